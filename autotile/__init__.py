@@ -1,0 +1,1 @@
+"""Tile sizes for Ascend kernels, found without a card."""

@@ -1,0 +1,65 @@
+"""Element types."""
+
+from enum import StrEnum
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from autotile.errors import InputError, suggest
+
+BLOCK = 32
+"""Bytes in a block, the unit in which on-chip memory is addressed."""
+
+
+class DType(StrEnum):
+    size: int
+    numpy: np.dtype[Any]
+
+    FLOAT16 = "float16"
+    FLOAT32 = "float32"
+    BFLOAT16 = "bfloat16"
+    INT32 = "int32"
+    INT8 = "int8"
+    UINT8 = "uint8"
+    BOOL = "bool"
+    UINT16 = "uint16"  # bit patterns that instructions move; no tensor has this type
+
+    def __init__(self, name: str) -> None:
+        self.numpy = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+        self.size = self.numpy.itemsize
+
+    @property
+    def lanes(self) -> int:
+        """Elements in a block."""
+        return BLOCK // self.size
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest finite value."""
+        if self is DType.BOOL:
+            return 0, 1
+        if self.is_float:
+            largest = float(ml_dtypes.finfo(self.numpy).max)
+            return -largest, largest
+        return np.iinfo(self.numpy).min, np.iinfo(self.numpy).max
+
+
+F16, F32, BF16, I32, I8, U8, BOOL, U16 = DType
+
+DTYPE_NAMES = {str(dtype): dtype for dtype in DType if dtype is not U16} | {
+    "fp16": F16,
+    "half": F16,
+    "fp32": F32,
+    "bf16": BF16,
+}
+
+
+def parse_dtype(name: object) -> DType:
+    if dtype := DTYPE_NAMES.get(str(name).lower()):
+        return dtype
+    raise InputError(f"unknown dtype {name!r}; {suggest(name, DTYPE_NAMES)}")

@@ -1,0 +1,153 @@
+"""Integer expressions: buffer sizes in the knobs, and operands in loop variables.
+
+One expression evaluates to a number at a point, to an array over a search space, or to another
+expression when some of its variables stand for expressions. Constants fold as it is built.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Int: TypeAlias = "int | Symbolic"
+Bindings: TypeAlias = "Mapping[Var, Any]"
+
+
+class Symbolic:
+    """An integer that is not known yet. `==` is Python's; comparisons are built by `less` etc."""
+
+    __slots__ = ()
+
+    def __add__(self, other: Int) -> Int:
+        if other == 0:
+            return self
+        if isinstance(self, Op) and self.op == "+" and isinstance(self.right, int):
+            if isinstance(other, int):
+                return self.left + (self.right + other)
+            return self.left + other + self.right
+        return Op("+", self, other)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Int) -> Int:
+        return self + -other if isinstance(other, int) else Op("-", self, other)
+
+    def __rsub__(self, other: Int) -> Int:
+        return Op("-", other, self)
+
+    def __neg__(self) -> Int:
+        return self * -1
+
+    def __mul__(self, other: Int) -> Int:
+        if other in (0, 1):
+            return self if other else 0
+        if isinstance(self, Op) and self.op == "*" and isinstance(self.right, int):
+            return self.left * (self.right * other)
+        return Op("*", self, other)
+
+    __rmul__ = __mul__
+
+    def __floordiv__(self, other: Int) -> Int:
+        return self if other == 1 else Op("//", self, other)
+
+    def __rfloordiv__(self, other: Int) -> Int:
+        return Op("//", other, self)
+
+    def __mod__(self, other: Int) -> Int:
+        return 0 if other == 1 else Op("%", self, other)
+
+    def __rmod__(self, other: Int) -> Int:
+        return Op("%", other, self)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Var(Symbolic):
+    """Two variables with one name are still two variables."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Op(Symbolic):
+    """`op` is a key of `OPERATORS`. Emitted programs divide non-negative numbers only, so that
+    Python's rounding and C's agree."""
+
+    op: str
+    left: Int
+    right: Int
+
+    def __str__(self) -> str:
+        if self.op in ("min", "max"):
+            return f"{self.op}({self.left}, {self.right})"
+        return f"({self.left} {self.op} {self.right})"
+
+
+def _lifted(op: str, on_numbers: Callable[..., Any], on_arrays: np.ufunc) -> Callable[..., Any]:
+    def apply(left: Any, right: Any) -> Any:
+        if isinstance(left, Symbolic) or isinstance(right, Symbolic):
+            return Op(op, left, right)
+        if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
+            return on_arrays(left, right).astype(np.int64, copy=False)
+        return int(on_numbers(left, right))
+
+    return apply
+
+
+minimum = _lifted("min", min, np.minimum)
+maximum = _lifted("max", max, np.maximum)
+less = _lifted("<", operator.lt, np.less)
+equal = _lifted("==", operator.eq, np.equal)
+unequal = _lifted("!=", operator.ne, np.not_equal)
+both = _lifted("&&", lambda left, right: bool(left and right), np.logical_and)
+either = _lifted("||", lambda left, right: bool(left or right), np.logical_or)
+
+OPERATORS: Mapping[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "min": minimum,
+    "max": maximum,
+    "<": less,
+    "==": equal,
+    "!=": unequal,
+    "&&": both,
+    "||": either,
+}
+
+
+def ceil_div(dividend: Any, divisor: Any) -> Any:
+    return (dividend + (divisor - 1)) // divisor
+
+
+def round_up(value: Any, multiple: Any) -> Any:
+    return ceil_div(value, multiple) * multiple
+
+
+def largest(*values: Int) -> Int:
+    return reduce(maximum, dict.fromkeys(values))
+
+
+def evaluate(value: Int, bindings: Bindings) -> Any:
+    """Put numbers, arrays or expressions in place of the bound variables; the rest stay."""
+    if isinstance(value, Op):
+        return OPERATORS[value.op](evaluate(value.left, bindings), evaluate(value.right, bindings))
+    return bindings.get(value, value) if isinstance(value, Var) else value
+
+
+def leaves(value: Int) -> Iterator[Symbolic]:
+    """The variables of an expression, and whatever else in it is neither number nor operator."""
+    if isinstance(value, Op):
+        yield from leaves(value.left)
+        yield from leaves(value.right)
+    elif isinstance(value, Symbolic):
+        yield value

@@ -1,0 +1,1 @@
+"""The instruction program: what the emitter makes and the simulator and printer read."""

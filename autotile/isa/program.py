@@ -1,0 +1,164 @@
+"""The grammar of instruction programs. It has the shape of CCE C, and means the same.
+
+    Program   := Launch...                      run one after another
+    Launch    := statement...                   run by each of its blocks
+    statement := Call | For | If | Let | Assign | Store | Comment
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeAlias
+
+from autotile.dtypes import DType
+from autotile.integers import Int, Symbolic, Var
+
+BLOCK_IDX = Var("block_idx")
+
+GM, UB = "GM", "UB"
+
+
+class Pipe(StrEnum):
+    S = "PIPE_S"
+    V = "PIPE_V"
+    M = "PIPE_M"
+    MTE1 = "PIPE_MTE1"
+    MTE2 = "PIPE_MTE2"
+    MTE3 = "PIPE_MTE3"
+    FIX = "PIPE_FIX"
+    ALL = "PIPE_ALL"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Buffer:
+    """`size` bytes: a tensor in GM, or the range from `address` in an on-chip memory."""
+
+    name: str
+    memory: str
+    dtype: DType
+    size: int
+    address: int = 0
+
+
+@dataclass(slots=True)
+class Pointer:
+    """`(dtype*)buffer + offset`."""
+
+    buffer: Buffer
+    dtype: DType
+    offset: Int = 0
+
+    def __add__(self, elements: Int) -> Pointer:
+        return Pointer(self.buffer, self.dtype, self.offset + elements)
+
+
+@dataclass(slots=True)
+class Addresses:
+    """The eight addresses that fill a VA register: `base` plus each of `offsets` elements."""
+
+    base: Pointer
+    offsets: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Element(Symbolic):
+    """`*pointer`: a load from UB by the scalar unit."""
+
+    pointer: Pointer
+
+
+@dataclass(frozen=True, slots=True)
+class Literal:
+    """A scalar operand of a vector instruction."""
+
+    value: float
+    dtype: DType
+
+
+Operand: TypeAlias = "Int | Pointer | Addresses | Literal | str"
+"""A `str` is a named constant, such as a pipe or `VA0`."""
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """An intrinsic, with its operands in the order of its C prototype."""
+
+    name: str
+    args: tuple[Operand, ...]
+
+
+@dataclass(slots=True, eq=False)
+class For:
+    var: Var
+    start: Int
+    stop: Int
+    body: Body
+
+
+@dataclass(slots=True, eq=False)
+class If:
+    condition: Int
+    then: Body
+    otherwise: Body = ()
+
+
+@dataclass(slots=True, eq=False)
+class Let:
+    """Names an expression in the block and loop indices, for the rest of the enclosing body."""
+
+    var: Var
+    value: Int
+
+
+@dataclass(slots=True, eq=False)
+class Assign:
+    """Sets a register, for the rest of the enclosing body. The value may read memory, so the timer
+    does not follow it: a branch on a register costs its dearer side."""
+
+    var: Var
+    value: Int
+
+
+@dataclass(slots=True, eq=False)
+class Store:
+    """`*pointer = value`: a store to UB by the scalar unit."""
+
+    pointer: Pointer
+    value: Int
+
+
+@dataclass(slots=True, eq=False)
+class Comment:
+    text: str
+
+
+Statement: TypeAlias = Call | For | If | Let | Assign | Store | Comment
+Body: TypeAlias = tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One kernel function. `buffers` are on chip; all that the body points at are listed."""
+
+    name: str
+    blocks: int
+    buffers: tuple[Buffer, ...]
+    body: Body
+
+
+@dataclass(frozen=True)
+class Program:
+    """Every launch takes the same arguments: the inputs, the outputs, then the workspaces.
+
+    An output that overwrites an input is that input's buffer, and is passed once.
+    """
+
+    inputs: tuple[Buffer, ...]
+    outputs: tuple[Buffer, ...]
+    workspaces: tuple[Buffer, ...]
+    launches: tuple[Launch, ...]
+
+    @property
+    def arguments(self) -> tuple[Buffer, ...]:
+        return tuple(dict.fromkeys((*self.inputs, *self.outputs, *self.workspaces)))

@@ -1,0 +1,1 @@
+"""Tensor expressions: the one way to define an operator."""

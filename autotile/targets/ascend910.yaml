@@ -1,0 +1,93 @@
+# Ascend 910, first generation: cube and vector share each core.
+# docs/targets.md explains the format and every constant.
+
+constants:
+  - basis: documented
+    source: hicann/runtime, src/platform/platform_config/cann/Ascend910A.ini
+    values:
+      cores: 32
+      vector_cores_per_core: 1
+      clock_mhz: 1000
+      ub_bytes: 262144
+      l1_bytes: 1048576
+      l0a_bytes: 65536
+      l0b_bytes: 65536
+      l0c_bytes: 262144
+      l2_bytes: 33554432
+      load: {dram_rate: 32, l2_rate: 110}
+      store: {dram_rate: 32, l2_rate: 64}
+
+  - basis: documented
+    source: mindspore-ai/akg, src/pass/inject_sync.cc and src/emit_insn/cce_params.h
+    values:
+      event_ids: 4
+      unary_repeat_stride_bits: 8
+      scalar_block_stride_bits: 16
+
+  - basis: guessed
+    source: AKG leaves out the vector barrier wherever a mask write stands in its place
+    values:
+      mask_write_is_barrier: 1
+
+  - basis: guessed
+    source: the commonly quoted memory bandwidth; for L2, every core at its own rate
+    values:
+      dram_gb_per_s: 1200
+      l2_gb_per_s: 3520
+
+  - basis: guessed
+    source: no timing is published for this chip; these are those of ascend910b1
+    values:
+      launch_us: 0.55
+      launch_per_core_us: 0.042
+      block_start_cycles: 100
+      contention_exponent: 6
+      issue_cycles: 1
+      scalar_access_cycles: 10
+      dma_piece_bytes: 128
+      load: {latency_cycles: 400, burst_cycles: 2}
+      store: {latency_cycles: 300, burst_cycles: 2}
+      move: {head: 14, rate: 256, burst_cycles: 1, tail: 18}
+      vadd: {head: 14, slope: 1, tail: 18}
+      vsub: {head: 13, slope: 2, tail: 18}
+      vmul: {head: 13, slope: 2, tail: 19}
+      vdiv: {head: 13, slope: 8, tail: 25}
+      vmax: {head: 14, slope: 2, tail: 16}
+      vand: {head: 14, slope: 1, tail: 18}
+      vadds: {head: 13, slope: 1, tail: 18}
+      vmuls: {head: 14, slope: 1, tail: 19}
+      vaxpy: {head: 13, slope: 2, tail: 19}
+      vabs: {head: 13, slope: 1, tail: 16}
+      vexp: {head: 13, slope: 4, tail: 24}
+      vln: {head: 6, slope: 2, tail: 0}
+      vsqrt: {head: 14, slope: 2, tail: 25}
+      vrec: {head: 6, slope: 2, tail: 0}
+      vector_dup: {head: 11, slope: 1, tail: 13}
+      vconv: {head: 14, slope: 2, tail: 18}
+      vcmp: {head: 14, slope: 2, tail: 22}
+      vsel: {head: 13, slope: 2, tail: 14}
+      vcadd: {head: 14, slope: 7, tail: 32}
+      vcmax: {head: 6, slope: 2, tail: 0}
+      vcgadd: {head: 14, slope: 1, tail: 24}
+      vcgmax: {head: 14, slope: 1, tail: 17}
+      vnchwconv: {head: 6, slope: 2, tail: 0}
+
+dtypes: [float16, float32, int32, int8, uint8, bool]
+
+# From the intrinsic lists of the same platform file. An empty list means any type.
+instructions:
+  set_flag wait_flag pipe_barrier set_vector_mask set_va_reg_sb set_atomic_none: []
+  copy_gm_to_ubuf copy_ubuf_to_gm copy_ubuf_to_ubuf: []
+  vadd vsub vmul vmax vmin: [float16, float32, int32]
+  vdiv vadds vmuls vaxpy vabs vexp vln vsqrt vrec vrsqrt vcadd vsel: [float16, float32]
+  vcmp_eq vcmp_ne vcmp_lt vcmp_gt vcmp_le vcmp_ge: [float16, float32]
+  vcmpv_eq vcmpv_ne vcmpv_lt vcmpv_gt vcmpv_le vcmpv_ge: [float16, float32]
+  vrelu vcmax vcmin vcgadd vcgmax vcgmin: [float16]
+  vand vor vnot: [uint16]
+  vector_dup: [float16, float32, int32, uint16]
+  scatter_vnchwconv_b16: [float16, uint16]
+  vconv_f162f32 vconv_f322f16 vconv_f322f16o vconv_s82f16 vconv_u82f16 vconv_s322f32: []
+  vconv_f162s8 vconv_f162s8a vconv_f162s8f vconv_f162s8c vconv_f162s8z: []
+  vconv_f162u8 vconv_f162u8a vconv_f162u8f vconv_f162u8c vconv_f162u8z: []
+  vconv_f162s32r vconv_f162s32a vconv_f162s32f vconv_f162s32c vconv_f162s32z: []
+  vconv_f322s32r vconv_f322s32a vconv_f322s32f vconv_f322s32c vconv_f322s32z: []

@@ -1,0 +1,132 @@
+# Ascend 910B1 (Atlas A2): each cube core has two vector cores beside it.
+# docs/targets.md explains the format and every constant.
+
+constants:
+  - basis: documented
+    source: hicann/runtime, src/platform/platform_config/cann/Ascend910B1.ini
+    values:
+      cores: 24
+      vector_cores_per_core: 2
+      clock_mhz: 1850
+      ub_bytes: 196608
+      l1_bytes: 524288
+      l0a_bytes: 65536
+      l0b_bytes: 65536
+      l0c_bytes: 131072
+      l2_bytes: 201326592
+      load: {l2_rate: 110}
+      store: {dram_rate: 64, l2_rate: 64}
+
+  - basis: documented
+    source: Huawei's CCE intrinsic manual, sections 6.3 and 6.6
+    values:
+      event_ids: 8
+      unary_repeat_stride_bits: 12
+      scalar_block_stride_bits: 8
+      mask_write_is_barrier: 0
+
+  - basis: documented
+    source: Huawei's Ascend C guide, sections 2.6.3.2 and 3.8.5
+    values:
+      dram_gb_per_s: 1600
+      dma_piece_bytes: 128
+
+  - basis: documented
+    source: hw-native-sys/pto-isa, include/pto/costmodel (arch_config.hpp, a2a3/cce_costmodel)
+    values:
+      issue_cycles: 1
+      load: {dram_rate: 58.6}
+      move: {rate: 594}
+      vadd: {head: 14, slope: 1, tail: 18}
+      vsub: {head: 13, slope: 2, tail: 18}
+      vmul: {head: 13, slope: 2, tail: 19}
+      vdiv: {head: 13, slope: 8, tail: 25}
+      vmax: {head: 14, slope: 2, tail: 16}
+      vadds: {head: 13, slope: 1, tail: 18}
+      vmuls: {head: 14, slope: 1, tail: 19}
+      vabs: {head: 13, slope: 1, tail: 16}
+      vexp: {head: 13, slope: 4, tail: 24}
+      vsqrt: {head: 14, slope: 2, tail: 25}
+      vector_dup: {head: 11, slope: 1, tail: 13}
+      vconv: {head: 14, slope: 2, tail: 18}
+      vcmp: {head: 14, slope: 2, tail: 22}
+      vsel: {head: 13, slope: 2, tail: 14}
+      vcadd: {head: 14, slope: 7, tail: 32}
+      vcgadd: {head: 14, slope: 1, tail: 24}
+      vcgmax: {head: 14, slope: 1, tail: 17}
+
+  - basis: guessed
+    source: what that cost model charges for an instruction that it does not list
+    values:
+      vln: {head: 6, slope: 2, tail: 0}
+      vrec: {head: 6, slope: 2, tail: 0}
+      vcmax: {head: 6, slope: 2, tail: 0}
+      vnchwconv: {head: 6, slope: 2, tail: 0}
+
+  - basis: guessed
+    source: the most similar instruction in that cost model
+    values:
+      vand: {head: 14, slope: 1, tail: 18}
+      vaxpy: {head: 13, slope: 2, tail: 19}
+      move: {head: 14, burst_cycles: 1, tail: 18}
+
+  - basis: fitted
+    source: >-
+      a line through task time minus core time of short kernels in public Atlas A2 profiler traces
+      (0.5 us on one core, 2.2 us on 25 to 48)
+    values:
+      launch_us: 0.55
+      launch_per_core_us: 0.042
+
+  - basis: guessed
+    source: the vendor's quoted L2 peak, which names no sub-model
+    values:
+      l2_gb_per_s: 5200
+
+  - basis: guessed
+    source: the Ascend C guide says that a transfer needs about 16 KiB to approach its peak rate
+    values:
+      load: {latency_cycles: 400, burst_cycles: 2}
+      store: {latency_cycles: 300, burst_cycles: 2}
+
+  - basis: guessed
+    source: nothing is published
+    values:
+      block_start_cycles: 100
+      contention_exponent: 6
+      scalar_access_cycles: 10
+
+dtypes: [float16, float32, bfloat16, int32, int8, uint8, bool]
+
+# From the intrinsic lists of the platform file, and the CCE manual. An empty list means any type.
+instructions:
+  set_flag wait_flag pipe_barrier set_vector_mask set_va_reg_sb set_atomic_none set_mask_norm: []
+  copy_gm_to_ubuf copy_ubuf_to_gm copy_ubuf_to_ubuf: []
+  copy_gm_to_ubuf_align_b8 copy_ubuf_to_gm_align_b8: [int8, uint8, bool]
+  copy_gm_to_ubuf_align_b16 copy_ubuf_to_gm_align_b16: [float16, bfloat16, uint16]
+  copy_gm_to_ubuf_align_b32 copy_ubuf_to_gm_align_b32: [float32, int32]
+  vadd vsub vmul vmax vmin vadds vmuls vmaxs vmins vrelu vcmpv_eq: [float16, float32, int32]
+  vdiv vaxpy vabs vexp vln vsqrt vrec vrsqrt vsel: [float16, float32]
+  vcadd vcmax vcmin vcgadd vcgmax vcgmin: [float16, float32]
+  vcmp_eq vcmp_ne vcmp_lt vcmp_gt vcmp_le vcmp_ge: [float16, float32]
+  vcmpv_ne vcmpv_lt vcmpv_gt vcmpv_le vcmpv_ge: [float16, float32]
+  vand vor vnot: [uint16]
+  vector_dup vbrcb: [float16, bfloat16, float32, int32, uint16]
+  scatter_vnchwconv_b16: [float16, uint16]
+  scatter_vnchwconv_b32: [float32, int32]
+  vconv_f162f32 vconv_bf162f32 vconv_s82f16 vconv_u82f16: []
+  vconv_f322f16 vconv_f322f16r vconv_f322f16a vconv_f322f16f vconv_f322f16c vconv_f322f16z: []
+  vconv_f322f16o: []
+  vconv_f322bf16r vconv_f322bf16a vconv_f322bf16f vconv_f322bf16c vconv_f322bf16z: []
+  vconv_f162s8 vconv_f162s8r vconv_f162s8a vconv_f162s8f vconv_f162s8c vconv_f162s8z: []
+  vconv_f162u8 vconv_f162u8r vconv_f162u8a vconv_f162u8f vconv_f162u8c vconv_f162u8z: []
+  vconv_f162s32r vconv_f162s32a vconv_f162s32f vconv_f162s32c vconv_f162s32z: []
+  vconv_f322s32r vconv_f322s32a vconv_f322s32f vconv_f322s32c vconv_f322s32z: []
+  vconv_bf162s32r vconv_bf162s32a vconv_bf162s32f vconv_bf162s32c vconv_bf162s32z: []
+  vconv_s322f32 vconv_s322f32r vconv_s322f32a vconv_s322f32f vconv_s322f32c vconv_s322f32z: []
+  vconv_f322f32r vconv_f322f32a vconv_f322f32f vconv_f322f32c vconv_f322f32z: []
+
+extra_operands:
+  copy_ubuf_to_gm: [byte_mode]
+  vsel vcadd: [mode]
+  vcmax vcmin: [order]

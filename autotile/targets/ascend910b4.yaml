@@ -1,0 +1,15 @@
+base: ascend910b1
+
+constants:
+  - basis: documented
+    source: hicann/runtime, src/platform/platform_config/cann/Ascend910B4.ini
+    values:
+      cores: 20
+      clock_mhz: 1500
+      l2_bytes: 100663296
+
+  - basis: guessed
+    source: half the memory and half the L2 of the other three, so half their bandwidth
+    values:
+      dram_gb_per_s: 800
+      l2_gb_per_s: 2600

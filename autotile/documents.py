@@ -1,0 +1,88 @@
+"""YAML and JSON files, read as people save them."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from autotile.errors import InputError
+
+_TAG = "tag:yaml.org,2002:"
+
+# YAML 1.2's scalars. Under 1.1, `no` is a bool, `010` is 8 and `1e-5` is text.
+_SCALARS = {
+    "null": r"~|null|",
+    "bool": r"true|false",
+    "int": r"[-+]?(\d+(_\d+)*|0x[\da-f]+)",
+    "float": r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|\.inf)|\.nan",
+    "merge": r"<<",
+}
+_TUPLE = re.compile(r"\(([-\w\s,]|[(\[][-\w\s,]*[)\]])*\)(?=\s*[,\]}#])")
+
+
+def read_documents(path: str | Path) -> list[object]:
+    """The documents of a file, apart from empty ones. A `.json` file holds one."""
+    try:
+        data = Path(path).read_bytes()
+        if Path(path).suffix.lower() == ".json":
+            documents = [json.loads(data, object_pairs_hook=_without_repeats)]
+        else:
+            documents = list(yaml.load_all(data, _Loader))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise InputError(f"{path}{line}: not valid YAML: {cause}") from None
+    except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: not UTF-8 or UTF-16 text: {error.reason}") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    return [document for document in documents if document is not None]
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    mapping: dict[str, object] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key {key!r} is repeated")
+        mapping[key] = value
+    return mapping
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers: dict[Any, Any] = {  # noqa: RUF012
+        None: [(_TAG + tag, re.compile(f"({form})$", re.I)) for tag, form in _SCALARS.items()]
+    }
+
+    def scan_plain(self) -> Any:
+        """Keep the tuple of `{shape: (1, 33)}` in one piece, where YAML would cut at the comma."""
+        if not (self.flow_level and (match := _TUPLE.match(self.buffer, self.pointer))):
+            return super().scan_plain()  # type: ignore[no-untyped-call]
+        start = self.get_mark()  # type: ignore[no-untyped-call]
+        self.forward(len(match[0]))  # type: ignore[no-untyped-call]
+        return yaml.ScalarToken(match[0], True, start, start)
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is repeated"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return node
+
+
+def _construct_int(_: _Loader, node: yaml.ScalarNode) -> int:
+    return int(node.value, 16 if "x" in node.value.lower() else 10)
+
+
+_Loader.add_constructor(_TAG + "int", _construct_int)

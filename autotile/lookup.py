@@ -1,0 +1,65 @@
+"""Compile a workload with the best dims that are known."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+from autotile.errors import DimsError, VerificationError
+from autotile.kernels import Kernel, build
+from autotile.store import Database, Key, Store, open_for_reading
+from autotile.workloads import Workload
+
+NEAREST_SHAPES = 16
+"""How many tuned shapes are tried, nearest first, before the heuristic."""
+
+
+def compile(
+    workload: Workload,
+    db: Database = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    comments: int = 1,
+    dump: Callable[[str, str], None] | None = None,
+) -> Kernel:
+    """Build the kernel with the given dims, the tuned ones, the nearest shape's or the heuristic's.
+
+    `kernel.dims_from` says which. Nothing is tuned, and the database is only read. `comments` is
+    the source's comment level, 0 to 3; `dump(pass_name, text)` sees the program after each pass.
+    """
+    compile_with = partial(build, workload, comments=comments)
+    if dims is not None:
+        return compile_with(dims, "given", dump=dump)
+    with open_for_reading(db) as store:
+        if store is None:
+            return compile_with(None, "heuristic", dump=dump)
+        kernel = _first_usable(workload, store, compile_with)
+    # Built again, so that the dump shows none of the candidates that were turned down.
+    return compile_with(kernel.dims, kernel.dims_from, dump=dump) if dump else kernel
+
+
+def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., Kernel]) -> Kernel:
+    key = Key.of(workload)
+    refuted = store.refuted(key)
+    for dims, dims_from in _stored_dims(workload, key, store):
+        try:
+            kernel = compile_with(dims, dims_from)
+        except DimsError:
+            continue
+        if not any(trial.dims == kernel.dims for trial in refuted):
+            return kernel
+    kernel = compile_with(None, "heuristic")
+    for trial in refuted:
+        if trial.dims == kernel.dims:
+            raise VerificationError(
+                f"{workload.name} has no winner, and its heuristic dims failed verification: "
+                f"{trial.rejection}"
+            )
+    return kernel
+
+
+def _stored_dims(
+    workload: Workload, key: Key, store: Store
+) -> Iterator[tuple[Mapping[str, int], str]]:
+    if winner := store.winner(key):
+        yield winner.dims, "tuned"
+    for winner in store.nearest_winners(workload, NEAREST_SHAPES):
+        yield winner.dims, "nearest"

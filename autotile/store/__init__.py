@@ -1,0 +1,19 @@
+"""The database of trials and winners."""
+
+from autotile.store.location import Database, Location, NotAStoreError
+from autotile.store.opening import open_for_reading, open_for_writing
+from autotile.store.queries import Store
+from autotile.store.records import Key, Trial, Verified, Winner
+
+__all__ = [
+    "Database",
+    "Key",
+    "Location",
+    "NotAStoreError",
+    "Store",
+    "Trial",
+    "Verified",
+    "Winner",
+    "open_for_reading",
+    "open_for_writing",
+]

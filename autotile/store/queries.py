@@ -1,0 +1,177 @@
+"""Reading and writing trials and winners."""
+
+import heapq
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import sqlalchemy as sa
+
+from autotile.store.records import Key, Trial, Winner, canonical_json, digest
+from autotile.store.schema import KEY_COLUMNS, studies, trials, winners
+from autotile.workloads import Workload
+
+
+def _matching(*names: str) -> sa.ColumnElement[bool]:
+    return sa.and_(*(studies.c[name] == sa.bindparam(name) for name in names))
+
+
+# Built once: composing a statement takes longer than running it.
+_WINNERS = (
+    sa.select(
+        *(studies.c[name] for name in KEY_COLUMNS),
+        studies.c.workload,
+        trials.c.dims,
+        trials.c.verified,
+        winners.c.time_us,
+        winners.c.baseline_time_us,
+    )
+    .select_from(studies.join(winners).join(trials, trials.c.id == winners.c.trial_id))
+    .order_by(studies.c.id)
+)
+_WINNER_BY_KEY = _WINNERS.where(_matching(*KEY_COLUMNS))
+_FAMILY = (
+    sa.select(studies.c.workload_digest, studies.c.sizes)
+    .join(winners)
+    .where(_matching("family_digest", *KEY_COLUMNS[1:]))
+    .order_by(studies.c.id)
+)
+_TRIALS_BY_KEY = (
+    sa.select(trials).join(studies).where(_matching(*KEY_COLUMNS)).order_by(trials.c.id)
+)
+_REFUTED_BY_KEY = _TRIALS_BY_KEY.where(trials.c.verified == "failed")
+
+
+class Store:
+    """An open database. Each method is one transaction, unless `transaction` joins several."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+
+    def transaction(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.connection.in_transaction() else self.connection.begin()
+
+    def winner(self, key: Key) -> Winner | None:
+        return next(map(_winner, self._rows(_WINNER_BY_KEY, key._asdict())), None)
+
+    def winners(self) -> list[Winner]:
+        """Every study's winner, whichever versions of the compiler and the model chose it."""
+        return [_winner(row) for row in self._rows(_WINNERS)]
+
+    def nearest_winners(self, workload: Workload, limit: int) -> Iterator[Winner]:
+        """The winners of the same computation on other shapes, by distance in log shape."""
+        key, here = Key.of(workload), _log(_sizes(workload))
+        family = self._rows(_FAMILY, key._asdict() | {"family_digest": digest(workload.family())})
+        others = [row for row in family if row.workload_digest != key.workload_digest]
+        for row in heapq.nsmallest(limit, others, lambda row: math.dist(_log(row.sizes), here)):
+            if winner := self.winner(key._replace(workload_digest=row.workload_digest)):
+                yield winner
+
+    def trials(self, key: Key) -> list[Trial]:
+        """A study's trials, in the order in which they were run."""
+        return [_trial(row) for row in self._rows(_TRIALS_BY_KEY, key._asdict())]
+
+    def refuted(self, key: Key) -> list[Trial]:
+        """The trials that failed verification."""
+        return [_trial(row) for row in self._rows(_REFUTED_BY_KEY, key._asdict())]
+
+    def open_study(self, key: Key, workload: Workload) -> int:
+        """The id under which to write. The study takes the workload's present name."""
+        labels = {
+            "name": workload.name,
+            "target": workload.target.name,
+            "workload": workload.to_dict(),
+        }
+        insert = self._insert(studies).values(
+            **key._asdict(),
+            **labels,
+            op=workload.op,
+            family_digest=digest(workload.family()),
+            sizes=_sizes(workload),
+        )
+        upsert = insert.on_conflict_do_update(index_elements=KEY_COLUMNS, set_=labels)
+        return int(self._rows(upsert.returning(studies.c.id))[0].id)
+
+    def add_trials(self, study: int, new: Iterable[Trial]) -> None:
+        """Append trials, less those that another writer has already run."""
+        rows = [
+            vars(trial) | {"study_id": study, "dims": canonical_json(dict(trial.dims))}
+            for trial in new
+        ]
+        if rows:
+            with self.transaction():
+                self.connection.execute(self._insert(trials).on_conflict_do_nothing(), rows)
+
+    def offer_winner(self, study: int, trial: Trial, baseline_time_us: float) -> bool:
+        """Make `trial` the winner, and say so, unless it is rejected or the winner is as fast."""
+        with self.transaction():
+            self.add_trials(study, [trial])
+            eligible = _is_trial(study, trial.dims) & trials.c.rejection.is_(None)
+            if trial.verified != "off":
+                self.connection.execute(
+                    trials.update().where(eligible).values(verified=trial.verified)
+                )
+            return self._promote_fastest(eligible, baseline_time_us)
+
+    def refute(self, study: int, dims: Mapping[str, int], reason: str) -> None:
+        """Mark a trial as wrong. If it was the winner, the fastest verified one takes over."""
+        wrong = _is_trial(study, dims)
+        depose = winners.delete().where(winners.c.trial_id.in_(sa.select(trials.c.id).where(wrong)))
+        verified = (trials.c.study_id == study) & trials.c.verified.in_(["full", "sampled"])
+        with self.transaction():
+            self.connection.execute(
+                trials.update().where(wrong).values(verified="failed", rejection=reason)
+            )
+            for deposed in self._rows(depose.returning(winners.c.baseline_time_us)):
+                self._promote_fastest(verified, deposed.baseline_time_us)
+
+    def _promote_fastest(self, among: sa.ColumnElement[bool], baseline_time_us: float) -> bool:
+        fastest = (
+            sa.select(
+                trials.c.study_id, trials.c.id, trials.c.time_us, sa.literal(baseline_time_us)
+            )
+            .where(among)
+            .order_by(trials.c.time_us, trials.c.id)
+            .limit(1)
+        )
+        insert = self._insert(winners).from_select(list(winners.c), fastest)
+        upsert = insert.on_conflict_do_update(
+            index_elements=["study_id"],
+            set_=dict(insert.excluded),
+            where=insert.excluded.time_us < winners.c.time_us,
+        )
+        return bool(self._rows(upsert.returning(winners.c.trial_id)))
+
+    def _insert(self, table: sa.Table) -> Any:
+        """An INSERT that takes ON CONFLICT, which SQLAlchemy keeps in each dialect's module."""
+        return getattr(sa.dialects, self.connection.dialect.name).insert(table)
+
+    def _rows(
+        self, statement: sa.Executable, parameters: Mapping[str, object] | None = None
+    ) -> Sequence[Any]:
+        with self.transaction():
+            return self.connection.execute(statement, parameters).all()
+
+
+def _is_trial(study: int, dims: Mapping[str, int]) -> sa.ColumnElement[bool]:
+    return (trials.c.study_id == study) & (trials.c.dims == canonical_json(dict(dims)))
+
+
+def _trial(row: Any) -> Trial:
+    return Trial(json.loads(row.dims), row.time_us, row.rejection, row.verified)
+
+
+def _winner(row: Any) -> Winner:
+    key = Key(*row[: len(KEY_COLUMNS)])
+    dims = json.loads(row.dims)
+    return Winner(key, row.workload, dims, row.time_us, row.baseline_time_us, row.verified)
+
+
+def _sizes(workload: Workload) -> list[int]:
+    return [extent for tensor in workload.inputs for extent in tensor.shape]
+
+
+def _log(sizes: Iterable[int]) -> list[float]:
+    return [math.log(size) for size in sizes]

@@ -1,0 +1,67 @@
+"""What the store holds, as plain values."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
+
+from autotile.kernels import COMPILER_VERSION
+from autotile.simulator.timer import COST_MODEL_VERSION
+from autotile.workloads import Workload
+
+Verified = Literal["full", "sampled", "off", "failed"]
+
+
+class Key(NamedTuple):
+    """Everything that changes a tiling's time. Trials under one key make up a study."""
+
+    workload_digest: str
+    target_digest: str
+    backend: str
+    timing: str
+    compiler_version: str
+    model_version: str
+
+    @classmethod
+    def of(cls, workload: Workload) -> Self:
+        """The key of today's compiler, timed by today's model."""
+        return cls(
+            workload_digest=digest(workload.identity()),
+            target_digest=workload.target.fingerprint,
+            backend="native",
+            timing="modelled",
+            compiler_version=str(COMPILER_VERSION),
+            model_version=str(COST_MODEL_VERSION),
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate with its time, the reason for rejecting it, or both if its result was wrong."""
+
+    dims: Mapping[str, int]
+    time_us: float | None = None
+    rejection: str | None = None
+    verified: Verified = "off"
+
+
+@dataclass(frozen=True)
+class Winner:
+    """The fastest trial of a study."""
+
+    key: Key
+    document: dict[str, Any]
+    """The workload, as `Workload.from_dict` reads it."""
+    dims: Mapping[str, int]
+    time_us: float
+    baseline_time_us: float
+    verified: Verified
+
+
+def canonical_json(content: object) -> str:
+    return json.dumps(content, sort_keys=True)
+
+
+def digest(content: object) -> str:
+    return hashlib.sha256(canonical_json(content).encode()).hexdigest()[:32]

@@ -1,0 +1,58 @@
+"""The tables as the newest migration leaves them."""
+
+import sqlalchemy as sa
+
+REVISIONS = ("0001",)
+"""Every migration, oldest first. Knowing them lets a current database open without Alembic."""
+
+VERSION_TABLE = "autotile_version"
+
+metadata = sa.MetaData()
+
+KEY_COLUMNS = (
+    "workload_digest",
+    "target_digest",
+    "backend",
+    "timing",
+    "compiler_version",
+    "model_version",
+)
+
+studies = sa.Table(
+    "studies",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    *(sa.Column(name, sa.Text, nullable=False) for name in KEY_COLUMNS),
+    # To find the nearest shape.
+    sa.Column("family_digest", sa.Text, nullable=False),
+    sa.Column("sizes", sa.JSON, nullable=False),
+    # For exports and reports.
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("op", sa.Text, nullable=False),
+    sa.Column("target", sa.Text, nullable=False),
+    sa.Column("workload", sa.JSON, nullable=False),
+    sa.UniqueConstraint(*KEY_COLUMNS, name="one_study_per_key"),
+    sa.Index("studies_by_family", "family_digest", "target_digest"),
+)
+
+trials = sa.Table(
+    "trials",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("study_id", sa.Integer, sa.ForeignKey("studies.id"), nullable=False),
+    sa.Column("dims", sa.Text, nullable=False),  # JSON with sorted keys, so that it compares
+    sa.Column("time_us", sa.Double),
+    sa.Column("rejection", sa.Text),
+    sa.Column("verified", sa.Text, nullable=False),
+    sa.UniqueConstraint("study_id", "dims", name="one_trial_per_dims"),
+)
+
+winners = sa.Table(
+    "winners",
+    metadata,
+    sa.Column("study_id", sa.Integer, sa.ForeignKey("studies.id"), primary_key=True),
+    sa.Column("trial_id", sa.Integer, sa.ForeignKey("trials.id"), nullable=False),
+    # The trial's time again, so that one statement can replace a winner only by a faster one.
+    sa.Column("time_us", sa.Double, nullable=False),
+    sa.Column("baseline_time_us", sa.Double, nullable=False),
+)

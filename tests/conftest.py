@@ -1,0 +1,27 @@
+import pytest
+
+import autotile
+
+
+@pytest.fixture(autouse=True)
+def db(tmp_path, monkeypatch):
+    """The default database of every test, so that none reads or writes the developer's."""
+    path = tmp_path / "autotile.db"
+    monkeypatch.setenv("AUTOTILE_DB", str(path))
+    return path
+
+
+@pytest.fixture(scope="session")
+def make_workload():
+    """Makes a small workload that is quick to tune and verify; keywords replace its keys."""
+
+    def make(shape=(96, 1000), dtype="float16", **keys):
+        inputs = {"x": {"shape": list(shape), "dtype": dtype}}
+        return autotile.Workload.from_dict({"op": "softmax", "inputs": inputs} | keys)
+
+    return make
+
+
+@pytest.fixture
+def workload(make_workload):
+    return make_workload()

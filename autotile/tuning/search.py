@@ -1,0 +1,50 @@
+"""One run of a sampler over a space, as an Optuna study in memory."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import optuna
+
+from autotile.errors import AutotileError
+from autotile.kernels import build
+from autotile.spaces import Space
+from autotile.store import Trial
+from autotile.tuning.samplers import LegalSampler
+from autotile.workloads import Workload
+
+Scorer = Callable[[Mapping[str, int]], Trial]
+
+
+def model_trial(workload: Workload, dims: Mapping[str, int]) -> Trial:
+    """Compile a candidate, and time it on the model."""
+    try:
+        return Trial(dims, time_us=build(workload, dims).time_us)
+    except AutotileError as error:
+        return Trial(dims, rejection=str(error))
+
+
+def search(
+    space: Space, sampler: LegalSampler, budget: int, score: Scorer, stored: Mapping[int, Trial]
+) -> Iterator[Trial | None]:
+    """Run the sampler's first `budget` proposals: yield each new trial, and None for a stored one.
+
+    `stored` holds earlier trials by row. Replaying them puts the sampler back where it was, so an
+    interrupted run ends as it would have, and a finished one scores nothing.
+    """
+    study = _quiet_study(sampler)
+    for _ in range(budget):
+        running = study.ask(sampler.distributions)
+        trial = stored.get(sampler.row) or score(space[sampler.row])
+        if trial.time_us is None:
+            study.tell(running, state=optuna.trial.TrialState.FAIL)
+        else:
+            study.tell(running, trial.time_us)
+        yield None if sampler.row in stored else trial
+
+
+def _quiet_study(sampler: LegalSampler) -> optuna.Study:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        return optuna.create_study(direction="minimize", sampler=sampler)
+    finally:
+        optuna.logging.set_verbosity(verbosity)

@@ -1,0 +1,35 @@
+"""Writing a file so that a reader sees the old one or the new one, never a part."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from autotile.errors import AutotileError, InputError
+
+
+def write_atomically(path: Path, text: str) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        cause = "it is a folder" if path.is_dir() else "its folder does not exist"
+        raise InputError(f"cannot write {path}: {cause}")
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device is fed, not replaced
+            path.write_bytes(text.encode())
+        else:
+            _replace(path.resolve(), text.encode())
+    except OSError as error:
+        raise AutotileError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _replace(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".autotile-{uuid.uuid4().hex}")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,65 @@
+"""The export formats. Each turns entries into a file's text."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Sequence
+
+from autotile.errors import InputError, suggest
+from autotile.exports.entries import Entry
+from autotile.exports.set_dim_maps import as_python
+
+Formatter = Callable[[Sequence[Entry]], str]
+
+CSV_COLUMNS = "name op target shapes dtypes attrs dims time_us baseline_time_us timing verified"
+
+
+def as_json(entries: Sequence[Entry]) -> str:
+    """A list with an entry on each line, so that it diffs well."""
+    lines = (
+        json.dumps({"workload": entry.workload.to_dict(), "dims": entry.dims} | _figures(entry))
+        for entry in entries
+    )
+    return "[" + ",".join(f"\n  {line}" for line in lines) + "\n]\n"
+
+
+def as_csv(entries: Sequence[Entry]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, CSV_COLUMNS.split())
+    writer.writeheader()
+    for entry in entries:
+        workload = entry.workload
+        row = {
+            "name": _inert(workload.name),
+            "op": _inert(workload.op),
+            "target": _inert(workload.target.name),
+            "shapes": json.dumps([tensor.shape for tensor in workload.inputs]),
+            "dtypes": " ".join(tensor.dtype for tensor in workload.inputs),
+            "attrs": json.dumps(dict(workload.attrs)),
+            "dims": json.dumps(entry.dims),
+        }
+        writer.writerow(row | _figures(entry))
+    return text.getvalue()
+
+
+FORMATS: dict[str, Formatter] = {"python": as_python, "json": as_json, "csv": as_csv}
+
+
+def formatter(name: str) -> Formatter:
+    if name.lower() not in FORMATS:
+        raise InputError(f"unknown format {name!r}; {suggest(name, FORMATS)}")
+    return FORMATS[name.lower()]
+
+
+def _figures(entry: Entry) -> dict[str, object]:
+    return {
+        "time_us": entry.winner.time_us,
+        "baseline_time_us": entry.winner.baseline_time_us,
+        "timing": entry.winner.key.timing,
+        "verified": entry.winner.verified,
+    }
+
+
+def _inert(text: str) -> str:
+    """Keep a spreadsheet from taking a user's text for a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,108 @@
+"""Merging a JSON export, or another database's winners, into a store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from autotile.documents import read_documents
+from autotile.errors import InputError, suggest
+from autotile.kernels import build
+from autotile.store import Database, Key, Trial, open_for_reading, open_for_writing
+from autotile.workloads import Workload
+
+ENTRY_KEYS = ("workload", "dims", "time_us", "baseline_time_us", "timing", "verified")
+SQLITE_MAGIC = b"SQLite format 3\0"
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    imported: int
+    """Entries that became winners."""
+    kept: int
+    """Entries that lost to what the store knew already."""
+    skipped: int
+    """Winners of another database that this release cannot compile."""
+
+
+class _Candidate(NamedTuple):
+    workload: Workload
+    trial: Trial
+    baseline_time_us: float
+
+
+def import_dims(source: str, db: Database = None, target: str | None = None) -> ImportSummary:
+    """Offer each entry of `source` as a winner, all in one transaction.
+
+    Entries are compiled and timed here first: a time from elsewhere may be another model's.
+    `target` overrides their own.
+    """
+    if _is_database(source):
+        candidates, skipped = _from_database(source, target)
+    else:
+        candidates, skipped = _from_export(source, target), 0
+    with open_for_writing(db) as store, store.transaction():
+        imported = sum(
+            store.offer_winner(store.open_study(Key.of(workload), workload), trial, baseline)
+            for workload, trial, baseline in candidates
+        )
+    return ImportSummary(imported, len(candidates) - imported, skipped)
+
+
+def _is_database(source: str) -> bool:
+    if "://" in source:
+        return True
+    try:
+        with Path(source).open("rb") as file:
+            return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror}") from None
+
+
+def _from_database(source: str, target: str | None) -> tuple[list[_Candidate], int]:
+    """A database cannot be edited as a file can, so what no longer compiles is passed over."""
+    with open_for_reading(source, must_exist=True) as store:
+        winners = store.winners() if store else []
+    candidates, skipped = [], 0
+    for winner in winners:
+        try:
+            candidates.append(_score(winner.document, winner.dims, target))
+        except InputError:
+            skipped += 1
+    return candidates, skipped
+
+
+def _from_export(source: str, target: str | None) -> list[_Candidate]:
+    match read_documents(source):
+        case [list(entries)]:
+            pass
+        case _:
+            raise InputError(
+                f"{source}: expected a database, or the list that "
+                "`autotile export dims --format json` writes"
+            )
+    candidates = []
+    for number, entry in enumerate(entries, start=1):
+        try:
+            candidates.append(_score(*_workload_and_dims(entry), target))
+        except InputError as error:
+            raise InputError(f"{source}, entry {number}: {error}") from error
+    return candidates
+
+
+def _workload_and_dims(entry: object) -> tuple[dict[str, object], dict[str, int]]:
+    if not isinstance(entry, dict):
+        raise InputError("expected a mapping with the keys 'workload' and 'dims'")
+    for key in entry:
+        if key not in ENTRY_KEYS:
+            raise InputError(f"unknown key {key!r}; {suggest(key, ENTRY_KEYS)}")
+    for key in ("workload", "dims"):
+        if not isinstance(entry.get(key), dict):
+            raise InputError(f"{key}: {'expected a mapping' if key in entry else 'missing'}")
+    return entry["workload"], entry["dims"]
+
+
+def _score(document: dict[str, object], dims: Mapping[str, int], target: str | None) -> _Candidate:
+    workload = Workload.from_dict(document, target=target)
+    kernel = build(workload, dims)
+    return _Candidate(workload, Trial(kernel.dims, kernel.time_us), build(workload).time_us)

@@ -1,0 +1,3 @@
+from autotile.cli import main
+
+main()

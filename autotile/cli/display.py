@@ -1,0 +1,105 @@
+"""Results as a person reads them, and as JSON fields."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+if TYPE_CHECKING:
+    from autotile.exports import ImportSummary
+    from autotile.kernels import Kernel
+    from autotile.tuning import Failure, TuneResult
+    from autotile.workloads import Workload
+
+VERIFIED = {
+    "full": "matches the reference on the whole tensor",
+    "sampled": "matches the reference on a sample",
+    "off": "not checked",
+}
+
+
+class ProgressBar:
+    """The running workload's trials, on standard error if that is a terminal."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("")
+
+    def update(self, workload: Workload, planned: int, done: int) -> None:
+        description = workload.name if done < planned else f"{workload.name}, verifying"
+        self._bar.update(self._task, description=description, completed=done, total=planned)
+        self._bar.start()
+
+    def clear(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+
+def tuning_summary(workload: Workload, result: TuneResult) -> str:
+    gain = result.baseline_time_us / result.time_us
+    used, size = result.memory["UB"], workload.target.memories["UB"]
+    proof = "; none is faster" if result.gap == 0 else ""
+    return (
+        f"{workload.name} on {workload.target.name}\n"
+        f"  dims    {_dims(result.dims)}\n"
+        f"  time    {result.time_us:.2f} us modelled, {gain:.2f}x as fast as the heuristic\n"
+        f"  UB      {used:,} of {size:,} bytes ({used / size:.0%})\n"
+        f"  trials  {result.trials:,} run now, of {result.space_size:,} legal tilings{proof}\n"
+        f"  result  {VERIFIED[result.verified]}"
+    )
+
+
+def kernel_summary(workload: Workload, kernel: Kernel) -> str:
+    return (
+        f"{workload.name} on {workload.target.name}: {kernel.time_us:.2f} us modelled, "
+        f"with {kernel.dims_from} dims {_dims(kernel.dims)}"
+    )
+
+
+def import_summary(summary: ImportSummary) -> str:
+    skipped = f", {summary.skipped} skipped as no longer legal" if summary.skipped else ""
+    return f"{summary.imported} imported, {summary.kept} no better than what is stored{skipped}"
+
+
+def outcome_fields(workload: Workload, outcome: TuneResult | Failure) -> dict[str, object]:
+    fields = asdict(outcome)
+    return _labels(workload) | fields | ({"timing": "modelled"} if "time_us" in fields else {})
+
+
+def kernel_fields(workload: Workload, kernel: Kernel) -> dict[str, object]:
+    return _labels(workload) | {
+        "dims": dict(kernel.dims),
+        "dims_from": kernel.dims_from,
+        "cycles": kernel.cycles,
+        "time_us": kernel.time_us,
+        "timing": "modelled",
+        "blocks": kernel.blocks,
+        "memory": dict(kernel.memory),
+        "source": kernel.source,
+    }
+
+
+def _labels(workload: Workload) -> dict[str, object]:
+    return {
+        "name": workload.name,
+        "op": workload.op,
+        "count": workload.count,
+        "target": workload.target.name,
+    }
+
+
+def _dims(dims: Mapping[str, int]) -> str:
+    return " ".join(f"{knob}={value}" for knob, value in dims.items())

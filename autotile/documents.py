@@ -64,9 +64,9 @@ class _Loader(yaml.SafeLoader):
     def scan_plain(self) -> Any:
         """Keep the tuple of `{shape: (1, 33)}` in one piece, where YAML would cut at the comma."""
         if not (self.flow_level and (match := _TUPLE.match(self.buffer, self.pointer))):
-            return super().scan_plain()  # type: ignore[no-untyped-call]
-        start = self.get_mark()  # type: ignore[no-untyped-call]
-        self.forward(len(match[0]))  # type: ignore[no-untyped-call]
+            return super().scan_plain()
+        start = self.get_mark()
+        self.forward(len(match[0]))
         return yaml.ScalarToken(match[0], True, start, start)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:

@@ -1,0 +1,14 @@
+"""The library of operators. Each is a few lines of tensor expressions."""
+
+from collections.abc import Mapping
+
+from autotile.operators import elementwise, movement, normalization, reductions
+from autotile.operators.operator import Attribute, Operator
+
+__all__ = ["OPERATORS", "Attribute", "Operator"]
+
+OPERATORS: Mapping[str, Operator] = {
+    operator.name: operator
+    for family in (elementwise, reductions, normalization, movement)
+    for operator in family.OPERATORS
+}

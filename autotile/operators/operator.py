@@ -1,0 +1,83 @@
+"""What a library operator is, and the helpers that their definitions share."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from autotile import fields
+from autotile.dtypes import DType
+from autotile.errors import InputError
+from autotile.tensors import build
+from autotile.tensors.build import Operand
+from autotile.tensors.index import Axis
+from autotile.tensors.nodes import Computation, Result, Tensor
+
+REQUIRED = object()
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """`read` checks a value against the first input, and gives its one canonical spelling."""
+
+    name: str
+    read: Callable[[object, Tensor], Any]
+    default: object = REQUIRED
+    is_size: bool = False
+    """Whether it changes with the shapes, as paddings do, and leaves the kernel's form alone."""
+
+
+@dataclass(frozen=True)
+class Operator:
+    """`define` takes the inputs in order, then the attributes by name."""
+
+    name: str
+    inputs: tuple[str, ...]
+    define: Callable[..., Result]
+    space: str
+    """The stem of its file in `search_spaces/`."""
+    attrs: tuple[Attribute, ...] = ()
+
+    def check_inputs(self, inputs: Sequence[Tensor]) -> None:
+        if len(inputs) != len(self.inputs):
+            wanted = f"{len(self.inputs)} ({', '.join(self.inputs)})"
+            raise InputError(f"{self.name} takes {wanted}, got {len(inputs)}")
+
+    def read_attrs(self, given: object, inputs: Sequence[Tensor]) -> dict[str, Any]:
+        required = [attr.name for attr in self.attrs if attr.default is REQUIRED]
+        values = fields.mapping(given, [attr.name for attr in self.attrs], required)
+        attrs = {}
+        for attr in self.attrs:
+            with fields.at(attr.name):
+                attrs[attr.name] = attr.read(values.get(attr.name, attr.default), inputs[0])
+        return attrs
+
+    def computation(self, inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> Computation:
+        result = self.define(*inputs, **attrs)
+        names = itertools.chain(["y", "out"], (f"out{n}" for n in itertools.count(2)))
+        name = next(name for name in names if all(name != tensor.name for tensor in inputs))
+        stage = build.stage(name, result.stage.axes, build.Value(result.stage.body))
+        return Computation(tuple(inputs), (build.result(stage, result.tensor.shape),))
+
+
+def axes_of(shape: Sequence[int]) -> tuple[Axis, ...]:
+    return tuple(map(Axis, "ijklmnop", shape))
+
+
+def output(
+    axes: Sequence[Axis], body: Operand, dtype: DType, shape: Sequence[int] | None = None
+) -> Result:
+    return build.result(build.stage("y", axes, build.cast(body, dtype)), shape)
+
+
+def read_axis(value: object, x: Tensor) -> int:
+    axis, rank = fields.integer(value), len(x.shape)
+    if not -rank <= axis < rank:
+        raise InputError(f"the shape {list(x.shape)} has no axis {axis}")
+    return axis % rank
+
+
+def require_floats(*tensors: Tensor) -> None:
+    for tensor in tensors:
+        if not tensor.dtype.is_float:
+            raise InputError(f"takes floats, but {tensor.name!r} is {tensor.dtype}; cast it first")

@@ -1,0 +1,187 @@
+"""Turns the text of a `compute` into a computation. The text is parsed, never evaluated."""
+
+import ast
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from autotile.dtypes import DTYPE_NAMES, DType
+from autotile.errors import InputError, suggest
+from autotile.fields import at
+from autotile.tensors import build
+from autotile.tensors.bounds import check_bounds
+from autotile.tensors.expressions import Scope, quote, subscripts_of
+from autotile.tensors.graph import depth
+from autotile.tensors.index import Axis, Index
+from autotile.tensors.limits import MAX_DEPTH, check_shape
+from autotile.tensors.nodes import Computation, Result, Tensor
+
+_TOO_DEEP = f"nested more than {MAX_DEPTH} operations deep"
+
+
+@dataclass(frozen=True)
+class Output:
+    """A declared result. By default it has its line's shape and the first input's dtype."""
+
+    shape: tuple[int, ...] | None = None
+    dtype: DType | None = None
+    overwrites: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class _Line:
+    number: int
+    name: str
+    indices: tuple[str, ...]
+    body: ast.expr
+
+
+def parse(
+    text: str, inputs: Sequence[Tensor], outputs: Mapping[str, Output] | None = None
+) -> Computation:
+    """Without `outputs`, the result is the last line's tensor."""
+    lines = _lines(text)
+    outputs = {_identifier(name): output for name, output in (outputs or {}).items()}
+    outputs = outputs or {lines[-1].name: Output()}
+    defined = [line.name for line in lines]
+    for name in outputs:
+        if name not in defined:
+            raise InputError(f"no line defines the output {name!r}; {suggest(name, defined)}")
+
+    tensors = {_identifier(tensor.name): tensor for tensor in inputs}
+    constants: dict[str, float] = {}
+    results: dict[str, Result] = {}
+    for line in lines:
+        with at(f"line {line.number}"):
+            _check_new(line.name, tensors, inputs)
+            output = outputs.get(line.name)
+            axes = _axes(line, tensors, output.shape if output else None)
+            indices = {axis.name: Index.of(axis) for axis in axes}
+            body = Scope(tensors, constants, indices).operand(line.body)
+            stage = tensors[line.name] = build.stage(line.name, axes, body)
+            if depth(stage.body) > MAX_DEPTH:
+                raise InputError(f"{_TOO_DEEP}, counting the lines that it reads")
+            check_bounds(stage.body)
+            if isinstance(body, int | float) and not axes and not output:
+                constants[line.name] = body
+            if output:
+                dtype = output.dtype or inputs[0].dtype
+                stored = build.stage(line.name, axes, build.cast(body, dtype))
+                results[line.name] = build.result(stored, overwrites=output.overwrites)
+                # Later lines read what was stored, except that a float keeps its precision.
+                if not (stage.dtype.is_float and dtype.is_float and stage.dtype.size > dtype.size):
+                    tensors[line.name] = stored
+    return Computation(tuple(inputs), tuple(results[name] for name in outputs))
+
+
+def outline(text: str) -> list[str]:
+    """The lines of a valid `compute` with their numbers left out: any of them may be a size."""
+
+    def words(node: ast.AST) -> Iterator[str]:
+        for part in ast.walk(node):
+            if isinstance(part, ast.Name):
+                yield str(DTYPE_NAMES.get(part.id, part.id))
+            elif not isinstance(part, ast.expr_context):
+                yield type(part).__name__
+
+    return [" ".join([line.name, *line.indices, "=", *words(line.body)]) for line in _lines(text)]
+
+
+def _identifier(name: str) -> str:
+    """A name as Python's parser spells it."""
+    return unicodedata.normalize("NFKC", name)
+
+
+def _lines(text: str) -> list[_Line]:
+    try:
+        statements = ast.parse(textwrap.dedent(text)).body
+    except SyntaxError as error:
+        source = f" in `{error.text.strip()[:80]}`" if error.text else ""
+        raise InputError(f"line {error.lineno or 1}: {error.msg}{source}") from None
+    except (RecursionError, MemoryError):
+        raise InputError(_TOO_DEEP) from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if not statements:
+        raise InputError("expected at least one line, such as `y[i] = x[i] + 1`")
+    return [_line(statement) for statement in statements]
+
+
+def _line(statement: ast.stmt) -> _Line:
+    with at(f"line {statement.lineno}"):
+        _check_nesting(statement)
+        match statement:
+            case ast.Assign([ast.Name(name)], body):
+                return _Line(statement.lineno, name, (), body)
+            case ast.Assign([ast.Subscript(ast.Name(name)) as target], body):
+                subscripts = subscripts_of(target)
+                indices = tuple(index.id for index in subscripts if isinstance(index, ast.Name))
+                if len(set(indices)) < len(subscripts):
+                    raise InputError(f"the indices of {quote(target)} must be different names")
+                return _Line(statement.lineno, name, indices, body)
+        raise InputError(f"expected `name[indices] = expression`, got {quote(statement)}")
+
+
+def _check_nesting(statement: ast.stmt) -> None:
+    pending: list[tuple[ast.AST, int]] = [(statement, 0)]
+    while pending:
+        node, level = pending.pop()
+        if level > MAX_DEPTH:
+            raise InputError(_TOO_DEEP)
+        # Passes recurse through several calls for each level of a subscript.
+        in_index = isinstance(getattr(node, "op", None), ast.FloorDiv | ast.Mod)
+        level += 4 if in_index or isinstance(node, ast.Subscript) else 1
+        pending += [(child, level) for child in ast.iter_child_nodes(node)]
+
+
+def _check_new(name: str, tensors: Mapping[str, Tensor], inputs: Sequence[Tensor]) -> None:
+    if tensors.get(name) in inputs:
+        raise InputError(
+            f"{name!r} is an input; to update it, give the result another name and "
+            f"`overwrites: {name}` in outputs"
+        )
+    if name in tensors:
+        raise InputError(f"{name!r} is already defined")
+
+
+def _axes(
+    line: _Line, tensors: Mapping[str, Tensor], shape: tuple[int, ...] | None
+) -> tuple[Axis, ...]:
+    if shape is None:
+        shape = tuple(_extent(index, line, tensors) for index in line.indices)
+    if len(shape) != len(line.indices):
+        raise InputError(
+            f"{line.name!r} has {len(line.indices)} indices, but the shape {list(shape)} in outputs"
+        )
+    check_shape(shape)
+    return tuple(map(Axis, line.indices, shape))
+
+
+def _extent(index: str, line: _Line, tensors: Mapping[str, Tensor]) -> int:
+    """The extent of the axes that `index` subscripts on its own."""
+    extents: dict[int, ast.Subscript] = {}
+    for read in _reads(line.body, index):
+        tensor, subscripts = Scope(tensors, {}, {}).element(read)
+        for subscript, extent in zip(subscripts, tensor.shape, strict=True):
+            if isinstance(subscript, ast.Name) and subscript.id == index:
+                extents.setdefault(extent, read)
+    remedy = f"give the shape of {line.name!r} in outputs"
+    if not extents:
+        raise InputError(
+            f"{index!r} never stands alone as a subscript, so it has no extent; {remedy}"
+        )
+    if len(extents) > 1:
+        found = " but ".join(f"{extent} in {quote(read)}" for extent, read in extents.items())
+        raise InputError(f"{index!r} has the extent {found}; make them agree, or {remedy}")
+    return next(iter(extents))
+
+
+def _reads(node: ast.AST, index: str) -> Iterator[ast.Subscript]:
+    """The reads under `node`, apart from those in a reduction that rebinds `index`."""
+    if isinstance(node, ast.Subscript):
+        yield node
+    clauses = node.generators if isinstance(node, ast.GeneratorExp | ast.ListComp) else []
+    if not any(getattr(clause.target, "id", None) == index for clause in clauses):
+        for child in ast.iter_child_nodes(node):
+            yield from _reads(child, index)

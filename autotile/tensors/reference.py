@@ -1,0 +1,272 @@
+"""The plain NumPy meaning of tensor expressions, against which kernels are verified.
+
+Values are worked out in float64 or int64, a small box of positions at a time, so memory depends
+neither on the size of a reduction nor on the number of operations.
+
+`nudge` biases computed floats by that relative amount where a rounding error could change the
+result by a jump: before a comparison or a narrowing cast. Evaluating with both signs gives both
+sides of every near tie.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from autotile.dtypes import F32
+from autotile.tensors import arithmetic
+from autotile.tensors.arithmetic import Array
+from autotile.tensors.graph import nodes, walk
+from autotile.tensors.index import Axis, Index, Lookup, Quotient, Remainder
+from autotile.tensors.nodes import (
+    COMPARISONS,
+    Apply,
+    Computation,
+    Const,
+    Expr,
+    Position,
+    Read,
+    Reduce,
+    Stage,
+    Tensor,
+)
+
+Fetch: TypeAlias = Callable[[Tensor, Array], Array]
+Box: TypeAlias = tuple[tuple[Axis, range], ...]
+"""For each dimension of an array, its axis and a stretch of that axis's domain."""
+
+_BOX_SIZE = 2**15
+_LARGEST_STORED_STAGE = 2**23
+_REMEMBERED_BOXES = 256
+_COMBINE = {"sum": np.add, "max": np.maximum, "min": np.minimum}
+_EXACT_OPS = frozenset({"neg", "abs", "max", "min", "select"})
+
+
+def evaluate(
+    computation: Computation, arrays: Mapping[str, Array], nudge: float = 0.0
+) -> dict[str, Array]:
+    """Every result by name, in its tensor's shape and dtype."""
+    flat = {tensor: np.ravel(arrays[tensor.name]) for tensor in computation.inputs}
+    evaluator = _Evaluator(nodes(computation), lambda t, at: flat[t].take(at), {}, nudge)
+    schedule = _schedule(computation)
+    last_reader = {read: stage for stage in schedule for read in _stored_reads(stage)}
+    finished: dict[Stage, Array] = {}
+    for stage in schedule:
+        dtype = arithmetic.wide_type(stage.dtype) if stage in last_reader else stage.dtype.numpy
+        values = evaluator.tabulate(stage.body, evaluator.whole(stage.axes), np.dtype(dtype))
+        if stage in last_reader:
+            evaluator.stored[stage] = values
+        if any(result.stage is stage for result in computation.results):
+            with np.errstate(all="ignore"):
+                finished[stage] = values.astype(stage.dtype.numpy, copy=False)
+        evaluator.stored = {
+            read: kept for read, kept in evaluator.stored.items() if last_reader[read] is not stage
+        }
+    return {r.tensor.name: finished[r.stage].reshape(r.tensor.shape) for r in computation.results}
+
+
+def evaluate_at(
+    expr: Expr,
+    axes: Sequence[Axis],
+    fetch: Fetch,
+    domains: Mapping[Axis, Array],
+    nudge: float = 0.0,
+) -> Array:
+    """`expr`, in its dtype, over the outer product of `axes`.
+
+    An axis in `domains` takes only those positions, whether it is free or reduced. `expr` reads
+    inputs only, and `fetch` gives their elements from a vector of flat indices, all in range.
+    """
+    evaluator = _Evaluator(walk([expr]), fetch, domains, nudge)
+    return evaluator.tabulate(expr, evaluator.whole(axes), expr.dtype.numpy)
+
+
+def _stages_read(found: Iterable[Expr]) -> list[Stage]:
+    return [n.tensor for n in found if isinstance(n, Read) and isinstance(n.tensor, Stage)]
+
+
+def _schedule(computation: Computation) -> list[Stage]:
+    """The stages to work out whole, each after those that it reads."""
+    stored = [s for s in _stages_read(nodes(computation)) if s.size <= _LARGEST_STORED_STAGE]
+    return list(dict.fromkeys([*stored, *(result.stage for result in computation.results)]))
+
+
+def _stored_reads(stage: Stage) -> set[Stage]:
+    """The stored stages that `stage` reads, itself or through stages too large to store."""
+    found, pending = set(), [stage]
+    while pending:
+        for read in _stages_read(walk([pending.pop().body], through_stages=False)):
+            if read not in found and read.size > _LARGEST_STORED_STAGE:
+                pending.append(read)
+            found.add(read)
+    return {read for read in found if read.size <= _LARGEST_STORED_STAGE}
+
+
+def _shape(box: Box) -> tuple[int, ...]:
+    return tuple(len(span) for _, span in box)
+
+
+def _pieces(box: Box, size: int) -> Iterator[Box]:
+    """Cut a box into pieces of at most `size` points, keeping inner axes whole if they fit."""
+    cuts = []
+    for axis, span in reversed(box):
+        step = max(1, min(size, len(span)))
+        size //= step
+        cuts.append([(axis, span[start : start + step]) for start in range(0, len(span), step)])
+    return itertools.product(*reversed(cuts))
+
+
+def _narrows(node: Apply) -> bool:
+    return node.op == "cast" and node.args[0].dtype.is_float and node.dtype is not F32
+
+
+class _Evaluator:
+    """What lasts from one box to the next."""
+
+    def __init__(
+        self, graph: Iterable[Expr], fetch: Fetch, domains: Mapping[Axis, Array], nudge: float
+    ) -> None:
+        self.fetch, self.domains, self.nudge = fetch, domains, nudge
+        self.stored: dict[Stage, Array] = {}
+        self.inexact: set[Expr] = set()
+        for node in graph:
+            if node.dtype.is_float and self._rounds(node):
+                self.inexact.add(node)
+        # A row's total is wanted again by every box along the row.
+        self.remembered = functools.lru_cache(_REMEMBERED_BOXES)(self._work_out)
+
+    def _rounds(self, node: Expr) -> bool:
+        match node:
+            case Read(Stage(body=body)):
+                return body in self.inexact
+            case Apply("cast", (source,)):
+                return source in self.inexact and not _narrows(node)
+            case Apply(op) | Reduce(op) if op not in _EXACT_OPS:
+                return True
+        return not self.inexact.isdisjoint(node.operands)
+
+    def whole(self, axes: Sequence[Axis]) -> Box:
+        sizes = (len(self.domains[axis]) if axis in self.domains else axis.extent for axis in axes)
+        return tuple(zip(axes, map(range, sizes), strict=True))
+
+    def tabulate(self, expr: Expr, box: Box, dtype: np.dtype[np.generic]) -> Array:
+        table = np.empty(_shape(box), dtype)
+        with np.errstate(all="ignore"):
+            for piece in _pieces(box, _BOX_SIZE):
+                place = tuple(
+                    slice(part.start - span.start, part.stop - span.start)
+                    for (_, part), (_, span) in zip(piece, box, strict=True)
+                )
+                table[place] = _Frame(self, piece).value(expr)
+        return table
+
+    def _work_out(self, node: Reduce | Stage, box: Box) -> Array:
+        if isinstance(node, Stage):
+            return self.tabulate(node.body, box, np.dtype(arithmetic.wide_type(node.dtype)))
+        combine, total = _COMBINE[node.op], None
+        for piece in _pieces(self.whole(node.over), _BOX_SIZE // math.prod(_shape(box))):
+            terms = np.broadcast_to(_Frame(self, piece + box).value(node.body), _shape(piece + box))
+            part = combine.reduce(terms, axis=tuple(range(len(piece))))
+            total = part if total is None else combine(total, part)
+        return arithmetic.confine(np.asarray(total), node.dtype)
+
+
+class _Frame:
+    """The values of nodes over one box. Each broadcasts to the box's shape."""
+
+    def __init__(self, evaluator: _Evaluator, box: Box) -> None:
+        self.evaluator, self.box = evaluator, box
+        self.values: dict[Expr, Array] = {}
+        self.slacks: dict[Expr, Array] = {}
+        self.positions: dict[Axis, Array] = {}
+        for inner, (axis, span) in enumerate(reversed(box)):
+            positions = np.arange(span.start, span.stop)
+            if axis in evaluator.domains:
+                positions = np.asarray(evaluator.domains[axis], np.int64)[positions]
+            self.positions[axis] = positions.reshape(-1, *[1] * inner)
+
+    def value(self, node: Expr) -> Array:
+        if node in self.values:
+            return self.values[node]
+        match node:
+            case Const(number):
+                values = arithmetic.widen(number, node.dtype)
+            case Position(index):
+                values = self._index(index)
+            case Read():
+                values = self._read(node)
+            case Apply():
+                args = self._nudged(node, list(map(self.value, node.args)))
+                widens = node.op == "cast" and node.args[0].dtype.is_float and node.dtype is F32
+                values = args[0] if widens else arithmetic.apply(node.op, args, node.dtype)
+            case Reduce():
+                free = tuple(entry for entry in self.box if entry[0] in node.axes)
+                shape = [len(span) if axis in node.axes else 1 for axis, span in self.box]
+                values = self.evaluator.remembered(node, free).reshape(shape)
+        self.values[node] = values
+        return values
+
+    def _nudged(self, node: Apply, args: list[Array]) -> list[Array]:
+        nudge = self.evaluator.nudge
+        if not nudge or not (node.op in COMPARISONS or _narrows(node)):
+            return args
+        # The two sides of a comparison move apart; moving both one way would keep a tie.
+        return [
+            values + bias * np.nan_to_num(self._slack(arg), posinf=0)
+            if arg in self.evaluator.inexact
+            else values
+            for arg, values, bias in zip(node.args, args, (nudge, -nudge), strict=False)
+        ]
+
+    def _slack(self, node: Expr) -> Array:
+        """The size that a value's rounding error is relative to; a difference has its terms'."""
+        if node not in self.slacks:
+            match node:
+                case Apply("add" | "sub", (left, right)) if self.evaluator.inexact & {left, right}:
+                    self.slacks[node] = self._slack(left) + self._slack(right)
+                case Apply("cast" | "neg" | "abs", (inner,)) if node in self.evaluator.inexact:
+                    self.slacks[node] = self._slack(inner)
+                case _:
+                    self.slacks[node] = np.abs(self.value(node))
+        return self.slacks[node]
+
+    def _index(self, index: Index) -> Array:
+        total = np.asarray(index.constant, np.int64)
+        for atom, factor in index.terms:
+            match atom:
+                case Axis():
+                    term = self.positions[atom]
+                case Quotient(dividend, divisor):
+                    term = self._index(dividend) // divisor
+                case Remainder(dividend, divisor):
+                    term = self._index(dividend) % divisor
+                case Lookup(value):
+                    term = self.value(value)
+            total = total + term * factor
+        return np.asarray(total)
+
+    def _read(self, read: Read) -> Array:
+        inside = np.asarray(True)
+        subscripts = []
+        for index, extent in zip(read.subscripts, read.tensor.shape, strict=True):
+            positions = self._index(index)
+            if index.bounds[0] < 0 or index.bounds[1] >= extent:
+                inside = inside & (positions >= 0) & (positions < extent)
+                positions = positions.clip(0, extent - 1)
+            subscripts.append(positions)
+        values = arithmetic.widen(self._elements(read.tensor, subscripts), read.dtype)
+        return values if inside.all() else np.where(inside, values, values.dtype.type(0))
+
+    def _elements(self, tensor: Tensor, subscripts: list[Array]) -> Array:
+        if isinstance(tensor, Stage) and tensor not in self.evaluator.stored:
+            spans = [range(int(at.min()), int(at.max()) + 1) for at in subscripts]
+            table = self.evaluator.remembered(tensor, tuple(zip(tensor.axes, spans, strict=True)))
+            return np.asarray(table[tuple(at - at.min() for at in subscripts)])
+        offsets = (at * stride for at, stride in zip(subscripts, tensor.strides, strict=True))
+        flat = np.asarray(sum(offsets), np.int64)
+        if isinstance(tensor, Stage):
+            return np.asarray(self.evaluator.stored[tensor].take(flat))
+        return self.evaluator.fetch(tensor, flat.ravel()).reshape(flat.shape)

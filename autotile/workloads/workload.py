@@ -1,0 +1,207 @@
+"""One workload, to and from the document that describes it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from autotile import fields
+from autotile.errors import InputError, suggest
+from autotile.operators import OPERATORS
+from autotile.targets import DEFAULT_TARGET, Target, resolve_target
+from autotile.tensors import graph
+from autotile.tensors.limits import check_shape
+from autotile.tensors.nodes import Computation, Tensor
+from autotile.tensors.parser import outline, parse
+from autotile.workloads.options import Narrowing, Switches, read_space
+from autotile.workloads.tensors import input_spec, output_spec, read_inputs, read_outputs
+
+TargetSpec: TypeAlias = str | Path | Mapping[str, Any] | Target
+
+_KEYS = (
+    *("name", "op", "target", "inputs", "attrs", "compute", "outputs"),
+    *("cache", "count", "space", "emitter", "ranges"),
+)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A computation on given shapes, for one target. Made by `from_dict` or `load`."""
+
+    name: str
+    op: str
+    target: Target
+    attrs: Mapping[str, Any] = field(hash=False)
+    computation: Computation = field(repr=False)
+    compute: str | None = field(compare=False, repr=False)
+    """The user's definition, or None for a library operator."""
+    cache: str
+    count: int
+    space: Mapping[str, Narrowing] = field(hash=False)
+    switches: Switches
+    origin: str = field(compare=False)
+    """Where it was written, for messages."""
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return self.computation.inputs
+
+    @property
+    def space_file(self) -> str:
+        """The stem of its file in `search_spaces/`."""
+        return "derived" if self.compute else OPERATORS[self.op].space
+
+    @staticmethod
+    def from_dict(
+        document: object,
+        *,
+        target: TargetSpec | None = None,
+        base: Path | None = None,
+        origin: str = "workload",
+    ) -> Workload:
+        """`target` overrides the document's. A target file's path is taken from `base`."""
+        with fields.at(origin):
+            keys = fields.mapping(document, _KEYS, required=("op", "inputs"))
+            if keys.get("ranges"):
+                raise InputError("ranges: sizes known only at run time are not supported yet")
+            inputs = fields.entry(keys, "inputs", read_inputs)
+            compute = fields.optional(keys, "compute", _read_compute, None)
+            op, attrs, computation = (
+                _own_operator(keys, inputs, compute) if compute else _library_operator(keys, inputs)
+            )
+            with fields.at("target"):
+                spec: Any = keys.get("target") if target is None else target
+                chip = resolve_target(DEFAULT_TARGET if spec is None else spec, base)
+            _check_dtypes(computation, chip)
+            read_cache = partial(fields.choice, known=("cold", "warm"), what="state")
+            return Workload(
+                name=fields.optional(keys, "name", fields.text, None) or op,
+                op=op,
+                target=chip,
+                attrs=attrs,
+                computation=computation,
+                compute=compute,
+                cache=fields.optional(keys, "cache", read_cache, "cold"),
+                count=fields.optional(keys, "count", fields.positive, 1),
+                space=fields.entry(keys, "space", read_space),
+                switches=fields.entry(keys, "emitter", Switches.from_spec),
+                origin=origin,
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON that gives an equal workload on any machine. Its order matters."""
+        results = self.computation.results if self.compute else ()
+        document = {
+            "name": self.name,
+            "op": self.op,
+            "target": self.target.to_spec(),
+            "inputs": {tensor.name: input_spec(tensor) for tensor in self.inputs},
+            "attrs": _plain(self.attrs),
+            "compute": self.compute,
+            "outputs": {result.tensor.name: output_spec(result) for result in results},
+            "cache": self.cache,
+            "count": self.count,
+            "space": {knob: narrowing.to_spec() for knob, narrowing in self.space.items()},
+            "emitter": self.switches.to_spec() if self.switches != Switches() else None,
+        }
+        return {key: value for key, value in document.items() if value not in (None, {})}
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides which dims are best on a given target, however it was spelt."""
+        return {
+            "op": self.op,
+            "inputs": [input_spec(tensor) for tensor in self.inputs],
+            "attrs": _plain(self.attrs),
+            "computation": graph.listing(self.computation),
+            "cache": self.cache,
+            "emitter": self.switches.to_spec(),
+        }
+
+    def family(self) -> dict[str, Any]:
+        """The identity without its sizes: workloads of one family can borrow each other's dims."""
+        outputs = [result.tensor for result in self.computation.results]
+        form: dict[str, Any]
+        if self.compute:
+            form = {"compute": outline(self.compute), "outputs": [t.name for t in outputs]}
+        else:
+            sizes = {attr.name for attr in OPERATORS[self.op].attrs if attr.is_size}
+            attrs = {name: value for name, value in self.attrs.items() if name not in sizes}
+            form = {"attrs": _plain(attrs), "stretched": _stretched(self.inputs)}
+        return form | {
+            "op": self.op,
+            "tensors": [[len(t.shape), t.dtype.value] for t in (*self.inputs, *outputs)],
+            "cache": self.cache,
+            "emitter": self.switches.to_spec(),
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the document: unpickled nodes would not be interned."""
+        return partial(Workload.from_dict, origin=self.origin), (self.to_dict(),)
+
+
+_Definition: TypeAlias = tuple[str, dict[str, Any], Computation]
+
+
+def _library_operator(keys: Mapping[str, object], inputs: tuple[Tensor, ...]) -> _Definition:
+    written = fields.entry(keys, "op", fields.text)
+    if not (operator := OPERATORS.get(written.strip().lower())):
+        raise InputError(
+            f"op: {written!r} is not in the library, and no `compute` defines it; "
+            f"{suggest(written, OPERATORS)}"
+        )
+    if keys.get("outputs"):
+        raise InputError("outputs: only goes with `compute`; a library operator has its own result")
+    with fields.at("inputs"):
+        operator.check_inputs(inputs)
+    with fields.at("attrs"):
+        attrs = operator.read_attrs(keys.get("attrs"), inputs)
+    with fields.at(operator.name):
+        computation = operator.computation(inputs, attrs)
+        for result in computation.results:
+            check_shape(result.tensor.shape)
+    return operator.name, attrs, computation
+
+
+def _own_operator(
+    keys: Mapping[str, object], inputs: tuple[Tensor, ...], compute: str
+) -> _Definition:
+    if keys.get("attrs"):
+        raise InputError("attrs: only library operators take them; write the values in `compute`")
+    label = fields.entry(keys, "op", fields.text)
+    outputs = fields.entry(keys, "outputs", partial(read_outputs, inputs=inputs))
+    with fields.at("compute"):
+        return label, {}, parse(compute, inputs, outputs)
+
+
+def _read_compute(value: object) -> str:
+    lines = map(fields.text, value if isinstance(value, list | tuple) else [value])
+    if not (text := "\n".join(lines)).strip():
+        raise InputError("expected at least one line, such as `y[i] = x[i] + 1`")
+    return text
+
+
+def _check_dtypes(computation: Computation, target: Target) -> None:
+    users = {f"inputs: {tensor.name}: dtype": {tensor.dtype} for tensor in computation.inputs}
+    users["a cast or a result"] = {node.dtype for node in graph.nodes(computation)}
+    for place, dtypes in users.items():
+        if missing := dtypes.difference(target.dtypes):
+            known = ", ".join(target.dtypes)
+            raise InputError(f"{place}: {target.name} has no {min(missing)}; it has {known}")
+
+
+def _stretched(inputs: tuple[Tensor, ...]) -> list[list[int]]:
+    """The axes of each input, counted from the end, that broadcasting stretches."""
+
+    def is_wide(axis: int) -> bool:
+        return any(len(t.shape) >= -axis and t.shape[axis] > 1 for t in inputs)
+
+    return [[n for n in range(-len(t.shape), 0) if t.shape[n] == 1 and is_wide(n)] for t in inputs]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(entry) for key, entry in value.items()}
+    return [_plain(entry) for entry in value] if isinstance(value, tuple) else value

@@ -1,0 +1,129 @@
+"""Copies in bursts, between GM and UB and within UB."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from autotile.dtypes import BLOCK, U8, DType
+from autotile.errors import ExecutionError
+from autotile.integers import round_up
+from autotile.isa.description import (
+    Access,
+    Action,
+    Arguments,
+    Cost,
+    Field,
+    Instruction,
+    Operation,
+    PointerInto,
+)
+from autotile.isa.patterns import Array, Pattern
+from autotile.isa.program import GM, UB, Pipe
+from autotile.targets import Target
+
+POISON = 0xFF
+"""Every byte whose value is undefined: NaN in each float type."""
+
+
+@dataclass(frozen=True, eq=False)
+class Copy(Operation):
+    """Lengths and gaps count blocks."""
+
+    cost_operands = ("bursts", "length", "src_gap", "dst_gap", "byte_mode")
+
+    def burst_bytes(self, arguments: Arguments) -> int:
+        return int(arguments["length"]) * (1 if arguments.get("byte_mode") else BLOCK)
+
+    def element_type(self, pointers: Mapping[str, DType]) -> DType:
+        return pointers["src"]
+
+    def is_global(self, side: str) -> bool:
+        return self.operands[side] == PointerInto(GM)
+
+    def decode(self, arguments: Arguments) -> Action:
+        if arguments.get("byte_mode") and arguments["bursts"] > 1:
+            raise ExecutionError("byte_mode is modelled for a single burst only")
+        length = self.burst_bytes(arguments)
+        src, dst = (
+            self.access(side, arguments, length, length + arguments[f"{side}_gap"] * BLOCK)
+            for side in ("src", "dst")
+        )
+        return Action((src,), (dst,), lambda bursts: (bursts,))
+
+    def access(self, side: str, arguments: Arguments, length: int, pitch: int) -> Access:
+        if not arguments["bursts"] or not arguments["length"]:
+            raise ExecutionError("bursts and length must be at least 1")
+        pattern = Pattern(U8, arguments["bursts"], pitch, range(length))
+        return Access(side, pattern, arguments[side].size if self.is_global(side) else BLOCK)
+
+    def cost(self, arguments: Arguments, target: Target) -> Cost:
+        bursts, length = arguments["bursts"], self.burst_bytes(arguments)
+        if self.pipe is Pipe.V:
+            busy = bursts * (target["move.burst_cycles"] + length / target["move.rate"])
+            return Cost(busy, target["move.head"] + target["move.tail"])
+        way, gap = ("load", "src_gap") if self.pipe is Pipe.MTE2 else ("store", "dst_gap")
+        piece = int(target["dma_piece_bytes"])
+        moved = (
+            bursts * round_up(length, piece) if arguments[gap] else round_up(bursts * length, piece)
+        )
+        return Cost(bursts * target[f"{way}.burst_cycles"], target[f"{way}.latency_cycles"], moved)
+
+
+@dataclass(frozen=True, eq=False)
+class ExactCopy(Copy):
+    """Lengths and GM gaps count bytes. In UB every burst starts a block, and gaps count blocks."""
+
+    def burst_bytes(self, arguments: Arguments) -> int:
+        return int(arguments["length"])
+
+    def decode(self, arguments: Arguments) -> Action:
+        length, size = arguments["length"], arguments["src"].size
+        left, right = arguments["left_pad"] * size, arguments["right_pad"] * size
+        if length % size:
+            raise ExecutionError(f"length {length} is not whole elements of {size} bytes")
+        most_padding = BLOCK if self.is_global("src") else 0
+        if max(left, right) > most_padding:
+            raise ExecutionError(f"it pads at most {most_padding} bytes on each side")
+        filled = round_up(left + length + right, BLOCK)
+
+        def in_gm(side: str) -> Access:
+            return self.access(side, arguments, length, length + arguments[f"{side}_gap"])
+
+        def in_ub(side: str, touched: int) -> Access:
+            return self.access(side, arguments, touched, filled + arguments[f"{side}_gap"] * BLOCK)
+
+        def fill_blocks(bursts: Array) -> tuple[Array]:
+            rows = np.full((len(bursts), filled), POISON, np.uint8)  # no pad value is ever set
+            rows[:, left : left + length] = bursts
+            if not left and not right:
+                rows[:, length:] = np.tile(bursts[:, :size], (filled - length) // size)
+            return (rows,)
+
+        if self.is_global("dst"):
+            return Action((in_ub("src", length),), (in_gm("dst"),), lambda bursts: (bursts,))
+        return Action((in_gm("src"),), (in_ub("dst", filled),), fill_blocks)
+
+
+def copies() -> Iterator[Instruction]:
+    paths = {
+        "gm_to_ubuf": (Pipe.MTE2, GM, UB),
+        "ubuf_to_gm": (Pipe.MTE3, UB, GM),
+        "ubuf_to_ubuf": (Pipe.V, UB, UB),
+    }
+    common = {"sid": Field(4), "bursts": Field(12)}
+    in_blocks = {"length": Field(16), "src_gap": Field(16), "dst_gap": Field(16)}
+    in_bytes = {
+        "length": Field(21),
+        "left_pad": Field(6),
+        "right_pad": Field(6),
+        "src_gap": Field(32),
+        "dst_gap": Field(32),
+    }
+    for path, (pipe, source, destination) in paths.items():
+        pointers = {"dst": PointerInto(destination), "src": PointerInto(source)}
+        yield Copy(f"copy_{path}", pipe, {**pointers, **common, **in_blocks})
+        if source != destination:
+            for bits in (8, 16, 32):
+                name = f"copy_{path}_align_b{bits}"
+                yield ExactCopy(name, pipe, {**pointers, **common, **in_bytes})

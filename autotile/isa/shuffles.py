@@ -1,0 +1,70 @@
+"""Vector instructions that move elements between lanes. None obeys the mask."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from autotile.dtypes import BLOCK, DType
+from autotile.errors import ExecutionError
+from autotile.isa.description import Access, Action, Arguments, Field, Instruction, Special
+from autotile.isa.patterns import BLOCKS_PER_REPEAT, Array, Pattern, scattered
+from autotile.isa.program import Pipe
+from autotile.isa.vector import IN_UB, REPEAT, VectorOperation, lanes_of, lanes_per_repeat
+
+HALVES = ("low", "high")
+"""The two registers of a VA pair."""
+
+
+@dataclass(frozen=True, eq=False)
+class Transpose(VectorOperation):
+    """Sixteen blocks are the rows of a matrix, and its columns fill sixteen other blocks."""
+
+    obeys_mask = False
+
+    def decode(self, arguments: Arguments) -> Action:
+        def transpose(low: Array, high: Array) -> tuple[Array, Array]:
+            rows = np.hstack((low, high)).reshape(len(low), 2 * BLOCKS_PER_REPEAT, -1)
+            columns = rows.transpose(0, 2, 1).reshape(len(low), 2, -1)
+            return columns[:, 0], columns[:, 1]
+
+        reads, writes = (
+            tuple(self._blocks(side, half, arguments) for half in HALVES) for side in ("src", "dst")
+        )
+        return Action(reads, writes, transpose)
+
+    def _blocks(self, side: str, half: str, arguments: Arguments) -> Access:
+        dtype, offsets = arguments[f"{side}_{half}"]
+        if any(offset % dtype.lanes for offset in offsets):
+            raise ExecutionError(f"the addresses of {side} are not all aligned to {BLOCK} bytes")
+        repeat, stride = arguments["repeat"], arguments[f"{side}_repeat"]
+        # The hardware's quirk: a lone repeat is moved by the stride before it runs.
+        moved = stride * dtype.lanes if repeat == 1 else 0
+        lanes = [moved + offset + lane for offset in offsets for lane in range(dtype.lanes)]
+        return Access(f"{side}_{half}", scattered(dtype, repeat, stride * BLOCK, lanes))
+
+
+@dataclass(frozen=True, eq=False)
+class BroadcastToBlocks(VectorOperation):
+    """Each repeat takes eight elements, and fills a block with each."""
+
+    obeys_mask = False
+
+    def decode(self, arguments: Arguments) -> Action:
+        dtype: DType = arguments["src"]
+        pitch = BLOCKS_PER_REPEAT * dtype.size
+        elements = Pattern(dtype, arguments["repeat"], pitch, range(BLOCKS_PER_REPEAT))
+        return Action(
+            (Access("src", elements),),
+            (lanes_of("dst", arguments, tuple(range(lanes_per_repeat(dtype)))),),
+            lambda values: (np.repeat(values, dtype.lanes, axis=1),),
+        )
+
+
+def shuffles() -> Iterator[Instruction]:
+    pairs = {"dst": Special.VA_PAIR, "src": Special.VA_PAIR}
+    steps = {"repeat": REPEAT, "dst_repeat": Field(16), "src_repeat": Field(16)}
+    for bits in (16, 32):
+        yield Transpose(f"scatter_vnchwconv_b{bits}", Pipe.V, pairs | steps, "vnchwconv")
+    strides = {"dst_block": Field(8), "dst_repeat": Field(8), "repeat": REPEAT}
+    yield BroadcastToBlocks("vbrcb", Pipe.V, {"dst": IN_UB, "src": IN_UB} | strides, "vector_dup")

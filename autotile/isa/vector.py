@@ -1,0 +1,54 @@
+"""What all vector instructions share: repeats of eight blocks, under a mask."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+from autotile.dtypes import DType
+from autotile.errors import ExecutionError
+from autotile.isa.description import Access, Arguments, Cost, Field, Operation, PointerInto
+from autotile.isa.patterns import BLOCKS_PER_REPEAT, strided
+from autotile.isa.program import UB
+from autotile.targets import Target
+
+IN_UB = PointerInto(UB)
+REPEAT = Field(8)
+
+
+@dataclass(frozen=True, eq=False)
+class VectorOperation(Operation):
+    timed_as: str
+    """Whose head, slope and tail in the target apply."""
+
+    obeys_mask: ClassVar[bool] = True
+    cost_operands = ("repeat",)
+
+    def cost(self, arguments: Arguments, target: Target) -> Cost:
+        head, slope, tail = (
+            target[f"{self.timed_as}.{part}"] for part in ("head", "slope", "tail")
+        )
+        return Cost(slope * arguments["repeat"], head + tail)
+
+
+def lanes_per_repeat(dtype: DType) -> int:
+    return BLOCKS_PER_REPEAT * dtype.lanes
+
+
+@lru_cache(maxsize=1024)
+def enabled_lanes(mask: int, widest: DType) -> tuple[int, ...]:
+    lanes = tuple(lane for lane in range(lanes_per_repeat(widest)) if mask >> lane & 1)
+    if not lanes:
+        raise ExecutionError(f"the mask is all zero in the lanes of {widest}")
+    return lanes
+
+
+def lanes_of(
+    operand: str, arguments: Arguments, lanes: tuple[int, ...], dtype: DType | None = None
+) -> Access:
+    """The access of an operand that has a block stride and a repeat stride."""
+    block_stride = arguments[f"{operand}_block"]
+    if operand == "dst":
+        block_stride = block_stride or 1  # as in AKG's functional model of the chip
+    repeat, repeat_stride = arguments["repeat"], arguments[f"{operand}_repeat"]
+    pattern = strided(dtype or arguments[operand], lanes, repeat, block_stride, repeat_stride)
+    return Access(operand, pattern)

@@ -1,0 +1,1 @@
+"""Runs instruction programs: the executor for their results, the timer for their cycles."""

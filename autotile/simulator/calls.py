@@ -1,0 +1,246 @@
+"""Compiles each call of a program into a function that checks it and carries it out."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from autotile.dtypes import DType
+from autotile.errors import ExecutionError
+from autotile.integers import Symbolic
+from autotile.isa.arithmetic import as_scalar
+from autotile.isa.description import CMPMASK, Action, Field, Operation, PointerInto, Special
+from autotile.isa.instructions import INSTRUCTIONS, limit, operands
+from autotile.isa.patterns import BLOCKS_PER_REPEAT
+from autotile.isa.program import GM, UB, Addresses, Call, Literal, Pipe, Pointer
+from autotile.isa.shuffles import HALVES
+from autotile.simulator.core import AddressList, Core, Thunk
+from autotile.simulator.local_memory import COMPARE_MASK, Place, Step
+from autotile.simulator.ordering import Flag
+
+_VA_REGISTERS = tuple(f"VA{number}" for number in range(8))
+_VA_PAIRS = dict(zip(_VA_REGISTERS[::2], _VA_REGISTERS[1::2], strict=True))
+_WORD = 1 << 64
+_CACHED_STEPS = 1024
+"""Each holds two sets of bytes, of up to 32 KiB apiece."""
+
+
+class CallCompiler:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._bind = lru_cache(_CACHED_STEPS)(_Site.bind)
+        self._decode = lru_cache(_CACHED_STEPS)(_Site.decode)
+
+    def compile(self, call: Call) -> Thunk:
+        core, given = self._core, self._operands(call)
+        instruction = INSTRUCTIONS[call.name]
+        if isinstance(instruction, Operation):
+            return self._operation(_Site(core, instruction, given))
+        match call.name:
+            case "set_flag":
+                flag = self._flag(given)
+                return lambda: core.ordering.set_flag(flag())
+            case "wait_flag":
+                flag = self._flag(given)
+                return lambda: core.ordering.wait_flag(flag())
+            case "pipe_barrier":
+                pipe = Pipe(given["pipe"])
+                if pipe is Pipe.S:
+                    raise ExecutionError(f"there is no barrier on {pipe}")
+                return lambda: core.ordering.barrier(pipe)
+            case "set_vector_mask":
+                return self._set_mask(core.compile(given["hi"]), core.compile(given["lo"]))
+            case "set_va_reg_sb":
+                return self._set_addresses(given["register"], given["addresses"])
+        return lambda: None  # the rest select the only modes that are modelled
+
+    def _operands(self, call: Call) -> dict[str, Any]:
+        target = self._core.target
+        kinds = operands(call.name, target)
+        if not target.has(call.name):
+            raise ExecutionError(f"{target} has no such instruction")
+        if len(call.args) != len(kinds):
+            raise ExecutionError(
+                f"it takes {len(kinds)} operands on {target} ({', '.join(kinds)}), "
+                f"not {len(call.args)}"
+            )
+        for (name, kind), value in zip(kinds.items(), call.args, strict=True):
+            if not _is_of_kind(value, kind):
+                raise ExecutionError(f"{name} cannot be {value!r}")
+        return dict(zip(kinds, call.args, strict=True))
+
+    def _flag(self, given: Mapping[str, Any]) -> Thunk:
+        source, destination = Pipe(given["from"]), Pipe(given["to"])
+        if source is destination or Pipe.ALL in (source, destination):
+            raise ExecutionError(f"there are no flags from {source} to {destination}")
+        event = self._core.compile(given["id"])
+        flags = [Flag(source, destination, number) for number in range(self._core.target.event_ids)]
+
+        def flag() -> Flag:
+            number: int = event()
+            if not 0 <= number < len(flags):
+                raise ExecutionError(f"event id {number} is outside 0 to {len(flags) - 1}")
+            return flags[number]
+
+        return flag
+
+    def _set_mask(self, high: Thunk, low: Thunk) -> Thunk:
+        core = self._core
+
+        def set_mask() -> None:
+            hi, lo = high(), low()
+            if not (-_WORD // 2 <= hi < _WORD and -_WORD // 2 <= lo < _WORD):
+                raise ExecutionError("field overflow: each half of the mask has 64 bits")
+            core.mask = hi % _WORD * _WORD + lo % _WORD
+            if not core.mask:
+                raise ExecutionError("the mask is all zero")
+            if core.target.mask_write_is_barrier:
+                core.ordering.barrier(Pipe.V)
+
+        return set_mask
+
+    def _set_addresses(self, register: str, addresses: Addresses) -> Thunk:
+        core, base = self._core, addresses.base
+        offset = core.compile(base.offset + addresses.offsets[0])
+        spread = tuple(other - addresses.offsets[0] for other in addresses.offsets)
+
+        def set_addresses() -> None:
+            place = Place(base.buffer, offset() * base.dtype.size)
+            core.address_lists[register] = AddressList(place, base.dtype, spread)
+
+        return set_addresses
+
+    def _operation(self, site: "_Site") -> Thunk:
+        core, pipe = self._core, site.operation.pipe
+
+        def begin() -> Step | None:
+            action = self._decode(site, site.settings())
+            if action is None:
+                return None
+            step = self._bind(site, action, site.places())
+            core.access(pipe, step.reads, step.writes, step.buffers)
+            return step
+
+        def on_chip() -> None:
+            scalars = [as_scalar(scalar(), dtype) for scalar, dtype in site.scalars]
+            if step := begin():
+                step.run(*scalars)
+
+        if site.global_pointer is None:
+            return on_chip
+        operand, pointer = site.global_pointer
+        buffer, offset, size = pointer.buffer, core.compile(pointer.offset), pointer.dtype.size
+
+        def load() -> None:
+            if step := begin():
+                pattern = step.action.reads[0].pattern
+                bursts = core.global_memory.load(pipe, buffer, offset() * size, pattern)
+                step.write(step.action.compute(bursts))
+
+        def store() -> None:
+            if step := begin():
+                (bursts,) = step.action.compute(*step.read())
+                pattern = step.action.writes[0].pattern
+                core.global_memory.store(buffer, offset() * size, pattern, bursts)
+
+        return load if operand == "src" else store
+
+
+class _Site:
+    """One call of an operation. Its settings decode to an action, which its places bind to a step;
+    loops repeat both so often that each is cached."""
+
+    def __init__(self, core: Core, operation: Operation, given: Mapping[str, Any]) -> None:
+        self.operation, self._core = operation, core
+        kinds = operands(operation.name, core.target)
+        pointers = {name: value for name, value in given.items() if isinstance(value, Pointer)}
+        fields = {name: given[name] for name, kind in kinds.items() if isinstance(kind, Field)}
+        self._dtypes = {name: pointer.dtype for name, pointer in pointers.items()}
+        self._constants = {name: value for name, value in fields.items() if isinstance(value, int)}
+        self._varying = {
+            name: core.compile(value)
+            for name, value in fields.items()
+            if isinstance(value, Symbolic)
+        }
+        self._local = {name: one for name, one in pointers.items() if one.buffer.memory != GM}
+        self._offsets = [core.compile(pointer.offset) for pointer in self._local.values()]
+        self._registers = {
+            f"{name}_{half}": register
+            for name, kind in kinds.items()
+            if kind is Special.VA_PAIR
+            for half, register in zip(HALVES, (given[name], _VA_PAIRS[given[name]]), strict=True)
+        }
+        self.global_pointer = next((p for p in pointers.items() if p[0] not in self._local), None)
+        self.scalars = [
+            (core.compile(given[name]), self._dtypes["dst"])
+            for name, kind in kinds.items()
+            if kind is Special.SCALAR
+        ]
+
+    def settings(self) -> tuple[Any, ...]:
+        """All that can differ between two runs of this call, but for its addresses."""
+        settings = [self._core.mask if self.operation.obeys_mask else 0]
+        for field in self._varying.values():
+            settings.append(field())
+        if self._registers:
+            return (*settings, *((one.dtype, one.offsets) for one in self._address_lists()))
+        return tuple(settings)
+
+    def places(self) -> tuple[Any, ...]:
+        if self._registers:
+            return tuple(addresses.place for addresses in self._address_lists())
+        return tuple([offset() for offset in self._offsets])
+
+    def decode(self, settings: tuple[Any, ...]) -> Action | None:
+        """None if there is nothing to do."""
+        name, target = self.operation.name, self._core.target
+        named = dict(zip(("mask", *self._varying, *self._registers), settings, strict=True))
+        arguments = {**self._dtypes, **self._constants, **named}
+        dtypes: dict[str, DType] = self._dtypes | {one: named[one][0] for one in self._registers}
+        dtype = self.operation.element_type(dtypes)
+        if not target.has(name, dtype):
+            raise ExecutionError(f"{target} does not have it for {dtype}")
+        for field in (*self._constants, *self._varying):
+            if not 0 <= arguments[field] <= limit(name, field, target):
+                raise ExecutionError(
+                    f"field overflow: {field} is {arguments[field]:,}, "
+                    f"outside 0 to {limit(name, field, target):,}"
+                )
+        if arguments["mask"] is None:
+            raise ExecutionError("the vector mask has not been set")
+        return None if arguments.get("repeat") == 0 else self.operation.decode(arguments)
+
+    def bind(self, action: Action, places: tuple[Any, ...]) -> Step:
+        if self._registers:
+            return self._core.memory.bind(action, dict(zip(self._registers, places, strict=True)))
+        named = {
+            name: Place(pointer.buffer, offset * pointer.dtype.size)
+            for (name, pointer), offset in zip(self._local.items(), places, strict=True)
+        }
+        return self._core.memory.bind(action, {CMPMASK: COMPARE_MASK, **named})
+
+    def _address_lists(self) -> list[AddressList]:
+        try:
+            return [self._core.address_lists[register] for register in self._registers.values()]
+        except KeyError as error:
+            raise ExecutionError(f"{error.args[0]} has not been set") from None
+
+
+def _is_of_kind(value: object, kind: object) -> bool:
+    match kind:
+        case PointerInto(memory):
+            return isinstance(value, Pointer) and value.buffer.memory == memory
+        case Special.SCALAR:
+            return isinstance(value, int | Symbolic | Literal)
+        case Special.PIPE:
+            return value in tuple(Pipe)
+        case Special.VA_REGISTER:
+            return value in _VA_REGISTERS
+        case Special.VA_PAIR:
+            return value in tuple(_VA_PAIRS)
+        case Special.ADDRESSES:
+            return (
+                isinstance(value, Addresses)
+                and value.base.buffer.memory == UB
+                and len(value.offsets) == BLOCKS_PER_REPEAT
+            )
+    return isinstance(value, int | Symbolic)

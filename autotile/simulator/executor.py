@@ -1,0 +1,136 @@
+"""Executes a program byte for byte, and refuses whatever would fault, hang or race on a chip."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from autotile.errors import ExecutionError, InputError
+from autotile.isa.patterns import Array
+from autotile.isa.program import (
+    Assign,
+    Body,
+    Buffer,
+    Call,
+    Comment,
+    For,
+    If,
+    Launch,
+    Let,
+    Program,
+    Statement,
+    Store,
+)
+from autotile.simulator.calls import CallCompiler
+from autotile.simulator.core import Core, Thunk
+from autotile.simulator.global_memory import GlobalMemory
+from autotile.simulator.tensors import DenseTensor, GlobalTensor, SparseTensor
+from autotile.targets import Target
+
+__all__ = ["DenseTensor", "GlobalTensor", "SparseTensor", "execute", "run"]
+
+
+def run(program: Program, target: Target, arrays: Sequence[Array]) -> list[Array]:
+    """The flat outputs for one array per input. The arrays are left as they are."""
+    if len(arrays) != len(program.inputs):
+        raise InputError(f"the program takes {len(program.inputs)} inputs, not {len(arrays)}")
+    initial = dict(zip(program.inputs, arrays, strict=True))
+    tensors = {buffer: DenseTensor(buffer, initial.get(buffer)) for buffer in program.arguments}
+    execute(program, target, tensors)
+    for output in program.outputs:
+        written = tensors[output].written
+        if output not in initial and not written.all():
+            raise ExecutionError(
+                f"{output.name}[{written.argmin()}] is never written "
+                f"({written.size - written.sum():,} of {written.size:,} elements are not)"
+            )
+    return [tensors[output].values for output in program.outputs]
+
+
+def execute(program: Program, target: Target, tensors: Mapping[Buffer, GlobalTensor]) -> None:
+    """Run every block of every launch on `tensors`, which hold the program's arguments."""
+    core = Core(target, GlobalMemory(program, tensors))
+    with np.errstate(all="ignore"):
+        for launch in program.launches:
+            _run_launch(launch, core)
+
+
+def _run_launch(launch: Launch, core: Core) -> None:
+    block = 0
+    core.global_memory.start_launch()
+    try:
+        body = _Compiler(core).body(launch.body)
+        for block in range(launch.blocks):
+            core.start_block(block)
+            body()
+            if core.ordering.raised:
+                raise ExecutionError(f"at its end: {next(iter(core.ordering.raised))} is left up")
+    except ExecutionError as error:
+        raise ExecutionError(f"launch {launch.name}, block {block}, {error}") from None
+
+
+class _LocatedError(ExecutionError):
+    """Already names its statement."""
+
+    @classmethod
+    def at(cls, statement: Statement, error: ExecutionError) -> ExecutionError:
+        if isinstance(error, cls):
+            return error
+        match statement:
+            case Call(name):
+                return cls(f"{name}: {error}")
+            case For(var):
+                return cls(f"the loop over {var}: {error}")
+            case Let(var) | Assign(var):
+                return cls(f"the value of {var}: {error}")
+        return cls(f"{'a scalar store' if isinstance(statement, Store) else 'a branch'}: {error}")
+
+
+class _Compiler:
+    def __init__(self, core: Core) -> None:
+        self._core, self._calls = core, CallCompiler(core)
+
+    def body(self, body: Body) -> Thunk:
+        compiled = []
+        for statement in body:
+            try:
+                if not isinstance(statement, Comment):
+                    compiled.append((statement, self._statement(statement)))
+            except ExecutionError as error:
+                raise _LocatedError.at(statement, error) from None
+
+        def run_body() -> None:
+            for statement, run_statement in compiled:
+                try:
+                    run_statement()
+                except ExecutionError as error:
+                    raise _LocatedError.at(statement, error) from None
+
+        return run_body
+
+    def _statement(self, statement: Call | For | If | Let | Assign | Store) -> Thunk:
+        core = self._core
+        match statement:
+            case Call():
+                return self._calls.compile(statement)
+            case For():
+                return self._loop(statement)
+            case If():
+                condition = core.compile(statement.condition)
+                then, otherwise = self.body(statement.then), self.body(statement.otherwise)
+                return lambda: then() if condition() else otherwise()
+            case Store():
+                return core.compile_store(statement.pointer, statement.value)
+            case Let(var) | Assign(var):
+                value = core.compile(statement.value)
+                return lambda: core.variables.__setitem__(var, value())
+
+    def _loop(self, loop: For) -> Thunk:
+        start, stop = self._core.compile(loop.start), self._core.compile(loop.stop)
+        variables, var, body = self._core.variables, loop.var, self.body(loop.body)
+
+        def run_loop() -> None:
+            for index in range(start(), stop()):
+                variables[var] = index
+                body()
+
+        return run_loop

@@ -1,0 +1,83 @@
+"""Loads and stores of global memory, and the races between them."""
+
+from bisect import bisect
+from collections.abc import Mapping
+from itertools import count
+
+import numpy as np
+
+from autotile.errors import ExecutionError
+from autotile.isa.patterns import Array, Pattern
+from autotile.isa.program import Buffer, Pipe, Program
+from autotile.simulator.ordering import Ordering
+from autotile.simulator.tensors import SLACK, Bursts, GlobalTensor
+
+_STORE_PIPE = Pipe.MTE3
+
+
+class GlobalMemory:
+    """A store stamps its elements with its epoch. Epochs ascend through the whole program, so a
+    stamp tells the launch, the block, and whether a flag has ordered the store since."""
+
+    def __init__(self, program: Program, tensors: Mapping[Buffer, GlobalTensor]) -> None:
+        self._tensors = tensors
+        self._writable = {*program.outputs, *program.workspaces}
+        self._epochs = count(1)
+        self._block_starts: list[int] = []
+
+    def start_launch(self) -> None:
+        self._block_starts = []
+
+    def start_block(self) -> Ordering:
+        self._block_starts.append(next(self._epochs))
+        self._ordering = Ordering(self._epochs)
+        return self._ordering
+
+    def load(self, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern) -> Array:
+        """A racing load sees poison. That is no fault in itself: rounded-up loads do it."""
+        tensor = self._tensor(buffer)
+        values, stamps = tensor.load(_bursts(buffer, offset, pattern))
+        if stamps is not None and (racing := self._racing(stamps, pipe)) is not None:
+            values = np.where(racing, tensor.poison, values)
+        return values.view(np.uint8)
+
+    def store(self, buffer: Buffer, offset: int, pattern: Pattern, values: Array) -> None:
+        tensor = self._tensor(buffer)
+        if buffer not in self._writable:
+            raise ExecutionError(f"it stores to {buffer.name}, which is only an input")
+        bursts, stamp = _bursts(buffer, offset, pattern), self._ordering.current(_STORE_PIPE)
+        replaced = tensor.store(bursts, values.view(tensor.raw), stamp)
+        racing = self._racing(replaced, _STORE_PIPE)
+        if racing is not None and racing.any():
+            element = f"{buffer.name}[{bursts.indices()[racing][0]}]"
+            block = bisect(self._block_starts, replaced[racing][0]) - 1
+            if block < len(self._block_starts) - 1:
+                raise ExecutionError(f"it stores to {element}, which block {block} also writes")
+            raise ExecutionError(
+                f"WAW hazard on {element}: no barrier or flag orders it after an earlier store"
+            )
+
+    def _tensor(self, buffer: Buffer) -> GlobalTensor:
+        if buffer not in self._tensors:
+            raise ExecutionError(f"{buffer.name} is not an argument of the program")
+        return self._tensors[buffer]
+
+    def _racing(self, stamps: Array, pipe: Pipe) -> Array | None:
+        """Which of these stores are not ordered before `pipe`; None if this launch made none."""
+        launch_start, block_start = self._block_starts[0], self._block_starts[-1]
+        if stamps.max() < launch_start:
+            return None
+        complete = self._ordering.last_complete(_STORE_PIPE, before=pipe)
+        return (stamps >= launch_start) & ((stamps < block_start) | (stamps > complete))
+
+
+def _bursts(buffer: Buffer, offset: int, pattern: Pattern) -> Bursts:
+    if offset < 0 or offset + pattern.stop > buffer.size + SLACK:
+        raise ExecutionError(
+            f"bytes {offset:,} to {offset + pattern.stop:,} are outside {buffer.name}, "
+            f"which has {buffer.size:,}"
+        )
+    size, pitch = buffer.dtype.size, pattern.pitch if pattern.rows > 1 else 0
+    if offset % size or pitch % size or pattern.width % size:
+        raise ExecutionError(f"its bursts are not aligned to the elements of {buffer.name}")
+    return Bursts(offset // size, pattern.rows, pitch // size, pattern.width // size)

@@ -1,0 +1,151 @@
+"""The pipes of one core, as a max-plus recurrence.
+
+The state is a set of clocks: when the scalar unit issues next, when each pipe is free for more
+work, when its work so far is done, and when each flag goes up. A node moves them by maxima and
+sums alone, so it is a matrix in the max-plus algebra, and a loop is a power of that matrix.
+Times are whole ticks, held in floats for the sake of minus infinity, so that the powers equal
+stepping exactly.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from autotile.isa.patterns import Array
+from autotile.isa.program import Pipe
+from autotile.simulator.timer.tree import (
+    Barrier,
+    Chain,
+    Either,
+    Node,
+    Repeat,
+    Scalar,
+    SetFlag,
+    Stream,
+    WaitFlag,
+    Work,
+)
+
+TICKS_PER_CYCLE = 16
+
+_ISSUE = "issue"
+_FREE = {pipe: f"{pipe} free" for pipe in Pipe} | {Pipe.S: _ISSUE}
+_DONE = {pipe: f"{pipe} done" for pipe in Pipe} | {Pipe.S: _ISSUE}
+
+Rows: TypeAlias = dict[str, Array]
+"""Each clock as a function of the clocks at the start: its delay after each one of them."""
+
+
+class Transfer(NamedTuple):
+    """What a subtree does to the clocks that it touches."""
+
+    clocks: tuple[str, ...]
+    matrix: Array
+
+
+def ticks(cycles: float) -> float:
+    return float(math.ceil(cycles * TICKS_PER_CYCLE))
+
+
+class Pipeline:
+    def __init__(self, issue_cycles: float, cycles_per_byte: Mapping[Stream, float]) -> None:
+        self._issue = ticks(issue_cycles)
+        self._cycles_per_byte = cycles_per_byte
+        self._transfers: dict[Node, Transfer] = {}
+        self._powers: dict[tuple[Chain, int], Array] = {}
+
+    def cycles(self, block: Chain) -> float:
+        """From an idle core until every pipe is done."""
+        rows = dict.fromkeys(self._clocks(block), np.zeros(1))
+        self._advance(block, rows)
+        return float(np.max(list(rows.values()))) / TICKS_PER_CYCLE
+
+    def _advance(self, chain: Chain, rows: Rows) -> None:
+        for node in chain.parts:
+            if isinstance(node, Chain | Repeat | Either):
+                clocks, matrix = self._transfer(node)
+                moved = _product(matrix, np.array([rows[clock] for clock in clocks]))
+                rows.update(zip(clocks, moved, strict=True))
+            elif isinstance(node, Scalar):
+                rows[_ISSUE] = rows[_ISSUE] + ticks(node.cycles)
+            else:
+                rows[_ISSUE] = rows[_ISSUE] + self._issue
+                self._issued(node, rows)
+
+    def _issued(self, node: Work | SetFlag | WaitFlag | Barrier, rows: Rows) -> None:
+        free, done = _FREE[node.pipe], _DONE[node.pipe]
+        if isinstance(node, Work):
+            busy, latency, moved = node.cost
+            if node.stream:
+                busy += moved * self._cycles_per_byte[node.stream]
+            rows[free] = np.maximum(rows[free], rows[_ISSUE]) + ticks(busy)
+            rows[done] = np.maximum(rows[done], rows[free] + ticks(latency))
+        elif isinstance(node, SetFlag):
+            rows[node.flag] = np.maximum(np.maximum(rows[free], rows[done]), rows[_ISSUE])
+        elif isinstance(node, WaitFlag):
+            rows[free] = np.maximum(rows[free], rows[node.flag])
+        elif node.pipe is Pipe.ALL:
+            rows[_ISSUE] = np.max([rows[clock] for clock in _PIPE_CLOCKS], axis=0)
+        else:
+            rows[free] = np.maximum(rows[free], rows[done])
+
+    def _clocks(self, *chains: Chain) -> tuple[str, ...]:
+        clocks = {_ISSUE}
+        for node in {node for chain in chains for node in chain.parts}:
+            if isinstance(node, Chain | Repeat | Either):
+                clocks.update(self._transfer(node).clocks)
+            elif isinstance(node, SetFlag | WaitFlag):
+                clocks.update((_FREE[node.pipe], _DONE[node.pipe], node.flag))
+            elif isinstance(node, Barrier) and node.pipe is Pipe.ALL:
+                clocks.update(_PIPE_CLOCKS)
+            elif not isinstance(node, Scalar):
+                clocks.update((_FREE[node.pipe], _DONE[node.pipe]))
+        return tuple(clocks)
+
+    def _transfer(self, node: Chain | Repeat | Either) -> Transfer:
+        if node not in self._transfers:
+            if isinstance(node, Repeat):
+                clocks = self._transfer(node.body).clocks
+                matrix = self._power(node.body, node.times)
+            elif isinstance(node, Either):
+                clocks = self._clocks(node.then, node.otherwise)
+                sides = self._matrix(node.then, clocks), self._matrix(node.otherwise, clocks)
+                matrix = np.maximum(*sides)
+            else:
+                clocks = self._clocks(node)
+                matrix = self._matrix(node, clocks)
+            self._transfers[node] = Transfer(clocks, matrix)
+        return self._transfers[node]
+
+    def _matrix(self, chain: Chain, clocks: tuple[str, ...]) -> Array:
+        rows = dict(zip(clocks, _identity(len(clocks)), strict=True))
+        self._advance(chain, rows)
+        return np.array(list(rows.values()))
+
+    def _power(self, body: Chain, times: int) -> Array:
+        """From the top bit down, so that trip counts that differ by little share most steps."""
+        if times == 1:
+            return self._transfer(body).matrix
+        if (body, times) not in self._powers:
+            first = times - 1 if times % 2 else times // 2
+            halves = self._power(body, first), self._power(body, times - first)
+            self._powers[body, times] = _product(*halves)
+        return self._powers[body, times]
+
+
+_PIPE_CLOCKS = tuple(
+    {clocks[pipe] for clocks in (_FREE, _DONE) for pipe in Pipe if pipe != Pipe.ALL}
+)
+
+
+@cache
+def _identity(size: int) -> tuple[Array, ...]:
+    return tuple(np.where(np.eye(size, dtype=bool), 0.0, -np.inf))
+
+
+def _product(left: Array, right: Array) -> Array:
+    product: Array = np.maximum.reduce(left.T[:, :, None] + right[:, None, :])
+    return product

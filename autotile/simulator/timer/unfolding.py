@@ -1,0 +1,270 @@
+"""Turns a launch into a tree for each kind of block, visiting each kind of iteration once."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+from autotile.errors import InputError
+from autotile.integers import Int, Op, Symbolic, Var, evaluate, leaves
+from autotile.isa.description import Operation
+from autotile.isa.instructions import INSTRUCTIONS, signature
+from autotile.isa.program import (
+    BLOCK_IDX,
+    GM,
+    Assign,
+    Body,
+    Buffer,
+    Call,
+    Element,
+    For,
+    If,
+    Launch,
+    Let,
+    Pipe,
+    Statement,
+    Store,
+)
+from autotile.simulator.timer.runs import (
+    APERIODIC,
+    Run,
+    Values,
+    common_period,
+    probes_of,
+    runs,
+    without,
+)
+from autotile.simulator.timer.tree import (
+    Barrier,
+    Chain,
+    Either,
+    Node,
+    Repeat,
+    Scalar,
+    SetFlag,
+    Stream,
+    WaitFlag,
+    Work,
+)
+from autotile.targets import Target
+
+Nodes: TypeAlias = tuple[Node, ...]
+
+
+class Varying(NamedTuple):
+    """Statements whose nodes depend on the indices around them, but only through `probes`."""
+
+    probes: tuple[Int, ...]
+    unfold: Callable[[Values], Nodes]
+
+
+Piece: TypeAlias = Nodes | Varying
+
+
+class Blocks(NamedTuple):
+    runs: list[Run]
+    tree: Callable[[int], Chain]
+    """The tree of the block with this index."""
+
+
+def unfold(launch: Launch, target: Target) -> Blocks:
+    unfolder = _Unfolder(target)
+    body = _varying(unfolder.body(launch.body))
+    blocks = runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, body.probes), {})
+    return Blocks(blocks, cache(lambda block: unfolder.chain(body.unfold({BLOCK_IDX: block}))))
+
+
+class _Unfolder:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._lets: dict[Var, Int] = {}
+        self._indices = {BLOCK_IDX}
+        self._issue = Scalar(target["issue_cycles"])
+        self._scalar_access = Scalar(target["scalar_access_cycles"])
+        self._nodes: dict[tuple[Any, ...], Nodes] = {}
+        self._chains: dict[Nodes, Chain] = {}
+
+    def chain(self, parts: Nodes) -> Chain:
+        if len(parts) == 1 and isinstance(parts[0], Chain):
+            return parts[0]
+        if parts not in self._chains:
+            self._chains[parts] = Chain(parts)
+        return self._chains[parts]
+
+    def body(self, body: Body) -> Piece:
+        pieces: list[Piece] = []
+        fixed: list[Node] = []
+        for statement in body:
+            piece = self._statement(statement)
+            if isinstance(piece, Varying):
+                pieces += (self._shared(fixed), piece)
+                fixed = []
+            else:
+                fixed += piece
+        if not pieces:
+            return tuple(fixed)
+        pieces.append(self._shared(fixed))
+        probes = (probe for piece in pieces if isinstance(piece, Varying) for probe in piece.probes)
+
+        def unfold_body(values: Values) -> Nodes:
+            nodes: list[Node] = []
+            for piece in pieces:
+                nodes += piece.unfold(values) if isinstance(piece, Varying) else piece
+            return tuple(nodes)
+
+        return Varying(tuple(dict.fromkeys(probes)), unfold_body)
+
+    def _shared(self, nodes: Sequence[Node]) -> Nodes:
+        """As one subtree, unless so few nodes are quicker to step through each time."""
+        return (self.chain(tuple(nodes)),) if len(nodes) > 4 else tuple(nodes)
+
+    def _statement(self, statement: Statement) -> Piece:
+        if isinstance(statement, Call):
+            return self._call(statement)
+        match statement:
+            case Let():
+                self._lets[statement.var] = statement.value
+                return (self._issue,)
+            case For():
+                return self._loop(statement)
+            case If():
+                return self._branch(statement)
+            case Assign():
+                return (self._issue, *self._loads(statement.value))
+            case Store():
+                return (self._scalar_access, *self._loads(statement.value))
+        return ()
+
+    def _call(self, call: Call) -> Piece:
+        name = call.name
+        instruction = INSTRUCTIONS[name]
+        if isinstance(instruction, Operation):
+            given: dict[str, Any] = dict(zip(signature(name, self._target), call.args, strict=True))
+            fields = [given.get(field, 0) for field in instruction.cost_operands]
+            tensor = None
+            if instruction.pipe is not Pipe.V:
+                pointers = given["src"], given["dst"]
+                tensor = next((one.buffer for one in pointers if one.buffer.memory == GM), None)
+            loads = self._loads(given.get("scalar"))
+            return self._leaf(self._work, (instruction, tensor, loads), fields)
+        if name in ("set_flag", "wait_flag"):
+            return self._leaf(_flag, (name, *call.args[:2]), call.args[2:])
+        if name == "pipe_barrier":
+            return self._leaf(_barrier, call.args, ())
+        if name == "set_vector_mask" and self._target.mask_write_is_barrier:
+            return self._leaf(_barrier, (Pipe.V,), ())
+        return (self._issue,)
+
+    def _work(
+        self, operation: Operation, tensor: Buffer | None, loads: Nodes, *fields: int
+    ) -> Nodes:
+        cost = operation.cost(dict(zip(operation.cost_operands, fields, strict=True)), self._target)
+        stream = Stream(tensor, operation.pipe is not Pipe.MTE2) if tensor else None
+        return (*loads, Work(operation.pipe, cost, stream))
+
+    def _leaf(
+        self, make: Callable[..., Nodes], fixed: tuple[Any, ...], fields: Sequence[Any]
+    ) -> Piece:
+        """`make(*fixed, *fields)`, once the fields have values."""
+        if all(isinstance(field, int) for field in fields):
+            return self._made(make, *fixed, *fields)
+        known = [self._known(field) for field in fields]
+        return _piece(
+            known,
+            lambda values: self._made(make, *fixed, *[evaluate(one, values) for one in known]),
+        )
+
+    def _made(self, *call: Any) -> Nodes:
+        nodes = self._nodes.get(call)
+        if nodes is None:
+            nodes = self._nodes[call] = call[0](*call[1:])
+        return nodes
+
+    def _loop(self, loop: For) -> Piece:
+        var, start, stop = loop.var, self._known(loop.start), self._known(loop.stop)
+        self._indices.add(var)
+        body = _varying(self.body(loop.body))
+        self._indices.remove(var)
+        own = probes_of(var, body.probes)
+        trees: dict[tuple[int, ...], Chain] = {}
+
+        def iteration(values: Values) -> Chain:
+            key = tuple([evaluate(probe, values) for probe in body.probes])
+            if key not in trees:
+                trees[key] = self.chain((self._issue, *body.unfold(values)))
+            return trees[key]
+
+        def nodes(found: Iterable[Run], values: Values) -> Nodes:
+            parts: list[Node] = []
+            for like, times in found:
+                once = (
+                    self.chain(nodes(like, values))
+                    if isinstance(like, tuple)
+                    else iteration({**values, var: like})
+                )
+                parts.append(once if times == 1 else Repeat(once, times))
+            return tuple(parts)
+
+        def unfold_loop(values: Values) -> Nodes:
+            first, last = evaluate(start, values), evaluate(stop, values)
+            return nodes(runs(var, first, last, own, values), values)
+
+        period = common_period(own)
+        phase = start if period == APERIODIC else start % period
+        inherited = (outer for probe in body.probes for outer in without(var, probe))
+        return _piece((stop - start, phase, *inherited), unfold_loop)
+
+    def _branch(self, branch: If) -> Piece:
+        condition = self._resolved(branch.condition)
+        test = (self._issue, *self._loads(branch.condition))
+        then, otherwise = _varying(self.body(branch.then)), _varying(self.body(branch.otherwise))
+        probes = (*then.probes, *otherwise.probes)
+
+        def taken_side(values: Values) -> Nodes:
+            return (*test, *(then if evaluate(condition, values) else otherwise).unfold(values))
+
+        def either_side(values: Values) -> Nodes:
+            sides = self.chain(then.unfold(values)), self.chain(otherwise.unfold(values))
+            return (*test, Either(*sides))
+
+        if self._indices.issuperset(leaves(condition)):
+            return _piece((condition, *probes), taken_side)
+        return _piece(probes, either_side)
+
+    def _loads(self, value: Any) -> Nodes:
+        if not isinstance(value, Symbolic):
+            return ()
+        return tuple(self._scalar_access for leaf in leaves(value) if isinstance(leaf, Element))
+
+    def _resolved(self, value: Int) -> Int:
+        """With every `Let` replaced by what it names."""
+        if isinstance(value, Op):
+            left, right = self._resolved(value.left), self._resolved(value.right)
+            if left is not value.left or right is not value.right:
+                return evaluate(Op(value.op, left, right), {})  # type: ignore[no-any-return]
+        elif isinstance(value, Var) and value in self._lets:
+            return self._resolved(self._lets[value])
+        return value
+
+    def _known(self, value: Int) -> Int:
+        resolved = self._resolved(value)
+        if not self._indices.issuperset(leaves(resolved)):
+            raise InputError(f"cannot time a loop bound, length or event id that is data: {value}")
+        return resolved
+
+
+def _flag(name: str, source: Pipe, destination: Pipe, event: int) -> Nodes:
+    flag = f"{source} {destination} {event}"
+    return (SetFlag(source, flag) if name == "set_flag" else WaitFlag(destination, flag),)
+
+
+def _barrier(pipe: Pipe) -> Nodes:
+    return (Barrier(pipe),)
+
+
+def _piece(values: Iterable[Int], unfold: Callable[[Values], Nodes]) -> Piece:
+    probes = tuple([value for value in values if not isinstance(value, int)])
+    return Varying(probes, unfold) if probes else unfold({})
+
+
+def _varying(piece: Piece) -> Varying:
+    return piece if isinstance(piece, Varying) else Varying((), lambda _: piece)

@@ -119,7 +119,7 @@ def boolean(value: object) -> bool:
 
 
 def text(value: object) -> str:
-    if not isinstance(value, str | numbers.Real):
+    if not isinstance(value, str | numbers.Real | np.dtype):
         raise expected("text", value)
     return str(value)
 

@@ -25,6 +25,7 @@ from autotile.simulator.timer.tree import (
     Scalar,
     SetFlag,
     Stream,
+    Subtree,
     WaitFlag,
     Work,
 )
@@ -32,8 +33,9 @@ from autotile.simulator.timer.tree import (
 TICKS_PER_CYCLE = 16
 
 _ISSUE = "issue"
-_FREE = {pipe: f"{pipe} free" for pipe in Pipe} | {Pipe.S: _ISSUE}
-_DONE = {pipe: f"{pipe} done" for pipe in Pipe} | {Pipe.S: _ISSUE}
+_FREE = {pipe: f"{pipe} free" for pipe in Pipe} | {Pipe.S: _ISSUE, Pipe.ALL: _ISSUE}
+_DONE = {pipe: f"{pipe} done" for pipe in Pipe} | {Pipe.S: _ISSUE, Pipe.ALL: _ISSUE}
+_PIPE_CLOCKS = tuple({*_FREE.values(), *_DONE.values()})
 
 Rows: TypeAlias = dict[str, Array]
 """Each clock as a function of the clocks at the start: its delay after each one of them."""
@@ -65,7 +67,7 @@ class Pipeline:
 
     def _advance(self, chain: Chain, rows: Rows) -> None:
         for node in chain.parts:
-            if isinstance(node, Chain | Repeat | Either):
+            if isinstance(node, Subtree):
                 clocks, matrix = self._transfer(node)
                 moved = _product(matrix, np.array([rows[clock] for clock in clocks]))
                 rows.update(zip(clocks, moved, strict=True))
@@ -95,9 +97,9 @@ class Pipeline:
     def _clocks(self, *chains: Chain) -> tuple[str, ...]:
         clocks = {_ISSUE}
         for node in {node for chain in chains for node in chain.parts}:
-            if isinstance(node, Chain | Repeat | Either):
+            if isinstance(node, Subtree):
                 clocks.update(self._transfer(node).clocks)
-            elif isinstance(node, SetFlag | WaitFlag):
+            elif isinstance(node, (SetFlag, WaitFlag)):
                 clocks.update((_FREE[node.pipe], _DONE[node.pipe], node.flag))
             elif isinstance(node, Barrier) and node.pipe is Pipe.ALL:
                 clocks.update(_PIPE_CLOCKS)
@@ -105,7 +107,7 @@ class Pipeline:
                 clocks.update((_FREE[node.pipe], _DONE[node.pipe]))
         return tuple(clocks)
 
-    def _transfer(self, node: Chain | Repeat | Either) -> Transfer:
+    def _transfer(self, node: Subtree) -> Transfer:
         if node not in self._transfers:
             if isinstance(node, Repeat):
                 clocks = self._transfer(node.body).clocks
@@ -134,11 +136,6 @@ class Pipeline:
             halves = self._power(body, first), self._power(body, times - first)
             self._powers[body, times] = _product(*halves)
         return self._powers[body, times]
-
-
-_PIPE_CLOCKS = tuple(
-    {clocks[pipe] for clocks in (_FREE, _DONE) for pipe in Pipe if pipe != Pipe.ALL}
-)
 
 
 @cache

@@ -58,7 +58,7 @@ class Chain:
         total: dict[Stream, int] = {}
         self.traffic = total
         for part in self.parts:
-            if isinstance(part, Chain | Repeat | Either):
+            if isinstance(part, Subtree):
                 for stream, moved in part.traffic.items():
                     total[stream] = total.get(stream, 0) + moved
             elif isinstance(part, Work) and part.stream:
@@ -89,4 +89,5 @@ class Either:
         return {stream: max(then.get(stream, 0), otherwise.get(stream, 0)) for stream in streams}
 
 
-Node: TypeAlias = Scalar | Work | SetFlag | WaitFlag | Barrier | Chain | Repeat | Either
+Subtree: TypeAlias = Chain | Repeat | Either
+Node: TypeAlias = Scalar | Work | SetFlag | WaitFlag | Barrier | Subtree

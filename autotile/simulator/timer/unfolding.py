@@ -1,13 +1,13 @@
 """Turns a launch into a tree for each kind of block, visiting each kind of iteration once."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from autotile.errors import InputError
-from autotile.integers import Int, Op, Symbolic, Var, evaluate, leaves
-from autotile.isa.description import Operation
-from autotile.isa.instructions import INSTRUCTIONS, signature
+from autotile.integers import OPERATORS, Int, Op, Symbolic, Var, evaluate, leaves
+from autotile.isa.description import Operation, PointerInto, Special
+from autotile.isa.instructions import INSTRUCTIONS, operands
 from autotile.isa.program import (
     BLOCK_IDX,
     GM,
@@ -21,6 +21,7 @@ from autotile.isa.program import (
     Launch,
     Let,
     Pipe,
+    Pointer,
     Statement,
     Store,
 )
@@ -135,48 +136,41 @@ class _Unfolder:
         return ()
 
     def _call(self, call: Call) -> Piece:
-        name = call.name
-        instruction = INSTRUCTIONS[name]
-        if isinstance(instruction, Operation):
-            given: dict[str, Any] = dict(zip(signature(name, self._target), call.args, strict=True))
-            fields = [given.get(field, 0) for field in instruction.cost_operands]
-            tensor = None
-            if instruction.pipe is not Pipe.V:
-                pointers = given["src"], given["dst"]
-                tensor = next((one.buffer for one in pointers if one.buffer.memory == GM), None)
-            loads = self._loads(given.get("scalar"))
-            return self._leaf(self._work, (instruction, tensor, loads), fields)
-        if name in ("set_flag", "wait_flag"):
-            return self._leaf(_flag, (name, *call.args[:2]), call.args[2:])
+        name, args = call.name, call.args
         if name == "pipe_barrier":
-            return self._leaf(_barrier, call.args, ())
+            return self._made(_barrier, *args)
+        if name in ("set_flag", "wait_flag"):
+            return self._leaf((_flag, name, *args[:2]), args[2:])
         if name == "set_vector_mask" and self._target.mask_write_is_barrier:
-            return self._leaf(_barrier, (Pipe.V,), ())
-        return (self._issue,)
+            return self._made(_barrier, Pipe.V)
+        layout = _layout(name, self._target)
+        if layout is None:
+            return (self._issue,)
+        tensor = None if layout.tensor is None else cast(Pointer, args[layout.tensor]).buffer
+        loads = () if layout.scalar is None else self._loads(args[layout.scalar])
+        fields = [args[position] for position in layout.fields.values()]
+        return self._leaf((self._work, name, tensor, loads), fields)
 
-    def _work(
-        self, operation: Operation, tensor: Buffer | None, loads: Nodes, *fields: int
-    ) -> Nodes:
-        cost = operation.cost(dict(zip(operation.cost_operands, fields, strict=True)), self._target)
-        stream = Stream(tensor, operation.pipe is not Pipe.MTE2) if tensor else None
+    def _work(self, name: str, tensor: Buffer | None, loads: Nodes, *fields: int) -> Nodes:
+        operation, names, *_ = cast(_Layout, _layout(name, self._target))
+        cost = operation.cost(dict(zip(names, fields, strict=True)), self._target)
+        stream = Stream(tensor, is_store=operation.pipe is not Pipe.MTE2) if tensor else None
         return (*loads, Work(operation.pipe, cost, stream))
 
-    def _leaf(
-        self, make: Callable[..., Nodes], fixed: tuple[Any, ...], fields: Sequence[Any]
-    ) -> Piece:
-        """`make(*fixed, *fields)`, once the fields have values."""
+    def _leaf(self, recipe: tuple[Any, ...], fields: Sequence[Any]) -> Piece:
+        """What `recipe` makes once the fields have values."""
         if all(isinstance(field, int) for field in fields):
-            return self._made(make, *fixed, *fields)
+            return self._made(*recipe, *fields)
         known = [self._known(field) for field in fields]
         return _piece(
-            known,
-            lambda values: self._made(make, *fixed, *[evaluate(one, values) for one in known]),
+            known, lambda values: self._made(*recipe, *[evaluate(one, values) for one in known])
         )
 
-    def _made(self, *call: Any) -> Nodes:
-        nodes = self._nodes.get(call)
+    def _made(self, *recipe: Any) -> Nodes:
+        """A function's result for the arguments after it, made once so that it can be shared."""
+        nodes = self._nodes.get(recipe)
         if nodes is None:
-            nodes = self._nodes[call] = call[0](*call[1:])
+            nodes = self._nodes[recipe] = recipe[0](*recipe[1:])
         return nodes
 
     def _loop(self, loop: For) -> Piece:
@@ -240,7 +234,7 @@ class _Unfolder:
         if isinstance(value, Op):
             left, right = self._resolved(value.left), self._resolved(value.right)
             if left is not value.left or right is not value.right:
-                return evaluate(Op(value.op, left, right), {})  # type: ignore[no-any-return]
+                value = OPERATORS[value.op](left, right)
         elif isinstance(value, Var) and value in self._lets:
             return self._resolved(self._lets[value])
         return value
@@ -250,6 +244,25 @@ class _Unfolder:
         if not self._indices.issuperset(leaves(resolved)):
             raise InputError(f"cannot time a loop bound, length or event id that is data: {value}")
         return resolved
+
+
+class _Layout(NamedTuple):
+    """The positions of the operands that affect an operation's time."""
+
+    operation: Operation
+    fields: Mapping[str, int]
+    tensor: int | None
+    scalar: int | None
+
+
+@lru_cache(maxsize=4096)
+def _layout(name: str, target: Target) -> _Layout | None:
+    kinds, operation = operands(name, target), INSTRUCTIONS[name]
+    if not isinstance(operation, Operation):
+        return None
+    fields = {field: at for at, field in enumerate(kinds) if field in operation.cost_operands}
+    by_kind = {kind: at for at, kind in enumerate(kinds.values())}
+    return _Layout(operation, fields, by_kind.get(PointerInto(GM)), by_kind.get(Special.SCALAR))
 
 
 def _flag(name: str, source: Pipe, destination: Pipe, event: int) -> Nodes:

@@ -81,6 +81,7 @@ def _from_document(document: TargetDocument, folder: Path, reading: tuple[Path, 
         name = document.name or f"{base.name}({changes or 'modified'})"
         target = _merge(document, base, name, {"base": base.to_spec(), **spec})
     _check_constants(target.constants)
+    _check_instructions(document)
     return target
 
 
@@ -107,6 +108,13 @@ def _merge(
 
 def _one_name_each(table: Mapping[str, T]) -> dict[str, T]:
     return {name: value for names, value in table.items() for name in names.split()}
+
+
+def _check_instructions(document: TargetDocument) -> None:
+    for name in _one_name_each({**document.instructions, **document.extra_operands}):
+        if not any(_shipped(shipped).has(name) for shipped in SHIPPED_TARGETS):
+            known = (one for shipped in SHIPPED_TARGETS for one in _shipped(shipped).instructions)
+            raise InputError(f"instructions: unknown instruction {name!r}; {suggest(name, known)}")
 
 
 def _check_constants(constants: Mapping[str, Constant]) -> None:

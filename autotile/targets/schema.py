@@ -1,7 +1,7 @@
 """The format of a target file, which is also that of a `target:` mapping in a workload."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, StrictFloat, ValidationError
 
@@ -34,7 +34,7 @@ class TargetDocument(_Strict):
     dtypes: list[DType] | None = None
     instructions: dict[str, list[DType] | None] = {}
     """A key may name several instructions, separated by spaces; null takes them away."""
-    extra_operands: dict[str, list[str]] = {}
+    extra_operands: dict[str, list[Literal["mode", "order", "byte_mode"]]] = {}
 
     @property
     def overrides(self) -> dict[str, float]:

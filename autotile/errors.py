@@ -52,4 +52,6 @@ def suggest(name: object, known: Iterable[str]) -> str:
     near = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
     if near:
         return f"did you mean {by_lower_case[near[0]]!r}?"
-    return f"expected one of: {', '.join(by_lower_case.values())}" if by_lower_case else "none exist"
+    return (
+        f"expected one of: {', '.join(by_lower_case.values())}" if by_lower_case else "none exist"
+    )

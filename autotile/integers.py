@@ -14,9 +14,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Int: TypeAlias = "int | Symbolic"
-Bindings: TypeAlias = "Mapping[Var, Any]"
-
 
 class Symbolic:
     """An integer that is not known yet. `==` is Python's; comparisons are built by `less` etc."""
@@ -75,6 +72,10 @@ class Var(Symbolic):
         return self.name
 
 
+Int: TypeAlias = int | Symbolic
+Bindings: TypeAlias = Mapping[Var, Any]
+
+
 @dataclass(frozen=True, slots=True)
 class Op(Symbolic):
     """`op` is a key of `OPERATORS`. Emitted programs divide non-negative numbers only, so that
@@ -95,7 +96,7 @@ def _lifted(op: str, on_numbers: Callable[..., Any], on_arrays: np.ufunc) -> Cal
         if isinstance(left, Symbolic) or isinstance(right, Symbolic):
             return Op(op, left, right)
         if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
-            return on_arrays(left, right).astype(np.int64, copy=False)
+            return on_arrays(left, right) + 0  # truth values count as numbers
         return int(on_numbers(left, right))
 
     return apply

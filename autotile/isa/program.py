@@ -1,8 +1,8 @@
 """The grammar of instruction programs. It has the shape of CCE C, and means the same.
 
-    Program   := Launch...                      run one after another
-    Launch    := statement...                   run by each of its blocks
-    statement := Call | For | If | Let | Assign | Store | Comment
+Program   := Launch...                      run one after another
+Launch    := statement...                   run by each of its blocks
+statement := Call | For | If | Let | Assign | Store | Comment
 """
 
 from __future__ import annotations
@@ -76,7 +76,7 @@ class Literal:
     dtype: DType
 
 
-Operand: TypeAlias = "Int | Pointer | Addresses | Literal | str"
+Operand: TypeAlias = Int | Pointer | Addresses | Literal | str
 """A `str` is a named constant, such as a pipe or `VA0`."""
 
 

@@ -1,0 +1,1 @@
+"""From a tile program and its dims to instructions: place, select, synchronise, tidy."""

@@ -1,0 +1,93 @@
+"""Instructions that move a box between global memory and UB."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from autotile.dtypes import BLOCK
+from autotile.emission.steps import Span, Step, Tile, batches, call, looped, spans_of, step
+from autotile.integers import Int, ceil_div, round_up
+from autotile.isa.instructions import limit
+from autotile.isa.program import GM, Body, Pipe, Statement
+from autotile.targets import Target
+
+ALONE = Span(1, (0, 0))
+
+
+def copy(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Step:
+    is_load = src.pointer.buffer.memory == GM
+    *rows, length = sizes
+    spans = spans_of(rows, [dst.strides[:-1], src.strides[:-1]])
+    if spans and spans[0].strides == (length, length):
+        length *= spans.pop(0).times
+    name, lanes = "copy_gm_to_ubuf" if is_load else "copy_ubuf_to_gm", dst.dtype.lanes
+    exact_name = f"{name}_align_b{8 * dst.dtype.size}"
+    body: list[Statement] = []
+    for start, parts, count in batches(Span(length, (1, 1)), limit(name, "length", target) * lanes):
+        ways = [_Bursts(target, name, dst, src, round_up(count, lanes), (lanes, lanes))]
+        if target.has(exact_name):
+            exact = _Bursts(
+                target, exact_name, dst, src, count, (lanes, 0) if is_load else (0, lanes)
+            )
+            ways = [exact] if count % lanes else [*ways, exact]
+        way, along = min(
+            ((way, span) for way in ways for span in (*spans, ALONE) if way.can_step(span)),
+            key=lambda choice: choice[0].calls(choice[1]) / choice[1].times,
+        )
+        body += way.statements(start[0], along, [parts, *(s for s in spans if s is not along)])
+    return step(Pipe.MTE2 if is_load else Pipe.MTE3, body, dst, src)
+
+
+@dataclass
+class _Bursts:
+    """One instruction's way to move rows of `length` elements."""
+
+    target: Target
+    name: str
+    dst: Tile
+    src: Tile
+    length: int
+    units: tuple[int, int]
+    """Elements in one unit of each gap; 0 where it counts bytes."""
+
+    def phases(self, span: Span) -> int:
+        """Rows whose pitch is no whole number of units are interleaved sets of rows whose pitch is."""
+        pairs = zip(span.strides, self.units, strict=True)
+        phases = math.lcm(*(unit // math.gcd(unit, stride) for stride, unit in pairs if unit))
+        return min(round_up(ceil_div(self.length, max(min(span.strides), 1)), phases), span.times)
+
+    def gaps(self, span: Span) -> tuple[int, ...]:
+        size, phases = self.dst.dtype.size, self.phases(span)
+        return tuple(
+            stride * phases // unit - ceil_div(self.length, unit)
+            if unit
+            else (stride * phases - self.length) * size
+            for stride, unit in zip(span.strides, self.units, strict=True)
+        )
+
+    def can_step(self, span: Span) -> bool:
+        widest = limit(self.name, "src_gap", self.target)
+        return self.phases(span) == span.times or all(0 <= gap <= widest for gap in self.gaps(span))
+
+    def calls(self, span: Span) -> int:
+        phases = self.phases(span)
+        most = limit(self.name, "bursts", self.target)
+        return int(phases * ceil_div(ceil_div(span.times, phases), most))
+
+    def statements(self, start: int, along: Span, loops: Sequence[Span]) -> Iterator[Statement]:
+        phases, gaps = self.phases(along), self.gaps(along)
+        length = self.length * self.dst.dtype.size // (BLOCK if all(self.units) else 1)
+        rows, longer = divmod(along.times, phases)
+        for first, count, bursts in (0, longer, rows + 1), (longer, phases - longer, rows):
+            every = along.scaled(bursts if count else 0, phases)
+            for offsets, loop, now in batches(every, limit(self.name, "bursts", self.target)):
+                dst_gap, src_gap = gaps if now > 1 else (0, 0)
+                fields = {"bursts": now, "length": length, "src_gap": src_gap, "dst_gap": dst_gap}
+
+                def make(at: Sequence[Int], fields: dict[str, int] = fields) -> Body:
+                    pointers = {"dst": self.dst.at(at[0]), "src": self.src.at(at[1])}
+                    return (call(self.name, self.target, **pointers, **fields),)
+
+                pairs = zip(offsets, along.strides, strict=True)
+                at = [start + offset + first * stride for offset, stride in pairs]
+                yield from looped([loop, along.scaled(count, 1), *loops], at, make)

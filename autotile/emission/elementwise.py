@@ -1,0 +1,106 @@
+"""Instructions for elementwise operations."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from autotile.dtypes import BF16, F16, F32, I8, I32, U8, U16, DType
+from autotile.emission.lanes import Issue, Limits, cover
+from autotile.emission.steps import Step, Tile, barrier, looped, step
+from autotile.integers import Int
+from autotile.isa.instructions import limit, signature
+from autotile.isa.program import Body, Call, Literal, Operand, Pipe, Pointer, Statement
+from autotile.targets import Target
+
+ALL_LANES = 2**128 - 1
+
+_TYPE_CODES = {F16: "f16", F32: "f32", BF16: "bf16", I32: "s32", I8: "s8", U8: "u8"}
+
+
+def set_mask(mask: int) -> Call:
+    return Call("set_vector_mask", divmod(mask, 2**64))
+
+
+def elementwise(
+    target: Target,
+    op: str,
+    dst: Tile,
+    sources: Sequence[Tile],
+    sizes: tuple[int, ...],
+    scalar: Operand | None = None,
+    *,
+    exact: bool = False,
+    lanes: int = ALL_LANES,
+) -> Step:
+    """`lanes` narrows the mask of every repeat."""
+    tiles, name = [dst, *sources], instruction_for(op, dst.dtype, sources, scalar)
+    if op == "copy":  # x | x keeps every bit of every type
+        sizes = (*sizes[:-1], sizes[-1] * dst.dtype.size // 2)
+        tiles = [tile.as_type(U16) for tile in (dst, *sources, *sources)]
+    scalars = () if scalar is None else (scalar,)
+    unused = (0,) * (op == "fill")  # vector_dup takes strides for a source that it lacks
+
+    def make(issue: Issue, pointers: list[Pointer]) -> Body:
+        strides = (*issue.block_strides, *unused, *issue.repeat_strides, *unused)
+        return (Call(name, (*pointers, *scalars, issue.repeat, *strides)),)
+
+    body = _covered(tiles, sizes, exact, _limits(name, target), lanes, make)
+    return step(Pipe.V, body, dst, *sources)
+
+
+def select(
+    target: Target, comparison: str, dst: Tile, sources: Sequence[Tile], sizes: tuple[int, ...]
+) -> Step:
+    """The compare register holds one repeat's bits, so this goes a repeat at a time."""
+    tiles = [tile.as_type(sources[0].dtype) for tile in (dst, *sources)]
+    mode = (0,) * ("mode" in signature("vsel", target))
+
+    def make(issue: Issue, pointers: list[Pointer]) -> Body:
+        out, left, right, chosen, other = zip(pointers, issue.block_strides, strict=True)
+        compared = (left[0], right[0], 1, 1, left[1], right[1], 0, 0, 0)
+        selected = (out[0], chosen[0], other[0], 1, out[1], chosen[1], other[1], 0, 0, 0, *mode)
+        wait = barrier(Pipe.V)
+        return Call(f"vcmp_{comparison}", compared), wait, Call("vsel", selected), wait
+
+    limits = _limits("vsel", target)._replace(repeat=1)
+    return step(Pipe.V, _covered(tiles, sizes, False, limits, ALL_LANES, make), dst, *sources)
+
+
+def instruction_for(op: str, dtype: DType, sources: Sequence[Tile], scalar: Operand | None) -> str:
+    if op.startswith("cast"):
+        rounding = "o" if op == "cast_odd" else "r" if dtype is BF16 else "z" * (not dtype.is_float)
+        return f"vconv_{_TYPE_CODES[sources[0].dtype]}2{_TYPE_CODES[dtype]}{rounding}"
+    special = {"copy": "vor", "fill": "vector_dup", "log": "vln"}
+    return special.get(op) or f"v{op}{'s' * (scalar is not None)}"
+
+
+def literal(value: float | Int, dtype: DType) -> Operand:
+    return Literal(value, dtype) if isinstance(value, int | float) else value
+
+
+def _covered(
+    tiles: Sequence[Tile],
+    sizes: tuple[int, ...],
+    exact: bool,
+    limits: Limits,
+    lanes: int,
+    make: Callable[[Issue, list[Pointer]], Body],
+) -> list[Statement]:
+    first = tiles[0]
+    skip = first.offset % first.dtype.lanes if exact and isinstance(first.offset, int) else 0
+    strides, widths = tuple([t.strides for t in tiles]), tuple([t.dtype.size for t in tiles])
+    body: list[Statement] = []
+    for issue in cover(sizes, strides, widths, skip, exact, limits):
+
+        def at(offsets: Sequence[Int], issue: Issue = issue) -> Body:
+            pairs = zip(tiles, offsets, strict=True)
+            return make(
+                issue, [tile.at(offset - skip * tile.strides[-1]) for tile, offset in pairs]
+            )
+
+        body += set_mask(issue.mask & lanes), *looped(issue.loops, issue.offsets, at)
+    return body
+
+
+@lru_cache(maxsize=1024)
+def _limits(name: str, target: Target) -> Limits:
+    return Limits(*(limit(name, field, target) for field in ("repeat", "dst_block", "dst_repeat")))

@@ -1,0 +1,201 @@
+"""Choose the instructions for each tile operation, for each class of tile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from autotile.emission import comments
+from autotile.emission.copies import copy
+from autotile.emission.dealing import Origins, count_tiles, deal, step_through
+from autotile.emission.elementwise import elementwise, literal, select
+from autotile.emission.placement import Placement
+from autotile.emission.reductions import Folder, ramp, reduce_lanes
+from autotile.emission.steps import (
+    Block,
+    Item,
+    Items,
+    Step,
+    Tile,
+    Use,
+    barrier,
+    step,
+    unordered,
+    uses_of,
+)
+from autotile.emission.transposes import transpose
+from autotile.integers import OPERATORS, Int, Op, Var
+from autotile.isa.program import Assign, Buffer, Comment, Element, For, If, Pipe, Pointer, Store
+from autotile.lowering.tiles import ops
+from autotile.lowering.tiling import Tiling
+from autotile.targets import Target
+from autotile.tensors.nodes import Tensor
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One class of tile."""
+
+    bindings: Mapping[Var, Int]
+    origins: Origins = field(default_factory=dict)
+    turns: tuple[Int, ...] = (0,)
+    """Which copy of its streamed buffers each level is using."""
+    _known: dict[int, Any] = field(default_factory=dict)
+
+    def value(self, expression: Int) -> Any:
+        """`evaluate`, remembering: the operations of a tile share most of their expressions."""
+        if type(expression) is not Op:
+            return self.bindings.get(expression, expression)  # type: ignore[call-overload]
+        known = self._known.get(id(expression))
+        if known is None:
+            left, right = self.value(expression.left), self.value(expression.right)
+            known = self._known[id(expression)] = OPERATORS[expression.op](left, right)
+        return known
+
+    def values(self, expressions: tuple[Int, ...]) -> tuple[int, ...]:
+        return tuple([self.value(expression) for expression in expressions])
+
+
+@dataclass
+class Selector:
+    target: Target
+    tiling: Tiling
+    placement: Placement
+    tensors: Mapping[Tensor, Buffer]
+    comments: int
+    blocks: int
+    tiles: int = 1
+    """How many tiles were dealt."""
+    alone: bool = False
+    """Whether one block must take them all."""
+
+    def items(self, body: ops.Ops, frame: Frame) -> list[Item]:
+        return [item for op in body for item in self._control(op, frame)]
+
+    def _control(self, op: ops.Op, frame: Frame) -> Iterator[Item]:
+        match op:
+            case ops.Tiles(axes, body):
+                self.tiles = count_tiles(self.tiling, axes)
+                yield from deal(self.tiling, axes, self.blocks, _Work(self, body, frame))
+            case ops.Chunks(axis, part, body):
+                share, work = frame.origins[part] if part else None, _Work(self, body, frame)
+                yield from step_through(self.tiling, axis, len(frame.turns), share, work)
+            case ops.When(condition, body):
+                yield from self._when(frame.value(condition), body, frame)
+            case ops.Each():
+                yield from self._each(op, frame)
+            case ops.Alone(body):
+                self.alone = True
+                yield from self.items(body, frame)
+            case ops.Barrier(pipe):
+                yield Step([barrier(pipe)])
+            case ops.Note(text):
+                yield from self._comment(1, text)
+            case ops.Fetch(register, source):
+                tile = self._tile(source, frame)
+                yield Step([Assign(register, Element(tile.at(0)))], (Use(Pipe.S, tile.slot, 0),))
+            case ops.Put(view, source):
+                yield self._put(self._tile(view, frame), source, frame)
+            case _:
+                sizes = frame.values(op.sizes)
+                if min(sizes) > 0:
+                    items = list(self._work(op, sizes, frame))
+                    yield from self._described(op, sizes, items) if self.comments > 1 else items
+
+    def _work(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Iterator[Item]:
+        target, dst = self.target, self._tile(op.dst, frame)
+        match op:
+            case ops.Copy():
+                yield copy(target, dst, self._tile(op.src, frame), sizes)
+            case ops.Map():
+                yield self._map(op, dst, sizes, frame)
+            case ops.Transpose():
+                yield from transpose(
+                    target, dst, self._tile(op.src, frame), frame.value(op.spare), sizes
+                )
+            case ops.Fold():
+                folder = Folder(target, op.op, dst, sizes, op.along, op.width)
+                if op.bisect and sizes[op.along] > op.width:
+                    yield from self._comment(1, "bisection")
+                yield from (folder.bisect if op.bisect else folder.chain)(self._tile(op.src, frame))
+            case ops.ReduceLanes():
+                yield reduce_lanes(target, op.op, dst, self._tile(op.src, frame), sizes)
+            case ops.Ramp():
+                yield from ramp(target, dst, sizes[0])
+
+    def _map(self, op: ops.Map, dst: Tile, sizes: tuple[int, ...], frame: Frame) -> Step:
+        sources = [self._tile(view, frame) for view in op.sources if isinstance(view, ops.View)]
+        if op.op.startswith("select_"):
+            return select(self.target, op.op.removeprefix("select_"), dst, sources, sizes)
+        last = op.sources[-1]
+        scalar = (
+            literal(frame.value(last.value), dst.dtype) if isinstance(last, ops.Scalar) else None
+        )
+        return elementwise(self.target, op.op, dst, sources, sizes, scalar, exact=op.exact)
+
+    def _put(self, dst: Tile, source: ops.View | ops.Scalar, frame: Frame) -> Step:
+        if isinstance(source, ops.Scalar):
+            return step(Pipe.S, [Store(dst.at(0), frame.value(source.value))], dst)
+        src = self._tile(source, frame)
+        return step(Pipe.S, [Store(dst.at(0), Element(src.at(0)))], dst, src)
+
+    def _when(self, condition: Int, body: ops.Ops, frame: Frame) -> Items:
+        if isinstance(condition, int):
+            return self.items(body, frame) if condition else []
+        # Through a register: the loads are then statements that flags can order, and the timer
+        # charges the branch as taken, where it would otherwise have to follow every element.
+        register = Var("reg")
+        return [
+            Step([Assign(register, condition)]),
+            Block(If(register, ()), self.items(body, frame)),
+        ]
+
+    def _each(self, op: ops.Each, frame: Frame) -> Items:
+        count = frame.value(op.count)
+        var = Var(op.var.name) if count > 1 else 0
+        inner = Frame({**frame.bindings, op.var: var}, frame.origins, frame.turns)
+        items = self.items(op.body, inner) if count > 0 else []
+        if isinstance(var, Var):
+            items = [Block(For(var, 0, count, ()), items)]
+        return [Step(unordered(items), tuple(uses_of(items)))] if op.independent else items
+
+    def _tile(self, view: ops.View, frame: Frame) -> Tile:
+        offset, strides = frame.value(view.offset), frame.values(view.strides)
+        if isinstance(view.base, Tensor):
+            return Tile(Pointer(self.tensors[view.base], view.dtype), offset, strides, 0)
+        place = self.placement.places[view.base]
+        start = (
+            place.first + frame.turns[view.base.level] * place.pitch if place.pitch else place.first
+        )
+        start = (
+            start * view.base.dtype.size // view.dtype.size
+            if view.dtype is not view.base.dtype
+            else start
+        )
+        return Tile(Pointer(place.buffer, view.dtype, start), offset, strides, place.slot)
+
+    def _comment(self, level: int, text: str) -> Items:
+        return [Step([Comment(text)])] if self.comments >= level else []
+
+    def _described(self, op: ops.Work, sizes: tuple[int, ...], items: list[Item]) -> Items:
+        text = comments.describe(op, sizes, unordered(items), self.comments)
+        return [*self._comment(2, text), *items]
+
+
+@dataclass
+class _Work:
+    """Instantiates the body of a loop over tiles."""
+
+    selector: Selector
+    body: ops.Ops
+    outer: Frame
+
+    def __call__(self, origins: Origins, turn: Int) -> Items:
+        bindings = dict(self.outer.bindings)
+        for axis, (piece, origin) in origins.items():
+            dim = self.selector.tiling.plan.dims[axis]
+            pairs = (dim.size, piece.size), (dim.origin, origin), (dim.anchor, piece.start)
+            bindings |= {var: value for var, value in pairs if isinstance(var, Var)}
+        frame = Frame(bindings, {**self.outer.origins, **origins}, (*self.outer.turns, turn))
+        return self.selector.items(self.body, frame)

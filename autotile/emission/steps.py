@@ -1,0 +1,160 @@
+"""Instructions before they are ordered, grouped by what depends on what."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from autotile.dtypes import DType
+from autotile.integers import Int, Var
+from autotile.isa.instructions import signature
+from autotile.isa.program import Body, Call, For, If, Operand, Pipe, Pointer, Statement
+from autotile.targets import Target
+
+
+class Use(NamedTuple):
+    """What a pipe touches. Each bit stands for one slot of the memory plan."""
+
+    pipe: Pipe
+    reads: int
+    writes: int
+
+
+class Step(NamedTuple):
+    """Statements that need no ordering among themselves."""
+
+    body: Sequence[Statement]
+    uses: tuple[Use, ...] = ()
+
+
+class Block(NamedTuple):
+    """`header` is a loop or a branch whose body is still empty."""
+
+    header: For | If
+    items: Items
+
+
+class Round(NamedTuple):
+    """The work on one tile, in copy number `turn` of the buffers that its `level` streams."""
+
+    level: int
+    turn: Int
+    items: Items
+
+
+Item: TypeAlias = Step | Block | Round
+Items: TypeAlias = Sequence[Item]
+
+
+@dataclass(slots=True)
+class Tile:
+    """A view with its numbers. `pointer` is on a block; `offset` and `strides` count elements."""
+
+    pointer: Pointer
+    offset: Int
+    strides: tuple[int, ...]
+    slot: int
+
+    @property
+    def dtype(self) -> DType:
+        return self.pointer.dtype
+
+    def at(self, elements: Int) -> Pointer:
+        return self.pointer + (self.offset + elements)
+
+    def moved(self, elements: Int, strides: tuple[int, ...] | None = None) -> Tile:
+        return Tile(self.pointer, self.offset + elements, strides or self.strides, self.slot)
+
+    def as_type(self, dtype: DType) -> Tile:
+        """The same bytes as elements that are as wide, or narrower."""
+        scale = self.dtype.size // dtype.size
+        pointer = Pointer(self.pointer.buffer, dtype, self.pointer.offset * scale)
+        strides = (*(stride * scale for stride in self.strides[:-1]), self.strides[-1])
+        return Tile(pointer, self.offset * scale, strides, self.slot)
+
+
+class Span(NamedTuple):
+    """`times` repetitions, each of which moves every operand on by its stride."""
+
+    times: int
+    strides: tuple[int, ...]
+
+    def scaled(self, times: int, factor: int) -> Span:
+        return Span(times, tuple(stride * factor for stride in self.strides))
+
+
+def step(pipe: Pipe, body: Sequence[Statement], dst: Tile, *sources: Tile) -> Step:
+    reads = 0
+    for source in sources:
+        reads |= source.slot
+    return Step(body, (Use(pipe, reads, dst.slot),))
+
+
+def call(name: str, target: Target, **operands: Operand) -> Call:
+    """Operands that this chip lacks are dropped, and those not given are 0."""
+    return Call(name, tuple([operands.get(operand, 0) for operand in signature(name, target)]))
+
+
+def barrier(pipe: Pipe) -> Call:
+    return Call("pipe_barrier", (pipe,))
+
+
+def spans_of(sizes: Sequence[int], strides: Sequence[Sequence[int]]) -> list[Span]:
+    """The directions in which there is anything to repeat, innermost first, and joined where every
+    operand runs on without a break. `strides` has a row for each operand."""
+    spans: list[Span] = []
+    every = map(Span, sizes, zip(*strides, strict=True))
+    for span in sorted((span for span in every if span.times > 1), key=lambda s: abs(s.strides[0])):
+        if spans and span.strides == spans[-1].scaled(1, spans[-1].times).strides:
+            spans[-1] = Span(spans[-1].times * span.times, spans[-1].strides)
+        else:
+            spans.append(span)
+    return spans
+
+
+def batches(span: Span, most: int) -> Iterator[tuple[tuple[int, ...], Span, int]]:
+    """Cover `span` with instructions that repeat at most `most` times: where they start, the loop
+    around them, and how often each repeats."""
+    full, rest = divmod(span.times, most)
+    if full:
+        yield span.scaled(1, 0).strides, span.scaled(full, most), most
+    if rest:
+        yield span.scaled(1, full * most).strides, span.scaled(1, 0), rest
+
+
+def looped(
+    spans: Iterable[Span], offsets: Sequence[Int], make: Callable[[Sequence[Int]], Body]
+) -> Body:
+    """`make(offsets)` inside a loop for each span, innermost first. One trip needs no loop."""
+    loops = [(Var("r"), span) for span in spans if span.times > 1]
+    for var, span in reversed(loops):
+        offsets = [at + var * stride for at, stride in zip(offsets, span.strides, strict=True)]
+    body = make(offsets)
+    for var, span in loops:
+        body = (For(var, 0, span.times, body),)
+    return body
+
+
+def filled(header: For | If, body: Sequence[Statement]) -> For | If:
+    if isinstance(header, For):
+        return For(header.var, header.start, header.stop, tuple(body))
+    return If(header.condition, tuple(body))
+
+
+def unordered(items: Items) -> Body:
+    """The statements of `items`, with no flag or barrier between them."""
+    body: list[Statement] = []
+    for item in items:
+        if isinstance(item, Step):
+            body += item.body
+        elif isinstance(item, Block):
+            body.append(filled(item.header, unordered(item.items)))
+        else:
+            body += unordered(item.items)
+    return tuple(body)
+
+
+def uses_of(items: Items) -> Iterator[Use]:
+    for item in items:
+        yield from item.uses if isinstance(item, Step) else uses_of(item.items)

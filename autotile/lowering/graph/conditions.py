@@ -1,0 +1,141 @@
+"""Conditions on indices: decide those that can be decided, and turn padding into guarded loads."""
+
+from autotile.dtypes import BOOL, I32
+from autotile.lowering.graph.nodes import Access, Guard, Load, Writes, as_index, rewrite
+from autotile.tensors.index import Index
+from autotile.tensors.nodes import COMPARISONS, Apply, Const, Expr, Position, Read, Reduce
+
+
+def within(index: Index, extent: int) -> Expr:
+    return Apply("and", (not_negative(index), not_negative(extent - 1 - index)), BOOL)
+
+
+def not_negative(index: Index) -> Expr:
+    low, high = index.bounds
+    if low >= 0 or high < 0:
+        return Const(int(low >= 0), BOOL)
+    return Apply("ge", (Position(index), Const(0, I32)), BOOL)
+
+
+def simplify(writes: Writes) -> Writes:
+    """Write every comparison of indices as `index >= 0`, and drop what cannot happen."""
+    return rewrite(writes, _simplify)
+
+
+def flatten_reads(writes: Writes) -> Writes:
+    """Give each read a flat address, and a guard for each subscript that can leave its tensor."""
+
+    def flatten(node: Expr) -> Expr:
+        if not isinstance(node, Read):
+            return node
+        tensor = node.tensor
+        dims = list(zip(node.subscripts, tensor.strides, tensor.shape, strict=True))
+        address = sum((subscript * stride for subscript, stride, _ in dims), Index.of(0))
+        guards = (Guard(subscript, 0, extent - 1) for subscript, _, extent in dims)
+        return Load(Access.of(tensor, address, guards), 0)
+
+    return rewrite(writes, flatten)
+
+
+def inline_padding(writes: Writes) -> Writes:
+    """`x[j - 1] if j >= 1 else 0` becomes one load, which copies less and fills the rest."""
+
+    def pad(node: Expr) -> Expr:
+        match node:
+            case Apply("select", (condition, chosen, Const() as fill)):
+                return _padded(chosen, condition, fill) or node
+            case Apply("select", (condition, Const() as fill, chosen)):
+                return _padded(chosen, _negated(condition), fill) or node
+        return node
+
+    return rewrite(writes, pad)
+
+
+def _padded(value: Expr, condition: Expr, fill: Const) -> Expr | None:
+    if isinstance(value, Apply) and value.op == "cast" and fill.value == 0:
+        inner = _padded(value.args[0], condition, fill)
+        return inner and Apply("cast", (inner,), value.dtype)
+    guards = _guards(condition)
+    if guards is None or not isinstance(value, Load):
+        return None
+    access = value.access
+    if not all(guard.index.is_affine and guard.index.axes <= value.axes for guard in guards):
+        return None
+    padded = Access.of(access.tensor, access.address, (*guards, *access.guards))
+    # The load's own guards have a fill too. Keep them apart unless the condition implies them.
+    implied = set(padded.guards) == set(Access.of(access.tensor, access.address, guards).guards)
+    return _simplify(Load(padded, fill.value)) if implied or value.fill == fill.value else None
+
+
+def _guards(condition: Expr) -> list[Guard] | None:
+    match condition:
+        case Apply("ge", (Position(index), Const(0))):
+            return [Guard(index, 0, index.bounds[1])]
+        case Apply("and", (left, right)):
+            first, second = _guards(left), _guards(right)
+            return first + second if first and second else None
+    return None
+
+
+def _negated(condition: Expr) -> Expr:
+    match condition:
+        case Const(value):
+            return Const(int(not value), BOOL)
+        case Apply("not", (operand,)):
+            return operand
+        case Apply("ge", (Position(index), Const(0))):
+            return not_negative(-index - 1)
+        case Apply("and" | "or" as op, operands):
+            return Apply("or" if op == "and" else "and", tuple(map(_negated, operands)), BOOL)
+    return Apply("not", (condition,), BOOL)
+
+
+def _simplify(node: Expr) -> Expr:
+    match node:
+        case Position(index) if not index.terms:
+            return Const(index.constant, I32)
+        case Load() if node.access.is_empty:
+            return Const(node.fill, node.dtype)
+        case Apply("select", (Const(taken), chosen, other)):
+            return chosen if taken else other
+        case Apply("not", (operand,)):
+            return _negated(operand)
+        case Apply("and" | "or" as op, (Const() as known, other) | (other, Const() as known)):
+            return other if bool(known.value) == (op == "and") else known
+        case Apply(op, args) if all(map(_is_index, args)):
+            return _on_indices(op, *map(as_index, args)) or node
+        case Reduce():
+            return _without_idle_axes(node)
+    return node
+
+
+def _is_index(node: Expr) -> bool:
+    return isinstance(node, Position | Const) and node.dtype is I32
+
+
+def _on_indices(op: str, left: Index, right: Index | None = None) -> Expr | None:
+    if right is None:
+        return None
+    if op in COMPARISONS:
+        at_least, at_most = not_negative(left - right), not_negative(right - left)
+        same = _simplify(Apply("and", (at_least, at_most), BOOL))
+        held = {"ge": at_least, "le": at_most, "eq": same}
+        opposite = {"lt": at_least, "gt": at_most, "ne": same}
+        return held[op] if op in held else _negated(opposite[op])
+    if op in ("add", "sub"):
+        result = left + right if op == "add" else left - right
+    elif op == "mul" and not (left.terms and right.terms):
+        result = left * right.constant if left.terms else right * left.constant
+    else:
+        return None
+    wraps = result.bounds[0] < I32.limits[0] or result.bounds[1] > I32.limits[1]
+    return None if wraps else _simplify(Position(result))
+
+
+def _without_idle_axes(node: Reduce) -> Expr:
+    over = tuple(axis for axis in node.over if axis in node.body.axes)
+    value = Reduce(node.op, over, node.body) if over else node.body
+    for axis in node.over:
+        if node.op == "sum" and axis not in over and axis.extent > 1:
+            value = Apply("mul", (value, Const(axis.extent, node.dtype)), node.dtype)
+    return value

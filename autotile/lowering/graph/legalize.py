@@ -1,0 +1,227 @@
+"""Reduce every operation to those of the vector unit, in the types that it has.
+
+Afterwards an `Apply` is one of
+
+    add sub mul max min             float16, float32, int32
+    div abs exp log sqrt            float16, float32
+    select_<comparison>(a, b, x, y) `x` where `a <comparison> b`; all four equally wide
+    cast, cast_odd                  one conversion instruction
+
+Floats are computed in float32, except where float16 gives the same answer. 8-bit values are
+computed in float16, which holds them exactly.
+"""
+
+import math
+from functools import cache, reduce
+
+from autotile.dtypes import BF16, BOOL, F16, F32, I32, DType
+from autotile.errors import InputError
+from autotile.lowering.graph.functions import FUNCTIONS, apply
+from autotile.lowering.graph.nodes import Load, Write, Writes, rebuild
+from autotile.tensors.index import Atom, Index, Lookup
+from autotile.tensors.nodes import COMPARISONS, Apply, Const, Expr, Position, Reduce
+
+KEEPS_ORDER = frozenset({"max", "min", "abs"})
+ROUNDS_ONCE = frozenset({"add", "sub", "mul", "div", "exp", "log", "sqrt"})
+
+
+def legalize(writes: Writes) -> Writes:
+    lower = _Legalizer().lower
+    return tuple(
+        Write(write.access, write.axes, _convert(lower(write.value), write.access.tensor.dtype))
+        for write in writes
+    )
+
+
+class _Legalizer:
+    def __init__(self) -> None:
+        self.lower = cache(self._lower)
+        self.select = cache(self._select)
+
+    def _lower(self, node: Expr) -> Expr:
+        """A node with the same value, in whichever type holds it most cheaply."""
+        match node:
+            case Load():
+                return rebuild(node, lambda subscript: _convert(self.lower(subscript), I32))
+            case Position(index):
+                return self._position(index)
+            case Reduce(op, over, body):
+                value = self.lower(body)
+                dtype = node.dtype if op == "sum" else _working_type(node.dtype, value)
+                return Reduce(op, over, _convert(value, dtype))
+            case Apply("select", (condition, chosen, other)):
+                choices = self.lower(chosen), self.lower(other)
+                dtype = _working_type(node.dtype, *choices)
+                return self.select(condition, *(_convert(choice, dtype) for choice in choices))
+            case Apply() if node.dtype is BOOL:
+                return self.select(node, Const(1, F16), Const(0, F16))
+            case Apply("cast", (operand,)):
+                return _cast(self.lower(operand), operand.dtype, node.dtype)
+            case Apply(op, args):
+                return _arithmetic(op, node.dtype, [self.lower(arg) for arg in args])
+        return node
+
+    def _position(self, index: Index) -> Expr:
+        def value(atom: Atom) -> Expr:
+            if isinstance(atom, Lookup):
+                return _convert(self.lower(atom.value), I32)
+            return rebuild(Position(Index.of(atom)), lambda v: _convert(self.lower(v), I32))
+
+        terms = [apply("mul", value(atom), _wrapped(factor)) for atom, factor in index.terms]
+        return reduce(lambda a, b: apply("add", a, b), terms, Const(_wrapped(index.constant), I32))
+
+    def _select(self, condition: Expr, chosen: Expr, other: Expr) -> Expr:
+        match condition:
+            case Apply("not", (operand,)):
+                return self.select(operand, other, chosen)
+            case Apply("and", (left, right)):
+                return self.select(left, self.select(right, chosen, other), other)
+            case Apply("or", (left, right)):
+                return self.select(left, chosen, self.select(right, chosen, other))
+            case Apply("ge", (Position(index), Const(0))):
+                return _choose("ge", self._signed(index), Const(0, F32), chosen, other)
+            case Apply(op, (left, right)) if op in COMPARISONS:
+                return _compare(op, left.dtype, self.lower(left), self.lower(right), chosen, other)
+            case Apply("cast", (operand,)):
+                condition = operand
+        zero = Const(0, condition.dtype)
+        return _compare("ne", condition.dtype, self.lower(condition), zero, chosen, other)
+
+    def _signed(self, index: Index) -> Expr:
+        """A float with the sign of `index`."""
+        if I32.limits[0] <= index.bounds[0] and index.bounds[1] <= I32.limits[1]:
+            return _convert(self._position(index), F32)
+        if not index.lookups:
+            raise InputError(f"the condition {index} >= 0 needs indices wider than int32")
+        # A subscript read from memory can be any int32, and would wrap beside a constant.
+        terms = (
+            apply("mul", _convert(self._position(Index.of(atom)), F32), factor)
+            for atom, factor in index.terms
+        )
+        return reduce(lambda a, b: apply("add", a, b), terms, Const(index.constant, F32))
+
+
+def _wrapped(value: int) -> int:
+    return (value + 2**31) % 2**32 - 2**31
+
+
+def _working_type(dtype: DType, *values: Expr) -> DType:
+    """The narrowest type of the vector unit that holds `values`, which are of `dtype`."""
+    if dtype is I32:
+        return I32
+    return F16 if all(map(_fits_half, values)) else F32
+
+
+def _fits_half(value: Expr) -> bool:
+    if isinstance(value, Const):
+        in_range = abs(value.value) <= F16.limits[1] or math.isinf(value.value)
+        return in_range and float(F16.numpy.type(value.value)) == value.value
+    return value.dtype is F16 or value.dtype.size == 1
+
+
+def _is_normal_half(value: float) -> bool:
+    return 2**-14 <= abs(value) <= F16.limits[1]
+
+
+def _arithmetic(op: str, dtype: DType, values: list[Expr]) -> Expr:
+    exact = op in KEEPS_ORDER or op == "neg" or not dtype.is_float
+    working = _working_type(dtype, *values) if exact else F32
+    args = [_convert(value, working) for value in values]
+    if op in FUNCTIONS:
+        result = FUNCTIONS[op](*args)
+    elif op == "abs" and working is I32:
+        result = apply("max", args[0], apply("sub", 0, args[0]))
+    else:
+        result = apply(op, *args)
+    if dtype.size == 1 and op not in ("max", "min"):
+        return apply("min", apply("max", result, dtype.limits[0]), dtype.limits[1])
+    return result
+
+
+def _compare(op: str, dtype: DType, left: Expr, right: Expr, chosen: Expr, other: Expr) -> Expr:
+    if dtype is not I32:
+        return _choose(op, left, right, chosen, other)
+    # There is no integer comparison. A difference may wrap or round, but never to zero.
+    left, right = _convert(left, I32), _convert(right, I32)
+    if op not in ("eq", "ne"):
+        right = apply("max" if op in ("lt", "ge") else "min", left, right)
+    difference = _convert(apply("sub", left, right), F32)
+    test = "ne" if op in ("lt", "gt", "ne") else "eq"
+    return _choose(test, difference, Const(0, F32), chosen, other)
+
+
+def _choose(op: str, left: Expr, right: Expr, chosen: Expr, other: Expr) -> Expr:
+    compared = _working_type(F32, left, right, chosen, other)
+    dtype = I32 if chosen.dtype is I32 else compared
+    compared = F32 if dtype is I32 else compared
+    args = _convert(left, compared), _convert(right, compared)
+    return Apply(f"select_{op}", (*args, _convert(chosen, dtype), _convert(other, dtype)), dtype)
+
+
+def _cast(value: Expr, source: DType, to: DType) -> Expr:
+    """A cast that loses nothing waits until an operation needs the wider type."""
+    widens = source is BOOL or (source.size < to.size and (to.is_float or not source.is_float))
+    return value if widens else _convert(value, to)
+
+
+def _convert(value: Expr, to: DType) -> Expr:
+    source = value.dtype
+    if isinstance(value, Const):
+        low, high = to.limits
+        if not to.is_float:
+            return Const(
+                0 if math.isnan(value.value) else int(min(max(value.value, low), high)), to
+            )
+        finite = math.isfinite(value.value)
+        clamped = min(max(value.value, low), high) if finite else value.value
+        return Const(float(to.numpy.type(clamped)), to)
+    if source is to:
+        return value
+    if to is F16 and (narrow := _in_half(value)):
+        return narrow
+    if to.size == 1 and source is not F16:
+        # Rounding to odd keeps what truncation needs to know about the dropped bits.
+        half = _in_half(value) if source.size == 1 else None
+        value = half or Apply("cast_odd", (_convert(value, F32),), F16)
+    elif source.size == 1 and to is not F16:
+        return _convert(_convert(value, F16), to)
+    elif F32 not in (source, to) and (BF16 in (source, to) or source is I32):
+        value = _convert(value, F32)
+    return Apply("cast", (value,), to)
+
+
+def _in_half(value: Expr) -> Expr | None:
+    """`value` rounded to float16, without a detour through float32, if that is the same."""
+    memo: dict[tuple[Expr, bool], Expr | None] = {}
+
+    def narrow(node: Expr, may_round: bool) -> Expr | None:
+        if (node, may_round) not in memo:
+            memo[node, may_round] = narrow_once(node, may_round)
+        return memo[node, may_round]
+
+    def narrow_once(node: Expr, may_round: bool) -> Expr | None:
+        rounds: list[bool]
+        match node:
+            case Const() if node.dtype is F32:
+                return Const(node.value, F16) if _fits_half(node) else None
+            case _ if node.dtype.size == 1:
+                return Apply("cast", (node,), F16)
+            case Apply("cast", (operand,)) if node.dtype is F32 and operand.dtype is F16:
+                return operand
+            case Apply("mul", (operand, Const(scale))) if may_round and _is_normal_half(scale):
+                # A product is as exact as its factors, so this constant may round too.
+                half = narrow(operand, False)
+                return half and apply("mul", half, float(F16.numpy.type(scale)))
+            case Apply(op, args) if op in KEEPS_ORDER:
+                rounds = [may_round] * len(args)
+            case Apply(op, args) if op in ROUNDS_ONCE and may_round:
+                rounds = [False] * len(args)
+            case Apply(op, args) if op.startswith("select_"):
+                rounds = [False, False, may_round, may_round]
+            case _:
+                return None
+        narrowed = [new for pair in zip(args, rounds, strict=True) if (new := narrow(*pair))]
+        complete = node.dtype is F32 and len(narrowed) == len(args)
+        return Apply(op, tuple(narrowed), F16) if complete else None
+
+    return narrow(value, True)

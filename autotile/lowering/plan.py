@@ -1,0 +1,159 @@
+"""Everything about a kernel that can be settled before its tile sizes are known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache, reduce
+from typing import Any
+
+from autotile.integers import Bindings, Var, evaluate, maximum, minimum
+from autotile.lowering.graph.axes import Graph, merge_axes, name_axes, share_axes, split_axes
+from autotile.lowering.graph.conditions import flatten_reads, inline_padding, simplify
+from autotile.lowering.graph.inline import inline_stages
+from autotile.lowering.graph.legalize import legalize
+from autotile.lowering.graph.nests import Nest, Split, form_nests
+from autotile.lowering.graph.nodes import Writes
+from autotile.lowering.tiles.memory import BUFFERS, Slot, plan_memory
+from autotile.lowering.tiles.ops import Dim
+from autotile.lowering.tiles.schedule import Schedule, schedule_nest
+from autotile.lowering.tiles.stores import Cover
+from autotile.targets import Target
+from autotile.tensors.index import Axis
+from autotile.tensors.nodes import Computation
+from autotile.workloads import Switches, Workload
+
+TYPICAL_TILE = 256
+
+
+def _on_writes(rewrite: Callable[[Writes], Writes]) -> Callable[[Graph], Graph]:
+    return lambda graph: replace(graph, writes=rewrite(graph.writes))
+
+
+GRAPH_PASSES: Mapping[str, tuple[Callable[[Graph], Graph], ...]] = {
+    "inline": (_on_writes(simplify), name_axes, share_axes),
+    "split": (split_axes, _on_writes(simplify), _on_writes(flatten_reads)),
+    "merge": (merge_axes, _on_writes(simplify)),
+    "pad": (_on_writes(inline_padding),),
+    "legalize": (_on_writes(legalize),),
+}
+
+
+@dataclass(frozen=True)
+class LaunchPlan:
+    nest: Nest
+    schedule: Schedule
+    slots: tuple[Slot, ...]
+
+    def footprint(self, sizes: Bindings) -> Any:
+        return sum(evaluate(slot.size * slot.copies, sizes) for slot in self.slots)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The kernel for one choice of which axes are tiled, and of how many ways a reduction splits."""
+
+    launches: tuple[LaunchPlan, ...]
+    dims: Mapping[Axis, Dim]
+    split: Split | None
+
+    @property
+    def covers(self) -> list[Cover]:
+        return [cover for launch in self.launches for cover in launch.schedule.covers]
+
+    def tiles(self, chosen: Mapping[Axis, Any]) -> dict[Axis, Any]:
+        """The tile of every axis, those that a split adds included."""
+        tiles = dict(chosen)
+        if split := self.split:
+            tiles[split.part] = 1
+            tiles[split.combine] = minimum(chosen[split.axis], split.combine.extent)
+        return tiles
+
+    def sizes(self, chosen: Mapping[Axis, Any], buffers: Any) -> dict[Var, Any]:
+        """Bindings for a full tile. The values may be arrays."""
+        sizes = {BUFFERS: buffers}
+        for axis, tile in self.tiles(chosen).items():
+            dim = self.dims[axis]
+            sizes |= {var: tile for var in (dim.size, dim.tile) if isinstance(var, Var)}
+        return sizes
+
+    def footprint(self, chosen: Mapping[Axis, Any], buffers: Any) -> Any:
+        """Bytes of UB in the launch that needs most."""
+        sizes = self.sizes(chosen, buffers)
+        return reduce(maximum, (launch.footprint(sizes) for launch in self.launches))
+
+
+class Lowering:
+    """One workload's rewritten graph, and the plans that have been asked of it."""
+
+    def __init__(self, computation: Computation, target: Target, switches: Switches) -> None:
+        self.computation, self.target, self.switches = computation, target, switches
+        self.graphs = dict(_rewritten(computation))
+        self.graph = self.graphs["legalize"]
+        self.plan = cache(self._plan)
+        self.nests = cache(self._nests)
+
+    @cached_property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.graph.axes
+
+    @cached_property
+    def main(self) -> Nest:
+        """The launch that moves most, when no reduction is split."""
+        return max(self.nests(None), key=lambda nest: nest.traffic)
+
+    @cached_property
+    def splittable(self) -> Axis | None:
+        """The reduced axis that `split_k` splits."""
+        nests = (self.main, *self.nests(None))
+        serial = next((nest.serial for nest in nests if nest.serial), ())
+        return max(serial, key=lambda axis: axis.extent, default=None)
+
+    def plan_for(self, tiles: Mapping[Axis, int], parts: int) -> Plan:
+        tiled = frozenset(axis for axis, tile in tiles.items() if tile < axis.extent)
+        return self.plan(tiled, parts)
+
+    def _nests(self, split: Split | None) -> tuple[Nest, ...]:
+        results = self.computation.results
+        overwritten = {result.tensor: result.overwrites for result in results if result.overwrites}
+        return form_nests(self.graph.writes, split, overwritten)
+
+    def _plan(self, tiled: frozenset[Axis], parts: int) -> Plan:
+        dims = {axis: _tiled(axis) if axis in tiled else _whole(axis) for axis in self.axes}
+        split = Split.of(self.splittable, parts) if self.splittable and parts > 1 else None
+        if split:
+            dims[split.part] = replace(_tiled(split.part), size=1)
+            dims[split.combine] = _tiled(split.combine)
+        bare = Plan((), dims, split)
+        typical = bare.sizes({axis: min(axis.extent, TYPICAL_TILE) for axis in self.axes}, 1)
+        launches = []
+        for nest in self.nests(split):
+            schedule = schedule_nest(nest, dims, self.target, self.switches)
+            launches.append(LaunchPlan(nest, schedule, plan_memory(schedule.ops, typical)))
+        return replace(bare, launches=tuple(launches))
+
+
+def lower(workload: Workload) -> Lowering:
+    return _lower(workload.computation, workload.target, workload.switches)
+
+
+_lower = lru_cache(maxsize=16)(Lowering)
+
+
+def _rewritten(computation: Computation) -> Iterator[tuple[str, Graph]]:
+    graph = Graph(inline_stages(computation))
+    for name, steps in GRAPH_PASSES.items():
+        for step in steps:
+            graph = step(graph)
+        yield name, graph
+
+
+def _whole(axis: Axis) -> Dim:
+    return Dim(axis.name, axis.extent, axis.extent, tile=axis.extent)
+
+
+def _tiled(axis: Axis) -> Dim:
+    size, origin, anchor, tile = (
+        Var(f"{axis}.{field}") for field in ("size", "at", "first", "tile")
+    )
+    return Dim(axis.name, size, axis.extent, origin, anchor, tile)

@@ -1,0 +1,1 @@
+"""The tile program: its grammar, how it is scheduled, and where its buffers lie."""

@@ -1,0 +1,245 @@
+"""The grammar of tile programs.
+
+    op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
+        | Fetch | Put                                             on single elements
+        | Tiles | Chunks | Each | When | Alone | Barrier | Note   control
+
+Every size, stride and offset counts elements, and is an expression in the sizes of the tile at
+hand, so one program serves inner tiles and edge tiles of any size.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from autotile.dtypes import BOOL, U8, DType
+from autotile.integers import Int, Var
+from autotile.isa.program import Pipe
+from autotile.tensors.index import Axis
+from autotile.tensors.nodes import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Dim:
+    """One direction of a tile."""
+
+    name: str
+    size: Int
+    most: int
+    """What `size` never exceeds."""
+    origin: Int = 0
+    """Where the tile starts along its axis."""
+    anchor: Int = 0
+    """Where the first tile of its class starts. Guards cut all tiles of a class alike."""
+    tile: Int = 0
+    """The size of a full tile: the knob."""
+
+
+@dataclass(eq=False)
+class Local:
+    """A buffer in UB."""
+
+    name: str
+    dtype: DType
+    elements: Int
+    level: int
+    """How many loops over tiles enclose it."""
+    needed: Int = 1
+    """0 for tile sizes at which nothing uses it."""
+    before: Int = 0
+    after: Int = 0
+    stream: str | None = None
+    """"in" or "out" if a copy moves it in a loop. It then has `buffers` copies, used in turn."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Elements at `offset + sum(position * stride)`. On chip, all strides but the last are whole
+    blocks; the last is 1, or 0 where one block of equal elements stands for a row."""
+
+    base: Local | Tensor
+    dtype: DType
+    offset: Int
+    strides: tuple[Int, ...]
+
+
+@dataclass(frozen=True)
+class Scalar:
+    value: Int | float
+
+
+Sizes: TypeAlias = "tuple[Int, ...]"
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Between global memory and UB. The last size rounds up to a block where copies are not exact."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Map:
+    """An elementwise operation, `copy` and `fill` among them."""
+
+    op: str
+    dst: View
+    sources: tuple[View | Scalar, ...]
+    sizes: Sizes
+    exact: bool = False
+    """Whether the padding after each row must be left alone."""
+
+
+@dataclass(frozen=True)
+class Transpose:
+    """Sizes end in rows and columns: `src` is contiguous along columns, and `dst` along rows.
+
+    It writes whole blocks, for 16 columns at a time. With a row stride of 0 it fills a block with
+    each element. A chip that moves 32-bit elements as halves needs a second `dst`, `spare` further on.
+    """
+
+    dst: View
+    src: View
+    sizes: Sizes
+    spare: Int
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Reduce direction `along` until at most `width` is left of it, at the front of `dst`: by
+    folding it in half again and again, or else in one long chain."""
+
+    op: str
+    dst: View
+    src: View
+    sizes: Sizes
+    along: int
+    width: int
+    bisect: bool
+
+
+@dataclass(frozen=True)
+class ReduceLanes:
+    """Reduce rows that fit one repeat to one element each. `dst` lacks the last direction."""
+
+    op: str
+    dst: View
+    src: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """0, 1, 2 and so on."""
+
+    dst: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Fetch:
+    register: Var
+    src: View
+
+
+@dataclass(frozen=True)
+class Put:
+    dst: View
+    src: View | Scalar
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Runs `body` for each tile that is dealt to this block."""
+
+    axes: tuple[Axis, ...]
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """Runs `body` for each tile of a serial axis, or for the share of them that is `part`'s."""
+
+    axis: Axis
+    part: Axis | None
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Each:
+    var: Var
+    count: Int
+    body: Ops
+    independent: bool = True
+
+
+@dataclass(frozen=True)
+class When:
+    """Settled at compile time for each class of tile, unless it depends on an `Each`."""
+
+    condition: Int
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Alone:
+    """`body` rewrites its neighbours' bytes, so one block must take all tiles."""
+
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """Orders accesses to global memory. Those to UB are ordered by their dependences."""
+
+    pipe: Pipe
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+Nested: TypeAlias = Tiles | Chunks | Each | When | Alone
+Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp
+Op: TypeAlias = Work | Fetch | Put | Barrier | Note | Nested
+Ops: TypeAlias = tuple[Op, ...]
+
+
+def storage(dtype: DType) -> DType:
+    return U8 if dtype is BOOL else dtype
+
+
+def views(op: Op) -> Iterator[View]:
+    """The operands of an operation, or of all those in its body."""
+    if isinstance(op, Nested):
+        for inner in op.body:
+            yield from views(inner)
+        return
+    for value in vars(op).values():
+        yield from (v for v in (value if isinstance(value, tuple) else [value]) if type(v) is View)
+
+
+def print_ops(ops: Ops, indent: str = "") -> str:
+    lines = []
+    for op in ops:
+        fields = (value for name, value in vars(op).items() if name != "body" and value is not None)
+        lines.append(f"{indent}{type(op).__name__.lower()} {' '.join(map(_text, fields))}".rstrip())
+        if isinstance(op, Nested):
+            lines.append(print_ops(op.body, indent + "  "))
+    return "\n".join(lines)
+
+
+def _text(value: object) -> str:
+    match value:
+        case View(base, _, offset, strides):
+            return f"{base.name}[{offset}; {', '.join(map(str, strides))}]"
+        case Scalar(number):
+            return str(number)
+        case tuple():
+            return f"({', '.join(map(_text, value))})"
+    return str(value)

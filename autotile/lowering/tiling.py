@@ -1,0 +1,102 @@
+"""Cut each axis into runs of tiles that can share one body of code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+
+from autotile.integers import ceil_div
+from autotile.lowering.plan import Plan
+from autotile.lowering.tiles.ops import Dim
+from autotile.tensors.index import Axis
+
+
+@dataclass(frozen=True)
+class Piece:
+    """`count` tiles of `size` elements, from `start` on, which every guard cuts alike."""
+
+    start: int
+    count: int
+    size: int
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.count * self.size
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A plan, with its numbers."""
+
+    plan: Plan
+    tiles: Mapping[Axis, int]
+    blocks: int
+    buffers: int
+    cuts: Mapping[Axis, tuple[Piece, ...]]
+
+    @staticmethod
+    def of(plan: Plan, tiles: Mapping[Axis, int], blocks: int, buffers: int) -> Tiling:
+        cuts = {axis: _cut(plan, plan.dims[axis], tile) for axis, tile in plan.tiles(tiles).items()}
+        return Tiling(plan, tiles, blocks, buffers, cuts)
+
+    def pieces(self, axis: Axis) -> tuple[Piece, ...]:
+        split = self.plan.split
+        if not split or axis is not split.part:
+            return self.cuts[axis]
+        # Parts take the split axis's tiles in turn. Those that get as many of each are alike.
+        ends = accumulate(piece.count for piece in self.cuts[split.axis])
+        return _between({0, axis.extent, *(end % axis.extent for end in ends)}, 1)
+
+    def sample(self, most: int) -> Tiling:
+        """Fewer tiles: at most `most` from the front of each piece, and its last. They run on a few
+        blocks, so that each block still reuses its buffers."""
+        split = self.plan.split
+
+        def thinned(axis: Axis) -> Iterator[Piece]:
+            kept = max(most, split.part.extent) if split and axis is split.axis else most
+            for piece in self.cuts[axis]:
+                if piece.count > kept + 1:
+                    yield replace(piece, count=kept)
+                    piece = Piece(piece.stop - piece.size, 1, piece.size)
+                yield piece
+
+        cuts = {**self.cuts, **{axis: tuple(thinned(axis)) for axis in self.tiles}}
+        return replace(self, cuts=cuts, blocks=min(self.blocks, 2))
+
+
+def _cut(plan: Plan, dim: Dim, tile: int) -> tuple[Piece, ...]:
+    extent = dim.most
+    full = extent // tile * tile
+    ends = {0, full, extent}
+    for first, last in _edges(plan, dim):
+        ends.update(range(max(first, 0) // tile * tile, min(last + tile, extent), tile))
+    if least := max((c.least for c in plan.covers if c.dim is dim and c.borrows(tile)), default=0):
+        ends = ends - {full} | {full - tile, extent - least}
+    return _between(ends, tile)
+
+
+def _between(ends: Iterable[int], tile: int) -> tuple[Piece, ...]:
+    spans = pairwise(sorted(ends))
+    return tuple(Piece(a, ceil_div(b - a, tile), min(tile, b - a)) for a, b in spans)
+
+
+def _edges(plan: Plan, dim: Dim) -> Iterator[tuple[int, int]]:
+    """For each bound on a region, the positions of `dim` between which its halo crosses the bound."""
+    for launch in plan.launches:
+        for leg in (
+            leg for region in launch.schedule.regions for leg in (*region.rows, *region.run)
+        ):
+            step = leg.steps.get(dim)
+            if step is None or dim.origin == 0:
+                continue
+            reaches = [s * (other.most - 1) for other, s in leg.steps.items() if other is not dim]
+            halo = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
+            for bound in (leg.low, None if leg.high is None else leg.high + 1):
+                if bound is not None:
+                    crossings = (
+                        ceil_div(bound - shift, step) if step > 0 else (bound - shift) // step + 1
+                        for shift in halo
+                    )
+                    first, last = sorted(crossings)
+                    yield first, last

@@ -44,7 +44,7 @@ class DType(StrEnum):
         if self is DType.BOOL:
             return 0, 1
         if self.is_float:
-            largest = float(ml_dtypes.finfo(self.numpy).max)
+            largest = float(ml_dtypes.finfo(self.numpy).max)  # type: ignore[no-untyped-call]
             return -largest, largest
         return np.iinfo(self.numpy).min, np.iinfo(self.numpy).max
 

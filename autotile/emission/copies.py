@@ -51,7 +51,7 @@ class _Bursts:
     """Elements in one unit of each gap; 0 where it counts bytes."""
 
     def phases(self, span: Span) -> int:
-        """Rows whose pitch is no whole number of units are interleaved sets of rows whose pitch is."""
+        """Rows at a ragged pitch are this many interleaved sets of rows at a pitch of whole units."""
         pairs = zip(span.strides, self.units, strict=True)
         phases = math.lcm(*(unit // math.gcd(unit, stride) for stride, unit in pairs if unit))
         return min(round_up(ceil_div(self.length, max(min(span.strides), 1)), phases), span.times)

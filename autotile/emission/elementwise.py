@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from autotile.dtypes import BF16, F16, F32, I8, I32, U8, U16, DType
 from autotile.emission.lanes import Issue, Limits, cover
-from autotile.emission.steps import Step, Tile, barrier, looped, step
+from autotile.emission.steps import Step, Tile, barrier, call, looped, step
 from autotile.integers import Int
-from autotile.isa.instructions import limit, signature
+from autotile.isa.instructions import limit
 from autotile.isa.program import Body, Call, Literal, Operand, Pipe, Pointer, Statement
 from autotile.targets import Target
 
@@ -52,14 +52,17 @@ def select(
 ) -> Step:
     """The compare register holds one repeat's bits, so this goes a repeat at a time."""
     tiles = [tile.as_type(sources[0].dtype) for tile in (dst, *sources)]
-    mode = (0,) * ("mode" in signature("vsel", target))
 
     def make(issue: Issue, pointers: list[Pointer]) -> Body:
-        out, left, right, chosen, other = zip(pointers, issue.block_strides, strict=True)
-        compared = (left[0], right[0], 1, 1, left[1], right[1], 0, 0, 0)
-        selected = (out[0], chosen[0], other[0], 1, out[1], chosen[1], other[1], 0, 0, 0, *mode)
-        wait = barrier(Pipe.V)
-        return Call(f"vcmp_{comparison}", compared), wait, Call("vsel", selected), wait
+        def instruction(name: str, **operands: int) -> Call:
+            places = {operand: pointers[n] for operand, n in operands.items()}
+            strides = {
+                f"{operand}_block": issue.block_strides[n] for operand, n in operands.items()
+            }
+            return call(name, target, repeat=1, **places, **strides)
+
+        compare = instruction(f"vcmp_{comparison}", src0=1, src1=2)
+        return compare, barrier(Pipe.V), instruction("vsel", dst=0, src0=3, src1=4), barrier(Pipe.V)
 
     limits = _limits("vsel", target)._replace(repeat=1)
     return step(Pipe.V, _covered(tiles, sizes, False, limits, ALL_LANES, make), dst, *sources)

@@ -1,4 +1,4 @@
-"""Flags that hand streamed buffers from the pipe that uses them last to the one that refills them."""
+"""Flags that hand streamed buffers from their last user to the pipe that refills them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

@@ -43,7 +43,7 @@ class Frame:
     """Which copy of its streamed buffers each level is using."""
     _known: dict[int, Any] = field(default_factory=dict)
 
-    def value(self, expression: Int) -> Any:
+    def value(self, expression: Int | float) -> Any:
         """`evaluate`, remembering: the operations of a tile share most of their expressions."""
         if type(expression) is not Op:
             return self.bindings.get(expression, expression)  # type: ignore[call-overload]

@@ -1,7 +1,7 @@
 """Derive flags and barriers from what each step reads and writes.
 
-The hardware tracks no dependences. Within a round, a step that conflicts with unfinished work gets a
-flag from that work's pipe, or a barrier if the pipe is its own. Between rounds, rings do the same
+The hardware tracks no dependences. Within a round, a step that conflicts with unfinished work gets
+a flag from that work's pipe, or a barrier if the pipe is its own. Between rounds, rings do the same
 for the streamed buffers, but let the pipes run as many rounds apart as there are copies.
 """
 

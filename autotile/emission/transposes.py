@@ -35,9 +35,9 @@ def _squares(
 ) -> list[Statement]:
     """Each repeat reads sixteen blocks and writes sixteen.
 
-    16-bit elements make one square of them, and 32-bit elements two, side by side. Where only halves
-    can move, each 32-bit row is named twice, so that a column comes out as a block of its low
-    halves, each doubled, and a block of its high halves. The caller merges the two.
+    16-bit elements make one square of them, and 32-bit elements two, side by side. Where only
+    halves can move, each 32-bit row is named twice, so that a column comes out as a block of its
+    low halves, each doubled, and a block of its high halves. The caller merges the two.
     """
     *outer, rows, columns = sizes
     lanes, row_pitch, column_pitch = dst.dtype.lanes, src.strides[-2], dst.strides[-1]

@@ -26,8 +26,8 @@ Role = Literal["contiguous", "outer", "window"]
 class TileKnob:
     axis: Axis
     role: Role
-    """"contiguous" if a large tensor is contiguous along it, "window" if it is the shorter axis of a
-    halo or a padding phase."""
+    """"contiguous" if a large tensor is contiguous along it, "window" if it is the shorter axis of
+    a halo or a padding phase."""
     step: int
     """The user's elements in one step of the axis."""
     grain: int

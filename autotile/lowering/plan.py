@@ -51,7 +51,7 @@ class LaunchPlan:
 
 @dataclass(frozen=True)
 class Plan:
-    """The kernel for one choice of which axes are tiled, and of how many ways a reduction splits."""
+    """The kernel for one choice of which axes are tiled, and how many ways a reduction splits."""
 
     launches: tuple[LaunchPlan, ...]
     dims: Mapping[Axis, Dim]
@@ -75,6 +75,8 @@ class Plan:
         for axis, tile in self.tiles(chosen).items():
             dim = self.dims[axis]
             sizes |= {var: tile for var in (dim.size, dim.tile) if isinstance(var, Var)}
+            if isinstance(dim.borrows, Var):
+                sizes[dim.borrows] = sum(c.borrows(tile) for c in self.covers if c.dim is dim)
         return sizes
 
     def footprint(self, chosen: Mapping[Axis, Any], buffers: Any) -> Any:
@@ -153,7 +155,5 @@ def _whole(axis: Axis) -> Dim:
 
 
 def _tiled(axis: Axis) -> Dim:
-    size, origin, anchor, tile = (
-        Var(f"{axis}.{field}") for field in ("size", "at", "first", "tile")
-    )
-    return Dim(axis.name, size, axis.extent, origin, anchor, tile)
+    size, *others = (Var(f"{axis}.{name}") for name in ("size", "at", "first", "tile", "borrows"))
+    return Dim(axis.name, size, axis.extent, *others)

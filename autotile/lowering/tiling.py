@@ -82,7 +82,7 @@ def _between(ends: Iterable[int], tile: int) -> tuple[Piece, ...]:
 
 
 def _edges(plan: Plan, dim: Dim) -> Iterator[tuple[int, int]]:
-    """For each bound on a region, the positions of `dim` between which its halo crosses the bound."""
+    """For each bound on a region, the positions of `dim` between which the halo crosses it."""
     for launch in plan.launches:
         for leg in (
             leg for region in launch.schedule.regions for leg in (*region.rows, *region.run)

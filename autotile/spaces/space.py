@@ -37,7 +37,9 @@ class Space:
             rules = _rules(knobs, workload.space)
             listed = [name for name, rule in rules.items() if rule.values]
             fixed = {
-                name: rule.values[0] for name, rule in rules.items() if len(rule.values or ()) == 1
+                name: rule.values[0]
+                for name, rule in rules.items()
+                if rule.values and not rule.values[1:]
             }
             heuristic = complete(knobs, knobs.check(fixed), may_split=True)
             candidates = _candidates(knobs, declared, rules, heuristic)

@@ -26,7 +26,8 @@ class Expr(metaclass=Interned):
     @cached_property
     def axes(self) -> frozenset[Axis]:
         """The axes that the value depends on."""
-        return frozenset().union(*(part.axes for part in (*self.operands, *self.indices)))
+        parts: tuple[Expr | Index, ...] = (*self.operands, *self.indices)
+        return frozenset().union(*(part.axes for part in parts))
 
     @property
     def operands(self) -> tuple[Expr, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ SAMPLE_SIZE = 2_000_000
 
 
 class WholeRun:
-    extent = "full"
+    extent: Final = "full"
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel, self.computation = kernel, kernel.workload.computation
@@ -50,7 +50,7 @@ class SampledRun:
     """The kernel's own code, on tensors of their true sizes, but with most inner tiles left out of
     every loop. A reduction then covers the tiles that remain, and so does its reference."""
 
-    extent = "sampled"
+    extent: Final = "sampled"
 
     def __init__(self, kernel: Kernel) -> None:
         self.workload, lowering = kernel.workload, lower(kernel.workload)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from autotile.kernels import Kernel
 from autotile.lowering.graph.nodes import Load, nodes_of
 from autotile.lowering.plan import lower
 from autotile.tensors.graph import walk
-from autotile.tensors.nodes import COMPARISONS, Apply, Expr, Reduce
+from autotile.tensors.nodes import COMPARISONS, Apply, Expr, Reduce, Tensor
 from autotile.verification.inputs import RANGES, Inputs
 from autotile.verification.runs import SampledRun, WholeRun
 
@@ -31,7 +31,7 @@ ROUNDING = 2e-6
 _EXACT = COMPARISONS | {"max", "min", "abs", "neg", "select", "and", "or", "not"}
 
 
-def verify(kernel: Kernel) -> str:
+def verify(kernel: Kernel) -> Literal["full", "sampled"]:
     """Says whether the check was "full" or "sampled". A wrong kernel is a VerificationError."""
     workload = kernel.workload
     results = [result.tensor for result in workload.computation.results]
@@ -64,7 +64,7 @@ def verify(kernel: Kernel) -> str:
 
 
 def _finite_inputs(
-    run: WholeRun | SampledRun, largest_integer: int, results: list[Any]
+    run: WholeRun | SampledRun, largest_integer: int, results: list[Tensor]
 ) -> tuple[Inputs, list[Array]]:
     """The first inputs under which no result overflows or leaves its domain, or else the best."""
     best = None

@@ -95,7 +95,7 @@ class Graph:
         return self.change_axes({old: Index.of(new)}, {old: (new,)})
 
     def alias(self, gone: Axis, kept: Axis | None) -> Graph:
-        return replace(self, aliases={**self.aliases, gone.name: kept and kept.name})
+        return replace(self, aliases={**self.aliases, gone.name: kept.name if kept else None})
 
 
 def name_axes(graph: Graph) -> Graph:
@@ -187,8 +187,9 @@ def _neighbours(graph: Graph) -> Iterator[tuple[Axis, Axis]]:
     loops = [node.over for node in nodes_of(graph.writes) if isinstance(node, Reduce)]
     loops += [write.axes for write in graph.writes]
     for outer, inner in permutations(order, 2):
-        if all((outer in loop) == (inner in loop) for loop in loops) and all(
-            index.factor(outer) == index.factor(inner) * inner.extent for index in indices
-        ):
-            if order.index(outer) < order.index(inner) or 1 not in (outer.extent, inner.extent):
-                yield outer, inner
+        together = all((outer in loop) == (inner in loop) for loop in loops)
+        nested = all(index.factor(outer) == index.factor(inner) * inner.extent for index in indices)
+        # Any order suits an axis with one element, and the outer one gives its name.
+        in_order = order.index(outer) < order.index(inner) or 1 not in (outer.extent, inner.extent)
+        if together and nested and in_order:
+            yield outer, inner

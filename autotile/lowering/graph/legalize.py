@@ -68,7 +68,7 @@ class _Legalizer:
             return rebuild(Position(Index.of(atom)), lambda v: _convert(self.lower(v), I32))
 
         terms = [apply("mul", value(atom), _wrapped(factor)) for atom, factor in index.terms]
-        return reduce(lambda a, b: apply("add", a, b), terms, Const(_wrapped(index.constant), I32))
+        return _total(*terms, Const(_wrapped(index.constant), I32))
 
     def _select(self, condition: Expr, chosen: Expr, other: Expr) -> Expr:
         match condition:
@@ -98,7 +98,11 @@ class _Legalizer:
             apply("mul", _convert(self._position(Index.of(atom)), F32), factor)
             for atom, factor in index.terms
         )
-        return reduce(lambda a, b: apply("add", a, b), terms, Const(index.constant, F32))
+        return _total(*terms, Const(index.constant, F32))
+
+
+def _total(*terms: Expr) -> Expr:
+    return reduce(lambda left, right: apply("add", left, right), terms)
 
 
 def _wrapped(value: int) -> int:

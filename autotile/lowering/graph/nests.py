@@ -115,7 +115,7 @@ def _split_reductions(writes: Writes, split: Split) -> list[Writes]:
         for node in nodes_of(writes)
         if isinstance(node, Reduce) and is_split(node) and not any(map(is_split, walk([node.body])))
     ]:
-        partials, combined = [], dict[Expr, Expr]()
+        partials, combined = list[Write](), dict[Expr, Expr]()
         for node in ready:
             name = f"partial_{node.op}{sum(map(len, stages)) + len(partials)}"
             axes = (split.part, *_in_memory_order(node))

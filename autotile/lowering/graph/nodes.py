@@ -197,7 +197,7 @@ def rewrite(
 def print_writes(writes: Writes) -> str:
     """One line for each operation, so that a shared one is printed once."""
     names: dict[Expr, Expr] = {}
-    lines = []
+    lines: list[str] = []
     for node in nodes_of(writes):
         names[node] = rebuild(node, names.__getitem__)
         if not isinstance(node, Const | Position):

@@ -61,7 +61,7 @@ class Builder:
         room: Mapping[Dim, Int] | None = None,
         slack: int = 0,
     ) -> Value:
-        """A buffer for `region`, with `room` in place of some dims' sizes and `slack` in each row."""
+        """A buffer for `region`, with `room` for some dims' sizes, and `slack` in each row."""
         run = {dim: step * leg.stride for leg in region.run for dim, step in leg.steps.items()}
         offset = sum(leg.home * leg.stride for leg in region.run)
         pitch = round_up(region.run_length(room) + slack, self.row_multiple)
@@ -86,7 +86,7 @@ class Builder:
             value.buffer.stream = value.buffer.stream or direction
 
     def once(self, key: Hashable, axes: frozenset[Axis], build: Callable[[], Value]) -> Value:
-        """The value of `build()`, made once, in the outermost scope where `axes` are all at hand."""
+        """The value of `build()`, made once, in the outermost scope that has all of `axes`."""
         scopes = self.scopes
         depth = max((n for n, scope in enumerate(scopes) if scope.axes & axes), default=0)
         if key not in scopes[depth].values:

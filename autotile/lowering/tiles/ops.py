@@ -35,6 +35,8 @@ class Dim:
     """Where the first tile of its class starts. Guards cut all tiles of a class alike."""
     tile: Int = 0
     """The size of a full tile: the knob."""
+    borrows: Int = 0
+    """Whether the last tile takes elements from the one before it."""
 
 
 @dataclass(eq=False)
@@ -75,7 +77,7 @@ Sizes: TypeAlias = "tuple[Int, ...]"
 
 @dataclass(frozen=True)
 class Copy:
-    """Between global memory and UB. The last size rounds up to a block where copies are not exact."""
+    """Between global memory and UB. Unless copies are exact, the last size rounds up to a block."""
 
     dst: View
     src: View
@@ -99,7 +101,8 @@ class Transpose:
     """Sizes end in rows and columns: `src` is contiguous along columns, and `dst` along rows.
 
     It writes whole blocks, for 16 columns at a time. With a row stride of 0 it fills a block with
-    each element. A chip that moves 32-bit elements as halves needs a second `dst`, `spare` further on.
+    each element. A chip that moves 32-bit elements as halves needs a second `dst`, `spare`
+    elements further on.
     """
 
     dst: View

@@ -129,7 +129,7 @@ class _Store:
     def _ever_spills(self, dim: Dim, stride: int, last_may_spill: bool) -> Int:
         if dim.origin == 0:
             return int(not last_may_spill and dim.most * stride % self.lanes != 0)
-        ragged: Int = unequal(dim.tile * stride % self.lanes, 0)
+        ragged: Int = either(unequal(dim.tile * stride % self.lanes, 0), dim.borrows)
         if last_may_spill:
             return ragged
         return either(ragged, int(dim.most * stride % self.lanes != 0))  # type: ignore[no-any-return]

@@ -1,64 +1,65 @@
-"""A pattern search over the legal points, in log space."""
+"""A local search over the legal points, in log space.
 
-import itertools
-import math
-from collections import deque
-from collections.abc import Generator, Iterator
+A point has hundreds of neighbours: tiles grown, shrunk, or traded against each other. That is too
+many to try in turn, so a Gaussian process over the trials so far picks the most promising.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-Move = tuple[tuple[int, int], ...]
-"""The knobs that change, each as its column and its direction."""
+Floats = NDArray[np.float64]
 
-STEPS = (1.0, 0.0)
-RESTART_DRAWS = 4
+NEAR, WIDE = 300, 2400
+"""The candidates are the NEAR untried points nearest the best, and as many drawn from the WIDE."""
+
+FITTED_TRIALS = 48
+"""Only the fastest are fitted, so that a late proposal costs no more than an early one."""
+
+LENGTH_SCALE = 2.5  # octaves
+NOISE, PRIOR, OPTIMISM = 0.02, 0.5, 2.0  # in standardised regret
 
 
-class LocalSearch:
-    """Yields rows to try. The caller fills in a row's time before it asks for the next."""
+def local_search(
+    points: NDArray[np.int64], tiles: list[int], times: Floats, rng: np.random.Generator
+) -> Iterator[int]:
+    """Yield untried rows. The caller fills in each one's time before it asks for the next.
 
-    def __init__(
-        self, points: NDArray[np.int64], times: NDArray[np.float64], rng: np.random.Generator
-    ) -> None:
-        self._octaves = np.log2(np.ascontiguousarray(points.T), dtype=np.float32)
-        self._times = times
-        self._rng = rng
-        free = [knob for knob, values in enumerate(self._octaves) if np.ptp(values)]
-        self._singles: list[Move] = [((knob, sign),) for sign in (1, -1) for knob in free]
-        self._trades: list[Move] = [
-            ((up, 1), (down, -1)) for up, down in itertools.permutations(free, 2)
-        ]
+    `tiles` lists the columns that are tile sizes. A time is NaN if untried, infinite if rejected;
+    at least one is finite.
+    """
+    octaves = np.log2(points)
+    # With the tile's volume as a coordinate, trading one axis for another is a short step.
+    places = np.column_stack([octaves, octaves[:, tiles].sum(axis=1)])
+    best, by_distance = -1, np.arange(len(points))
+    while True:
+        timed = np.flatnonzero(np.isfinite(times))
+        fastest = timed[np.argsort(times[timed], kind="stable")[:FITTED_TRIALS]]
+        if fastest[0] != best:
+            best = fastest[0]
+            by_distance = np.argsort(np.abs(places - places[best]).sum(axis=1), kind="stable")
+        around = by_distance[np.isnan(times[by_distance])][:WIDE]
+        candidates = np.concatenate([around[:NEAR], rng.choice(around, NEAR)])
+        hopes = _optimistic_regret(places[fastest], times[fastest], places[candidates])
+        yield int(candidates[hopes.argmin()])
 
-    def rows(self, start: int) -> Iterator[int]:
-        while True:
-            for step in STEPS:
-                start = yield from self._descend(start, self._singles + self._trades, step)
-            untried = np.flatnonzero(np.isnan(self._times))
-            drawn = self._rng.choice(untried, RESTART_DRAWS).tolist()
-            yield from drawn
-            start = min(drawn, key=self._times.__getitem__)
 
-    def _descend(self, row: int, moves: list[Move], step: float) -> Generator[int, None, int]:
-        queue, failures = deque(moves), 0
-        while failures < len(queue):
-            neighbour = self._neighbour(row, queue[0], step)
-            if neighbour is not None:
-                yield neighbour
-                if self._times[neighbour] < self._times[row]:
-                    row, failures = neighbour, 0
-                    continue
-            queue.rotate(-1)
-            failures += 1
-        return row
+def _optimistic_regret(known: Floats, times: Floats, candidates: Floats) -> Floats:
+    """The lower confidence bound on how far each candidate is from the best."""
+    regret = np.log(np.log(times / times.min()) + 0.1)  # spreads the good trials apart
+    regret = (regret - regret.mean()) / (regret.std() or 1.0)
+    similarity = _matern(candidates, known)
+    precision = np.linalg.inv(_matern(known, known) + NOISE * np.eye(len(known)))
+    # Not `@`: for a product this small, BLAS wakes threads that then spin through the next trial.
+    weights = np.einsum("ck,kj->cj", similarity, precision)
+    variance = np.maximum(1 - (weights * similarity).sum(axis=1), 0)
+    bound: Floats = PRIOR + weights @ (regret - PRIOR) - OPTIMISM * np.sqrt(variance)
+    return bound
 
-    def _neighbour(self, row: int, move: Move, step: float) -> int | None:
-        here = self._octaves[:, row]
-        wish = here.copy()
-        ahead = np.ones(len(self._times), dtype=bool)
-        for knob, sign in move:
-            wish[knob] += sign * step
-            ahead &= sign * self._octaves[knob] > sign * here[knob]
-        distance = np.abs(self._octaves - wish[:, None]).sum(axis=0)
-        nearest = int(np.where(ahead, distance, math.inf).argmin())
-        return nearest if ahead[nearest] else None
+
+def _matern(rows: Floats, columns: Floats) -> Floats:
+    offsets = rows[:, None] - columns
+    distance = np.sqrt(np.einsum("rck,rck->rc", offsets, offsets)) / LENGTH_SCALE
+    similarity: Floats = (1 + distance) * np.exp(-distance)
+    return similarity

@@ -13,7 +13,7 @@ from optuna.samplers import BaseSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from autotile.spaces import Space
-from autotile.tuning.local_search import LocalSearch
+from autotile.tuning.local_search import local_search
 
 
 class LegalSampler(BaseSampler):
@@ -26,11 +26,12 @@ class LegalSampler(BaseSampler):
     row: int
     """The running trial's row."""
 
-    def __init__(self, space: Space, seed: int) -> None:
+    def __init__(self, space: Space, tile_knobs: Sequence[str], seed: int) -> None:
         self._points = space.points
         self._start = space.index(space.heuristic)
         self._values = dict(zip(space.knobs, map(np.unique, space.points.T), strict=True))
         self._columns = {knob: column for column, knob in enumerate(space.knobs)}
+        self._tiles = [self._columns[knob] for knob in tile_knobs]
         self._rng = np.random.default_rng(seed)
         self._times = np.full(len(space), math.nan)  # NaN until tried; infinite if rejected
         self._rows: Iterator[int] | None = None
@@ -88,7 +89,7 @@ class Random(LegalSampler):
 
 class Auto(LegalSampler):
     def propose(self, study: Study) -> Iterator[int]:
-        return LocalSearch(self._points, self._times, self._rng).rows(self._start)
+        return local_search(self._points, self._tiles, self._times, self._rng)
 
 
 class Tpe(LegalSampler):

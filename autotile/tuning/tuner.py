@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 
-from autotile.errors import AutotileError, InputError, VerificationError, suggest
-from autotile.kernels import build
+from autotile.errors import InputError, VerificationError, suggest
+from autotile.kernels import build, tile_knobs
 from autotile.spaces import Space
 from autotile.store import Database, Key, Store, Trial, Verified, open_for_writing
 from autotile.tuning.samplers import SAMPLERS
@@ -58,7 +58,10 @@ def tune(
     check_settings(trials, seed, sampler)
     space, key = Space(workload), Key.of(workload)
     budget = min(trials, len(space))
-    proposer = SAMPLERS["grid" if budget == len(space) else sampler](space, seed)
+    proposer = SAMPLERS["grid" if budget == len(space) else sampler](
+        space, tile_knobs(workload), seed
+    )
+    baseline_time_us = build(workload, space.heuristic).time_us
     with open_for_writing(db) as store:
         study = store.open_study(key, workload)
         stored = _by_row(store.trials(key), space)
@@ -66,10 +69,7 @@ def tune(
         ran = _record(store, study, steps, partial(progress, workload, budget))
 
         tried = _by_row(store.trials(key), space)
-        baseline = tried[space.index(space.heuristic)]
-        if baseline.time_us is None:
-            raise AutotileError(f"the heuristic's dims were rejected: {baseline.rejection}")
-        best = _fastest(tried.values(), baseline)
+        best = _fastest(tried.values())
         kernel = build(workload, best.dims, "tuned")
         if verify and best.verified == "off":
             try:
@@ -77,11 +77,11 @@ def tune(
             except VerificationError as error:
                 store.refute(study, best.dims, str(error))
                 raise
-        store.offer_winner(study, best, baseline.time_us)
+        store.offer_winner(study, best, baseline_time_us)
     return TuneResult(
         dims=dict(kernel.dims),
         time_us=kernel.time_us,
-        baseline_time_us=baseline.time_us,
+        baseline_time_us=baseline_time_us,
         trials=ran,
         gap=0.0 if len(tried) == len(space) else None,
         verified=best.verified,
@@ -121,9 +121,9 @@ def _record(
     return len(new)
 
 
-def _fastest(trials: Iterable[Trial], baseline: Trial) -> Trial:
+def _fastest(trials: Iterable[Trial]) -> Trial:
     """The fastest trial not known to be wrong, and the earliest among equals."""
     accepted = [trial for trial in trials if trial.rejection is None]
     if not accepted:
-        raise VerificationError(f"no trial is left that could be right: {baseline.rejection}")
+        raise VerificationError("every trial in this space was rejected, or gave a wrong result")
     return min(accepted, key=lambda trial: trial.time_us or math.inf)

@@ -55,7 +55,7 @@ def autotile(
 @app.command("tune")
 @no_tracebacks()
 def tune(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Workload files.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Workload files.")],
     trials: Annotated[int, typer.Option(metavar="N", help="The most for each workload.")] = 200,
     seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one answer.")] = 0,
     sampler: Annotated[str, typer.Option(metavar="S", help="auto, tpe, random or grid.")] = "auto",
@@ -143,7 +143,7 @@ def compile_source(
 @no_tracebacks()
 def export_dims(
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE...]", help="Only these files' workloads.")
+        list[Path] | None, typer.Argument(metavar="FILE", help="Only these files' workloads.")
     ] = None,
     format_name: Annotated[
         str | None,

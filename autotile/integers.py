@@ -97,7 +97,7 @@ def _lifted(op: str, on_numbers: Callable[..., Any], on_arrays: np.ufunc) -> Cal
             return Op(op, left, right)
         if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
             return on_arrays(left, right) + 0  # truth values count as numbers
-        return int(on_numbers(left, right))
+        return on_numbers(left, right) + 0
 
     return apply
 

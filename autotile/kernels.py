@@ -103,7 +103,7 @@ def build(
     if dump:
         for name, text in _after_each_pass(workload, tiling, comments):
             dump(name, text)
-    program = emit(workload.op, workload.computation, tiling, workload.target, comments)
+    program = emit(workload.op, workload.computation, [tiling], workload.target, comments)
     return Kernel(workload, chosen, dims_from, program)
 
 
@@ -120,7 +120,7 @@ def _after_each_pass(
     yield "schedule", "\n\n".join(print_ops(launch.schedule.ops) for launch in launches)
     yield "plan", "\n\n".join("\n".join(map(str, launch.slots)) for launch in launches)
     for name in EMISSION_PASSES:
-        program = emit(workload.op, workload.computation, tiling, workload.target, comments, name)
+        program = emit(workload.op, workload.computation, [tiling], workload.target, comments, name)
         yield name, print_program(program, workload.target)
 
 

@@ -1,11 +1,12 @@
 """Give the planned buffers their addresses."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from autotile.errors import CapacityError
 from autotile.integers import Bindings, evaluate
-from autotile.isa.program import UB, Buffer
+from autotile.isa.program import Buffer
 from autotile.lowering.tiles.memory import Slot, size_of
 from autotile.lowering.tiles.ops import Local
 from autotile.targets import Target
@@ -31,24 +32,22 @@ class Placement:
 
 def place(slots: tuple[Slot, ...], sizes: Bindings, target: Target) -> Placement:
     places: dict[Local, Place] = {}
-    streamed: dict[int, int] = {}
-    items, address = [], 0
+    streamed: dict[int, int] = defaultdict(int)
+    taken: dict[str, list[tuple[str, int]]] = defaultdict(list)
     for n, slot in enumerate(slots):
+        memory, address = slot.memory, sum(size for _, size in taken[slot.memory])
         before, copies = evaluate(slot.before, sizes), evaluate(slot.copies, sizes)
         own = [before + evaluate(size_of(local), sizes) for local in slot.members]
         pitch = max(own)
         for local, size in zip(slot.members, own, strict=True):
-            buffer = Buffer(
-                f"{local.name}_ub", UB, local.dtype, (copies - 1) * pitch + size, address
-            )
-            width = local.dtype.size
+            name, width = f"{local.name}_{memory.lower()}", local.dtype.size
+            buffer = Buffer(name, memory, local.dtype, (copies - 1) * pitch + size, address)
             places[local] = Place(buffer, 1 << n, before // width, pitch // width * (copies > 1))
-        if slot.is_streamed:
-            level = slot.members[0].level
-            streamed[level] = streamed.get(level, 0) | 1 << n
+        if slot.stream:
+            streamed[slot.stream.level] |= 1 << n
         if pitch:
-            items.append((slot.name + f" ({copies} copies)" * (copies > 1), copies * pitch))
-        address += copies * pitch
-    if address > target.memories[UB]:
-        raise CapacityError(UB, address, target.memories[UB], items)
+            taken[memory].append((slot.name + f" ({copies} copies)" * (copies > 1), copies * pitch))
+    for memory, buffers in taken.items():
+        if (needed := sum(size for _, size in buffers)) > target.memories[memory]:
+            raise CapacityError(memory, needed, target.memories[memory], buffers)
     return Placement(places, streamed)

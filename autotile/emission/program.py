@@ -1,19 +1,21 @@
 """Emit a whole program."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 
+from autotile.emission.frames import Frame
 from autotile.emission.masks import drop_repeated_masks
-from autotile.emission.placement import Placement, place
-from autotile.emission.selection import Frame, Selector
-from autotile.emission.steps import Items, barrier, unordered
+from autotile.emission.placement import place
+from autotile.emission.selection import Selector
+from autotile.emission.steps import barrier, unordered
 from autotile.emission.synchronisation import synchronise
 from autotile.integers import less
-from autotile.isa.program import BLOCK_IDX, GM, Body, Buffer, Call, If, Launch, Pipe, Program
+from autotile.isa.program import BLOCK_IDX, GM, Buffer, Call, If, Launch, Pipe, Program
+from autotile.lowering.plan import LaunchPlan
 from autotile.lowering.tiles.ops import storage
 from autotile.lowering.tiling import Tiling
 from autotile.targets import Target
-from autotile.tensors.nodes import Computation, Tensor
+from autotile.tensors.nodes import Computation
 
 EMISSION_PASSES = ("select", "synchronise", "tidy")
 
@@ -24,52 +26,49 @@ _RESETS = ("set_atomic_none", "set_mask_norm")
 def emit(
     name: str,
     computation: Computation,
-    tiling: Tiling,
+    tilings: Sequence[Tiling],
     target: Target,
     comments: int,
     last_pass: str = EMISSION_PASSES[-1],
 ) -> Program:
-    plans = tiling.plan.launches
+    """Of `computation`, only its inputs and results count: they are the program's arguments."""
+    plans = [(tiling, plan) for tiling in tilings for plan in tiling.plan.launches]
     results = [result.overwrites or result.tensor for result in computation.results]
-    written = [write.access.tensor for plan in plans for write in plan.nest.writes]
+    written = [write.access.tensor for _, plan in plans for write in plan.nest.writes]
     tensors = {
         tensor: Buffer(tensor.name, GM, storage(tensor.dtype), tensor.size * tensor.dtype.size)
         for tensor in (*computation.inputs, *results, *written)
     }
-    sizes = tiling.plan.sizes(tiling.tiles, tiling.buffers)
-    placements = [place(plan.slots, sizes, target) for plan in plans]
-    main = max(plans, key=lambda plan: plan.nest.traffic)
+    placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
     launches = []
-    for n, (plan, placement) in enumerate(zip(plans, placements, strict=True)):
+    for (tiling, plan), placement in zip(plans, placements, strict=True):
         selector = Selector(target, tiling, placement, tensors, comments, tiling.blocks)
-        items = selector.items(plan.schedule.ops, Frame(sizes))
-        if selector.alone and min(selector.tiles, selector.blocks) > 1:
-            selector = replace(selector, blocks=1)
-            items = selector.items(plan.schedule.ops, Frame(sizes))
-        busy = min(selector.blocks, selector.tiles)
-        blocks = tiling.blocks if plan is main else busy
-        body = _ordered(items, placement, tiling, target, last_pass)
-        body = (If(less(BLOCK_IDX, busy), body),) if busy < blocks else body
-        resets = (Call(reset, ()) for reset in _RESETS if target.has(reset))
-        buffers = tuple(place.buffer for place in placement.places.values() if place.buffer.size)
-        launches.append(
-            Launch(f"{name}_kernel{n}", blocks, buffers, (*resets, *body, barrier(Pipe.ALL)))
-        )
+        launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass))
     workspaces = dict.fromkeys(tensor for tensor in written if tensor not in results)
     inputs, outputs, between = (
-        _buffers(tensors, group) for group in (computation.inputs, results, workspaces)
+        tuple(map(tensors.__getitem__, group))
+        for group in (computation.inputs, results, workspaces)
     )
     return Program(inputs, outputs, between, tuple(launches))
 
 
-def _buffers(tensors: Mapping[Tensor, Buffer], group: Iterable[Tensor]) -> tuple[Buffer, ...]:
-    return tuple(tensors[tensor] for tensor in group)
+def _launch(name: str, plan: LaunchPlan, selector: Selector, last_pass: str) -> Launch:
+    tiling, target, placement = selector.tiling, selector.target, selector.placement
+    items = selector.items(plan.schedule.ops, Frame(tiling.sizes))
+    if selector.alone and min(selector.tiles, selector.blocks) > 1:
+        selector = replace(selector, blocks=1)
+        items = selector.items(plan.schedule.ops, Frame(tiling.sizes))
 
-
-def _ordered(
-    items: Items, placement: Placement, tiling: Tiling, target: Target, last_pass: str
-) -> Body:
     if last_pass == "select":
-        return unordered(items)
-    body = synchronise(items, placement.streamed, tiling.buffers, target)
-    return body if last_pass == "synchronise" else drop_repeated_masks(body)
+        body = unordered(items)
+    else:
+        body = synchronise(items, placement.streamed, target)
+        body = body if last_pass == "synchronise" else drop_repeated_masks(body)
+
+    busy = min(selector.blocks, selector.tiles)
+    is_main = plan is max(tiling.plan.launches, key=lambda plan: plan.nest.traffic)
+    blocks = tiling.blocks if is_main else busy
+    body = (If(less(BLOCK_IDX, busy), body),) if busy < blocks else body
+    resets = (Call(reset, ()) for reset in _RESETS if target.has(reset))
+    buffers = tuple(place.buffer for place in placement.places.values() if place.buffer.size)
+    return Launch(name, blocks, buffers, (*resets, *body, barrier(Pipe.ALL)))

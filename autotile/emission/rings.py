@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from autotile.emission.steps import Item, Items, Round, Step, Use, uses_of
+from autotile.emission.steps import Item, Items, Step, Use, rounds_in, uses_of
 from autotile.isa.program import Pipe
 
 
@@ -22,12 +22,12 @@ class Ring:
     other. A ring without any is a barrier."""
 
 
-def find_rings(
-    items: Items, streamed: Mapping[int, int], copies: int, event_ids: int
-) -> list[Ring]:
+def find_rings(items: Items, streamed: Mapping[int, int], event_ids: int) -> list[Ring]:
+    copies: dict[int, int] = {}
     firsts: dict[tuple[int, Pipe], int] = defaultdict(int)
     lasts: dict[tuple[int, Pipe], int] = defaultdict(int)
-    for one in _rounds(items):
+    for one in rounds_in(items):
+        copies[one.level] = one.copies
         uses, slots = list(uses_of(one.items)), streamed.get(one.level, 0)
         untouched = slots
         for use in uses:
@@ -46,7 +46,7 @@ def find_rings(
     for (last, first), levels in wanted.items():
         free = event_ids if last is not first else 0
         for n, (level, slots) in enumerate(levels):  # innermost first: it gains most by overlap
-            count = min(copies, max(free - (len(levels) - n - 1), 1), free)
+            count = min(copies[level], max(free - (len(levels) - n - 1), 1), free)
             rings.append(Ring(level, last, first, slots, range(free - count, free)))
             free -= count
     return rings
@@ -58,14 +58,6 @@ def _last_uses(uses: list[Use]) -> Iterator[tuple[Pipe, int]]:
     for use in reversed(uses):
         yield use.pipe, use.writes & ~(read | written) | use.reads & ~written
         read, written = read | use.reads, written | use.writes
-
-
-def _rounds(items: Items) -> Iterator[Round]:
-    for item in items:
-        if isinstance(item, Round):
-            yield item
-        if not isinstance(item, Step):
-            yield from _rounds(item.items)
 
 
 def touches(item: Item, pipe: Pipe, slots: int) -> bool:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
 
 from autotile.emission import comments
 from autotile.emission.copies import copy
-from autotile.emission.dealing import Origins, count_tiles, deal, step_through
+from autotile.emission.dealing import ALL, Share, count_tiles, deal, named, step_through
 from autotile.emission.elementwise import elementwise, literal, select
+from autotile.emission.frames import Frame, Origins, Trip
 from autotile.emission.placement import Placement
 from autotile.emission.reductions import Folder, ramp, reduce_lanes
 from autotile.emission.steps import (
     Block,
     Item,
     Items,
+    Round,
     Step,
     Tile,
     Use,
@@ -25,36 +26,12 @@ from autotile.emission.steps import (
     uses_of,
 )
 from autotile.emission.transposes import transpose
-from autotile.integers import OPERATORS, Int, Op, Var
+from autotile.integers import Int, Var
 from autotile.isa.program import Assign, Buffer, Comment, Element, For, If, Pipe, Pointer, Store
 from autotile.lowering.tiles import ops
-from autotile.lowering.tiling import Tiling
+from autotile.lowering.tiling import Tiling, cut_evenly
 from autotile.targets import Target
 from autotile.tensors.nodes import Tensor
-
-
-@dataclass(frozen=True)
-class Frame:
-    """One class of tile."""
-
-    bindings: Mapping[Var, Int]
-    origins: Origins = field(default_factory=dict)
-    turns: tuple[Int, ...] = (0,)
-    """Which copy of its streamed buffers each level is using."""
-    _known: dict[int, Any] = field(default_factory=dict)
-
-    def value(self, expression: Int | float) -> Any:
-        """`evaluate`, remembering: the operations of a tile share most of their expressions."""
-        if type(expression) is not Op:
-            return self.bindings.get(expression, expression)  # type: ignore[call-overload]
-        known = self._known.get(id(expression))
-        if known is None:
-            left, right = self.value(expression.left), self.value(expression.right)
-            known = self._known[id(expression)] = OPERATORS[expression.op](left, right)
-        return known
-
-    def values(self, expressions: tuple[Int, ...]) -> tuple[int, ...]:
-        return tuple([self.value(expression) for expression in expressions])
 
 
 @dataclass
@@ -75,12 +52,14 @@ class Selector:
 
     def _control(self, op: ops.Op, frame: Frame) -> Iterator[Item]:
         match op:
-            case ops.Tiles(axes, body):
-                self.tiles = count_tiles(self.tiling, axes)
-                yield from deal(self.tiling, axes, self.blocks, _Work(self, body, frame))
-            case ops.Chunks(axis, part, body):
-                share, work = frame.origins[part] if part else None, _Work(self, body, frame)
-                yield from step_through(self.tiling, axis, len(frame.turns), share, work)
+            case ops.Tiles() | ops.Chunks() | ops.Slices():
+                yield from self._loop(op, frame)
+            case ops.Turn(stream, body):
+                copies = frame.value(stream.copies)
+                names, turn = named("turn", frame.trip.modulo(copies))
+                inner = replace(frame, turns={**frame.turns, stream: turn})
+                yield Step(names)
+                yield Round(stream.level, copies, turn, self.items(body, inner))
             case ops.When(condition, body):
                 yield from self._when(frame.value(condition), body, frame)
             case ops.Each():
@@ -102,6 +81,24 @@ class Selector:
                 if min(sizes) > 0:
                     items = list(self._work(op, sizes, frame))
                     yield from self._described(op, sizes, items) if self.comments > 1 else items
+
+    def _loop(self, op: ops.Loop, frame: Frame) -> Iterator[Item]:
+        dims = self.tiling.plan.dims
+
+        def work(origins: Origins, trip: Trip) -> Items:
+            return self.items(op.body, frame.at(origins, trip))
+
+        match op:
+            case ops.Tiles(axes, _, band):
+                self.tiles = count_tiles(self.tiling, axes)
+                cuts = {dims[axis]: self.tiling.pieces(axis) for axis in axes}
+                return deal(cuts, self.blocks, frame.value(band), work)
+            case ops.Chunks(axis, part):
+                share = Share(part.extent, *frame.origins[dims[part]]) if part else ALL
+                return step_through(dims[axis], self.tiling.pieces(axis), share, frame.trip, work)
+            case ops.Slices(dim, extent):
+                pieces = cut_evenly(frame.value(extent), frame.value(dim.tile))
+                return step_through(dim, pieces, ALL, frame.trip, work)
 
     def _work(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Iterator[Item]:
         target, dst = self.target, self._tile(op.dst, frame)
@@ -154,7 +151,7 @@ class Selector:
     def _each(self, op: ops.Each, frame: Frame) -> Items:
         count = frame.value(op.count)
         var = Var(op.var.name) if count > 1 else 0
-        inner = Frame({**frame.bindings, op.var: var}, frame.origins, frame.turns)
+        inner = frame.binding({op.var: var})
         items = self.items(op.body, inner) if count > 0 else []
         if isinstance(var, Var):
             items = [Block(For(var, 0, count, ()), items)]
@@ -164,15 +161,11 @@ class Selector:
         offset, strides = frame.value(view.offset), frame.values(view.strides)
         if isinstance(view.base, Tensor):
             return Tile(Pointer(self.tensors[view.base], view.dtype), offset, strides, 0)
-        place = self.placement.places[view.base]
-        start = (
-            place.first + frame.turns[view.base.level] * place.pitch if place.pitch else place.first
-        )
-        start = (
-            start * view.base.dtype.size // view.dtype.size
-            if view.dtype is not view.base.dtype
-            else start
-        )
+        place, resized = self.placement.places[view.base], view.dtype is not view.base.dtype
+        start: Int = place.first
+        if view.base.stream:
+            start += frame.turns[view.base.stream] * place.pitch
+        start = start * view.base.dtype.size // view.dtype.size if resized else start
         return Tile(Pointer(place.buffer, view.dtype, start), offset, strides, place.slot)
 
     def _comment(self, level: int, text: str) -> Items:
@@ -181,21 +174,3 @@ class Selector:
     def _described(self, op: ops.Work, sizes: tuple[int, ...], items: list[Item]) -> Items:
         text = comments.describe(op, sizes, unordered(items), self.comments)
         return [*self._comment(2, text), *items]
-
-
-@dataclass
-class _Work:
-    """Instantiates the body of a loop over tiles."""
-
-    selector: Selector
-    body: ops.Ops
-    outer: Frame
-
-    def __call__(self, origins: Origins, turn: Int) -> Items:
-        bindings = dict(self.outer.bindings)
-        for axis, (piece, origin) in origins.items():
-            dim = self.selector.tiling.plan.dims[axis]
-            pairs = (dim.size, piece.size), (dim.origin, origin), (dim.anchor, piece.start)
-            bindings |= {var: value for var, value in pairs if isinstance(var, Var)}
-        frame = Frame(bindings, {**self.outer.origins, **origins}, (*self.outer.turns, turn))
-        return self.selector.items(self.body, frame)

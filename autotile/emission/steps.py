@@ -36,9 +36,10 @@ class Block(NamedTuple):
 
 
 class Round(NamedTuple):
-    """The work on one tile, in copy number `turn` of the buffers that its `level` streams."""
+    """The work on one tile, in copy number `turn` of the buffers that stream at `level`."""
 
     level: int
+    copies: int
     turn: Int
     items: Items
 
@@ -153,6 +154,14 @@ def unordered(items: Items) -> Body:
         else:
             body += unordered(item.items)
     return tuple(body)
+
+
+def rounds_in(items: Items) -> Iterator[Round]:
+    for item in items:
+        if isinstance(item, Round):
+            yield item
+        if not isinstance(item, Step):
+            yield from rounds_in(item.items)
 
 
 def uses_of(items: Items) -> Iterator[Use]:

@@ -9,7 +9,17 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from autotile.emission.rings import Ring, find_rings, touches
-from autotile.emission.steps import Block, Items, Round, Step, Use, barrier, filled, uses_of
+from autotile.emission.steps import (
+    Block,
+    Items,
+    Round,
+    Step,
+    Use,
+    barrier,
+    filled,
+    rounds_in,
+    uses_of,
+)
 from autotile.integers import Int
 from autotile.isa.program import Body, Call, For, Pipe, Statement
 from autotile.targets import Target
@@ -17,11 +27,11 @@ from autotile.targets import Target
 _NOTHING = (0, 0)
 
 
-def synchronise(items: Items, streamed: Mapping[int, int], copies: int, target: Target) -> Body:
-    rings = find_rings(items, streamed, copies, target.event_ids)
+def synchronise(items: Items, streamed: Mapping[int, int], target: Target) -> Body:
+    rings = find_rings(items, streamed, target.event_ids)
     pipes = sorted({use.pipe for use in uses_of(items)})
     body: list[Statement] = []
-    _Orderer(pipes, rings, streamed, copies, target.event_ids).order(items, body, 0, 0)
+    _Orderer(pipes, rings, streamed, target.event_ids).order(items, body, Round(0, 1, 0, items))
     flags = [(ring.last, ring.first, event) for ring in rings for event in ring.ids]
     return (
         *(Call("set_flag", flag) for flag in flags),
@@ -36,10 +46,9 @@ class _Orderer:
         pipes: list[Pipe],
         rings: list[Ring],
         streamed: Mapping[int, int],
-        copies: int,
         event_ids: int,
     ) -> None:
-        self.rings, self.streamed, self.copies = rings, streamed, copies
+        self.rings, self.streamed = rings, streamed
         self.pending = {pipe: dict.fromkeys(pipes, _NOTHING) for pipe in pipes}
         """`pending[a][b]` is what `b` has read and written, as far as `a` has not waited for it."""
         self.free_ids: dict[tuple[Pipe, Pipe], int] = defaultdict(lambda: event_ids)
@@ -47,27 +56,28 @@ class _Orderer:
             self.free_ids[ring.last, ring.first] -= len(ring.ids)
         self.flags_used = Counter[tuple[Pipe, Pipe]]()
 
-    def order(self, items: Items, out: list[Statement], level: int, turn: Int) -> None:
+    def order(self, items: Items, out: list[Statement], within: Round) -> None:
         for item in items:
             if isinstance(item, Step):
                 for use in item.uses:
-                    self._await(use, out, turn)
+                    self._await(use, out, within)
                 for use in item.uses:
                     self._record(use)
                 out += item.body
             elif isinstance(item, Block):
-                self._block(item, out, level, turn)
+                self._block(item, out, within)
             else:
                 self._round(item, out)
 
-    def _block(self, block: Block, out: list[Statement], level: int, turn: Int) -> None:
+    def _block(self, block: Block, out: list[Statement], within: Round) -> None:
         if isinstance(block.header, For):  # a trip finds the last one's work unfinished
-            kept = ~sum(slots for deeper, slots in self.streamed.items() if deeper > level)
+            levels = {one.level for one in rounds_in(block.items)}
+            kept = ~sum(self.streamed.get(level, 0) for level in levels)
             for pipe, (reads, writes) in _by_pipe(block.items).items():
                 self._record(Use(pipe, reads & kept, writes & kept))
         skipped = {pipe: dict(work) for pipe, work in self.pending.items()}
         body: list[Statement] = []
-        self.order(block.items, body, level, turn)
+        self.order(block.items, body, within)
         out.append(filled(block.header, body))
         for pipe, work in skipped.items():
             for other, (reads, writes) in work.items():
@@ -88,12 +98,12 @@ class _Orderer:
                 )
             elif ring.ids and (fills or drains):
                 start = min(fills[:1] + drains[-1:])
-                flag = ring.last, ring.first, ring.ids[0] + self._share(one.turn, len(ring.ids))
+                flag = ring.last, ring.first, ring.ids[0] + _share(one, len(ring.ids))
                 before[start].append(Call("wait_flag", flag))
                 after[max([start, *drains])].append(Call("set_flag", flag))
         for n, item in enumerate(one.items):
             out += before.get(n, ())
-            self.order([item], out, one.level, one.turn)
+            self.order([item], out, one)
             out += after.get(n, ())
         kept = ~self.streamed.get(one.level, 0)
         for work in self.pending.values():
@@ -106,12 +116,12 @@ class _Orderer:
             reads, writes = work[use.pipe]
             work[use.pipe] = reads | use.reads, writes | use.writes
 
-    def _await(self, use: Use, out: list[Statement], turn: Int) -> None:
+    def _await(self, use: Use, out: list[Statement], within: Round) -> None:
         pipe, work = use.pipe, self.pending[use.pipe]
         touched = use.reads | use.writes
         for other, (reads, writes) in work.items():
             if other is not pipe and (writes & touched or reads & use.writes):
-                out += self._flag(other, pipe, turn)
+                out += self._flag(other, pipe, within)
                 # What the other pipe had waited for is done too.
                 for third, theirs in self.pending[other].items():
                     work[third] = work[third][0] & theirs[0], work[third][1] & theirs[1]
@@ -121,20 +131,21 @@ class _Orderer:
             out.append(barrier(pipe))
             work[pipe] = _NOTHING
 
-    def _flag(self, source: Pipe, waiting: Pipe, turn: Int) -> Body:
+    def _flag(self, source: Pipe, waiting: Pipe, within: Round) -> Body:
         """Successive flags, and successive rounds, take different ids as far as there are any, so
         that a pipe that runs ahead does not set a flag that is still up."""
         free = self.free_ids[source, waiting]
         if not free:
             return (barrier(Pipe.ALL),)
-        width = min(self.copies, free)
+        width = min(within.copies, free)
         first = self.flags_used[source, waiting] % (free // width) * width
         self.flags_used[source, waiting] += 1
-        flag = source, waiting, first + self._share(turn, width)
+        flag = source, waiting, first + _share(within, width)
         return Call("set_flag", flag), Call("wait_flag", flag)
 
-    def _share(self, turn: Int, ids: int) -> Int:
-        return turn if ids == self.copies else turn % ids
+
+def _share(one: Round, ids: int) -> Int:
+    return one.turn if ids == one.copies else one.turn % ids
 
 
 def _by_pipe(items: Items) -> dict[Pipe, tuple[int, int]]:

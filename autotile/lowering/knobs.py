@@ -10,9 +10,11 @@ from typing import Any, Literal
 
 from autotile.errors import DimsError, suggest
 from autotile.integers import ceil_div, minimum
+from autotile.isa.program import UB
 from autotile.lowering.graph.nests import Nest
 from autotile.lowering.graph.nodes import Access
 from autotile.lowering.plan import Lowering
+from autotile.lowering.tiles.builder import BUFFERS
 from autotile.lowering.tiles.schedule import axes_by_contiguity
 from autotile.lowering.tiling import Tiling
 from autotile.tensors.index import Axis
@@ -115,15 +117,15 @@ class Knobs:
         return minimum(dims["split_k"], ceil_div(axis.extent, self.tile_sizes(dims)[axis]))
 
     def footprint(self, dims: Mapping[str, int]) -> int:
+        """Bytes of UB."""
         tiles = self.tile_sizes(dims)
-        return int(
-            self.lowering.plan_for(tiles, self.parts(dims)).footprint(tiles, dims["buffers"])
-        )
+        plan = self.lowering.plan_for(tiles, self.parts(dims))
+        return int(plan.footprint(UB, plan.sizes(tiles, {BUFFERS: dims["buffers"]})))
 
     def tiling(self, dims: Mapping[str, int]) -> Tiling:
         tiles = self.tile_sizes(dims)
         plan = self.lowering.plan_for(tiles, self.parts(dims))
-        return Tiling.of(plan, tiles, dims["blocks"], dims["buffers"])
+        return Tiling.of(plan, tiles, dims["blocks"], {BUFFERS: dims["buffers"]})
 
 
 knobs_of = lru_cache(maxsize=16)(Knobs)

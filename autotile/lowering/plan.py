@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, reduce
 from typing import Any
@@ -14,7 +14,8 @@ from autotile.lowering.graph.inline import inline_stages
 from autotile.lowering.graph.legalize import legalize
 from autotile.lowering.graph.nests import Nest, Split, form_nests
 from autotile.lowering.graph.nodes import Writes
-from autotile.lowering.tiles.memory import BUFFERS, Slot, plan_memory
+from autotile.lowering.tiles.builder import BUFFERS
+from autotile.lowering.tiles.memory import Slot, plan_memory
 from autotile.lowering.tiles.ops import Dim
 from autotile.lowering.tiles.schedule import Schedule, schedule_nest
 from autotile.lowering.tiles.stores import Cover
@@ -45,8 +46,9 @@ class LaunchPlan:
     schedule: Schedule
     slots: tuple[Slot, ...]
 
-    def footprint(self, sizes: Bindings) -> Any:
-        return sum(evaluate(slot.size * slot.copies, sizes) for slot in self.slots)
+    def footprint(self, memory: str, sizes: Bindings) -> Any:
+        slots = (slot for slot in self.slots if slot.memory == memory)
+        return sum(evaluate(slot.size * slot.copies, sizes) for slot in slots)
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,23 @@ class Plan:
     launches: tuple[LaunchPlan, ...]
     dims: Mapping[Axis, Dim]
     split: Split | None
+    slices: tuple[Dim, ...] = ()
+    """The dims that cut a tile further."""
+
+    @staticmethod
+    def over(axes: Iterable[Axis], tiled: Collection[Axis], split: Split | None) -> Plan:
+        """A plan with its dims, but no launches yet."""
+        dims = {axis: variable_dim(axis) if axis in tiled else whole_dim(axis) for axis in axes}
+        if split:
+            dims[split.part] = replace(variable_dim(split.part), size=1)
+            dims[split.combine] = variable_dim(split.combine)
+        return Plan((), dims, split)
+
+    def with_launch(self, nest: Nest, schedule: Schedule, knobs: Iterable[Var]) -> Plan:
+        tiles = {axis: min(axis.extent, TYPICAL_TILE) for axis in self.dims}
+        typical = self.sizes(tiles, dict.fromkeys(knobs, TYPICAL_TILE))
+        launch = LaunchPlan(nest, schedule, plan_memory(schedule.ops, typical))
+        return replace(self, launches=(*self.launches, launch))
 
     @property
     def covers(self) -> list[Cover]:
@@ -69,28 +88,37 @@ class Plan:
             tiles[split.combine] = minimum(chosen[split.axis], split.combine.extent)
         return tiles
 
-    def sizes(self, chosen: Mapping[Axis, Any], buffers: Any) -> dict[Var, Any]:
-        """Bindings for a full tile. The values may be arrays."""
-        sizes = {BUFFERS: buffers}
+    def sizes(self, chosen: Mapping[Axis, Any], knobs: Bindings) -> dict[Var, Any]:
+        """Bindings for a full tile, from the axes' tiles and the other knobs. They may be arrays."""
+        sizes = dict(knobs)
         for axis, tile in self.tiles(chosen).items():
             dim = self.dims[axis]
             sizes |= {var: tile for var in (dim.size, dim.tile) if isinstance(var, Var)}
             if isinstance(dim.borrows, Var):
                 sizes[dim.borrows] = sum(c.borrows(tile) for c in self.covers if c.dim is dim)
+        for dim in self.slices:
+            if isinstance(dim.size, Var):
+                sizes[dim.size] = evaluate(dim.tile, sizes)
         return sizes
 
-    def footprint(self, chosen: Mapping[Axis, Any], buffers: Any) -> Any:
-        """Bytes of UB in the launch that needs most."""
-        sizes = self.sizes(chosen, buffers)
-        return reduce(maximum, (launch.footprint(sizes) for launch in self.launches))
+    def footprint(self, memory: str, sizes: Bindings) -> Any:
+        """Bytes in the launch that needs most."""
+        return reduce(maximum, (launch.footprint(memory, sizes) for launch in self.launches))
+
+    def fullness(self, sizes: Bindings, target: Target) -> Any:
+        """The share that is taken of the fullest memory. Above 1, the dims do not fit."""
+        used = {slot.memory for launch in self.launches for slot in launch.slots}
+        return reduce(maximum, (self.footprint(m, sizes) / target.memories[m] for m in used))
 
 
 class Lowering:
-    """One workload's rewritten graph, and the plans that have been asked of it."""
+    """Some of a computation's writes, rewritten for the vector unit, and their plans so far."""
 
-    def __init__(self, computation: Computation, target: Target, switches: Switches) -> None:
+    def __init__(
+        self, writes: Writes, computation: Computation, target: Target, switches: Switches
+    ) -> None:
         self.computation, self.target, self.switches = computation, target, switches
-        self.graphs = dict(_rewritten(computation))
+        self.graphs = dict(_rewritten(writes))
         self.graph = self.graphs["legalize"]
         self.plan = cache(self._plan)
         self.nests = cache(self._nests)
@@ -121,39 +149,36 @@ class Lowering:
         return form_nests(self.graph.writes, split, overwritten)
 
     def _plan(self, tiled: frozenset[Axis], parts: int) -> Plan:
-        dims = {axis: _tiled(axis) if axis in tiled else _whole(axis) for axis in self.axes}
         split = Split.of(self.splittable, parts) if self.splittable and parts > 1 else None
-        if split:
-            dims[split.part] = replace(_tiled(split.part), size=1)
-            dims[split.combine] = _tiled(split.combine)
-        bare = Plan((), dims, split)
-        typical = bare.sizes({axis: min(axis.extent, TYPICAL_TILE) for axis in self.axes}, 1)
-        launches = []
+        plan = Plan.over(self.axes, tiled, split)
         for nest in self.nests(split):
-            schedule = schedule_nest(nest, dims, self.target, self.switches)
-            launches.append(LaunchPlan(nest, schedule, plan_memory(schedule.ops, typical)))
-        return replace(bare, launches=tuple(launches))
+            schedule = schedule_nest(nest, plan.dims, self.target, self.switches)
+            plan = plan.with_launch(nest, schedule, [BUFFERS])
+        return plan
 
 
 def lower(workload: Workload) -> Lowering:
+    """The whole workload, on the vector unit."""
     return _lower(workload.computation, workload.target, workload.switches)
 
 
-_lower = lru_cache(maxsize=16)(Lowering)
+@lru_cache(maxsize=16)
+def _lower(computation: Computation, target: Target, switches: Switches) -> Lowering:
+    return Lowering(inline_stages(computation), computation, target, switches)
 
 
-def _rewritten(computation: Computation) -> Iterator[tuple[str, Graph]]:
-    graph = Graph(inline_stages(computation))
+def _rewritten(writes: Writes) -> Iterator[tuple[str, Graph]]:
+    graph = Graph(writes)
     for name, steps in GRAPH_PASSES.items():
         for step in steps:
             graph = step(graph)
         yield name, graph
 
 
-def _whole(axis: Axis) -> Dim:
+def whole_dim(axis: Axis) -> Dim:
     return Dim(axis.name, axis.extent, axis.extent, tile=axis.extent)
 
 
-def _tiled(axis: Axis) -> Dim:
+def variable_dim(axis: Axis) -> Dim:
     size, *others = (Var(f"{axis}.{name}") for name in ("size", "at", "first", "tile", "borrows"))
     return Dim(axis.name, size, axis.extent, *others)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from autotile.integers import ceil_div
+from autotile.integers import Bindings, ceil_div
 from autotile.lowering.plan import Plan
 from autotile.lowering.tiles.ops import Dim
 from autotile.tensors.index import Axis
@@ -32,13 +32,14 @@ class Tiling:
     plan: Plan
     tiles: Mapping[Axis, int]
     blocks: int
-    buffers: int
+    sizes: Bindings
+    """The variables of the plan, for a full tile."""
     cuts: Mapping[Axis, tuple[Piece, ...]]
 
     @staticmethod
-    def of(plan: Plan, tiles: Mapping[Axis, int], blocks: int, buffers: int) -> Tiling:
+    def of(plan: Plan, tiles: Mapping[Axis, int], blocks: int, knobs: Bindings) -> Tiling:
         cuts = {axis: _cut(plan, plan.dims[axis], tile) for axis, tile in plan.tiles(tiles).items()}
-        return Tiling(plan, tiles, blocks, buffers, cuts)
+        return Tiling(plan, tiles, blocks, plan.sizes(tiles, knobs), cuts)
 
     def pieces(self, axis: Axis) -> tuple[Piece, ...]:
         split = self.plan.split
@@ -63,6 +64,10 @@ class Tiling:
 
         cuts = {**self.cuts, **{axis: tuple(thinned(axis)) for axis in self.tiles}}
         return replace(self, cuts=cuts, blocks=min(self.blocks, 2))
+
+
+def cut_evenly(extent: int, tile: int) -> tuple[Piece, ...]:
+    return _between({0, extent // tile * tile, extent}, tile)
 
 
 def _cut(plan: Plan, dim: Dim, tile: int) -> tuple[Piece, ...]:

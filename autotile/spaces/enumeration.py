@@ -11,6 +11,7 @@ from autotile.errors import InputError, suggest
 from autotile.integers import ceil_div
 from autotile.isa.program import UB
 from autotile.lowering.knobs import Knobs
+from autotile.lowering.tiles.builder import BUFFERS
 from autotile.spaces.constraints import Constraint
 
 Columns = dict[str, NDArray[Any]]
@@ -81,7 +82,9 @@ def _facts(knobs: Knobs, dims: Columns) -> Columns:
         plan = lowering.plan_for(first, int(parts[members[0]]))
         # In floats, since the footprint of a tile that is far too large can pass int64.
         sizes = {axis: tile.astype(np.float64) for axis, tile in chosen.items()}
-        footprint[members] = plan.footprint(sizes, dims["buffers"][members])
+        footprint[members] = plan.footprint(
+            UB, plan.sizes(sizes, {BUFFERS: dims["buffers"][members]})
+        )
         for axis, tile in chosen.items():
             for cover in plan.covers:
                 if cover.dim is plan.dims[axis]:

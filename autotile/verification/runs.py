@@ -71,7 +71,7 @@ class SampledRun:
 
     def actual(self, inputs: Inputs) -> list[Array]:
         computation, target = self.workload.computation, self.workload.target
-        program = emit(self.workload.op, computation, self.tiling, target, comments=0)
+        program = emit(self.workload.op, computation, [self.tiling], target, comments=0)
         tensors = {buffer: SparseTensor(buffer) for buffer in program.arguments}
         for tensor, buffer in zip(computation.inputs, program.inputs, strict=True):
             tensors[buffer] = SparseTensor(buffer, partial(inputs, tensor))

@@ -8,10 +8,25 @@ from dataclasses import dataclass, field
 
 from autotile.dtypes import DType
 from autotile.integers import Int, Var, largest, round_up
+from autotile.isa.program import UB
 from autotile.lowering.tiles.layout import Region, Value
-from autotile.lowering.tiles.ops import Dim, Each, Local, Map, Op, Ops, Scalar, When, storage
+from autotile.lowering.tiles.ops import (
+    Dim,
+    Each,
+    Local,
+    Map,
+    Op,
+    Ops,
+    Scalar,
+    Stream,
+    Turn,
+    When,
+    storage,
+)
 from autotile.targets import Target
 from autotile.tensors.index import Axis
+
+BUFFERS = Var("buffers")
 
 
 @dataclass
@@ -19,6 +34,7 @@ class Scope:
     """The body of the kernel, or of one loop over tiles."""
 
     axes: frozenset[Axis]
+    stream: Stream | None = None
     loads: list[Op] = field(default_factory=list)
     """These go first, so that one flag covers them all."""
     body: list[Op] = field(default_factory=list)
@@ -48,10 +64,12 @@ class Builder:
         self.emit(Map(op, dst.view(dims), tuple(operands), sizes(dims)))
         return dst
 
-    def buffer(self, name: str, dtype: DType, elements: Int) -> Local:
+    def buffer(self, name: str, dtype: DType, elements: Int, memory: str = UB) -> Local:
         count = self._names[name] = self._names.get(name, 0) + 1
         name = name if count == 1 else f"{name}_{count}"
-        return Local(name, storage(dtype), elements, len(self.scopes) - 1, self._needed)
+        return Local(
+            name, storage(dtype), elements, memory, self._needed, scope=self.scopes[-1].stream
+        )
 
     def allocate(
         self,
@@ -82,8 +100,7 @@ class Builder:
         buffer.after = largest(buffer.after, round_up(after, lanes) * self._needed)
 
     def stream(self, value: Value, direction: str) -> None:
-        if value.buffer.level:
-            value.buffer.stream = value.buffer.stream or direction
+        value.buffer.role = value.buffer.role or direction
 
     def once(self, key: Hashable, axes: frozenset[Axis], build: Callable[[], Value]) -> Value:
         """The value of `build()`, made once, in the outermost scope that has all of `axes`."""
@@ -97,10 +114,16 @@ class Builder:
 
     @contextmanager
     def loop(self, axes: frozenset[Axis], wrap: Callable[[Ops], Op]) -> Iterator[None]:
-        self.scopes.append(Scope(axes))
+        """A loop over tiles, in which the buffers that copies move take turns."""
+        with self.inside(wrap), self.turn(Stream(len(self.scopes), BUFFERS), axes):
+            yield
+
+    @contextmanager
+    def turn(self, stream: Stream, axes: frozenset[Axis] = frozenset()) -> Iterator[None]:
+        self.scopes.append(Scope(axes, stream))
         yield
         scope = self.scopes.pop()
-        self.emit(wrap(scope.ops))
+        self.emit(Turn(stream, scope.ops))
 
     @contextmanager
     def inside(self, wrap: Callable[[Ops], Op]) -> Iterator[None]:

@@ -1,5 +1,5 @@
-"""Plan UB by liveness. Sizes are expressions in the knobs: the only model of a kernel's footprint,
-evaluated at one point to place buffers, and over arrays to find the legal dims."""
+"""Plan on-chip memory by liveness. Sizes are expressions in the knobs: the only model of a kernel's
+footprint, evaluated at one point to place buffers, and over arrays to find the legal dims."""
 
 from __future__ import annotations
 
@@ -9,21 +9,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 
-from autotile.integers import Bindings, Int, Var, evaluate, largest
+from autotile.integers import Bindings, Int, evaluate, largest
 from autotile.lowering.tiles.ops import (
     Alone,
-    Chunks,
     Local,
+    Loop,
     Map,
     Op,
     Ops,
-    Tiles,
+    Stream,
+    Turn,
     View,
     When,
     views,
 )
-
-BUFFERS = Var("buffers")
 
 ALIKE = 2.5
 """Buffers share a slot only if their sizes are within this factor, or a small one that lives long
@@ -37,12 +36,16 @@ class Slot:
     members: list[Local] = field(default_factory=list)
 
     @property
-    def is_streamed(self) -> bool:
-        return self.members[0].stream is not None
+    def memory(self) -> str:
+        return self.members[0].memory
+
+    @property
+    def stream(self) -> Stream | None:
+        return self.members[0].stream
 
     @property
     def copies(self) -> Int:
-        return BUFFERS if self.is_streamed else 1
+        return self.stream.copies if self.stream else 1
 
     @cached_property
     def before(self) -> Int:
@@ -60,9 +63,8 @@ class Slot:
         return "/".join(names[:2]) + "/..." * (len(names) > 2)
 
     def __str__(self) -> str:
-        return (
-            f"{', '.join(local.name for local in self.members)}: {self.copies} x {self.size} bytes"
-        )
+        names = ", ".join(local.name for local in self.members)
+        return f"{names}: {self.copies} x {self.size} bytes of {self.memory}"
 
 
 def size_of(local: Local) -> Int:
@@ -72,8 +74,8 @@ def size_of(local: Local) -> Int:
 def plan_memory(ops: Ops, typical: Bindings) -> tuple[Slot, ...]:
     """`typical` gives sizes by which to judge which buffers are alike."""
     lives = _Lives(ops)
-    streams: dict[tuple[int, str, int], Slot] = {}
-    taken = Counter[tuple[object, str]]()
+    streams: dict[object, Slot] = {}
+    taken = Counter[object]()
     slots: list[Slot] = []
     weight = {local: evaluate(local.elements, typical) * local.dtype.size for local in lives.first}
 
@@ -84,16 +86,18 @@ def plan_memory(ops: Ops, typical: Bindings) -> tuple[Slot, ...]:
     for local, born in lives.first.items():
         if local.stream:
             # Loops of one depth run one after another, so they stream through the same slots.
-            loop = lives.loop[local], local.stream
-            slot = streams.setdefault((local.level, local.stream, taken[loop]), Slot())
-            taken[loop] += 1
+            kind = local.stream, local.role, local.memory
+            slot = streams.setdefault((kind, taken[lives.turn[local], kind]), Slot())
+            taken[lives.turn[local], kind] += 1
         else:
             donors = lives.donors(local)
             inherited = [slot for slot in slots if slot.members[-1] in donors]
             free = [
                 slot
                 for slot in slots
-                if lives.last[slot.members[-1]] < born and mismatch(slot, local) <= ALIKE
+                if slot.memory == local.memory
+                and lives.last[slot.members[-1]] < born
+                and mismatch(slot, local) <= ALIKE
             ]
             slot = min(inherited or free, key=lambda s: mismatch(s, local), default=Slot())
             if not slot.members:
@@ -108,25 +112,25 @@ class _Lives:
     def __init__(self, ops: Ops) -> None:
         self.first: dict[Local, int] = {}
         self.last: dict[Local, int] = {}
-        self.loop: dict[Local, int] = {}
+        self.turn: dict[Local, int] = {}
         self._maker: dict[Local, Op] = {}
         self._clock = count()
         self._visit(ops, -1)
 
-    def _visit(self, ops: Ops, loop: int) -> None:
+    def _visit(self, ops: Ops, turn: int) -> None:
         for op in ops:
             now = next(self._clock)
-            if isinstance(op, When | Alone):
-                self._visit(op.body, loop)
-            elif isinstance(op, Tiles | Chunks):
-                self._visit(op.body, now)
+            if isinstance(op, When | Alone | Turn):
+                self._visit(op.body, now if isinstance(op, Turn) else turn)
+            elif isinstance(op, Loop):
+                self._visit(op.body, turn)
                 end = next(self._clock)
                 # What a loop finds at its start, its next round needs too.
                 self.last |= {local: end for local in _locals(op) if self.first[local] < now}
             else:
                 for local in _locals(op):
                     if local not in self.first:
-                        self.first[local], self.loop[local], self._maker[local] = now, loop, op
+                        self.first[local], self.turn[local], self._maker[local] = now, turn, op
                     self.last[local] = now
 
     def donors(self, local: Local) -> set[Local]:

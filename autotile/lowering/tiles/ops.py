@@ -2,7 +2,8 @@
 
     op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
         | Fetch | Put                                             on single elements
-        | Tiles | Chunks | Each | When | Alone | Barrier | Note   control
+        | Tiles | Chunks | Slices | Each                          loops
+        | Turn | When | Alone | Barrier | Note                    control
 
 Every size, stride and offset counts elements, and is an expression in the sizes of the tile at
 hand, so one program serves inner tiles and edge tiles of any size.
@@ -12,11 +13,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from autotile.dtypes import BOOL, U8, DType
 from autotile.integers import Int, Var
-from autotile.isa.program import Pipe
+from autotile.isa.program import UB, Pipe
 from autotile.tensors.index import Axis
 from autotile.tensors.nodes import Tensor
 
@@ -39,21 +40,34 @@ class Dim:
     """Whether the last tile takes elements from the one before it."""
 
 
+class Stream(NamedTuple):
+    """Buffers that have several copies, used in turn, so that pipes can work on different tiles."""
+
+    level: int
+    """Higher for those that take turns more often."""
+    copies: Int
+
+
 @dataclass(eq=False)
 class Local:
-    """A buffer in UB."""
+    """A buffer on chip."""
 
     name: str
     dtype: DType
     elements: Int
-    level: int
-    """How many loops over tiles enclose it."""
+    memory: str = UB
     needed: Int = 1
     """0 for tile sizes at which nothing uses it."""
     before: Int = 0
     after: Int = 0
-    stream: str | None = None
-    """"in" or "out" if a copy moves it in a loop. It then has `buffers` copies, used in turn."""
+    scope: Stream | None = None
+    """The stream of the loop that it belongs to."""
+    role: str | None = None
+    """Such as "in" or "out", if it is one of that stream's buffers."""
+
+    @property
+    def stream(self) -> Stream | None:
+        return self.scope if self.role else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,10 +171,12 @@ class Put:
 
 @dataclass(frozen=True)
 class Tiles:
-    """Runs `body` for each tile that is dealt to this block."""
+    """Runs `body` for each tile that is dealt to this block. The last two axes are walked in bands
+    of `band` rows, a column at a time, so that blocks at work together share their operands."""
 
     axes: tuple[Axis, ...]
     body: Ops
+    band: Int = 1
 
 
 @dataclass(frozen=True)
@@ -169,6 +185,23 @@ class Chunks:
 
     axis: Axis
     part: Axis | None
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Slices:
+    """Cuts `extent` elements of the tile at hand into smaller tiles, whose origins count from it."""
+
+    dim: Dim
+    extent: Int
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Runs `body` in the next copy of a stream's buffers."""
+
+    stream: Stream
     body: Ops
 
 
@@ -207,7 +240,8 @@ class Note:
     text: str
 
 
-Nested: TypeAlias = Tiles | Chunks | Each | When | Alone
+Loop: TypeAlias = Tiles | Chunks | Slices
+Nested: TypeAlias = Loop | Turn | Each | When | Alone
 Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp
 Op: TypeAlias = Work | Fetch | Put | Barrier | Note | Nested
 Ops: TypeAlias = tuple[Op, ...]
@@ -243,6 +277,10 @@ def _text(value: object) -> str:
             return f"{base.name}[{offset}; {', '.join(map(str, strides))}]"
         case Scalar(number):
             return str(number)
+        case Dim(name):
+            return name
+        case Stream(level, copies):
+            return f"{level} of {copies} copies"
         case tuple():
             return f"({', '.join(map(_text, value))})"
     return str(value)

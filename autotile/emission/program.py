@@ -40,7 +40,7 @@ def emit(
         for tensor in (*computation.inputs, *results, *written)
     }
     placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
-    launches = []
+    launches: list[Launch] = []
     for (tiling, plan), placement in zip(plans, placements, strict=True):
         selector = Selector(target, tiling, placement, tensors, comments, tiling.blocks)
         launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass))

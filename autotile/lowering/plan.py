@@ -89,7 +89,7 @@ class Plan:
         return tiles
 
     def sizes(self, chosen: Mapping[Axis, Any], knobs: Bindings) -> dict[Var, Any]:
-        """Bindings for a full tile, from the axes' tiles and the other knobs. They may be arrays."""
+        """Bindings for a full tile, from the axes' tiles and the other knobs, or arrays of them."""
         sizes = dict(knobs)
         for axis, tile in self.tiles(chosen).items():
             dim = self.dims[axis]

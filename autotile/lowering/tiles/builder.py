@@ -115,8 +115,9 @@ class Builder:
     @contextmanager
     def loop(self, axes: frozenset[Axis], wrap: Callable[[Ops], Op]) -> Iterator[None]:
         """A loop over tiles, in which the buffers that copies move take turns."""
-        with self.inside(wrap), self.turn(Stream(len(self.scopes), BUFFERS), axes):
+        with self.turn(Stream(len(self.scopes), BUFFERS), axes):
             yield
+        self.emit(wrap((self.scopes[-1].body.pop(),)))
 
     @contextmanager
     def turn(self, stream: Stream, axes: frozenset[Axis] = frozenset()) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """The grammar of tile programs.
 
     op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
+        | Fractalize | Feed | Unfold | Mad | Drain                around the cube
         | Fetch | Put                                             on single elements
         | Tiles | Chunks | Slices | Each                          loops
         | Turn | When | Alone | Barrier | Note                    control
@@ -158,6 +159,88 @@ class Ramp:
 
 
 @dataclass(frozen=True)
+class Fractalize:
+    """Copy matrices from global memory to L1, where each row's blocks go to different strips.
+
+    Sizes are matrices, rows and columns. The last stride of `dst` is from strip to strip.
+    """
+
+    dst: View
+    src: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Fractals from L1 to L0A or L0B.
+
+    A transposed square is two fractals unless its elements have 16 bits; they land `apart`.
+    """
+
+    dst: View
+    src: View
+    sizes: Sizes
+    transposed: bool = False
+    apart: Int = 0
+
+
+@dataclass(frozen=True)
+class Unfold:
+    """Feed windows of the image planes in L1: sizes and `start` count windows, then taps' lanes."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+    start: Sizes
+    rows: Slide
+    columns: Slide
+    channels: Int
+
+
+@dataclass(frozen=True)
+class Slide:
+    """How a window slides along one direction of an image."""
+
+    extent: Int
+    kernel: int
+    stride: int
+    dilation: int
+    before: Int
+    after: Int
+
+    @property
+    def span(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    @property
+    def positions(self) -> Int:
+        return (self.before + self.extent + self.after - self.span) // self.stride + 1
+
+
+@dataclass(frozen=True)
+class Mad:
+    """`dst += a @ b`, for sizes m, k and n. Where `first`, it starts from `bias`, or else from 0."""
+
+    dst: View
+    a: View
+    b: View
+    sizes: Sizes
+    first: Int
+    bias: View | None
+    even_k: bool
+    """Whether each row of `a` has an even number of fractals."""
+
+
+@dataclass(frozen=True)
+class Drain:
+    """Rows and columns of results out of L0C. Strides are from row to row, and strip to strip."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
 class Fetch:
     register: Var
     src: View
@@ -190,7 +273,7 @@ class Chunks:
 
 @dataclass(frozen=True)
 class Slices:
-    """Cuts `extent` elements of the tile at hand into smaller tiles, whose origins count from it."""
+    """Cuts `extent` elements of a tile into smaller tiles, whose origins count from its own."""
 
     dim: Dim
     extent: Int
@@ -242,7 +325,8 @@ class Note:
 
 Loop: TypeAlias = Tiles | Chunks | Slices
 Nested: TypeAlias = Loop | Turn | Each | When | Alone
-Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp
+CubeWork: TypeAlias = Fractalize | Feed | Unfold | Mad | Drain
+Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp | CubeWork
 Op: TypeAlias = Work | Fetch | Put | Barrier | Note | Nested
 Ops: TypeAlias = tuple[Op, ...]
 

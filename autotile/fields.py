@@ -125,8 +125,8 @@ def text(value: object) -> str:
 
 
 def choice(value: object, known: Collection[str], what: str) -> str:
-    """One of the lower-case words in `known`, typed in any letter case."""
-    word = text(value).strip().lower()
-    if word not in known:
+    """One of the words in `known`, typed in any letter case."""
+    word, spellings = text(value).strip().lower(), {name.lower(): name for name in known}
+    if word not in spellings:
         raise InputError(f"unknown {what} {value!r}; {suggest(word, known)}")
-    return word
+    return spellings[word]

@@ -37,10 +37,13 @@ class Operator:
     space: str
     """The stem of its file in `search_spaces/`."""
     attrs: tuple[Attribute, ...] = ()
+    optional: tuple[str, ...] = ()
+    """Further inputs, which may be left out."""
 
     def check_inputs(self, inputs: Sequence[Tensor]) -> None:
-        if len(inputs) != len(self.inputs):
-            wanted = f"{len(self.inputs)} ({', '.join(self.inputs)})"
+        counts = range(len(self.inputs), len(self.inputs + self.optional) + 1)
+        if len(inputs) not in counts:
+            wanted = f"{' or '.join(map(str, counts))} ({', '.join(self.inputs + self.optional)})"
             raise InputError(f"{self.name} takes {wanted}, got {len(inputs)}")
 
     def read_attrs(self, given: object, inputs: Sequence[Tensor]) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,7 @@ from autotile.cce import print_program
 from autotile.emission.program import EMISSION_PASSES, emit
 from autotile.errors import InputError, suggest
 from autotile.isa.program import Program
-from autotile.lowering.graph.nodes import print_writes
-from autotile.lowering.heuristic import complete
-from autotile.lowering.knobs import knobs_of
-from autotile.lowering.plan import GRAPH_PASSES, lower
-from autotile.lowering.tiles.ops import print_ops
-from autotile.lowering.tiling import Tiling
+from autotile.lowering.design import LOWERING_PASSES, design_for
 from autotile.simulator import executor
 from autotile.simulator.timer import Timing, time_program
 from autotile.tensors.nodes import Tensor
@@ -28,7 +23,7 @@ from autotile.workloads import Workload
 COMPILER_VERSION = 1
 """Part of the database key: raise it whenever the same dims would give other instructions."""
 
-PASSES = (*GRAPH_PASSES, "schedule", "plan", *EMISSION_PASSES)
+PASSES = (*LOWERING_PASSES, *EMISSION_PASSES)
 COMMENT_LEVELS = range(4)
 
 
@@ -97,31 +92,24 @@ def build(
     """Knobs that `dims` leaves out are the heuristic's."""
     if comments not in COMMENT_LEVELS:
         raise InputError(f"the comment level is 0, 1, 2 or 3, not {comments!r}")
-    knobs = knobs_of(lower(workload))
-    chosen = complete(knobs, {} if dims is None else knobs.check(dims), may_split=dims is None)
-    tiling = knobs.tiling(chosen)
+    design = design_for(workload)
+    chosen = design.complete(
+        {} if dims is None else design.knobs.check(dims), may_split=dims is None
+    )
+    tilings = [tiling for _, tiling in design.stages(chosen)]
+    inputs, results = workload.inputs, workload.computation.results
+    outputs = [result.overwrites or result.tensor for result in results]
+    emitted = partial(emit, workload.op, inputs, outputs, tilings, workload.target, comments)
     if dump:
-        for name, text in _after_each_pass(workload, tiling, comments):
+        for name, text in design.after_each_pass(chosen):
             dump(name, text)
-    program = emit(workload.op, workload.computation, [tiling], workload.target, comments)
-    return Kernel(workload, chosen, dims_from, program)
+        for name in EMISSION_PASSES:
+            dump(name, print_program(emitted(name), workload.target))
+    return Kernel(workload, chosen, dims_from, emitted())
 
 
 def tile_knobs(workload: Workload) -> tuple[str, ...]:
-    return tuple(knob.name for knob in knobs_of(lower(workload)).tiles)
-
-
-def _after_each_pass(
-    workload: Workload, tiling: Tiling, comments: int
-) -> Iterator[tuple[str, str]]:
-    for name, graph in lower(workload).graphs.items():
-        yield name, print_writes(graph.writes)
-    launches = tiling.plan.launches
-    yield "schedule", "\n\n".join(print_ops(launch.schedule.ops) for launch in launches)
-    yield "plan", "\n\n".join("\n".join(map(str, launch.slots)) for launch in launches)
-    for name in EMISSION_PASSES:
-        program = emit(workload.op, workload.computation, [tiling], workload.target, comments, name)
-        yield name, print_program(program, workload.target)
+    return tuple(knob.name for knob in design_for(workload).knobs.tiles)
 
 
 def _checked(tensor: Tensor, arrays: Mapping[str, ArrayLike]) -> NDArray[Any]:

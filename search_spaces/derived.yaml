@@ -16,7 +16,7 @@ constraints:
   # A tile that stores less than 32 bytes confines the kernel to one core.
   - not short_stores or tiles == 1
   # Tiny tiles only pay for spreading a tiny tensor.
-  - ub_share >= 0.02 or tiles * chunks <= cores
+  - fullness >= 0.02 or tiles * chunks <= cores
   # A split is for work that would leave cores idle.
   - split_k == 1 or tiles <= 2 * cores
   # One block fewer would need another round.

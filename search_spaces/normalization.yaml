@@ -9,4 +9,4 @@ knobs:
 
 constraints:
   # Reading a row again only pays if its tiles are large.
-  - chunks * split_k == 1 or ub_share >= 0.1
+  - chunks * split_k == 1 or fullness >= 0.1

@@ -7,4 +7,4 @@ knobs:
 
 constraints:
   # Both copies move short bursts unless the tile is large.
-  - ub_share >= 0.05 or rounds == 1
+  - fullness >= 0.05 or rounds == 1

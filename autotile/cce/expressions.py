@@ -11,6 +11,7 @@ from autotile.dtypes import BF16, BOOL, F16, F32, I8, I32, U8, U16
 from autotile.integers import Op, Var
 from autotile.isa.arithmetic import as_scalar
 from autotile.isa.program import BLOCK_IDX, Element, Literal, Operand, Pointer
+from autotile.isa.words import Packed
 
 C_TYPES = {
     F16: "half",
@@ -29,6 +30,7 @@ ADDRESS_SPACES = {
     "L0A": "__ca__",
     "L0B": "__cb__",
     "L0C": "__cc__",
+    "BT": "__biasbuf__",
 }
 
 
@@ -37,6 +39,7 @@ class Binding(IntEnum):
 
     OR = auto()
     AND = auto()
+    BITS = auto()
     EQUALITY = auto()
     ORDER = auto()
     SUM = auto()
@@ -87,6 +90,8 @@ def expression(value: Operand, scope: Scope) -> Code:
         case Element(pointer):
             base, offset = _base(pointer, scope), expression(pointer.offset, scope)
             return Code(f"{base.within(Binding.ATOM)}[{offset}]")
+        case Packed():
+            return _packed(value, scope)
         case Literal():
             return _literal(value)
     return Code(str(value))
@@ -129,6 +134,21 @@ def _infix(left: Code, op: str, operand: Operand, scope: Scope) -> Code:
     regroups = op in ("+", "&&", "||")
     right_text = right.within(binding if regroups else binding + 1)
     return Code(f"{left.within(binding)} {'/' if op == '//' else op} {right_text}", binding)
+
+
+def word(bits: int) -> Code:
+    return Code(f"0x{bits:016X}ULL")
+
+
+def _packed(value: Packed, scope: Scope) -> Code:
+    parts = [word(value.constant).text] if value.constant else []
+    for field, contents in value.varying.items():
+        bits, code = value.layout.fields[field], expression(contents, scope)
+        if bits.least < 0:
+            code = code.cast(f"uint{bits.width}_t")  # or its sign would fill the fields above
+        code = code.cast("uint64_t")
+        parts.append(f"({code} << {bits.low})" if bits.low else code.text)
+    return Code(" | ".join(parts), Binding.BITS)
 
 
 def _literal(literal: Literal) -> Code:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from autotile.cce.expressions import ADDRESS_SPACES, C_TYPES, Binding, expression
+from autotile.cce.expressions import ADDRESS_SPACES, C_TYPES, Binding, expression, word
 from autotile.cce.names import Scope
 from autotile.integers import Symbolic
-from autotile.isa.description import OperandKind, Special
+from autotile.isa.description import Choice, OperandKind, PointerInto, Special
 from autotile.isa.instructions import INSTRUCTIONS
 from autotile.isa.program import (
+    BT,
     Addresses,
     Assign,
     Body,
@@ -26,6 +27,7 @@ from autotile.isa.program import (
     Statement,
     Store,
 )
+from autotile.isa.words import Word
 from autotile.targets import Target
 
 _INDENT = "  "
@@ -135,6 +137,12 @@ def _operand(operand: Operand, kind: OperandKind | None, call: Call, scope: Scop
             return code.cast("uint64_t").text
         case Special.SCALAR, int() | Symbolic(), Pointer(dtype=dtype):
             return code.cast(C_TYPES[dtype]).text
+        case Word(), int(bits), _:
+            return word(bits).text
+        case Choice(names), int(number), _ if number in names:
+            return names[number]
+        case PointerInto(memory), _, _ if memory == BT:
+            return code.cast("uint64_t").text  # the intrinsic takes a plain address
     return code.text
 
 

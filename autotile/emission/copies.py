@@ -1,4 +1,4 @@
-"""Instructions that move a box between global memory and UB."""
+"""Instructions that move a box between global memory and the chip."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,12 @@ from autotile.dtypes import BLOCK
 from autotile.emission.steps import Span, Step, Tile, batches, call, looped, spans_of, step
 from autotile.integers import Int, ceil_div, round_up
 from autotile.isa.instructions import limit
-from autotile.isa.program import GM, Body, Pipe, Statement
+from autotile.isa.program import GM, L1, UB, Body, Pipe, Statement
 from autotile.targets import Target
 
 ALONE = Span(1, (0, 0))
+
+_NAMES = {GM: "gm", UB: "ubuf", L1: "cbuf"}
 
 
 def copy(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Step:
@@ -20,7 +22,8 @@ def copy(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Step:
     spans = spans_of(rows, [dst.strides[:-1], src.strides[:-1]])
     if spans and spans[0].strides == (length, length):
         length *= spans.pop(0).times
-    name, lanes = "copy_gm_to_ubuf" if is_load else "copy_ubuf_to_gm", dst.dtype.lanes
+    name = f"copy_{_NAMES[src.pointer.buffer.memory]}_to_{_NAMES[dst.pointer.buffer.memory]}"
+    lanes = dst.dtype.lanes
     exact_name = f"{name}_align_b{8 * dst.dtype.size}"
     body: list[Statement] = []
     for start, parts, count in batches(Span(length, (1, 1)), limit(name, "length", target) * lanes):
@@ -51,7 +54,7 @@ class _Bursts:
     """Elements in one unit of each gap; 0 where it counts bytes."""
 
     def phases(self, span: Span) -> int:
-        """Rows at a ragged pitch are this many interleaved sets of rows at a pitch of whole units."""
+        """Rows at a ragged pitch are this many interleaved sets, at a pitch of whole units."""
         pairs = zip(span.strides, self.units, strict=True)
         phases = math.lcm(*(unit // math.gcd(unit, stride) for stride, unit in pairs if unit))
         return min(round_up(ceil_div(self.length, max(min(span.strides), 1)), phases), span.times)

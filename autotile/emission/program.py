@@ -15,7 +15,7 @@ from autotile.lowering.plan import LaunchPlan
 from autotile.lowering.tiles.ops import storage
 from autotile.lowering.tiling import Tiling
 from autotile.targets import Target
-from autotile.tensors.nodes import Computation
+from autotile.tensors.nodes import Tensor
 
 EMISSION_PASSES = ("select", "synchronise", "tidy")
 
@@ -25,19 +25,19 @@ _RESETS = ("set_atomic_none", "set_mask_norm")
 
 def emit(
     name: str,
-    computation: Computation,
+    inputs: Sequence[Tensor],
+    results: Sequence[Tensor],
     tilings: Sequence[Tiling],
     target: Target,
     comments: int,
     last_pass: str = EMISSION_PASSES[-1],
 ) -> Program:
-    """Of `computation`, only its inputs and results count: they are the program's arguments."""
+    """Whatever else the tilings write is a workspace."""
     plans = [(tiling, plan) for tiling in tilings for plan in tiling.plan.launches]
-    results = [result.overwrites or result.tensor for result in computation.results]
     written = [write.access.tensor for _, plan in plans for write in plan.nest.writes]
     tensors = {
         tensor: Buffer(tensor.name, GM, storage(tensor.dtype), tensor.size * tensor.dtype.size)
-        for tensor in (*computation.inputs, *results, *written)
+        for tensor in (*inputs, *results, *written)
     }
     placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
     launches: list[Launch] = []
@@ -45,11 +45,8 @@ def emit(
         selector = Selector(target, tiling, placement, tensors, comments, tiling.blocks)
         launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass))
     workspaces = dict.fromkeys(tensor for tensor in written if tensor not in results)
-    inputs, outputs, between = (
-        tuple(map(tensors.__getitem__, group))
-        for group in (computation.inputs, results, workspaces)
-    )
-    return Program(inputs, outputs, between, tuple(launches))
+    read, kept, passed = (tuple(map(tensors.__getitem__, g)) for g in (inputs, results, workspaces))
+    return Program(read, kept, passed, tuple(launches))
 
 
 def _launch(name: str, plan: LaunchPlan, selector: Selector, last_pass: str) -> Launch:

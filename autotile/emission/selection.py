@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from autotile.emission import comments
 from autotile.emission.copies import copy
+from autotile.emission.cube import cube_step, fill_bias_table
 from autotile.emission.dealing import ALL, Share, count_tiles, deal, named, step_through
 from autotile.emission.elementwise import elementwise, literal, select
 from autotile.emission.frames import Frame, Origins, Trip
@@ -27,7 +28,7 @@ from autotile.emission.steps import (
 )
 from autotile.emission.transposes import transpose
 from autotile.integers import Int, Var
-from autotile.isa.program import Assign, Buffer, Comment, Element, For, If, Pipe, Pointer, Store
+from autotile.isa.program import BT, Assign, Buffer, Comment, Element, For, If, Pipe, Pointer, Store
 from autotile.lowering.tiles import ops
 from autotile.lowering.tiling import Tiling, cut_evenly
 from autotile.targets import Target
@@ -103,6 +104,8 @@ class Selector:
     def _work(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Iterator[Item]:
         target, dst = self.target, self._tile(op.dst, frame)
         match op:
+            case ops.Copy() if dst.pointer.buffer.memory == BT:
+                yield fill_bias_table(target, dst, self._tile(op.src, frame), sizes[0])
             case ops.Copy():
                 yield copy(target, dst, self._tile(op.src, frame), sizes)
             case ops.Map():
@@ -120,6 +123,8 @@ class Selector:
                 yield reduce_lanes(target, op.op, dst, self._tile(op.src, frame), sizes)
             case ops.Ramp():
                 yield from ramp(target, dst, sizes[0])
+            case _:
+                yield cube_step(target, op, dst, sizes, frame, lambda view: self._tile(view, frame))
 
     def _map(self, op: ops.Map, dst: Tile, sizes: tuple[int, ...], frame: Frame) -> Step:
         sources = [self._tile(view, frame) for view in op.sources if isinstance(view, ops.View)]

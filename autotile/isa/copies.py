@@ -1,4 +1,4 @@
-"""Copies in bursts, between GM and UB and within UB."""
+"""Copies in bursts, between GM and UB, within UB, and from GM to L1."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,18 +12,26 @@ from autotile.isa.description import (
     Access,
     Action,
     Arguments,
+    Choice,
     Cost,
     Field,
     Instruction,
+    OperandKind,
     Operation,
     PointerInto,
 )
-from autotile.isa.patterns import Array, Pattern
-from autotile.isa.program import GM, UB, Pipe
+from autotile.isa.patterns import POISON, Array, Pattern, grid
+from autotile.isa.program import GM, L1, UB, Pipe
 from autotile.targets import Target
 
-POISON = 0xFF
-"""Every byte whose value is undefined: NaN in each float type."""
+SID = Field(4)
+IN_BLOCKS = {"length": Field(16), "src_gap": Field(16), "dst_gap": Field(16)}
+
+
+def gm_bytes(bursts: int, length: int, is_dense: bool, target: Target) -> int:
+    """What the memory system moves for bursts of `length` bytes: whole pieces."""
+    piece = int(target["dma_piece_bytes"])
+    return int(round_up(bursts * length, piece) if is_dense else bursts * round_up(length, piece))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +47,7 @@ class Copy(Operation):
         return pointers["src"]
 
     def is_global(self, side: str) -> bool:
-        return self.operands[side] == PointerInto(GM)
+        return self.memory_of(side) == GM
 
     def decode(self, arguments: Arguments) -> Action:
         if arguments.get("byte_mode") and arguments["bursts"] > 1:
@@ -54,6 +62,10 @@ class Copy(Operation):
     def access(self, side: str, arguments: Arguments, length: int, pitch: int) -> Access:
         if not arguments["bursts"] or not arguments["length"]:
             raise ExecutionError("bursts and length must be at least 1")
+        if self.memory_of(side) == L1:
+            return Access(
+                side, grid(U8, (arguments["bursts"], pitch // BLOCK), (length // BLOCK, 1))
+            )
         pattern = Pattern(U8, arguments["bursts"], pitch, range(length))
         return Access(side, pattern, arguments[side].size if self.is_global(side) else BLOCK)
 
@@ -63,10 +75,7 @@ class Copy(Operation):
             busy = bursts * (target["move.burst_cycles"] + length / target["move.rate"])
             return Cost(busy, target["move.head"] + target["move.tail"])
         way, gap = ("load", "src_gap") if self.pipe is Pipe.MTE2 else ("store", "dst_gap")
-        piece = int(target["dma_piece_bytes"])
-        moved = (
-            bursts * round_up(length, piece) if arguments[gap] else round_up(bursts * length, piece)
-        )
+        moved = gm_bytes(bursts, length, not arguments[gap], target)
         return Cost(bursts * target[f"{way}.burst_cycles"], target[f"{way}.latency_cycles"], moved)
 
 
@@ -106,24 +115,24 @@ class ExactCopy(Copy):
 
 
 def copies() -> Iterator[Instruction]:
-    paths = {
-        "gm_to_ubuf": (Pipe.MTE2, GM, UB),
-        "ubuf_to_gm": (Pipe.MTE3, UB, GM),
-        "ubuf_to_ubuf": (Pipe.V, UB, UB),
+    paths: dict[str, tuple[Pipe, str, str, dict[str, OperandKind]]] = {
+        "gm_to_ubuf": (Pipe.MTE2, GM, UB, {}),
+        "ubuf_to_gm": (Pipe.MTE3, UB, GM, {"byte_mode": Field(1, is_extra=True)}),
+        "ubuf_to_ubuf": (Pipe.V, UB, UB, {}),
+        "gm_to_cbuf": (Pipe.MTE2, GM, L1, {"pad_mode": Choice({0: "PAD_NONE"})}),
     }
-    common = {"sid": Field(4), "bursts": Field(12)}
-    in_blocks = {"length": Field(16), "src_gap": Field(16), "dst_gap": Field(16)}
+    common = {"sid": SID, "bursts": Field(12)}
     in_bytes = {
         "length": Field(21),
-        "left_pad": Field(6),
+        "left_pad": Field(6),  # a guess: the fewest bits that hold 32
         "right_pad": Field(6),
         "src_gap": Field(32),
         "dst_gap": Field(32),
     }
-    for path, (pipe, source, destination) in paths.items():
+    for path, (pipe, source, destination, last) in paths.items():
         pointers = {"dst": PointerInto(destination), "src": PointerInto(source)}
-        yield Copy(f"copy_{path}", pipe, {**pointers, **common, **in_blocks})
-        if source != destination:
+        yield Copy(f"copy_{path}", pipe, {**pointers, **common, **IN_BLOCKS, **last})
+        if {source, destination} == {GM, UB}:
             for bits in (8, 16, 32):
                 name = f"copy_{path}_align_b{bits}"
                 yield ExactCopy(name, pipe, {**pointers, **common, **in_bytes})

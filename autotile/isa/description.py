@@ -1,14 +1,16 @@
 """What there is to know of an instruction: its operands, its accesses, its effect and its cost."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, cast
 
 from autotile.dtypes import BLOCK, DType
 from autotile.errors import ExecutionError
-from autotile.isa.patterns import Array, Pattern
+from autotile.isa.patterns import Array, Blocks, Pattern
 from autotile.isa.program import Pipe
+from autotile.isa.words import Word
 from autotile.targets import Target
 
 CMPMASK = "CMPMASK"
@@ -20,9 +22,22 @@ class Field:
     """An unsigned integer. Where chips differ, `bits` names a constant of the target."""
 
     bits: int | str
+    most: int | None = None
+    """Where the hardware takes less than the bits hold."""
+    is_extra: bool = False
+    """Whether only those chips take it that list it among their `extra_operands`."""
 
     def limit(self, target: Target) -> int:
+        if self.most is not None:
+            return self.most
         return (1 << int(target[self.bits] if isinstance(self.bits, str) else self.bits)) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A member of a C enumeration: the name of each value that is modelled."""
+
+    names: Mapping[int, str]
 
 
 @dataclass(frozen=True)
@@ -40,26 +55,39 @@ class Special(Enum):
     ADDRESSES = auto()
 
 
-OperandKind: TypeAlias = Field | PointerInto | Special
+OperandKind: TypeAlias = Field | Choice | Word | PointerInto | Special
 
 Arguments: TypeAlias = Mapping[str, Any]
 """Operands by name, without their addresses: a field's value, or a pointer's element type.
 
 A pair of VA registers `src` appears as `src_low` and `src_high`, each an element type with eight
-offsets. `mask` is the vector mask, for an instruction that obeys it.
+offsets. `mask` is the vector mask, for an instruction that obeys it. Each register that it reads
+appears under its own name, as None until it has been set.
 """
+
+
+def register(arguments: Arguments, name: str) -> int:
+    if arguments[name] is None:
+        raise ExecutionError(f"set_{name} has not been called")
+    return int(arguments[name])
+
+
+def require_zero(arguments: Arguments, *fields: str) -> None:
+    for field in fields:
+        if arguments.get(field):
+            raise ExecutionError(f"{field} is {arguments[field]}, and only 0 is modelled")
 
 
 class Access(NamedTuple):
     operand: str
-    pattern: Pattern
+    pattern: Pattern | Blocks
     alignment: int = BLOCK
 
 
 @dataclass(frozen=True, eq=False)
 class Action:
-    """`compute` takes one array of rows for each read, then the scalar operand if there is one. It
-    returns one for each write, and row r of its results depends on row r of its arguments only."""
+    """`compute` takes an array for each read, then the scalar operand if there is one, and returns
+    an array for each write. Between patterns of rows, row r of a result depends on rows r only."""
 
     reads: tuple[Access, ...]
     writes: tuple[Access, ...]
@@ -68,15 +96,19 @@ class Action:
     """The operand, if any, that may read what an earlier repeat wrote."""
     may_share_start: bool = False
     """Whether a repeat may read and write different bytes from one address."""
+    orders_its_pipe: bool = False
+    """Whether what follows on its pipe sees its result without a barrier."""
 
 
 class Cost(NamedTuple):
     """The pipe is held for `busy` cycles, and for as long as `gm_bytes` take at the rate of
-    wherever they are. The result is complete `latency` cycles after that."""
+    wherever they are, or at `port_rate` if that is less. The result is complete `latency` cycles
+    after that."""
 
     busy: float
     latency: float
     gm_bytes: int = 0
+    port_rate: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +123,25 @@ class Instruction:
 
 
 @dataclass(frozen=True, eq=False)
+class RegisterWrite(Instruction):
+    """`set_<register>(config)`, which holds for all later instructions."""
+
+    @property
+    def register(self) -> str:
+        return self.name.removeprefix("set_")
+
+
+@dataclass(frozen=True, eq=False)
 class Operation(Instruction):
     """An instruction that reads or writes memory."""
 
     cost_operands: ClassVar[tuple[str, ...]]
-    """The fields that `cost` looks at."""
+    """The operands that `cost` looks at."""
+    registers: ClassVar[tuple[str, ...]] = ()
+    """Those that `decode` looks at."""
+
+    def memory_of(self, pointer: str) -> str:
+        return cast(PointerInto, self.operands[pointer]).memory
 
     def element_type(self, pointers: Mapping[str, DType]) -> DType:
         """The type that the pointers select, which the target must have for this instruction."""
@@ -104,7 +150,8 @@ class Operation(Instruction):
             raise ExecutionError(f"its pointers mix {dtype} and {others[0]}")
         return dtype
 
-    def decode(self, arguments: Arguments) -> Action:
+    def decode(self, arguments: Arguments) -> Action | None:
+        """None if there is nothing to do."""
         raise NotImplementedError
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:

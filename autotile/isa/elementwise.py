@@ -25,6 +25,7 @@ from autotile.isa.patterns import Array, Pattern, scattered
 from autotile.isa.program import Pipe
 from autotile.isa.vector import (
     IN_UB,
+    MODE,
     REPEAT,
     VectorOperation,
     enabled_lanes,
@@ -217,7 +218,7 @@ def elementwise() -> Iterator[Instruction]:
         yield CompareToBits(
             f"vcmpv_{relation}", Pipe.V, _BINARY, "vcmp", getattr(operator, relation)
         )
-    yield Select("vsel", Pipe.V, _BINARY, "vsel")
+    yield Select("vsel", Pipe.V, _BINARY | {"mode": MODE}, "vsel")
 
     # Every name that the scheme allows; a target lists the few that it has.
     for source, result, mode in product(_CONVERTED_TYPES, _CONVERTED_TYPES, ("", *"rafczo")):

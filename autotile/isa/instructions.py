@@ -7,9 +7,13 @@ from autotile.errors import ExecutionError, suggest
 from autotile.isa.copies import copies
 from autotile.isa.description import Field, Instruction, OperandKind, Special
 from autotile.isa.elementwise import elementwise
+from autotile.isa.img2col import img2col
+from autotile.isa.mad import mad
 from autotile.isa.program import Pipe
+from autotile.isa.readout import readout
 from autotile.isa.reductions import reductions
 from autotile.isa.shuffles import shuffles
+from autotile.isa.staging import staging
 from autotile.targets import Target
 
 _FLAG = {"from": Special.PIPE, "to": Special.PIPE, "id": Special.EVENT}
@@ -22,7 +26,6 @@ _CONTROL: Mapping[str, Mapping[str, OperandKind]] = {
     "set_atomic_none": {},
     "set_mask_norm": {},
 }
-_EXTRA_OPERANDS = {"mode": Field(2), "order": Field(2), "byte_mode": Field(1)}
 
 INSTRUCTIONS: Mapping[str, Instruction] = {
     instruction.name: instruction
@@ -32,6 +35,10 @@ INSTRUCTIONS: Mapping[str, Instruction] = {
         *elementwise(),
         *reductions(),
         *shuffles(),
+        *staging(),
+        *img2col(),
+        *mad(),
+        *readout(),
     )
 }
 
@@ -42,7 +49,11 @@ def operands(name: str, target: Target) -> Mapping[str, OperandKind]:
     if name not in INSTRUCTIONS:
         raise ExecutionError(f"unknown instruction {name!r}; {suggest(name, target.instructions)}")
     extras = target.extra_operands.get(name, ())
-    return {**INSTRUCTIONS[name].operands, **{extra: _EXTRA_OPERANDS[extra] for extra in extras}}
+    return {
+        operand: kind
+        for operand, kind in INSTRUCTIONS[name].operands.items()
+        if operand in extras or not (isinstance(kind, Field) and kind.is_extra)
+    }
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,6 @@
 """Which elements an instruction touches, relative to one of its pointers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -9,10 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotile.dtypes import BLOCK, DType
+from autotile.errors import ExecutionError
 
 Array: TypeAlias = NDArray[Any]
 
 BLOCKS_PER_REPEAT = 8
+
+POISON = 0xFF
+"""Every byte whose value is undefined: NaN in each float type."""
+
+_MOST_BLOCKS = 1 << 20
+"""Far more than any memory on a chip has, yet few enough to list."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +60,7 @@ class Pattern:
         """One bit for each byte that the first row touches, from `start` on."""
         touched = np.zeros((self.width // self.dtype.size, self.dtype.size), bool)
         touched[self.columns] = True
-        return int.from_bytes(np.packbits(touched, bitorder="little").tobytes(), "little")
+        return _as_integer(touched)
 
     @cached_property
     def bits(self) -> int:
@@ -67,6 +75,52 @@ class Pattern:
     @cached_property
     def rows_overlap(self) -> bool:
         return self.bits.bit_count() < self.rows * self.row_bits.bit_count()
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Whole blocks, in any order. Their elements form an array of the shape of `numbers`, with
+    the blocks along its last axis joined end to end."""
+
+    dtype: DType
+    numbers: Array
+
+    @cached_property
+    def start(self) -> int:
+        return int(self.numbers.min()) * BLOCK if self.numbers.size else 0
+
+    @cached_property
+    def stop(self) -> int:
+        return (int(self.numbers.max()) + 1) * BLOCK if self.numbers.size else 0
+
+    @cached_property
+    def block_bits(self) -> int:
+        """One bit for each block touched, from `start` on."""
+        return _as_integer(self._touched())
+
+    @cached_property
+    def bits(self) -> int:
+        """One bit for each byte."""
+        return _as_integer(self._touched().repeat(BLOCK))
+
+    def _touched(self) -> Array:
+        touched = np.zeros(self.stop // BLOCK, bool)
+        touched[self.numbers] = True
+        return touched[self.start // BLOCK :]
+
+
+def _as_integer(bits: Array) -> int:
+    return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
+
+
+def grid(dtype: DType, *axes: tuple[int, int], first: int = 0) -> Blocks:
+    """Each axis is a count and a stride in blocks."""
+    if (blocks := math.prod(count for count, _ in axes)) > _MOST_BLOCKS:
+        raise ExecutionError(f"it touches {blocks * BLOCK:,} bytes, more than any memory has")
+    numbers = np.array(first)
+    for count, stride in axes:
+        numbers = np.add.outer(numbers, np.arange(count) * stride)
+    return Blocks(dtype, numbers)
 
 
 def scattered(dtype: DType, rows: int, pitch: int, lanes: Sequence[int]) -> Pattern:

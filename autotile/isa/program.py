@@ -16,7 +16,10 @@ from autotile.integers import Int, Symbolic, Var
 
 BLOCK_IDX = Var("block_idx")
 
-GM, UB = "GM", "UB"
+GM, UB, L1, L0A, L0B, L0C, BT = "GM", "UB", "L1", "L0A", "L0B", "L0C", "BT"
+CUBE_MEMORIES = (L1, L0A, L0B, L0C, BT)
+ALIGNMENTS = {UB: 32, L1: 32, L0A: 512, L0B: 512, L0C: 1024, BT: 64}
+"""In bytes: an address that suits every instruction."""
 
 
 class Pipe(StrEnum):

@@ -13,6 +13,7 @@ from autotile.isa.patterns import BLOCKS_PER_REPEAT, Array, Pattern, scattered
 from autotile.isa.program import Pipe
 from autotile.isa.vector import (
     IN_UB,
+    MODE,
     REPEAT,
     VectorOperation,
     enabled_lanes,
@@ -56,7 +57,8 @@ class Reduction(VectorOperation):
 
 @dataclass(frozen=True, eq=False)
 class Extremum(VectorOperation):
-    """A value and its lane per repeat; `dst_repeat` counts whatever one repeat writes."""
+    """A value and its lane per repeat; `dst_repeat` counts whatever one repeat writes. That is
+    documented for pairs, and a guess for a value or an index alone."""
 
     locate: Function
 
@@ -81,11 +83,12 @@ class Extremum(VectorOperation):
 
 
 def reductions() -> Iterator[Instruction]:
+    # No source gives the width of these strides: 16 bits is a guess.
     strides = dict.fromkeys(("dst_repeat", "src_block", "src_repeat"), Field(16))
     operands: dict[str, OperandKind] = {"dst": IN_UB, "src": IN_UB, "repeat": REPEAT, **strides}
-    yield Reduction("vcadd", Pipe.V, operands, "vcadd", np.add, 0, 1)
+    yield Reduction("vcadd", Pipe.V, operands | {"mode": MODE}, "vcadd", np.add, 0, 1)
     yield Reduction("vcgadd", Pipe.V, operands, "vcgadd", np.add, 0, BLOCKS_PER_REPEAT)
     yield Reduction("vcgmax", Pipe.V, operands, "vcgmax", np.maximum, -np.inf, BLOCKS_PER_REPEAT)
     yield Reduction("vcgmin", Pipe.V, operands, "vcgmax", np.minimum, np.inf, BLOCKS_PER_REPEAT)
-    yield Extremum("vcmax", Pipe.V, operands, "vcmax", np.argmax)
-    yield Extremum("vcmin", Pipe.V, operands, "vcmax", np.argmin)
+    yield Extremum("vcmax", Pipe.V, operands | {"order": MODE}, "vcmax", np.argmax)
+    yield Extremum("vcmin", Pipe.V, operands | {"order": MODE}, "vcmax", np.argmin)

@@ -11,6 +11,13 @@ from autotile.isa.description import Access, Action, Arguments, Field, Instructi
 from autotile.isa.patterns import BLOCKS_PER_REPEAT, Array, Pattern, scattered
 from autotile.isa.program import Pipe
 from autotile.isa.vector import IN_UB, REPEAT, VectorOperation, lanes_of, lanes_per_repeat
+from autotile.isa.words import Bits, Word
+
+EXTRACT = Word(field=Bits(18, 16, most=5), repeat=Bits(63, 56))
+"""The config of vextract."""
+
+RECORD, RECORDS_PER_REPEAT = 8, 16
+"""Elements in a region proposal, and how many of them vextract takes at once."""
 
 HALVES = ("low", "high")
 """The two registers of a VA pair."""
@@ -61,10 +68,37 @@ class BroadcastToBlocks(VectorOperation):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Extract(VectorOperation):
+    """One field of each record, densely."""
+
+    obeys_mask = False
+    cost_operands = ("config",)
+
+    def repeats(self, arguments: Arguments) -> float:
+        return EXTRACT.raw("repeat", arguments["config"])
+
+    def decode(self, arguments: Arguments) -> Action | None:
+        dtype, config = arguments["src"], EXTRACT.unpack(arguments["config"])
+        if not config["repeat"]:
+            return None
+        records, fields = (
+            Pattern(dtype, config["repeat"], lanes * dtype.size, range(lanes))
+            for lanes in (RECORDS_PER_REPEAT * RECORD, RECORDS_PER_REPEAT)
+        )
+        return Action(
+            (Access("src", records),),
+            (Access("dst", fields),),
+            lambda values: (values[:, config["field"] :: RECORD],),
+        )
+
+
 def shuffles() -> Iterator[Instruction]:
     pairs = {"dst": Special.VA_PAIR, "src": Special.VA_PAIR}
     steps = {"repeat": REPEAT, "dst_repeat": Field(16), "src_repeat": Field(16)}
     for bits in (16, 32):
         yield Transpose(f"scatter_vnchwconv_b{bits}", Pipe.V, pairs | steps, "vnchwconv")
+    yield Extract("vextract", Pipe.V, {"dst": IN_UB, "src": IN_UB, "config": EXTRACT}, "vextract")
+    # No source gives the width of these strides: 8 bits is a guess.
     strides = {"dst_block": Field(8), "dst_repeat": Field(8), "repeat": REPEAT}
     yield BroadcastToBlocks("vbrcb", Pipe.V, {"dst": IN_UB, "src": IN_UB} | strides, "vector_dup")

@@ -13,6 +13,7 @@ from autotile.targets import Target
 
 IN_UB = PointerInto(UB)
 REPEAT = Field(8)
+MODE = Field(2, is_extra=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +22,17 @@ class VectorOperation(Operation):
     """Whose head, slope and tail in the target apply."""
 
     obeys_mask: ClassVar[bool] = True
-    cost_operands = ("repeat",)
+    cost_operands: ClassVar[tuple[str, ...]] = ("repeat",)
+
+    def repeats(self, arguments: Arguments) -> float:
+        """How many times it pays the slope."""
+        return float(arguments["repeat"])
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
         head, slope, tail = (
             target[f"{self.timed_as}.{part}"] for part in ("head", "slope", "tail")
         )
-        return Cost(slope * arguments["repeat"], head + tail)
+        return Cost(slope * self.repeats(arguments), head + tail)
 
 
 def lanes_per_repeat(dtype: DType) -> int:

@@ -2,13 +2,31 @@
 
 from collections.abc import Mapping
 
-from autotile.operators import elementwise, movement, normalization, products, reductions
+from autotile.operators import (
+    boxes,
+    elementwise,
+    movement,
+    normalization,
+    patches,
+    pooling,
+    products,
+    reductions,
+)
 from autotile.operators.operator import Attribute, Operator
 
 __all__ = ["OPERATORS", "Attribute", "Operator"]
 
 OPERATORS: Mapping[str, Operator] = {
     operator.name: operator
-    for family in (elementwise, reductions, normalization, movement, products)
+    for family in (
+        elementwise,
+        reductions,
+        normalization,
+        movement,
+        pooling,
+        patches,
+        boxes,
+        products,
+    )
     for operator in family.OPERATORS
 }

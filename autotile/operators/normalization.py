@@ -68,10 +68,10 @@ def _read_epsilon(value: object, _: Tensor) -> float:
     return epsilon
 
 
-_EPSILON = (Attribute("epsilon", _read_epsilon, default=1e-5),)
+EPSILON = Attribute("epsilon", _read_epsilon, default=1e-5)
 
 OPERATORS = (
     Operator("softmax", ("x",), _softmax, "normalization", (Attribute("axis", read_axis, -1),)),
-    Operator("layer_norm", ("x", "gamma", "beta"), _layer_norm, "normalization", _EPSILON),
-    Operator("rms_norm", ("x", "gamma"), _rms_norm, "normalization", _EPSILON),
+    Operator("layer_norm", ("x", "gamma", "beta"), _layer_norm, "normalization", (EPSILON,)),
+    Operator("rms_norm", ("x", "gamma"), _rms_norm, "normalization", (EPSILON,)),
 )

@@ -27,6 +27,12 @@ class Attribute:
     """Whether it changes with the shapes, as paddings do, and leaves the kernel's form alone."""
 
 
+STORAGE_SCOPE = Attribute(
+    "storage_scope", lambda value, _: fields.choice(value, ("global", "ub"), "scope"), "global"
+)
+"""It says where tensors are kept, not what they hold, so `define` does not get it."""
+
+
 @dataclass(frozen=True)
 class Operator:
     """`define` takes the inputs in order, then the attributes by name."""
@@ -56,11 +62,13 @@ class Operator:
         return attrs
 
     def computation(self, inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> Computation:
-        result = self.define(*inputs, **attrs)
+        arguments = dict(attrs)
+        on_chip = arguments.pop(STORAGE_SCOPE.name, None) == "ub"
+        result = self.define(*inputs, **arguments)
         names = itertools.chain(["y", "out"], (f"out{n}" for n in itertools.count(2)))
         name = next(name for name in names if all(name != tensor.name for tensor in inputs))
         stage = build.stage(name, result.stage.axes, build.Value(result.stage.body))
-        return Computation(tuple(inputs), (build.result(stage, result.tensor.shape),))
+        return Computation(tuple(inputs), (build.result(stage, result.tensor.shape),), on_chip)
 
 
 def axes_of(shape: Sequence[int]) -> tuple[Axis, ...]:

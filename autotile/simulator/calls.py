@@ -2,26 +2,36 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from autotile.dtypes import DType
 from autotile.errors import ExecutionError
 from autotile.integers import Symbolic
 from autotile.isa.arithmetic import as_scalar
-from autotile.isa.description import CMPMASK, Action, Field, Operation, PointerInto, Special
-from autotile.isa.instructions import INSTRUCTIONS, limit, operands
-from autotile.isa.patterns import BLOCKS_PER_REPEAT
+from autotile.isa.description import (
+    Action,
+    Choice,
+    Field,
+    Operation,
+    PointerInto,
+    RegisterWrite,
+    Special,
+)
+from autotile.isa.instructions import INSTRUCTIONS, operands
+from autotile.isa.patterns import BLOCKS_PER_REPEAT, Pattern
 from autotile.isa.program import GM, UB, Addresses, Call, Literal, Pipe, Pointer
 from autotile.isa.shuffles import HALVES
+from autotile.isa.words import WORD_BITS, Word
 from autotile.simulator.core import AddressList, Core, Thunk
-from autotile.simulator.local_memory import COMPARE_MASK, Place, Step
+from autotile.simulator.local_memory import Place, Step
 from autotile.simulator.ordering import Flag
+from autotile.targets import Target
 
 _VA_REGISTERS = tuple(f"VA{number}" for number in range(8))
 _VA_PAIRS = dict(zip(_VA_REGISTERS[::2], _VA_REGISTERS[1::2], strict=True))
-_WORD = 1 << 64
+_WORD = 1 << WORD_BITS
 _CACHED_STEPS = 1024
-"""Each holds two sets of bytes, of up to 32 KiB apiece."""
+"""Each holds a few sets of bytes, of up to 40 KiB apiece."""
 
 
 class CallCompiler:
@@ -35,6 +45,8 @@ class CallCompiler:
         instruction = INSTRUCTIONS[call.name]
         if isinstance(instruction, Operation):
             return self._operation(_Site(core, instruction, given))
+        if isinstance(instruction, RegisterWrite):
+            return self._set_register(instruction, core.compile(given["config"]))
         match call.name:
             case "set_flag":
                 flag = self._flag(given)
@@ -98,6 +110,15 @@ class CallCompiler:
 
         return set_mask
 
+    def _set_register(self, write: RegisterWrite, config: Thunk) -> Thunk:
+        registers, layout = self._core.registers, cast(Word, write.operands["config"])
+
+        def set_register() -> None:
+            registers[write.register] = config()
+            layout.unpack(registers[write.register])
+
+        return set_register
+
     def _set_addresses(self, register: str, addresses: Addresses) -> Thunk:
         core, base = self._core, addresses.base
         offset = core.compile(base.offset + addresses.offsets[0])
@@ -118,6 +139,8 @@ class CallCompiler:
                 return None
             step = self._bind(site, action, site.places())
             core.access(pipe, step.reads, step.writes, step.buffers)
+            if action.orders_its_pipe:
+                core.ordering.barrier(pipe)
             return step
 
         def on_chip() -> None:
@@ -132,15 +155,18 @@ class CallCompiler:
 
         def load() -> None:
             if step := begin():
-                pattern = step.action.reads[0].pattern
-                bursts = core.global_memory.load(pipe, buffer, offset() * size, pattern)
-                step.write(step.action.compute(bursts))
+                start = offset() * size
+                bursts = [
+                    core.global_memory.load(pipe, buffer, start, cast(Pattern, access.pattern))
+                    for access in step.action.reads
+                ]
+                step.write(step.action.compute(*bursts))
 
         def store() -> None:
             if step := begin():
                 (bursts,) = step.action.compute(*step.read())
-                pattern = step.action.writes[0].pattern
-                core.global_memory.store(buffer, offset() * size, pattern, bursts)
+                pattern = cast(Pattern, step.action.writes[0].pattern)
+                core.global_memory.store(pipe, buffer, offset() * size, pattern, bursts)
 
         return load if operand == "src" else store
 
@@ -153,7 +179,10 @@ class _Site:
         self.operation, self._core = operation, core
         kinds = operands(operation.name, core.target)
         pointers = {name: value for name, value in given.items() if isinstance(value, Pointer)}
-        fields = {name: given[name] for name, kind in kinds.items() if isinstance(kind, Field)}
+        self._kinds = kinds
+        fields = {
+            name: given[name] for name in kinds if isinstance(kinds[name], Field | Choice | Word)
+        }
         self._dtypes = {name: pointer.dtype for name, pointer in pointers.items()}
         self._constants = {name: value for name, value in fields.items() if isinstance(value, int)}
         self._varying = {
@@ -163,7 +192,7 @@ class _Site:
         }
         self._local = {name: one for name, one in pointers.items() if one.buffer.memory != GM}
         self._offsets = [core.compile(pointer.offset) for pointer in self._local.values()]
-        self._registers = {
+        self._va_registers = {
             f"{name}_{half}": register
             for name, kind in kinds.items()
             if kind is Special.VA_PAIR
@@ -181,48 +210,60 @@ class _Site:
         settings = [self._core.mask if self.operation.obeys_mask else 0]
         for field in self._varying.values():
             settings.append(field())
-        if self._registers:
+        for register in self.operation.registers:
+            settings.append(self._core.registers.get(register))
+        if self._va_registers:
             return (*settings, *((one.dtype, one.offsets) for one in self._address_lists()))
         return tuple(settings)
 
     def places(self) -> tuple[Any, ...]:
-        if self._registers:
+        if self._va_registers:
             return tuple(addresses.place for addresses in self._address_lists())
         return tuple([offset() for offset in self._offsets])
 
     def decode(self, settings: tuple[Any, ...]) -> Action | None:
         """None if there is nothing to do."""
         name, target = self.operation.name, self._core.target
-        named = dict(zip(("mask", *self._varying, *self._registers), settings, strict=True))
+        names = "mask", *self._varying, *self.operation.registers, *self._va_registers
+        named = dict(zip(names, settings, strict=True))
         arguments = {**self._dtypes, **self._constants, **named}
-        dtypes: dict[str, DType] = self._dtypes | {one: named[one][0] for one in self._registers}
+        dtypes: dict[str, DType] = self._dtypes | {one: named[one][0] for one in self._va_registers}
         dtype = self.operation.element_type(dtypes)
         if not target.has(name, dtype):
             raise ExecutionError(f"{target} does not have it for {dtype}")
         for field in (*self._constants, *self._varying):
-            if not 0 <= arguments[field] <= limit(name, field, target):
-                raise ExecutionError(
-                    f"field overflow: {field} is {arguments[field]:,}, "
-                    f"outside 0 to {limit(name, field, target):,}"
-                )
+            _check_range(field, arguments[field], self._kinds[field], target)
         if arguments["mask"] is None:
             raise ExecutionError("the vector mask has not been set")
         return None if arguments.get("repeat") == 0 else self.operation.decode(arguments)
 
     def bind(self, action: Action, places: tuple[Any, ...]) -> Step:
-        if self._registers:
-            return self._core.memory.bind(action, dict(zip(self._registers, places, strict=True)))
+        if self._va_registers:
+            return self._core.memory.bind(
+                action, dict(zip(self._va_registers, places, strict=True))
+            )
         named = {
             name: Place(pointer.buffer, offset * pointer.dtype.size)
             for (name, pointer), offset in zip(self._local.items(), places, strict=True)
         }
-        return self._core.memory.bind(action, {CMPMASK: COMPARE_MASK, **named})
+        return self._core.memory.bind(action, named)
 
     def _address_lists(self) -> list[AddressList]:
         try:
-            return [self._core.address_lists[register] for register in self._registers.values()]
+            return [self._core.address_lists[register] for register in self._va_registers.values()]
         except KeyError as error:
             raise ExecutionError(f"{error.args[0]} has not been set") from None
+
+
+def _check_range(field: str, value: int, kind: object, target: Target) -> None:
+    """Words are checked as they are unpacked."""
+    if isinstance(kind, Field) and not 0 <= value <= kind.limit(target):
+        raise ExecutionError(
+            f"field overflow: {field} is {value:,}, outside 0 to {kind.limit(target):,}"
+        )
+    if isinstance(kind, Choice) and value not in kind.names:
+        modelled = ", ".join(map(str, kind.names))
+        raise ExecutionError(f"{field} is {value}, and only these are modelled: {modelled}")
 
 
 def _is_of_kind(value: object, kind: object) -> bool:

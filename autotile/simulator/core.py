@@ -10,6 +10,7 @@ from autotile.integers import Int, Op, Symbolic, Var
 from autotile.isa.arithmetic import as_scalar
 from autotile.isa.patterns import Array
 from autotile.isa.program import BLOCK_IDX, UB, Buffer, Element, Literal, Pipe, Pointer
+from autotile.isa.words import Packed
 from autotile.simulator.global_memory import GlobalMemory
 from autotile.simulator.local_memory import LocalMemory, Place
 from autotile.simulator.ordering import Hazard
@@ -33,13 +34,16 @@ class _Variables(dict[Var, Any]):
 
 
 class Core:
-    def __init__(self, target: Target, global_memory: GlobalMemory) -> None:
+    def __init__(
+        self, target: Target, memories: Sequence[str], global_memory: GlobalMemory
+    ) -> None:
         self.target = target
         self.global_memory = global_memory
-        self.memory = LocalMemory(target)
+        self.memory = LocalMemory(target, memories)
         self.variables = _Variables()
         self.mask: int | None = None
         self.address_lists: dict[str, AddressList] = {}
+        self.registers: dict[str, int] = {}
         self._is_dirty = False
 
     def start_block(self, block: int) -> None:
@@ -48,6 +52,7 @@ class Core:
         self.ordering = self.global_memory.start_block()
         self.mask = None
         self.address_lists.clear()
+        self.registers.clear()
         if self._is_dirty:
             self.memory.poison()
             self._is_dirty = False
@@ -64,6 +69,8 @@ class Core:
             return lambda: variables[value]
         if isinstance(value, Op):
             return self._compile_operator(value)
+        if isinstance(value, Packed):
+            return self._compile_word(value)
         if isinstance(value, Element):
             cell = self._compile_cell(value.pointer, is_store=False)
             return (lambda: cell()[0]) if value.pointer.dtype.is_float else lambda: cell().item()
@@ -89,6 +96,10 @@ class Core:
             return lambda: function(left(), constant)
         return lambda: function(left(), right())
 
+    def _compile_word(self, word: Packed) -> Thunk:
+        fields = [(field, self.compile(value)) for field, value in word.varying.items()]
+        return lambda: word.constant + sum(word.layout.placed(name, one()) for name, one in fields)
+
     def _compile_cell(self, pointer: Pointer, is_store: bool) -> Callable[[], Array]:
         """The element under a pointer, as an array of one."""
         buffer, offset, size = pointer.buffer, self.compile(pointer.offset), pointer.dtype.size
@@ -98,9 +109,9 @@ class Core:
 
         def cell() -> Array:
             address = self.memory.address(Place(buffer, offset() * size), 0, size, size)
-            bits = ((1 << size) - 1) << address
+            bits = ((1 << size) - 1) << self.memory.position(UB, address)
             self.access(Pipe.S, 0 if is_store else bits, bits if is_store else 0, (buffer,))
-            return self.memory.bytes[address : address + size].view(dtype.numpy)
+            return self.memory.bytes[UB][address : address + size].view(dtype.numpy)
 
         return cell
 
@@ -108,7 +119,7 @@ class Core:
         earlier = "read" if hazard.kind == "WAR" else "write"
         cure = "barrier" if hazard.earlier_pipe is pipe else "flag"
         return (
-            f"{hazard.kind} hazard on {self.memory.describe(hazard.address, buffers)}: "
+            f"{hazard.kind} hazard on {self.memory.describe(hazard.position, buffers)}: "
             f"no {cure} orders {pipe} after an earlier {earlier} on {hazard.earlier_pipe}"
         )
 

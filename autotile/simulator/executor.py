@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from autotile.errors import ExecutionError, InputError
+from autotile.isa.cores import cores_of
 from autotile.isa.patterns import Array
 from autotile.isa.program import (
     Assign,
@@ -48,10 +49,10 @@ def run(program: Program, target: Target, arrays: Sequence[Array]) -> list[Array
 
 def execute(program: Program, target: Target, tensors: Mapping[Buffer, GlobalTensor]) -> None:
     """Run every block of every launch on `tensors`, which hold the program's arguments."""
-    core = Core(target, GlobalMemory(program, tensors))
+    global_memory = GlobalMemory(program, tensors)
     with np.errstate(all="ignore"):
         for launch in program.launches:
-            _run_launch(launch, core)
+            _run_launch(launch, Core(target, cores_of(launch, target).memories, global_memory))
 
 
 def _run_launch(launch: Launch, core: Core) -> None:

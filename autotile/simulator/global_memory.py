@@ -12,8 +12,6 @@ from autotile.isa.program import Buffer, Pipe, Program
 from autotile.simulator.ordering import Ordering
 from autotile.simulator.tensors import SLACK, Bursts, GlobalTensor
 
-_STORE_PIPE = Pipe.MTE3
-
 
 class GlobalMemory:
     """A store stamps its elements with its epoch. Epochs ascend through the whole program, so a
@@ -24,6 +22,7 @@ class GlobalMemory:
         self._writable = {*program.outputs, *program.workspaces}
         self._epochs = count(1)
         self._block_starts: list[int] = []
+        self._store_pipes: dict[Buffer, Pipe] = {}
 
     def start_launch(self) -> None:
         self._block_starts = []
@@ -37,17 +36,20 @@ class GlobalMemory:
         """A racing load sees poison. That is no fault in itself: rounded-up loads do it."""
         tensor = self._tensor(buffer)
         values, stamps = tensor.load(_bursts(buffer, offset, pattern))
-        if stamps is not None and (racing := self._racing(stamps, pipe)) is not None:
+        if stamps is not None and (racing := self._racing(buffer, stamps, pipe)) is not None:
             values = np.where(racing, tensor.poison, values)
         return values.view(np.uint8)
 
-    def store(self, buffer: Buffer, offset: int, pattern: Pattern, values: Array) -> None:
+    def store(
+        self, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern, values: Array
+    ) -> None:
         tensor = self._tensor(buffer)
         if buffer not in self._writable:
             raise ExecutionError(f"it stores to {buffer.name}, which is only an input")
-        bursts, stamp = _bursts(buffer, offset, pattern), self._ordering.current(_STORE_PIPE)
+        self._store_pipes[buffer] = pipe
+        bursts, stamp = _bursts(buffer, offset, pattern), self._ordering.current(pipe)
         replaced = tensor.store(bursts, values.view(tensor.raw), stamp)
-        racing = self._racing(replaced, _STORE_PIPE)
+        racing = self._racing(buffer, replaced, pipe)
         if racing is not None and racing.any():
             element = f"{buffer.name}[{bursts.indices()[racing][0]}]"
             block = bisect(self._block_starts, replaced[racing][0]) - 1
@@ -62,22 +64,22 @@ class GlobalMemory:
             raise ExecutionError(f"{buffer.name} is not an argument of the program")
         return self._tensors[buffer]
 
-    def _racing(self, stamps: Array, pipe: Pipe) -> Array | None:
+    def _racing(self, buffer: Buffer, stamps: Array, pipe: Pipe) -> Array | None:
         """Which of these stores are not ordered before `pipe`; None if this launch made none."""
         launch_start, block_start = self._block_starts[0], self._block_starts[-1]
         if stamps.max() < launch_start:
             return None
-        complete = self._ordering.last_complete(_STORE_PIPE, before=pipe)
+        complete = self._ordering.last_complete(self._store_pipes[buffer], before=pipe)
         return (stamps >= launch_start) & ((stamps < block_start) | (stamps > complete))
 
 
 def _bursts(buffer: Buffer, offset: int, pattern: Pattern) -> Bursts:
-    if offset < 0 or offset + pattern.stop > buffer.size + SLACK:
+    start, stop = offset + pattern.start, offset + pattern.stop
+    if start < 0 or stop > buffer.size + SLACK:
         raise ExecutionError(
-            f"bytes {offset:,} to {offset + pattern.stop:,} are outside {buffer.name}, "
-            f"which has {buffer.size:,}"
+            f"bytes {start:,} to {stop:,} are outside {buffer.name}, which has {buffer.size:,}"
         )
     size, pitch = buffer.dtype.size, pattern.pitch if pattern.rows > 1 else 0
-    if offset % size or pitch % size or pattern.width % size:
+    if start % size or pitch % size or pattern.width % size:
         raise ExecutionError(f"its bursts are not aligned to the elements of {buffer.name}")
-    return Bursts(offset // size, pattern.rows, pitch // size, pattern.width // size)
+    return Bursts(start // size, pattern.rows, pitch // size, pattern.width // size)

@@ -1,20 +1,22 @@
-"""One core's on-chip memory, and instructions bound to addresses in it."""
+"""One core's on-chip memories, and instructions bound to addresses in them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autotile.dtypes import U8
+from autotile.dtypes import BLOCK, U8
 from autotile.errors import ExecutionError
-from autotile.isa.copies import POISON
 from autotile.isa.description import CMPMASK, Access, Action
-from autotile.isa.patterns import Array, Pattern
-from autotile.isa.program import UB, Buffer
+from autotile.isa.patterns import POISON, Array, Blocks
+from autotile.isa.program import BT, CUBE_MEMORIES, Buffer
+from autotile.simulator.views import BlockView, RowView, View, order_matters
 from autotile.targets import Target
+
+_COMPARE_MASK_BYTES = 128
 
 
 class Place(NamedTuple):
@@ -22,27 +24,13 @@ class Place(NamedTuple):
     offset: int  # bytes
 
 
-COMPARE_MASK = Place(Buffer(CMPMASK, CMPMASK, U8, 128), 0)
-
-
-class Window(NamedTuple):
-    """An access at its address. `rows[:, columns]` are the elements that it touches."""
-
-    operand: str
-    buffer: Buffer
-    address: int
-    pattern: Pattern
-    rows: Array
-    columns: slice | Array
-
-
 @dataclass(frozen=True, slots=True)
 class Step:
     """An action at its addresses, checked and ready to run any number of times."""
 
     action: Action
-    sources: tuple[Window, ...]
-    results: tuple[Window, ...]
+    sources: tuple[View, ...]
+    results: tuple[View, ...]
     buffers: tuple[Buffer, ...]
     reads: int
     writes: int
@@ -50,59 +38,81 @@ class Step:
     """Whether the order of its repeats matters."""
 
     def read(self) -> list[Array]:
-        return [window.rows[:, window.columns] for window in self.sources]
+        return [view.read() for view in self.sources]
 
     def write(self, values: Sequence[Array]) -> None:
-        for window, value in zip(self.results, values, strict=True):
-            window.rows[:, window.columns] = value
+        for view, value in zip(self.results, values, strict=True):
+            view.write(value)
 
     def run(self, *scalars: Any) -> None:
         if not self.is_serial:
             self.write(self.action.compute(*self.read(), *scalars))
             return
-        for repeat in range(len(self.results[0].rows)):
+        for repeat in range(self.results[0].repeats):
             row = slice(repeat, repeat + 1)
-            sources = [window.rows[row, window.columns] for window in self.sources]
-            values = self.action.compute(*sources, *scalars)
-            for window, value in zip(self.results, values, strict=True):
-                window.rows[row, window.columns] = value
+            values = self.action.compute(*[view.read(row) for view in self.sources], *scalars)
+            for view, value in zip(self.results, values, strict=True):
+                view.write(value, row)
 
 
 class LocalMemory:
-    """The memories lie end to end, so that one set of bytes can describe any access."""
+    """One set of bits describes any access, as the memories lie end to end in it. A bit stands for
+    a byte, but in the cube's memories, which are larger and never split a block, for a block."""
 
-    def __init__(self, target: Target) -> None:
-        self._sizes = {CMPMASK: COMPARE_MASK.buffer.size, UB: target.memories[UB]}
-        self._bases = {CMPMASK: 0, UB: COMPARE_MASK.buffer.size}
-        self.bytes = np.full(sum(self._sizes.values()), POISON, np.uint8)
+    def __init__(self, target: Target, memories: Sequence[str]) -> None:
+        self._target = target
+        sizes = {CMPMASK: _COMPARE_MASK_BYTES} | {name: target.memories[name] for name in memories}
+        self.bytes = {name: np.full(size, POISON, np.uint8) for name, size in sizes.items()}
+        self._first_bits, bits = {}, 0
+        for name, size in sizes.items():
+            self._first_bits[name] = bits
+            bits += size // _bytes_per_bit(name)
+        self._implicit = {
+            name: Place(Buffer(name, name, U8, sizes[name]), 0)
+            for name in (CMPMASK, BT)
+            if name in sizes
+        }
 
     def poison(self) -> None:
-        self.bytes.fill(POISON)
+        for memory in self.bytes.values():
+            memory.fill(POISON)
 
     def address(self, place: Place, start: int, stop: int, alignment: int) -> int:
         """Where the bytes from `start` to `stop` after `place` begin, if they may be touched."""
         buffer, offset = place
+        if buffer.memory not in self.bytes:
+            raise ExecutionError(
+                f"the launch runs on the cube cores of {self._target}, "
+                f"which have no {buffer.memory} to hold {buffer.name}"
+            )
         if (buffer.address + offset) % alignment:
             raise ExecutionError(
                 f"{buffer.name} + {offset:,} bytes, at address {buffer.address + offset:,}, "
                 f"is not aligned to {alignment} bytes"
             )
         start, stop = offset + start, offset + stop
-        if start < 0 or stop > buffer.size:
+        if start < stop and (start < 0 or stop > buffer.size):
             raise ExecutionError(
                 f"bytes {start:,} to {stop:,} are outside {buffer.name}, which has {buffer.size:,}"
             )
         start, stop = buffer.address + start, buffer.address + stop
-        if start < 0 or stop > self._sizes[buffer.memory]:
+        if start < 0 or stop > len(self.bytes[buffer.memory]):
             raise ExecutionError(
                 f"addresses {start:,} to {stop:,}, in {buffer.name}, are outside {buffer.memory}, "
-                f"which has {self._sizes[buffer.memory]:,} bytes"
+                f"which has {len(self.bytes[buffer.memory]):,} bytes"
             )
-        return self._bases[buffer.memory] + start
+        return start
 
-    def describe(self, address: int, buffers: Sequence[Buffer]) -> str:
-        """Name a byte that lies in one of `buffers`."""
-        offsets = ((buffer, address - self._bases[buffer.memory]) for buffer in buffers)
+    def position(self, memory: str, address: int) -> int:
+        """The bit that stands for an address."""
+        return self._first_bits[memory] + address // _bytes_per_bit(memory)
+
+    def describe(self, position: int, buffers: Sequence[Buffer]) -> str:
+        """Name the byte at a position that lies in one of `buffers`."""
+        offsets = (
+            (one, (position - self._first_bits[one.memory]) * _bytes_per_bit(one.memory))
+            for one in buffers
+        )
         return next(
             f"byte {offset - buffer.address:,} of {buffer.name}"
             for buffer, offset in offsets
@@ -110,71 +120,30 @@ class LocalMemory:
         )
 
     def bind(self, action: Action, places: Mapping[str, Place]) -> Step:
-        """Operands without a place are in global memory."""
+        """Operands without a place are in global memory, unless no pointer names them at all."""
+        places = {**self._implicit, **places}
         sources, results = (
-            tuple(self._window(one, places[one.operand]) for one in side if one.operand in places)
+            tuple(self._view(one, places[one.operand]) for one in side if one.operand in places)
             for side in (action.reads, action.writes)
         )
-        reads, writes = _bits(sources), _bits(results)
-        is_serial = any(window.pattern.rows_overlap for window in results)
-        if len(results) > 1:
-            is_serial |= writes.bit_count() < sum(w.pattern.bits.bit_count() for w in results)
-        if reads & writes:
-            for source in sources:
-                for result in results:
-                    is_serial |= _check_aliasing(action, source, result)
-        buffers = tuple(window.buffer for window in sources + results)
+        reads, writes = _union(sources), _union(results)
+        is_serial = order_matters(action, sources, results)
+        buffers = tuple(view.buffer for view in sources + results)
         return Step(action, sources, results, buffers, reads, writes, is_serial)
 
-    def _window(self, access: Access, place: Place) -> Window:
-        pattern, dtype = access.pattern, access.pattern.dtype
+    def _view(self, access: Access, place: Place) -> View:
+        pattern, buffer = access.pattern, place.buffer
         address = self.address(place, pattern.start, pattern.stop, access.alignment)
-        shape, strides = (pattern.rows, pattern.width // dtype.size), (pattern.pitch, dtype.size)
-        rows: Array = np.ndarray(shape, dtype.numpy, self.bytes, address, strides)
-        return Window(access.operand, place.buffer, address, pattern, rows, pattern.columns)
+        memory, position = self.bytes[buffer.memory], self.position(buffer.memory, address)
+        if isinstance(pattern, Blocks):
+            bits = pattern.block_bits if buffer.memory in CUBE_MEMORIES else pattern.bits
+            return BlockView(access.operand, buffer, bits << position, pattern, memory, address)
+        return RowView(access.operand, buffer, pattern.bits << position, pattern, memory, address)
 
 
-def _bits(windows: Sequence[Window]) -> int:
-    sets = [window.pattern.bits << window.address for window in windows]
-    return reduce(or_, sets) if sets else 0
+def _bytes_per_bit(memory: str) -> int:
+    return BLOCK if memory in CUBE_MEMORIES else 1
 
 
-def _check_aliasing(action: Action, source: Window, result: Window) -> bool:
-    """Whether a repeat reads what an earlier one wrote, which only an accumulator may."""
-    distance = source.address - result.address
-    partly, carried = _overlap(source.pattern, result.pattern, distance, action.may_share_start)
-    if partly:
-        raise ExecutionError(
-            f"illegal aliasing: within a repeat, {result.operand} and {source.operand} "
-            "are neither identical nor disjoint"
-        )
-    if carried and source.operand != action.accumulator:
-        raise ExecutionError(
-            f"illegal aliasing: {source.operand} reads what an earlier repeat wrote"
-        )
-    return carried
-
-
-@lru_cache(maxsize=1024)
-def _overlap(
-    source: Pattern, result: Pattern, distance: int, may_share_start: bool
-) -> tuple[bool, bool]:
-    """Whether some repeat overlaps itself in part, and whether one reads an earlier result."""
-    if source is result and distance == 0:
-        return False, result.rows_overlap
-    if distance >= result.stop - result.start or -distance >= source.stop - source.start:
-        return False, False
-    same_start_is_safe = may_share_start or (
-        source.dtype is result.dtype and source.lanes == result.lanes
-    )
-    partly = carried = False
-    written = 0
-    for repeat in range(result.rows):
-        read_at = max(distance, 0) + repeat * source.pitch
-        write_at = max(-distance, 0) + repeat * result.pitch
-        reads, writes = source.row_bits << read_at, result.row_bits << write_at
-        same_start = read_at - source.start == write_at - result.start
-        partly |= bool(reads & writes) and not (same_start and same_start_is_safe)
-        carried |= bool(reads & written)
-        written |= writes
-    return partly, carried
+def _union(views: Sequence[View]) -> int:
+    return reduce(or_, [view.bits for view in views]) if views else 0

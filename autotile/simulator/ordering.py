@@ -3,7 +3,7 @@
 Each pipe's accesses are gathered in numbered epochs, which end wherever something may come to
 depend on them. Each pipe also knows, for every pipe, the last epoch that is certainly complete
 before its own next instruction starts: a vector clock, which flags carry from pipe to pipe. Sets
-of bytes are big integers, with one bit for each byte.
+of bytes are big integers, laid out by `LocalMemory`.
 """
 
 from collections import defaultdict
@@ -32,7 +32,7 @@ class Flag(NamedTuple):
 class Hazard(NamedTuple):
     kind: str
     earlier_pipe: Pipe
-    address: int
+    position: int
 
 
 @dataclass(slots=True)

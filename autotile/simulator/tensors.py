@@ -12,8 +12,7 @@ import numpy as np
 
 from autotile.dtypes import BLOCK
 from autotile.errors import InputError
-from autotile.isa.copies import POISON
-from autotile.isa.patterns import Array
+from autotile.isa.patterns import POISON, Array
 from autotile.isa.program import Buffer
 
 SLACK = BLOCK

@@ -21,6 +21,7 @@ def _powers(extent: int, first: int = 1) -> list[int]:
 FAMILIES: Mapping[str, Callable[[int, int], Iterable[int]]] = {
     "whole": lambda extent, cores: [extent],
     "every": lambda extent, cores: range(1, min(extent, cores) + 1),
+    "fractals": lambda extent, cores: range(16, 513, 16),
     "powers_of_two": lambda extent, cores: _powers(extent),
     "halfway": lambda extent, cores: _powers(extent, 3),
     "equal_parts": lambda extent, cores: (
@@ -33,8 +34,8 @@ FAMILIES: Mapping[str, Callable[[int, int], Iterable[int]]] = {
 
 
 def expand(entries: Sequence[int | str], extent: int, cores: int, grain: int = 1) -> list[int]:
-    """Numbers stand as they are; a family's values are rounded up to `grain`."""
-    values = {entry for entry in entries if isinstance(entry, int)}
+    """Each value is rounded up to `grain`, and cut down to `extent`."""
+    values = {round_up(entry, grain) for entry in entries if isinstance(entry, int)}
     for family in (entry for entry in entries if isinstance(entry, str)):
         values |= {round_up(value, grain) for value in FAMILIES[family](extent, cores)}
     return sorted({min(value, extent) for value in values})

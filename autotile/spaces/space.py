@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,9 +14,8 @@ from autotile import fields
 from autotile.errors import InputError
 from autotile.isa.program import UB
 from autotile.kernels import build
-from autotile.lowering.heuristic import complete
-from autotile.lowering.knobs import MOST_BLOCKS, Knobs, knobs_of
-from autotile.lowering.plan import lower
+from autotile.lowering.design import AnyKnobs, design_for
+from autotile.lowering.dims import MOST_BLOCKS
 from autotile.spaces.candidates import expand, narrow, thin
 from autotile.spaces.declaration import Declaration, declaration
 from autotile.spaces.enumeration import enumerate_points
@@ -24,14 +24,16 @@ from autotile.workloads import Narrowing, Workload
 MOST_TILE_SHAPES = 6000
 """Beyond this many combinations of tiles, the longest lists of candidates are thinned."""
 
-MOST_BUFFERS = 8
+CORE_COUNTS = ("blocks", "split_k")
+"""Knobs for which `whole` means all cores."""
 
 
 class Space:
     """The legal dims of a workload. `points` has a row for each, and a column for each knob."""
 
     def __init__(self, workload: Workload) -> None:
-        knobs, declared = knobs_of(lower(workload)), declaration(workload.space_file)
+        design = design_for(workload)
+        knobs, declared = design.knobs, declaration(design.space_file or workload.space_file)
         self.knobs = knobs.names
         with fields.at(workload.origin), fields.at("space"):
             rules = _rules(knobs, workload.space)
@@ -41,18 +43,18 @@ class Space:
                 for name, rule in rules.items()
                 if rule.values and not rule.values[1:]
             }
-            heuristic = complete(knobs, knobs.check(fixed), may_split=True)
+            heuristic = design.complete(knobs.check(fixed), may_split=True)
             candidates = _candidates(knobs, declared, rules, heuristic)
         with fields.at(declared.origin):
             points = enumerate_points(knobs, candidates, declared.constraints, listed)
 
         wanted = np.array([list(heuristic.values())])
         allowed = all(heuristic[name] in candidates[name] for name in rules)
-        if allowed and knobs.footprint(heuristic) <= workload.target.memories[UB]:
+        if allowed and knobs.facts(dict(zip(heuristic, wanted.T, strict=True)))["fullness"] <= 1:
             points = np.concatenate([wanted, points[(points != wanted).any(axis=1)]])
         if not len(points):
             build(workload, {name: min(values) for name, values in candidates.items()})
-            raise InputError(f"{workload.origin}: space: split_k exceeds the reduced axis's tiles")
+            raise InputError(f"{workload.origin}: space: no combination of these values is legal")
         points.flags.writeable = False
         self.points = points
         self.heuristic = self[int(np.abs(np.log(points / wanted)).sum(axis=1).argmin())]
@@ -95,47 +97,50 @@ class Space:
         return f"<Space of {len(self):,} dims over {', '.join(self.knobs)}>"
 
 
-def _rules(knobs: Knobs, space: Mapping[str, Narrowing]) -> dict[str, Narrowing]:
+def _rules(knobs: AnyKnobs, space: Mapping[str, Narrowing]) -> dict[str, Narrowing]:
     rules = {}
     for given, rule in space.items():
-        for value in rule.values or (rule.minimum or 1,):
-            knobs.check({given: value})
+        checked = [knobs.check({given: value}) for value in rule.values or ()]
         if name := knobs.resolve(given):
-            rules[name] = rule
+            rules[name] = replace(rule, values=tuple(sorted({d[name] for d in checked})) or None)
     return rules
 
 
 def _candidates(
-    knobs: Knobs,
+    knobs: AnyKnobs,
     declared: Declaration,
     rules: Mapping[str, Narrowing],
     heuristic: Mapping[str, int],
 ) -> dict[str, list[int]]:
-    target = knobs.lowering.target
-    cores, most = target.vector_cores, target.memories[UB]
-    extents = {"blocks": MOST_BLOCKS, "buffers": MOST_BUFFERS, "split_k": MOST_BLOCKS}
-    candidates = {
-        name: expand(declared.knobs[name], cores, cores) for name in ("blocks", "split_k")
-    }
-    candidates["buffers"] = expand(declared.knobs["buffers"], MOST_BUFFERS, cores)
-    for knob in knobs.tiles:
-        entries = declared.knobs.get(knob.name) or declared.knobs[knob.role]
-        grain = knob.step * (knob.grain if knob.role == "contiguous" else 1)
-        values = expand(entries, knob.extent, cores, grain)
-        candidates[knob.name] = [value for value in values if value <= most * knob.step] or [grain]
-        extents[knob.name] = knob.extent
+    tiles, cores = {knob.name: knob for knob in knobs.tiles}, knobs.cores
+    candidates = {}
+    for name in knobs.names:
+        if knob := tiles.get(name):
+            entries = declared.knobs.get(name) or declared.knobs[knob.role]
+            grain = knob.step * (knob.grain if knob.role == "contiguous" else 1)
+            values = expand(entries, knob.extent, cores, grain)
+            most = knobs.target.memories[UB] * knob.step
+            candidates[name] = [value for value in values if value <= most] or [grain]
+        elif name in declared.knobs:
+            candidates[name] = expand(
+                declared.knobs[name], cores if name in CORE_COUNTS else MOST_BLOCKS, cores
+            )
+        else:
+            raise InputError(f"{declared.origin} has no candidates for {name}")
 
-    free = [knob.name for knob in knobs.tiles if not rules.get(knob.name, Narrowing()).values]
+    listed = {name for name, rule in rules.items() if rule.values}
+    free = [name for name in tiles if name not in declared.knobs and name not in listed]
     while math.prod(len(candidates[name]) for name in free) > MOST_TILE_SHAPES:
         longest = max(free, key=lambda name: len(candidates[name]))
         candidates[longest] = thin(candidates[longest], len(candidates[longest]) - 1)
 
     candidates = {name: sorted({heuristic[name], *candidates[name]}) for name in knobs.names}
     for name, rule in rules.items():
-        if rule.divides and name not in (knob.name for knob in knobs.tiles):
+        if rule.divides and name not in tiles:
             raise InputError(f"{name}: `divides` is for the tile of an axis")
-        ceiling = cores if name in ("blocks", "split_k") and not rule.maximum else most
-        candidates[name] = narrow(candidates[name], rule, extents[name], ceiling)
+        extent = tiles[name].extent if name in tiles else MOST_BLOCKS
+        most = knobs.target.memories[UB] if name in tiles else rule.maximum or max(candidates[name])
+        candidates[name] = narrow(candidates[name], rule, extent, most)
         if not candidates[name]:
-            raise InputError(f"{name}: no value up to {extents[name]:,} meets this rule")
+            raise InputError(f"{name}: no value up to {extent:,} meets this rule")
     return candidates

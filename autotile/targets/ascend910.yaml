@@ -7,6 +7,7 @@ constants:
     values:
       cores: 32
       vector_cores_per_core: 1
+      cube_is_separate: 0
       clock_mhz: 1000
       ub_bytes: 262144
       l1_bytes: 1048576
@@ -16,6 +17,9 @@ constants:
       l2_bytes: 33554432
       load: {dram_rate: 32, l2_rate: 110}
       store: {dram_rate: 32, l2_rate: 64}
+      l1: {to_l0a_rate: 512, to_l0b_rate: 256, to_ub_rate: 128}
+      l0c: {to_ub_rate: 256}
+      mad: {slope: 1}
 
   - basis: documented
     source: mindspore-ai/akg, src/pass/inject_sync.cc and src/emit_insn/cce_params.h
@@ -48,6 +52,8 @@ constants:
       load: {latency_cycles: 400, burst_cycles: 2}
       store: {latency_cycles: 300, burst_cycles: 2}
       move: {head: 14, rate: 256, burst_cycles: 1, tail: 18}
+      l1: {start_cycles: 2, latency_cycles: 20}
+      mad: {head: 6, tail: 0}
       vadd: {head: 14, slope: 1, tail: 18}
       vsub: {head: 13, slope: 2, tail: 18}
       vmul: {head: 13, slope: 2, tail: 19}
@@ -72,12 +78,26 @@ constants:
       vcgmax: {head: 14, slope: 1, tail: 17}
       vnchwconv: {head: 6, slope: 2, tail: 0}
 
+  - basis: guessed
+    source: >-
+      nothing is published; for col2img a read and a write of 512 scattered bytes, at a quarter of
+      the dense rate, and for vextract the timing of vconv
+    values:
+      col2img: {head: 14, slope: 8, tail: 18}
+      vextract: {head: 14, slope: 2, tail: 18}
+
 dtypes: [float16, float32, int32, int8, uint8, bool]
 
 # From the intrinsic lists of the same platform file. An empty list means any type.
 instructions:
   set_flag wait_flag pipe_barrier set_vector_mask set_va_reg_sb set_atomic_none: []
   copy_gm_to_ubuf copy_ubuf_to_gm copy_ubuf_to_ubuf: []
+  set_fmatrix set_padding set_fcol2img copy_gm_to_cbuf: []
+  load_cbuf_to_ca load_cbuf_to_cb img2col_cbuf_to_ca img2col_cbuf_to_ub: [float16, int8, uint8]
+  img2col_cbuf_to_cb vextract: [float16]
+  mad: [float16, int8]
+  copy_matrix_cc_to_ubuf: [float32, int32]
+  col2img: [float16, float32]
   vadd vsub vmul vmax vmin: [float16, float32, int32]
   vdiv vadds vmuls vaxpy vabs vexp vln vsqrt vrec vrsqrt vcadd vsel: [float16, float32]
   vcmp_eq vcmp_ne vcmp_lt vcmp_gt vcmp_le vcmp_ge: [float16, float32]

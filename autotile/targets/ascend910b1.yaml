@@ -7,6 +7,7 @@ constants:
     values:
       cores: 24
       vector_cores_per_core: 2
+      cube_is_separate: 1
       clock_mhz: 1850
       ub_bytes: 196608
       l1_bytes: 524288
@@ -30,6 +31,7 @@ constants:
     values:
       dram_gb_per_s: 1600
       dma_piece_bytes: 128
+      bt_bytes: 1024
 
   - basis: documented
     source: hw-native-sys/pto-isa, include/pto/costmodel (arch_config.hpp, a2a3/cce_costmodel)
@@ -37,6 +39,9 @@ constants:
       issue_cycles: 1
       load: {dram_rate: 58.6}
       move: {rate: 594}
+      l1: {to_l0a_rate: 256, to_l0b_rate: 128}  # the platform file gives twice these
+      l0c: {to_gm_rate: 40.6}
+      mad: {head: 6, slope: 1, float32_slope: 2, tail: 0}
       vadd: {head: 14, slope: 1, tail: 18}
       vsub: {head: 13, slope: 2, tail: 18}
       vmul: {head: 13, slope: 2, tail: 19}
@@ -95,6 +100,8 @@ constants:
       block_start_cycles: 100
       contention_exponent: 6
       scalar_access_cycles: 10
+      l1: {start_cycles: 2, latency_cycles: 20, to_bt_rate: 32}
+      nd2nz: {row_cycles: 1}
 
 dtypes: [float16, float32, bfloat16, int32, int8, uint8, bool]
 
@@ -105,6 +112,17 @@ instructions:
   copy_gm_to_ubuf_align_b8 copy_ubuf_to_gm_align_b8: [int8, uint8, bool]
   copy_gm_to_ubuf_align_b16 copy_ubuf_to_gm_align_b16: [float16, bfloat16, uint16]
   copy_gm_to_ubuf_align_b32 copy_ubuf_to_gm_align_b32: [float32, int32]
+  set_fmatrix set_padding set_nd_para copy_gm_to_cbuf: []
+  copy_gm_to_cbuf_multi_nd2nz_b8: [int8, uint8]
+  copy_gm_to_cbuf_multi_nd2nz_b16: [float16, bfloat16]
+  copy_gm_to_cbuf_multi_nd2nz_b32s: [float32, int32]
+  load_cbuf_to_ca load_cbuf_to_cb: [float16, bfloat16, float32, int32, int8, uint8]
+  load_cbuf_to_ca_transpose load_cbuf_to_cb_transpose: [float16, bfloat16, float32, int32, int8, uint8]
+  img2colv2_cbuf_to_ca: [float16, bfloat16, float32, int8, uint8]
+  img2colv2_cbuf_to_cb: [float16, bfloat16, float32]
+  copy_cbuf_to_bt: [float16, float32, int32]
+  mad: [float16, bfloat16, float32, int8]
+  copy_matrix_cc_to_gm: [float32, int32]
   vadd vsub vmul vmax vmin vadds vmuls vmaxs vmins vrelu vcmpv_eq: [float16, float32, int32]
   vdiv vaxpy vabs vexp vln vsqrt vrec vrsqrt vsel: [float16, float32]
   vcadd vcmax vcmin vcgadd vcgmax vcgmin: [float16, float32]
@@ -130,3 +148,5 @@ extra_operands:
   copy_ubuf_to_gm: [byte_mode]
   vsel vcadd: [mode]
   vcmax vcmin: [order]
+  load_cbuf_to_ca load_cbuf_to_cb: [dst_gap]
+  mad: [feat_offset, smask_offset, unit_flag, k_align, weight_offset, from_bias]

@@ -17,8 +17,9 @@ SHIPPED_TARGETS = tuple(sorted(path.stem for path in _FOLDER.glob("*.yaml")))
 DEFAULT_TARGET = "ascend910"
 
 _FILE_SUFFIXES = (".yaml", ".yml", ".json")
-_MAY_BE_ZERO = (".head", ".tail", "_cycles", "_us", "_is_barrier")
-_WHOLE = ("cores", "_per_core", "_bytes", "_bits", "event_ids", "_is_barrier")
+_MAY_BE_ZERO = (".head", ".tail", "_cycles", "_us", "_is_barrier", "_is_separate")
+_WHOLE = ("cores", "_per_core", "_bytes", "_bits", "event_ids", "_is_barrier", "_is_separate")
+_MEMORY_SIZES = ("ub_bytes", "l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes", "bt_bytes")
 
 T = TypeVar("T")
 
@@ -118,19 +119,23 @@ def _check_instructions(document: TargetDocument) -> None:
 
 
 def _check_constants(constants: Mapping[str, Constant]) -> None:
-    """Every target has the default one's constants, each with a value that can be modelled."""
-    known = _shipped(DEFAULT_TARGET).constants
+    """Every target has the constants that all chips share, and may have those of any one."""
+    known = {name for shipped in SHIPPED_TARGETS for name in _shipped(shipped).constants}
+    first, *others = (_shipped(shipped).constants for shipped in SHIPPED_TARGETS)
+    required = [name for name in first if all(name in other for other in others)]
     for name, constant in constants.items():
         value = constant.value
         if name not in known:
-            raise InputError(f"constants: unknown constant {name!r}; {suggest(name, known)}")
+            raise InputError(
+                f"constants: unknown constant {name!r}; {suggest(name, sorted(known))}"
+            )
         if type(value) not in (int, float) or not math.isfinite(value):
             raise InputError(f"{name}: expected a number, not {value!r}")
         if value < 0 or (value == 0 and not name.endswith(_MAY_BE_ZERO)):
             raise InputError(f"{name}: must be positive, not {value:g}")
         if name.endswith(_WHOLE) and value % 1:
             raise InputError(f"{name}: must be a whole number, not {value:g}")
-        if name == "ub_bytes" and value % BLOCK:
+        if name in _MEMORY_SIZES and value % BLOCK:
             raise InputError(f"{name}: must be a multiple of {BLOCK}, not {value:.0f}")
-    if missing := [name for name in known if name not in constants]:
+    if missing := [name for name in required if name not in constants]:
         raise InputError(f"constants: {missing[0]!r} is missing, and there is no base to supply it")

@@ -1,7 +1,7 @@
 """The format of a target file, which is also that of a `target:` mapping in a workload."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, StrictFloat, ValidationError
 
@@ -10,6 +10,19 @@ from autotile.errors import InputError, suggest
 from autotile.targets.target import Basis, Constant
 
 OVERRIDES = ("cores", "clock_mhz", "ub_bytes")
+
+ExtraOperand: TypeAlias = Literal[
+    "mode",
+    "order",
+    "byte_mode",
+    "dst_gap",
+    "feat_offset",
+    "smask_offset",
+    "unit_flag",
+    "k_align",
+    "weight_offset",
+    "from_bias",
+]
 
 
 class _Strict(BaseModel):
@@ -34,7 +47,7 @@ class TargetDocument(_Strict):
     dtypes: list[DType] | None = None
     instructions: dict[str, list[DType] | None] = {}
     """A key may name several instructions, separated by spaces; null takes them away."""
-    extra_operands: dict[str, list[Literal["mode", "order", "byte_mode"]]] = {}
+    extra_operands: dict[str, list[ExtraOperand]] = {}
 
     @property
     def overrides(self) -> dict[str, float]:

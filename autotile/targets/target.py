@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from autotile.dtypes import DType
+from autotile.errors import InputError
 
 Basis: TypeAlias = Literal["documented", "fitted", "guessed"]
 
@@ -30,11 +31,14 @@ class Target:
     instructions: Mapping[str, frozenset[DType]] = field(repr=False)
     """The element types of each instruction that the chip has; empty where any will do."""
     extra_operands: Mapping[str, tuple[str, ...]] = field(repr=False)
-    """What this chip appends to an instruction's common operands."""
+    """Which of an instruction's optional operands this chip takes."""
     spec: str | Mapping[str, Any] = field(repr=False)
 
     def __getitem__(self, constant: str) -> float:
-        return self.constants[constant].value
+        try:
+            return self.constants[constant].value
+        except KeyError:
+            raise InputError(f"the target {self} lacks the constant {constant!r}") from None
 
     @cached_property
     def cores(self) -> int:
@@ -50,9 +54,14 @@ class Target:
 
     @cached_property
     def memories(self) -> Mapping[str, int]:
-        """Bytes in each on-chip memory of one core."""
-        names = ("UB", "L1", "L0A", "L0B", "L0C")
-        return {name: int(self[f"{name.lower()}_bytes"]) for name in names}
+        """Bytes in each on-chip memory that a core has."""
+        sizes = {name: f"{name.lower()}_bytes" for name in ("UB", "L1", "L0A", "L0B", "L0C", "BT")}
+        return {name: int(self[size]) for name, size in sizes.items() if size in self.constants}
+
+    @cached_property
+    def cube_is_separate(self) -> bool:
+        """Whether cube and vector units are on different cores, which share nothing but GM."""
+        return bool(self["cube_is_separate"])
 
     @cached_property
     def event_ids(self) -> int:

@@ -44,6 +44,9 @@ class Value:
     def __mul__(self, other: Operand) -> Value:
         return typed(apply("mul", self, other))
 
+    def __truediv__(self, other: Operand) -> Value:
+        return typed(apply("div", self, other))
+
     def __rtruediv__(self, other: Operand) -> Value:
         return typed(apply("div", other, self))
 
@@ -110,6 +113,10 @@ def apply(op: str, *operands: Operand) -> Operand:
 
 def exp(x: Value) -> Value:
     return typed(apply("exp", x))
+
+
+def log(x: Value) -> Value:
+    return typed(apply("log", x))
 
 
 def rsqrt(x: Value) -> Value:

@@ -177,3 +177,5 @@ class Result:
 class Computation:
     inputs: tuple[Tensor, ...]
     results: tuple[Result, ...]
+    on_chip: bool = False
+    """Whether the inputs and results must lie in UB whole, as one tile."""

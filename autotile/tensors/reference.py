@@ -19,6 +19,7 @@ import numpy as np
 from autotile.dtypes import F32
 from autotile.tensors import arithmetic
 from autotile.tensors.arithmetic import Array
+from autotile.tensors.contractions import contract, factors
 from autotile.tensors.graph import nodes, walk
 from autotile.tensors.index import Axis, Index, Lookup, Quotient, Remainder
 from autotile.tensors.nodes import (
@@ -39,6 +40,7 @@ Box: TypeAlias = tuple[tuple[Axis, range], ...]
 """For each dimension of an array, its axis and a stretch of that axis's domain."""
 
 _BOX_SIZE = 2**15
+_MATRIX_SIZE = 2**22
 _LARGEST_STORED_STAGE = 2**23
 _REMEMBERED_BOXES = 256
 _COMBINE = {"sum": np.add, "max": np.maximum, "min": np.minimum}
@@ -109,6 +111,17 @@ def _shape(box: Box) -> tuple[int, ...]:
     return tuple(len(span) for _, span in box)
 
 
+def _within(box: Box, node: Expr) -> Box:
+    return tuple(entry for entry in box if entry[0] in node.axes)
+
+
+def _place(piece: Box, box: Box) -> tuple[slice, ...]:
+    return tuple(
+        slice(part.start - span.start, part.stop - span.start)
+        for (_, part), (_, span) in zip(piece, box, strict=True)
+    )
+
+
 def _pieces(box: Box, size: int) -> Iterator[Box]:
     """Cut a box into pieces of at most `size` points, keeping inner axes whole if they fit."""
     cuts = []
@@ -154,24 +167,45 @@ class _Evaluator:
 
     def tabulate(self, expr: Expr, box: Box, dtype: np.dtype[np.generic]) -> Array:
         table = np.empty(_shape(box), dtype)
+        found = (node for node in walk([expr], through_stages=False) if isinstance(node, Reduce))
+        products = [node for node in found if factors(node) and node.axes <= dict(box).keys()]
         with np.errstate(all="ignore"):
-            for piece in _pieces(box, _BOX_SIZE):
-                place = tuple(
-                    slice(part.start - span.start, part.stop - span.start)
-                    for (_, part), (_, span) in zip(piece, box, strict=True)
-                )
-                table[place] = _Frame(self, piece).value(expr)
+            # Matrices are multiplied in larger boxes, since each box reads its operands anew.
+            for slab in _pieces(box, _MATRIX_SIZE // len(products) if products else _BOX_SIZE):
+                known = {
+                    node: _Frame(self, slab).reduced(node, self._work_out) for node in products
+                }
+                for piece in _pieces(slab, _BOX_SIZE):
+                    frame = _Frame(self, piece)
+                    for node, values in known.items():
+                        whole = np.broadcast_to(values, _shape(slab))
+                        frame.values[node] = whole[_place(piece, slab)]
+                    table[_place(piece, box)] = frame.value(expr)
         return table
 
     def _work_out(self, node: Reduce | Stage, box: Box) -> Array:
         if isinstance(node, Stage):
             return self.tabulate(node.body, box, np.dtype(arithmetic.wide_type(node.dtype)))
-        combine, total = _COMBINE[node.op], None
+        pair = factors(node)
+        parts = self._products(node, pair, box) if pair else self._partial_results(node, box)
+        total = functools.reduce(_COMBINE[node.op], parts)
+        return arithmetic.confine(np.asarray(total), node.dtype)
+
+    def _partial_results(self, node: Reduce, box: Box) -> Iterator[Array]:
         for piece in _pieces(self.whole(node.over), _BOX_SIZE // math.prod(_shape(box))):
             terms = np.broadcast_to(_Frame(self, piece + box).value(node.body), _shape(piece + box))
-            part = combine.reduce(terms, axis=tuple(range(len(piece))))
-            total = part if total is None else combine(total, part)
-        return arithmetic.confine(np.asarray(total), node.dtype)
+            yield _COMBINE[node.op].reduce(terms, axis=tuple(range(len(piece))))
+
+    def _products(self, node: Reduce, pair: Sequence[Expr], box: Box) -> Iterator[Array]:
+        widest = max(math.prod(_shape(_within(box, factor))) for factor in pair)
+        wide = np.dtype(arithmetic.wide_type(node.dtype))
+        for piece in _pieces(self.whole(node.over), _MATRIX_SIZE // widest):
+            boxes = [_within(box + piece, factor) for factor in pair]
+            left, right = (
+                (self.tabulate(factor, own, wide), list(dict(own)))
+                for factor, own in zip(pair, boxes, strict=True)
+            )
+            yield contract(left, right, list(dict(box)))
 
 
 class _Frame:
@@ -203,11 +237,13 @@ class _Frame:
                 widens = node.op == "cast" and node.args[0].dtype.is_float and node.dtype is F32
                 values = args[0] if widens else arithmetic.apply(node.op, args, node.dtype)
             case Reduce():
-                free = tuple(entry for entry in self.box if entry[0] in node.axes)
-                shape = [len(span) if axis in node.axes else 1 for axis, span in self.box]
-                values = self.evaluator.remembered(node, free).reshape(shape)
+                values = self.reduced(node, self.evaluator.remembered)
         self.values[node] = values
         return values
+
+    def reduced(self, node: Reduce, work_out: Callable[[Reduce, Box], Array]) -> Array:
+        shape = [len(span) if axis in node.axes else 1 for axis, span in self.box]
+        return work_out(node, _within(self.box, node)).reshape(shape)
 
     def _nudged(self, node: Apply, args: list[Array]) -> list[Array]:
         nudge = self.evaluator.nudge

@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from autotile.dtypes import BF16, F16, F32, DType
 from autotile.errors import ExecutionError, VerificationError
 from autotile.kernels import Kernel
-from autotile.lowering.graph.nodes import Load, nodes_of
-from autotile.lowering.plan import lower
-from autotile.tensors.graph import walk
-from autotile.tensors.nodes import COMPARISONS, Apply, Expr, Reduce, Tensor
+from autotile.lowering.design import design_for
+from autotile.tensors.graph import nodes, walk
+from autotile.tensors.nodes import COMPARISONS, Apply, Computation, Expr, Read, Reduce
 from autotile.verification.inputs import RANGES, Inputs
-from autotile.verification.runs import SampledRun, WholeRun
+from autotile.verification.samples import SampledRun
+from autotile.verification.whole import WholeRun
 
 Array = NDArray[Any]
+Run = WholeRun | SampledRun
 
 MOST_ELEMENTS = 8_000_000
 """Of inputs and results together, for a kernel to be executed whole."""
@@ -34,19 +35,26 @@ _EXACT = COMPARISONS | {"max", "min", "abs", "neg", "select", "and", "or", "not"
 def verify(kernel: Kernel) -> Literal["full", "sampled"]:
     """Says whether the check was "full" or "sampled". A wrong kernel is a VerificationError."""
     workload = kernel.workload
-    results = [result.tensor for result in workload.computation.results]
-    elements = sum(tensor.size for tensor in (*workload.computation.inputs, *results))
-    run = WholeRun(kernel) if elements <= MOST_ELEMENTS else SampledRun(kernel)
-    writes = lower(workload).graphs["merge"].writes
+    tensors = (*workload.inputs, *(result.tensor for result in workload.computation.results))
+    runs: list[Run]
+    if sum(tensor.size for tensor in tensors) <= MOST_ELEMENTS:
+        runs = [WholeRun(kernel)]
+    else:
+        runs = [SampledRun(workload, stage) for stage in design_for(workload).stages(kernel.dims)]
     failure = f"{workload.name} on {workload.target.name} is wrong with dims {kernel.dims}"
+    for run in runs:
+        _check(run, _largest_integer(workload.computation), failure)
+    return runs[0].extent
 
-    inputs, expected = _finite_inputs(run, _largest_integer(nodes_of(writes)), results)
+
+def _check(run: Run, largest_integer: int, failure: str) -> None:
+    inputs, expected = _finite_inputs(run, largest_integer)
     try:
         actual = run.actual(inputs)
     except ExecutionError as error:
         raise VerificationError(f"{failure}: {error}") from error
-    for n, (tensor, write) in enumerate(zip(results, writes, strict=True)):
-        rounds = any(map(_rounds, walk([write.value])))
+    for n, (tensor, value) in enumerate(run.results):
+        rounds = any(map(_rounds, walk([value])))
         tolerance = TOLERANCES.get(tensor.dtype, 0) * rounds
         got, want = actual[n].astype(np.float64), expected[n].astype(np.float64)
         wrong = _outside(got, want, want, tolerance, tensor.dtype)
@@ -60,12 +68,9 @@ def verify(kernel: Kernel) -> Literal["full", "sampled"]:
                 f"{failure}: {tensor.name}{at} is {got[first]:g}, not {want[first]:g} "
                 f"({wrong.sum():,} of {wrong.size:,} checked elements differ)"
             )
-    return run.extent
 
 
-def _finite_inputs(
-    run: WholeRun | SampledRun, largest_integer: int, results: list[Tensor]
-) -> tuple[Inputs, list[Array]]:
+def _finite_inputs(run: Run, largest_integer: int) -> tuple[Inputs, list[Array]]:
     """The first inputs under which no result overflows or leaves its domain, or else the best."""
     best = None
     for floats in RANGES:
@@ -73,7 +78,7 @@ def _finite_inputs(
         expected = run.expected(inputs)
         lost = sum(
             np.count_nonzero(~(np.abs(values.astype(np.float32)) < tensor.dtype.limits[1]))
-            for tensor, values in zip(results, expected, strict=True)
+            for (tensor, _), values in zip(run.results, expected, strict=True)
             if tensor.dtype.is_float
         )
         if best is None or lost < best[0]:
@@ -84,10 +89,11 @@ def _finite_inputs(
     return best[1:]
 
 
-def _largest_integer(nodes: list[Expr]) -> int:
+def _largest_integer(computation: Computation) -> int:
     """Just past the end of the shortest table that is gathered from."""
-    guards = (guard for node in nodes if isinstance(node, Load) for guard in node.access.guards)
-    return min((guard.high + 2 for guard in guards if guard.index.lookups), default=1000)
+    reads = (node for node in nodes(computation) if isinstance(node, Read))
+    dims = (dim for read in reads for dim in zip(read.subscripts, read.tensor.shape, strict=True))
+    return min((extent + 1 for subscript, extent in dims if subscript.lookups), default=1000)
 
 
 def _rounds(node: Expr) -> bool:
@@ -97,7 +103,7 @@ def _rounds(node: Expr) -> bool:
     return is_arithmetic and node.dtype.is_float
 
 
-def _nearby(run: WholeRun | SampledRun, inputs: Inputs) -> Iterator[list[Array]]:
+def _nearby(run: Run, inputs: Inputs) -> Iterator[list[Array]]:
     """References that are as right as the first. They differ from it where a value sits on a tie
     between two roundings or branches, or where the expression magnifies the last bits."""
     for sign in (1, -1):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from autotile.integers import evaluate
+from autotile.isa.cores import cores_of
 from autotile.isa.description import Operation
 from autotile.isa.instructions import INSTRUCTIONS, signature
 from autotile.isa.program import BLOCK_IDX, Call, For, If, Let, Pipe, Pointer
@@ -18,12 +19,12 @@ def stepped(program, target, cache):
     traffic = Counter()
     for name, given in (step for steps in traces for step in steps):
         if stream := stream_of(given):
-            traffic[stream] += INSTRUCTIONS[name].cost(given, target).gm_bytes
+            traffic[stream] += cost(name, given, target).gm_bytes
     rates = MemorySystem(program, target, cache).launch(traffic)
     cores = Counter()
     for block, steps in enumerate(traces):
         cycles = block_ticks(steps, target, rates.cycles_per_byte) / TICKS_PER_CYCLE
-        cores[block % target.vector_cores] += target["block_start_cycles"] + cycles
+        cores[block % cores_of(launch, target).number] += target["block_start_cycles"] + cycles
     return max(cores.values()), rates.chip_cycles
 
 
@@ -44,6 +45,11 @@ def trace(body, values, target):
                 for index in range(evaluate(start, values), evaluate(stop, values)):
                     yield scalar_work
                     yield from trace(inner, {**values, var: index}, target)
+
+
+def cost(name, given, target):
+    arguments = {key: one.dtype if isinstance(one, Pointer) else one for key, one in given.items()}
+    return INSTRUCTIONS[name].cost(arguments, target)
 
 
 def stream_of(given):
@@ -71,8 +77,8 @@ def block_ticks(steps, target, cycles_per_byte):
         elif name == "pipe_barrier":
             free[given["pipe"]] = max(free[given["pipe"]], done[given["pipe"]])
         elif isinstance(operation := INSTRUCTIONS.get(name), Operation):
-            pipe, (busy, latency, moved) = operation.pipe, operation.cost(given, target)
-            busy += moved * cycles_per_byte.get(stream_of(given), 0)
+            pipe, (busy, latency, moved, port_rate) = operation.pipe, cost(name, given, target)
+            busy += moved * max(cycles_per_byte.get(stream_of(given), 0), 1 / port_rate)
             free[pipe] = max(free[pipe], now) + ticks(busy)
             done[pipe] = max(done[pipe], free[pipe] + ticks(latency))
     return max([now, *free.values(), *done.values()])

@@ -219,7 +219,7 @@ class Slide:
 
 @dataclass(frozen=True)
 class Mad:
-    """`dst += a @ b`, for sizes m, k and n. Where `first`, it starts from `bias`, or else from 0."""
+    """`dst += a @ b`, for sizes m, k and n. Where `first`, it starts from `bias` or from 0."""
 
     dst: View
     a: View

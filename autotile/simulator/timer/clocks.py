@@ -80,9 +80,9 @@ class Pipeline:
     def _issued(self, node: Work | SetFlag | WaitFlag | Barrier, rows: Rows) -> None:
         free, done = _FREE[node.pipe], _DONE[node.pipe]
         if isinstance(node, Work):
-            busy, latency, moved = node.cost
+            busy, latency, moved, port_rate = node.cost
             if node.stream:
-                busy += moved * self._cycles_per_byte[node.stream]
+                busy += moved * max(self._cycles_per_byte[node.stream], 1 / port_rate)
             rows[free] = np.maximum(rows[free], rows[_ISSUE]) + ticks(busy)
             rows[done] = np.maximum(rows[done], rows[free] + ticks(latency))
         elif isinstance(node, SetFlag):

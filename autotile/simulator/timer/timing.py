@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotile.isa.cores import cores_of
 from autotile.isa.patterns import Array
 from autotile.isa.program import Launch, Program
 from autotile.simulator.timer.bandwidth import MemorySystem
@@ -46,6 +47,7 @@ def time_program(program: Program, target: Target, cache: str) -> Timing:
 
 
 def _time_launch(launch: Launch, target: Target, memory: MemorySystem) -> LaunchTiming:
+    cores = cores_of(launch, target).number
     runs, tree = unfold(launch, target)
     kinds: Counter[Chain] = Counter()
     for block, count in _counted(runs):
@@ -58,9 +60,9 @@ def _time_launch(launch: Launch, target: Target, memory: MemorySystem) -> Launch
 
     pipeline = Pipeline(target["issue_cycles"], rates.cycles_per_byte)
     cycles = {kind: target["block_start_cycles"] + pipeline.cycles(kind) for kind in kinds}
-    busiest = _busiest_core(_per_block(runs, lambda block: cycles[tree(block)]), target)
+    busiest = _busiest_core(_per_block(runs, lambda block: cycles[tree(block)]), cores)
 
-    cores_used = min(launch.blocks, target.vector_cores)
+    cores_used = min(launch.blocks, cores)
     return LaunchTiming(
         busiest,
         rates.chip_cycles,
@@ -88,9 +90,8 @@ def _per_block(runs: Iterable[Run], cycles: Callable[[int], float]) -> Array:
     )
 
 
-def _busiest_core(block_cycles: Array, target: Target) -> float:
+def _busiest_core(block_cycles: Array, cores: int) -> float:
     """Blocks are dealt to the cores in turn."""
-    cores = target.vector_cores
     in_full_waves = len(block_cycles) // cores * cores
     totals = block_cycles[:in_full_waves].reshape(-1, cores).sum(axis=0)
     totals[: len(block_cycles) - in_full_waves] += block_cycles[in_full_waves:]

@@ -1,9 +1,10 @@
 """Turns a launch into a tree for each kind of block, visiting each kind of iteration once."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias, cast
 
+from autotile.dtypes import DType
 from autotile.errors import InputError
 from autotile.integers import OPERATORS, Int, Op, Symbolic, Var, evaluate, leaves
 from autotile.isa.description import Operation, PointerInto, Special
@@ -25,6 +26,7 @@ from autotile.isa.program import (
     Statement,
     Store,
 )
+from autotile.isa.words import Packed
 from autotile.simulator.timer.runs import (
     APERIODIC,
     Run,
@@ -148,12 +150,15 @@ class _Unfolder:
             return (self._issue,)
         tensor = None if layout.tensor is None else cast(Pointer, args[layout.tensor]).buffer
         loads = () if layout.scalar is None else self._loads(args[layout.scalar])
-        fields = [args[position] for position in layout.fields.values()]
-        return self._leaf((self._work, name, tensor, loads), fields)
+        dtypes = [cast(Pointer, args[position]).dtype for position in layout.pointers]
+        fields = [args[position] for position in layout.fields]
+        return self._leaf((self._work, name, tensor, loads, *dtypes), fields)
 
-    def _work(self, name: str, tensor: Buffer | None, loads: Nodes, *fields: int) -> Nodes:
+    def _work(
+        self, name: str, tensor: Buffer | None, loads: Nodes, *operands: int | DType
+    ) -> Nodes:
         operation, names, *_ = cast(_Layout, _layout(name, self._target))
-        cost = operation.cost(dict(zip(names, fields, strict=True)), self._target)
+        cost = operation.cost(dict(zip(names, operands, strict=True)), self._target)
         stream = Stream(tensor, is_store=operation.pipe is not Pipe.MTE2) if tensor else None
         return (*loads, Work(operation.pipe, cost, stream))
 
@@ -240,7 +245,7 @@ class _Unfolder:
         return value
 
     def _known(self, value: Int) -> Int:
-        resolved = self._resolved(value)
+        resolved = self._resolved(value.as_sum() if isinstance(value, Packed) else value)
         if not self._indices.issuperset(leaves(resolved)):
             raise InputError(f"cannot time a loop bound, length or event id that is data: {value}")
         return resolved
@@ -250,7 +255,10 @@ class _Layout(NamedTuple):
     """The positions of the operands that affect an operation's time."""
 
     operation: Operation
-    fields: Mapping[str, int]
+    names: tuple[str, ...]
+    """Of the pointers, whose types matter, and then of the fields."""
+    pointers: tuple[int, ...]
+    fields: tuple[int, ...]
     tensor: int | None
     scalar: int | None
 
@@ -260,9 +268,18 @@ def _layout(name: str, target: Target) -> _Layout | None:
     kinds, operation = operands(name, target), INSTRUCTIONS[name]
     if not isinstance(operation, Operation):
         return None
-    fields = {field: at for at, field in enumerate(kinds) if field in operation.cost_operands}
+    timed = {name: at for at, name in enumerate(kinds) if name in operation.cost_operands}
+    pointers = {name: at for name, at in timed.items() if isinstance(kinds[name], PointerInto)}
+    fields = {name: at for name, at in timed.items() if name not in pointers}
     by_kind = {kind: at for at, kind in enumerate(kinds.values())}
-    return _Layout(operation, fields, by_kind.get(PointerInto(GM)), by_kind.get(Special.SCALAR))
+    return _Layout(
+        operation,
+        (*pointers, *fields),
+        tuple(pointers.values()),
+        tuple(fields.values()),
+        by_kind.get(PointerInto(GM)),
+        by_kind.get(Special.SCALAR),
+    )
 
 
 def _flag(name: str, source: Pipe, destination: Pipe, event: int) -> Nodes:

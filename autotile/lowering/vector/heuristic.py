@@ -6,9 +6,10 @@ from collections.abc import Mapping
 
 from autotile.integers import ceil_div, round_up
 from autotile.isa.program import UB
-from autotile.lowering.knobs import Knobs, TileKnob
+from autotile.lowering.dims import TileKnob
 from autotile.lowering.tiles.schedule import axes_by_contiguity
 from autotile.lowering.tiles.stores import copies_bytes
+from autotile.lowering.vector.knobs import Knobs
 
 BYTES_FOR_A_CORE = 16 * 1024
 """Less than this is not worth starting a core for."""

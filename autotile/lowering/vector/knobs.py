@@ -1,56 +1,37 @@
-"""The knobs of a workload: their names, what they mean, and which values the hardware allows."""
+"""The knobs of a vector kernel: their names, their meanings, and their legal values."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import lru_cache
-from numbers import Integral
-from typing import Any, Literal
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
 
 from autotile.errors import DimsError, suggest
 from autotile.integers import ceil_div, minimum
 from autotile.isa.program import UB
+from autotile.lowering.columns import Columns, groups_of
+from autotile.lowering.dims import Role, TileKnob, checked_dims
 from autotile.lowering.graph.nests import Nest
 from autotile.lowering.graph.nodes import Access
-from autotile.lowering.plan import Lowering
 from autotile.lowering.tiles.builder import BUFFERS
 from autotile.lowering.tiles.schedule import axes_by_contiguity
 from autotile.lowering.tiling import Tiling
+from autotile.lowering.vector.lowering import Lowering
 from autotile.tensors.index import Axis
-
-MOST_BLOCKS = 65_535
-
-Role = Literal["contiguous", "outer", "window"]
-
-
-@dataclass(frozen=True)
-class TileKnob:
-    axis: Axis
-    role: Role
-    """"contiguous" if a large tensor is contiguous along it, "window" if it is the shorter axis of
-    a halo or a padding phase."""
-    step: int
-    """The user's elements in one step of the axis."""
-    grain: int
-    """Tiles that are a multiple of this many steps keep all runs along the axis to whole blocks."""
-
-    @property
-    def name(self) -> str:
-        return self.axis.name
-
-    @property
-    def extent(self) -> int:
-        return self.axis.extent * self.step
 
 
 class Knobs:
     def __init__(self, lowering: Lowering) -> None:
-        self.lowering = lowering
+        self.lowering, self.target = lowering, lowering.target
+        self.cores = lowering.target.vector_cores
         nests = lowering.nests(None)
         accesses = [access for nest in nests for access in nest.accesses]
         stores = [write.access for write in lowering.graph.writes]
         pinned, windows = _window_axes(stores), _window_axes(accesses)
+        if lowering.computation.on_chip:
+            pinned = set(lowering.axes)
         contiguous = {axis for nest in nests for axis in _contiguous_axes(nest)}
 
         def role(axis: Axis) -> Role:
@@ -84,23 +65,13 @@ class Knobs:
             raise DimsError(f"{name!r} is no knob: its axis is merged into {meant!r}")
         if name == "split_k":
             return None
+        if any(name == axis.name for axis in self.lowering.axes):
+            raise DimsError(f"{name!r} is no knob: every tile holds that axis whole")
         raise DimsError(f"unknown knob {name!r}; {suggest(name, self.names)}")
 
     def check(self, dims: object) -> dict[str, int]:
         """Given dims under their knobs' names, each no more than its axis."""
-        if not isinstance(dims, Mapping):
-            raise DimsError(f"dims must map knobs to numbers, not be {dims!r}")
-        checked: dict[str, int] = {}
-        for given, value in dims.items():
-            name = self.resolve(given)
-            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-                raise DimsError(f"{given} must be a whole number from 1 up, not {value!r}")
-            if name is None and given == "split_k" and value != 1:
-                raise DimsError("split_k must be 1: nothing is reduced")
-            if name == "blocks" and int(value) > MOST_BLOCKS:
-                raise DimsError(f"blocks must be at most {MOST_BLOCKS:,}, not {value}")
-            if name is not None and (name == given or name not in dims):
-                checked[name] = int(value)
+        checked = checked_dims(dims, self.resolve)
         extents = {knob.name: knob.extent for knob in self.tiles}
         return {name: min(value, extents.get(name, value)) for name, value in checked.items()}
 
@@ -127,8 +98,36 @@ class Knobs:
         plan = self.lowering.plan_for(tiles, self.parts(dims))
         return Tiling.of(plan, tiles, dims["blocks"], {BUFFERS: dims["buffers"]})
 
+    def facts(self, dims: Columns) -> Columns:
+        """For each row of dims, what constraints ask about."""
+        rows, nest = len(dims["buffers"]), self.lowering.main
+        parts = np.broadcast_to(self.parts(dims), rows)
+        tiles = {axis: np.broadcast_to(tile, rows) for axis, tile in self.tile_sizes(dims).items()}
+        fullness, short = np.full(rows, np.inf), np.zeros(rows, bool)
+        cut = (tile < axis.extent for axis, tile in tiles.items())
+        for members in groups_of([parts, *cut], parts == dims.get("split_k", 1)):
+            first = {axis: int(tile[members[0]]) for axis, tile in tiles.items()}
+            plan = self.lowering.plan_for(first, int(parts[members[0]]))
+            # In floats, since the footprint of a tile that is far too large can pass int64.
+            chosen = {axis: tile[members].astype(np.float64) for axis, tile in tiles.items()}
+            sizes = plan.sizes(chosen, {BUFFERS: dims["buffers"][members]})
+            fullness[members] = plan.fullness(sizes, self.target)
+            for axis, tile in chosen.items():
+                for cover in (cover for cover in plan.covers if cover.dim is plan.dims[axis]):
+                    short[members] |= cover.is_short(tile)
 
-knobs_of = lru_cache(maxsize=16)(Knobs)
+        def count(axes: Iterable[Axis]) -> Any:
+            return math.prod((ceil_div(a.extent, tiles[a]) for a in axes), start=np.ones(rows))
+
+        return {
+            "fullness": fullness,
+            "tiles": count(nest.parallel) * parts,
+            "chunks": np.ceil(count(nest.serial) / parts),
+            "short_stores": short,
+        }
+
+    def constants(self) -> dict[str, int]:
+        return {} if "split_k" in self.names else {"split_k": 1}
 
 
 def _window_axes(accesses: list[Access]) -> set[Axis]:

@@ -1,0 +1,39 @@
+"""Which of a chip's cores run a launch."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from autotile.isa.description import PointerInto
+from autotile.isa.instructions import INSTRUCTIONS
+from autotile.isa.program import CUBE_MEMORIES, UB, Body, Call, For, If, Launch
+from autotile.targets import Target
+
+_CUBE_INSTRUCTIONS = frozenset(
+    name
+    for name, instruction in INSTRUCTIONS.items()
+    if any(PointerInto(memory) in instruction.operands.values() for memory in CUBE_MEMORIES)
+)
+
+
+class Cores(NamedTuple):
+    number: int
+    memories: tuple[str, ...]
+    """Those of each core that the launch can reach."""
+
+
+def cores_of(launch: Launch, target: Target) -> Cores:
+    """The cube cores if any instruction needs them, and otherwise the vector cores."""
+    if _CUBE_INSTRUCTIONS.isdisjoint(_called(launch.body)):
+        return Cores(target.vector_cores, (UB,))
+    own = tuple(memory for memory in CUBE_MEMORIES if memory in target.memories)
+    return Cores(target.cores, own if target.cube_is_separate else (*own, UB))
+
+
+def _called(body: Body) -> Iterator[str]:
+    for statement in body:
+        if isinstance(statement, Call):
+            yield statement.name
+        elif isinstance(statement, For):
+            yield from _called(statement.body)
+        elif isinstance(statement, If):
+            yield from _called(statement.then + statement.otherwise)

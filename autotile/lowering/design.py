@@ -1,0 +1,99 @@
+"""How a workload is divided between the cube and the vector unit, and so which knobs it has."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
+from typing import NamedTuple, TypeAlias
+
+from autotile.lowering.cube import heuristic as cube_heuristic
+from autotile.lowering.cube.knobs import CubeKnobs
+from autotile.lowering.cube.partition import CubePart, Part, partition
+from autotile.lowering.graph.axes import Graph, name_axes, share_axes, split_axes
+from autotile.lowering.graph.conditions import simplify
+from autotile.lowering.graph.inline import inline_stages
+from autotile.lowering.graph.nodes import Writes, print_writes
+from autotile.lowering.tiles.ops import print_ops
+from autotile.lowering.tiling import Tiling
+from autotile.lowering.vector import heuristic
+from autotile.lowering.vector.knobs import Knobs
+from autotile.lowering.vector.lowering import GRAPH_PASSES, Lowering
+from autotile.targets import Target
+from autotile.tensors.nodes import Computation
+from autotile.workloads import Switches, Workload
+
+LOWERING_PASSES = (*GRAPH_PASSES, "schedule", "plan")
+
+AnyKnobs: TypeAlias = Knobs | CubeKnobs
+
+
+class Stage(NamedTuple):
+    """One or more launches on one unit."""
+
+    source: Lowering | CubePart
+    tiling: Tiling
+
+
+class Design:
+    """The knobs are the vector kernel's, or else those of the largest contraction."""
+
+    def __init__(self, computation: Computation, target: Target, switches: Switches) -> None:
+        self.computation, self.target, self.switches = computation, target, switches
+        self._parts, self._fixed = cache(self._partition), cache(self._untuned)
+        writes = inline_stages(computation)
+        self._writes = simplify(split_axes(share_axes(name_axes(Graph(simplify(writes))))).writes)
+        self._main = 0
+        cubes = self._cubes(1)
+        self.knobs: AnyKnobs
+        if cubes:
+            self._main = max(range(len(cubes)), key=lambda n: cubes[n].contraction.work)
+            self.knobs = CubeKnobs(lambda parts: self._cubes(parts)[self._main], target)
+        else:
+            self.knobs = Knobs(Lowering(writes, computation, target, switches))
+        self.space_file = "cube" if cubes else None
+        """The search space that goes with the knobs, if it is not the operator's own."""
+
+    def complete(self, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
+        if isinstance(self.knobs, Knobs):
+            return heuristic.complete(self.knobs, given, may_split=may_split)
+        return cube_heuristic.complete(self.knobs, given, may_split=may_split)
+
+    def stages(self, dims: Mapping[str, int]) -> list[Stage]:
+        if isinstance(self.knobs, Knobs):
+            return [Stage(self.knobs.lowering, self.knobs.tiling(dims))]
+        main = self.knobs.part_for(dims["split_k"])
+        return [
+            Stage(main, self.knobs.tiling(dims)) if part is main else self._fixed(part)
+            for part in self._parts(dims["split_k"])
+        ]
+
+    def after_each_pass(self, dims: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+        stages = self.stages(dims)
+        for name in GRAPH_PASSES:
+            graphs = (
+                source.graphs[name].writes if isinstance(source, Lowering) else (source.write,)
+                for source, _ in stages
+            )
+            yield name, "\n\n".join(map(print_writes, graphs))
+        launches = [launch for _, tiling in stages for launch in tiling.plan.launches]
+        yield "schedule", "\n\n".join(print_ops(launch.schedule.ops) for launch in launches)
+        yield "plan", "\n\n".join("\n".join(map(str, launch.slots)) for launch in launches)
+
+    def _partition(self, parts: int) -> list[Part]:
+        in_place = {result.tensor for result in self.computation.results if result.overwrites}
+        return partition(self._writes, self.target, in_place, {self._main: parts})
+
+    def _cubes(self, parts: int) -> list[CubePart]:
+        return [part for part in self._parts(parts) if isinstance(part, CubePart)]
+
+    def _untuned(self, part: CubePart | Writes) -> Stage:
+        if isinstance(part, CubePart):
+            cube = CubeKnobs(lambda _: part, self.target)
+            return Stage(part, cube.tiling(cube_heuristic.complete(cube, {}, may_split=False)))
+        knobs = Knobs(Lowering(part, self.computation, self.target, self.switches))
+        return Stage(knobs.lowering, knobs.tiling(heuristic.complete(knobs, {}, may_split=True)))
+
+
+def design_for(workload: Workload) -> Design:
+    return _design(workload.computation, workload.target, workload.switches)
+
+
+_design = lru_cache(maxsize=16)(Design)

@@ -1,0 +1,1 @@
+"""Lowering for the vector unit: its plans, its knobs, and their values without a search."""

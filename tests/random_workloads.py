@@ -1,0 +1,294 @@
+"""Random workloads and dims, from a seed. Every workload is well formed."""
+
+import math
+import random
+
+from autotile.lowering.design import design_for
+from autotile.lowering.dims import MOST_BLOCKS
+
+EXTENTS = (1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 13, 16, 17, 24, 31, 32, 33, 64, 67, 100, 129, 257, 1000)
+LONG_EXTENTS = (4099, 20_000, 70_001, 140_000)
+HUGE_EXTENTS = (65_537, 1_048_576, 3_000_017, 40_000_000)
+INTEGERS = ("int32", "int8", "uint8")
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+UNARY = ("exp", "log", "sqrt", "rsqrt", "sigmoid", "tanh", "gelu")
+
+
+def random_workload(seed, huge=False):
+    """A workload document. A huge one has up to 2**34 points, and a small one up to 150,000."""
+    draw = Draw(seed, huge)
+    keys = draw.library() if draw.chance(0.3) else Program(draw).keys()
+    target = {"base": draw.chip}
+    if draw.chance(0.25) and not huge:
+        target["ub_bytes"] = draw.choice([4096, 16384, 65536])
+    emitter = {"bisect": draw.chance(0.7), "cover_protect": draw.chance(0.7)}
+    return {**keys, "target": target, "emitter": emitter}
+
+
+def random_dims(workload, seed):
+    """Any values that the hardware may allow, with some knobs left out."""
+    draw, knobs = random.Random(seed), design_for(workload).knobs
+    dims = {
+        "blocks": draw.choice([1, 2, 3, 7, 32, 33, 100, MOST_BLOCKS]),
+        "buffers": draw.randint(1, 5),
+        "split_k": draw.choice([1, 1, 2, 3, 5, 32]),
+    }
+    for knob in knobs.tiles:
+        anywhere = round(knob.extent ** draw.random())
+        dims[knob.name] = draw.choice([anywhere, anywhere, draw.randint(1, knob.extent + 1)])
+    return {name: dims[name] for name in knobs.names if draw.random() < 0.85}
+
+
+class Draw(random.Random):
+    def __init__(self, seed, huge):
+        super().__init__(seed)
+        self.huge = huge
+        self.chip = self.choice(["ascend910", "ascend910b3"])
+        self.floats = ["float16", "float32", *["bfloat16"] * (self.chip != "ascend910")]
+
+    def chance(self, share):
+        return self.random() < share
+
+    def dtype(self):
+        return self.choice(self.floats if self.chance(0.7) else [*INTEGERS, "bool"])
+
+    def shape(self, rank):
+        long = HUGE_EXTENTS + LONG_EXTENTS if self.huge else LONG_EXTENTS
+        most = 2**34 if self.huge else self.choice([500, 5000, 20_000, 150_000])
+        share = 0.5 if self.huge else 0.1
+        while True:
+            shape = [self.choice(long if self.chance(share) else EXTENTS) for _ in range(rank)]
+            if math.prod(shape) <= most:
+                return shape
+
+    def library(self):
+        family = self.choice([self.elementwise, self.reduction, self.norm, self.movement])
+        op, dtype, shapes, attrs = family(self.shape(self.choice([1, 2, 2, 3, 3, 4, 5, 6])))
+        inputs = {f"x{n}": {"shape": shape, "dtype": dtype} for n, shape in enumerate(shapes)}
+        return {"op": op, "inputs": inputs, "attrs": attrs}
+
+    def elementwise(self, shape):
+        def broadcast():
+            kept = shape[self.choice([0, 0, self.randint(0, len(shape))]) :]
+            return [1 if self.chance(0.3) else extent for extent in kept]
+
+        numbers = self.choice([*self.floats, *INTEGERS])
+        binary = self.choice(["add", "sub", "mul", "maximum", "minimum"])
+        return self.choice(
+            [
+                (binary, numbers, [broadcast(), broadcast()], {}),
+                ("div", self.choice(self.floats), [broadcast(), broadcast()], {}),
+                (self.choice(UNARY), self.choice(self.floats), [broadcast()], {}),
+                (self.choice(["abs", "neg", "relu"]), numbers, [broadcast()], {}),
+                ("cast", self.dtype(), [shape], {"to": self.dtype()}),
+            ]
+        )
+
+    def reduction(self, shape):
+        op = self.choice(["sum", "max", "min", "mean"])
+        dtype = self.choice(self.floats if op == "mean" else [*self.floats, *INTEGERS])
+        axes = self.sample(range(len(shape)), self.randint(1, len(shape)))
+        return f"reduce_{op}", dtype, [shape], {"axis": axes, "keepdims": self.chance(0.5)}
+
+    def norm(self, shape):
+        dtype = self.choice(self.floats)
+        return self.choice(
+            [
+                ("softmax", dtype, [shape], {"axis": self.randrange(len(shape))}),
+                ("layer_norm", dtype, [shape, shape[-1:], shape[-1:]], {}),
+                ("rms_norm", dtype, [shape, shape[-1:]], {}),
+            ]
+        )
+
+    def movement(self, shape):
+        if len(shape) < 2 or self.chance(0.5):
+            perm = self.sample(range(len(shape)), len(shape))
+            return "transpose", self.dtype(), [shape], {"perm": perm}
+        spatial = shape[1 : 1 + self.randint(1, min(len(shape) - 1, 3))]
+        blocks = [self.randint(1, 3) for _ in spatial]
+        pairs = list(zip(spatial, blocks, strict=True))
+        if self.chance(0.5):
+            fronts = [self.randint(0, 5) for _ in spatial]
+            paddings = [[f, -(f + n) % b] for f, (n, b) in zip(fronts, pairs, strict=True)]
+            attrs = {"block_shape": blocks, "paddings": paddings}
+            return "space_to_batch_nd", self.dtype(), [shape], attrs
+        crops = [[self.randint(0, min(3, (n * b - 1) // 2)) for _ in range(2)] for n, b in pairs]
+        shape = [shape[0] * math.prod(blocks), *shape[1:]]
+        return "batch_to_space_nd", self.dtype(), [shape], {"block_shape": blocks, "crops": crops}
+
+
+class Program:
+    """A few lines of `compute` over one set of indices. Inputs are made to fit their reads."""
+
+    def __init__(self, draw):
+        self.draw = draw
+        shape = draw.shape(draw.choice([0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 6]))
+        self.extents = dict(zip("ijklmn", shape, strict=False))
+        self.inputs, self.outputs, self.lines = {}, {}, []
+        self.known = []
+        """Tensors whose subscripts are plain indices, as (name, indices, is_float)."""
+
+    def keys(self):
+        draw, count = self.draw, self.draw.choice([1, 1, 1, 2, 2, 3])
+        for n in range(count):
+            self.line(f"y{n}", is_result=n == count - 1 or draw.chance(0.5))
+        if not self.inputs:
+            self.new_input([], "float16")
+        compute = "\n".join(self.lines)
+        return {"op": "random", "inputs": self.inputs, "outputs": self.outputs, "compute": compute}
+
+    def line(self, name, is_result):
+        draw = self.draw
+        axes, is_float = self.some_of(list(self.extents), 0.7), draw.chance(0.75)
+        shape = [self.extents[axis] for axis in axes]
+        body = self.value(axes, is_float, draw.choice([0, 1, 1, 2, 2, 3]))
+        if is_result:
+            dtype = draw.choice(draw.floats if is_float else INTEGERS)
+            self.outputs[name] = {"shape": shape, "dtype": dtype}
+            taken = [output.get("overwrites") for output in self.outputs.values()]
+            alike = [x for x, spec in self.inputs.items() if spec == self.outputs[name]]
+            if alike and alike[0] not in taken and draw.chance(0.7):
+                self.outputs[name]["overwrites"] = alike[0]
+        else:  # this read gives the indices their extents
+            body = f"{body} + {element(self.new_input(shape, self.dtype(is_float)), axes)}"
+        self.lines.append(f"{element(name, axes)} = {body}")
+        self.known.append((name, axes, is_float))
+
+    def some_of(self, axes, share):
+        chosen = [axis for axis in axes if self.draw.chance(share)]
+        return self.draw.sample(chosen, len(chosen)) if self.draw.chance(0.25) else chosen
+
+    def dtype(self, is_float):
+        return self.draw.choice(self.draw.floats if is_float else INTEGERS)
+
+    def new_input(self, shape, dtype):
+        name = f"x{len(self.inputs)}"
+        self.inputs[name] = {"shape": shape, "dtype": dtype}
+        return name
+
+    def value(self, axes, is_float, depth):
+        draw = self.draw
+        if not depth:
+            return self.read(axes, is_float)
+
+        def operand():
+            return self.value(axes, is_float, draw.randrange(depth))
+
+        def constant():
+            return draw.choice(["0", "1", "2", "-3", "0.3" if is_float else "300"])
+
+        free = [axis for axis in self.extents if axis not in axes]
+        if free and draw.chance(0.55):
+            over = draw.sample(free, draw.randint(1, min(len(free), 3)))
+            clauses = " ".join(f"for {axis} in range({self.extents[axis]})" for axis in over)
+            body = self.value([*axes, *over], is_float, depth - 1)
+            if draw.chance(0.15):
+                return f"sum({body} {clauses} if {self.condition([*axes, *over], 0)})"
+            return f"{draw.choice(['sum', 'sum', 'max', 'min'])}({body} {clauses})"
+        second = draw.choice([operand, operand, constant])
+        forms = [
+            lambda: f"({operand()} {draw.choice('+-*')} {second()})",
+            lambda: f"({second()} {draw.choice('+-*')} {operand()})",
+            lambda: f"{draw.choice(['max', 'min'])}({operand()}, {second()})",
+            lambda: f"{draw.choice(['abs', '-'])}({operand()})",
+            lambda: f"({operand()} if {self.condition(axes, depth - 1)} else {second()})",
+            lambda: f"{self.dtype(is_float)}({self.value(axes, draw.chance(0.5), depth - 1)})",
+            lambda: f"{self.dtype(is_float)}({self.condition(axes, depth - 1)})",
+        ]
+        if axes:
+            forms.append(lambda: f"({operand()} + {self.position(axes, is_float)})")
+        if is_float:
+            forms += [
+                lambda: f"{draw.choice(['tanh', 'sigmoid', 'erf'])}({operand()})",
+                lambda: f"{draw.choice(['sqrt', 'rsqrt', 'log'])}(abs({operand()}) + 2)",
+                lambda: f"({operand()} / (exp(min({operand()}, 3)) + 1))",
+                lambda: f"({operand()}) ** {draw.choice([2, 3])}",
+            ]
+        return draw.choice(forms)()
+
+    def position(self, axes, is_float):
+        index = self.index(axes)[0]
+        return f"float32({index})" if is_float else f"({index})"
+
+    def condition(self, axes, depth):
+        draw = self.draw
+        comparison = draw.choice(COMPARISONS)
+        if draw.chance(0.2):
+            left, right = self.condition(axes, 0), self.condition(axes, depth)
+            return f"({left} {draw.choice(['and', 'or', 'and not'])} {right})"
+        if axes and draw.chance(0.55):
+            index, last = self.index(axes)
+            other = draw.choice(axes) if draw.chance(0.3) else draw.randint(0, last)
+            return f"({index} {comparison} {other})"
+        if draw.chance(0.2):
+            return self.read_input(axes, draw.choice(["bool", draw.dtype()]))
+        is_float = draw.chance(0.6)
+        other = self.read(axes, is_float) if draw.chance(0.5) else draw.choice([0, 1, 100])
+        return f"({self.value(axes, is_float, depth)} {comparison} {other})"
+
+    def index(self, axes, axis=None):
+        """An index that is never negative, and its largest value."""
+        draw = self.draw
+        axis, other = axis or draw.choice(axes), draw.choice(axes)
+        last, n, shift = self.extents[axis] - 1, draw.choice([2, 2, 3, 4, 16]), draw.randint(1, 9)
+        both = self.extents[other] - 1
+        return draw.choice(
+            [
+                (axis, last),
+                (f"{axis} + {shift}", last + shift),
+                (f"{last} - {axis}", last),
+                (f"{n} * {axis} + {shift % n}", n * last + shift % n),
+                (f"{axis} // {n}", last // n),
+                (f"{axis} % {n}", n - 1),
+                (f"({axis} + {shift}) // {n}", (last + shift) // n),
+                (f"({axis} + {shift}) % {last + 1}", last),
+                (f"{axis} + {other}", last + both),
+                (f"{n} * {axis} + {both} - {other}", n * last + both),
+            ]
+        )
+
+    def read(self, axes, is_float):
+        draw = self.draw
+        usable = [k for k in self.known if k[2] == is_float and set(k[1]) <= set(axes)]
+        if not usable or draw.chance(0.4):
+            return self.read_input(axes, self.dtype(is_float))
+        name, own, _ = draw.choice(usable)
+
+        def moved(axis):
+            extent = self.extents[axis]
+            return draw.choice([f"{extent - 1} - {axis}", f"{axis} // 2", f"{extent // 2}"])
+
+        return element(name, [moved(axis) if draw.chance(0.15) else axis for axis in own])
+
+    def read_input(self, axes, dtype):
+        draw, own = self.draw, self.some_of(axes, 0.85)
+        subscripts, shape, guards = [], [], []
+        unusual = draw.choice([0, 0.3, 0.6])
+        for axis in own:
+            subscript, extent = axis, self.extents[axis]
+            if draw.chance(unusual):
+                subscript, last = self.index(axes, axis)
+                extent = last + draw.choice([1, 1, 1, 2, 20])
+                if draw.chance(0.3):
+                    subscript = f"{subscript} - {draw.randint(0, 4)}"
+                    extent = max(extent - draw.randint(0, 8), 1)
+                    guards.append(f"0 <= {subscript} < {extent}")
+                elif draw.chance(0.15):
+                    table = self.some_of(axes, 0.5)
+                    name = self.new_input([self.extents[a] for a in table], "int32")
+                    subscript = element(name, table) + draw.choice(["", "", " + 1", " % 3"])
+            subscripts.append(subscript)
+            shape.append(extent)
+        if math.prod(shape) > (2**44 if draw.huge else 2_000_000):
+            return self.read_input(axes, dtype)
+        name = self.new_input(shape, dtype)
+        if subscripts == own and dtype != "bool":
+            self.known.append((name, own, dtype in draw.floats))
+        value = element(name, subscripts)
+        if guards:
+            return f"({value} if {' and '.join(guards)} else {draw.choice([0, 0, 1, 7])})"
+        return value
+
+
+def element(name, subscripts):
+    return f"{name}[{', '.join(subscripts) or '()'}]"

@@ -1,0 +1,58 @@
+"""The application, and the options that its commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autotile.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+
+Db = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        metavar="DB",
+        help="A path, an SQLAlchemy URL or :memory:.  [default: $AUTOTILE_DB, else autotile.db]",
+    ),
+]
+Target = Annotated[
+    str | None,
+    typer.Option("--target", metavar="T", help="A chip or a target file, in place of the file's."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Put JSON alone on standard output.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="OUT", help="Write to this file.")
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"autotile {version('autotile')}")
+        raise typer.Exit
+
+
+@app.callback()
+def autotile(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find tile sizes for Huawei Ascend kernels, without a card. All times are modelled."""
+
+
+def parse_dims(text: str | None) -> dict[str, int] | None:
+    if text is None:
+        return None
+    try:
+        dims = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"--dims is not valid JSON: {error}") from None
+    if not isinstance(dims, dict):
+        raise InputError('--dims: expected a mapping from knob to value, such as {"blocks": 32}')
+    return dims

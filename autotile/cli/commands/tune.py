@@ -1,0 +1,44 @@
+"""`autotile tune`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autotile.cli.app import Db, Json, Target, app
+from autotile.cli.failures import FAILED, complain, no_tracebacks
+
+
+@app.command("tune")
+@no_tracebacks()
+def tune(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Workload files.")],
+    trials: Annotated[int, typer.Option(metavar="N", help="The most for each workload.")] = 200,
+    seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one answer.")] = 0,
+    sampler: Annotated[str, typer.Option(metavar="S", help="auto, tpe, random or grid.")] = "auto",
+    db: Db = None,
+    target: Target = None,
+    as_json: Json = False,
+) -> None:
+    """Find, verify and store each workload's fastest dims."""
+    from autotile.cli import display
+    from autotile.tuning import Failure, tune_each
+    from autotile.workloads import load
+
+    workloads = [workload for file in files for workload in load(file, target)]
+    outcomes, bar = [], display.ProgressBar()
+    try:
+        for workload, outcome in tune_each(workloads, db, trials, seed, sampler, bar.update):
+            bar.clear()
+            outcomes.append(display.outcome_fields(workload, outcome))
+            if isinstance(outcome, Failure):
+                complain(f"{workload.name} failed: {outcome.error}")
+            elif not as_json:
+                typer.echo(display.tuning_summary(workload, outcome))
+    finally:
+        bar.clear()
+    if as_json:
+        typer.echo(json.dumps(outcomes, indent=2))
+    if any("error" in outcome for outcome in outcomes):
+        raise typer.Exit(FAILED)

@@ -67,9 +67,8 @@ class MultiplyAdd(Operation):
         if not arguments["init"]:
             bias = Access(BT, fractals.result(summed, 1, n, 1))
             reads.append(bias if arguments.get("from_bias") else c)
-        exact: type[np.floating] = (
-            np.float32 if dtype.is_float else np.float64
-        )  # BLAS has no integers
+        # BLAS has no integers.
+        exact: type[np.floating] = np.float32 if dtype.is_float else np.float64
 
         def multiply(a: Array, b: Array, start: Array | None = None) -> tuple[Array]:
             product = (a[:m, :k].astype(exact) @ b[:n, :k].astype(exact).T).astype(summed.numpy)

@@ -19,10 +19,11 @@ __all__ = [
 
 if TYPE_CHECKING:
     from autotile.kernels import Kernel
+    from autotile.loading import load
     from autotile.lookup import compile
     from autotile.spaces import Space
     from autotile.tuning import TuneResult, tune
-    from autotile.workloads import Workload, load
+    from autotile.workloads import Workload
 
     space = Space
 else:
@@ -32,7 +33,7 @@ else:
         "TuneResult": ("tuning", "TuneResult"),
         "Workload": ("workloads", "Workload"),
         "compile": ("lookup", "compile"),
-        "load": ("workloads", "load"),
+        "load": ("loading", "load"),
         "space": ("spaces", "Space"),
         "tune": ("tuning", "tune"),
     }

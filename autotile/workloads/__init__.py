@@ -1,7 +1,6 @@
 """Workloads: what to tune, for which chip, as users write it down."""
 
-from autotile.workloads.loading import load
 from autotile.workloads.options import Narrowing, Switches
 from autotile.workloads.workload import Workload
 
-__all__ = ["Narrowing", "Switches", "Workload", "load"]
+__all__ = ["Narrowing", "Switches", "Workload"]

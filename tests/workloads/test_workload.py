@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from autotile.errors import InputError
-from autotile.workloads import Narrowing, Switches, Workload, load
+from autotile.loading import load
+from autotile.workloads import Narrowing, Switches, Workload
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
 

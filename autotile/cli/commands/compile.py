@@ -34,8 +34,8 @@ def compile_source(
     from autotile.cli import display
     from autotile.exports import write_atomically
     from autotile.kernels import PASSES
+    from autotile.loading import load
     from autotile.lookup import compile
-    from autotile.workloads import load
 
     def show_program(name: str, program: str) -> None:
         if name == dump_after:

@@ -37,7 +37,7 @@ def export_dims(
 ) -> None:
     """Write the winners: all of them, or those of FILE."""
     from autotile.exports import formatter, select_winners, write_atomically
-    from autotile.workloads import load
+    from autotile.loading import load
 
     if as_json and format_name not in (None, "json"):
         raise InputError(f"--json contradicts --format {format_name}")

@@ -23,8 +23,8 @@ def tune(
 ) -> None:
     """Find, verify and store each workload's fastest dims."""
     from autotile.cli import display
+    from autotile.loading import load
     from autotile.tuning import Failure, tune_each
-    from autotile.workloads import load
 
     workloads = [workload for file in files for workload in load(file, target)]
     outcomes, bar = [], display.ProgressBar()

@@ -23,10 +23,10 @@ _TUPLE = re.compile(r"\(([-\w\s,]|[(\[][-\w\s,]*[)\]])*\)(?=\s*[,\]}#])")
 
 
 def read_documents(path: str | Path) -> list[object]:
-    """The documents of a file, apart from empty ones. A `.json` file holds one."""
+    """The documents of a file, apart from empty ones. A `.json` or `.info` file holds one."""
     try:
         data = Path(path).read_bytes()
-        if Path(path).suffix.lower() == ".json":
+        if Path(path).suffix.lower() in (".json", ".info"):
             documents = [json.loads(data, object_pairs_hook=_without_repeats)]
         else:
             documents = list(yaml.load_all(data, _Loader))

@@ -4,7 +4,7 @@ import ast
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from autotile.dtypes import DTYPE_NAMES, DType
 from autotile.errors import InputError, suggest
@@ -35,6 +35,8 @@ class _Line:
     name: str
     indices: tuple[str, ...]
     body: ast.expr
+    limits: Mapping[str, ast.expr] = field(default_factory=dict)
+    """The extents that it states, as in `y[i < 8]`."""
 
 
 def parse(
@@ -56,7 +58,7 @@ def parse(
         with at(f"line {line.number}"):
             _check_new(line.name, tensors, inputs)
             output = outputs.get(line.name)
-            axes = _axes(line, tensors, output.shape if output else None)
+            axes = _axes(line, Scope(tensors, constants, {}), output.shape if output else None)
             indices = {axis.name: Index.of(axis) for axis in axes}
             body = Scope(tensors, constants, indices).operand(line.body)
             stage = tensors[line.name] = build.stage(line.name, axes, body)
@@ -115,12 +117,21 @@ def _line(statement: ast.stmt) -> _Line:
             case ast.Assign([ast.Name(name)], body):
                 return _Line(statement.lineno, name, (), body)
             case ast.Assign([ast.Subscript(ast.Name(name)) as target], body):
-                subscripts = subscripts_of(target)
-                indices = tuple(index.id for index in subscripts if isinstance(index, ast.Name))
-                if len(set(indices)) < len(subscripts):
+                heads = dict(filter(None, map(_head, subscripts_of(target))))
+                if len(heads) < len(subscripts_of(target)):
                     raise InputError(f"the indices of {quote(target)} must be different names")
-                return _Line(statement.lineno, name, indices, body)
+                limits = {index: limit for index, limit in heads.items() if limit}
+                return _Line(statement.lineno, name, tuple(heads), body, limits)
         raise InputError(f"expected `name[indices] = expression`, got {quote(statement)}")
+
+
+def _head(subscript: ast.expr) -> tuple[str, ast.expr | None] | None:
+    match subscript:
+        case ast.Name(index):
+            return index, None
+        case ast.Compare(ast.Name(index), [ast.Lt()], [limit]):
+            return index, limit
+    return None
 
 
 def _check_nesting(statement: ast.stmt) -> None:
@@ -145,17 +156,26 @@ def _check_new(name: str, tensors: Mapping[str, Tensor], inputs: Sequence[Tensor
         raise InputError(f"{name!r} is already defined")
 
 
-def _axes(
-    line: _Line, tensors: Mapping[str, Tensor], shape: tuple[int, ...] | None
-) -> tuple[Axis, ...]:
+def _axes(line: _Line, scope: Scope, shape: tuple[int, ...] | None) -> tuple[Axis, ...]:
+    stated = {index: _limit(limit, scope) for index, limit in line.limits.items()}
     if shape is None:
-        shape = tuple(_extent(index, line, tensors) for index in line.indices)
+        shape = tuple(stated.get(i) or _extent(i, line, scope.tensors) for i in line.indices)
     if len(shape) != len(line.indices):
         raise InputError(
             f"{line.name!r} has {len(line.indices)} indices, but the shape {list(shape)} in outputs"
         )
+    for index, extent in zip(line.indices, shape, strict=True):
+        if stated.get(index, extent) != extent:
+            raise InputError(f"{index!r} has the extent {stated[index]}, but {extent} in outputs")
     check_shape(shape)
     return tuple(map(Axis, line.indices, shape))
+
+
+def _limit(node: ast.expr, scope: Scope) -> int:
+    limit = build.as_index(scope.operand(node))
+    if not limit or limit.terms or limit.constant < 1:
+        raise InputError(f"the extent {quote(node)} must be a positive whole constant")
+    return limit.constant
 
 
 def _extent(index: str, line: _Line, tensors: Mapping[str, Tensor]) -> int:
@@ -166,7 +186,7 @@ def _extent(index: str, line: _Line, tensors: Mapping[str, Tensor]) -> int:
         for subscript, extent in zip(subscripts, tensor.shape, strict=True):
             if isinstance(subscript, ast.Name) and subscript.id == index:
                 extents.setdefault(extent, read)
-    remedy = f"give the shape of {line.name!r} in outputs"
+    remedy = f"give the shape of {line.name!r} in outputs, or write `{index} < extent` on the left"
     if not extents:
         raise InputError(
             f"{index!r} never stands alone as a subscript, so it has no extent; {remedy}"

@@ -23,7 +23,7 @@ TargetSpec: TypeAlias = str | Path | Mapping[str, Any] | Target
 
 _KEYS = (
     *("name", "op", "target", "inputs", "attrs", "compute", "outputs"),
-    *("cache", "count", "space", "emitter", "ranges"),
+    *("cache", "count", "space", "emitter", "ranges", "akg_graph"),
 )
 
 
@@ -44,6 +44,8 @@ class Workload:
     switches: Switches
     origin: str = field(compare=False)
     """Where it was written, for messages."""
+    akg_graph: Mapping[str, Any] | None = field(default=None, hash=False, repr=False)
+    """The fused graph that it was read from, as AKG takes it."""
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -89,6 +91,7 @@ class Workload:
                 space=fields.entry(keys, "space", read_space),
                 switches=fields.entry(keys, "emitter", Switches.from_spec),
                 origin=origin,
+                akg_graph=fields.optional(keys, "akg_graph", _read_graph, None),
             )
 
     def to_dict(self) -> dict[str, Any]:
@@ -106,6 +109,7 @@ class Workload:
             "count": self.count,
             "space": {knob: narrowing.to_spec() for knob, narrowing in self.space.items()},
             "emitter": self.switches.to_spec() if self.switches != Switches() else None,
+            "akg_graph": _plain(self.akg_graph),
         }
         return {key: value for key, value in document.items() if value not in (None, {})}
 
@@ -183,6 +187,10 @@ def _read_compute(value: object) -> str:
     return text
 
 
+def _read_graph(value: object) -> dict[str, Any]:
+    return dict(_plain(fields.mapping(value, required=("op_desc", "output_desc"))))
+
+
 def _check_dtypes(computation: Computation, target: Target) -> None:
     users = {f"inputs: {tensor.name}: dtype": {tensor.dtype} for tensor in computation.inputs}
     users["a cast or a result"] = {node.dtype for node in graph.nodes(computation)}
@@ -204,4 +212,4 @@ def _stretched(inputs: tuple[Tensor, ...]) -> list[list[int]]:
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(entry) for key, entry in value.items()}
-    return [_plain(entry) for entry in value] if isinstance(value, tuple) else value
+    return [_plain(entry) for entry in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,1 @@
+"""AKG's fused graphs, the `.info` files that MindSpore writes."""

@@ -1,0 +1,1 @@
+"""From a graph of whole-tensor operations to the lines of a `compute`."""

@@ -3,6 +3,7 @@
 import math
 import random
 
+from autotile.integers import round_up
 from autotile.lowering.design import design_for
 from autotile.lowering.dims import MOST_BLOCKS
 
@@ -12,12 +13,16 @@ HUGE_EXTENTS = (65_537, 1_048_576, 3_000_017, 40_000_000)
 INTEGERS = ("int32", "int8", "uint8")
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 UNARY = ("exp", "log", "sqrt", "rsqrt", "sigmoid", "tanh", "gelu")
+FAMILIES = (
+    *("elementwise", "reduction", "norm", "movement"),
+    *("pool", "patches", "boxes", "matmul", "convolution"),
+)
 
 
-def random_workload(seed, huge=False):
+def random_workload(seed, huge=False, family=None):
     """A workload document. A huge one has up to 2**34 points, and a small one up to 150,000."""
     draw = Draw(seed, huge)
-    keys = draw.library() if draw.chance(0.3) else Program(draw).keys()
+    keys = draw.library(family) if family or draw.chance(0.4) else Program(draw).keys()
     target = {"base": draw.chip}
     if draw.chance(0.25) and not huge:
         target["ub_bytes"] = draw.choice([4096, 16384, 65536])
@@ -31,11 +36,17 @@ def random_dims(workload, seed):
     dims = {
         "blocks": draw.choice([1, 2, 3, 7, 32, 33, 100, MOST_BLOCKS]),
         "buffers": draw.randint(1, 5),
+        **{f"{level}_buffers": draw.randint(1, 2) for level in ("l1", "l0", "l0c")},
+        "swizzle": draw.randint(1, 5),
         "split_k": draw.choice([1, 1, 2, 3, 5, 32]),
     }
     for knob in knobs.tiles:
         anywhere = round(knob.extent ** draw.random())
         dims[knob.name] = draw.choice([anywhere, anywhere, draw.randint(1, knob.extent + 1)])
+        if "l1_buffers" in knobs.names:
+            dims[knob.name] = round_up(min(dims[knob.name], 160), knob.grain)
+        elif knob.extent <= 16 and draw.random() < 0.6:
+            dims[knob.name] = knob.extent
     return {name: dims[name] for name in knobs.names if draw.random() < 0.85}
 
 
@@ -61,10 +72,12 @@ class Draw(random.Random):
             if math.prod(shape) <= most:
                 return shape
 
-    def library(self):
-        family = self.choice([self.elementwise, self.reduction, self.norm, self.movement])
+    def library(self, family):
+        family = getattr(self, family or self.choice(FAMILIES))
         op, dtype, shapes, attrs = family(self.shape(self.choice([1, 2, 2, 3, 3, 4, 5, 6])))
-        inputs = {f"x{n}": {"shape": shape, "dtype": dtype} for n, shape in enumerate(shapes)}
+        dtypes = dtype if isinstance(dtype, list) else [dtype] * len(shapes)
+        specs = enumerate(zip(shapes, dtypes, strict=True))
+        inputs = {f"x{n}": {"shape": shape, "dtype": dtype} for n, (shape, dtype) in specs}
         return {"op": op, "inputs": inputs, "attrs": attrs}
 
     def elementwise(self, shape):
@@ -115,6 +128,80 @@ class Draw(random.Random):
         crops = [[self.randint(0, min(3, (n * b - 1) // 2)) for _ in range(2)] for n, b in pairs]
         shape = [shape[0] * math.prod(blocks), *shape[1:]]
         return "batch_to_space_nd", self.dtype(), [shape], {"block_shape": blocks, "crops": crops}
+
+    def window(self, dilated=False):
+        """An image's height and width, its windows' counts, and the attributes."""
+        kernel, stride = ([self.choice([1, 2, 3, 3, most]) for _ in "hw"] for most in (5, 4))
+        dilation = [self.choice([1, 2]) if dilated else 1 for _ in "hw"]
+        spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True)]
+        image = [
+            span + self.choice([0, 1, 4, 9, 14, 30]) * (9 if self.huge else 1) for span in spans
+        ]
+        padding = [self.randrange(k) * self.chance(0.7) for k in kernel for _ in range(2)]
+        counts = [
+            (image[n] + sum(padding[2 * n : 2 * n + 2]) - spans[n]) // stride[n] + 1 for n in (0, 1)
+        ]
+        attrs = {"kernel": kernel, "stride": stride, "padding": padding}
+        return image, counts, attrs | ({"dilation": dilation} if dilated else {})
+
+    def few(self):
+        return self.choice([1, 2, 3]) * (17 if self.huge else 1)
+
+    def pool(self, _):
+        image, _, attrs = self.window()
+        attrs["window"] = attrs.pop("kernel")
+        op = self.choice(["max_pool2d", "avg_pool2d"])
+        dtype = self.choice(self.floats if op == "avg_pool2d" else [*self.floats, *INTEGERS])
+        if self.chance(0.3):
+            return op, dtype, [[self.few(), 2, *image, 16]], attrs | {"layout": "NC1HWC0"}
+        attrs["output_layout"] = self.choice(["NHWC", "NHWC8h8w32c"])
+        return op, dtype, [[self.few(), *image, self.choice([1, 3, 16, 40, 64])]], attrs
+
+    def patches(self, _):
+        image, counts, attrs = self.window()
+        planes, dtype = [self.few(), self.few()], self.choice(self.floats)
+        if self.chance(0.4):
+            return "im2col", dtype, [[*planes, *image, 16]], attrs
+        shape = [*planes, *attrs["kernel"], *counts, 16]
+        return "col2im", dtype, [shape], attrs | {"output_size": image}
+
+    def boxes(self, _):
+        batch, anchors, dtype = self.few(), self.choice(EXTENTS), self.choice(self.floats)
+        shapes = [[anchors, 8], [batch, self.choice([1, 5, 40]), 8], [batch, anchors]]
+        return "bounding_box_encode", [dtype, dtype, "int32"], shapes, {}
+
+    def matmul(self, _):
+        dtype = self.choice([*self.floats, "float16", "int8"])
+        m, n, k = (self.choice(EXTENTS[:-1]) * (33 if self.huge else 1) for _ in "mnk")
+        attrs = {f"transpose_{x}": self.chance(0.5) for x in "ab"}
+        if dtype != "int8" and self.chance(0.3):
+            attrs["out_dtype"] = "float32"
+        is_fractal, lanes = self.chance(0.25), {"int8": 32, "float32": 8}.get(dtype, 16)
+        if is_fractal:
+            attrs["layout"] = "FRACTAL_NZ"
+            m, n, k = (round_up(extent, max(lanes, 16)) for extent in (m, n, k))
+        batch = self.choice([[], [], [3], [2, 2]])
+
+        def stored(rows, columns, is_transposed):
+            rows, columns = (columns, rows) if is_transposed else (rows, columns)
+            matrix = [columns // lanes, rows // 16, 16, lanes] if is_fractal else [rows, columns]
+            return batch * self.chance(0.7) + matrix
+
+        shapes = [stored(m, k, attrs["transpose_a"]), stored(k, n, attrs["transpose_b"])]
+        if self.chance(0.6):
+            return "matmul", dtype, shapes, attrs
+        bias = "int32" if dtype == "int8" else self.choice([dtype, "float32"])
+        return "matmul", [dtype, dtype, bias], [*shapes, [n]], attrs
+
+    def convolution(self, _):
+        is_forward = self.chance(0.6)
+        image, counts, attrs = self.window(dilated=is_forward)
+        dtype = self.choice([*self.floats, "float16", "float16", *["int8"] * is_forward])
+        n, c1, co1, c0 = self.few(), self.few(), self.few(), 32 if dtype == "int8" else 16
+        x = [n, c1, *image, c0]
+        if is_forward:
+            return "conv2d", dtype, [x, [c1 * math.prod(attrs["kernel"]), co1, 16, c0]], attrs
+        return "conv2d_backprop_filter", dtype, [x, [n, co1, *counts, 16]], attrs
 
 
 class Program:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from autotile.dtypes import BF16, BLOCK, F16, F32
 from autotile.emission.frames import Frame
 from autotile.emission.steps import Span, Step, Tile, batches, call, looped, spans_of, step
+from autotile.emission.windows import unfold
 from autotile.integers import Int, ceil_div, round_up
 from autotile.isa.instructions import limit, signature
 from autotile.isa.program import GM, L0A, Body, Pipe, Statement
-from autotile.isa.windows import FMATRIX, XM, XT
 from autotile.lowering.cube.operands import FRACTAL
 from autotile.lowering.tiles import ops
 from autotile.targets import Target
@@ -39,7 +39,7 @@ def cube_step(
             body = _feed(target, dst, src, sizes, op.transposed, frame.value(op.apart))
             return step(Pipe.MTE1, list(body), dst, src)
         case ops.Unfold():
-            return step(Pipe.MTE1, list(_unfold(target, op, dst, src, sizes, frame)), dst, src)
+            return unfold(target, op, dst, src, sizes, frame)
         case ops.Drain() if dst.pointer.buffer.memory == GM:
             return step(Pipe.FIX, list(_fixpipe(target, dst, src, sizes)), dst, src)
     return step(Pipe.V, [_to_ub(target, dst, src, sizes)], dst, src)
@@ -116,53 +116,6 @@ def _feed(
             return (call(name, target, repeat=repeat, **pointers, **fields),)
 
         yield from looped([loop, *(span for span in spans if span is not along)], offsets, make)
-
-
-def _unfold(
-    target: Target, op: ops.Unfold, dst: Tile, src: Tile, sizes: tuple[int, ...], frame: Frame
-) -> Iterator[Statement]:
-    (windows, taps), (window, tap), lanes = sizes, frame.values(op.start), dst.dtype.lanes
-    rows, columns = op.rows, op.columns
-    height, top, bottom = frame.values((rows.extent, rows.before, rows.after))
-    pads = {
-        "pad_left": columns.before,
-        "pad_right": columns.after,
-        "pad_top": top,
-        "pad_bottom": bottom,
-    }
-    yield call(
-        "set_fmatrix", target, config=FMATRIX.pack(width=columns.extent, height=height, **pads)
-    )
-    yield call("set_padding", target, config=0)
-    kernel = {
-        f"{field}_{letter}": getattr(slide, field)
-        for letter, slide in (("w", columns), ("h", rows))
-        for field in ("stride", "kernel", "dilation")
-    }
-    if target.has(name := f"img2colv2_cbuf_to_{_side(dst)}"):
-        patch = {"step_k": taps, "step_m": windows, "pos_k": tap, "pos_m": window}
-        channels = frame.value(op.channels)
-        yield call(name, target, dst=dst.at(0), src=src.at(0), channels=channels, **patch, **kernel)
-        return
-
-    # One instruction for each sixteen windows, which repeats from tap to tap.
-    first, repeat = tap // lanes, taps // lanes
-    fetch = {
-        "c1": first // (rows.kernel * columns.kernel),
-        "fetch_h": first // columns.kernel % rows.kernel,
-        "fetch_w": first % columns.kernel,
-    }
-
-    def make(at: Sequence[Int]) -> Body:
-        left = at[1] % columns.positions * columns.stride - columns.before
-        xm = XM.pack(left=left, top=at[1] // columns.positions * rows.stride - top, **fetch)
-        xt = XT.pack(jump=1, mode=0, repeat=repeat, **kernel)
-        pointers = {"dst": dst.at(at[0]), "src": src.at(0)}
-        return (call(f"img2col_cbuf_to_{_side(dst)}", target, xm=xm, xt=xt, **pointers),)
-
-    yield from looped(
-        [Span(ceil_div(windows, FRACTAL), (FRACTAL * taps, FRACTAL))], (0, window), make
-    )
 
 
 def _fixpipe(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Iterator[Statement]:

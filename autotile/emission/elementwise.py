@@ -33,9 +33,9 @@ def elementwise(
 ) -> Step:
     """`lanes` narrows the mask of every repeat."""
     tiles, name = [dst, *sources], instruction_for(op, dst.dtype, sources, scalar)
-    if op == "copy":  # x | x keeps every bit of every type
+    if op in ("and", "or", "copy"):  # x | x keeps every bit of every type
         sizes = (*sizes[:-1], sizes[-1] * dst.dtype.size // 2)
-        tiles = [tile.as_type(U16) for tile in (dst, *sources, *sources)]
+        tiles = [tile.as_type(U16) for tile in (dst, sources[0], sources[-1])]
     scalars = () if scalar is None else (scalar,)
     unused = (0,) * (op == "fill")  # vector_dup takes strides for a source that it lacks
 

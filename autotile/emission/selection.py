@@ -26,7 +26,8 @@ from autotile.emission.steps import (
     unordered,
     uses_of,
 )
-from autotile.emission.transposes import transpose
+from autotile.emission.transposes import extract, transpose
+from autotile.emission.windows import patches
 from autotile.integers import Int, Var
 from autotile.isa.program import BT, Assign, Buffer, Comment, Element, For, If, Pipe, Pointer, Store
 from autotile.lowering.tiles import ops
@@ -123,6 +124,10 @@ class Selector:
                 yield reduce_lanes(target, op.op, dst, self._tile(op.src, frame), sizes)
             case ops.Ramp():
                 yield from ramp(target, dst, sizes[0])
+            case ops.Extract():
+                yield extract(target, dst, self._tile(op.src, frame), sizes[0], op.field)
+            case ops.Patches():
+                yield patches(target, op, dst, self._tile(op.src, frame), sizes[0], frame)
             case _:
                 yield cube_step(target, op, dst, sizes, frame, lambda view: self._tile(view, frame))
 

@@ -9,6 +9,7 @@ from autotile.emission.steps import Span, Step, Tile, batches, call, looped, spa
 from autotile.integers import Int, ceil_div, round_up
 from autotile.isa.instructions import limit
 from autotile.isa.program import Addresses, Body, Call, Pipe, Pointer, Statement
+from autotile.isa.shuffles import EXTRACT, RECORD, RECORDS_PER_REPEAT
 from autotile.targets import Target
 
 ODD_LANES = int("10" * 64, 2)
@@ -28,6 +29,19 @@ def transpose(
         low = dst.moved(0, (*dst.strides[:-2], dst.strides[-1], 1))
         whole = (*outer, columns, round_up(rows, dst.dtype.lanes))
         yield elementwise(target, "copy", low, [low.moved(spare)], whole, lanes=ODD_LANES)
+
+
+def extract(target: Target, dst: Tile, src: Tile, records: int, field: int) -> Step:
+    groups = Span(1, (1, RECORD)).scaled(ceil_div(records, RECORDS_PER_REPEAT), RECORDS_PER_REPEAT)
+    body: list[Statement] = []
+    for offsets, loop, repeat in batches(groups, EXTRACT.limit("repeat")):
+
+        def make(at: Sequence[Int], repeat: int = repeat) -> Body:
+            config = EXTRACT.pack(field=field, repeat=repeat)
+            return (call("vextract", target, dst=dst.at(at[0]), src=src.at(at[1]), config=config),)
+
+        body += looped([loop], offsets, make)
+    return step(Pipe.V, body, dst, src)
 
 
 def _squares(

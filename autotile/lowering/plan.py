@@ -10,7 +10,7 @@ from typing import Any
 from autotile.integers import Bindings, Var, evaluate, maximum, minimum
 from autotile.lowering.graph.nests import Nest, Split
 from autotile.lowering.tiles.memory import Slot, plan_memory
-from autotile.lowering.tiles.ops import Dim
+from autotile.lowering.tiles.ops import Dim, variable_dim, whole_dim
 from autotile.lowering.tiles.schedule import Schedule
 from autotile.lowering.tiles.stores import Cover
 from autotile.targets import Target
@@ -88,12 +88,3 @@ class Plan:
         """The share that is taken of the fullest memory. Above 1, the dims do not fit."""
         used = {slot.memory for launch in self.launches for slot in launch.slots}
         return reduce(maximum, (self.footprint(m, sizes) / target.memories[m] for m in used))
-
-
-def whole_dim(axis: Axis) -> Dim:
-    return Dim(axis.name, axis.extent, axis.extent, tile=axis.extent)
-
-
-def variable_dim(axis: Axis) -> Dim:
-    size, *others = (Var(f"{axis}.{name}") for name in ("size", "at", "first", "tile", "borrows"))
-    return Dim(axis.name, size, axis.extent, *others)

@@ -27,7 +27,8 @@ def complete(knobs: CubeKnobs, given: Mapping[str, int], *, may_split: bool) -> 
         facts = knobs.facts(table)
         blocks = given.get("blocks") or np.minimum(facts["tiles"], knobs.cores)
         cycles = _rough_cycles(knobs, table, facts, blocks)
-        best = np.lexsort((cycles, facts["short_stores"], np.maximum(facts["fullness"], 1)))[0]
+        faults = facts["short_stores"], np.maximum(facts["fullness"], 1)
+        best = np.lexsort((-table["k0"], cycles, *faults))[0]
         dims = {name: int(column[best]) for name, column in table.items()}
         dims["blocks"] = int(np.broadcast_to(blocks, len(cycles))[best])
         dims["swizzle"] = given.get("swizzle", SWIZZLE if facts["tiles"][best] > knobs.cores else 1)

@@ -58,10 +58,12 @@ class _Cutter:
 
     def cut(self, product: Product, parts: int) -> None:
         node = product.node
-        write, bias = self._sole_consumer(node) if parts == 1 else (None, None)
+        write, bias = self._sole_consumer(node)
         way = arrange(product, write.access if write else None, self.target)
         if bias and way.result and not bias.axes.isdisjoint(way.sides["m"].axes):
             way = arrange(product, None, self.target)
+        if parts > 1:  # arranged as without the split, so that the knobs mean the same
+            way = replace(way, result=None)
         before: list[Write] = []
         factors, operands = list(way.factors), []
         letters: tuple[Letter, Letter] = "m", "n"

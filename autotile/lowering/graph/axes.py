@@ -171,9 +171,10 @@ def merge_axes(graph: Graph) -> Graph:
         outer, inner = pair
         merged = Axis(outer.name, outer.extent * inner.extent)
         # Every index holds them as `outer * inner.extent + inner`, so `inner` can stand for both.
-        graph = graph.change_axes({outer: Index.of(0)}, {outer: ()})
-        writes = rewrite(graph.writes, lambda node: node, {inner: Index.of(merged)})
-        graph = replace(graph, writes=writes).change_axes({}, {inner: (merged,)})
+        # Both change at once: in between, guards would be judged by the wrong extent.
+        values = {outer: Index.of(0), inner: Index.of(merged)}
+        graph = replace(graph, writes=rewrite(graph.writes, lambda node: node, values))
+        graph = graph.change_axes({}, {outer: (), inner: (merged,)})
         steps = {name: step for name, step in graph.steps.items() if name != outer.name}
         graph = replace(graph, steps=steps, merged={**graph.merged, inner.name: outer.name})
     for axis in graph.axes:

@@ -40,20 +40,24 @@ def flatten_reads(writes: Writes) -> Writes:
 def inline_padding(writes: Writes) -> Writes:
     """`x[j - 1] if j >= 1 else 0` becomes one load, which copies less and fills the rest."""
 
+    filled: set[Expr] = set()
+
     def pad(node: Expr) -> Expr:
         match node:
             case Apply("select", (condition, chosen, Const() as fill)):
-                return _padded(chosen, condition, fill) or node
+                return _padded(chosen, condition, fill, filled) or node
             case Apply("select", (condition, Const() as fill, chosen)):
-                return _padded(chosen, _negated(condition), fill) or node
+                return _padded(chosen, _negated(condition), fill, filled) or node
         return node
 
     return rewrite(writes, pad)
 
 
-def _padded(value: Expr, condition: Expr, fill: Const) -> Expr | None:
+def _padded(value: Expr, condition: Expr, fill: Const, filled: set[Expr]) -> Expr | None:
+    """`filled` collects the loads made here. Unless a subscript is looked up, the fill of any other
+    is never seen: some condition further out keeps its read inside the tensor."""
     if isinstance(value, Apply) and value.op == "cast" and fill.value == 0:
-        inner = _padded(value.args[0], condition, fill)
+        inner = _padded(value.args[0], condition, fill, filled)
         return inner and Apply("cast", (inner,), value.dtype)
     guards = _guards(condition)
     if guards is None or not isinstance(value, Load):
@@ -62,9 +66,12 @@ def _padded(value: Expr, condition: Expr, fill: Const) -> Expr | None:
     if not all(guard.index.is_affine and guard.index.axes <= value.axes for guard in guards):
         return None
     padded = Access.of(access.tensor, access.address, (*guards, *access.guards))
-    # The load's own guards have a fill too. Keep them apart unless the condition implies them.
     implied = set(padded.guards) == set(Access.of(access.tensor, access.address, guards).guards)
-    return _simplify(Load(padded, fill.value)) if implied or value.fill == fill.value else None
+    is_seen = value in filled or any(guard.index.lookups for guard in access.guards)
+    if is_seen and not implied and value.fill != fill.value:
+        return None
+    filled.add(load := _simplify(Load(padded, fill.value)))
+    return load
 
 
 def _guards(condition: Expr) -> list[Guard] | None:

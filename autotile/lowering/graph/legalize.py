@@ -5,6 +5,7 @@ Afterwards an `Apply` is one of
     add sub mul max min             float16, float32, int32
     div abs exp log sqrt            float16, float32
     select_<comparison>(a, b, x, y) `x` where `a <comparison> b`; all four equally wide
+    and or                          on bits; the operands are equally wide
     cast, cast_odd                  one conversion instruction
 
 Floats are computed in float32, except where float16 gives the same answer. 8-bit values are
@@ -14,7 +15,7 @@ computed in float16, which holds them exactly.
 import math
 from functools import cache, reduce
 
-from autotile.dtypes import BF16, BOOL, F16, F32, I32, DType
+from autotile.dtypes import BF16, BOOL, F16, F32, I32, U16, DType
 from autotile.errors import InputError
 from autotile.lowering.graph.functions import FUNCTIONS, apply
 from autotile.lowering.graph.nodes import Load, Write, Writes, rebuild
@@ -23,6 +24,8 @@ from autotile.tensors.nodes import COMPARISONS, Apply, Const, Expr, Position, Re
 
 KEEPS_ORDER = frozenset({"max", "min", "abs"})
 ROUNDS_ONCE = frozenset({"add", "sub", "mul", "div", "exp", "log", "sqrt"})
+
+MASK_REUSE = 4
 
 
 def legalize(writes: Writes) -> Writes:
@@ -71,6 +74,8 @@ class _Legalizer:
         return _total(*terms, Const(_wrapped(index.constant), I32))
 
     def _select(self, condition: Expr, chosen: Expr, other: Expr) -> Expr:
+        if math.prod(a.extent for a in (chosen.axes | other.axes) - condition.axes) >= MASK_REUSE:
+            return self._masked(condition, chosen, other)
         match condition:
             case Apply("not", (operand,)):
                 return self.select(operand, other, chosen)
@@ -86,6 +91,22 @@ class _Legalizer:
                 condition = operand
         zero = Const(0, condition.dtype)
         return _compare("ne", condition.dtype, self.lower(condition), zero, chosen, other)
+
+    def _masked(self, condition: Expr, chosen: Expr, other: Expr) -> Expr:
+        """`vsel` goes a repeat at a time, so a condition that many elements share makes a mask."""
+        ones = Const(-1, I32) if chosen.dtype.size == 4 else Const(0xFFFF, U16)
+        holds, zero = self.select(condition, Const(1, F16), Const(0, F16)), Const(0, F16)
+        tested = [_convert(value, F32 if ones.dtype is I32 else F16) for value in (holds, zero)]
+
+        def kept(value: Expr, test: str) -> Expr:
+            mask = Apply(f"select_{test}", (*tested, ones, Const(0, ones.dtype)), ones.dtype)
+            return Apply("and", (value, mask), value.dtype)
+
+        if chosen is Const(0, chosen.dtype):
+            return kept(other, "eq")
+        if other is Const(0, other.dtype):
+            return kept(chosen, "ne")
+        return Apply("or", (kept(chosen, "ne"), kept(other, "eq")), chosen.dtype)
 
     def _signed(self, index: Index) -> Expr:
         """A float with the sign of `index`."""

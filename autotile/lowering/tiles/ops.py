@@ -1,6 +1,7 @@
 """The grammar of tile programs.
 
     op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
+        | Extract | Patches                                       where the chip has them
         | Fractalize | Feed | Unfold | Mad | Drain                around the cube
         | Fetch | Put                                             on single elements
         | Tiles | Chunks | Slices | Each                          loops
@@ -39,6 +40,15 @@ class Dim:
     """The size of a full tile: the knob."""
     borrows: Int = 0
     """Whether the last tile takes elements from the one before it."""
+
+
+def whole_dim(axis: Axis) -> Dim:
+    return Dim(axis.name, axis.extent, axis.extent, tile=axis.extent)
+
+
+def variable_dim(axis: Axis) -> Dim:
+    size, *others = (Var(f"{axis}.{name}") for name in ("size", "at", "first", "tile", "borrows"))
+    return Dim(axis.name, size, axis.extent, *others)
 
 
 class Stream(NamedTuple):
@@ -156,6 +166,29 @@ class Ramp:
 
     dst: View
     sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Extract:
+    """One field of each record of eight elements."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+    field: int
+
+
+@dataclass(frozen=True)
+class Patches:
+    """One tap of each window, sixteen windows at a time: taken from an image in L1, or else added
+    onto an image in UB."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+    tap: Sizes
+    rows: Slide
+    columns: Slide
 
 
 @dataclass(frozen=True)
@@ -326,7 +359,7 @@ class Note:
 Loop: TypeAlias = Tiles | Chunks | Slices
 Nested: TypeAlias = Loop | Turn | Each | When | Alone
 CubeWork: TypeAlias = Fractalize | Feed | Unfold | Mad | Drain
-Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp | CubeWork
+Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp | Extract | Patches | CubeWork
 Op: TypeAlias = Work | Fetch | Put | Barrier | Note | Nested
 Ops: TypeAlias = tuple[Op, ...]
 

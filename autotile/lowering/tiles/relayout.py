@@ -21,7 +21,7 @@ COLUMNS = 16
 
 
 def convert(builder: Builder, value: Value, dtype: DType) -> Value:
-    """Convert a whole buffer between 8 bits and float16, in which bytes are rearranged."""
+    """Convert a whole buffer, as between 8 bits and float16, in which bytes are rearranged."""
     source = value.buffer
     buffer = builder.buffer(f"{source.name}_{dtype}", dtype, source.elements)
     if buffer.dtype is source.dtype:

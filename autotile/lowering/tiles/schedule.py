@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from autotile.dtypes import F16, F32, I32, DType
@@ -22,7 +22,10 @@ from autotile.lowering.tiles import relayout
 from autotile.lowering.tiles.builder import Builder, position, sizes
 from autotile.lowering.tiles.layout import UNIT, Region, Value, region_of
 from autotile.lowering.tiles.loads import Subscripts, gather, load_region
-from autotile.lowering.tiles.ops import Chunks, Dim, Ops, Put, Ramp, Scalar, Tiles
+from autotile.lowering.tiles.ops import Chunks, Dim, Ops, Put, Ramp, Scalar, Tiles, whole_dim
+from autotile.lowering.tiles.overlaps import Overlaps
+from autotile.lowering.tiles.patches import load_patches
+from autotile.lowering.tiles.records import Field, extract, find_fields
 from autotile.lowering.tiles.reductions import COMBINE, reduce_tile
 from autotile.lowering.tiles.stores import Cover, lay_out, store_region
 from autotile.targets import Target
@@ -69,8 +72,10 @@ class _Scheduler:
     def __init__(
         self, nest: Nest, dims: Mapping[Axis, Dim], target: Target, switches: Switches
     ) -> None:
-        self.nest, self.dims, self.switches = nest, dims, switches
-        self.order = axes_by_contiguity(nest)[::-1]
+        self.nest, self.switches, self.fields = nest, switches, find_fields(nest.loads)
+        in_records = {field.axis: whole_dim(field.axis) for field in self.fields.values()}
+        self.dims = {**dims, **in_records}
+        self.order = [*axes_by_contiguity(nest)[::-1], *in_records]
         self.builder = Builder(target, max(node.dtype.lanes for node in nest.nodes))
         self.covers: list[Cover] = []
         self.regions: list[Region] = []
@@ -109,8 +114,9 @@ class _Scheduler:
         region = region_of(write.access, self.dims, whole_runs=True)
         assert region, "a result is a box, with at most one tiled axis under each guard"
         self.regions.append(region)
+        lanes = next(iter(region.run[0].steps))
         if region.is_regular:
-            value = self.operand(write.value, next(iter(region.run[0].steps)))
+            value = self.patches(write.value, lanes) or self.operand(write.value, lanes)
         else:
             value = self.value(write.value)
         value = lay_out(self.builder, value, region)
@@ -157,7 +163,27 @@ class _Scheduler:
         value = self.builder.map("fill", self.builder.regular(name, dtype, block), [scalar], block)
         return Value(value.buffer, {}, {})
 
+    def patches(self, node: Expr, lanes: Dim) -> Value | None:
+        """Windows that are stored as they are. Those that are computed on can stay in place."""
+        if not (isinstance(node, Load) and (region := region_of(node.access, self.dims))):
+            return None
+        value = load_patches(self.builder, node, region) if lanes in region.run[0].steps else None
+        self.regions += [region] * bool(value)
+        return value
+
+    def field(self, field: Field, lanes: Dim) -> Value:
+        along = self.dims[field.axis]
+        if value := extract(self.builder, self.value(field.record), lanes, along, field.number):
+            return value
+        records = self.operand(field.record, lanes)
+        rows = {dim: stride for dim, stride in records.rows.items() if dim is not along}
+        return replace(
+            records, rows=rows, offset=records.offset + field.number * records.rows[along]
+        )
+
     def load(self, node: Load) -> Value:
+        if node in self.fields:
+            return self.field(self.fields[node], self.dims_of(node.axes)[-1])
         if region := region_of(node.access, self.dims):
             self.regions.append(region)
             return load_region(self.builder, node, region)
@@ -183,6 +209,9 @@ class _Scheduler:
         return self.builder.map(node.op, result, sources, dims)
 
     def reduce(self, node: Reduce) -> Value:
+        if overlaps := Overlaps.find(node, self.dims):
+            self.regions.append(overlaps.region)
+            return overlaps.summed(self.builder)
         builder, dims = self.builder, self.dims_of(node.body.axes)
         over = [self.dims[axis] for axis in node.over]
 

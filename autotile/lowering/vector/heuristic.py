@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Mapping
 
 from autotile.integers import ceil_div, round_up
-from autotile.isa.program import UB
 from autotile.lowering.dims import TileKnob
 from autotile.lowering.tiles.schedule import axes_by_contiguity
 from autotile.lowering.tiles.stores import copies_bytes
@@ -47,7 +46,6 @@ class _Choice:
     def __init__(self, knobs: Knobs, given: Mapping[str, int], buffers: int) -> None:
         self.knobs = knobs
         self.nest, target = knobs.lowering.main, knobs.lowering.target
-        self.capacity = target.memories[UB]
         worthwhile = min(target.vector_cores, ceil_div(self.nest.traffic, BYTES_FOR_A_CORE))
         self.cores = given.get("blocks", worthwhile)
         self.dims = {knob.name: knob.extent for knob in knobs.tiles}
@@ -60,7 +58,7 @@ class _Choice:
         self._make_room_for_parts()
 
     def fits(self) -> bool:
-        return self.knobs.footprint(self.dims) <= self.capacity
+        return self.knobs.fits(self.dims)
 
     def dealt(self) -> int:
         tiles = self.knobs.tile_sizes(self.dims)

@@ -10,7 +10,6 @@ import numpy as np
 
 from autotile.errors import DimsError, suggest
 from autotile.integers import ceil_div, minimum
-from autotile.isa.program import UB
 from autotile.lowering.columns import Columns, groups_of
 from autotile.lowering.dims import Role, TileKnob, checked_dims
 from autotile.lowering.graph.nests import Nest
@@ -87,11 +86,10 @@ class Knobs:
             return 1
         return minimum(dims["split_k"], ceil_div(axis.extent, self.tile_sizes(dims)[axis]))
 
-    def footprint(self, dims: Mapping[str, int]) -> int:
-        """Bytes of UB."""
+    def fits(self, dims: Mapping[str, int]) -> bool:
         tiles = self.tile_sizes(dims)
         plan = self.lowering.plan_for(tiles, self.parts(dims))
-        return int(plan.footprint(UB, plan.sizes(tiles, {BUFFERS: dims["buffers"]})))
+        return bool(plan.fullness(plan.sizes(tiles, {BUFFERS: dims["buffers"]}), self.target) <= 1)
 
     def tiling(self, dims: Mapping[str, int]) -> Tiling:
         tiles = self.tile_sizes(dims)

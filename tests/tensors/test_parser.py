@@ -46,6 +46,13 @@ def test_meaning(text, expected):
     np.testing.assert_allclose(run(text)["y"], expected, rtol=1e-6, atol=1e-6)
 
 
+def test_a_line_may_state_its_extents():
+    text = "n = 3\npair[i, j < n] = x[i, 2 * j + 1]\ny[i < 2, j] = pair[i, j]"
+    np.testing.assert_array_equal(run(text)["y"], X[:2, 1::2])
+    with pytest.raises(InputError, match="'i' has the extent 2, but 4 in outputs"):
+        run(text, y=Output((4, 3)))
+
+
 def test_outputs_give_extents_order_and_dtypes():
     results = run(
         "flat[k] = x[k // 6, k % 6]\nrows[i] = sum(x[i, j] for j in range(6))",
@@ -78,6 +85,10 @@ def test_later_lines_read_an_integer_result_as_stored_and_a_float_one_unrounded(
         ("y[i] = x[i, :]", "cannot be a subscript"),
         ("y[i] = x[i, i * i]", "cannot be a subscript"),
         ("y[i] = x[i, x[0, 0]]", "cannot be a subscript"),
+        ("y[i < 0] = x[i, 0]", "the extent `0` must be a positive whole constant"),
+        ("y[i < 2.5] = x[i, 0]", "the extent `2.5` must be a positive whole constant"),
+        ("y[i < 5] = x[i, 0]", "out of bounds"),
+        ("y[i <= 3] = x[i, 0]", "must be different names"),
         ("y[i] = x[i, i]", "extent 4 in `x[i, i]` but 6"),
         ("y[i] = x[i + 1, 0]", "give the shape of 'y' in outputs"),
         ("y[i, i] = x[i, 0]", "must be different names"),

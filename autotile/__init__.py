@@ -13,11 +13,13 @@ __all__ = [
     "Workload",
     "compile",
     "load",
+    "read_cce",
     "space",
     "tune",
 ]
 
 if TYPE_CHECKING:
+    from autotile.foreign import read_cce
     from autotile.kernels import Kernel
     from autotile.loading import load
     from autotile.lookup import compile
@@ -34,6 +36,7 @@ else:
         "Workload": ("workloads", "Workload"),
         "compile": ("lookup", "compile"),
         "load": ("loading", "load"),
+        "read_cce": ("foreign", "read_cce"),
         "space": ("spaces", "Space"),
         "tune": ("tuning", "tune"),
     }

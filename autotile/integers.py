@@ -110,6 +110,15 @@ unequal = _lifted("!=", operator.ne, np.not_equal)
 both = _lifted("&&", lambda left, right: bool(left and right), np.logical_and)
 either = _lifted("||", lambda left, right: bool(left or right), np.logical_or)
 
+_BITWISE = {
+    "&": _lifted("&", operator.and_, np.bitwise_and),
+    "|": _lifted("|", operator.or_, np.bitwise_or),
+    "^": _lifted("^", operator.xor, np.bitwise_xor),
+    "<<": _lifted("<<", lambda value, bits: value << bits % 64, np.left_shift),
+    ">>": _lifted(">>", lambda value, bits: value >> bits % 64, np.right_shift),
+}
+"""Only kernels that are read from C have these."""
+
 OPERATORS: Mapping[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -123,6 +132,7 @@ OPERATORS: Mapping[str, Callable[[Any, Any], Any]] = {
     "!=": unequal,
     "&&": both,
     "||": either,
+    **_BITWISE,
 }
 
 

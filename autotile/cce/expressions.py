@@ -40,8 +40,11 @@ class Binding(IntEnum):
     OR = auto()
     AND = auto()
     BITS = auto()
+    BIT_XOR = auto()
+    BIT_AND = auto()
     EQUALITY = auto()
     ORDER = auto()
+    SHIFT = auto()
     SUM = auto()
     PRODUCT = auto()
     CAST = auto()
@@ -51,9 +54,14 @@ class Binding(IntEnum):
 _INFIX = {
     "||": Binding.OR,
     "&&": Binding.AND,
+    "|": Binding.BITS,
+    "^": Binding.BIT_XOR,
+    "&": Binding.BIT_AND,
     "==": Binding.EQUALITY,
     "!=": Binding.EQUALITY,
     "<": Binding.ORDER,
+    "<<": Binding.SHIFT,
+    ">>": Binding.SHIFT,
     "+": Binding.SUM,
     "-": Binding.SUM,
     "*": Binding.PRODUCT,
@@ -109,7 +117,7 @@ def _operator(value: Op, scope: Scope) -> Code:
     left = expression(value.left, scope)
     if value.op in ("min", "max"):
         return Code(f"{value.op.upper()}({left}, {expression(value.right, scope)})")
-    if _INFIX[value.op] >= Binding.SUM and not _is_wide(value.left) and not _is_wide(value.right):
+    if _INFIX[value.op] >= Binding.SHIFT and not _is_wide(value.left) and not _is_wide(value.right):
         left = left.cast("int64_t")
     return _infix(left, value.op, value.right, scope)
 

@@ -1,4 +1,4 @@
-"""Copies in bursts, between GM and UB, within UB, and from GM to L1."""
+"""Copies in bursts, among GM, UB and L1."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -114,11 +114,23 @@ class ExactCopy(Copy):
         return Action((in_gm("src"),), (in_ub("dst", filled),), fill_blocks)
 
 
+@dataclass(frozen=True, eq=False)
+class StagingCopy(Copy):
+    """Between UB and L1. The chips that have both paths give them one rate."""
+
+    def cost(self, arguments: Arguments, target: Target) -> Cost:
+        moved = arguments["bursts"] * self.burst_bytes(arguments)
+        busy = target["l1.start_cycles"] + moved / target["l1.to_ub_rate"]
+        return Cost(busy, target["l1.latency_cycles"])
+
+
 def copies() -> Iterator[Instruction]:
     paths: dict[str, tuple[Pipe, str, str, dict[str, OperandKind]]] = {
         "gm_to_ubuf": (Pipe.MTE2, GM, UB, {}),
         "ubuf_to_gm": (Pipe.MTE3, UB, GM, {"byte_mode": Field(1, is_extra=True)}),
         "ubuf_to_ubuf": (Pipe.V, UB, UB, {}),
+        "ubuf_to_cbuf": (Pipe.MTE3, UB, L1, {}),
+        "cbuf_to_ubuf": (Pipe.MTE1, L1, UB, {}),
         "gm_to_cbuf": (Pipe.MTE2, GM, L1, {"pad_mode": Choice({0: "PAD_NONE"})}),
     }
     common = {"sid": SID, "bursts": Field(12)}
@@ -131,7 +143,8 @@ def copies() -> Iterator[Instruction]:
     }
     for path, (pipe, source, destination, last) in paths.items():
         pointers = {"dst": PointerInto(destination), "src": PointerInto(source)}
-        yield Copy(f"copy_{path}", pipe, {**pointers, **common, **IN_BLOCKS, **last})
+        kind = StagingCopy if {source, destination} == {UB, L1} else Copy
+        yield kind(f"copy_{path}", pipe, {**pointers, **common, **IN_BLOCKS, **last})
         if {source, destination} == {GM, UB}:
             for bits in (8, 16, 32):
                 name = f"copy_{path}_align_b{bits}"

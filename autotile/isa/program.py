@@ -15,6 +15,8 @@ from autotile.dtypes import DType
 from autotile.integers import Int, Symbolic, Var
 
 BLOCK_IDX = Var("block_idx")
+CTRL = Var("ctrl")
+"""The control register, as `get_ctrl()` reads it."""
 
 GM, UB, L1, L0A, L0B, L0C, BT = "GM", "UB", "L1", "L0A", "L0B", "L0C", "BT"
 CUBE_MEMORIES = (L1, L0A, L0B, L0C, BT)
@@ -89,6 +91,8 @@ class Call:
 
     name: str
     args: tuple[Operand, ...]
+    line: int = 0
+    """In the source, if it was read from one."""
 
 
 @dataclass(slots=True, eq=False)
@@ -128,7 +132,8 @@ class Store:
     """`*pointer = value`: a store to UB by the scalar unit."""
 
     pointer: Pointer
-    value: Int
+    value: Int | Literal
+    line: int = 0
 
 
 @dataclass(slots=True, eq=False)

@@ -13,22 +13,19 @@ from autotile.isa.description import (
     Choice,
     Field,
     Operation,
-    PointerInto,
     RegisterWrite,
     Special,
 )
 from autotile.isa.instructions import INSTRUCTIONS, operands
-from autotile.isa.patterns import BLOCKS_PER_REPEAT, Pattern
-from autotile.isa.program import GM, UB, Addresses, Call, Literal, Pipe, Pointer
+from autotile.isa.operands import VA_PAIRS, check_range, check_type, named_operands
+from autotile.isa.patterns import Pattern
+from autotile.isa.program import GM, Addresses, Call, Pipe, Pointer
 from autotile.isa.shuffles import HALVES
 from autotile.isa.words import WORD_BITS, Word
 from autotile.simulator.core import AddressList, Core, Thunk
 from autotile.simulator.local_memory import Place, Step
 from autotile.simulator.ordering import Flag
-from autotile.targets import Target
 
-_VA_REGISTERS = tuple(f"VA{number}" for number in range(8))
-_VA_PAIRS = dict(zip(_VA_REGISTERS[::2], _VA_REGISTERS[1::2], strict=True))
 _WORD = 1 << WORD_BITS
 _CACHED_STEPS = 1024
 """Each holds a few sets of bytes, of up to 40 KiB apiece."""
@@ -41,7 +38,7 @@ class CallCompiler:
         self._decode = lru_cache(_CACHED_STEPS)(_Site.decode)
 
     def compile(self, call: Call) -> Thunk:
-        core, given = self._core, self._operands(call)
+        core, given = self._core, named_operands(call, self._core.target)
         instruction = INSTRUCTIONS[call.name]
         if isinstance(instruction, Operation):
             return self._operation(_Site(core, instruction, given))
@@ -64,21 +61,6 @@ class CallCompiler:
             case "set_va_reg_sb":
                 return self._set_addresses(given["register"], given["addresses"])
         return lambda: None  # the rest select the only modes that are modelled
-
-    def _operands(self, call: Call) -> dict[str, Any]:
-        target = self._core.target
-        kinds = operands(call.name, target)
-        if not target.has(call.name):
-            raise ExecutionError(f"{target} has no such instruction")
-        if len(call.args) != len(kinds):
-            raise ExecutionError(
-                f"it takes {len(kinds)} operands on {target} ({', '.join(kinds)}), "
-                f"not {len(call.args)}"
-            )
-        for (name, kind), value in zip(kinds.items(), call.args, strict=True):
-            if not _is_of_kind(value, kind):
-                raise ExecutionError(f"{name} cannot be {value!r}")
-        return dict(zip(kinds, call.args, strict=True))
 
     def _flag(self, given: Mapping[str, Any]) -> Thunk:
         source, destination = Pipe(given["from"]), Pipe(given["to"])
@@ -196,7 +178,7 @@ class _Site:
             f"{name}_{half}": register
             for name, kind in kinds.items()
             if kind is Special.VA_PAIR
-            for half, register in zip(HALVES, (given[name], _VA_PAIRS[given[name]]), strict=True)
+            for half, register in zip(HALVES, (given[name], VA_PAIRS[given[name]]), strict=True)
         }
         self.global_pointer = next((p for p in pointers.items() if p[0] not in self._local), None)
         self.scalars = [
@@ -223,16 +205,14 @@ class _Site:
 
     def decode(self, settings: tuple[Any, ...]) -> Action | None:
         """None if there is nothing to do."""
-        name, target = self.operation.name, self._core.target
+        target = self._core.target
         names = "mask", *self._varying, *self.operation.registers, *self._va_registers
         named = dict(zip(names, settings, strict=True))
         arguments = {**self._dtypes, **self._constants, **named}
         dtypes: dict[str, DType] = self._dtypes | {one: named[one][0] for one in self._va_registers}
-        dtype = self.operation.element_type(dtypes)
-        if not target.has(name, dtype):
-            raise ExecutionError(f"{target} does not have it for {dtype}")
+        check_type(self.operation, dtypes, target)
         for field in (*self._constants, *self._varying):
-            _check_range(field, arguments[field], self._kinds[field], target)
+            check_range(field, arguments[field], self._kinds[field], target)
         if arguments["mask"] is None:
             raise ExecutionError("the vector mask has not been set")
         return None if arguments.get("repeat") == 0 else self.operation.decode(arguments)
@@ -253,35 +233,3 @@ class _Site:
             return [self._core.address_lists[register] for register in self._va_registers.values()]
         except KeyError as error:
             raise ExecutionError(f"{error.args[0]} has not been set") from None
-
-
-def _check_range(field: str, value: int, kind: object, target: Target) -> None:
-    """Words are checked as they are unpacked."""
-    if isinstance(kind, Field) and not 0 <= value <= kind.limit(target):
-        raise ExecutionError(
-            f"field overflow: {field} is {value:,}, outside 0 to {kind.limit(target):,}"
-        )
-    if isinstance(kind, Choice) and value not in kind.names:
-        modelled = ", ".join(map(str, kind.names))
-        raise ExecutionError(f"{field} is {value}, and only these are modelled: {modelled}")
-
-
-def _is_of_kind(value: object, kind: object) -> bool:
-    match kind:
-        case PointerInto(memory):
-            return isinstance(value, Pointer) and value.buffer.memory == memory
-        case Special.SCALAR:
-            return isinstance(value, int | Symbolic | Literal)
-        case Special.PIPE:
-            return value in tuple(Pipe)
-        case Special.VA_REGISTER:
-            return value in _VA_REGISTERS
-        case Special.VA_PAIR:
-            return value in tuple(_VA_PAIRS)
-        case Special.ADDRESSES:
-            return (
-                isinstance(value, Addresses)
-                and value.base.buffer.memory == UB
-                and len(value.offsets) == BLOCKS_PER_REPEAT
-            )
-    return isinstance(value, int | Symbolic)

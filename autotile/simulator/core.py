@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from autotile.dtypes import BOOL, U8, DType
 from autotile.errors import ExecutionError
-from autotile.integers import Int, Op, Symbolic, Var
+from autotile.integers import OPERATORS, Int, Op, Symbolic, Var
 from autotile.isa.arithmetic import as_scalar
 from autotile.isa.patterns import Array
 from autotile.isa.program import BLOCK_IDX, UB, Buffer, Element, Literal, Pipe, Pointer
@@ -77,7 +77,7 @@ class Core:
         constant = as_scalar(value.value, value.dtype) if isinstance(value, Literal) else value
         return lambda: constant
 
-    def compile_store(self, pointer: Pointer, value: Int) -> Thunk:
+    def compile_store(self, pointer: Pointer, value: Int | Literal) -> Thunk:
         compute, cell = self.compile(value), self._compile_cell(pointer, is_store=True)
 
         def store() -> None:
@@ -141,4 +141,5 @@ _OPERATORS: Mapping[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "==": operator.eq,
     "!=": operator.ne,
+    **{op: OPERATORS[op] for op in ("&", "|", "^", "<<", ">>")},
 }

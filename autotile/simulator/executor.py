@@ -21,13 +21,14 @@ from autotile.isa.program import (
     Statement,
     Store,
 )
+from autotile.simulator.arguments import tensors_of
 from autotile.simulator.calls import CallCompiler
 from autotile.simulator.core import Core, Thunk
 from autotile.simulator.global_memory import GlobalMemory
 from autotile.simulator.tensors import DenseTensor, GlobalTensor, SparseTensor
 from autotile.targets import Target
 
-__all__ = ["DenseTensor", "GlobalTensor", "SparseTensor", "execute", "run"]
+__all__ = ["DenseTensor", "GlobalTensor", "SparseTensor", "execute", "run", "run_in_place"]
 
 
 def run(program: Program, target: Target, arrays: Sequence[Array]) -> list[Array]:
@@ -45,6 +46,18 @@ def run(program: Program, target: Target, arrays: Sequence[Array]) -> list[Array
                 f"({written.size - written.sum():,} of {written.size:,} elements are not)"
             )
     return [tensors[output].values for output in program.outputs]
+
+
+def run_in_place(
+    program: Program, target: Target, arrays: Sequence[Array], lenient: bool = False
+) -> list[str]:
+    """On one array for each argument, or for each but the workspaces. Returns the warnings."""
+    tensors = tensors_of(program, arrays, fixed_sizes=not lenient)
+    execute(program, target, tensors)
+    for buffer, array in zip(program.arguments, arrays, strict=False):
+        if buffer in (*program.outputs, *program.workspaces):
+            array[...] = tensors[buffer].values.view(array.dtype).reshape(array.shape)
+    return []
 
 
 def execute(program: Program, target: Target, tensors: Mapping[Buffer, GlobalTensor]) -> None:
@@ -77,8 +90,10 @@ class _LocatedError(ExecutionError):
         if isinstance(error, cls):
             return error
         match statement:
-            case Call(name):
-                return cls(f"{name}: {error}")
+            case Call(name, _, line):
+                return cls(f"line {line}, {name}: {error}" if line else f"{name}: {error}")
+            case Store(_, _, line) if line:
+                return cls(f"line {line}, a scalar store: {error}")
             case For(var):
                 return cls(f"the loop over {var}: {error}")
             case Let(var) | Assign(var):

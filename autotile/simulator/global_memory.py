@@ -35,7 +35,7 @@ class GlobalMemory:
     def load(self, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern) -> Array:
         """A racing load sees poison. That is no fault in itself: rounded-up loads do it."""
         tensor = self._tensor(buffer)
-        values, stamps = tensor.load(_bursts(buffer, offset, pattern))
+        values, stamps = tensor.load(_bursts(tensor.buffer, offset, pattern))
         if stamps is not None and (racing := self._racing(buffer, stamps, pipe)) is not None:
             values = np.where(racing, tensor.poison, values)
         return values.view(np.uint8)
@@ -47,7 +47,7 @@ class GlobalMemory:
         if buffer not in self._writable:
             raise ExecutionError(f"it stores to {buffer.name}, which is only an input")
         self._store_pipes[buffer] = pipe
-        bursts, stamp = _bursts(buffer, offset, pattern), self._ordering.current(pipe)
+        bursts, stamp = _bursts(tensor.buffer, offset, pattern), self._ordering.current(pipe)
         replaced = tensor.store(bursts, values.view(tensor.raw), stamp)
         racing = self._racing(buffer, replaced, pipe)
         if racing is not None and racing.any():

@@ -92,7 +92,7 @@ dtypes: [float16, float32, int32, int8, uint8, bool]
 instructions:
   set_flag wait_flag pipe_barrier set_vector_mask set_va_reg_sb set_atomic_none: []
   copy_gm_to_ubuf copy_ubuf_to_gm copy_ubuf_to_ubuf: []
-  set_fmatrix set_padding set_fcol2img copy_gm_to_cbuf: []
+  set_fmatrix set_padding set_fcol2img copy_gm_to_cbuf copy_ubuf_to_cbuf copy_cbuf_to_ubuf: []
   load_cbuf_to_ca load_cbuf_to_cb img2col_cbuf_to_ca img2col_cbuf_to_ub: [float16, int8, uint8]
   img2col_cbuf_to_cb vextract: [float16]
   mad: [float16, int8]

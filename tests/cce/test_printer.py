@@ -33,7 +33,7 @@ needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not 
 
 def lines(*body):
     source = print_program(program(*body, local=[A]), GEN1)
-    return [line.strip() for line in source.split("bytes\n")[1].splitlines()[:-1]]
+    return [line.strip() for line in source.split("bytes\n")[-1].splitlines()[:-1]]
 
 
 def compiler_errors(source):
@@ -47,7 +47,7 @@ def test_a_whole_kernel():
     source = print_program(halving(100, 32), GEN1)
     assert '\n// blocks: 32\nextern "C" __global__ __aicore__ void kernel(\n' in source
     assert {
-        "__gm__ half* __restrict__ x,",
+        "__gm__ half* __restrict__ x,  // input, 409600 bytes",
         "__ubuf__ half* y_ub = (__ubuf__ half*)get_imm(8192);  // 8192 bytes",
         "set_vector_mask((uint64_t)-1, (uint64_t)-1);",
         "set_flag(PIPE_V, PIPE_MTE2, EVENT_ID1);",
@@ -80,6 +80,8 @@ def test_c_gives_expressions_the_values_that_we_do():
         name, left, right = generator.choice(list(OPERATORS)), *map(expression, [depth - 1] * 2)
         if name in ("//", "%"):
             return Op(name, Op("max", left, 0), Op("max", right, 1))
+        if name in ("<<", ">>"):
+            return Op(name, Op("max", left, 0), Op("max", Op("min", right, 3), 0))
         return Op(name, left, right)
 
     generator = random.Random(0)

@@ -1,0 +1,148 @@
+"""Reads CCE C as a program, with a launch for each function."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from autotile.cce.evaluation import Evaluator, Variable
+from autotile.cce.extents import UNKNOWN, reaches, with_tensors
+from autotile.cce.findings import Warnings
+from autotile.cce.notes import ArgumentNote, Notes
+from autotile.cce.preprocessor import preprocess
+from autotile.cce.statements import BodyReader, located
+from autotile.cce.syntax import KERNEL, Node, c_ast, parse, quoted, statements_of
+from autotile.cce.types import PointerTo
+from autotile.cce.values import Arithmetic, element_type
+from autotile.cce.variables import Variables
+from autotile.errors import InputError
+from autotile.integers import round_up
+from autotile.isa.program import BLOCK_IDX, GM, Buffer, Launch, Pointer, Program
+from autotile.targets import DEFAULT_TARGET, SHIPPED_TARGETS, Target, resolve_target
+
+MOST_BLOCKS = 65535
+
+
+class Reading(NamedTuple):
+    program: Program
+    target: Target
+    is_printed: bool
+    """Whether our printer wrote it. Otherwise every argument is listed as an input."""
+    warnings: tuple[str, ...]
+
+
+def read_program(
+    source: str, target: Target | None, blocks: int | None, sizes: Sequence[int] | None = None
+) -> Reading:
+    """`blocks` is for the functions that record none. `sizes` are the arguments', in bytes."""
+    warnings = Warnings()
+    try:
+        code, comments = preprocess(source, warnings)
+        notes = Notes(comments)
+        reader = _Reader(target or _recorded_target(notes), notes, warnings)
+        for node in parse(code):
+            with located(node):
+                reader.declaration(node, blocks)
+        program = reader.program(sizes)
+    except RecursionError:
+        raise InputError("the source is nested too deeply") from None
+    recorded = [launch.blocks for launch in program.launches]
+    unused = f"the blocks that the source records, {recorded}, are used in place of {blocks}"
+    remarks = () if blocks in (None, *recorded) else (unused,)
+    return Reading(program, reader.target, notes.is_printed, (*remarks, *warnings.listed()))
+
+
+def _recorded_target(notes: Notes) -> Target:
+    name = notes.targets[0] if notes.is_printed else DEFAULT_TARGET
+    if name not in SHIPPED_TARGETS:
+        raise InputError(f"the source was generated for {name!r}: name that target")
+    return resolve_target(name)
+
+
+class _Reader:
+    def __init__(self, target: Target, notes: Notes, warnings: Warnings) -> None:
+        if len(notes.targets) > 1:
+            raise InputError(f"the source holds {len(notes.targets)} kernels; give one at a time")
+        self.target, self._notes, self._warnings = target, notes, warnings
+        self._evaluator = Evaluator(Arithmetic(target, notes.is_printed), warnings)
+        self._variables = Variables(self._evaluator, notes)
+        self._body = BodyReader(self._evaluator, self._variables)
+        self._arguments: dict[Buffer, ArgumentNote | None] = {}
+        self._launches: list[Launch] = []
+
+    def declaration(self, node: Node, blocks: int | None) -> None:
+        if not isinstance(node, c_ast.FuncDef):
+            self._body.statement(node)  # outside a function, only constants can be declared
+        elif KERNEL in node.decl.funcspec:
+            recorded = self._notes.blocks(node.coord.line)
+            with self._variables.scope():
+                self._launches.append(self._launch(node, blocks if recorded is None else recorded))
+        else:
+            raise InputError(f"{node.decl.name} is not __global__; only kernels can be read")
+
+    def _launch(self, function: Node, blocks: int | None) -> Launch:
+        name, variables = function.decl.name, self._variables
+        if blocks is None:
+            raise InputError(f"the source does not record the blocks of {name}: give their number")
+        if not 1 <= blocks <= MOST_BLOCKS:
+            raise InputError(f"a launch has 1 to {MOST_BLOCKS:,} blocks, not {blocks:,}")
+        variables.count(BLOCK_IDX, 0, blocks)
+        self._evaluator.variables["block_num"] = Variable(blocks)
+        self._bind_arguments(function.decl.type.args)
+        known = len(variables.buffers)
+        body = self._body.block(statements_of(function.body), c_ast.Return)
+        return Launch(name, blocks, tuple(variables.buffers[known:]), body)
+
+    def _bind_arguments(self, listed: Node) -> None:
+        parameters = [one for one in (listed.params if listed else ()) if quoted(one) != "`void`"]
+        buffers = [self._argument(parameter) for parameter in parameters]
+        if not self._launches:
+            notes = (self._notes.argument(parameter.coord.line) for parameter in parameters)
+            self._arguments = dict(zip(buffers, notes, strict=True))
+        elif [one.dtype for one in buffers] != [one.dtype for one in self._arguments]:
+            raise InputError("as launches of one kernel, all functions take the same arguments")
+        for parameter, buffer in zip(parameters, self._arguments, strict=True):
+            pointer, ctype = Pointer(buffer, buffer.dtype), self._evaluator.ctype(parameter)
+            self._evaluator.variables[parameter.name] = Variable(pointer, ctype)
+
+    def _argument(self, parameter: Node) -> Buffer:
+        with located(parameter):
+            ctype = self._evaluator.ctype(parameter)
+            if not isinstance(ctype, PointerTo) or ctype.memory != GM:
+                raise InputError(
+                    f"the argument {quoted(parameter)} is not a __gm__ pointer; "
+                    "give a scalar its value with #define"
+                )
+            return Buffer(parameter.name or "unnamed", GM, element_type(ctype), 0)
+
+    def program(self, sizes: Sequence[int] | None) -> Program:
+        if not self._launches:
+            raise InputError("the source has no __global__ function")
+        notes = self._arguments if all(self._arguments.values()) else {}
+        if not notes:
+            notes = self._inferred_notes()
+        if sizes is not None and len(sizes) != len(notes):
+            raise InputError(f"the kernel takes {len(notes)} arguments, not {len(sizes)}")
+        sizes = sizes or [note.size for note in notes.values() if note]
+        sized = {one: replace(one, size=size) for one, size in zip(notes, sizes, strict=True)}
+        inputs, outputs, workspaces = (
+            tuple(sized[one] for one, note in notes.items() if note and role in note.roles)
+            for role in ("input", "output", "workspace")
+        )
+        launches = (replace(one, body=with_tensors(one.body, sized)) for one in self._launches)
+        return Program(inputs, outputs, workspaces, tuple(launches))
+
+    def _inferred_notes(self) -> dict[Buffer, ArgumentNote | None]:
+        stops, written = dict.fromkeys(self._arguments, 0), set()
+        for launch in self._launches:
+            for tensor, is_store, stop, line in reaches(launch, self.target):
+                stops[tensor] = max(stops[tensor], round_up(stop, tensor.dtype.size))
+                if is_store:
+                    written.add(tensor)
+                if stop > UNKNOWN:
+                    self._warnings.add(
+                        line, f"{tensor.name} has no known size, so none of it is timed as in L2"
+                    )
+        return {
+            one: ArgumentNote(["input", "output"] if one in written else ["input"], stop)
+            for one, stop in stops.items()
+        }

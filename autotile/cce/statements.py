@@ -1,0 +1,131 @@
+"""Reads the body of a function."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from autotile.cce.evaluation import Evaluator, Variable, in_ub
+from autotile.cce.findings import SourceError
+from autotile.cce.intrinsics import read_call, scalar
+from autotile.cce.loops import counting
+from autotile.cce.syntax import Node, as_assignment, assigned_names, c_ast, quoted, statements_of
+from autotile.cce.values import Stray, Value
+from autotile.cce.variables import Variables
+from autotile.errors import AutotileError, InputError, suggest
+from autotile.integers import Int, Var
+from autotile.isa.instructions import INSTRUCTIONS
+from autotile.isa.program import Body, For, If, Statement, Store
+
+
+@contextmanager
+def located(node: Node) -> Iterator[None]:
+    try:
+        yield
+    except SourceError:
+        raise
+    except AutotileError as error:
+        raise SourceError(node.coord.line, str(error)) from None
+
+
+class BodyReader:
+    def __init__(self, evaluator: Evaluator, variables: Variables) -> None:
+        self._evaluator, self._variables = evaluator, variables
+        self._is_reached = True
+
+    def block(self, nodes: Sequence[Node], leave: type | None = None) -> Body:
+        """`leave` is the jump, `return` or `continue`, that goes to the end of this block."""
+        with self._variables.scope():
+            return tuple(self._statements(nodes, leave))
+
+    def _statements(self, nodes: Sequence[Node], leave: type | None) -> Iterator[Statement]:
+        for position, node in enumerate(nodes, 1):
+            is_last = position == len(nodes)
+            with located(node):
+                if type(node) is leave and is_last and not getattr(node, "expr", None):
+                    return
+                if _leaves_early(node, leave):
+                    rest = c_ast.Compound(nodes[position:])
+                    yield from self._branch(c_ast.If(node.cond, node.iftrue, rest), leave)
+                    return
+                yield from self.statement(node, leave if is_last else None)
+
+    def statement(self, node: Node, leave: type | None = None) -> Sequence[Statement]:
+        match node:
+            case c_ast.FuncCall(name=c_ast.ID(name=name)):
+                return (self._call(name, node),)
+            case c_ast.Decl():
+                return self._variables.declare(node)
+            case c_ast.Typedef():
+                self._evaluator.define_type(node)
+                return ()
+            case c_ast.For():
+                return self._loop(node)
+            case c_ast.If():
+                return self._branch(node, leave)
+            case c_ast.Compound():
+                return self.block(statements_of(node), leave)
+            case c_ast.DoWhile(cond=c_ast.Constant(value="0")):
+                return self.block(statements_of(node.stmt))
+            case c_ast.EmptyStatement():
+                return ()
+        if assignment := as_assignment(node):
+            return self._assign(*assignment)
+        raise InputError(f"cannot read {quoted(node)}")
+
+    def _call(self, name: str, node: Node) -> Statement:
+        evaluator = self._evaluator
+        if name not in INSTRUCTIONS:
+            known = suggest(name, evaluator.arithmetic.target.instructions)
+            hint = f"; {known}" if known.endswith("?") else ""
+            raise InputError(f"unknown intrinsic {name!r}{hint}")
+        try:
+            values = [evaluator.value(one) for one in (node.args.exprs if node.args else ())]
+            return read_call(name, values, node.coord.line, evaluator.arithmetic)
+        except AutotileError as error:
+            raise InputError(f"{name}: {error}") from None
+
+    def _assign(self, target: Node, op: str, source: Node) -> Sequence[Statement]:
+        evaluator = self._evaluator
+        value: Value = evaluator.value(c_ast.BinaryOp(op, target, source) if op else source)
+        if isinstance(target, c_ast.ID):
+            return self._variables.assign(target.name, value)
+        place = evaluator.place(target)
+        if isinstance(place, Stray) and not self._is_reached:
+            return ()  # AKG reports overflows to the runtime so, and get_status() flags none
+        pointer = in_ub(place)
+        return (Store(pointer, scalar(value, pointer.dtype), target.coord.line),)
+
+    def _loop(self, node: Node) -> Sequence[Statement]:
+        variables, changed = self._variables, list(assigned_names(node.stmt))
+        registers = variables.into_registers(changed)
+        head = counting(node, self._evaluator, changed)
+        name, first, limit, step = head
+        counter = Var(name)
+        start, stop = (first, limit) if step == 1 else (0, head.trips)
+        variables.count(counter, start, stop)
+        with variables.scope():
+            value = counter if step == 1 else counter * step + first
+            self._evaluator.variables[name] = Variable(value)
+            body = self.block(statements_of(node.stmt), c_ast.Continue)
+        is_outer = not isinstance(node.init, c_ast.DeclList)
+        after = variables.assign(name, first + head.trips * step) if is_outer else []
+        return (*registers, For(counter, start, stop, body), *after)
+
+    def _branch(self, node: Node, leave: type | None) -> Sequence[Statement]:
+        registers = self._variables.into_registers(assigned_names(node))
+        condition = self._evaluator.integer(node.cond)
+        then = self._side(node.iftrue, condition, True, leave)
+        return (*registers, If(condition, then, self._side(node.iffalse, condition, False, leave)))
+
+    def _side(self, node: Node, condition: Int, holds: bool, leave: type | None) -> Body:
+        was_reached = self._is_reached
+        self._is_reached &= not isinstance(condition, int) or bool(condition) == holds
+        body = self.block(statements_of(node), leave)
+        self._is_reached = was_reached
+        return body
+
+
+def _leaves_early(node: Node, leave: type | None) -> bool:
+    """Whether it is `if (...) { ...; leave; }`, to which all that follows is the `else`."""
+    if not isinstance(node, c_ast.If) or node.iffalse:
+        return False
+    return any(type(last) is leave for last in statements_of(node.iftrue)[-1:])

@@ -1,0 +1,117 @@
+"""From preprocessed CCE to a syntax tree, by way of the C99 that pycparser reads."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from pycparser import c_ast as c_ast  # type: ignore[import-untyped]
+from pycparser import c_generator, c_parser
+
+from autotile.cce.expressions import ADDRESS_SPACES
+from autotile.cce.findings import SourceError
+from autotile.cce.types import NAMED_TYPES
+
+Node: TypeAlias = Any
+
+KERNEL = "_Noreturn"
+"""The function specifier that stands in for `__global__`."""
+
+_RESPELLINGS = {
+    r'extern\s*"C"|\b__aicore__\b|\[\s*aicore\s*\]|\b__restrict(?:__)?\b': "",
+    r"\b__global__\b": KERNEL,
+    r"\bconstexpr\b": "const",
+}
+_CAST = re.compile(r"\b(?:static|reinterpret)_cast\s*<([\w\s*]+)>(?=\s*\()")
+_QUALIFIED = re.compile(
+    rf"({'|'.join(ADDRESS_SPACES.values())})(\s+(?:(?:const|volatile)\s+)*)(\w+)"
+)
+_COMPLAINT = re.compile(r"[^:]*:(\d+)(?::\d+)?: (.*)", re.DOTALL)
+
+
+def parse(code: str) -> list[Node]:
+    """The declarations. An address space is joined to its type's name, as in `__gm__half`."""
+    plain = _CAST.sub(r"(\1)", code)
+    for pattern, spelling in _RESPELLINGS.items():
+        plain = re.sub(pattern, lambda old, new=spelling: new + "\n" * old[0].count("\n"), plain)  # type: ignore[misc]
+    types = [*NAMED_TYPES, *{space + name for space, _, name in _QUALIFIED.findall(plain)}]
+    plain = "".join(f"typedef int {name};" for name in types) + _QUALIFIED.sub(r"\2\1\3", plain)
+    try:
+        declarations: list[Node] = c_parser.CParser().parse(plain).ext
+    except c_parser.ParseError as error:
+        lines = code.rstrip().split("\n")
+        found = _COMPLAINT.fullmatch(str(error))
+        line = min(int(found[1]), len(lines)) if found else _failing_line(plain)
+        text = _shortened(lines[line - 1].strip())
+        raise SourceError(
+            line, f"a syntax error, or an unknown type, at or before `{text}`"
+        ) from None
+    return declarations[len(types) :]
+
+
+def _failing_line(code: str) -> int:
+    """Some of pycparser's complaints name no line: find the first that draws the same one."""
+
+    def complaint(lines: list[str]) -> str:
+        try:
+            c_parser.CParser().parse("\n".join(lines))
+        except c_parser.ParseError as error:
+            return str(error)
+        return ""
+
+    lines = code.rstrip().split("\n")
+    whole = complaint(lines)
+    return bisect_left(range(len(lines)), True, key=lambda n: complaint(lines[:n]) == whole)
+
+
+def quoted(node: Node) -> str:
+    text = c_generator.CGenerator().visit(node).strip().split("\n")[0]
+    return f"`{_shortened(text)}`"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 100 else f"{text[:97]}..."
+
+
+def statements_of(node: Node) -> list[Node]:
+    if isinstance(node, c_ast.Compound):
+        return node.block_items or []
+    return [] if node is None else [node]
+
+
+def as_assignment(node: Node) -> tuple[Node, str, Node] | None:
+    """The target, the operator if any, and the value. `++i` is `i += 1`."""
+    if isinstance(node, c_ast.Assignment):
+        return node.lvalue, node.op.removesuffix("="), node.rvalue
+    if isinstance(node, c_ast.UnaryOp) and node.op.endswith(("++", "--")):
+        return node.expr, node.op[-1], c_ast.Constant("int", "1")
+    return None
+
+
+def names_in(node: Node) -> Iterator[str]:
+    if isinstance(node, c_ast.ID):
+        yield node.name
+    for child in node:
+        yield from names_in(child)
+
+
+def assigned_names(node: Node) -> Iterator[str]:
+    """The variables that a statement changes, of those that are declared outside it."""
+    if isinstance(node, c_ast.FuncCall):
+        return
+    if isinstance(node, c_ast.Compound):
+        declared = set()
+        for inner in statements_of(node):
+            if isinstance(inner, c_ast.Decl):
+                declared.add(inner.name)
+            yield from (name for name in assigned_names(inner) if name not in declared)
+    elif isinstance(node, c_ast.For):
+        yield from assigned_names(node.stmt)
+        yield from assigned_names(node.init)
+    elif isinstance(node, c_ast.DoWhile):
+        yield from assigned_names(node.stmt)
+    elif isinstance(node, c_ast.If):
+        yield from assigned_names(node.iftrue)
+        yield from assigned_names(node.iffalse)
+    elif (assignment := as_assignment(node)) and isinstance(assignment[0], c_ast.ID):
+        yield assignment[0].name

@@ -1,0 +1,65 @@
+"""Kernels that come as CCE source, from AKG, from people or from our own printer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from autotile.errors import InputError
+from autotile.isa.program import Program
+from autotile.simulator import executor
+from autotile.simulator.timer import Timing, time_program
+from autotile.targets import Target, resolve_target
+
+
+@dataclass(frozen=True, eq=False)
+class ForeignKernel:
+    """All times are modelled."""
+
+    program: Program = field(repr=False)
+    target: Target
+    timing: Timing = field(repr=False)
+    warnings: list[str]
+    """What the reader assumed, and then what each `run` let pass."""
+    is_ours: bool = field(repr=False)
+
+    @property
+    def cycles(self) -> float:
+        """Of all launches, without the cost of launching them."""
+        return self.timing.cycles
+
+    @property
+    def time_us(self) -> float:
+        return self.timing.time_us
+
+    def run(self, *arrays: NDArray[Any]) -> None:
+        """Execute the instructions on one array for each argument, and write to them in place.
+        The workspaces of our own kernels may be left out."""
+        found = executor.run_in_place(self.program, self.target, arrays, lenient=not self.is_ours)
+        self.warnings.extend(warning for warning in found if warning not in self.warnings)
+
+
+def read_cce(
+    source: str,
+    target: str | Path | Mapping[str, Any] | Target | None = None,
+    blocks: int | None = None,
+    *,
+    cache: str = "cold",
+    sizes: Sequence[int] | None = None,
+) -> ForeignKernel:
+    """Our own sources record their target, blocks and sizes. For others the target is ascend910
+    unless given, and the arguments' `sizes` in bytes are what the loads and stores can reach."""
+    from autotile.cce.reader import read_program
+
+    if not isinstance(source, str):
+        raise InputError(f"read_cce takes the text of a kernel, not a {type(source).__name__}")
+    if blocks is not None and (isinstance(blocks, bool) or not isinstance(blocks, Integral)):
+        raise InputError(f"blocks must be a whole number, not {blocks!r}")
+    chosen = None if target is None else resolve_target(target)
+    program, chip, is_ours, warnings = read_program(
+        source.removeprefix("\ufeff"), chosen, blocks and int(blocks), sizes
+    )
+    return ForeignKernel(program, chip, time_program(program, chip, cache), [*warnings], is_ours)

@@ -124,7 +124,7 @@ class Overlaps:
                 if one.phase in counts:
                     counts[one.phase] = min(one.stride, one.tap.most - back * one.stride)
             operands = source.view(dims, shift), image.view(dims)
-            builder.emit(Map("add", image.view(dims), operands, tuple(counts.values())))
+            builder.emit(Map("add", image.view(dims), operands, tuple(counts.values()), exact=True))
 
 
 class _Reading:

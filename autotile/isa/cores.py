@@ -23,17 +23,18 @@ class Cores(NamedTuple):
 
 def cores_of(launch: Launch, target: Target) -> Cores:
     """The cube cores if any instruction needs them, and otherwise the vector cores."""
-    if _CUBE_INSTRUCTIONS.isdisjoint(_called(launch.body)):
+    if _CUBE_INSTRUCTIONS.isdisjoint(called(launch.body)):
         return Cores(target.vector_cores, (UB,))
     own = tuple(memory for memory in CUBE_MEMORIES if memory in target.memories)
     return Cores(target.cores, own if target.cube_is_separate else (*own, UB))
 
 
-def _called(body: Body) -> Iterator[str]:
+def called(body: Body) -> Iterator[str]:
+    """The name of each call."""
     for statement in body:
         if isinstance(statement, Call):
             yield statement.name
         elif isinstance(statement, For):
-            yield from _called(statement.body)
+            yield from called(statement.body)
         elif isinstance(statement, If):
-            yield from _called(statement.then + statement.otherwise)
+            yield from called(statement.then + statement.otherwise)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from autotile.errors import ExecutionError, suggest
+from autotile.isa.atomics import atomics
 from autotile.isa.copies import copies
 from autotile.isa.description import Field, Instruction, OperandKind, Special
 from autotile.isa.elementwise import elementwise
@@ -23,7 +24,6 @@ _CONTROL: Mapping[str, Mapping[str, OperandKind]] = {
     "pipe_barrier": {"pipe": Special.PIPE},
     "set_vector_mask": {"hi": Special.MASK, "lo": Special.MASK},
     "set_va_reg_sb": {"register": Special.VA_REGISTER, "addresses": Special.ADDRESSES},
-    "set_atomic_none": {},
     "set_mask_norm": {},
 }
 
@@ -31,6 +31,7 @@ INSTRUCTIONS: Mapping[str, Instruction] = {
     instruction.name: instruction
     for instruction in (
         *(Instruction(name, Pipe.S, operands) for name, operands in _CONTROL.items()),
+        *atomics(),
         *copies(),
         *elementwise(),
         *reductions(),

@@ -52,6 +52,26 @@ class Transpose(VectorOperation):
 
 
 @dataclass(frozen=True, eq=False)
+class TransposeSquare(VectorOperation):
+    """One dense square of 16-bit elements."""
+
+    obeys_mask = False
+    cost_operands = ()
+
+    def repeats(self, arguments: Arguments) -> float:
+        return 1
+
+    def decode(self, arguments: Arguments) -> Action:
+        dtype: DType = arguments["src"]
+        square = Pattern(dtype, 1, 0, range(dtype.lanes**2))
+        return Action(
+            (Access("src", square),),
+            (Access("dst", square),),
+            lambda values: (values.reshape(dtype.lanes, -1).T.flatten(),),
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class BroadcastToBlocks(VectorOperation):
     """Each repeat takes eight elements, and fills a block with each."""
 
@@ -98,6 +118,7 @@ def shuffles() -> Iterator[Instruction]:
     steps = {"repeat": REPEAT, "dst_repeat": Field(16), "src_repeat": Field(16)}
     for bits in (16, 32):
         yield Transpose(f"scatter_vnchwconv_b{bits}", Pipe.V, pairs | steps, "vnchwconv")
+    yield TransposeSquare("vtranspose", Pipe.V, {"dst": IN_UB, "src": IN_UB}, "vnchwconv")
     yield Extract("vextract", Pipe.V, {"dst": IN_UB, "src": IN_UB, "config": EXTRACT}, "vextract")
     # No source gives the width of these strides: 8 bits is a guess.
     strides = {"dst_block": Field(8), "dst_repeat": Field(8), "repeat": REPEAT}

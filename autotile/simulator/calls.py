@@ -8,6 +8,7 @@ from autotile.dtypes import DType
 from autotile.errors import ExecutionError
 from autotile.integers import Symbolic
 from autotile.isa.arithmetic import as_scalar
+from autotile.isa.atomics import AtomicMode, SetAtomic
 from autotile.isa.description import (
     Action,
     Choice,
@@ -19,7 +20,7 @@ from autotile.isa.description import (
 from autotile.isa.instructions import INSTRUCTIONS, operands
 from autotile.isa.operands import VA_PAIRS, check_range, check_type, named_operands
 from autotile.isa.patterns import Pattern
-from autotile.isa.program import GM, Addresses, Call, Pipe, Pointer
+from autotile.isa.program import CTRL, GM, Addresses, Call, Pipe, Pointer
 from autotile.isa.shuffles import HALVES
 from autotile.isa.words import WORD_BITS, Word
 from autotile.simulator.core import AddressList, Core, Thunk
@@ -44,7 +45,11 @@ class CallCompiler:
             return self._operation(_Site(core, instruction, given))
         if isinstance(instruction, RegisterWrite):
             return self._set_register(instruction, core.compile(given["config"]))
+        if isinstance(instruction, SetAtomic):
+            return lambda: setattr(core, "atomic", instruction.applied_to(core.atomic))
         match call.name:
+            case "set_ctrl":
+                return self._set_control(core.compile(given["config"]))
             case "set_flag":
                 flag = self._flag(given)
                 return lambda: core.ordering.set_flag(flag())
@@ -101,6 +106,15 @@ class CallCompiler:
 
         return set_register
 
+    def _set_control(self, config: Thunk) -> Thunk:
+        core = self._core
+
+        def set_control() -> None:
+            core.variables[CTRL] = word = config()
+            core.atomic = AtomicMode.of_control(word)
+
+        return set_control
+
     def _set_addresses(self, register: str, addresses: Addresses) -> Thunk:
         core, base = self._core, addresses.base
         offset = core.compile(base.offset + addresses.offsets[0])
@@ -148,7 +162,8 @@ class CallCompiler:
             if step := begin():
                 (bursts,) = step.action.compute(*step.read())
                 pattern = cast(Pattern, step.action.writes[0].pattern)
-                core.global_memory.store(pipe, buffer, offset() * size, pattern, bursts)
+                start, adds = offset() * size, core.atomic.adds(buffer)
+                core.global_memory.store(pipe, buffer, start, pattern, bursts, adds)
 
         return load if operand == "src" else store
 

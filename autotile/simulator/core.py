@@ -8,8 +8,9 @@ from autotile.dtypes import BOOL, U8, DType
 from autotile.errors import ExecutionError
 from autotile.integers import OPERATORS, Int, Op, Symbolic, Var
 from autotile.isa.arithmetic import as_scalar
+from autotile.isa.atomics import AtomicMode
 from autotile.isa.patterns import Array
-from autotile.isa.program import BLOCK_IDX, UB, Buffer, Element, Literal, Pipe, Pointer
+from autotile.isa.program import BLOCK_IDX, CTRL, UB, Buffer, Element, Literal, Pipe, Pointer
 from autotile.isa.words import Packed
 from autotile.simulator.global_memory import GlobalMemory
 from autotile.simulator.local_memory import LocalMemory, Place
@@ -44,11 +45,13 @@ class Core:
         self.mask: int | None = None
         self.address_lists: dict[str, AddressList] = {}
         self.registers: dict[str, int] = {}
+        self.atomic = AtomicMode()
         self._is_dirty = False
 
     def start_block(self, block: int) -> None:
         self.variables.clear()
-        self.variables[BLOCK_IDX] = block
+        self.variables.update({BLOCK_IDX: block, CTRL: 0})
+        self.atomic = AtomicMode()
         self.ordering = self.global_memory.start_block()
         self.mask = None
         self.address_lists.clear()

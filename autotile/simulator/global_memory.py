@@ -1,12 +1,14 @@
 """Loads and stores of global memory, and the races between them."""
 
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import count
 
 import numpy as np
 
 from autotile.errors import ExecutionError
+from autotile.isa.arithmetic import calculate
 from autotile.isa.patterns import Array, Pattern
 from autotile.isa.program import Buffer, Pipe, Program
 from autotile.simulator.ordering import Ordering
@@ -23,6 +25,7 @@ class GlobalMemory:
         self._epochs = count(1)
         self._block_starts: list[int] = []
         self._store_pipes: dict[Buffer, Pipe] = {}
+        self._plain_stamps: defaultdict[Buffer, set[int]] = defaultdict(set)
 
     def start_launch(self) -> None:
         self._block_starts = []
@@ -41,15 +44,23 @@ class GlobalMemory:
         return values.view(np.uint8)
 
     def store(
-        self, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern, values: Array
+        self, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern, values: Array, adds: bool
     ) -> None:
+        """Atomic adds race with plain stores, but not with one another."""
         tensor = self._tensor(buffer)
         if buffer not in self._writable:
             raise ExecutionError(f"it stores to {buffer.name}, which is only an input")
         self._store_pipes[buffer] = pipe
         bursts, stamp = _bursts(tensor.buffer, offset, pattern), self._ordering.current(pipe)
+        if adds:
+            terms = (one.view(buffer.dtype.numpy) for one in (tensor.load(bursts)[0], values))
+            values = calculate(np.add, buffer.dtype, *terms)
+        else:
+            self._plain_stamps[buffer].add(stamp)
         replaced = tensor.store(bursts, values.view(tensor.raw), stamp)
         racing = self._racing(buffer, replaced, pipe)
+        if racing is not None and adds:
+            racing &= np.isin(replaced, list(self._plain_stamps[buffer]))
         if racing is not None and racing.any():
             element = f"{buffer.name}[{bursts.indices()[racing][0]}]"
             block = bisect(self._block_starts, replaced[racing][0]) - 1

@@ -90,7 +90,7 @@ dtypes: [float16, float32, int32, int8, uint8, bool]
 
 # From the intrinsic lists of the same platform file. An empty list means any type.
 instructions:
-  set_flag wait_flag pipe_barrier set_vector_mask set_va_reg_sb set_atomic_none: []
+  set_flag wait_flag pipe_barrier set_vector_mask set_va_reg_sb set_atomic_none set_ctrl: []
   copy_gm_to_ubuf copy_ubuf_to_gm copy_ubuf_to_ubuf: []
   set_fmatrix set_padding set_fcol2img copy_gm_to_cbuf copy_ubuf_to_cbuf copy_cbuf_to_ubuf: []
   load_cbuf_to_ca load_cbuf_to_cb img2col_cbuf_to_ca img2col_cbuf_to_ub: [float16, int8, uint8]
@@ -105,7 +105,8 @@ instructions:
   vrelu vcmax vcmin vcgadd vcgmax vcgmin: [float16]
   vand vor vnot: [uint16]
   vector_dup: [float16, float32, int32, uint16]
-  scatter_vnchwconv_b16: [float16, uint16]
+  vmla vmadd: [float16, float32]
+  scatter_vnchwconv_b16 vtranspose: [float16, uint16]
   vconv_f162f32 vconv_f322f16 vconv_f322f16o vconv_s82f16 vconv_u82f16 vconv_s322f32: []
   vconv_f162s8 vconv_f162s8a vconv_f162s8f vconv_f162s8c vconv_f162s8z: []
   vconv_f162u8 vconv_f162u8a vconv_f162u8f vconv_f162u8c vconv_f162u8z: []

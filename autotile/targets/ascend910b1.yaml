@@ -108,6 +108,7 @@ dtypes: [float16, float32, bfloat16, int32, int8, uint8, bool]
 # From the intrinsic lists of the platform file, and the CCE manual. An empty list means any type.
 instructions:
   set_flag wait_flag pipe_barrier set_vector_mask set_va_reg_sb set_atomic_none set_mask_norm: []
+  set_atomic_add set_atomic_f16 set_atomic_f32 set_atomic_bf16 set_atomic_s32 set_atomic_s8: []
   copy_gm_to_ubuf copy_ubuf_to_gm copy_ubuf_to_ubuf: []
   copy_gm_to_ubuf_align_b8 copy_ubuf_to_gm_align_b8: [int8, uint8, bool]
   copy_gm_to_ubuf_align_b16 copy_ubuf_to_gm_align_b16: [float16, bfloat16, uint16]
@@ -130,7 +131,8 @@ instructions:
   vcmpv_ne vcmpv_lt vcmpv_gt vcmpv_le vcmpv_ge: [float16, float32]
   vand vor vnot: [uint16]
   vector_dup vbrcb: [float16, bfloat16, float32, int32, uint16]
-  scatter_vnchwconv_b16: [float16, uint16]
+  vmla vmadd: [float16, float32]
+  scatter_vnchwconv_b16 vtranspose: [float16, uint16]
   scatter_vnchwconv_b32: [float32, int32]
   vconv_f162f32 vconv_bf162f32 vconv_s82f16 vconv_u82f16: []
   vconv_f322f16 vconv_f322f16r vconv_f322f16a vconv_f322f16f vconv_f322f16c vconv_f322f16z: []

@@ -49,13 +49,12 @@ class ProgressBar:
 
 
 def tuning_summary(workload: Workload, result: TuneResult) -> str:
-    gain = result.baseline_time_us / result.time_us
     used, size = result.memory["UB"], workload.target.memories["UB"]
     proof = "; none is faster" if result.gap == 0 else ""
     return (
         f"{workload.name} on {workload.target.name}\n"
         f"  dims    {_dims(result.dims)}\n"
-        f"  time    {result.time_us:.2f} us modelled, {gain:.2f}x as fast as the heuristic\n"
+        f"  time    {result.time_us:.2f} us {result.timing}, {_gain(result)}\n"
         f"  UB      {used:,} of {size:,} bytes ({used / size:.0%})\n"
         f"  trials  {result.trials:,} run now, of {result.space_size:,} legal tilings{proof}\n"
         f"  result  {VERIFIED[result.verified]}"
@@ -75,8 +74,7 @@ def import_summary(summary: ImportSummary) -> str:
 
 
 def outcome_fields(workload: Workload, outcome: TuneResult | Failure) -> dict[str, object]:
-    fields = asdict(outcome)
-    return _labels(workload) | fields | ({"timing": "modelled"} if "time_us" in fields else {})
+    return _labels(workload) | asdict(outcome)
 
 
 def kernel_fields(workload: Workload, kernel: Kernel) -> dict[str, object]:
@@ -90,6 +88,13 @@ def kernel_fields(workload: Workload, kernel: Kernel) -> dict[str, object]:
         "memory": dict(kernel.memory),
         "source": kernel.source,
     }
+
+
+def _gain(result: TuneResult) -> str:
+    baseline = "AKG's own tiler" if result.backend == "akg" else "the heuristic"
+    if result.baseline_time_us is None:
+        return f"where {baseline} fails"
+    return f"{result.baseline_time_us / result.time_us:.2f}x as fast as {baseline}"
 
 
 def _labels(workload: Workload) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """Search spaces: the dims that are worth trying, all of which compile."""
 
 from autotile.spaces.space import Space
+from autotile.spaces.table import Table
 
-__all__ = ["Space"]
+__all__ = ["Space", "Table"]

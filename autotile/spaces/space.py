@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -19,6 +19,7 @@ from autotile.lowering.dims import MOST_BLOCKS
 from autotile.spaces.candidates import expand, narrow, thin
 from autotile.spaces.declaration import Declaration, declaration
 from autotile.spaces.enumeration import enumerate_points
+from autotile.spaces.table import Table
 from autotile.workloads import Narrowing, Workload
 
 MOST_TILE_SHAPES = 6000
@@ -28,13 +29,12 @@ CORE_COUNTS = ("blocks", "split_k")
 """Knobs for which `whole` means all cores."""
 
 
-class Space:
-    """The legal dims of a workload. `points` has a row for each, and a column for each knob."""
+class Space(Table):
+    """The legal dims of a workload."""
 
     def __init__(self, workload: Workload) -> None:
         design = design_for(workload)
         knobs, declared = design.knobs, declaration(design.space_file or workload.space_file)
-        self.knobs = knobs.names
         with fields.at(workload.origin), fields.at("space"):
             rules = _rules(knobs, workload.space)
             listed = [name for name, rule in rules.items() if rule.values]
@@ -55,46 +55,11 @@ class Space:
         if not len(points):
             build(workload, {name: min(values) for name, values in candidates.items()})
             raise InputError(f"{workload.origin}: space: no combination of these values is legal")
-        points.flags.writeable = False
-        self.points = points
-        self.heuristic = self[int(np.abs(np.log(points / wanted)).sum(axis=1).argmin())]
-        """The dims that need no search, or the nearest to them that the workload allows."""
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    def __getitem__(self, row: int) -> dict[str, int]:
-        return dict(zip(self.knobs, self.points[row].tolist(), strict=True))
-
-    def __iter__(self) -> Iterator[dict[str, int]]:
-        return map(self.__getitem__, range(len(self)))
-
-    def __contains__(self, dims: object) -> bool:
-        return isinstance(dims, Mapping) and self._key(dims) in self._rows
-
-    def index(self, dims: Mapping[str, int]) -> int:
-        return self._rows[self._key(dims)]
-
-    def sample(self, n: int, seed: int = 0) -> list[dict[str, int]]:
-        """`min(n, len(self))` different dims."""
-        if n < 0 or seed < 0:
-            raise InputError(f"n and seed must be 0 or more, not {n} and {seed}")
-        rows = np.random.default_rng(seed).choice(len(self), min(n, len(self)), replace=False)
-        return [self[row] for row in rows]
+        super().__init__(knobs.names, points, heuristic)
 
     @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256(repr(self.knobs).encode() + self.points.tobytes()).hexdigest()
-
-    @cached_property
-    def _rows(self) -> dict[tuple[object, ...], int]:
-        return {tuple(point): row for row, point in enumerate(self.points.tolist())}
-
-    def _key(self, dims: Mapping[str, int]) -> tuple[object, ...]:
-        return tuple(map(dims.get, self.knobs)) if len(dims) == len(self.knobs) else ()
-
-    def __repr__(self) -> str:
-        return f"<Space of {len(self):,} dims over {', '.join(self.knobs)}>"
 
 
 def _rules(knobs: AnyKnobs, space: Mapping[str, Narrowing]) -> dict[str, Narrowing]:

@@ -77,8 +77,11 @@ class Store:
         """The trials that failed verification."""
         return [_trial(row) for row in self._rows(_REFUTED_BY_KEY, key._asdict())]
 
-    def open_study(self, key: Key, workload: Workload) -> int:
-        """The id under which to write. The study takes the workload's present name."""
+    def open_study(
+        self, key: Key, workload: Workload, seeds: Iterable[Mapping[str, int]] = ()
+    ) -> int:
+        """The id under which to write. The study takes the workload's present name, but keeps the
+        seeds with which it was first opened."""
         labels = {
             "name": workload.name,
             "target": workload.target.name,
@@ -90,9 +93,13 @@ class Store:
             op=workload.op,
             family_digest=digest(workload.family()),
             sizes=_sizes(workload),
+            seeds=[dict(dims) for dims in seeds],
         )
         upsert = insert.on_conflict_do_update(index_elements=KEY_COLUMNS, set_=labels)
         return int(self._rows(upsert.returning(studies.c.id))[0].id)
+
+    def seeds(self, study: int) -> list[dict[str, int]]:
+        return list(self._rows(sa.select(studies.c.seeds).where(studies.c.id == study))[0].seeds)
 
     def add_trials(self, study: int, new: Iterable[Trial]) -> None:
         """Append trials, less those that another writer has already run."""
@@ -104,7 +111,7 @@ class Store:
             with self.transaction():
                 self.connection.execute(self._insert(trials).on_conflict_do_nothing(), rows)
 
-    def offer_winner(self, study: int, trial: Trial, baseline_time_us: float) -> bool:
+    def offer_winner(self, study: int, trial: Trial, baseline_time_us: float | None) -> bool:
         """Make `trial` the winner, and say so, unless it is rejected or the winner is as fast."""
         with self.transaction():
             self.add_trials(study, [trial])
@@ -127,10 +134,15 @@ class Store:
             for deposed in self._rows(depose.returning(winners.c.baseline_time_us)):
                 self._promote_fastest(verified, deposed.baseline_time_us)
 
-    def _promote_fastest(self, among: sa.ColumnElement[bool], baseline_time_us: float) -> bool:
+    def _promote_fastest(
+        self, among: sa.ColumnElement[bool], baseline_time_us: float | None
+    ) -> bool:
         fastest = (
             sa.select(
-                trials.c.study_id, trials.c.id, trials.c.time_us, sa.literal(baseline_time_us)
+                trials.c.study_id,
+                trials.c.id,
+                trials.c.time_us,
+                sa.literal(baseline_time_us, sa.Double),
             )
             .where(among)
             .order_by(trials.c.time_us, trials.c.id)

@@ -12,6 +12,8 @@ from autotile.workloads import Workload
 
 Verified = Literal["full", "sampled", "off", "failed"]
 
+AKG_RELEASE = "1.10.0"
+
 
 class Key(NamedTuple):
     """Everything that changes a tiling's time. Trials under one key make up a study."""
@@ -24,15 +26,15 @@ class Key(NamedTuple):
     model_version: str
 
     @classmethod
-    def of(cls, workload: Workload) -> Self:
-        """The key of today's compiler, timed by today's model."""
+    def of(cls, workload: Workload, backend: str = "native", timing: str = "modelled") -> Self:
+        """The key of today's compiler and model. A measured time owes nothing to the model."""
         return cls(
             workload_digest=digest(workload.identity()),
             target_digest=workload.target.fingerprint,
-            backend="native",
-            timing="modelled",
-            compiler_version=str(COMPILER_VERSION),
-            model_version=str(COST_MODEL_VERSION),
+            backend=backend,
+            timing=timing,
+            compiler_version=AKG_RELEASE if backend == "akg" else str(COMPILER_VERSION),
+            model_version=str(COST_MODEL_VERSION) if timing == "modelled" else "",
         )
 
 
@@ -55,7 +57,7 @@ class Winner:
     """The workload, as `Workload.from_dict` reads it."""
     dims: Mapping[str, int]
     time_us: float
-    baseline_time_us: float
+    baseline_time_us: float | None
     verified: Verified
 
 

@@ -26,6 +26,8 @@ studies = sa.Table(
     # To find the nearest shape.
     sa.Column("family_digest", sa.Text, nullable=False),
     sa.Column("sizes", sa.JSON, nullable=False),
+    # Dims to try early. They never change, so that a run can be resumed.
+    sa.Column("seeds", sa.JSON, nullable=False),
     # For exports and reports.
     sa.Column("name", sa.Text, nullable=False),
     sa.Column("op", sa.Text, nullable=False),
@@ -54,5 +56,5 @@ winners = sa.Table(
     sa.Column("trial_id", sa.Integer, sa.ForeignKey("trials.id"), nullable=False),
     # The trial's time again, so that one statement can replace a winner only by a faster one.
     sa.Column("time_us", sa.Double, nullable=False),
-    sa.Column("baseline_time_us", sa.Double, nullable=False),
+    sa.Column("baseline_time_us", sa.Double),
 )

@@ -1,6 +1,8 @@
 """The search for a workload's fastest dims."""
 
 from autotile.tuning.batch import Failure, tune_each
-from autotile.tuning.tuner import TuneResult, tune
+from autotile.tuning.settings import Settings
+from autotile.tuning.studies import TuneResult
+from autotile.tuning.tuner import tune
 
-__all__ = ["Failure", "TuneResult", "tune", "tune_each"]
+__all__ = ["Failure", "Settings", "TuneResult", "tune", "tune_each"]

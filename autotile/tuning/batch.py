@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from autotile.errors import AutotileError, CapacityError, StoreError
 from autotile.spaces import Space
 from autotile.store import Database
-from autotile.tuning.tuner import Progress, TuneResult, check_settings, tune
+from autotile.tuning.settings import Settings
+from autotile.tuning.studies import Progress, TuneResult
+from autotile.tuning.tuner import tune_with
 from autotile.workloads import Workload
 
 
@@ -18,18 +20,15 @@ class Failure:
 def tune_each(
     workloads: Sequence[Workload],
     db: Database,
-    trials: int,
-    seed: int,
-    sampler: str,
+    settings: Settings,
     progress: Progress,
 ) -> Iterator[tuple[Workload, TuneResult | Failure]]:
     """Yield each workload's outcome as it finishes. Bad input is raised before `db` is opened."""
-    check_settings(trials, seed, sampler)
     _check_spaces(workloads)
     for workload in workloads:
         outcome: TuneResult | Failure
         try:
-            outcome = tune(workload, db, trials, seed, sampler, progress=progress)
+            outcome = tune_with(workload, db, settings, progress)
         except StoreError:
             raise
         except AutotileError as error:

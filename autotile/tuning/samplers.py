@@ -3,7 +3,7 @@
 import abc
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from optuna.distributions import BaseDistribution, IntDistribution
 from optuna.samplers import BaseSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
-from autotile.spaces import Space
+from autotile.spaces import Table
 from autotile.tuning.local_search import local_search
 
 
@@ -26,9 +26,16 @@ class LegalSampler(BaseSampler):
     row: int
     """The running trial's row."""
 
-    def __init__(self, space: Space, tile_knobs: Sequence[str], seed: int) -> None:
+    def __init__(
+        self,
+        space: Table,
+        tile_knobs: Sequence[str],
+        seed: int,
+        seeds: Sequence[Mapping[str, int]] = (),
+    ) -> None:
+        """`seeds` are dims of the space, to try right after the heuristic's."""
         self._points = space.points
-        self._start = space.index(space.heuristic)
+        self._start = [space.index(dims) for dims in (space.heuristic, *seeds)]
         self._values = dict(zip(space.knobs, map(np.unique, space.points.T), strict=True))
         self._columns = {knob: column for column, knob in enumerate(space.knobs)}
         self._tiles = [self._columns[knob] for knob in tile_knobs]
@@ -48,7 +55,7 @@ class LegalSampler(BaseSampler):
         """
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
-        self._rows = self._rows or itertools.chain([self._start], self.propose(study))
+        self._rows = self._rows or itertools.chain(self._start, self.propose(study))
         self.row = next(row for row in self._rows if math.isnan(self._times[row]))
 
     def after_trial(

@@ -4,26 +4,15 @@ from collections.abc import Callable, Iterator, Mapping
 
 import optuna
 
-from autotile.errors import AutotileError
-from autotile.kernels import build
-from autotile.spaces import Space
+from autotile.spaces import Table
 from autotile.store import Trial
 from autotile.tuning.samplers import LegalSampler
-from autotile.workloads import Workload
 
 Scorer = Callable[[Mapping[str, int]], Trial]
 
 
-def model_trial(workload: Workload, dims: Mapping[str, int]) -> Trial:
-    """Compile a candidate, and time it on the model."""
-    try:
-        return Trial(dims, time_us=build(workload, dims).time_us)
-    except AutotileError as error:
-        return Trial(dims, rejection=str(error))
-
-
 def search(
-    space: Space, sampler: LegalSampler, budget: int, score: Scorer, stored: Mapping[int, Trial]
+    space: Table, sampler: LegalSampler, budget: int, score: Scorer, stored: Mapping[int, Trial]
 ) -> Iterator[Trial | None]:
     """Run the sampler's first `budget` proposals: yield each new trial, and None for a stored one.
 

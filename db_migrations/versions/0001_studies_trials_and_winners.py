@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("model_version", sa.Text, nullable=False),
         sa.Column("family_digest", sa.Text, nullable=False),
         sa.Column("sizes", sa.JSON, nullable=False),
+        sa.Column("seeds", sa.JSON, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("op", sa.Text, nullable=False),
         sa.Column("target", sa.Text, nullable=False),
@@ -49,5 +50,5 @@ def upgrade() -> None:
         sa.Column("study_id", sa.Integer, sa.ForeignKey("studies.id"), primary_key=True),
         sa.Column("trial_id", sa.Integer, sa.ForeignKey("trials.id"), nullable=False),
         sa.Column("time_us", sa.Double, nullable=False),
-        sa.Column("baseline_time_us", sa.Double, nullable=False),
+        sa.Column("baseline_time_us", sa.Double),
     )

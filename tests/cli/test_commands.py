@@ -7,10 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 import autotile
+from autotile.backends import native
 from autotile.cli import app
 from autotile.errors import VerificationError
 from autotile.kernels import PASSES
-from autotile.tuning import tuner
 
 RELU = "op: relu\ninputs: {x: {shape: [40000], dtype: float16}}\n"
 EXP = RELU.replace("relu", "exp")
@@ -109,7 +109,7 @@ def test_a_wrong_winner_does_not_stop_the_other_workloads(monkeypatch):
             raise VerificationError("y[7] differs")
         return "full"
 
-    monkeypatch.setattr(tuner, "verify_kernel", verify)
+    monkeypatch.setattr(native, "verify", verify)
     Path("two.yaml").write_text(f"{EXP}---\n{RELU}")
     failed, tuned = json.loads(tune("two.yaml", "--json", status=1).stdout)
     assert (failed["error"], tuned["verified"]) == ("y[7] differs", "full")
@@ -133,7 +133,7 @@ def test_nothing_ends_in_a_traceback(monkeypatch, error, message):
     def verify(kernel):
         raise error
 
-    monkeypatch.setattr(tuner, "verify_kernel", verify)
+    monkeypatch.setattr(native, "verify", verify)
     assert message in tune("op.yaml", status=1).stderr
 
 

@@ -1,9 +1,10 @@
 import pytest
 
 import autotile
+from autotile.backends import native
 from autotile.errors import DimsError, InputError, VerificationError
 from autotile.store import Key, open_for_reading
-from autotile.tuning import search, tuner
+from autotile.tuning import studies
 
 SAMPLERS = ["auto", "tpe", "random", "grid"]
 
@@ -49,7 +50,7 @@ def test_an_interrupted_run_ends_as_an_uninterrupted_one(workload, sampler, tmp_
 
 
 def test_trials_reach_the_store_while_the_run_goes_on(workload, monkeypatch):
-    monkeypatch.setattr(tuner, "WRITE_INTERVAL_S", -1)
+    monkeypatch.setattr(studies, "WRITE_INTERVAL_S", -1)
     seen = []
     quick(workload, trials=3, progress=lambda *_: seen.append(len(stored_trials(workload))))
     assert seen == [0, 1, 2]
@@ -89,14 +90,14 @@ def test_a_finished_narrow_space_does_not_finish_a_wide_one(make_workload, workl
 
 
 def test_a_rejected_candidate_is_stored_with_its_reason(workload, monkeypatch):
-    heuristic, build = autotile.space(workload).heuristic, search.build
+    heuristic, build = autotile.space(workload).heuristic, native.build
 
     def fussy_build(workload, dims):
         if dims != heuristic:
             raise DimsError("no event id is left")
         return build(workload, dims)
 
-    monkeypatch.setattr(search, "build", fussy_build)
+    monkeypatch.setattr(native, "build", fussy_build)
     assert quick(workload).dims == heuristic
     assert [trial.rejection for trial in stored_trials(workload)[1:]] == 13 * [
         "no event id is left"
@@ -114,7 +115,7 @@ def test_a_wrong_winner_is_loud_and_never_comes_back(workload, monkeypatch):
         raise VerificationError("y[7] differs")
 
     wrong = quick(workload)
-    monkeypatch.setattr(tuner, "verify_kernel", mismatch)
+    monkeypatch.setattr(native, "verify", mismatch)
     with pytest.raises(VerificationError, match="differs"):
         quick(workload, verify=True)
     assert stored_winner(workload) is None

@@ -24,12 +24,13 @@ def tune(
     """Find, verify and store each workload's fastest dims."""
     from autotile.cli import display
     from autotile.loading import load
-    from autotile.tuning import Failure, tune_each
+    from autotile.tuning import Failure, Settings, tune_each
 
+    settings = Settings(trials, seed, sampler)
     workloads = [workload for file in files for workload in load(file, target)]
     outcomes, bar = [], display.ProgressBar()
     try:
-        for workload, outcome in tune_each(workloads, db, trials, seed, sampler, bar.update):
+        for workload, outcome in tune_each(workloads, db, settings, bar.update):
             bar.clear()
             outcomes.append(display.outcome_fields(workload, outcome))
             if isinstance(outcome, Failure):

@@ -1,0 +1,45 @@
+"""What the tuner asks of a backend."""
+
+import abc
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotile.spaces import Table
+from autotile.store import Key, Trial, Verified
+from autotile.workloads import Workload
+
+Dims = Mapping[str, int]
+
+
+class Backend(abc.ABC):
+    """One workload's candidates, and the means to judge them."""
+
+    workload: Workload
+    key: Key
+    """Under which its trials are stored."""
+    space: Table
+    """Its heuristic is tried first, and is the baseline."""
+    tile_knobs: Sequence[str]
+
+    @abc.abstractmethod
+    def score(self, dims: Dims) -> Trial:
+        """A candidate that fails is a trial with a rejection, never an exception."""
+
+    @abc.abstractmethod
+    def verify(self, dims: Dims) -> Verified:
+        """Execute the kernel. A wrong result is a VerificationError."""
+
+    @abc.abstractmethod
+    def memory(self, dims: Dims) -> dict[str, int]:
+        """The kernel's peak bytes in each on-chip memory."""
+
+
+class GuidedBackend(Backend):
+    """A backend whose trials are so dear that it chooses them itself, for the `auto` sampler."""
+
+    @abc.abstractmethod
+    def propose(self, times: NDArray[np.float64]) -> Iterator[int]:
+        """Rows of the space to try. The caller fills in each one's time before it asks for the
+        next: NaN is untried, and infinite is rejected."""

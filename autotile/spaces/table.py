@@ -1,0 +1,59 @@
+"""A finite set of dims, whichever compiler they are for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotile.errors import InputError
+
+
+class Table:
+    """`points` has a row for each dims, and a column for each knob."""
+
+    def __init__(
+        self, knobs: Sequence[str], points: NDArray[np.int64], heuristic: Mapping[str, int]
+    ) -> None:
+        points.flags.writeable = False
+        self.knobs, self.points = tuple(knobs), points
+        self.heuristic = self.nearest(heuristic)
+        """The dims that need no search, or the nearest to them that the workload allows."""
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, row: int) -> dict[str, int]:
+        return dict(zip(self.knobs, self.points[row].tolist(), strict=True))
+
+    def __iter__(self) -> Iterator[dict[str, int]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, dims: object) -> bool:
+        return isinstance(dims, Mapping) and self._key(dims) in self._rows
+
+    def index(self, dims: Mapping[str, int]) -> int:
+        return self._rows[self._key(dims)]
+
+    def nearest(self, dims: Mapping[str, int]) -> dict[str, int]:
+        """The row that differs from `dims` by the smallest ratios, in the knobs that both have."""
+        shared = [column for column, knob in enumerate(self.knobs) if knob in dims]
+        wanted = [dims[self.knobs[column]] for column in shared]
+        return self[int(np.abs(np.log(self.points[:, shared] / wanted)).sum(axis=1).argmin())]
+
+    def sample(self, n: int, seed: int = 0) -> list[dict[str, int]]:
+        """`min(n, len(self))` different dims."""
+        if n < 0 or seed < 0:
+            raise InputError(f"n and seed must be 0 or more, not {n} and {seed}")
+        rows = np.random.default_rng(seed).choice(len(self), min(n, len(self)), replace=False)
+        return [self[row] for row in rows]
+
+    @cached_property
+    def _rows(self) -> dict[tuple[object, ...], int]:
+        return {tuple(point): row for row, point in enumerate(self.points.tolist())}
+
+    def _key(self, dims: Mapping[str, int]) -> tuple[object, ...]:
+        return tuple(map(dims.get, self.knobs)) if len(dims) == len(self.knobs) else ()
+
+    def __repr__(self) -> str:
+        return f"<Space of {len(self):,} dims over {', '.join(self.knobs)}>"

@@ -1,9 +1,9 @@
-"""Where a database is, and how to connect to it."""
+"""Where a database is."""
 
-import functools
 import os
-import sqlite3
+import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -14,14 +14,15 @@ from autotile.errors import InputError, StoreError
 Database = str | os.PathLike[str] | sa.URL | None
 """A path, an SQLAlchemy URL or ":memory:". None means $AUTOTILE_DB, or else autotile.db."""
 
-LOCK_TIMEOUT_S = 60
+_MEANT_AS_URL = re.compile(r"://|^postgres(ql)?(\+\w+)?:|:[^/\\]*@|\bpassword\s*=", re.IGNORECASE)
+_PASSWORD_RUNS_ON = re.compile(r"[@?].*@")  # its tail would be taken for the host, and shown
 
 
 class NotAStoreError(StoreError, InputError):
     """What was named as the database is missing, or is not one that this release can use."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Location:
     url: sa.URL
 
@@ -29,76 +30,45 @@ class Location:
     def of(cls, db: Database) -> Self:
         if db is None:
             db = os.environ.get("AUTOTILE_DB") or "autotile.db"
-        if db == "":
-            raise NotAStoreError('the database\'s name is empty; use ":memory:" to keep nothing')
-        if isinstance(db, str) and "://" in db:
-            try:
-                db = sa.make_url(db)
-            except (sa.exc.ArgumentError, ValueError):
-                # The text is not repeated: it may hold a password.
-                raise NotAStoreError("the database URL is malformed") from None
-        if not isinstance(db, sa.URL):
-            db = sa.URL.create("sqlite", database=os.fspath(db))
-        if db.get_backend_name() not in ("sqlite", "postgresql"):
-            raise NotAStoreError(f"{cls(db)}: a database URL starts with sqlite or postgresql")
-        return cls(db)
+        url = db if isinstance(db, sa.URL) else _parse(os.fspath(db))
+        if url.drivername in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg")
+        if url.get_backend_name() not in ("sqlite", "postgresql"):
+            raise NotAStoreError(f"{cls(url)}: a database URL starts with sqlite or postgresql")
+        return cls(url)
 
     def __str__(self) -> str:
-        return str(self.path or self.url.set(query={}).render_as_string(hide_password=True))
+        """For messages. The query is left out, since it can hold a password too."""
+        plain = self.url.set(drivername=self.url.get_backend_name(), query={})
+        return str(self.path or plain.render_as_string(hide_password=True))
+
+    @property
+    def on_server(self) -> bool:
+        return self.url.get_backend_name() != "sqlite"
 
     @property
     def in_memory(self) -> bool:
-        return self._is_sqlite and self.url.database in (None, "", ":memory:")
+        return not self.on_server and self.url.database in (None, "", ":memory:")
 
-    @property
+    @cached_property
     def path(self) -> Path | None:
         """The file, for a database that is one."""
-        if self._is_sqlite and not self.in_memory:
-            return Path(str(self.url.database)).expanduser()
-        return None
-
-    @property
-    def _is_sqlite(self) -> bool:
-        return self.url.get_backend_name() == "sqlite"
-
-    def connect(self, *, writing: bool) -> sa.Connection:
-        if not self._is_sqlite:
-            return _server_engine(self.url).connect()
-        uri = _file_uri(self.path.resolve(), writing) if self.path else "file::memory:"
-        return _sqlite_engine(uri, writing).connect()
+        if self.on_server or self.in_memory:
+            return None
+        return Path(str(self.url.database)).expanduser()
 
 
-def _file_uri(path: Path, writing: bool) -> str:
-    if writing:
-        return f"{path.as_uri()}?mode=rwc"
-    # A WAL reader makes side files. Where it may not, and no writer has, it must do without.
-    may_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
-    if not may_write and not Path(f"{path}-wal").exists():
-        return f"{path.as_uri()}?immutable=1"
-    # Unlike "ro", "rw" removes the side files on closing. It accepts a write-protected file.
-    return f"{path.as_uri()}?mode=rw"
-
-
-# Engines are kept for their compiled statements; with no pool they hold nothing open.
-
-
-@functools.lru_cache(maxsize=16)
-def _server_engine(url: sa.URL) -> sa.Engine:
+def _parse(text: str) -> sa.URL:
+    """No refusal repeats the text: it may hold a password."""
+    if not text:
+        raise NotAStoreError('the database\'s name is empty; use ":memory:" to keep nothing')
+    if not _MEANT_AS_URL.search(text):
+        return sa.URL.create("sqlite", database=text)
+    if _PASSWORD_RUNS_ON.search(text) and not text.startswith("sqlite"):
+        raise NotAStoreError("in a database URL's user and password, write @ as %40 and ? as %3F")
     try:
-        return sa.create_engine(url, poolclass=sa.NullPool)
-    except ImportError as error:
-        raise StoreError(f"{Location(url)}: its driver, {error.name}, is not installed") from error
-
-
-@functools.lru_cache(maxsize=16)
-def _sqlite_engine(uri: str, writing: bool) -> sa.Engine:
-    def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(uri, uri=True, timeout=LOCK_TIMEOUT_S, isolation_level=None)
-        connection.execute("PRAGMA foreign_keys = ON" if writing else "PRAGMA query_only = ON")
-        return connection
-
-    # A writer takes the lock at once: SQLite does not wait for one that it has to upgrade.
-    begin = "BEGIN IMMEDIATE" if writing else "BEGIN"
-    engine = sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
-    sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
-    return engine
+        return sa.make_url(text.strip())
+    except (sa.exc.ArgumentError, ValueError):
+        raise NotAStoreError(
+            "the database URL is malformed; its form is postgresql://USER:PASSWORD@HOST:PORT/NAME"
+        ) from None

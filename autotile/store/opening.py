@@ -1,8 +1,8 @@
 """Opening a database: make sure that it is ours before anything is written, then migrate it."""
 
+import json
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import resources
@@ -10,7 +10,8 @@ from importlib import resources
 import sqlalchemy as sa
 
 from autotile.errors import StoreError
-from autotile.store.location import LOCK_TIMEOUT_S, Database, Location, NotAStoreError
+from autotile.store import postgres, sqlite
+from autotile.store.location import Database, Location, NotAStoreError
 from autotile.store.queries import Store
 from autotile.store.schema import REVISIONS, VERSION_TABLE, metadata
 
@@ -22,16 +23,16 @@ _SELECT_REVISION = sa.table(VERSION_TABLE, sa.column("version_num")).select()
 def open_for_writing(db: Database) -> Iterator[Store]:
     """The store, created or brought up to date if need be."""
     location = Location.of(db)
-    if location.path and not location.path.parent.is_dir():
-        raise NotAStoreError(f"{location}: its folder does not exist")
     with _connect(location, writing=True) as connection:
+        if location.path:
+            sqlite.check_intact(connection, location.path)
         with connection.begin():
             if location.in_memory:
                 metadata.create_all(connection, checkfirst=False)
             elif _revision(connection, location) != REVISIONS[-1]:
                 _migrate(connection)
         if location.path:
-            _enable_wal(connection)
+            sqlite.enable_wal(connection)
         yield Store(connection)
 
 
@@ -55,16 +56,20 @@ def open_for_reading(db: Database, *, must_exist: bool = False) -> Iterator[Stor
 @contextmanager
 def _connect(location: Location, *, writing: bool) -> Iterator[sa.Connection]:
     """A connection whose failures, for as long as it is open, are StoreErrors."""
-    if location.path and location.path.is_dir():
-        raise NotAStoreError(f"{location} is a folder, not a database")
+    connect = postgres.connect if location.on_server else sqlite.connect
     try:
-        with location.connect(writing=writing) as connection:
+        with connect(location, writing=writing) as connection:
             yield connection
     except (sa.exc.SQLAlchemyError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
-        if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
-            raise NotAStoreError(f"{location} is not an autotile database") from error
-        raise StoreError(f"{location}: {cause}") from error
+        if isinstance(cause, sqlite3.Error):
+            raise sqlite.failure(location, cause) from error
+        summary = str(cause).partition("\n")[0]
+        if getattr(error, "connection_invalidated", False):
+            summary = f"the server went away ({summary}); what was stored is kept"
+        raise StoreError(f"{location}: {summary}") from error
+    except json.JSONDecodeError as error:
+        raise NotAStoreError(f"{location} is damaged: one of its rows is not JSON") from error
 
 
 def _revision(connection: sa.Connection, location: Location) -> str | None:
@@ -75,6 +80,8 @@ def _revision(connection: sa.Connection, location: Location) -> str | None:
     if VERSION_TABLE not in tables:
         raise NotAStoreError(f"{location} is not an autotile database: it holds other tables")
     revision: str | None = connection.scalar(_SELECT_REVISION)
+    if revision is None:
+        raise NotAStoreError(f"{location} is damaged: it does not say which schema it has")
     if revision not in REVISIONS:
         raise NotAStoreError(
             f"{location} is from a newer release of autotile (schema {revision}; "
@@ -92,17 +99,3 @@ def _migrate(connection: sa.Connection) -> None:
     config.set_main_option("script_location", folder.replace("%", "%%"))
     with _ALEMBIC_LOCK:
         command.upgrade(config, "head")
-
-
-def _enable_wal(connection: sa.Connection) -> None:
-    """Switch the journal. SQLite does not wait for the lock here, so a lost race is run again."""
-    deadline = time.monotonic() + LOCK_TIMEOUT_S
-    while True:
-        try:
-            connection.connection.execute("PRAGMA journal_mode = WAL").close()
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-        else:
-            return

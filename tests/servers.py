@@ -1,0 +1,62 @@
+"""Servers for the tests to use, each on a free loopback port with its files in a new folder."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+PASSWORD = "hunter2-of-the-tests"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Postgres:
+    """A throw-away server that asks for a password."""
+
+    @staticmethod
+    def programs():
+        """The folder of initdb and pg_ctl, which Debian keeps off the PATH."""
+        folders = [*os.get_exec_path(), *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
+        initdb = shutil.which("initdb", path=os.pathsep.join(folders))
+        return initdb and Path(initdb).resolve().parent
+
+    def __init__(self):
+        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="autotile-postgres-"))
+        self.user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        (self.folder / "password").write_text(PASSWORD)
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self._run("initdb", "--no-sync", "-U", "team", "-A", "scram-sha-256", "--pwfile=password")
+        self.start()
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off"
+        self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def remove(self):
+        self.crash()
+        shutil.rmtree(self.folder)
+
+    def url(self, name):
+        return f"postgresql://team:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        name = f"db_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def _run(self, program, *arguments):
+        command = [self.programs() / program, "-D", "data", *arguments]
+        subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.PIPE)

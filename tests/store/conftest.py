@@ -1,0 +1,21 @@
+import pytest
+from servers import Postgres
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not Postgres.programs():
+        pytest.skip("needs PostgreSQL's server programs (Debian: apt-get install postgresql)")
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_db(request, db, monkeypatch):
+    """A new default database, of each kind in turn."""
+    if request.param == "sqlite":
+        return str(db)
+    url = request.getfixturevalue("postgres").new_database()
+    monkeypatch.setenv("AUTOTILE_DB", url)
+    return url

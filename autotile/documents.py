@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,31 +22,63 @@ _SCALARS = {
     "merge": r"<<",
 }
 _TUPLE = re.compile(r"\(([-\w\s,]|[(\[][-\w\s,]*[)\]])*\)(?=\s*[,\]}#])")
+_SPACE = re.compile(r"\s*")
 
 
 def read_documents(path: str | Path) -> list[object]:
     """The documents of a file, apart from empty ones. A `.json` or `.info` file holds one."""
-    try:
-        data = Path(path).read_bytes()
+    data = read_bytes(path)
+    with _reading(path):
         if Path(path).suffix.lower() in (".json", ".info"):
             documents = [json.loads(data, object_pairs_hook=_without_repeats)]
         else:
             documents = list(yaml.load_all(data, _Loader))
+    return [document for document in documents if document is not None]
+
+
+def read_json_values(path: str | Path) -> list[tuple[int, object]]:
+    """JSON values that follow one another, as in JSON lines, each with the line where it starts."""
+    text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_without_repeats)
+    values, line, start, end = [], 1, 0, 0
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line, start = line + text.count("\n", start, space.end()), space.end()
+        with _reading(path, line):
+            value, end = decoder.raw_decode(text, start)
+        values.append((line, value))
+    return values
+
+
+def read_text(path: str | Path) -> str:
+    data = read_bytes(path)
+    with _reading(path):
+        return data.decode(json.detect_encoding(data))
+
+
+def read_bytes(path: str | Path) -> bytes:
+    try:
+        return Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+@contextmanager
+def _reading(path: str | Path, line: int | None = None) -> Iterator[None]:
+    """Turn what the parsers raise into refusals. `line` is for those that name none."""
+    place = f"{path}, line {line}" if line else path
+    try:
+        yield
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        place = f"{path}, line {error.problem_mark.line + 1}" if error.problem_mark else place
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise InputError(f"{path}{line}: not valid YAML: {cause}") from None
+        raise InputError(f"{place}: not valid YAML: {cause}") from None
     except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: not UTF-8 or UTF-16 text: {error.reason}") from None
+        raise InputError(f"{place}: not UTF-8 or UTF-16 text: {error.reason}") from None
     except RecursionError:
-        raise InputError(f"{path}: nested too deeply") from None
+        raise InputError(f"{place}: nested too deeply") from None
     except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
-    return [document for document in documents if document is not None]
+        raise InputError(f"{place}: {error}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

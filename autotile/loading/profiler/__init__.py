@@ -1,0 +1,1 @@
+"""The `op_summary` and `kernel_details` CSV files of Ascend's profiler."""

@@ -1,0 +1,84 @@
+"""A profile as workloads with their times."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from autotile.errors import InputError
+from autotile.loading.model import Coverage, Model, Skipped, merge_equal
+from autotile.loading.profiler.operators import Call, read_call
+from autotile.loading.profiler.table import Launches, Task, read_tasks
+from autotile.loading.profiler.tensors import read_operands
+from autotile.targets import Target
+from autotile.workloads import Workload
+
+_AI_CORES = ("", "AI_CORE", "AI_VECTOR_CORE", "MIX_AIC", "MIX_AIV", "AIV")
+
+
+@dataclass(frozen=True)
+class Profiled:
+    workload: Workload
+    times_us: list[float]
+    assumed: str | None
+
+
+@dataclass(frozen=True)
+class Profile:
+    kernels: list[Profiled]
+    skipped: list[Skipped]
+    total_us: float
+    """Of every row, the skipped ones too."""
+
+
+def read_profile(path: Path, target: Target | None, cache: str) -> Profile:
+    tasks, kernels = read_tasks(path), []
+    names, counts = dict[tuple[str, str], str](), Counter[tuple[str, str]]()
+    for task, launches in tasks.items():
+        origin = f"{path}, line {launches.line}"
+        try:
+            kernels.append(_profiled(task, launches, target, cache, origin))
+        except InputError as error:
+            cause = task.op, str(error).removeprefix(f"{origin}: ")
+            names.setdefault(cause, launches.name)
+            counts[cause] += launches.count
+    skipped = [Skipped(name, *cause, counts[cause]) for cause, name in names.items()]
+    return Profile(kernels, skipped, sum(sum(launches.times_us) for launches in tasks.values()))
+
+
+def profiled_model(path: Path, target: Target | None) -> Model:
+    profile = read_profile(path, target, cache="cold")
+    workloads = merge_equal(kernel.workload for kernel in profile.kernels)
+    launches = sum(workload.count for workload in workloads)
+    covered_us = sum(sum(kernel.times_us) for kernel in profile.kernels)
+    coverage = (
+        Coverage("launches", launches, launches + sum(row.count for row in profile.skipped)),
+        Coverage("us of profiled time", covered_us, profile.total_us),
+    )
+    assumptions = (
+        f"{kernel.workload.name}: assumed {kernel.assumed}, as the profiler records no attributes"
+        for kernel in profile.kernels
+        if kernel.assumed
+    )
+    return Model(
+        path.name, workloads, tuple(profile.skipped), coverage, (*dict.fromkeys(assumptions),)
+    )
+
+
+def _profiled(
+    task: Task, launches: Launches, target: Target | None, cache: str, origin: str
+) -> Profiled:
+    if task.core.upper() not in _AI_CORES:
+        raise InputError(f"runs on {task.core}, not on the AI cores")
+    inputs = read_operands(task.input_shapes, task.input_dtypes, task.input_formats)
+    outputs = []
+    if task.output_dtypes:
+        outputs = read_operands(task.output_shapes, task.output_dtypes, task.output_formats)
+    reading = read_call(Call(task.op, inputs, outputs))
+    labels = {"name": launches.name, "count": launches.count, "cache": cache}
+    workload = Workload.from_dict(reading.document | labels, target=target, origin=origin)
+    result = workload.computation.results[0].tensor
+    # A convolution's result has whole fractals of channels, so it may hold more than the row says.
+    if outputs and math.prod(result.shape) < math.prod(outputs[0].shape):
+        raise InputError(f"the inputs give {list(result.shape)}, not {list(outputs[0].shape)}")
+    return Profiled(workload, launches.times_us, reading.assumed)

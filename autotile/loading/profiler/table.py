@@ -1,0 +1,134 @@
+"""The rows of a profiler's CSV file, gathered by what they compute."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autotile import fields
+from autotile.documents import read_text
+from autotile.errors import InputError
+
+_TITLES = {
+    "name": ("Op Name", "Name"),
+    "op": ("OP Type", "Type"),
+    "core": ("Task Type", "Accelerator Core"),
+    "time": ("Task Duration(us)", "Duration(us)"),
+    "input_shapes": ("Input Shapes",),
+    "input_dtypes": ("Input Data Types",),
+    "input_formats": ("Input Formats",),
+    "output_shapes": ("Output Shapes",),
+    "output_dtypes": ("Output Data Types",),
+    "output_formats": ("Output Formats",),
+}
+"""Each column's title in `op_summary`, and in `kernel_details` if that differs."""
+_REQUIRED = ("op", "input_shapes", "input_dtypes")
+_LINES_ABOVE_HEADER = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    """A kind of launch, in the words of the file. A cell that the profiler left open is empty."""
+
+    op: str
+    core: str
+    input_shapes: str
+    input_dtypes: str
+    input_formats: str
+    output_shapes: str
+    output_dtypes: str
+    output_formats: str
+
+
+@dataclass
+class Launches:
+    """The rows of one task. The name and the line are those of the first."""
+
+    name: str
+    line: int
+    count: int = 0
+    times_us: list[float] = field(default_factory=list)
+
+
+def read_tasks(path: Path) -> dict[Task, Launches]:
+    text, tasks = read_text(path), dict[Task, Launches]()
+    with fields.at(str(path)):
+        delimiter, header_line, titles = _find_header(text)
+        columns = _columns(titles)
+    for line, row in _rows(path, text, delimiter, header_line):
+        if row == titles:  # files of several devices, joined
+            continue
+        with fields.at(f"{path}, line {line}"):
+            if any(row[len(titles) :]) or len(row) <= max(columns.values()):
+                raise InputError(f"{len(row)} cells, but the header has {len(titles)}")
+            cells = {key: _cell(row[columns[key]]) if key in columns else "" for key in _TITLES}
+            name, time = cells.pop("name"), cells.pop("time")
+            launches = tasks.setdefault(Task(**cells), Launches(name or cells["op"], line))
+            launches.count += 1
+            if time:
+                with fields.at(titles[columns["time"]]):
+                    launches.times_us.append(_duration(time, delimiter))
+    if not tasks:
+        raise InputError(f"{path}: holds no row below its header")
+    return tasks
+
+
+def _find_header(text: str) -> tuple[str, int, list[str]]:
+    """A spreadsheet may have saved the file with another delimiter, or with a title above."""
+    wanted = set(map(_squeezed, _TITLES["op"]))
+    lines = itertools.islice(io.StringIO(text, newline=""), _LINES_ABOVE_HEADER)
+    for number, line in enumerate(lines, start=1):
+        for delimiter in ",;\t":
+            titles = [title.strip().strip('"') for title in line.split(delimiter)]
+            if wanted.intersection(map(_squeezed, titles)):
+                return delimiter, number, titles
+    raise InputError(
+        "no column is headed 'OP Type' or 'Type'; "
+        "expected the profiler's op_summary or kernel_details file"
+    )
+
+
+def _columns(titles: list[str]) -> Mapping[str, int]:
+    squeezed, columns = list(map(_squeezed, titles)), {}
+    for key, spellings in _TITLES.items():
+        if title := next((one for one in spellings if _squeezed(one) in squeezed), None):
+            if squeezed.count(_squeezed(title)) > 1:
+                raise InputError(f"the column {title!r} is repeated")
+            columns[key] = squeezed.index(_squeezed(title))
+        elif key in _REQUIRED:
+            raise InputError(
+                f"the column {spellings[0]!r} is missing; the profiler writes it from level 1 up"
+            )
+    return columns
+
+
+def _rows(path: Path, text: str, delimiter: str, header: int) -> Iterator[tuple[int, list[str]]]:
+    lines = itertools.islice(io.StringIO(text, newline=""), header, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                yield header + reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {header + reader.line_num}: {error}") from None
+
+
+def _squeezed(title: str) -> str:
+    return re.sub(r"[\W_]", "", title.casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
+
+
+def _cell(text: str) -> str:
+    """The profiler puts shapes in quotes of their own, lest a spreadsheet take them for numbers."""
+    return "" if text.upper() == "N/A" else text.strip('"')
+
+
+def _duration(text: str, delimiter: str) -> float:
+    """A spreadsheet parts cells by semicolons where the comma is its decimal mark."""
+    if delimiter == ";" and re.fullmatch(r"\d+,\d+", text):
+        text = text.replace(",", ".")
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", text):
+        raise fields.expected("microseconds as a plain number, such as 1580.25", text)
+    return float(text)

@@ -23,6 +23,7 @@ _WINNERS = (
     sa.select(
         *(studies.c[name] for name in KEY_COLUMNS),
         studies.c.workload,
+        studies.c.target,
         trials.c.dims,
         trials.c.verified,
         winners.c.time_us,
@@ -32,6 +33,8 @@ _WINNERS = (
     .order_by(studies.c.id)
 )
 _WINNER_BY_KEY = _WINNERS.where(_matching(*KEY_COLUMNS))
+_WINNERS_OF_WORKLOAD = _WINNERS.where(_matching("workload_digest", "backend"))
+_STUDY_BY_KEY = sa.select(studies.c.id).where(_matching(*KEY_COLUMNS))
 _FAMILY = (
     sa.select(studies.c.workload_digest, studies.c.sizes)
     .join(winners)
@@ -60,6 +63,11 @@ class Store:
         """Every study's winner, whichever versions of the compiler and the model chose it."""
         return [_winner(row) for row in self._rows(_WINNERS)]
 
+    def former_winners(self, key: Key) -> list[Winner]:
+        """The same workload's, on the same backend, under other keys. The newest comes first."""
+        found = map(_winner, reversed(self._rows(_WINNERS_OF_WORKLOAD, key._asdict())))
+        return [winner for winner in found if winner.key != key]
+
     def nearest_winners(self, workload: Workload, limit: int) -> Iterator[Winner]:
         """The winners of the same computation on other shapes, by distance in log shape."""
         key, here = Key.of(workload), _log(_sizes(workload))
@@ -76,6 +84,9 @@ class Store:
     def refuted(self, key: Key) -> list[Trial]:
         """The trials that failed verification."""
         return [_trial(row) for row in self._rows(_REFUTED_BY_KEY, key._asdict())]
+
+    def has_study(self, key: Key) -> bool:
+        return bool(self._rows(_STUDY_BY_KEY, key._asdict()))
 
     def open_study(
         self, key: Key, workload: Workload, seeds: Iterable[Mapping[str, int]] = ()
@@ -178,7 +189,9 @@ def _trial(row: Any) -> Trial:
 def _winner(row: Any) -> Winner:
     key = Key(*row[: len(KEY_COLUMNS)])
     dims = json.loads(row.dims)
-    return Winner(key, row.workload, dims, row.time_us, row.baseline_time_us, row.verified)
+    return Winner(
+        key, row.workload, dims, row.time_us, row.baseline_time_us, row.verified, row.target
+    )
 
 
 def _sizes(workload: Workload) -> list[int]:

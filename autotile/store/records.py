@@ -59,6 +59,8 @@ class Winner:
     time_us: float
     baseline_time_us: float | None
     verified: Verified
+    target: str
+    """Its name."""
 
 
 def canonical_json(content: object) -> str:

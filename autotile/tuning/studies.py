@@ -12,6 +12,7 @@ from autotile.spaces import Table
 from autotile.store import Store, Trial, Verified
 from autotile.tuning.samplers import SAMPLERS, LegalSampler
 from autotile.tuning.search import search
+from autotile.tuning.seeds import open_seeded
 from autotile.tuning.settings import Settings
 from autotile.workloads import Workload
 
@@ -44,7 +45,7 @@ class TuneResult:
 
 def run_study(backend: Backend, store: Store, settings: Settings, progress: Progress) -> TuneResult:
     workload, key, space = backend.workload, backend.key, backend.space
-    study = store.open_study(key, workload)
+    study = open_seeded(store, key, workload)
     budget = min(settings.trials, len(space))
     sampler = _sampler(backend, settings, budget, store.seeds(study))
     steps = search(space, sampler, budget, backend.score, _by_row(store.trials(key), space))

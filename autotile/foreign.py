@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from autotile.errors import InputError
+from autotile.errors import AutotileError, InputError
 from autotile.isa.program import Program
 from autotile.simulator import executor
 from autotile.simulator.timer import Timing, time_program
@@ -63,3 +63,15 @@ def read_cce(
         source.removeprefix("\ufeff"), chosen, blocks and int(blocks), sizes
     )
     return ForeignKernel(program, chip, time_program(program, chip, cache), [*warnings], is_ours)
+
+
+def read_cce_file(path: Path, target: str | None, blocks: int | None, cache: str) -> ForeignKernel:
+    """Bytes that are not UTF-8 do no harm in a comment, and are a syntax error elsewhere."""
+    try:
+        source = path.read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    try:
+        return read_cce(source, target, blocks, cache=cache)
+    except AutotileError as error:
+        raise InputError(f"{path}: {error}") from None

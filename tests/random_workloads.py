@@ -27,7 +27,7 @@ def random_workload(seed, huge=False, family=None):
     if draw.chance(0.25) and not huge:
         target["ub_bytes"] = draw.choice([4096, 16384, 65536])
     emitter = {"bisect": draw.chance(0.7), "cover_protect": draw.chance(0.7)}
-    return {**keys, "target": target, "emitter": emitter}
+    return {**keys, "target": target, "emitter": emitter, "cache": draw.choice(["cold", "warm"])}
 
 
 def random_dims(workload, seed):
@@ -219,6 +219,8 @@ class Program:
         draw, count = self.draw, self.draw.choice([1, 1, 1, 2, 2, 3])
         for n in range(count):
             self.line(f"y{n}", is_result=n == count - 1 or draw.chance(0.5))
+        if draw.chance(0.15):
+            self.reshaped(*self.known[-1])
         if not self.inputs:
             self.new_input([], "float16")
         compute = "\n".join(self.lines)
@@ -236,10 +238,26 @@ class Program:
             alike = [x for x, spec in self.inputs.items() if spec == self.outputs[name]]
             if alike and alike[0] not in taken and draw.chance(0.7):
                 self.outputs[name]["overwrites"] = alike[0]
-        else:  # this read gives the indices their extents
-            body = f"{body} + {element(self.new_input(shape, self.dtype(is_float)), axes)}"
-        self.lines.append(f"{element(name, axes)} = {body}")
+        bounded = [f"{axis} < {self.extents[axis]}" for axis in axes]
+        self.lines.append(f"{element(name, axes if is_result else bounded)} = {body}")
         self.known.append((name, axes, is_float))
+
+    def reshaped(self, source, axes, is_float):
+        """A further result: the same elements in another shape, or a condition on them."""
+        draw, extents = self.draw, [self.extents[axis] for axis in axes]
+        factors = draw.sample(extents, len(extents))
+        cut = draw.randint(0, len(factors))
+        shape = [math.prod(factors[:cut]), math.prod(factors[cut:])]
+        flat = f"(p * {shape[1]} + q)"
+        subscripts = [
+            f"{flat} // {math.prod(extents[n + 1 :])} % {extent}"
+            for n, extent in enumerate(extents)
+        ]
+        value, dtype = element(source, subscripts), self.dtype(is_float)
+        if draw.chance(0.2):
+            value, dtype = f"{value} > 0", "bool"
+        self.outputs["z"] = {"shape": shape, "dtype": dtype}
+        self.lines.append(f"z[p, q] = {value}")
 
     def some_of(self, axes, share):
         chosen = [axis for axis in axes if self.draw.chance(share)]
@@ -268,6 +286,8 @@ class Program:
         if free and draw.chance(0.55):
             over = draw.sample(free, draw.randint(1, min(len(free), 3)))
             clauses = " ".join(f"for {axis} in range({self.extents[axis]})" for axis in over)
+            if len(axes) > 1 and draw.chance(0.3):
+                return f"sum({self.product(axes, over, is_float, depth - 1)} {clauses})"
             body = self.value([*axes, *over], is_float, depth - 1)
             if draw.chance(0.15):
                 return f"sum({body} {clauses} if {self.condition([*axes, *over], 0)})"
@@ -292,6 +312,19 @@ class Program:
                 lambda: f"({operand()}) ** {draw.choice([2, 3])}",
             ]
         return draw.choice(forms)()
+
+    def product(self, axes, over, is_float, depth):
+        """Each factor has an axis that the other lacks, as the cube needs."""
+        draw = self.draw
+        dtype = draw.choice([*draw.floats, "float16"]) if is_float else "int8"
+        factors = []
+        for lacking in draw.sample(axes, 2):
+            own = [axis for axis in (*axes, *over) if axis != lacking]
+            if depth and draw.chance(0.3):
+                factors.append(f"{dtype}({self.value(own, is_float, depth - 1)})")
+            else:
+                factors.append(self.read_input(own, dtype))
+        return " * ".join(factor if is_float else f"int32({factor})" for factor in factors)
 
     def position(self, axes, is_float):
         index = self.index(axes)[0]

@@ -1,26 +1,32 @@
 """A short seeded run of the hunt for miscompiles."""
 
-from contextlib import suppress
-
 import pytest
-from random_workloads import random_dims, random_workload
+from hunting import Case, case_of, outcome_of, shrunk
 
-import autotile
-from autotile.verification import verify
+from autotile.errors import VerificationError
+from autotile.lowering.graph import functions
 
 SEEDS_IN_A_TEST = 15
-MOST_CORE_CYCLES = 500_000
-"""Kernels that take longer are also slow to execute."""
 
 
 @pytest.mark.parametrize("first", range(0, 8 * SEEDS_IN_A_TEST, SEEDS_IN_A_TEST))
 def test_random_kernels_give_the_reference_result(first):
-    verified = 0
-    for seed in range(first, first + SEEDS_IN_A_TEST):
-        workload = autotile.Workload.from_dict(random_workload(seed))
-        with suppress(autotile.CapacityError):
-            kernel = autotile.compile(workload, dims=random_dims(workload, seed))
-            if kernel.cycles * min(kernel.blocks, 32) < MOST_CORE_CYCLES:
-                verify(kernel)
-                verified += 1
-    assert verified >= SEEDS_IN_A_TEST // 3
+    outcomes = [outcome_of(case_of(seed)) for seed in range(first, first + SEEDS_IN_A_TEST)]
+    assert outcomes.count("right") >= SEEDS_IN_A_TEST // 3
+
+
+def test_a_planted_miscompile_is_found_and_shrunk(monkeypatch):
+    monkeypatch.setitem(functions.FUNCTIONS, "sigmoid", functions.tanh)
+    tensor = {"shape": [43], "dtype": "float32"}
+    document = {
+        "op": "planted",
+        "target": {"base": "ascend910"},
+        "inputs": {"a": tensor, "b": tensor},
+        "outputs": {"y": tensor},
+        "compute": "y[i] = b[i] + 2 * sigmoid(abs(a[i]))",
+    }
+    case = Case(document, {"i": 16, "blocks": 2})
+    with pytest.raises(VerificationError) as found:
+        outcome_of(case)
+    small, _ = shrunk(case, found.value)
+    assert (small.document["compute"], small.dims) == ("y[i] = sigmoid(a[i])", {})

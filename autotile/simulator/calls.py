@@ -42,7 +42,7 @@ class CallCompiler:
         core, given = self._core, named_operands(call, self._core.target)
         instruction = INSTRUCTIONS[call.name]
         if isinstance(instruction, Operation):
-            return self._operation(_Site(core, instruction, given))
+            return self._operation(_Site(core, instruction, given), call.line)
         if isinstance(instruction, RegisterWrite):
             return self._set_register(instruction, core.compile(given["config"]))
         if isinstance(instruction, SetAtomic):
@@ -84,6 +84,7 @@ class CallCompiler:
 
     def _set_mask(self, high: Thunk, low: Thunk) -> Thunk:
         core = self._core
+        may_order = core.leniency and core.target.mask_write_is_barrier
 
         def set_mask() -> None:
             hi, lo = high(), low()
@@ -92,8 +93,8 @@ class CallCompiler:
             core.mask = hi % _WORD * _WORD + lo % _WORD
             if not core.mask:
                 raise ExecutionError("the mask is all zero")
-            if core.target.mask_write_is_barrier:
-                core.ordering.barrier(Pipe.V)
+            if may_order:
+                core.ordering.mark(Pipe.V)
 
         return set_mask
 
@@ -126,7 +127,7 @@ class CallCompiler:
 
         return set_addresses
 
-    def _operation(self, site: "_Site") -> Thunk:
+    def _operation(self, site: "_Site", line: int) -> Thunk:
         core, pipe = self._core, site.operation.pipe
 
         def begin() -> Step | None:
@@ -134,7 +135,7 @@ class CallCompiler:
             if action is None:
                 return None
             step = self._bind(site, action, site.places())
-            core.access(pipe, step.reads, step.writes, step.buffers)
+            core.access(pipe, step.reads, step.writes, step.buffers, line)
             if action.orders_its_pipe:
                 core.ordering.barrier(pipe)
             return step
@@ -163,7 +164,9 @@ class CallCompiler:
                 (bursts,) = step.action.compute(*step.read())
                 pattern = cast(Pattern, step.action.writes[0].pattern)
                 start, adds = offset() * size, core.atomic.adds(buffer)
-                core.global_memory.store(pipe, buffer, start, pattern, bursts, adds)
+                spilt = core.global_memory.store(pipe, buffer, start, pattern, bursts, adds)
+                if spilt and core.leniency:
+                    core.leniency.spills(buffer, spilt, line)
 
         return load if operand == "src" else store
 

@@ -13,6 +13,7 @@ from autotile.isa.patterns import Array
 from autotile.isa.program import BLOCK_IDX, CTRL, UB, Buffer, Element, Literal, Pipe, Pointer
 from autotile.isa.words import Packed
 from autotile.simulator.global_memory import GlobalMemory
+from autotile.simulator.leniency import Leniency
 from autotile.simulator.local_memory import LocalMemory, Place
 from autotile.simulator.ordering import Hazard
 from autotile.targets import Target
@@ -36,9 +37,13 @@ class _Variables(dict[Var, Any]):
 
 class Core:
     def __init__(
-        self, target: Target, memories: Sequence[str], global_memory: GlobalMemory
+        self,
+        target: Target,
+        memories: Sequence[str],
+        global_memory: GlobalMemory,
+        leniency: Leniency | None,
     ) -> None:
-        self.target = target
+        self.target, self.leniency = target, leniency
         self.global_memory = global_memory
         self.memory = LocalMemory(target, memories)
         self.variables = _Variables()
@@ -60,10 +65,15 @@ class Core:
             self.memory.poison()
             self._is_dirty = False
 
-    def access(self, pipe: Pipe, reads: int, writes: int, buffers: Sequence[Buffer]) -> None:
+    def access(
+        self, pipe: Pipe, reads: int, writes: int, buffers: Sequence[Buffer], line: int = 0
+    ) -> None:
         """Announce the bytes, all within `buffers`, that an instruction is about to touch."""
         self._is_dirty = True
-        if hazard := self.ordering.access(pipe, reads, writes):
+        hazard = self.ordering.access(pipe, reads, writes)
+        if hazard and self.leniency and self.leniency.excuses(hazard, pipe, self.ordering, line):
+            hazard = self.ordering.access(pipe, reads, writes)
+        if hazard:
             raise ExecutionError(self._describe(hazard, pipe, buffers))
 
     def compile(self, value: int | Symbolic | Literal) -> Thunk:

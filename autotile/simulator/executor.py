@@ -25,6 +25,7 @@ from autotile.simulator.arguments import tensors_of
 from autotile.simulator.calls import CallCompiler
 from autotile.simulator.core import Core, Thunk
 from autotile.simulator.global_memory import GlobalMemory
+from autotile.simulator.leniency import Leniency
 from autotile.simulator.tensors import DenseTensor, GlobalTensor, SparseTensor
 from autotile.targets import Target
 
@@ -53,19 +54,26 @@ def run_in_place(
 ) -> list[str]:
     """On one array for each argument, or for each but the workspaces. Returns the warnings."""
     tensors = tensors_of(program, arrays, fixed_sizes=not lenient)
-    execute(program, target, tensors)
+    leniency = Leniency() if lenient else None
+    execute(program, target, tensors, leniency)
     for buffer, array in zip(program.arguments, arrays, strict=False):
         if buffer in (*program.outputs, *program.workspaces):
             array[...] = tensors[buffer].values.view(array.dtype).reshape(array.shape)
-    return []
+    return leniency.warnings if leniency else []
 
 
-def execute(program: Program, target: Target, tensors: Mapping[Buffer, GlobalTensor]) -> None:
+def execute(
+    program: Program,
+    target: Target,
+    tensors: Mapping[Buffer, GlobalTensor],
+    leniency: Leniency | None = None,
+) -> None:
     """Run every block of every launch on `tensors`, which hold the program's arguments."""
     global_memory = GlobalMemory(program, tensors)
     with np.errstate(all="ignore"):
         for launch in program.launches:
-            _run_launch(launch, Core(target, cores_of(launch, target).memories, global_memory))
+            memories = cores_of(launch, target).memories
+            _run_launch(launch, Core(target, memories, global_memory, leniency))
 
 
 def _run_launch(launch: Launch, core: Core) -> None:

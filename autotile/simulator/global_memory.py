@@ -45,8 +45,8 @@ class GlobalMemory:
 
     def store(
         self, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern, values: Array, adds: bool
-    ) -> None:
-        """Atomic adds race with plain stores, but not with one another."""
+    ) -> int:
+        """Returns the bytes that pass the tensor's end. Atomic adds race with plain stores only."""
         tensor = self._tensor(buffer)
         if buffer not in self._writable:
             raise ExecutionError(f"it stores to {buffer.name}, which is only an input")
@@ -69,6 +69,7 @@ class GlobalMemory:
             raise ExecutionError(
                 f"WAW hazard on {element}: no barrier or flag orders it after an earlier store"
             )
+        return max(offset + pattern.stop - tensor.buffer.size, 0)
 
     def _tensor(self, buffer: Buffer) -> GlobalTensor:
         if buffer not in self._tensors:

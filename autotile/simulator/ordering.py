@@ -49,6 +49,7 @@ class Ordering:
         self._numbers = numbers
         self._epochs: dict[Pipe, list[_Epoch]] = {}
         self._complete: defaultdict[Pipe, Clock] = defaultdict(dict)
+        self._marks: Clock = {}
         self.raised: dict[Flag, Clock] = {}
 
     def access(self, pipe: Pipe, reads: int, writes: int) -> Hazard | None:
@@ -103,6 +104,16 @@ class Ordering:
             drained = {other: self._close(other) for other in self._epochs}
             self._complete.update((other, dict(drained)) for other in _PIPES)
 
+    def mark(self, pipe: Pipe) -> None:
+        """Note a point that `barrier_at_mark` can turn into a barrier afterwards."""
+        self._marks[pipe] = self._close(pipe)
+
+    def barrier_at_mark(self, pipe: Pipe) -> bool:
+        """Whether that orders anything more."""
+        marked, complete = self._marks.get(pipe, 0), self._complete[pipe].get(pipe, 0)
+        self._complete[pipe][pipe] = max(marked, complete)
+        return marked > complete
+
     def _close(self, pipe: Pipe) -> int:
         if pipe not in self._epochs:
             return 0
@@ -120,8 +131,8 @@ class Ordering:
 
     def _merged(self, pipe: Pipe) -> Iterator[_Epoch]:
         """Join the epochs that no clock tells apart, so that a long block needs no more memory."""
-        ends = {clock.get(pipe) for clock in (*self._complete.values(), *self.raised.values())}
-        ends.add(self.current(pipe))
+        clocks = (*self._complete.values(), *self.raised.values(), self._marks)
+        ends = {self.current(pipe), *(clock.get(pipe) for clock in clocks)}
         reads = writes = 0
         for epoch in self._epochs[pipe]:
             reads, writes = _union(reads, epoch.reads), _union(writes, epoch.writes)

@@ -12,7 +12,7 @@ from autotile.isa.program import Buffer, Program
 from autotile.loading.akg.graph import KernelArgument, kernel_arguments
 from autotile.simulator.executor import run_in_place
 from autotile.verification.inputs import Inputs
-from autotile.verification.verify import _check, _largest_integer
+from autotile.verification.verify import check
 from autotile.verification.whole import Array, WholeRun
 from autotile.workloads import Workload
 
@@ -31,7 +31,7 @@ def verify_foreign(
         raise VerificationError(
             f"{failure}: it takes {len(program.arguments)} arguments, not {len(run.arguments)}"
         )
-    _check(run, _largest_integer(workload.computation), failure)
+    check(run, workload.computation, failure)
     return run.warnings
 
 

@@ -43,12 +43,13 @@ def verify(kernel: Kernel) -> Literal["full", "sampled"]:
         runs = [SampledRun(workload, stage) for stage in design_for(workload).stages(kernel.dims)]
     failure = f"{workload.name} on {workload.target.name} is wrong with dims {kernel.dims}"
     for run in runs:
-        _check(run, _largest_integer(workload.computation), failure)
+        check(run, workload.computation, failure)
     return runs[0].extent
 
 
-def _check(run: Run, largest_integer: int, failure: str) -> None:
-    inputs, expected = _finite_inputs(run, largest_integer)
+def check(run: Run, computation: Computation, failure: str) -> None:
+    """`failure` opens the message, if the run gives another result than its reference."""
+    inputs, expected = _finite_inputs(run, _largest_integer(computation))
     try:
         actual = run.actual(inputs)
     except ExecutionError as error:

@@ -31,6 +31,7 @@ from autotile.errors import ExecutionError, InputError
 from autotile.integers import Var, both, equal, less
 from autotile.isa.program import BLOCK_IDX, Assign, Call, Element, For, If, Literal, Store
 from autotile.simulator.executor import DenseTensor, SparseTensor, execute, run
+from autotile.simulator.leniency import Leniency
 
 X, Y, W = gm("x", F32, 128), gm("y", F32, 128), gm("w", F32, 128)
 A, B, C = (ub(name, F32, 128, 512 * n) for n, name in enumerate("abc"))
@@ -38,10 +39,15 @@ DATA = np.arange(128, dtype="f4")
 ONE = Literal(1, F32)
 
 
-def outcome(*body, blocks=1, target=GEN1):
+def outcome(*body, blocks=1, target=GEN1, leniency=None):
     tensors = {X.buffer: DenseTensor(X.buffer, DATA)}
     tensors |= {pointer.buffer: DenseTensor(pointer.buffer) for pointer in (Y, W)}
-    execute(program(*body, inputs=[X], outputs=[Y], workspaces=[W], blocks=blocks), target, tensors)
+    execute(
+        program(*body, inputs=[X], outputs=[Y], workspaces=[W], blocks=blocks),
+        target,
+        tensors,
+        leniency,
+    )
     return tensors[Y.buffer].values
 
 
@@ -134,13 +140,18 @@ def test_two_blocks_may_not_write_the_same_element():
         outcome(store(Y + BLOCK_IDX * 7, A), blocks=2)
 
 
-def test_a_mask_write_is_a_barrier_only_where_the_target_says_so():
+def test_a_mask_write_is_a_barrier_only_for_foreign_kernels_where_the_target_says_so():
     def body(target):
         return mask(), dup(A), mask(), op("vabs", B, A), barrier(), store(Y, B, target=target)
 
-    assert outcome(*body(GEN1))[0] == 1
+    assert outcome(*body(GEN1), leniency=(leniency := Leniency()))[0] == 1
+    assert len(leniency.warnings) == 1
     with pytest.raises(ExecutionError, match="RAW hazard"):
-        outcome(*body(GEN2), target=GEN2)
+        outcome(*body(GEN1))
+    with pytest.raises(ExecutionError, match="RAW hazard"):
+        outcome(*body(GEN2), target=GEN2, leniency=Leniency())
+    with pytest.raises(ExecutionError, match="RAW hazard"):
+        outcome(mask(), dup(B), mask(), dup(A), op("vabs", B, A), leniency=Leniency())
 
 
 def test_hazards_and_bounds_count_enabled_lanes_only():

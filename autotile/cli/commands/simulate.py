@@ -1,0 +1,45 @@
+"""`autotile simulate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autotile.cli.app import Db, Json, Target, app
+from autotile.cli.failures import complain, no_tracebacks
+
+
+@app.command()
+@no_tracebacks()
+def simulate(
+    file: Annotated[Path, typer.Argument(metavar="KERNEL.cce", help="CCE C source.")],
+    blocks: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Blocks to launch, unless the source records them."),
+    ] = None,
+    cache: Annotated[
+        str, typer.Option(metavar="STATE", help="cold: inputs start in DRAM. warm: in L2.")
+    ] = "cold",
+    db: Db = None,
+    target: Target = None,
+    as_json: Json = False,
+) -> None:
+    """Time anybody's CCE kernel on the simulator."""
+    from autotile.foreign import read_cce_file
+
+    kernel = read_cce_file(file, target, blocks, cache)
+    launches = [{"name": one.name, "blocks": one.blocks} for one in kernel.program.launches]
+    if as_json:
+        times = {"cycles": kernel.cycles, "time_us": kernel.time_us, "timing": "modelled"}
+        context = {"target": kernel.target.name, "launches": launches, "warnings": kernel.warnings}
+        typer.echo(json.dumps(times | context, indent=2))
+        return
+    for warning in kernel.warnings:
+        complain(f"warning: {file}, {warning}")
+    typer.echo(
+        f"{file} on {kernel.target.name}: "
+        f"{kernel.time_us:,.2f} us modelled, {kernel.cycles:,.0f} cycles"
+    )
+    for launch in launches:
+        typer.echo(f"  {launch['name']}  blocks={launch['blocks']}")

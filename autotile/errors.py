@@ -34,6 +34,10 @@ class CapacityError(DimsError):
         )
 
 
+class UnsuitableError(AutotileError):
+    """A consumer cannot take this workload, or any of its tilings."""
+
+
 class ExecutionError(AutotileError):
     """The executor met an instruction that would fault, hang or race on a chip."""
 

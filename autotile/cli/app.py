@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from autotile.consumers import CONSUMERS
 from autotile.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
@@ -21,6 +22,15 @@ Db = Annotated[
 Target = Annotated[
     str | None,
     typer.Option("--target", metavar="T", help="A chip or a target file, in place of the file's."),
+]
+For = Annotated[
+    str | None,
+    typer.Option(
+        "--for",
+        metavar="CONSUMER",
+        help=f"Only dims that obey this tool's rules: {', '.join(CONSUMERS)}.",
+        autocompletion=lambda: list(CONSUMERS),
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Put JSON alone on standard output.")]
 Output = Annotated[

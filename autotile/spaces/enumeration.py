@@ -1,6 +1,6 @@
 """Build the table of legal dims, a column at a time, pruning as early as a constraint allows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,12 @@ def enumerate_points(
     candidates: Mapping[str, Sequence[int]],
     constraints: Sequence[Constraint],
     listed: Sequence[str],
+    admits: Callable[[Columns], NDArray[np.bool_]] | None = None,
 ) -> NDArray[np.int64]:
     """A row for each combination of candidates that fits and meets the constraints. But no
-    constraint removes the last row for a combination of the `listed` knobs' values."""
-    table = _Table(knobs, constraints, listed)
+    constraint removes the last row for a combination of the `listed` knobs' values. What
+    `admits` turns down goes first, and without exception."""
+    table = _Table(knobs, constraints, listed, admits)
     early = (name for name in knobs.names if name not in WEIGHTLESS)
     for name in sorted(early, key=lambda name: name not in listed):
         table.cross(name, candidates[name])
@@ -41,12 +43,16 @@ def enumerate_points(
 
 class _Table:
     def __init__(
-        self, knobs: AnyKnobs, constraints: Sequence[Constraint], listed: Sequence[str]
+        self,
+        knobs: AnyKnobs,
+        constraints: Sequence[Constraint],
+        listed: Sequence[str],
+        admits: Callable[[Columns], NDArray[np.bool_]] | None,
     ) -> None:
         self.dims: Columns = {}
         self.facts: Columns = {}
         self.constants = {"cores": knobs.cores, **knobs.constants()}
-        self.waiting, self.listed = list(constraints), listed
+        self.waiting, self.listed, self.admits = list(constraints), listed, admits
         known = (*QUANTITIES, *self.constants, *knobs.names)
         for constraint in constraints:
             for name in constraint.names.difference(known):
@@ -56,6 +62,8 @@ class _Table:
     def cross(self, name: str, values: Sequence[int]) -> None:
         self.dims = crossed(self.dims, name, values)
         self.facts = {key: np.repeat(column, len(values)) for key, column in self.facts.items()}
+        if self.admits:
+            self.keep(self.admits(self.dims))
         self.prune()
 
     def keep(self, rows: NDArray[np.bool_]) -> None:

@@ -19,6 +19,7 @@ from autotile.lowering.dims import MOST_BLOCKS
 from autotile.spaces.candidates import expand, narrow, thin
 from autotile.spaces.declaration import Declaration, declaration
 from autotile.spaces.enumeration import enumerate_points
+from autotile.spaces.rules import Rulebook
 from autotile.spaces.table import Table
 from autotile.workloads import Narrowing, Workload
 
@@ -35,6 +36,10 @@ class Space(Table):
     def __init__(self, workload: Workload) -> None:
         design = design_for(workload)
         knobs, declared = design.knobs, declaration(design.space_file or workload.space_file)
+        with fields.at(workload.origin), fields.at("for"):
+            book = Rulebook(workload, workload.consumer) if workload.consumer else None
+        if book:
+            declared = replace(declared, knobs={**declared.knobs, **book.form.candidates})
         with fields.at(workload.origin), fields.at("space"):
             rules = _rules(knobs, workload.space)
             listed = [name for name, rule in rules.items() if rule.values]
@@ -46,10 +51,12 @@ class Space(Table):
             heuristic = design.complete(knobs.check(fixed), may_split=True)
             candidates = _candidates(knobs, declared, rules, heuristic)
         with fields.at(declared.origin):
-            points = enumerate_points(knobs, candidates, declared.constraints, listed)
+            admits = book.admits if book else None
+            points = enumerate_points(knobs, candidates, declared.constraints, listed, admits)
 
         wanted = np.array([list(heuristic.values())])
         allowed = all(heuristic[name] in candidates[name] for name in rules)
+        allowed = allowed and not (book and book.broken_by(heuristic))
         if allowed and knobs.facts(dict(zip(heuristic, wanted.T, strict=True)))["fullness"] <= 1:
             points = np.concatenate([wanted, points[(points != wanted).any(axis=1)]])
         if not len(points):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from autotile.errors import AutotileError, CapacityError, StoreError
+from autotile.errors import AutotileError, CapacityError, StoreError, UnsuitableError
 from autotile.spaces import Space
 from autotile.store import Database
 from autotile.tuning.settings import Settings
@@ -44,5 +44,7 @@ def _check_spaces(workloads: Sequence[Workload]) -> None:
             Space(workload)  # not kept: a model's spaces would not fit in memory together
         except CapacityError as error:
             overflows.append(error)
+        except UnsuitableError:
+            continue  # it fails alone, in its turn
     if overflows and len(overflows) == len(workloads):
         raise overflows[0]

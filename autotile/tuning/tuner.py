@@ -1,5 +1,7 @@
 """Tune one workload, on the backend that the settings ask for."""
 
+from dataclasses import replace
+
 from autotile.backends import Native
 from autotile.store import Database, open_for_writing
 from autotile.tuning.settings import Settings
@@ -19,13 +21,16 @@ def tune(
     sampler: str = "auto",
     verify: bool = True,
     *,
+    consumer: str | None = None,
     progress: Progress = quietly,
 ) -> TuneResult:
     """Find the fastest dims in the workload's space, with at most `trials` candidates.
 
     Trials already in `db` are not run again. The winner is executed against the reference, and
-    then stored unless a faster one is there.
+    then stored unless a faster one is there. With a `consumer`, such as "triton", only dims that
+    obey its rules are tried.
     """
+    workload = replace(workload, consumer=consumer or workload.consumer)
     return tune_with(workload, db, Settings(trials, seed, sampler, verify), progress)
 
 

@@ -23,7 +23,7 @@ TargetSpec: TypeAlias = str | Path | Mapping[str, Any] | Target
 
 _KEYS = (
     *("name", "op", "target", "inputs", "attrs", "compute", "outputs"),
-    *("cache", "count", "space", "emitter", "ranges", "akg_graph"),
+    *("cache", "count", "space", "for", "emitter", "ranges", "akg_graph"),
 )
 
 
@@ -46,6 +46,8 @@ class Workload:
     """Where it was written, for messages."""
     akg_graph: Mapping[str, Any] | None = field(default=None, hash=False, repr=False)
     """The fused graph that it was read from, as AKG takes it."""
+    consumer: str | None = None
+    """The tool whose rules narrow the space."""
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -92,6 +94,7 @@ class Workload:
                 switches=fields.entry(keys, "emitter", Switches.from_spec),
                 origin=origin,
                 akg_graph=fields.optional(keys, "akg_graph", _read_graph, None),
+                consumer=fields.optional(keys, "for", fields.text, None),
             )
 
     def to_dict(self) -> dict[str, Any]:
@@ -108,6 +111,7 @@ class Workload:
             "cache": self.cache,
             "count": self.count,
             "space": {knob: narrowing.to_spec() for knob, narrowing in self.space.items()},
+            "for": self.consumer,
             "emitter": self.switches.to_spec() if self.switches != Switches() else None,
             "akg_graph": _plain(self.akg_graph),
         }

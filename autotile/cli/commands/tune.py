@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import Db, Json, Target, app
+from autotile.cli.app import Db, For, Json, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
 
 
@@ -17,6 +17,7 @@ def tune(
     trials: Annotated[int, typer.Option(metavar="N", help="The most for each workload.")] = 200,
     seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one answer.")] = 0,
     sampler: Annotated[str, typer.Option(metavar="S", help="auto, tpe, random or grid.")] = "auto",
+    consumer: For = None,
     db: Db = None,
     target: Target = None,
     as_json: Json = False,
@@ -24,10 +25,12 @@ def tune(
     """Find, verify and store each workload's fastest dims."""
     from autotile.cli import display
     from autotile.loading import load
+    from autotile.spaces import for_consumer
     from autotile.tuning import Failure, Settings, tune_each
 
     settings = Settings(trials, seed, sampler)
     workloads = [workload for file in files for workload in load(file, target)]
+    workloads = for_consumer(workloads, consumer, skip=complain)
     outcomes, bar = [], display.ProgressBar()
     try:
         for workload, outcome in tune_each(workloads, db, settings, bar.update):

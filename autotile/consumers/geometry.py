@@ -1,0 +1,98 @@
+"""A workload as the author of another kernel sees it: axes to tile, or matrices to multiply."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from autotile.integers import ceil_div
+from autotile.lowering.cube.knobs import CubeKnobs
+from autotile.lowering.cube.operands import Matrix
+from autotile.lowering.design import design_for
+from autotile.lowering.vector.knobs import Knobs
+from autotile.workloads import Workload
+
+Kind = Literal["vector operator", "matmul", "convolution", "chain of vector kernels"]
+
+Quantities = Mapping[str, Any]
+"""Knobs, constants and terms by name: numbers for one tiling, or arrays for many."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    """An axis of a vector kernel."""
+
+    name: str
+    extent: int
+    is_reduced: bool
+    is_contiguous: bool
+    grain: int = 1
+    """A multiple of this many positions is whole 32-byte blocks in every tensor."""
+    step: int | None = None
+    """What its knob counts for one position; None if every tile holds the axis whole."""
+
+    @property
+    def key(self) -> str:
+        """Its knob's name among quantities, where the user's own could be taken for a term."""
+        return f"tile of {self.name}"
+
+    def tile(self, dims: Quantities) -> Any:
+        return self.extent if self.step is None else ceil_div(dims[self.key], self.step)
+
+    def tiles(self, dims: Quantities) -> Any:
+        return ceil_div(self.extent, self.tile(dims))
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.extent:,}{', reduced' * self.is_reduced})"
+
+
+@dataclass(frozen=True)
+class Geometry:
+    kind: Kind
+    constants: Mapping[str, int]
+    """`cores` and each memory's bytes; on the cube also `m`, `n`, `k`, `batch` and `bytes`."""
+    shape: tuple[int, ...]
+    """Of the first result."""
+    loops: tuple[Loop, ...] = ()
+    """Outermost first. Axes that every tensor treats as one are one loop."""
+
+    @property
+    def parallel(self) -> tuple[Loop, ...]:
+        return tuple(loop for loop in self.loops if not loop.is_reduced)
+
+    def tiles(self, dims: Quantities) -> Any:
+        """How many are dealt to the blocks, when no reduction is split."""
+        if "m" not in self.constants:
+            return math.prod(loop.tiles(dims) for loop in self.parallel)
+        counts = (ceil_div(self.constants[side], dims[f"{side}1"]) for side in "mn")
+        return math.prod(counts, start=self.constants["batch"])
+
+    def rounds(self, dims: Quantities) -> Any:
+        return ceil_div(self.tiles(dims), dims["blocks"])
+
+
+def geometry_of(workload: Workload) -> Geometry:
+    knobs, shape = design_for(workload).knobs, workload.computation.results[0].tensor.shape
+    constants = {"cores": knobs.cores, **workload.target.memories, **knobs.constants()}
+    if isinstance(knobs, CubeKnobs):
+        product = knobs.contraction
+        constants["batch"] = math.prod(axis.extent for axis in product.batch)
+        constants["bytes"] = product.dtype.size
+        is_plain = isinstance(product.a, Matrix) and isinstance(product.b, Matrix)
+        kind: Kind = "matmul" if is_plain and not product.serial else "convolution"
+    else:
+        is_one = len(knobs.lowering.nests(None)) == 1
+        kind = "vector operator" if is_one else "chain of vector kernels"
+    return Geometry(kind, constants, shape, _loops(knobs) if isinstance(knobs, Knobs) else ())
+
+
+def _loops(knobs: Knobs) -> tuple[Loop, ...]:
+    nest, by_axis = knobs.lowering.main, {knob.axis: knob for knob in knobs.tiles}
+    loops = []
+    for axis in (axis for axis in knobs.lowering.axes if axis.extent > 1):
+        knob = by_axis.get(axis)
+        tiling = (knob.role == "contiguous", knob.grain, knob.step) if knob else (False, 1, None)
+        loops.append(Loop(axis.name, axis.extent, axis in nest.serial, *tiling))
+    return tuple(loops) or (Loop("i", 1, False, False),)

@@ -1,0 +1,117 @@
+"""Ascend C: the tail-block fields of a vector operator, or the split of a matmul."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from autotile.consumers import sources
+from autotile.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form, Section
+from autotile.consumers.geometry import Geometry, Loop, Quantities
+from autotile.integers import ceil_div, round_up
+
+ABOUT = """\
+Tilings for Ascend C, found by autotile.
+
+The first formerNum cores take formerLength each, and the other tailNum take tailLength. A core
+runs its TileNum main tiles, then one of its LastTileLength. TileNum counts main tiles only, and is
+not multiplied by BUFFER_NUM. "No tail" is a LastTileLength of 0, never of TileLength.
+blockLength, tileNum and lastTileLength exist only where all cores take the same. The last core's
+share ends with padLength that lies beyond the tensor."""
+
+
+def _vector(geometry: Geometry, dims: Quantities) -> Fields:
+    if dealt := _dealt_axis(geometry):
+        total, tile = dealt.extent, dealt.tile(dims)
+        tile = round_up(tile, dealt.grain) if dealt.is_contiguous else tile
+        unit = math.gcd(tile, dealt.grain)
+    else:
+        total, tile, unit = dims["tiles"], 1, 1
+    cores = min(dims["blocks"], dims["tiles"])
+    fields = {"blockDim": cores, "BUFFER_NUM": dims["buffers"], **_shares(total, tile, cores, unit)}
+    for loop in (loop for loop in geometry.loops if loop is not dealt):
+        fields[f"{loop.name}_length"] = loop.extent
+        fields[f"{loop.name}_tileLength"] = loop.tile(dims)
+        fields[f"{loop.name}_tileNum"] = loop.extent // loop.tile(dims)
+        fields[f"{loop.name}_lastTileLength"] = loop.extent % loop.tile(dims)
+    return fields
+
+
+def _shares(total: int, tile: int, cores: int, unit: int) -> Fields:
+    """Cores take whole units, and the former ones take one more than the others."""
+    units, formers = divmod(ceil_div(total, unit), cores)
+    fields = {"totalLength": total, "padLength": -total % unit, "tileLength": tile}
+    if not formers:
+        tiles, last = divmod(units * unit, tile)
+        fields |= {"blockLength": units * unit, "tileNum": tiles, "lastTileLength": last}
+    for group, count, extra in (("former", formers, 1), ("tail", cores - formers, 0)):
+        length = (units + extra) * unit if count else 0
+        fields[f"{group}Num"], fields[f"{group}Length"] = count, length
+        fields[f"{group}TileNum"], fields[f"{group}TileLength"] = length // tile, tile
+        fields[f"{group}LastTileLength"] = length % tile
+    return fields
+
+
+def _dealt_axis(geometry: Geometry) -> Loop | None:
+    """With several axes to deal out, or none, the cores share whole tiles instead."""
+    return geometry.parallel[0] if len(geometry.parallel) == 1 else None
+
+
+def _vector_legend(geometry: Geometry, dims: Quantities) -> Sequence[str]:
+    if dealt := _dealt_axis(geometry):
+        unit = "elements" if len(geometry.loops) == 1 else f"rows, along {dealt}"
+    else:
+        axes = ", ".join(map(str, geometry.parallel))
+        unit = f"tiles, numbered row-major over {axes}" if axes else "tiles"
+    return [f"The cores' lengths count {unit}."]
+
+
+def _matmul(geometry: Geometry, dims: Quantities) -> Fields:
+    sizes = {side.upper(): dims[side] for side in "mnk"}
+    bases = {f"base{side.upper()}": dims[f"{side}0"] for side in "mnk"}
+    return {**sizes, "usedCoreNum": min(dims["blocks"], dims["tiles"]), **bases}
+
+
+def _convolution(geometry: Geometry, dims: Quantities) -> Fields:
+    l1_tile = {f"l1{side.upper()}": dims[f"{side}1"] for side in "mnk"}
+    copies = {
+        "dbL1": "l1_buffers",
+        "dbL0A": "l0_buffers",
+        "dbL0B": "l0_buffers",
+        "dbL0C": "l0c_buffers",
+    }
+    return {**_matmul(geometry, dims), **l1_tile, **{name: dims[k] for name, k in copies.items()}}
+
+
+def _body(section: Section) -> Iterator[str]:
+    (choice,) = section.choices
+    yield from sources.constants(choice)
+    if section.kind == "matmul":
+        split = ", ".join(str(choice.fields[f"base{side}"]) for side in "MNK")
+        yield "template <class MatmulTiling>"
+        yield f"int32_t SetSplit(MatmulTiling &tiling) {{ return tiling.SetFixSplit({split}); }}"
+
+
+CONSUMER = Consumer(
+    title="Ascend C",
+    forms={
+        "vector operator": Form(
+            rules=NO_SPLIT | ALIGNED | {"buffers <= 2": "BUFFER_NUM is 1 or 2"},
+            fields=_vector,
+            legend=_vector_legend,
+        ),
+        "matmul": Form(
+            rules=NO_SPLIT
+            | {
+                f"{x}1 % {x}0 == 0 or {x}1 >= {x}": f"L1 holds whole base tiles along {x.upper()}"
+                for x in "mnk"
+            },
+            fields=_matmul,
+            legend=lambda *_: ["Call SetDim(usedCoreNum) and SetSplit; CANN chooses the L1 steps."],
+        ),
+        "convolution": Form(
+            rules=NO_SPLIT,
+            fields=_convolution,
+            legend=lambda *_: ["Tiles of the img2col product, for a kernel on LoadData and Mmad."],
+        ),
+    },
+    write=lambda sections: sources.header(ABOUT, sections, _body),
+)

@@ -1,0 +1,115 @@
+"""TileLang-ascend: configs for its autotuner. Its kernels drop what a block does not divide."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from autotile.consumers import sources
+from autotile.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form
+from autotile.consumers.geometry import Geometry, Quantities
+from autotile.integers import ceil_div, minimum
+
+VEC_NUM = 2
+
+ABOUT = f"""\
+Configs for TileLang-ascend's autotuner, found by autotile. The fastest is first.
+
+Every block divides its axis. In a vector kernel, {VEC_NUM} cores (VEC_NUM) share block_M."""
+
+ALL_CORES = {"(rounds - 1) * cores < tiles": "the tiles are spread over all cores"}
+
+
+def _matrix(geometry: Geometry) -> tuple[int, int]:
+    """M and N. One flat axis keeps the tensor's rows, if the vector cores can share them."""
+    if len(geometry.loops) == 2:
+        return geometry.loops[0].extent, geometry.loops[1].extent
+    (flat,) = geometry.loops
+    rows = math.prod(geometry.shape[:-1])
+    keeps_rows = rows % VEC_NUM == 0 and flat.extent % rows == 0
+    return (rows, flat.extent // rows) if keeps_rows else (VEC_NUM, flat.extent // VEC_NUM)
+
+
+def _rows(geometry: Geometry, dims: Quantities) -> Any:
+    tile = geometry.loops[0].tile(dims)
+    return tile if len(geometry.loops) == 2 else ceil_div(tile, _matrix(geometry)[1])
+
+
+def _columns(geometry: Geometry, dims: Quantities) -> Any:
+    return minimum(geometry.loops[-1].tile(dims), _matrix(geometry)[1])
+
+
+def _objection(geometry: Geometry) -> str | None:
+    first, *others = geometry.loops
+    if first.is_reduced or len(others) > 1 or (others and not others[0].is_contiguous):
+        axes = ", ".join(map(str, geometry.loops))
+        return f"blocks are cut from the rows of a matrix, but its axes are {axes}"
+    if first.extent % VEC_NUM:
+        return f"{VEC_NUM} vector cores cannot share {first} evenly"
+    return None
+
+
+def _vector(geometry: Geometry, dims: Quantities) -> Fields:
+    return {"block_M": VEC_NUM * dims["rows"], "block_N": dims["columns"]}
+
+
+def _vector_legend(geometry: Geometry, dims: Quantities) -> Sequence[str]:
+    return [f"For M = {dims['M']} and N = {dims['N']}."]
+
+
+def _matmul(geometry: Geometry, dims: Quantities) -> Fields:
+    names = {"block_M": "m1", "block_N": "n1", "K_L1": "k1", "block_K": "k0"}
+    return {
+        name: dims[knob]
+        for name, knob in (names | {"S1": "l1_buffers", "S2": "l0_buffers"}).items()
+    }
+
+
+CONSUMER = Consumer(
+    title="TileLang",
+    forms={
+        "vector operator": Form(
+            rules=NO_SPLIT
+            | ALIGNED
+            | ALL_CORES
+            | {
+                "rows * columns == volume": "a tile is whole rows, or part of one",
+                f"M % ({VEC_NUM} * rows) == 0": "block_M divides M",
+                "N % columns == 0": "block_N divides N",
+                "buffers == 1": "a block has one copy of each buffer",
+            },
+            terms={
+                "M": lambda geometry, _: _matrix(geometry)[0],
+                "N": lambda geometry, _: _matrix(geometry)[1],
+                "rows": _rows,
+                "columns": _columns,
+                "volume": lambda geometry, dims: math.prod(x.tile(dims) for x in geometry.loops),
+            },
+            candidates=dict.fromkeys(("contiguous", "outer"), ("divisors",)),
+            fields=_vector,
+            legend=_vector_legend,
+            objection=_objection,
+        ),
+        "matmul": Form(
+            rules=NO_SPLIT
+            | ALL_CORES
+            | {
+                "m % m1 == 0": "block_M divides M",
+                "n % n1 == 0": "block_N divides N",
+                "k % k1 == 0": "K_L1 divides K",
+                "k1 % k0 == 0": "block_K divides K_L1",
+                "m0 == m1": "L1 and L0 tiles have the same M",
+                "n0 == n1": "L1 and L0 tiles have the same N",
+                "l1_buffers == 2": "the next tile is fetched into a second copy in L1",
+                "l0c_buffers == 1": "L0C has one accumulator",
+                "2 * (m1 + n1) * k1 * bytes <= L1": "two copies of A and B fit L1",
+                "l0_buffers * m1 * k0 * bytes <= L0A": "every copy of A fits L0A",
+                "l0_buffers * n1 * k0 * bytes <= L0B": "every copy of B fits L0B",
+            },
+            candidates=dict.fromkeys(("m1", "n1", "k1", "k0"), ("divisors",)),
+            fields=_matmul,
+            legend=lambda _, dims: ["For M = {m}, N = {n} and K = {k}.".format_map(dims)],
+        ),
+    },
+    write=lambda sections: sources.module(ABOUT, sections, "{}"),
+    choices=5,
+)

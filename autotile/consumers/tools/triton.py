@@ -1,0 +1,94 @@
+"""triton-ascend: the best few `triton.Config`s, for its autotuner to choose from on the device."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from autotile.consumers import sources
+from autotile.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form
+from autotile.consumers.geometry import Geometry, Loop, Quantities
+from autotile.integers import ceil_div
+
+ABOUT = """\
+Configs for triton.autotune on triton-ascend, found by autotile. The fastest is first.
+
+Along an axis, BLOCK is one program's share, and BLOCK_SUB the tile that it steps by. The grid is
+cdiv(extent, BLOCK) along each axis that has a BLOCK. The last tile needs a mask."""
+
+
+@lru_cache(maxsize=2**16)
+def _box(tiles: tuple[int, ...], programs: int) -> tuple[int, tuple[int, ...]]:
+    """The volume and the sides of the smallest box of tiles of which `programs` cover all."""
+    if not tiles:
+        return 1, ()
+    boxes = []
+    for side in {ceil_div(tiles[0], cuts) for cuts in range(1, min(tiles[0], programs) + 1)}:
+        volume, sides = _box(tiles[1:], programs // ceil_div(tiles[0], side))
+        boxes.append((side * volume, (side, *sides)))
+    return min(boxes)
+
+
+def _box_volume(geometry: Geometry, dims: Quantities) -> Any:
+    volume = np.vectorize(
+        lambda programs, *tiles: _box(tuple(map(int, tiles)), int(programs))[0], [float]
+    )
+    return volume(dims["blocks"], *(loop.tiles(dims) for loop in geometry.parallel))
+
+
+def _lettered(geometry: Geometry) -> Iterator[tuple[str, Loop]]:
+    letters = itertools.chain("XYZWVT", (f"X{n}" for n in itertools.count(2)))
+    for letter, loop in zip(letters, geometry.loops, strict=False):
+        yield "R" * loop.is_reduced + letter, loop
+
+
+def _vector(geometry: Geometry, dims: Quantities) -> Fields:
+    _, sides = _box(tuple(loop.tiles(dims) for loop in geometry.parallel), dims["blocks"])
+    shares, fields = dict(zip(geometry.parallel, sides, strict=True)), {}
+    for letter, loop in _lettered(geometry):
+        if loop in shares:
+            fields[f"{letter}BLOCK"] = shares[loop] * loop.tile(dims)
+        fields[f"{letter}BLOCK_SUB"] = loop.tile(dims)
+    return fields | {"multibuffer": dims["buffers"] == 2}
+
+
+def _vector_legend(geometry: Geometry, dims: Quantities) -> Sequence[str]:
+    return [f"Axes: {'; '.join(f'{letter} is {loop}' for letter, loop in _lettered(geometry))}."]
+
+
+def _matmul(geometry: Geometry, dims: Quantities) -> Fields:
+    blocks = {f"BLOCK_{side.upper()}": dims[f"{side}1"] for side in "mnk"}
+    return blocks | {"GROUP_M": dims["swizzle"], "multibuffer": dims["l1_buffers"] == 2}
+
+
+CONSUMER = Consumer(
+    title="Triton",
+    forms={
+        "vector operator": Form(
+            rules=NO_SPLIT
+            | ALIGNED
+            | {
+                "buffers <= 2": "multibuffer gives two copies at most",
+                "box <= rounds": "a program's tiles form a box",
+            },
+            terms={"box": _box_volume},
+            fields=_vector,
+            legend=_vector_legend,
+        ),
+        "matmul": Form(
+            rules=NO_SPLIT
+            | {
+                "4 * m1 * n1 <= L0C": "the accumulator fits L0C",
+                "l1_buffers <= 2": "multibuffer gives two copies at most",
+                "l1_buffers * (m1 + n1) * k1 * bytes <= L1": "every copy of A and B fits L1",
+                "(rounds - 1) * cores < tiles": "the tiles are spread over all cores",
+            },
+            fields=_matmul,
+            legend=lambda _, dims: [f"Launch {dims['cores']} programs, which take tiles in turn."],
+        ),
+    },
+    write=lambda sections: sources.module(ABOUT, sections, "triton.Config({})", "import triton"),
+    choices=5,
+)

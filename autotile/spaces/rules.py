@@ -1,0 +1,90 @@
+"""A consumer's rules, applied to one workload."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotile.consumers import consumer_named
+from autotile.consumers.consumer import COMMON_TERMS, Fields, Form
+from autotile.consumers.geometry import Geometry, Quantities, geometry_of
+from autotile.errors import InputError, UnsuitableError
+from autotile.lowering.columns import Columns
+from autotile.spaces.constraints import Constraint
+from autotile.workloads import Workload
+
+
+class Rulebook:
+    """Raises UnsuitableError if the consumer has no form for such a workload."""
+
+    def __init__(self, workload: Workload, consumer: str) -> None:
+        self.consumer, self.geometry = consumer_named(consumer), geometry_of(workload)
+        form = self.consumer.forms.get(self.geometry.kind)
+        if form is None:
+            raise UnsuitableError(f"a {self.geometry.kind} has no {self.consumer.title} form")
+        if objection := form.objection(self.geometry):
+            raise UnsuitableError(f"it has no {self.consumer.title} form: {objection}")
+        self.form = form
+        self._rules = [(Constraint.parse(text), words) for text, words in form.rules.items()]
+
+    def broken_by(self, dims: Mapping[str, int]) -> list[str]:
+        known = self._quantities(dims)
+        return [words for rule, words in self._rules if not rule.holds(known)]
+
+    def fields(self, dims: Mapping[str, int]) -> Fields:
+        return self.form.fields(self.geometry, self._quantities(dims))
+
+    def legend(self, dims: Mapping[str, int]) -> list[str]:
+        return list(self.form.legend(self.geometry, self._quantities(dims)))
+
+    def admits(self, dims: Columns) -> NDArray[np.bool_]:
+        """Which rows obey, as far as the knobs that they have so far can tell. Some row must."""
+        keep, known = np.ones(len(next(iter(dims.values()))), bool), self._quantities(dims)
+        for rule, words in self._rules:
+            with suppress(KeyError):  # it is about a later knob
+                if keep.any() and not (keep := keep & rule.holds(known)).any():
+                    raise UnsuitableError(
+                        f"no tiling in the space obeys {self.consumer.title}'s rule that {words}"
+                    )
+        return keep
+
+    def _quantities(self, dims: Quantities) -> Quantities:
+        return _Lazy(self.form, self.geometry, dims)
+
+
+def for_consumer(
+    workloads: Sequence[Workload], consumer: str | None, skip: Callable[[str], object]
+) -> list[Workload]:
+    """Those that the consumer takes, confined to its rules. `skip` is told why of the others."""
+    if consumer is None:
+        return list(workloads)
+    taken, reasons = [], []
+    for workload in workloads:
+        try:
+            Rulebook(workload, consumer)
+            taken.append(replace(workload, consumer=consumer.lower()))
+        except UnsuitableError as error:
+            reasons.append(f"{workload.name}: {error}")
+    if reasons and not taken:
+        raise InputError(reasons[0])
+    for reason in reasons:
+        skip(f"skipped {reason}")
+    return taken
+
+
+class _Lazy(dict[str, Any]):
+    """Works a term out when it is first asked for."""
+
+    def __init__(self, form: Form, geometry: Geometry, dims: Quantities) -> None:
+        keys = {loop.name: loop.key for loop in geometry.loops}
+        super().__init__(geometry.constants)
+        self.update({keys.get(knob, knob): value for knob, value in dims.items()})
+        self._terms, self._geometry = {**COMMON_TERMS, **form.terms}, geometry
+
+    def __missing__(self, name: str) -> Any:
+        return self.setdefault(name, self._terms[name](self._geometry, self))

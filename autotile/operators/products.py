@@ -186,8 +186,9 @@ _MATMUL = (
 _WINDOW = (KERNEL, STRIDE, PADDING)
 _DILATION = Attribute("dilation", read_pair, default=(1, 1))
 
+# Products that reach the cube get its space; this one is for those that the cube lacks a type for.
 OPERATORS = (
-    Operator("matmul", ("a", "b"), _matmul, "cube", _MATMUL, optional=("bias",)),
-    Operator("conv2d", ("x", "w"), _conv2d, "cube", (*_WINDOW, _DILATION)),
-    Operator("conv2d_backprop_filter", ("x", "dy"), _conv2d_backprop_filter, "cube", _WINDOW),
+    Operator("matmul", ("a", "b"), _matmul, "derived", _MATMUL, optional=("bias",)),
+    Operator("conv2d", ("x", "w"), _conv2d, "derived", (*_WINDOW, _DILATION)),
+    Operator("conv2d_backprop_filter", ("x", "dy"), _conv2d_backprop_filter, "derived", _WINDOW),
 )

@@ -112,7 +112,11 @@ def share_axes(graph: Graph) -> Graph:
     """`x[i, j] - max(x[i, k] for k ...)` reads `x` once if `k` is called `j`."""
     while pair := next(_twins(graph), None):
         kept, gone = pair
-        graph = graph.rename(gone, kept).alias(gone, kept)
+        graph = graph.rename(gone, kept)
+        if graph.steps.get(gone.name) == graph.steps.get(kept.name):
+            graph = graph.alias(gone, kept)
+        else:  # their tiles count in different units
+            graph = replace(graph, merged={**graph.merged, gone.name: kept.name})
     return graph
 
 
@@ -158,7 +162,10 @@ def _splits(graph: Graph) -> Iterator[tuple[Axis, Axis, Axis, Index]]:
             for shift in (0, dividend.constant % period, ~dividend.constant % period):
                 outer = Axis(axis.name, ceil_div(axis.extent + shift, period))
                 value = Index.sum([(outer, period), (inner, 1)], -shift)
-                exact = outer.extent * period == axis.extent and axis not in guarded
+                overruns = outer.extent * period > axis.extent
+                if overruns and axis in guarded:
+                    continue  # under two guards, the result would be no box
+                exact = not overruns and axis not in guarded
                 changed = dividend + (value - Index.of(axis)) * factor
                 if (changed // divisor).is_affine and (exact or period <= LONGEST_UNTILED):
                     yield axis, outer, inner, value

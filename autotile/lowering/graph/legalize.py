@@ -94,6 +94,8 @@ class _Legalizer:
 
     def _masked(self, condition: Expr, chosen: Expr, other: Expr) -> Expr:
         """`vsel` goes a repeat at a time, so a condition that many elements share makes a mask."""
+        if chosen.dtype is not other.dtype:  # an inner select has widened one of them
+            chosen, other = _convert(chosen, F32), _convert(other, F32)
         ones = Const(-1, I32) if chosen.dtype.size == 4 else Const(0xFFFF, U16)
         holds, zero = self.select(condition, Const(1, F16), Const(0, F16)), Const(0, F16)
         tested = [_convert(value, F32 if ones.dtype is I32 else F16) for value in (holds, zero)]

@@ -26,9 +26,9 @@ def _on_writes(rewrite: Callable[[Writes], Writes]) -> Callable[[Graph], Graph]:
 
 GRAPH_PASSES: Mapping[str, tuple[Callable[[Graph], Graph], ...]] = {
     "inline": (_on_writes(simplify), name_axes, share_axes),
-    "split": (split_axes, _on_writes(simplify), _on_writes(flatten_reads)),
+    "split": (split_axes, _on_writes(simplify), share_axes, _on_writes(flatten_reads)),
     "merge": (merge_axes, _on_writes(simplify)),
-    "pad": (_on_writes(inline_padding),),
+    "pad": (_on_writes(inline_padding), _on_writes(simplify)),
     "legalize": (_on_writes(legalize),),
 }
 

@@ -1,0 +1,42 @@
+"""What the hunt for miscompiles has found, shrunk. Each stands for its kind."""
+
+import pytest
+from kernels import CHIPS, checked, library, own, tensors
+
+import autotile
+
+F32, I8 = "float32", "int8"
+
+PROGRAMS = {
+    "an inner select widens one side of a masked one": (
+        "y[j, i] = x[j, i] if j == 1 and i == z[j, i] else 3",
+        {"x": [3, 8], "z": [3, 8, I8]},
+        {"y": [3, 8]},
+    ),
+    "padding leaves nothing to reduce": (
+        "y[()] = sum(x[i] for i in range(64) if 4 * i == 158)",
+        {"x": [64]},
+        {"y": [F32]},
+    ),
+    "an axis is divided at two phases": (
+        "y[i] = x[i // 3] + x[(i + 2) // 3]",
+        {"x": [3]},
+        {"y": [5]},
+    ),
+    "an axis is divided twice, with a remainder each time": (
+        "y[i] = x[i // 3] + x[i // 15]",
+        {"x": [40]},
+        {"y": [100]},
+    ),
+}
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize(("compute", "inputs", "outputs"), PROGRAMS.values(), ids=PROGRAMS)
+def test_programs(compute, inputs, outputs, chip):
+    checked(own(compute, chip, tensors(outputs), **inputs))
+
+
+def test_a_product_in_a_type_that_the_cube_lacks_has_a_space():
+    workload = library("matmul", [32, 8, F32], [8, 33, F32])
+    checked(workload, **autotile.space(workload).sample(1)[0])

@@ -41,6 +41,8 @@ class Consumer:
     write: Callable[[Sequence[Section]], str]
     choices: int = 1
     """How many tilings it wants. With several, it times them on the device itself."""
+    takes_renames: bool = False
+    """Whether its fields are arguments of the user's own kernel."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,18 @@
 """Winners on their way out of a store, and into one."""
 
 from autotile.exports.entries import Entry, Selection, select_winners
+from autotile.exports.exporting import export_dims
 from autotile.exports.files import write_atomically
-from autotile.exports.formats import formatter
 from autotile.exports.importing import ImportSummary, import_dims
+from autotile.exports.naming import parse_renames
 
 __all__ = [
     "Entry",
     "ImportSummary",
     "Selection",
-    "formatter",
+    "export_dims",
     "import_dims",
+    "parse_renames",
     "select_winners",
     "write_atomically",
 ]

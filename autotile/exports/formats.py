@@ -1,11 +1,10 @@
-"""The export formats. Each turns entries into a file's text."""
+"""The formats that take winners as they are. Those with rules are in `autotile.consumers`."""
 
 import csv
 import io
 import json
 from collections.abc import Callable, Sequence
 
-from autotile.errors import InputError, suggest
 from autotile.exports.entries import Entry
 from autotile.exports.set_dim_maps import as_python
 
@@ -43,12 +42,6 @@ def as_csv(entries: Sequence[Entry]) -> str:
 
 
 FORMATS: dict[str, Formatter] = {"python": as_python, "json": as_json, "csv": as_csv}
-
-
-def formatter(name: str) -> Formatter:
-    if name.lower() not in FORMATS:
-        raise InputError(f"unknown format {name!r}; {suggest(name, FORMATS)}")
-    return FORMATS[name.lower()]
 
 
 def _figures(entry: Entry) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """Search spaces: the dims that are worth trying, all of which compile."""
 
-from autotile.spaces.rules import Rulebook, for_consumer
+from autotile.spaces.rules import Rulebook, for_consumer, rulebooks
 from autotile.spaces.space import Space
 from autotile.spaces.table import Table
 
-__all__ = ["Rulebook", "Space", "Table", "for_consumer"]
+__all__ = ["Rulebook", "Space", "Table", "for_consumer", "rulebooks"]

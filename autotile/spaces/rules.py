@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +24,7 @@ class Rulebook:
     """Raises UnsuitableError if the consumer has no form for such a workload."""
 
     def __init__(self, workload: Workload, consumer: str) -> None:
+        self.name = consumer.lower()
         self.consumer, self.geometry = consumer_named(consumer), geometry_of(workload)
         form = self.consumer.forms.get(self.geometry.kind)
         if form is None:
@@ -30,6 +32,7 @@ class Rulebook:
         if objection := form.objection(self.geometry):
             raise UnsuitableError(f"it has no {self.consumer.title} form: {objection}")
         self.form = form
+        self._where = "that `space:` allows" if workload.space else "in the space"
         self._rules = [(Constraint.parse(text), words) for text, words in form.rules.items()]
 
     def broken_by(self, dims: Mapping[str, int]) -> list[str]:
@@ -38,6 +41,10 @@ class Rulebook:
 
     def fields(self, dims: Mapping[str, int]) -> Fields:
         return self.form.fields(self.geometry, self._quantities(dims))
+
+    def signature(self, dims: Mapping[str, int]) -> tuple[int, ...]:
+        """The same for dims that the consumer cannot tell apart, or only by how tiles are dealt."""
+        return tuple(self.fields({**dims, "blocks": 1, "swizzle": 1}).values())
 
     def legend(self, dims: Mapping[str, int]) -> list[str]:
         return list(self.form.legend(self.geometry, self._quantities(dims)))
@@ -49,7 +56,7 @@ class Rulebook:
             with suppress(KeyError):  # it is about a later knob
                 if keep.any() and not (keep := keep & rule.holds(known)).any():
                     raise UnsuitableError(
-                        f"no tiling in the space obeys {self.consumer.title}'s rule that {words}"
+                        f"nothing {self._where} obeys {self.consumer.title}'s rule that {words}"
                     )
         return keep
 
@@ -60,21 +67,33 @@ class Rulebook:
 def for_consumer(
     workloads: Sequence[Workload], consumer: str | None, skip: Callable[[str], object]
 ) -> list[Workload]:
-    """Those that the consumer takes, confined to its rules. `skip` is told why of the others."""
+    """Those that the consumer takes, confined to its rules."""
     if consumer is None:
         return list(workloads)
-    taken, reasons = [], []
-    for workload in workloads:
+    books = rulebooks(workloads, consumer, skip)
+    return [replace(workloads[n], consumer=book.name) for n, book in books.items()]
+
+
+def rulebooks(
+    workloads: Sequence[Workload], consumer: str, skip: Callable[[str], object]
+) -> dict[int, Rulebook]:
+    """By position, for those that the consumer has a form for; some must. `skip` hears why not."""
+    books, refused = {}, defaultdict(list)
+    for n, workload in enumerate(workloads):
         try:
-            Rulebook(workload, consumer)
-            taken.append(replace(workload, consumer=consumer.lower()))
+            books[n] = Rulebook(workload, consumer)
         except UnsuitableError as error:
-            reasons.append(f"{workload.name}: {error}")
-    if reasons and not taken:
-        raise InputError(reasons[0])
-    for reason in reasons:
-        skip(f"skipped {reason}")
-    return taken
+            refused[str(error)].append(workload.name)
+    notes = [f"{_some(names)}: {reason}" for reason, names in refused.items()]
+    if notes and not books:
+        raise InputError("; ".join(notes))
+    for note in notes:
+        skip(f"skipped {note}")
+    return books
+
+
+def _some(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 class _Lazy(dict[str, Any]):

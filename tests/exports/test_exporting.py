@@ -7,7 +7,7 @@ import pytest
 
 import autotile
 from autotile.errors import AutotileError, InputError
-from autotile.exports import formatter, select_winners, write_atomically
+from autotile.exports import export_dims, select_winners, write_atomically
 from autotile.kernels import tile_knobs
 from autotile.store import records
 
@@ -17,7 +17,7 @@ def tuned(workload):
 
 
 def export(format_name, **selection):
-    return formatter(format_name)(select_winners(None, **selection).entries)
+    return export_dims(format_name, **selection).text
 
 
 def tables(source):

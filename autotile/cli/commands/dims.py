@@ -9,7 +9,10 @@ import typer
 
 from autotile.cli.app import Db, Json, Output, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
+from autotile.consumers import CONSUMERS
 from autotile.errors import InputError
+
+FORMAT_NAMES = ["python", "json", "csv", *CONSUMERS]
 
 export_app = typer.Typer(no_args_is_help=True, help="Hand stored results on.")
 import_app = typer.Typer(no_args_is_help=True, help="Take results in.")
@@ -19,13 +22,26 @@ app.add_typer(import_app, name="import")
 
 @export_app.command("dims")
 @no_tracebacks()
-def export_dims(
+def write_dims(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="FILE", help="Only these files' workloads.")
     ] = None,
     format_name: Annotated[
         str | None,
-        typer.Option("--format", metavar="F", help="python, json or csv.  [default: python]"),
+        typer.Option(
+            "--format",
+            metavar="F",
+            help=f"{', '.join(FORMAT_NAMES)}.  [default: python]",
+            autocompletion=lambda: FORMAT_NAMES,
+        ),
+    ] = None,
+    renames: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--rename",
+            metavar="OLD=NEW",
+            help="Your kernel's name for a config's key; OLD= drops it.",
+        ),
     ] = None,
     output: Output = None,
     db: Db = None,
@@ -36,24 +52,22 @@ def export_dims(
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
     """Write the winners: all of them, or those of FILE."""
-    from autotile.exports import formatter, select_winners, write_atomically
+    from autotile.exports import export_dims, parse_renames, write_atomically
     from autotile.loading import load
 
     if as_json and format_name not in (None, "json"):
         raise InputError(f"--json contradicts --format {format_name}")
-    render = formatter("json" if as_json else format_name or "python")
+    name = "json" if as_json else format_name or "python"
     workloads = [workload for file in files for workload in load(file, target)] if files else None
-    selection = select_winners(db, workloads, target)
-    if selection.stale:
-        complain(f"stale winners left out: {selection.stale}; tune their workloads again")
-    for workload in selection.untuned:
-        complain(f"{workload.name} on {workload.target.name} has no winner; tune it first")
-    if selection.entries or not selection.untuned:
+    export = export_dims(name, db, workloads, target, parse_renames(renames or ()))
+    for note in export.notes:
+        complain(note)
+    if export.text is not None:
         if output:
-            write_atomically(output, render(selection.entries))
+            write_atomically(output, export.text)
         else:
-            typer.echo(render(selection.entries).encode(), nl=False)
-    if selection.untuned:
+            typer.echo(export.text.encode(), nl=False)
+    if not export.is_complete:
         raise typer.Exit(FAILED)
 
 

@@ -7,7 +7,9 @@ from typing import Any
 from autotile.consumers import sources
 from autotile.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form
 from autotile.consumers.geometry import Geometry, Quantities
+from autotile.dtypes import BLOCK
 from autotile.integers import ceil_div, minimum
+from autotile.lowering.cube.operands import FRACTAL
 
 VEC_NUM = 2
 
@@ -38,7 +40,7 @@ def _columns(geometry: Geometry, dims: Quantities) -> Any:
     return minimum(geometry.loops[-1].tile(dims), _matrix(geometry)[1])
 
 
-def _objection(geometry: Geometry) -> str | None:
+def _vector_objection(geometry: Geometry) -> str | None:
     first, *others = geometry.loops
     if first.is_reduced or len(others) > 1 or (others and not others[0].is_contiguous):
         axes = ", ".join(map(str, geometry.loops))
@@ -54,6 +56,16 @@ def _vector(geometry: Geometry, dims: Quantities) -> Fields:
 
 def _vector_legend(geometry: Geometry, dims: Quantities) -> Sequence[str]:
     return [f"For M = {dims['M']} and N = {dims['N']}."]
+
+
+def _matmul_objection(geometry: Geometry) -> str | None:
+    sizes = geometry.constants
+    for side, grain in (("m", FRACTAL), ("n", FRACTAL), ("k", BLOCK // sizes["bytes"])):
+        if sizes[side] % grain:
+            return (
+                f"no block divides {side.upper()} = {sizes[side]}; pad it to a multiple of {grain}"
+            )
+    return None
 
 
 def _matmul(geometry: Geometry, dims: Quantities) -> Fields:
@@ -87,7 +99,7 @@ CONSUMER = Consumer(
             candidates=dict.fromkeys(("contiguous", "outer"), ("divisors",)),
             fields=_vector,
             legend=_vector_legend,
-            objection=_objection,
+            objection=_vector_objection,
         ),
         "matmul": Form(
             rules=NO_SPLIT
@@ -107,9 +119,11 @@ CONSUMER = Consumer(
             },
             candidates=dict.fromkeys(("m1", "n1", "k1", "k0"), ("divisors",)),
             fields=_matmul,
+            objection=_matmul_objection,
             legend=lambda _, dims: ["For M = {m}, N = {n} and K = {k}.".format_map(dims)],
         ),
     },
     write=lambda sections: sources.module(ABOUT, sections, "{}"),
     choices=5,
+    takes_renames=True,
 )

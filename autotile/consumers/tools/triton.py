@@ -91,4 +91,5 @@ CONSUMER = Consumer(
     },
     write=lambda sections: sources.module(ABOUT, sections, "triton.Config({})", "import triton"),
     choices=5,
+    takes_renames=True,
 )

@@ -1,0 +1,42 @@
+"""From a store to the text of an export."""
+
+from collections.abc import Mapping, Sequence
+
+from autotile.consumers import CONSUMERS, consumer_named
+from autotile.errors import InputError, suggest
+from autotile.exports.entries import select_winners
+from autotile.exports.formats import FORMATS
+from autotile.exports.handover import Export, hand_over
+from autotile.store import Database
+from autotile.workloads import Workload
+
+
+def export_dims(
+    format_name: str,
+    db: Database = None,
+    workloads: Sequence[Workload] | None = None,
+    target: str | None = None,
+    renames: Mapping[str, str] | None = None,
+) -> Export:
+    """The winners of `workloads`; without them, all that are for `target`, or for any."""
+    name, known = format_name.lower(), (*FORMATS, *CONSUMERS)
+    if name not in known:
+        raise InputError(f"unknown format {format_name!r}; {suggest(name, known)}")
+    if renames and not (name in CONSUMERS and consumer_named(name).takes_renames):
+        takers = " and ".join(one for one in CONSUMERS if consumer_named(one).takes_renames)
+        raise InputError(f"--rename is for the formats {takers}")
+
+    selection = select_winners(db, workloads, target)
+    if name in CONSUMERS:
+        export = hand_over(selection.entries, name, db, renames or {})
+    else:
+        export = Export(FORMATS[name](selection.entries))
+    if selection.stale:
+        export.notes.append(
+            f"stale winners left out: {selection.stale}; tune their workloads again"
+        )
+    for workload in selection.untuned:
+        export.lacks(f"{workload.name} on {workload.target.name} has no winner; tune it first")
+    if selection.untuned and not selection.entries:
+        export.text = None
+    return export

@@ -1,0 +1,68 @@
+"""Winners written for another tool. None is bent to its rules in silence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from autotile.consumers import consumer_named
+from autotile.consumers.consumer import Choice, Section
+from autotile.errors import UnsuitableError
+from autotile.exports.choosing import Picks, choose
+from autotile.exports.entries import Entry
+from autotile.exports.naming import check_renames, identifiers, label, renamed
+from autotile.spaces import Rulebook, rulebooks
+from autotile.store import Database, open_for_reading
+
+
+@dataclass
+class Export:
+    text: str | None = None
+    """None if all that was asked for is missing."""
+    notes: list[str] = field(default_factory=list)
+    is_complete: bool = True
+
+    def lacks(self, note: str) -> None:
+        self.notes.append(note)
+        self.is_complete = False
+
+
+def hand_over(
+    entries: Sequence[Entry], name: str, db: Database, renames: Mapping[str, str]
+) -> Export:
+    """A workload of a kind that the consumer has no form for is skipped, which is no failure."""
+    export, sections, known = Export(), [], set[str]()
+    books = rulebooks([entry.workload for entry in entries], name, skip=export.notes.append)
+    suitable = [(entries[n], book) for n, book in books.items()]
+    # Named before any is left out, so that a name keeps its meaning when the others are tuned.
+    names = identifiers([entry.workload for entry, _ in suitable])
+    with open_for_reading(db) as store:
+        for (entry, book), identifier in zip(suitable, names, strict=True):
+            assert store
+            try:
+                chosen = choose(entry, book, store)
+            except UnsuitableError as error:
+                export.lacks(f"{entry.workload.name} is left out: {error}")
+                continue
+            if chosen.notes:
+                export.notes.append(f"{entry.workload.name}: {' '.join(chosen.notes)}")
+            known.update(book.fields(chosen.picks[0].kernel.dims))
+            sections.append(_section(identifier, book, chosen, renames))
+    if sections:
+        check_renames(renames, sorted(known))
+    if sections or export.is_complete:
+        export.text = consumer_named(name).write(sections)
+    return export
+
+
+def _section(identifier: str, book: Rulebook, chosen: Picks, renames: Mapping[str, str]) -> Section:
+    best = chosen.picks[0]
+    kernel, sizes = best.kernel, best.kernel.workload.target.memories
+    memory = (f"{name} {used:,} of {sizes[name]:,}" for name, used in kernel.memory.items() if used)
+    remarks = [
+        label(kernel.workload),
+        f"{best.time}, with dims {' '.join(f'{k}={v}' for k, v in kernel.dims.items())}.",
+        f"Bytes used: {'; '.join(memory)}.",
+        *chosen.notes,
+        *book.legend(kernel.dims),
+    ]
+    choices = [Choice(renamed(book.fields(p.kernel.dims), renames), p.time) for p in chosen.picks]
+    return Section(identifier, remarks, book.geometry.kind, choices)

@@ -1,5 +1,6 @@
 """How a command ends when it cannot do its work: one message and an exit status."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -10,9 +11,12 @@ from autotile.errors import AutotileError, InputError
 
 FAILED, BAD_INPUT = 1, 2
 
+_URL_PASSWORD = re.compile(r"(\w:/+[^\s:/]*:)\S*(?=@)|(\bpassword=)[^\s&:]*")
+"""A database's URL can end up in any message, as when it is typed in place of a file."""
+
 
 def complain(message: str) -> None:
-    typer.echo(f"autotile: {message}", err=True)
+    typer.echo("autotile: " + _URL_PASSWORD.sub(r"\1\2***", message), err=True)
 
 
 @contextmanager

@@ -4,12 +4,14 @@ from autotile.store.location import Database, Location, NotAStoreError
 from autotile.store.opening import open_for_reading, open_for_writing
 from autotile.store.queries import Store
 from autotile.store.records import Key, Trial, Verified, Winner
+from autotile.store.snapshots import Snapshot
 
 __all__ = [
     "Database",
     "Key",
     "Location",
     "NotAStoreError",
+    "Snapshot",
     "Store",
     "Trial",
     "Verified",

@@ -70,5 +70,5 @@ def _parse(text: str) -> sa.URL:
         return sa.make_url(text.strip())
     except (sa.exc.ArgumentError, ValueError):
         raise NotAStoreError(
-            "the database URL is malformed; its form is postgresql://USER:PASSWORD@HOST:PORT/NAME"
+            "the database URL is malformed; its form is postgresql://USER:***@HOST:PORT/NAME"
         ) from None

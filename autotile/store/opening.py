@@ -20,8 +20,11 @@ _SELECT_REVISION = sa.table(VERSION_TABLE, sa.column("version_num")).select()
 
 
 @contextmanager
-def open_for_writing(db: Database) -> Iterator[Store]:
-    """The store, created or brought up to date if need be."""
+def open_for_writing(db: Database | Store) -> Iterator[Store]:
+    """The store, created or brought up to date if need be. One that is open stays open."""
+    if isinstance(db, Store):
+        yield db
+        return
     location = Location.of(db)
     with _connect(location, writing=True) as connection:
         if location.path:

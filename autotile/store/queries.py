@@ -1,17 +1,20 @@
 """Reading and writing trials and winners."""
 
-import heapq
 import json
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
 
+from autotile.store.places import nearest_first, place_of
 from autotile.store.records import Key, Trial, Winner, canonical_json, digest
 from autotile.store.schema import KEY_COLUMNS, studies, trials, winners
 from autotile.workloads import Workload
+
+WINDOW = 128
+"""The nearest shapes are sought among this many on each side, along the curve of `places`."""
 
 
 def _matching(*names: str) -> sa.ColumnElement[bool]:
@@ -35,11 +38,13 @@ _WINNERS = (
 _WINNER_BY_KEY = _WINNERS.where(_matching(*KEY_COLUMNS))
 _WINNERS_OF_WORKLOAD = _WINNERS.where(_matching("workload_digest", "backend"))
 _STUDY_BY_KEY = sa.select(studies.c.id).where(_matching(*KEY_COLUMNS))
-_FAMILY = (
-    sa.select(studies.c.workload_digest, studies.c.sizes)
-    .join(winners)
-    .where(_matching("family_digest", *KEY_COLUMNS[1:]))
-    .order_by(studies.c.id)
+_WINNER_BY_STUDY = _WINNERS.where(_matching("id", *KEY_COLUMNS[1:]))
+_FAMILY = sa.select(studies.c.id, studies.c.place).join(winners).where(_matching("family_digest"))
+_EACH_SIDE = (
+    _FAMILY.where(studies.c.place >= sa.bindparam("place")).order_by(studies.c.place).limit(WINDOW),
+    _FAMILY.where(studies.c.place < sa.bindparam("place"))
+    .order_by(studies.c.place.desc())
+    .limit(WINDOW),
 )
 _TRIALS_BY_KEY = (
     sa.select(trials).join(studies).where(_matching(*KEY_COLUMNS)).order_by(trials.c.id)
@@ -70,12 +75,16 @@ class Store:
 
     def nearest_winners(self, workload: Workload, limit: int) -> Iterator[Winner]:
         """The winners of the same computation on other shapes, by distance in log shape."""
-        key, here = Key.of(workload), _log(_sizes(workload))
-        family = self._rows(_FAMILY, key._asdict() | {"family_digest": digest(workload.family())})
-        others = [row for row in family if row.workload_digest != key.workload_digest]
-        for row in heapq.nsmallest(limit, others, lambda row: math.dist(_log(row.sizes), here)):
-            if winner := self.winner(key._replace(workload_digest=row.workload_digest)):
-                yield winner
+        key = Key.of(workload)
+        here = _position(key, workload)
+        with self.transaction():
+            around = [row for side in _EACH_SIDE for row in self._rows(side, here)]
+        found = (
+            _winner(row)
+            for index in nearest_first([place for _, place in around], here["place"])
+            for row in self._rows(_WINNER_BY_STUDY, key._asdict() | {"id": around[index].id})
+        )
+        return islice((winner for winner in found if winner.key != key), limit)
 
     def trials(self, key: Key) -> list[Trial]:
         """A study's trials, in the order in which they were run."""
@@ -101,9 +110,8 @@ class Store:
         insert = self._insert(studies).values(
             **key._asdict(),
             **labels,
+            **_position(key, workload),
             op=workload.op,
-            family_digest=digest(workload.family()),
-            sizes=_sizes(workload),
             seeds=[dict(dims) for dims in seeds],
         )
         upsert = insert.on_conflict_do_update(index_elements=KEY_COLUMNS, set_=labels)
@@ -194,9 +202,8 @@ def _winner(row: Any) -> Winner:
     )
 
 
-def _sizes(workload: Workload) -> list[int]:
-    return [extent for tensor in workload.inputs for extent in tensor.shape]
-
-
-def _log(sizes: Iterable[int]) -> list[float]:
-    return [math.log(size) for size in sizes]
+def _position(key: Key, workload: Workload) -> dict[str, Any]:
+    return {
+        "family_digest": digest([workload.family(), *key[1:]]),
+        "place": place_of([extent for tensor in workload.inputs for extent in tensor.shape]),
+    }

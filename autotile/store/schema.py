@@ -23,9 +23,9 @@ studies = sa.Table(
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
     *(sa.Column(name, sa.Text, nullable=False) for name in KEY_COLUMNS),
-    # To find the nearest shape.
+    # To find the nearest shape: the key less its sizes, and the sizes as in `places`.
     sa.Column("family_digest", sa.Text, nullable=False),
-    sa.Column("sizes", sa.JSON, nullable=False),
+    sa.Column("place", sa.LargeBinary, nullable=False),
     # Dims to try early. They never change, so that a run can be resumed.
     sa.Column("seeds", sa.JSON, nullable=False),
     # For exports and reports.
@@ -34,7 +34,7 @@ studies = sa.Table(
     sa.Column("target", sa.Text, nullable=False),
     sa.Column("workload", sa.JSON, nullable=False),
     sa.UniqueConstraint(*KEY_COLUMNS, name="one_study_per_key"),
-    sa.Index("studies_by_family", "family_digest", "target_digest"),
+    sa.Index("studies_by_family", "family_digest", "place"),
 )
 
 trials = sa.Table(

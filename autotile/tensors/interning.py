@@ -1,9 +1,11 @@
 """Equal expression nodes are one object, so shared work is found by identity."""
 
+import threading
 from typing import Any
 from weakref import WeakValueDictionary
 
 _NODES: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+_ADDING = threading.Lock()
 
 
 class Interned(type):
@@ -16,5 +18,7 @@ class Interned(type):
         key = (cls, *fields)
         node = _NODES.get(key)
         if node is None:
-            node = _NODES[key] = super().__call__(*fields)
+            made = super().__call__(*fields)
+            with _ADDING:  # another thread may have made it meanwhile
+                node = _NODES.setdefault(key, made)
         return node

@@ -1,50 +1,110 @@
-"""Tune several workloads, so that one's failure does not stop the others."""
+"""Tune several workloads, here or on workers, so that one's failure does not stop the others."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from functools import partial
+from typing import TypeVar
 
-from autotile.errors import AutotileError, CapacityError, StoreError, UnsuitableError
+from autotile.errors import CapacityError, InputError, UnsuitableError
 from autotile.spaces import Space
-from autotile.store import Database
+from autotile.store import Database, Key, Snapshot, Store, open_for_writing
+from autotile.tuning.remote import Finished, Scored, Step, tune_copy
+from autotile.tuning.seeds import open_seeded
 from autotile.tuning.settings import Settings
-from autotile.tuning.studies import Progress, TuneResult
-from autotile.tuning.tuner import tune_with
+from autotile.tuning.studies import Progress
+from autotile.tuning.tuner import Failure, Outcome, quietly, try_tuning
+from autotile.workers import Lost, Processes, Send, Workers, cluster_at
 from autotile.workloads import Workload
 
-
-@dataclass(frozen=True)
-class Failure:
-    error: str
+T = TypeVar("T")
 
 
 def tune_each(
-    workloads: Sequence[Workload],
-    db: Database,
-    settings: Settings,
-    progress: Progress,
-) -> Iterator[tuple[Workload, TuneResult | Failure]]:
-    """Yield each workload's outcome as it finishes. Bad input is raised before `db` is opened."""
-    _check_spaces(workloads)
-    for workload in workloads:
-        outcome: TuneResult | Failure
-        try:
-            outcome = tune_with(workload, db, settings, progress)
-        except StoreError:
-            raise
-        except AutotileError as error:
-            outcome = Failure(str(error))
-        yield workload, outcome
+    workloads: Sequence[Workload], db: Database, settings: Settings, progress: Progress = quietly
+) -> Iterator[tuple[Workload, Outcome]]:
+    """Yield the outcomes in order. Bad input is raised before `db` is opened.
+
+    Every study takes its seeds before any is searched. No search then depends on which others
+    have finished, so the winners are the same with any number of workers.
+    """
+    with _workers(settings, len(workloads)) as workers:
+        _check_spaces(workloads, workers)
+        with open_for_writing(db) as store:
+            studies = [open_seeded(store, Key.of(each), each) for each in workloads]
+            outcomes = (
+                _in_order(_share_out(workloads, studies, store, settings, progress, workers))
+                if workers
+                else (try_tuning(workload, store, settings, progress) for workload in workloads)
+            )
+            yield from zip(workloads, outcomes, strict=True)
 
 
-def _check_spaces(workloads: Sequence[Workload]) -> None:
+def _workers(settings: Settings, workloads: int) -> AbstractContextManager[Workers | None]:
+    if settings.scheduler is not None:
+        return cluster_at(settings.scheduler)
+    return closing(Processes(settings.jobs)) if min(settings.jobs, workloads) > 1 else nullcontext()
+
+
+def _check_spaces(workloads: Sequence[Workload], workers: Workers | None) -> None:
     """A workload that is well formed but too big for its chip fails alone, unless all are."""
+    checks = [partial(_refusal, workload) for workload in workloads]
     overflows = []
-    for workload in workloads:
-        try:
-            Space(workload)  # not kept: a model's spaces would not fit in memory together
-        except CapacityError as error:
-            overflows.append(error)
-        except UnsuitableError:
-            continue  # it fails alone, in its turn
+    for refusal in _in_order(workers.run(checks)) if workers else (check() for check in checks):
+        if isinstance(refusal, CapacityError):
+            overflows.append(refusal)
+        elif isinstance(refusal, InputError):
+            raise refusal
     if overflows and len(overflows) == len(workloads):
         raise overflows[0]
+
+
+def _refusal(workload: Workload, send: Send | None = None) -> InputError | None:
+    try:
+        Space(workload)  # not kept: a model's spaces would not fit in memory together
+    except UnsuitableError:
+        pass  # it fails alone, in its turn
+    except InputError as error:
+        return error
+    return None
+
+
+def _share_out(
+    workloads: Sequence[Workload],
+    studies: Sequence[int],
+    store: Store,
+    settings: Settings,
+    progress: Progress,
+    workers: Workers,
+) -> Iterator[tuple[int, Outcome]]:
+    """Give each study to a worker, store what comes back, and yield outcomes by position."""
+    positions = defaultdict(list)
+    for position, study in enumerate(studies):
+        positions[study].append(position)
+    groups = [[workloads[position] for position in group] for group in positions.values()]
+    tasks = [
+        partial(tune_copy, group, Snapshot.of(store, Key.of(group[0]), group[0]), settings)
+        for group in groups
+    ]
+    unfinished = dict(enumerate(positions))
+    for task, message in workers.run(tasks):
+        match message:
+            case Step(planned, done) if task == next(iter(unfinished)):
+                progress(groups[task][0], planned, done)
+            case Scored(trials):
+                store.add_trials(unfinished[task], trials)
+            case Finished(outcomes, snapshot):
+                snapshot.merge_into(store, groups[task][-1])
+                yield from zip(positions[unfinished.pop(task)], outcomes, strict=True)
+            case Lost(attempts):
+                failure = Failure(f"{attempts} workers died on it; they may lack memory")
+                yield from ((position, failure) for position in positions[unfinished.pop(task)])
+
+
+def _in_order(numbered: Iterable[tuple[int, T]]) -> Iterator[T]:
+    early, due = {}, 0
+    for number, value in numbered:
+        early[number] = value
+        while due in early:
+            yield early.pop(due)
+            due += 1

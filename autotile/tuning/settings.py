@@ -13,9 +13,13 @@ class Settings:
     seed: int = 0
     sampler: str = "auto"
     verify: bool = True
+    jobs: int = 1
+    """Local processes."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers take the place of local processes."""
 
     def __post_init__(self) -> None:
-        for name, least in (("trials", 1), ("seed", 0)):
+        for name, least in (("trials", 1), ("seed", 0), ("jobs", 1)):
             if not isinstance(value := getattr(self, name), Integral) or value < least:
                 raise InputError(
                     f"{name} must be a whole number of at least {least}, not {value!r}"

@@ -1,12 +1,21 @@
 """Tune one workload, on the backend that the settings ask for."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from autotile.backends import Native
-from autotile.store import Database, open_for_writing
+from autotile.errors import AutotileError, StoreError
+from autotile.store import Database, Store, open_for_writing
 from autotile.tuning.settings import Settings
 from autotile.tuning.studies import Progress, TuneResult, run_study
 from autotile.workloads import Workload
+
+
+@dataclass(frozen=True)
+class Failure:
+    error: str
+
+
+Outcome = TuneResult | Failure
 
 
 def quietly(workload: Workload, planned: int, done: int) -> None:
@@ -35,8 +44,18 @@ def tune(
 
 
 def tune_with(
-    workload: Workload, db: Database, settings: Settings, progress: Progress = quietly
+    workload: Workload, db: Database | Store, settings: Settings, progress: Progress = quietly
 ) -> TuneResult:
     backend = Native(workload)
     with open_for_writing(db) as store:
         return run_study(backend, store, settings, progress)
+
+
+def try_tuning(workload: Workload, store: Store, settings: Settings, progress: Progress) -> Outcome:
+    """A store's failure is still raised: it would fail the next workload too."""
+    try:
+        return tune_with(workload, store, settings, progress)
+    except StoreError:
+        raise
+    except AutotileError as error:
+        return Failure(str(error))

@@ -18,7 +18,7 @@ def upgrade() -> None:
         sa.Column("compiler_version", sa.Text, nullable=False),
         sa.Column("model_version", sa.Text, nullable=False),
         sa.Column("family_digest", sa.Text, nullable=False),
-        sa.Column("sizes", sa.JSON, nullable=False),
+        sa.Column("place", sa.LargeBinary, nullable=False),
         sa.Column("seeds", sa.JSON, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("op", sa.Text, nullable=False),
@@ -34,7 +34,7 @@ def upgrade() -> None:
             name="one_study_per_key",
         ),
     )
-    op.create_index("studies_by_family", "studies", ["family_digest", "target_digest"])
+    op.create_index("studies_by_family", "studies", ["family_digest", "place"])
     op.create_table(
         "trials",
         sa.Column("id", sa.Integer, primary_key=True),

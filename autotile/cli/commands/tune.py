@@ -18,6 +18,12 @@ def tune(
     seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one answer.")] = 0,
     sampler: Annotated[str, typer.Option(metavar="S", help="auto, tpe, random or grid.")] = "auto",
     consumer: For = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="Local processes.  [default: 1]")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Tune on this Dask scheduler's workers.")
+    ] = None,
     db: Db = None,
     target: Target = None,
     as_json: Json = False,
@@ -28,7 +34,9 @@ def tune(
     from autotile.spaces import for_consumer
     from autotile.tuning import Failure, Settings, tune_each
 
-    settings = Settings(trials, seed, sampler)
+    settings = Settings(
+        trials, seed, sampler, jobs=1 if jobs is None else jobs, scheduler=scheduler
+    )
     workloads = [workload for file in files for workload in load(file, target)]
     workloads = for_consumer(workloads, consumer, skip=complain)
     outcomes, bar = [], display.ProgressBar()

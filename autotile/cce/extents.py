@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
-from autotile.cce.intervals import Facts, Interval, bounds, given
 from autotile.errors import ExecutionError
 from autotile.integers import Symbolic
 from autotile.isa.description import Operation
 from autotile.isa.instructions import INSTRUCTIONS, signature
+from autotile.isa.intervals import Facts, Interval, bounds, given
 from autotile.isa.program import (
     BLOCK_IDX,
     GM,

@@ -8,12 +8,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from autotile.cce.intervals import Interval, bounds
 from autotile.cce.types import ELEMENT_TYPES, TRUTH, CType, Floating, Integer, PointerTo
 from autotile.dtypes import DType
 from autotile.errors import InputError
 from autotile.integers import OPERATORS, Int, Op, Symbolic, equal, less, maximum, unequal
 from autotile.isa.arithmetic import Function
+from autotile.isa.intervals import Interval, bounds
 from autotile.isa.program import GM, Buffer, Pointer
 from autotile.targets import Target
 

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from autotile.cce.evaluation import Evaluator, Variable
-from autotile.cce.intervals import Interval, bounds
 from autotile.cce.notes import Notes
 from autotile.cce.syntax import Node, c_ast, quoted
 from autotile.cce.types import Integer
 from autotile.cce.values import Address, Real, Value
 from autotile.errors import InputError
 from autotile.integers import Int, Symbolic, Var, leaves
+from autotile.isa.intervals import Interval, bounds
 from autotile.isa.program import BLOCK_IDX, GM, Assign, Buffer, Let, Pointer, Statement
 
 

@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 from autotile import fields
+from autotile.dtypes import F32
 from autotile.errors import InputError
 from autotile.operators.operator import (
     Attribute,
@@ -13,14 +14,19 @@ from autotile.operators.operator import (
     read_axis,
     require_floats,
 )
+from autotile.ranges import Varying
 from autotile.tensors import build
-from autotile.tensors.build import Value
+from autotile.tensors.build import Operand, Value
 from autotile.tensors.index import Axis
 from autotile.tensors.nodes import Result, Tensor
 
 
 def mean(over: list[Axis], body: Value) -> Value:
-    return build.reduce("sum", over, body) * (1 / math.prod(axis.extent for axis in over))
+    varying = [axis.extent for axis in over if isinstance(axis.extent, Varying)]
+    scale: Operand = 1 / math.prod(axis.extent for axis in over if axis.extent not in varying)
+    for extent in varying:
+        scale = build.apply("div", scale, build.cast(build.size(extent), F32))
+    return build.reduce("sum", over, body) * scale
 
 
 def _reduce(op: str, x: Tensor, axis: tuple[int, ...], keepdims: bool) -> Result:

@@ -22,7 +22,18 @@ from autotile.errors import InputError
 from autotile.tensors import arithmetic
 from autotile.tensors.bounds import may_overrun
 from autotile.tensors.index import Axis, Index
-from autotile.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, Result, Stage, Tensor
+from autotile.tensors.nodes import (
+    Apply,
+    Const,
+    Expr,
+    Position,
+    Read,
+    Reduce,
+    Result,
+    Size,
+    Stage,
+    Tensor,
+)
 
 TRANSCENDENTALS = ("exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid", "erf")
 
@@ -53,6 +64,13 @@ class Value:
 
 def read(tensor: Tensor, *subscripts: Index | Axis | int) -> Value:
     return Value(Read(tensor, tuple(map(Index.of, subscripts))))
+
+
+def size(extent: int) -> Value:
+    """An extent that is known only at run time."""
+    if not _holds(I32, extent):
+        raise InputError(f"{extent} is used as a value, but can leave the range of int32")
+    return Value(Size(extent))
 
 
 def stage(name: str, axes: Iterable[Axis], body: Operand) -> Stage:

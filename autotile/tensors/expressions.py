@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from autotile.dtypes import DTYPE_NAMES, I32
 from autotile.errors import InputError, suggest
+from autotile.ranges import Range
 from autotile.tensors import build
 from autotile.tensors.build import Operand, Value
 from autotile.tensors.index import Axis, Index, Lookup
@@ -47,6 +48,7 @@ class Scope:
     tensors: Mapping[str, Tensor]
     constants: Mapping[str, float]
     indices: Mapping[str, Index]
+    size: Range | None = None
     in_subscript: bool = False
 
     def operand(self, node: ast.expr) -> Operand:
@@ -103,7 +105,14 @@ class Scope:
             )
         return tensor, subscripts
 
+    def varying_extent(self, node: ast.expr) -> int | None:
+        """The extent that `node` names, if it is the size that is known only at run time."""
+        size = self.size
+        return size.extent if size and isinstance(node, ast.Name) and node.id == size.name else None
+
     def _name(self, name: str) -> Operand:
+        if self.size and name == self.size.name:
+            return build.size(self.size.extent)
         if name in self.indices:
             return self.indices[name]
         if name in self.tensors:
@@ -185,13 +194,13 @@ class Scope:
         for clause in clauses:
             match clause:
                 case ast.comprehension(ast.Name(name), ast.Call(ast.Name("range"), args, []), ifs):
-                    span = scope._range(args)
+                    start, step, extent = scope._range(args)
                 case _:
                     raise InputError(f"expected `for index in range(...)`, got {quote(clause)}")
             if name in over:
                 raise InputError(f"one reduction runs over {name!r} twice")
-            over[name] = Axis(name, len(span))
-            index = Index.of(over[name]) * span.step + span.start
+            over[name] = Axis(name, extent)
+            index = Index.of(over[name]) * step + start
             scope = replace(scope, indices={**scope.indices, name: index})
             if len(scope.indices) > MAX_INDICES:
                 raise InputError(f"more than {MAX_INDICES} indices are in use at once")
@@ -200,7 +209,10 @@ class Scope:
             raise InputError("a reduction runs over more than the limit of 2**48 elements")
         return build.reduce(op, over.values(), scope.operand(body), build.connect("and", tests))
 
-    def _range(self, args: list[ast.expr]) -> range:
+    def _range(self, args: list[ast.expr]) -> tuple[int, int, int]:
+        """Its start, its step and its length."""
+        if len(args) == 1 and (extent := self.varying_extent(args[0])):
+            return 0, 1, extent
         limits = [build.as_index(self.operand(arg)) for arg in args]
         numbers = [limit.constant for limit in limits if limit and not limit.terms]
         written = f"range({', '.join(map(ast.unparse, args))})"
@@ -209,6 +221,6 @@ class Scope:
                 f"`{written}` needs one to three whole constants; for a limit that varies, "
                 "add a condition, as in `for k in range(8) if k <= i`"
             )
-        if numbers[2:] == [0] or not range(*numbers):
+        if numbers[2:] == [0] or not (span := range(*numbers)):
             raise InputError(f"`{written}` is empty")
-        return range(*numbers)
+        return span.start, span.step, len(span)

@@ -11,6 +11,7 @@ from autotile.tensors.nodes import (
     Position,
     Read,
     Reduce,
+    Size,
     Stage,
     Tensor,
 )
@@ -97,6 +98,8 @@ def listing(computation: Computation) -> list[str]:
         match node:
             case Const(value):
                 line = repr(float(value))
+            case Size():
+                line = str(node)
             case Position(index):
                 line = of_index(index)
             case Read(tensor, subscripts):

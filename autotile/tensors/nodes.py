@@ -1,6 +1,6 @@
 """The grammar of tensor expressions.
 
-    expr := Const | Position(index) | Read(tensor, index...) | Apply(op, expr...)
+    expr := Const | Size | Position(index) | Read(tensor, index...) | Apply(op, expr...)
           | Reduce(op, axes, expr)
 
 Every node has a dtype, and nothing converts implicitly: the operands of an `Apply` share one
@@ -47,6 +47,19 @@ class Const(Expr):
 
     def __str__(self) -> str:
         return repr(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Size(Expr):
+    """An extent that is known only at run time, used as a value."""
+
+    extent: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", I32)
+
+    def __str__(self) -> str:
+        return str(self.extent)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from autotile.dtypes import DTYPE_NAMES, DType
 from autotile.errors import InputError, suggest
 from autotile.fields import at
+from autotile.ranges import Range
 from autotile.tensors import build
 from autotile.tensors.bounds import check_bounds
 from autotile.tensors.expressions import Scope, quote, subscripts_of
@@ -40,7 +41,10 @@ class _Line:
 
 
 def parse(
-    text: str, inputs: Sequence[Tensor], outputs: Mapping[str, Output] | None = None
+    text: str,
+    inputs: Sequence[Tensor],
+    outputs: Mapping[str, Output] | None = None,
+    size: Range | None = None,
 ) -> Computation:
     """Without `outputs`, the result is the last line's tensor."""
     lines = _lines(text)
@@ -57,10 +61,14 @@ def parse(
     for line in lines:
         with at(f"line {line.number}"):
             _check_new(line.name, tensors, inputs)
+            if size and size.name in _names_bound_by(line):
+                raise InputError(f"{size} is a size in `ranges`, so it can name nothing else")
             output = outputs.get(line.name)
-            axes = _axes(line, Scope(tensors, constants, {}), output.shape if output else None)
+            axes = _axes(
+                line, Scope(tensors, constants, {}, size), output.shape if output else None
+            )
             indices = {axis.name: Index.of(axis) for axis in axes}
-            body = Scope(tensors, constants, indices).operand(line.body)
+            body = Scope(tensors, constants, indices, size).operand(line.body)
             stage = tensors[line.name] = build.stage(line.name, axes, body)
             if depth(stage.body) > MAX_DEPTH:
                 raise InputError(f"{_TOO_DEEP}, counting the lines that it reads")
@@ -88,6 +96,28 @@ def outline(text: str) -> list[str]:
                 yield type(part).__name__
 
     return [" ".join([line.name, *line.indices, "=", *words(line.body)]) for line in _lines(text)]
+
+
+def with_size(text: str, name: str, size: int) -> str:
+    """A valid `compute`, with a number in place of the size that it names."""
+
+    def spelt(node: ast.AST, is_extent: bool) -> ast.AST:
+        if isinstance(node, ast.Name) and node.id == name:
+            return ast.parse(str(size) if is_extent else f"int32({size})", mode="eval").body
+        is_extent |= isinstance(node, ast.Call) and quote(node.func) == "`range`"
+        for key, child in ast.iter_fields(node):
+            if isinstance(child, list):
+                child[:] = [spelt(item, is_extent or key == "targets") for item in child]
+            elif isinstance(child, ast.AST):
+                setattr(node, key, spelt(child, is_extent))
+        return node
+
+    return ast.unparse(spelt(ast.parse(textwrap.dedent(text)), False)) + "\n"
+
+
+def _names_bound_by(line: _Line) -> set[str]:
+    names = (node for node in ast.walk(line.body) if isinstance(node, ast.Name))
+    return {line.name, *line.indices, *(n.id for n in names if isinstance(n.ctx, ast.Store))}
 
 
 def _identifier(name: str) -> str:
@@ -172,6 +202,8 @@ def _axes(line: _Line, scope: Scope, shape: tuple[int, ...] | None) -> tuple[Axi
 
 
 def _limit(node: ast.expr, scope: Scope) -> int:
+    if extent := scope.varying_extent(node):
+        return extent
     limit = build.as_index(scope.operand(node))
     if not limit or limit.terms or limit.constant < 1:
         raise InputError(f"the extent {quote(node)} must be a positive whole constant")

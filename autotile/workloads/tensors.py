@@ -2,25 +2,29 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from autotile import fields
 from autotile.dtypes import DType, parse_dtype
 from autotile.errors import InputError, suggest
+from autotile.ranges import Range, Varying
 from autotile.tensors.limits import check_shape
 from autotile.tensors.nodes import Result, Tensor
 from autotile.tensors.parser import Output
 
 
-def read_inputs(spec: object) -> tuple[Tensor, ...]:
-    inputs = tuple(fields.each(spec, _read_input).values())
+def read_inputs(spec: object, size: Range | None = None) -> tuple[Tensor, ...]:
+    inputs = tuple(fields.each(spec, partial(_read_input, size=size)).values())
     if not inputs:
         raise InputError("expected at least one, such as `x: {shape: [8, 64], dtype: float16}`")
     return inputs
 
 
-def read_outputs(spec: object, inputs: Sequence[Tensor]) -> dict[str, Output]:
-    outputs = fields.each(spec, lambda _, entry: _read_output(entry, inputs))
+def read_outputs(
+    spec: object, inputs: Sequence[Tensor], size: Range | None = None
+) -> dict[str, Output]:
+    outputs = fields.each(spec, lambda _, entry: _read_output(entry, inputs, size))
     for tensor, writers in Counter(output.overwrites for output in outputs.values()).items():
         if tensor and writers > 1:
             raise InputError(f"{writers} outputs overwrite {tensor.name!r}")
@@ -28,7 +32,8 @@ def read_outputs(spec: object, inputs: Sequence[Tensor]) -> dict[str, Output]:
 
 
 def input_spec(tensor: Tensor) -> dict[str, Any]:
-    return {"shape": list(tensor.shape), "dtype": tensor.dtype.value}
+    shape = [str(n) if isinstance(n, Varying) else n for n in tensor.shape]
+    return {"shape": shape, "dtype": tensor.dtype.value}
 
 
 def output_spec(result: Result) -> dict[str, Any]:
@@ -36,15 +41,15 @@ def output_spec(result: Result) -> dict[str, Any]:
     return input_spec(result.tensor) | overwrites
 
 
-def _read_input(name: str, spec: object) -> Tensor:
+def _read_input(name: str, spec: object, size: Range | None) -> Tensor:
     entry = fields.mapping(spec, ("shape", "dtype"), required=("shape", "dtype"))
-    shape = fields.entry(entry, "shape", _read_shape)
+    shape = fields.entry(entry, "shape", partial(_read_shape, size=size))
     return Tensor(name, shape, fields.entry(entry, "dtype", _read_dtype))
 
 
-def _read_output(spec: object, inputs: Sequence[Tensor]) -> Output:
+def _read_output(spec: object, inputs: Sequence[Tensor], size: Range | None) -> Output:
     entry = fields.mapping(spec, ("shape", "dtype", "overwrites"))
-    shape = fields.optional(entry, "shape", _read_shape, None)
+    shape = fields.optional(entry, "shape", partial(_read_shape, size=size), None)
     dtype = fields.optional(entry, "dtype", _read_dtype, None)
     name = fields.optional(entry, "overwrites", fields.text, None)
     if name is None:
@@ -59,8 +64,16 @@ def _read_output(spec: object, inputs: Sequence[Tensor]) -> Output:
     return Output(old.shape, old.dtype, old)
 
 
-def _read_shape(value: object) -> tuple[int, ...]:
-    shape = fields.sequence(value, fields.integer)
+def _read_shape(value: object, size: Range | None) -> tuple[int, ...]:
+    def read_extent(extent: object) -> int:
+        if not (isinstance(extent, str) and extent.isidentifier()):
+            return fields.integer(extent)
+        if size and extent == size.name:
+            return size.extent
+        hint = suggest(extent, [size.name]) if size else f"add `ranges: {{{extent}: [1, 8192]}}`"
+        raise InputError(f"{extent!r} is neither a number nor a size in `ranges`; {hint}")
+
+    shape = fields.sequence(value, read_extent)
     if any(extent < 1 for extent in shape):
         raise InputError(f"every extent must be at least 1, got {list(shape)}")
     check_shape(shape)

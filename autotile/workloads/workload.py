@@ -11,12 +11,15 @@ from typing import Any, TypeAlias
 from autotile import fields
 from autotile.errors import InputError, suggest
 from autotile.operators import OPERATORS
+from autotile.ranges import Range
 from autotile.targets import DEFAULT_TARGET, Target, resolve_target
 from autotile.tensors import graph
 from autotile.tensors.limits import check_shape
 from autotile.tensors.nodes import Computation, Tensor
 from autotile.tensors.parser import outline, parse
+from autotile.tensors.varying import check_uses
 from autotile.workloads.options import Narrowing, Switches, read_space
+from autotile.workloads.ranges import document_at, read_range, read_size
 from autotile.workloads.tensors import input_spec, output_spec, read_inputs, read_outputs
 
 TargetSpec: TypeAlias = str | Path | Mapping[str, Any] | Target
@@ -48,6 +51,8 @@ class Workload:
     """The fused graph that it was read from, as AKG takes it."""
     consumer: str | None = None
     """The tool whose rules narrow the space."""
+    range: Range | None = None
+    """The size that is known only at run time. Extents of that size are `Varying`."""
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -69,13 +74,17 @@ class Workload:
         """`target` overrides the document's. A target file's path is taken from `base`."""
         with fields.at(origin):
             keys = fields.mapping(document, _KEYS, required=("op", "inputs"))
-            if keys.get("ranges"):
-                raise InputError("ranges: sizes known only at run time are not supported yet")
-            inputs = fields.entry(keys, "inputs", read_inputs)
+            size = fields.entry(keys, "ranges", read_range)
+            inputs = fields.entry(keys, "inputs", partial(read_inputs, size=size))
             compute = fields.optional(keys, "compute", _read_compute, None)
             op, attrs, computation = (
-                _own_operator(keys, inputs, compute) if compute else _library_operator(keys, inputs)
+                _own_operator(keys, inputs, compute, size)
+                if compute
+                else _library_operator(keys, inputs)
             )
+            if size:
+                with fields.at("ranges"):
+                    _check_range(size, computation)
             with fields.at("target"):
                 spec: Any = keys.get("target") if target is None else target
                 chip = resolve_target(DEFAULT_TARGET if spec is None else spec, base)
@@ -93,9 +102,23 @@ class Workload:
                 space=fields.entry(keys, "space", read_space),
                 switches=fields.entry(keys, "emitter", Switches.from_spec),
                 origin=origin,
+                range=size,
                 akg_graph=fields.optional(keys, "akg_graph", _read_graph, None),
                 consumer=fields.optional(keys, "for", fields.text, None),
             )
+
+    def at(self, /, **sizes: int) -> Workload:
+        """The workload of fixed size that `at(tokens=64)` names."""
+        if not self.range:
+            raise InputError(f"{self.name} has no `ranges`: all its sizes are fixed")
+        document = document_at(self.to_dict(), self.range.name, read_size(self.range, sizes))
+        return Workload.from_dict(document, target=self.target, origin=self.origin)
+
+    def between(self, least: int, most: int) -> Workload:
+        """The workload over part of its range."""
+        assert self.range
+        document = self.to_dict() | {"ranges": {self.range.name: [least, most]}}
+        return Workload.from_dict(document, target=self.target, origin=self.origin)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON that gives an equal workload on any machine. Its order matters."""
@@ -105,6 +128,7 @@ class Workload:
             "op": self.op,
             "target": self.target.to_spec(),
             "inputs": {tensor.name: input_spec(tensor) for tensor in self.inputs},
+            **self._ranges(),
             "attrs": _plain(self.attrs),
             "compute": self.compute,
             "outputs": {result.tensor.name: output_spec(result) for result in results},
@@ -122,6 +146,7 @@ class Workload:
         return {
             "op": self.op,
             "inputs": [input_spec(tensor) for tensor in self.inputs],
+            **self._ranges(),
             "attrs": _plain(self.attrs),
             "computation": graph.listing(self.computation),
             "cache": self.cache,
@@ -138,12 +163,18 @@ class Workload:
             sizes = {attr.name for attr in OPERATORS[self.op].attrs if attr.is_size}
             attrs = {name: value for name, value in self.attrs.items() if name not in sizes}
             form = {"attrs": _plain(attrs), "stretched": _stretched(self.inputs)}
+        if size := self.range:
+            form["ranged"] = [[n == size.extent for n in t.shape] for t in self.inputs]
         return form | {
             "op": self.op,
             "tensors": [[len(t.shape), t.dtype.value] for t in (*self.inputs, *outputs)],
             "cache": self.cache,
             "emitter": self.switches.to_spec(),
         }
+
+    def _ranges(self) -> dict[str, Any]:
+        size = self.range
+        return {"ranges": {size.name: [size.least, size.most]}} if size else {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the document: unpickled nodes would not be interned."""
@@ -174,14 +205,14 @@ def _library_operator(keys: Mapping[str, object], inputs: tuple[Tensor, ...]) ->
 
 
 def _own_operator(
-    keys: Mapping[str, object], inputs: tuple[Tensor, ...], compute: str
+    keys: Mapping[str, object], inputs: tuple[Tensor, ...], compute: str, size: Range | None
 ) -> _Definition:
     if keys.get("attrs"):
         raise InputError("attrs: only library operators take them; write the values in `compute`")
     label = fields.entry(keys, "op", fields.text)
-    outputs = fields.entry(keys, "outputs", partial(read_outputs, inputs=inputs))
+    outputs = fields.entry(keys, "outputs", partial(read_outputs, inputs=inputs, size=size))
     with fields.at("compute"):
-        return label, {}, parse(compute, inputs, outputs)
+        return label, {}, parse(compute, inputs, outputs, size)
 
 
 def _read_compute(value: object) -> str:
@@ -193,6 +224,14 @@ def _read_compute(value: object) -> str:
 
 def _read_graph(value: object) -> dict[str, Any]:
     return dict(_plain(fields.mapping(value, required=("op_desc", "output_desc"))))
+
+
+def _check_range(size: Range, computation: Computation) -> None:
+    if any(tensor.name == size.name for tensor in computation.inputs):
+        raise InputError(f"{size} is the name of an input too")
+    if not any(size.extent in tensor.shape for tensor in computation.inputs):
+        raise InputError(f"no input's shape has {size}, as in `shape: [{size}, 4096]`")
+    check_uses(computation, size)
 
 
 def _check_dtypes(computation: Computation, target: Target) -> None:

@@ -125,7 +125,6 @@ def test_a_family_differs_in_sizes_only():
         ({"inputs": {"x": tensor([8, 1.5])}}, "expected a whole number, got 1.5"),
         ({"inputs": {"x": tensor([1] * 9)}}, "limit of 8"),
         ({"inputs": {"x": tensor([2**25, 2**24])}}, "limit of 2**48"),
-        ({"ranges": {"n": [1, 8]}, "inputs": {"x": tensor(["n"])}}, "not supported yet"),
         ({"outputs": {"y": tensor()}}, "only goes with `compute`"),
         ({"cache": "wram"}, "did you mean 'warm'?"),
         ({"count": 0}, "count: expected at least 1"),

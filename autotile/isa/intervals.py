@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from autotile.integers import Int, Op, Symbolic
 from autotile.isa.program import Element
+from autotile.ranges import Bounded
 
 
 class Interval(NamedTuple):
@@ -23,6 +24,8 @@ def bounds(value: Int, facts: Facts) -> Interval:
         return Interval(value, value)
     if value in facts:
         return facts[value]
+    if isinstance(value, Bounded):
+        return Interval(value.least, value.most)
     if isinstance(value, Op):
         return _of_operator(value.op, bounds(value.left, facts), bounds(value.right, facts))
     if isinstance(value, Element) and not value.pointer.dtype.is_float:

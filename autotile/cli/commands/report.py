@@ -1,0 +1,41 @@
+"""`autotile report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autotile.cli.app import Db, app
+from autotile.cli.failures import complain, no_tracebacks
+
+
+@app.command("report")
+@no_tracebacks()
+def report(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE", help="Only these files' workloads, with their counts."),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="Write to this file.")
+    ] = Path("autotile-report.html"),
+    plots: Annotated[
+        int, typer.Option(metavar="N", min=0, help="How many workloads get plots of their own.")
+    ] = 12,
+    db: Db = None,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="T", help="In place of FILE's target; with no FILE, only this one."),
+    ] = None,
+) -> None:
+    """Write the stored results as one HTML page, which needs no network."""
+    from autotile import reports
+    from autotile.exports import write_atomically
+    from autotile.loading import load
+
+    workloads = [workload for file in files for workload in load(file, target)] if files else None
+    results = reports.read(db, workloads, target)
+    for workload in results.untuned:
+        complain(f"{workload.name} on {workload.target.name} has no winner; tune it first")
+    write_atomically(output, reports.page(results, plots))
+    typer.echo(f"wrote {output}")

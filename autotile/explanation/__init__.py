@@ -1,0 +1,1 @@
+"""Why a kernel takes as long as it does."""

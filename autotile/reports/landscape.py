@@ -1,0 +1,100 @@
+"""Time over two knobs, around a winner.
+
+A search that proves its answer in a few trials leaves too few to draw, and none that overflow. So
+the grid is compiled afresh, and the limit in it is the compiler's own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, product
+
+import pandas as pd
+
+from autotile.errors import InputError, suggest
+from autotile.explanation.neighbours import Dial, dials, turned
+from autotile.kernels import Kernel, build
+from autotile.reports.results import Results
+
+MOST_RUNGS = 9
+"""Values of each knob."""
+
+
+@dataclass(frozen=True, eq=False)
+class Landscape:
+    """The other knobs are the winner's. All times are modelled, by today's model."""
+
+    kernel: Kernel
+    x: str
+    y: str
+    grid: pd.DataFrame
+    """A row for each cell: `x`, `y`, `time_us`, and the memory that it `overflows`, if any."""
+
+
+def landscape(
+    results: Results, study: int | None, knobs: tuple[str, str] | None = None
+) -> Landscape | None:
+    """None if the study has no winner that our compiler can build, such as one of AKG's."""
+    kernel = winning_kernel(results, study)
+    if kernel is None:
+        return None
+    x, y = _chosen(kernel, knobs)
+    cells = [
+        (across, up, turned(kernel, {x.name: across, y.name: up}))
+        for across, up in product(_rungs(kernel, x), _rungs(kernel, y))
+    ]
+    rows = [(across, up, cell.time_us, cell.overflows) for across, up, cell in cells]
+    grid = pd.DataFrame(rows, columns=["x", "y", "time_us", "overflows"])
+    return Landscape(kernel, x.name, y.name, grid.astype({"time_us": float}))
+
+
+def winning_kernel(results: Results, study: int | None) -> Kernel | None:
+    if study is None or study not in results.winners.index:
+        return None
+    workload, winner = results.workloads["workload"][study], results.winners.loc[study].to_dict()
+    if workload is None or winner["backend"] != "native":
+        return None
+    try:
+        return build(workload, winner["dims"], "tuned")
+    except InputError:  # a stale winner need not be legal any more
+        return None
+
+
+def _chosen(kernel: Kernel, names: tuple[str, str] | None) -> tuple[Dial, Dial]:
+    """By default the cube's result tile, or the tiles of the two longest axes."""
+    known = {dial.name: dial for dial in dials(kernel)}
+    if names is None:
+        tiles = [dial for dial in known.values() if dial.is_tile and dial.most > 4 * dial.grain]
+        longest = [dial.name for dial in sorted(tiles, key=lambda dial: -dial.most)]
+        if "l0c_buffers" in known:
+            longest = [name for name in ("m1", "n1", "k1") if name in longest]
+        first, second, *_ = (*longest, "blocks", "buffers" if "buffers" in known else "l1_buffers")
+        names = first, second
+    for name in names:
+        if name not in known:
+            raise InputError(f"unknown knob {name!r}; {suggest(name, known)}")
+    if names[0] == names[1]:
+        raise InputError(f"a map needs two knobs, not {names[0]!r} twice")
+    return known[names[0]], known[names[1]]
+
+
+def _rungs(kernel: Kernel, dial: Dial) -> list[int]:
+    """The finest ladder of values through the winner's that reaches past what fits."""
+    value, doublings = kernel.dims[dial.name], 1
+    while dial.is_tile and (larger := dial.scaled(value, 2**doublings)) < dial.most:
+        if turned(kernel, {dial.name: larger}).overflows:
+            break
+        doublings += 1
+    for factors in _ladders(doublings):
+        rungs = {value, *(dial.scaled(value, factor) for factor in factors)}
+        if len(rungs) <= MOST_RUNGS:
+            break
+    return sorted(rungs)
+
+
+def _ladders(doublings: int) -> Iterator[list[float]]:
+    """Ever coarser ladders of factors, from an eighth or a quarter up to `2 ** doublings`."""
+    for halvings in (3, 2):
+        powers = [2.0**power for power in range(-halvings, doublings + 1)]
+        yield [*powers, *(1.5 * power for power in powers[:-1])]
+    for stride in count(1):
+        yield [2.0**power for power in range(doublings, -4, -stride)]

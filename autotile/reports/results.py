@@ -1,0 +1,116 @@
+"""A database as tidy tables, and the questions that the notebooks and the page ask of them."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+from autotile.errors import InputError, suggest
+from autotile.workloads import Workload
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """A study is one workload on one target, by one backend and one way of timing."""
+
+    workloads: pd.DataFrame
+    """A row for each study."""
+    trials: pd.DataFrame
+    """A row for each trial, in the order in which they ran."""
+    winners: pd.DataFrame
+    """A row for each study that has a winner."""
+    untuned: list[Workload]
+    """Those that were asked for, and have no winner."""
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.workloads):,} studies, {len(self.trials):,} trials"
+        return f"<Results: {sizes}, {len(self.winners):,} winners>"
+
+    @property
+    def targets(self) -> list[str]:
+        """Those that have winners, the one with most first."""
+        return list(self.winners["target"].value_counts().index)
+
+    def study(
+        self, name: str | None = None, target: str | None = None, backend: str | None = None
+    ) -> int | None:
+        """The heaviest that matches, AKG's last. None only if the database holds none at all."""
+        studies = self.workloads.join(self.winners[["preferred", "total_us"]])
+        for column, wanted in (("name", name), ("target", target), ("backend", backend)):
+            if wanted is not None:
+                studies = _matching(studies, column, wanted)
+        ranked = studies.assign(ours=studies["backend"] == "native").sort_values(
+            ["preferred", "ours", "total_us"], ascending=False, kind="stable"
+        )
+        return int(ranked.index[0]) if len(ranked) else None
+
+    def search(self, study: int | None) -> pd.DataFrame:
+        """One study's trials, with a column `dims.KNOB` for each knob."""
+        trials = self.trials[self.trials["study"] == study].set_index("trial")
+        knobs = pd.DataFrame(list(trials["dims"]), index=trials.index).add_prefix("dims.")
+        return trials.drop(columns="dims").join(knobs)
+
+    def rejections(self, study: int | None = None) -> pd.DataFrame:
+        """How many trials fell for each reason, in one study or in all."""
+        trials = self.trials.dropna(subset="rejection")
+        if study is not None:
+            trials = trials[trials["study"] == study]
+        wrong = trials["verified"] == "failed"
+        reasons = trials["rejection"].map(_reason).mask(wrong, "wrong result").rename("reason")
+        messages = trials["rejection"].groupby(reasons)
+        counted = pd.DataFrame({"trials": messages.size(), "example": messages.first()})
+        return counted.sort_values("trials", ascending=False)
+
+    def model(self, target: str | None = None, backend: str | None = None) -> pd.DataFrame:
+        """One winner for each workload, heaviest first, with its share of the total.
+
+        The defaults are the target with most winners, and our own compiler if it has any there.
+        """
+        winners = self.winners[self.winners["preferred"]]
+        if len(winners):
+            winners = _matching(winners, "target", target or self.targets[0])
+            usual = (
+                "native" if (winners["backend"] == "native").any() else winners["backend"].iloc[0]
+            )
+            winners = _matching(winners, "backend", backend or usual)
+        return winners.assign(
+            baseline_total_us=winners["count"] * winners["baseline_time_us"],
+            share=winners["total_us"] / winners["total_us"].sum(),
+        ).sort_values("total_us", ascending=False, kind="stable")
+
+    def compare(self, first: str | None = None, second: str | None = None) -> pd.DataFrame:
+        """The workloads that have winners on both targets. The defaults are the two that share
+        most; `speedup` is above 1 where the second is faster."""
+        winners = self.winners[self.winners["preferred"]].join(self.workloads["workload_digest"])
+        left, right = (
+            winners if target is None else _matching(winners, "target", target)
+            for target in (first, second)
+        )
+        keys, sides = (
+            ["workload_digest", "backend"],
+            ["target", "dims", "time_us", "timing", "stale"],
+        )
+        pairs = left.merge(right[[*keys, *sides]], on=keys, suffixes=("_first", "_second"))
+        pairs = pairs[pairs["target_first"] != pairs["target_second"]]
+        if len(pairs):
+            groups = pairs.groupby(["target_first", "target_second", "backend"], sort=False)
+            pairs = max((group for _, group in groups), key=len)
+        pairs = pairs.assign(speedup=pairs["time_us_first"] / pairs["time_us_second"])
+        both = [f"{column}_{side}" for column in sides for side in ("first", "second")]
+        heaviest = pairs.sort_values("total_us", ascending=False, kind="stable", ignore_index=True)
+        return heaviest[["name", "op", "inputs", "count", "backend", *both, "speedup"]]
+
+
+def _matching(rows: pd.DataFrame, column: str, wanted: str) -> pd.DataFrame:
+    found = rows[rows[column] == wanted]
+    if found.empty:
+        raise InputError(
+            f"no results with the {column} {wanted!r}; {suggest(wanted, rows[column])}"
+        )
+    return found
+
+
+def _reason(rejection: str) -> str:
+    """A message's first clause without its numbers, so that like messages are counted together."""
+    clause = re.split(r"[:;\n(]", rejection.strip(), maxsplit=1)[0].strip()
+    return re.sub(r"\b\d[\d,.]*\b", "N", clause) or "no reason given"

@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+FOLDER = Path(__file__).parents[2] / "reports"
+NOTEBOOKS = ("overview", "search", "model", "targets")
+
+
+def read(name):
+    return nbformat.read(FOLDER / f"{name}.ipynb", 4)
+
+
+@pytest.fixture(scope="module")
+def shown(stored, empty_db):
+    """The outputs of each cell, by database and notebook. One kernel runs them all."""
+    cells = {}
+    for kind, db in (("full", stored.db), ("empty", empty_db)):
+        for name in NOTEBOOKS:
+            setup = f"%reset -f\n__import__('os').environ['AUTOTILE_DB'] = {str(db)!r}"
+            cells[kind, name, "setup"] = new_code_cell(setup)
+            for cell in read(name).cells:
+                if cell.cell_type == "code":
+                    cells[kind, name, cell.id] = new_code_cell(cell.source)
+    done = nbclient.execute(new_notebook(cells=list(cells.values())))
+    return {place: cell.outputs for place, cell in zip(cells, done.cells, strict=True)}
+
+
+def test_every_notebook_is_tested_and_kept_without_outputs():
+    assert {path.stem for path in FOLDER.glob("*.ipynb")} == set(NOTEBOOKS)
+    assert not any(cell.get("outputs") for name in NOTEBOOKS for cell in read(name).cells)
+
+
+@pytest.mark.parametrize(
+    ("notebook", "cell", "full", "empty"),
+    [
+        ("overview", "gains", "2.00x", "no winner"),
+        ("overview", "progress", "rows · ascend910b3", "no winners"),
+        ("search", "convergence", "best so far", "no trials"),
+        ("search", "map", "limit: UB", "no map"),
+        ("search", "rejections", "rejected", "No trial was rejected"),
+        ("model", "shares", "rows (300 runs)", "no winners"),
+        ("model", "operators", "softmax", "no winners"),
+        ("targets", "compared", "ascend910b3", "No workload"),
+    ],
+)
+def test_each_plot_is_drawn_or_says_why_not(shown, notebook, cell, full, empty):
+    for kind, words in (("full", full), ("empty", empty)):
+        (output,) = shown[kind, notebook, cell]
+        assert words in output.data["image/svg+xml"]
+
+
+def test_names_stay_text_in_tables(shown):
+    table = shown["full", "overview", "winners"][-1].data["text/html"]
+    assert "&lt;img" in table
+    assert "<img" not in table
+
+
+def test_nothing_warns(shown):
+    assert not [output for outputs in shown.values() for output in outputs if "text" in output]

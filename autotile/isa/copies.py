@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,16 +23,17 @@ from autotile.isa.description import (
 )
 from autotile.isa.patterns import POISON, Array, Pattern, grid
 from autotile.isa.program import GM, L1, UB, Pipe
+from autotile.isa.transfers import Transfer
 from autotile.targets import Target
 
 SID = Field(4)
 IN_BLOCKS = {"length": Field(16), "src_gap": Field(16), "dst_gap": Field(16)}
 
 
-def gm_bytes(bursts: int, length: int, is_dense: bool, target: Target) -> int:
-    """What the memory system moves for bursts of `length` bytes: whole pieces."""
-    piece = int(target["dma_piece_bytes"])
-    return int(round_up(bursts * length, piece) if is_dense else bursts * round_up(length, piece))
+def copy_cost(way: str, requests: Any, target: Target) -> Cost:
+    """`way` is "load" or "store"."""
+    busy = target[f"{way}.start_cycles"] + requests * target[f"{way}.request_cycles"]
+    return Cost(busy, target[f"{way}.latency_cycles"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,7 @@ class Copy(Operation):
     """Lengths and gaps count blocks."""
 
     cost_operands = ("bursts", "length", "src_gap", "dst_gap", "byte_mode")
+    gm_gap_bytes: ClassVar[int] = BLOCK
 
     def burst_bytes(self, arguments: Arguments) -> int:
         return int(arguments["length"]) * (1 if arguments.get("byte_mode") else BLOCK)
@@ -69,19 +72,23 @@ class Copy(Operation):
         pattern = Pattern(U8, arguments["bursts"], pitch, range(length))
         return Access(side, pattern, arguments[side].size if self.is_global(side) else BLOCK)
 
+    def transfer(self, arguments: Arguments) -> Transfer:
+        length, gap = self.burst_bytes(arguments), "src_gap" if self.is_global("src") else "dst_gap"
+        return Transfer(arguments["bursts"], length, length + arguments[gap] * self.gm_gap_bytes)
+
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        bursts, length = arguments["bursts"], self.burst_bytes(arguments)
-        if self.pipe is Pipe.V:
-            busy = bursts * (target["move.burst_cycles"] + length / target["move.rate"])
-            return Cost(busy, target["move.head"] + target["move.tail"])
-        way, gap = ("load", "src_gap") if self.pipe is Pipe.MTE2 else ("store", "dst_gap")
-        moved = gm_bytes(bursts, length, not arguments[gap], target)
-        return Cost(bursts * target[f"{way}.burst_cycles"], target[f"{way}.latency_cycles"], moved)
+        if self.pipe is not Pipe.V:
+            way = "load" if self.pipe is Pipe.MTE2 else "store"
+            return copy_cost(way, arguments["requests"], target)
+        burst = target["move.burst_cycles"] + self.burst_bytes(arguments) / target["move.rate"]
+        return Cost(arguments["bursts"] * burst, target["move.latency_cycles"])
 
 
 @dataclass(frozen=True, eq=False)
 class ExactCopy(Copy):
     """Lengths and GM gaps count bytes. In UB every burst starts a block, and gaps count blocks."""
+
+    gm_gap_bytes = 1
 
     def burst_bytes(self, arguments: Arguments) -> int:
         return int(arguments["length"])

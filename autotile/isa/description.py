@@ -1,6 +1,5 @@
 """What there is to know of an instruction: its operands, its accesses, its effect and its cost."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -10,6 +9,7 @@ from autotile.dtypes import BLOCK, DType
 from autotile.errors import ExecutionError
 from autotile.isa.patterns import Array, Blocks, Pattern
 from autotile.isa.program import Pipe
+from autotile.isa.transfers import Transfer
 from autotile.isa.words import Word
 from autotile.targets import Target
 
@@ -101,14 +101,11 @@ class Action:
 
 
 class Cost(NamedTuple):
-    """The pipe is held for `busy` cycles, and for as long as `gm_bytes` take at the rate of
-    wherever they are, or at `port_rate` if that is less. The result is complete `latency` cycles
-    after that."""
+    """The pipe is held for `busy` cycles, or for longer if its bytes in global memory are slow to
+    come. The result is complete `latency` cycles after that."""
 
     busy: float
     latency: float
-    gm_bytes: int = 0
-    port_rate: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +133,8 @@ class Operation(Instruction):
     """An instruction that reads or writes memory."""
 
     cost_operands: ClassVar[tuple[str, ...]]
-    """The operands that `cost` looks at."""
+    """The operands that `transfer` and `cost` look at. The timer adds what it knows of the
+    addresses: the `requests` of a transfer, or the `bank_cycles` of each repeat."""
     registers: ClassVar[tuple[str, ...]] = ()
     """Those that `decode` looks at."""
 
@@ -152,6 +150,10 @@ class Operation(Instruction):
 
     def decode(self, arguments: Arguments) -> Action | None:
         """None if there is nothing to do."""
+        raise NotImplementedError
+
+    def transfer(self, arguments: Arguments) -> Transfer:
+        """What it moves, if it has an operand in global memory."""
         raise NotImplementedError
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:

@@ -212,7 +212,7 @@ def elementwise() -> Iterator[Instruction]:
         "vaxpy", Pipe.V, _WITH_SCALAR, "vaxpy", lambda x, y, a: a * x + y, ("src", "dst")
     )
     for name, fused in (("vmla", lambda x, y, z: x * y + z), ("vmadd", lambda x, y, z: x * z + y)):
-        yield Arithmetic(name, Pipe.V, _BINARY, "vaxpy", fused, ("src0", "src1", "dst"))
+        yield Arithmetic(name, Pipe.V, _BINARY, "vmla", fused, ("src0", "src1", "dst"))
     yield Fill("vector_dup", Pipe.V, {"dst": IN_UB} | _SCALAR, "vector_dup")
 
     for relation in ("eq", "ne", "lt", "gt", "le", "ge"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -80,9 +81,13 @@ class MultiplyAdd(Operation):
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
         m, k, n, dtype = (arguments[name] for name in "mkna")
-        products = ceil_div(m, ROWS) * ceil_div(k, dtype.lanes) * ceil_div(n, ROWS)
-        slope = target["mad.float32_slope" if dtype is F32 else "mad.slope"]
-        return Cost(products * slope, target["mad.head"] + target["mad.tail"])
+        return mad_cost(m, k, n, dtype, target)
+
+
+def mad_cost(m: Any, k: Any, n: Any, dtype: DType, target: Target) -> Cost:
+    products = ceil_div(m, ROWS) * ceil_div(k, dtype.lanes) * ceil_div(n, ROWS)
+    slope = target["mad.float32_slope" if dtype is F32 else "mad.slope"]
+    return Cost(target["mad.start_cycles"] + products * slope, target["mad.latency_cycles"])
 
 
 def mad() -> Iterator[Instruction]:

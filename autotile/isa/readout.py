@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from autotile.dtypes import BF16, BLOCK, F16, F32, U8, DType
 from autotile.errors import ExecutionError
 from autotile.integers import ceil_div
 from autotile.isa import arithmetic, fractals
-from autotile.isa.copies import IN_BLOCKS, SID, gm_bytes
+from autotile.isa.copies import IN_BLOCKS, SID
 from autotile.isa.description import (
     Access,
     Action,
@@ -29,6 +29,7 @@ from autotile.isa.description import (
 from autotile.isa.fractals import RESULT_ROW, ROWS
 from autotile.isa.patterns import Array, Pattern, grid
 from autotile.isa.program import GM, L0C, UB, Pipe
+from autotile.isa.transfers import Transfer
 from autotile.isa.words import Bits, Word
 from autotile.targets import Target
 
@@ -90,9 +91,13 @@ class ReadoutToUb(Readout):
         return Action(reads, writes, lambda values: (finish.apply(values),))
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        read = arguments["length"] * ROWS * RESULT_ROW * BLOCK
-        busy = arguments["bursts"] * (target["move.burst_cycles"] + read / target["l0c.to_ub_rate"])
-        return Cost(busy, target["move.head"] + target["move.tail"])
+        return readout_cost(arguments["bursts"], arguments["length"], target)
+
+
+def readout_cost(bursts: Any, fractals: Any, target: Target) -> Cost:
+    read = fractals * ROWS * RESULT_ROW * BLOCK
+    busy = bursts * (target["move.burst_cycles"] + read / target["l0c.to_ub_rate"])
+    return Cost(busy, target["move.latency_cycles"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,14 +135,17 @@ class Fixpipe(Readout):
         src = fractals.result(arguments["src"], m, n, arguments["src_stride"])
         return Action((Access("src", src, _ALIGNMENT),), (Access("dst", bursts),), store)
 
-    def cost(self, arguments: Arguments, target: Target) -> Cost:
+    def transfer(self, arguments: Arguments) -> Transfer:
         bursts = _bursts(arguments)
-        return Cost(
-            bursts.rows * target["store.burst_cycles"],
-            target["store.latency_cycles"],
-            gm_bytes(bursts.rows, bursts.width, bursts.pitch == bursts.width, target),
-            target["l0c.to_gm_rate"],
-        )
+        return Transfer(bursts.rows, bursts.width, bursts.pitch)
+
+    def cost(self, arguments: Arguments, target: Target) -> Cost:
+        return fixpipe_cost(arguments["requests"], target)
+
+
+def fixpipe_cost(requests: Any, target: Target) -> Cost:
+    busy = target["store.start_cycles"] + requests * target["fixpipe.request_cycles"]
+    return Cost(busy, target["store.latency_cycles"])
 
 
 def _strip_width(arguments: Arguments) -> int:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from autotile.dtypes import BLOCK, F16, F32, U8, DType
 from autotile.errors import ExecutionError
-from autotile.integers import ceil_div
-from autotile.isa.copies import IN_BLOCKS, SID, gm_bytes
+from autotile.integers import ceil_div, maximum
+from autotile.isa.copies import IN_BLOCKS, SID, copy_cost
 from autotile.isa.description import (
     Access,
     Action,
@@ -24,6 +25,7 @@ from autotile.isa.description import (
 from autotile.isa.fractals import FRACTAL, ROWS, fractals
 from autotile.isa.patterns import Array, Blocks, Pattern, grid
 from autotile.isa.program import ALIGNMENTS, BT, GM, L0A, L0B, L1, Pipe
+from autotile.isa.transfers import Transfer
 from autotile.targets import Target
 
 BIAS_UNIT = 64
@@ -64,12 +66,24 @@ class RowsToStrips(Operation):
         reads = tuple(Access("src", pattern, size) for pattern in patterns)
         return Action(reads, (Access("dst", blocks),), fill_blocks)
 
+    def transfer(self, arguments: Arguments) -> Transfer:
+        rows, size = arguments["matrices"] * arguments["rows"], arguments["src"].size
+        return Transfer(rows, arguments["columns"] * size, arguments["src_pitch"] * size)
+
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        matrices, rows, columns = arguments["matrices"], arguments["rows"], arguments["columns"]
-        is_dense = arguments["src_pitch"] == columns
-        moved = matrices * gm_bytes(rows, columns * arguments["src"].size, is_dense, target)
-        busy = matrices * rows * target["nd2nz.row_cycles"]
-        return Cost(busy, target["load.latency_cycles"], moved)
+        return conversion_cost(self.transfer(arguments).size, arguments["requests"], target)
+
+
+def conversion_cost(size: Any, requests: Any, target: Target) -> Cost:
+    """Scattering rows over strips is slower than a plain copy."""
+    plain = copy_cost("load", requests, target)
+    scattering = target["load.start_cycles"] + size / target["nd2nz.rate"]
+    return Cost(maximum(plain.busy, scattering), plain.latency)
+
+
+def feed_cost(size: Any, destination: str, target: Target) -> Cost:
+    busy = target["l1.start_cycles"] + size / target[f"l1.to_{destination.lower()}_rate"]
+    return Cost(busy, target["l1.latency_cycles"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +101,7 @@ class OutOfL1(Operation):
         return (Access("dst", blocks, ALIGNMENTS[self.destination]),)
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        rate = target[f"l1.to_{self.destination.lower()}_rate"]
-        busy = target["l1.start_cycles"] + self.bytes_written(arguments) / rate
-        return Cost(busy, target["l1.latency_cycles"])
+        return feed_cost(self.bytes_written(arguments), self.destination, target)
 
 
 @dataclass(frozen=True, eq=False)

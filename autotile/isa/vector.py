@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
-from autotile.dtypes import DType
+from autotile.dtypes import F32, DType
 from autotile.errors import ExecutionError
 from autotile.isa.description import Access, Arguments, Cost, Field, Operation, PointerInto
 from autotile.isa.patterns import BLOCKS_PER_REPEAT, strided
@@ -19,20 +19,29 @@ MODE = Field(2, is_extra=True)
 @dataclass(frozen=True, eq=False)
 class VectorOperation(Operation):
     timed_as: str
-    """Whose head, slope and tail in the target apply."""
+    """Whose slope and latency in the target apply."""
 
     obeys_mask: ClassVar[bool] = True
-    cost_operands: ClassVar[tuple[str, ...]] = ("repeat",)
+    cost_operands: ClassVar[tuple[str, ...]] = ("dst", "repeat")
 
     def repeats(self, arguments: Arguments) -> float:
         """How many times it pays the slope."""
         return float(arguments["repeat"])
 
+    def slope(self, dtype: DType | None, target: Target) -> float:
+        """Cycles for each repeat, if no bank is wanted twice."""
+        wide = f"{self.timed_as}.float32_slope"
+        return target[
+            wide if dtype is F32 and wide in target.constants else f"{self.timed_as}.slope"
+        ]
+
+    def latency(self, target: Target) -> float:
+        return target[f"{self.timed_as}.latency_cycles"]
+
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        head, slope, tail = (
-            target[f"{self.timed_as}.{part}"] for part in ("head", "slope", "tail")
-        )
-        return Cost(slope * self.repeats(arguments), head + tail)
+        each = max(self.slope(arguments.get("dst"), target), arguments["bank_cycles"])
+        busy = max(each * self.repeats(arguments), target["vector.least_cycles"])
+        return Cost(busy, self.latency(target))
 
 
 def lanes_per_repeat(dtype: DType) -> int:

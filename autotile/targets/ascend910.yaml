@@ -37,54 +37,58 @@ constants:
     source: the commonly quoted memory bandwidth; for L2, every core at its own rate
     values:
       dram_gb_per_s: 1200
+      dram_write_gb_per_s: 900
       l2_gb_per_s: 3520
 
   - basis: guessed
-    source: no timing is published for this chip; these are those of ascend910b1
+    source: no instruction timing is published for this chip; these are those of ascend910b1
     values:
       launch_us: 0.55
-      launch_per_core_us: 0.042
-      block_start_cycles: 100
+      launch_per_core_us: 0.08
+      block_start_cycles: 400
       contention_exponent: 6
       issue_cycles: 1
+      flag_cycles: 15
       scalar_access_cycles: 10
-      dma_piece_bytes: 128
-      load: {latency_cycles: 400, burst_cycles: 2}
-      store: {latency_cycles: 300, burst_cycles: 2}
-      move: {head: 14, rate: 256, burst_cycles: 1, tail: 18}
-      l1: {start_cycles: 2, latency_cycles: 20}
-      mad: {head: 6, tail: 0}
-      vadd: {head: 14, slope: 1, tail: 18}
-      vsub: {head: 13, slope: 2, tail: 18}
-      vmul: {head: 13, slope: 2, tail: 19}
-      vdiv: {head: 13, slope: 8, tail: 25}
-      vmax: {head: 14, slope: 2, tail: 16}
-      vand: {head: 14, slope: 1, tail: 18}
-      vadds: {head: 13, slope: 1, tail: 18}
-      vmuls: {head: 14, slope: 1, tail: 19}
-      vaxpy: {head: 13, slope: 2, tail: 19}
-      vabs: {head: 13, slope: 1, tail: 16}
-      vexp: {head: 13, slope: 4, tail: 24}
-      vln: {head: 6, slope: 2, tail: 0}
-      vsqrt: {head: 14, slope: 2, tail: 25}
-      vrec: {head: 6, slope: 2, tail: 0}
-      vector_dup: {head: 11, slope: 1, tail: 13}
-      vconv: {head: 14, slope: 2, tail: 18}
-      vcmp: {head: 14, slope: 2, tail: 22}
-      vsel: {head: 13, slope: 2, tail: 14}
-      vcadd: {head: 14, slope: 7, tail: 32}
-      vcmax: {head: 6, slope: 2, tail: 0}
-      vcgadd: {head: 14, slope: 1, tail: 24}
-      vcgmax: {head: 14, slope: 1, tail: 17}
-      vnchwconv: {head: 6, slope: 2, tail: 0}
+      l2: {falloff: 1, warm_share: 1, store_share: 1}
+      load: {start_cycles: 35, request_cycles: 4.3, latency_cycles: 250}
+      store: {start_cycles: 35, request_cycles: 7.9, latency_cycles: 160}
+      move: {rate: 256, burst_cycles: 1, latency_cycles: 32}
+      l1: {start_cycles: 2, latency_cycles: 28}
+      mad: {start_cycles: 10, latency_cycles: 6}
+      vnchwconv: {slope: 2, latency_cycles: 32}
+      vector: {least_cycles: 3}
+      vadd: {slope: 1, latency_cycles: 32}
+      vsub: {slope: 1, latency_cycles: 31}
+      vmul: {slope: 1, latency_cycles: 32}
+      vmax: {slope: 1, latency_cycles: 30}
+      vand: {slope: 1, latency_cycles: 32}
+      vdiv: {slope: 4, latency_cycles: 38}
+      vadds: {slope: 1, latency_cycles: 31}
+      vmuls: {slope: 1, latency_cycles: 33}
+      vaxpy: {slope: 2, latency_cycles: 32}
+      vmla: {slope: 6, latency_cycles: 38}
+      vabs: {slope: 1, latency_cycles: 29}
+      vexp: {slope: 4, float32_slope: 2, latency_cycles: 37}
+      vln: {slope: 4, float32_slope: 2, latency_cycles: 37}
+      vsqrt: {slope: 4, float32_slope: 2, latency_cycles: 39}
+      vrec: {slope: 1, latency_cycles: 29}
+      vector_dup: {slope: 1, latency_cycles: 24}
+      vconv: {slope: 1, latency_cycles: 32}
+      vcmp: {slope: 2, latency_cycles: 36}
+      vsel: {slope: 2, latency_cycles: 27}
+      vcadd: {slope: 7, float32_slope: 3, latency_cycles: 46}
+      vcmax: {slope: 7, latency_cycles: 46}
+      vcgadd: {slope: 7, float32_slope: 1, latency_cycles: 38}
+      vcgmax: {slope: 7, float32_slope: 1, latency_cycles: 31}
 
   - basis: guessed
     source: >-
       nothing is published; for col2img a read and a write of 512 scattered bytes, at a quarter of
-      the dense rate, and for vextract the timing of vconv
+      the dense rate, and for vextract twice the cycles of vconv
     values:
-      col2img: {head: 14, slope: 8, tail: 18}
-      vextract: {head: 14, slope: 2, tail: 18}
+      col2img: {slope: 8, latency_cycles: 32}
+      vextract: {slope: 2, latency_cycles: 32}
 
 dtypes: [float16, float32, int32, int8, uint8, bool]
 

@@ -30,58 +30,84 @@ constants:
     source: Huawei's Ascend C guide, sections 2.6.3.2 and 3.8.5
     values:
       dram_gb_per_s: 1600
-      dma_piece_bytes: 128
       bt_bytes: 1024
 
   - basis: documented
-    source: hw-native-sys/pto-isa, include/pto/costmodel (arch_config.hpp, a2a3/cce_costmodel)
+    source: >-
+      Ascend/mskpp, csrc/prof_data/resource910b.cpp: sustained costs on one core. Where two sources
+      take 2 cycles there, that is the bank conflict, which is modelled apart.
+    values:
+      load: {dram_rate: 46, request_cycles: 4.3}
+      store: {request_cycles: 7.9, latency_cycles: 160}
+      move: {rate: 256}
+      mad: {slope: 1, float32_slope: 2}
+      vector: {least_cycles: 3}
+      vadd: {slope: 1}
+      vsub: {slope: 1}
+      vmul: {slope: 1}
+      vmax: {slope: 1}
+      vand: {slope: 1}
+      vdiv: {slope: 4}
+      vadds: {slope: 1}
+      vmuls: {slope: 1}
+      vaxpy: {slope: 2}
+      vmla: {slope: 6}
+      vabs: {slope: 1}
+      vexp: {slope: 4, float32_slope: 2}
+      vln: {slope: 4, float32_slope: 2}
+      vsqrt: {slope: 4, float32_slope: 2}
+      vrec: {slope: 1}
+      vector_dup: {slope: 1}
+      vconv: {slope: 1}
+      vcmp: {slope: 2}
+      vsel: {slope: 2}
+      vcadd: {slope: 7, float32_slope: 3}
+      vcmax: {slope: 7}
+      vcgadd: {slope: 7, float32_slope: 1}
+      vcgmax: {slope: 7, float32_slope: 1}
+
+  - basis: documented
+    source: mirror-cann/asc-devkit, tests/perf/load_data_perf
+    values:
+      l1: {to_l0a_rate: 256, to_l0b_rate: 128, to_bt_rate: 32, latency_cycles: 28}
+
+  - basis: documented
+    source: >-
+      hw-native-sys/pto-isa, include/pto/costmodel (arch_config.hpp, a2a3/cce_costmodel); a latency
+      is its head plus its tail
     values:
       issue_cycles: 1
-      load: {dram_rate: 58.6}
-      move: {rate: 594}
-      l1: {to_l0a_rate: 256, to_l0b_rate: 128}  # the platform file gives twice these
-      l0c: {to_gm_rate: 40.6}
-      mad: {head: 6, slope: 1, float32_slope: 2, tail: 0}
-      vadd: {head: 14, slope: 1, tail: 18}
-      vsub: {head: 13, slope: 2, tail: 18}
-      vmul: {head: 13, slope: 2, tail: 19}
-      vdiv: {head: 13, slope: 8, tail: 25}
-      vmax: {head: 14, slope: 2, tail: 16}
-      vadds: {head: 13, slope: 1, tail: 18}
-      vmuls: {head: 14, slope: 1, tail: 19}
-      vabs: {head: 13, slope: 1, tail: 16}
-      vexp: {head: 13, slope: 4, tail: 24}
-      vsqrt: {head: 14, slope: 2, tail: 25}
-      vector_dup: {head: 11, slope: 1, tail: 13}
-      vconv: {head: 14, slope: 2, tail: 18}
-      vcmp: {head: 14, slope: 2, tail: 22}
-      vsel: {head: 13, slope: 2, tail: 14}
-      vcadd: {head: 14, slope: 7, tail: 32}
-      vcgadd: {head: 14, slope: 1, tail: 24}
-      vcgmax: {head: 14, slope: 1, tail: 17}
+      fixpipe: {request_cycles: 12.6}
+      mad: {latency_cycles: 6}
+      vadd: {latency_cycles: 32}
+      vsub: {latency_cycles: 31}
+      vmul: {latency_cycles: 32}
+      vdiv: {latency_cycles: 38}
+      vmax: {latency_cycles: 30}
+      vadds: {latency_cycles: 31}
+      vmuls: {latency_cycles: 33}
+      vabs: {latency_cycles: 29}
+      vexp: {latency_cycles: 37}
+      vsqrt: {latency_cycles: 39}
+      vector_dup: {latency_cycles: 24}
+      vconv: {latency_cycles: 32}
+      vcmp: {latency_cycles: 36}
+      vsel: {latency_cycles: 27}
+      vcadd: {latency_cycles: 46}
+      vcgadd: {latency_cycles: 38}
+      vcgmax: {latency_cycles: 31}
 
   - basis: guessed
-    source: what that cost model charges for an instruction that it does not list
+    source: the most similar instruction
     values:
-      vln: {head: 6, slope: 2, tail: 0}
-      vrec: {head: 6, slope: 2, tail: 0}
-      vcmax: {head: 6, slope: 2, tail: 0}
-      vnchwconv: {head: 6, slope: 2, tail: 0}
-
-  - basis: guessed
-    source: the most similar instruction in that cost model
-    values:
-      vand: {head: 14, slope: 1, tail: 18}
-      vaxpy: {head: 13, slope: 2, tail: 19}
-      move: {head: 14, burst_cycles: 1, tail: 18}
-
-  - basis: fitted
-    source: >-
-      a line through task time minus core time of short kernels in public Atlas A2 profiler traces
-      (0.5 us on one core, 2.2 us on 25 to 48)
-    values:
-      launch_us: 0.55
-      launch_per_core_us: 0.042
+      vand: {latency_cycles: 32}
+      vaxpy: {latency_cycles: 32}
+      vmla: {latency_cycles: 38}
+      vln: {latency_cycles: 37}
+      vrec: {latency_cycles: 29}
+      vcmax: {latency_cycles: 46}
+      vnchwconv: {slope: 2, latency_cycles: 32}
+      move: {burst_cycles: 1, latency_cycles: 32}
 
   - basis: guessed
     source: the vendor's quoted L2 peak, which names no sub-model
@@ -89,19 +115,25 @@ constants:
       l2_gb_per_s: 5200
 
   - basis: guessed
-    source: the Ascend C guide says that a transfer needs about 16 KiB to approach its peak rate
+    source: first estimates from public profiler traces and the vendor's copy examples
     values:
-      load: {latency_cycles: 400, burst_cycles: 2}
-      store: {latency_cycles: 300, burst_cycles: 2}
+      launch_us: 0.55
+      launch_per_core_us: 0.045
+      block_start_cycles: 900
+      contention_exponent: 6
+      dram_write_gb_per_s: 1100
+      l2: {falloff: 2, warm_share: 1, store_share: 1}
+      load: {start_cycles: 35, latency_cycles: 350}
+      store: {start_cycles: 35}
+      nd2nz: {rate: 90}
 
   - basis: guessed
     source: nothing is published
     values:
-      block_start_cycles: 100
-      contention_exponent: 6
+      flag_cycles: 15
       scalar_access_cycles: 10
-      l1: {start_cycles: 2, latency_cycles: 20, to_bt_rate: 32}
-      nd2nz: {row_cycles: 1}
+      l1: {start_cycles: 2}
+      mad: {start_cycles: 10}
 
 dtypes: [float16, float32, bfloat16, int32, int8, uint8, bool]
 

@@ -17,7 +17,7 @@ SHIPPED_TARGETS = tuple(sorted(path.stem for path in _FOLDER.glob("*.yaml")))
 DEFAULT_TARGET = "ascend910"
 
 _FILE_SUFFIXES = (".yaml", ".yml", ".json")
-_MAY_BE_ZERO = (".head", ".tail", "_cycles", "_us", "_is_barrier", "_is_separate")
+_MAY_BE_ZERO = ("_cycles", "_share", "_us", "_is_barrier", "_is_separate")
 _WHOLE = ("cores", "_per_core", "_bytes", "_bits", "event_ids", "_is_barrier", "_is_separate")
 _MEMORY_SIZES = ("ub_bytes", "l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes", "bt_bytes")
 
@@ -51,7 +51,11 @@ def _resolve(spec: object, folder: Path, reading: tuple[Path, ...]) -> Target:
 def _shipped(name: str) -> Target:
     (document,) = read_documents(_FOLDER / f"{name}.yaml")
     parsed = parse_document(document)
-    return _merge(parsed, _shipped(parsed.base) if parsed.base else None, name, spec=name)
+    target = _merge(parsed, _shipped(parsed.base) if parsed.base else None, name, spec=name)
+    for fitted in _FOLDER.glob(f"fitted/{name}.yaml"):
+        (document,) = read_documents(fitted)
+        target = _merge(parse_document(document), target, name, spec=name)
+    return target
 
 
 def _from_file(path: Path, reading: tuple[Path, ...]) -> Target:
@@ -133,6 +137,8 @@ def _check_constants(constants: Mapping[str, Constant]) -> None:
             raise InputError(f"{name}: expected a number, not {value!r}")
         if value < 0 or (value == 0 and not name.endswith(_MAY_BE_ZERO)):
             raise InputError(f"{name}: must be positive, not {value:g}")
+        if name.endswith("_share") and value > 1:
+            raise InputError(f"{name}: must be at most 1, not {value:g}")
         if name.endswith(_WHOLE) and value % 1:
             raise InputError(f"{name}: must be a whole number, not {value:g}")
         if name in _MEMORY_SIZES and value % BLOCK:

@@ -4,23 +4,21 @@ from collections import Counter, defaultdict
 
 from autotile.integers import evaluate
 from autotile.isa.cores import cores_of
-from autotile.isa.description import Operation
-from autotile.isa.instructions import INSTRUCTIONS, signature
-from autotile.isa.program import BLOCK_IDX, Call, For, If, Let, Pipe, Pointer
+from autotile.isa.instructions import signature
+from autotile.isa.program import BLOCK_IDX, Call, For, If, Let, Pipe
+from autotile.simulator.timer.addresses import Addresses
 from autotile.simulator.timer.bandwidth import MemorySystem
 from autotile.simulator.timer.clocks import TICKS_PER_CYCLE, ticks
-from autotile.simulator.timer.tree import Stream
+from autotile.simulator.timer.layouts import layout_of
+from autotile.simulator.timer.tree import Stream, total_traffic
 
 
 def stepped(program, target, cache):
     """The pipeline cycles and the bandwidth cycles of a program with one launch."""
     (launch,) = program.launches
-    traces = [list(trace(launch.body, {BLOCK_IDX: n}, target)) for n in range(launch.blocks)]
-    traffic = Counter()
-    for name, given in (step for steps in traces for step in steps):
-        if stream := stream_of(given):
-            traffic[stream] += cost(name, given, target).gm_bytes
-    rates = MemorySystem(program, target, cache).launch(traffic)
+    traces = [list(trace(launch.body, {BLOCK_IDX: n}, target, {})) for n in range(launch.blocks)]
+    traffic = total_traffic((work.traffic, 1) for steps in traces for _, _, work in steps if work)
+    rates = MemorySystem(program.arguments, target, cache).launch(traffic, {})
     cores = Counter()
     for block, steps in enumerate(traces):
         cycles = block_ticks(steps, target, rates.cycles_per_byte) / TICKS_PER_CYCLE
@@ -28,40 +26,43 @@ def stepped(program, target, cache):
     return max(cores.values()), rates.chip_cycles
 
 
-def trace(body, values, target):
-    scalar_work = "scalar", {}
+def trace(body, values, target, lets):
+    scalar_work = "scalar", {}, None
     for statement in body:
         match statement:
             case Call(name, args):
                 numbers = [evaluate(arg, values) for arg in args]
-                yield name, dict(zip(signature(name, target), numbers, strict=True))
+                given = dict(zip(signature(name, target), numbers, strict=True))
+                yield name, given, work_of(name, args, numbers, target, Addresses(lets))
             case Let(var, value):
-                values = {**values, var: evaluate(value, values)}
+                values, lets = {**values, var: evaluate(value, values)}, {**lets, var: value}
                 yield scalar_work
             case If(condition, then, otherwise):
                 yield scalar_work
-                yield from trace(then if evaluate(condition, values) else otherwise, values, target)
+                taken = then if evaluate(condition, values) else otherwise
+                yield from trace(taken, values, target, lets)
             case For(var, start, stop, inner):
                 for index in range(evaluate(start, values), evaluate(stop, values)):
                     yield scalar_work
-                    yield from trace(inner, {**values, var: index}, target)
+                    yield from trace(inner, {**values, var: index}, target, lets)
 
 
-def cost(name, given, target):
-    arguments = {key: one.dtype if isinstance(one, Pointer) else one for key, one in given.items()}
-    return INSTRUCTIONS[name].cost(arguments, target)
-
-
-def stream_of(given):
-    for side in ("src", "dst"):
-        if isinstance(given.get(side), Pointer) and given[side].buffer.memory == "GM":
-            return Stream(given[side].buffer, side == "dst")
-    return None
+def work_of(name, args, numbers, target, addresses):
+    if not (layout := layout_of(name, target)):
+        return None
+    if layout.tensor is None:
+        place = layout.bank_cycles(args, addresses)
+    else:
+        pointer = args[layout.tensor]
+        place = Stream(pointer.buffer, layout.tensor == 0), addresses.alignment(pointer)
+    operands = [args[n].dtype for n in layout.pointers] + [numbers[n] for n in layout.fields]
+    return layout.work(place, operands)
 
 
 def block_ticks(steps, target, cycles_per_byte):
     now, free, done, flags = 0, defaultdict(int), defaultdict(int), defaultdict(int)
-    for name, given in steps:
+    delay = ticks(target["flag_cycles"])
+    for name, given, work in steps:
         now += ticks(target["issue_cycles"])
         if name == "set_vector_mask" and target.mask_write_is_barrier:
             name, given = "pipe_barrier", {"pipe": Pipe.V}
@@ -69,16 +70,16 @@ def block_ticks(steps, target, cycles_per_byte):
         if name == "set_flag":
             flags[flag] = max(now, free[given["from"]], done[given["from"]])
         elif name == "wait_flag" and given["to"] is Pipe.S:
-            now = max(now, flags[flag])
+            now = max(now, flags[flag] + delay)
         elif name == "wait_flag":
-            free[given["to"]] = max(free[given["to"]], flags[flag])
+            free[given["to"]] = max(free[given["to"]], flags[flag] + delay)
         elif name == "pipe_barrier" and given["pipe"] is Pipe.ALL:
             now = max([now, *free.values(), *done.values()])
         elif name == "pipe_barrier":
             free[given["pipe"]] = max(free[given["pipe"]], done[given["pipe"]])
-        elif isinstance(operation := INSTRUCTIONS.get(name), Operation):
-            pipe, (busy, latency, moved, port_rate) = operation.pipe, cost(name, given, target)
-            busy += moved * max(cycles_per_byte.get(stream_of(given), 0), 1 / port_rate)
+        elif work:
+            pipe, (busy, latency) = work.pipe, work.operation.cost(work.arguments, target)
+            busy = max([busy, *(f.size * cycles_per_byte[s] for s, f in work.traffic.items())])
             free[pipe] = max(free[pipe], now) + ticks(busy)
             done[pipe] = max(done[pipe], free[pipe] + ticks(latency))
     return max([now, *free.values(), *done.values()])

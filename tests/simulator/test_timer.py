@@ -39,7 +39,9 @@ from autotile.integers import (
     maximum,
     minimum,
 )
+from autotile.isa.banks import Walk, cycles_per_repeat
 from autotile.isa.program import BLOCK_IDX, Assign, Element, For, If, Let
+from autotile.isa.transfers import Transfer
 from autotile.simulator.timer import time_program
 from autotile.simulator.timer.runs import probes_of, runs
 from autotile.targets import resolve_target
@@ -49,8 +51,8 @@ CACHES = ("cold", "warm")
 FEW_CORES = [resolve_target({"base": base, "cores": 2}) for base in ("ascend910", "ascend910b3")]
 
 
-def pipeline(*body, blocks=1, target=GEN1):
-    timing = time_program(program(*body, inputs=[X], outputs=[Y], blocks=blocks), target, "cold")
+def pipeline(*body, blocks=1, target=GEN1, cache="cold"):
+    timing = time_program(program(*body, inputs=[X], outputs=[Y], blocks=blocks), target, cache)
     return timing.launches[0].pipeline_cycles
 
 
@@ -144,10 +146,10 @@ def test_a_billion_trips_with_edges_and_periods():
     assert pipeline(For(i, 0, trips, body)) - pipeline() == pytest.approx(busy, abs=40)
 
 
-def test_head_and_tail_are_paid_at_each_drain_only():
+def test_latency_is_paid_at_each_drain_only():
     add = op("vadd", A, A, A, 100)
     assert pipeline(add, add) - pipeline(add) == 100
-    assert pipeline(add, barrier(V), add) - pipeline(add) == 14 + 100 + 18
+    assert pipeline(add, barrier(V), add) - pipeline(add) == 100 + GEN1["vadd.latency_cycles"]
 
 
 def test_double_buffering_overlaps_the_pipes():
@@ -155,11 +157,57 @@ def test_double_buffering_overlaps_the_pipes():
     assert double.cycles < 0.6 * single.cycles
 
 
-def test_short_bursts_cost_whole_pieces():
-    def strided(length):
-        return pipeline(load(A, Y, length, bursts=500, src_gap=8))
+def test_rows_cost_by_their_requests_and_not_their_bytes():
+    def strided(blocks):
+        return pipeline(load(A, X, blocks, bursts=100, src_gap=32 - blocks))
 
-    assert strided(1) == strided(4) < strided(5)
+    assert strided(1) == strided(2) < strided(3) < strided(7)
+
+
+@pytest.mark.parametrize(
+    ("length", "pitch", "alignment", "requests"),
+    [
+        (512, 1024, 512, 1),
+        (2048, 4096, 512, 4),
+        (448, 1024, 512, 3),
+        (384, 1024, 128, 2),
+        (512, 1024, 256, 1.5),
+        (512, 768, 512, 1.5),
+        (14, 512, 512, 1),
+        (64, 64, 512, 1 / 8),
+    ],
+)
+def test_a_row_is_cut_into_aligned_powers_of_two(length, pitch, alignment, requests):
+    assert Transfer(80, length, pitch).requests(alignment) == 80 * requests
+
+
+def test_an_address_is_as_aligned_as_all_its_terms():
+    def cycles(step):
+        i = Var("i")
+        rows = load(A, X + i * step, 16, bursts=40, src_gap=16)
+        return pipeline(For(i, 0, 4, (rows,)), cache="warm")
+
+    assert cycles(256) == cycles(512) < cycles(128) < cycles(16) < cycles(1)
+
+
+@pytest.mark.parametrize(
+    ("dst", "src0", "src1", "cycles"),
+    [
+        (131072, 0, 65792, 1),
+        (65536, 0, 16384, 2),
+        (82176, 0, 65536, 2),
+        (16384, 0, 65792, 1),
+        (16416, 0, 65792, 1.75),
+        (65792, 0, 65792, 1),
+    ],
+)
+def test_bank_conflicts_are_those_of_the_vendors_example(dst, src0, src1, cycles):
+    assert cycles_per_repeat(*(Walk(at // 32, 1, 8) for at in (dst, src0, src1))) == cycles
+
+
+def test_a_conflict_slows_each_repeat():
+    clear, clashing = (pipeline(op("vadd", A, A, A + apart, 100)) for apart in (128, 256))
+    assert clashing - clear == 100
 
 
 def test_a_branch_on_data_costs_its_dearer_side():
@@ -193,7 +241,8 @@ def test_a_large_cold_kernel_approaches_the_memory_bandwidth_from_below(target):
     kernel = halving(10**6, target.vector_cores, 16384, target)
     moved = sum(buffer.size for buffer in kernel.arguments)
     gb_per_s = moved / time_program(kernel, target, "cold").time_us / 1000
-    assert 0.9 * target["dram_gb_per_s"] < gb_per_s < target["dram_gb_per_s"]
+    both_ways = 2 / (1 / target["dram_gb_per_s"] + 1 / target["dram_write_gb_per_s"])
+    assert 0.8 * both_ways < gb_per_s < 1.01 * both_ways
 
 
 def test_a_warm_l2_helps_as_far_as_the_tensors_fit():
@@ -201,8 +250,8 @@ def test_a_warm_l2_helps_as_far_as_the_tensors_fit():
         cold, warm = (time_program(halving(tiles, 32, 16384), GEN1, cache) for cache in CACHES)
         return cold.cycles / warm.cycles
 
-    assert gain(500) > 2
-    assert 1 < gain(10**5) < 1.01
+    assert gain(500) > 1.2
+    assert 1 <= gain(10**5) < 1.01
 
 
 def test_rereads_come_from_l2():

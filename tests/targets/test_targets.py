@@ -22,7 +22,7 @@ def constants(**values):
         ("ascend910b1", 24, 48, 1850, 192, 8),
         ("Ascend910B2", 24, 48, 1800, 192, 8),
         ("ASCEND910B3", 20, 40, 1800, 192, 8),
-        ("ascend910b4", 20, 40, 1500, 192, 8),
+        ("ascend910b4", 20, 40, 1650, 192, 8),
     ],
 )
 def test_shipped_chips(name, cores, vector_cores, clock_mhz, ub_kib, event_ids):
@@ -61,8 +61,11 @@ def test_the_fingerprint_follows_contents_not_names_or_sources():
     def fingerprint(**changes):
         return resolve_target({"base": "ascend910", **changes}).fingerprint
 
-    assert fingerprint(name="mine", cores=32, constants=constants(vadd={"head": 14})) == shipped
-    assert fingerprint(constants=constants(vadd={"head": 15})) != shipped
+    assert (
+        fingerprint(name="mine", cores=32, constants=constants(vadd={"latency_cycles": 32}))
+        == shipped
+    )
+    assert fingerprint(constants=constants(vadd={"latency_cycles": 33})) != shipped
     assert fingerprint(instructions={"vdiv": None}) != shipped
 
 

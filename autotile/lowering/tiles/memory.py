@@ -4,12 +4,15 @@ footprint, evaluated at one point to place buffers, and over arrays to find the 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from typing import Any
 
 from autotile.integers import Bindings, Int, evaluate, largest
+from autotile.isa.banks import STRIPE
+from autotile.isa.program import UB
 from autotile.lowering.tiles.ops import (
     Alone,
     Local,
@@ -21,8 +24,10 @@ from autotile.lowering.tiles.ops import (
     Turn,
     View,
     When,
+    flattened,
     views,
 )
+from autotile.targets import Target
 
 ALIKE = 2.5
 """Buffers share a slot only if their sizes are within this factor, or a small one that lives long
@@ -34,6 +39,8 @@ class Slot:
     """Room that holds each of `members` in turn."""
 
     members: list[Local] = field(default_factory=list)
+    phase: int = 0
+    """Which half of UB's bank groups it starts in, where there is room to choose."""
 
     @property
     def memory(self) -> str:
@@ -103,7 +110,32 @@ def plan_memory(ops: Ops, typical: Bindings) -> tuple[Slot, ...]:
             if not slot.members:
                 slots.append(slot)
         slot.members.append(local)
-    return (*streams.values(), *slots)
+    planned = (*streams.values(), *slots)
+    _alternate_phases(planned, ops)
+    return planned
+
+
+def can_stagger(slots: Iterable[Slot], sizes: Bindings, target: Target) -> Any:
+    """Whether UB has room to start every copy of every slot at its phase."""
+    in_ub = (slot for slot in slots if slot.memory == UB)
+    padded = sum(evaluate((slot.size + STRIPE) * slot.copies + STRIPE, sizes) for slot in in_ub)
+    return padded <= target.memories[UB]
+
+
+def _alternate_phases(slots: tuple[Slot, ...], ops: Ops) -> None:
+    """Two sources are read in one cycle only if they start in opposite halves of the groups."""
+    home = {local: slot for slot in slots for local in slot.members}
+    partners: dict[Slot, list[Slot]] = {slot: [] for slot in slots}
+    for op in (op for op in flattened(ops) if isinstance(op, Map)):
+        bases = (view.base for view in op.sources if isinstance(view, View))
+        sources = [home[base] for base in bases if isinstance(base, Local)]
+        for left, right in zip(sources[::2], sources[1::2], strict=False):
+            if left is not right:
+                partners[left].append(right)
+                partners[right].append(left)
+    for slot in slots * 2:
+        alike = sum(other.phase == slot.phase for other in partners[slot])
+        slot.phase ^= 2 * alike > len(partners[slot])
 
 
 class _Lives:

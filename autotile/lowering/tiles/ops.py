@@ -368,6 +368,11 @@ def storage(dtype: DType) -> DType:
     return U8 if dtype is BOOL else dtype
 
 
+def flattened(ops: Ops) -> Iterator[Op]:
+    for op in ops:
+        yield from flattened(op.body) if isinstance(op, Nested) else [op]
+
+
 def views(op: Op) -> Iterator[View]:
     """The operands of an operation, or of all those in its body."""
     if isinstance(op, Nested):

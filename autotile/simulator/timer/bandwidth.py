@@ -1,10 +1,15 @@
-"""Where a launch's bytes come from and go to, L2 or DRAM, and how fast."""
+"""Where a launch's bytes come from and go to, L2 or DRAM, and how fast.
 
-from collections.abc import Mapping
-from typing import NamedTuple
+Sizes may be arrays: the lower bound asks the same questions of a whole search space.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from autotile.errors import InputError, suggest
-from autotile.isa.program import Buffer, Program
+from autotile.integers import maximum, minimum
+from autotile.isa.program import Buffer
 from autotile.simulator.timer.tree import Stream, Traffic
 from autotile.targets import Target
 
@@ -12,47 +17,52 @@ CACHE_STATES = ("cold", "warm")
 
 
 class Rates(NamedTuple):
-    cycles_per_byte: Mapping[Stream, float]
+    cycles_per_byte: Mapping[Stream, Any]
     """For one core, were it alone."""
-    chip_cycles: float
+    chip_cycles: Any
     """What all cores' traffic takes at the bandwidth that they share."""
+    port_cycles: Any
+    """What their requests take, at one port for each cube core and the vector cores beside it."""
 
 
 class MemorySystem:
     """Follows the launches of one program, in order."""
 
-    def __init__(self, program: Program, target: Target, cache: str) -> None:
+    def __init__(self, tensors: Iterable[Buffer], target: Target, cache: str) -> None:
         if cache not in CACHE_STATES:
             raise InputError(f"unknown cache state {cache!r}; {suggest(cache, CACHE_STATES)}")
-        self._target = target
-        self._kept = self._share_held(sum(buffer.size for buffer in program.arguments))
-        self._touched: set[Buffer] = set(
-            program.arguments if cache == "warm" else program.workspaces
+        self._target, self._is_warm = target, cache == "warm"
+        footprint = max(sum(tensor.size for tensor in tensors), 1)
+        self._held = min(1.0, target["l2_bytes"] / footprint) ** target["l2.falloff"]
+        self._touched: set[Buffer] = set()
+
+    def launch(self, traffic: Traffic, fetched: Mapping[Stream, float]) -> Rates:
+        """`fetched` has the loads that go over a tensor too slowly for L2 to serve all rereads."""
+        target = self._target
+        cycles_per_byte, nanoseconds, port = {}, 0.0, Counter[str]()
+        for stream, (moved, requests) in traffic.items():
+            way = "store" if stream.is_store else "load"
+            missed = self._missed(stream, moved, fetched.get(stream, 0))
+            misses = missed / maximum(moved, 1)
+            cycles_per_byte[stream] = (
+                misses / target[f"{way}.dram_rate"] + (1 - misses) / target[f"{way}.l2_rate"]
+            )
+            dram = target["dram_write_gb_per_s" if stream.is_store else "dram_gb_per_s"]
+            nanoseconds = nanoseconds + missed / dram + (moved - missed) / target["l2_gb_per_s"]
+            port[way] = port[way] + requests * target[f"{way}.request_cycles"]
+        self._touched.update(stream.tensor for stream in traffic)
+        busier_way = maximum(port["load"], port["store"])
+        return Rates(
+            cycles_per_byte, nanoseconds * target.clock_mhz / 1000, busier_way / target.cores
         )
 
-    def launch(self, traffic: Traffic) -> Rates:
-        target = self._target
-        cycles_per_byte, chip_nanoseconds = {}, 0.0
-        for stream, moved in traffic.items():
-            hits, way = self._hit_share(stream, moved), "store" if stream.is_store else "load"
-            misses = 1 - hits
-            cycles_per_byte[stream] = (
-                hits / target[f"{way}.l2_rate"] + misses / target[f"{way}.dram_rate"]
-            )
-            chip_nanoseconds += moved * (
-                hits / target["l2_gb_per_s"] + misses / target["dram_gb_per_s"]
-            )
-        self._touched.update(stream.tensor for stream in traffic)
-        return Rates(cycles_per_byte, chip_nanoseconds * target.clock_mhz / 1000)
-
-    def _hit_share(self, stream: Stream, moved: int) -> float:
-        """The first pass over a tensor finds what L2 kept of it beside all the other tensors.
-        Further passes come sooner, and find as much as L2 holds of that tensor alone."""
-        size = stream.tensor.size
-        first_hits = self._kept if stream.tensor in self._touched else 0.0
-        if moved <= size:
-            return first_hits
-        return (size * first_hits + (moved - size) * self._share_held(size)) / moved
-
-    def _share_held(self, size: int) -> float:
-        return min(1.0, self._target["l2_bytes"] / max(size, 1))
+    def _missed(self, stream: Stream, moved: Any, fetched: float) -> Any:
+        """A store misses if it has to make room in L2 before the launch ends."""
+        if stream.is_store:
+            hits = self._held * self._target["l2.store_share"]
+        elif stream.tensor in self._touched:
+            hits = self._held
+        else:
+            hits = self._held * self._target["l2.warm_share"] if self._is_warm else 0.0
+        first_pass = minimum(moved, stream.tensor.size)
+        return first_pass * (1 - hits) + maximum(fetched - first_pass, 0) * (1 - self._held)

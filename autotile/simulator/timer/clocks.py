@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from autotile.isa.description import Cost
 from autotile.isa.patterns import Array
 from autotile.isa.program import Pipe
 from autotile.simulator.timer.tree import (
@@ -29,8 +30,9 @@ from autotile.simulator.timer.tree import (
     WaitFlag,
     Work,
 )
+from autotile.targets import Target
 
-TICKS_PER_CYCLE = 16
+TICKS_PER_CYCLE = 64
 
 _ISSUE = "issue"
 _FREE = {pipe: f"{pipe} free" for pipe in Pipe} | {Pipe.S: _ISSUE, Pipe.ALL: _ISSUE}
@@ -53,9 +55,10 @@ def ticks(cycles: float) -> float:
 
 
 class Pipeline:
-    def __init__(self, issue_cycles: float, cycles_per_byte: Mapping[Stream, float]) -> None:
-        self._issue = ticks(issue_cycles)
-        self._cycles_per_byte = cycles_per_byte
+    def __init__(self, target: Target, cycles_per_byte: Mapping[Stream, float]) -> None:
+        self._target, self._cycles_per_byte = target, cycles_per_byte
+        self._issue, self._flag = ticks(target["issue_cycles"]), ticks(target["flag_cycles"])
+        self.cost = cache(self._cost)
         self._transfers: dict[Node, Transfer] = {}
         self._powers: dict[tuple[Chain, int], Array] = {}
 
@@ -65,6 +68,13 @@ class Pipeline:
         self._advance(block, rows)
         return float(np.max(list(rows.values()))) / TICKS_PER_CYCLE
 
+    def _cost(self, work: Work) -> Cost:
+        """In ticks."""
+        busy, latency = work.operation.cost(work.arguments, self._target)
+        for stream, flow in work.traffic.items():
+            busy = max(busy, flow.size * self._cycles_per_byte[stream])
+        return Cost(ticks(busy), ticks(latency))
+
     def _advance(self, chain: Chain, rows: Rows) -> None:
         for node in chain.parts:
             if isinstance(node, Subtree):
@@ -72,7 +82,7 @@ class Pipeline:
                 moved = _product(matrix, np.array([rows[clock] for clock in clocks]))
                 rows.update(zip(clocks, moved, strict=True))
             elif isinstance(node, Scalar):
-                rows[_ISSUE] = rows[_ISSUE] + ticks(node.cycles)
+                rows[_ISSUE] = rows[_ISSUE] + ticks(self._target[node.constant])
             else:
                 rows[_ISSUE] = rows[_ISSUE] + self._issue
                 self._issued(node, rows)
@@ -80,15 +90,13 @@ class Pipeline:
     def _issued(self, node: Work | SetFlag | WaitFlag | Barrier, rows: Rows) -> None:
         free, done = _FREE[node.pipe], _DONE[node.pipe]
         if isinstance(node, Work):
-            busy, latency, moved, port_rate = node.cost
-            if node.stream:
-                busy += moved * max(self._cycles_per_byte[node.stream], 1 / port_rate)
-            rows[free] = np.maximum(rows[free], rows[_ISSUE]) + ticks(busy)
-            rows[done] = np.maximum(rows[done], rows[free] + ticks(latency))
+            busy, latency = self.cost(node)
+            rows[free] = np.maximum(rows[free], rows[_ISSUE]) + busy
+            rows[done] = np.maximum(rows[done], rows[free] + latency)
         elif isinstance(node, SetFlag):
             rows[node.flag] = np.maximum(np.maximum(rows[free], rows[done]), rows[_ISSUE])
         elif isinstance(node, WaitFlag):
-            rows[free] = np.maximum(rows[free], rows[node.flag])
+            rows[free] = np.maximum(rows[free], rows[node.flag] + self._flag)
         elif node.pipe is Pipe.ALL:
             rows[_ISSUE] = np.max([rows[clock] for clock in _PIPE_CLOCKS], axis=0)
         else:

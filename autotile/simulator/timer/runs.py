@@ -5,7 +5,7 @@ probe agrees on them, and the values where a probe changes are found without vis
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from autotile.integers import OPERATORS, Int, Op, Var, leaves
@@ -79,6 +79,15 @@ def runs(var: Var, start: int, stop: int, probes: Sequence[Probe], outer: Values
         found += runs(var, start, change, probes[len(slowest) :], outer)
         start = change
     return found
+
+
+def counted(found: Iterable[Run], rounds: int = 1) -> Iterator[tuple[int, int]]:
+    """Each value that stands for others, and for how many."""
+    for like, times in found:
+        if isinstance(like, tuple):
+            yield from counted(like, rounds * times)
+        else:
+            yield like, rounds * times
 
 
 def _period(value: Int, var: Var, modulus: int | None = None) -> int:

@@ -1,19 +1,19 @@
 """From the time of each block to the time of a program."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from autotile.isa.cores import cores_of
+from autotile.integers import maximum, minimum
 from autotile.isa.patterns import Array
-from autotile.isa.program import Launch, Program
-from autotile.simulator.timer.bandwidth import MemorySystem
+from autotile.isa.program import Program
+from autotile.simulator.timer.bandwidth import MemorySystem, Rates
 from autotile.simulator.timer.clocks import Pipeline
 from autotile.simulator.timer.runs import Run
-from autotile.simulator.timer.tree import Chain, Stream
-from autotile.simulator.timer.unfolding import unfold
+from autotile.simulator.timer.tree import Chain
+from autotile.simulator.timer.unfolding import Unfolded, unfold
 from autotile.targets import Target
 
 COST_MODEL_VERSION = 1
@@ -26,8 +26,14 @@ class LaunchTiming:
     """The busiest core, if it had its own rates to memory all the time."""
     bandwidth_cycles: float
     """The traffic of all cores, at the bandwidth that they share."""
+    port_cycles: float
+    """The requests of all cores, at the ports that vector cores share in pairs."""
     cycles: float
     launch_us: float
+    unfolded: Unfolded = field(repr=False)
+    pipeline: Pipeline = field(repr=False)
+    busiest_core: int
+    """It runs the block of this index, and then every `unfolded.cores`-th."""
 
 
 @dataclass(frozen=True)
@@ -38,45 +44,56 @@ class Timing:
     launches: tuple[LaunchTiming, ...]
 
 
+class Timer:
+    """A program, unfolded once. It can then be timed with any rates and latencies."""
+
+    def __init__(self, program: Program, target: Target) -> None:
+        self._tensors = program.arguments
+        self._launches = [unfold(launch, target) for launch in program.launches]
+
+    def time(self, target: Target, cache: str) -> Timing:
+        memory = MemorySystem(self._tensors, target, cache)
+        launches = tuple(_time_launch(launch, target, memory) for launch in self._launches)
+        cycles = sum(launch.cycles for launch in launches)
+        time_us = cycles / target.clock_mhz + sum(launch.launch_us for launch in launches)
+        return Timing(cycles, time_us, launches)
+
+
 def time_program(program: Program, target: Target, cache: str) -> Timing:
-    memory = MemorySystem(program, target, cache)
-    launches = tuple(_time_launch(launch, target, memory) for launch in program.launches)
-    cycles = sum(launch.cycles for launch in launches)
-    time_us = cycles / target.clock_mhz + sum(launch.launch_us for launch in launches)
-    return Timing(cycles, time_us, launches)
+    return Timer(program, target).time(target, cache)
 
 
-def _time_launch(launch: Launch, target: Target, memory: MemorySystem) -> LaunchTiming:
-    cores = cores_of(launch, target).number
-    runs, tree = unfold(launch, target)
-    kinds: Counter[Chain] = Counter()
-    for block, count in _counted(runs):
-        kinds[tree(block)] += count
-    traffic: Counter[Stream] = Counter()
-    for kind, count in kinds.items():
-        for stream, moved in kind.traffic.items():
-            traffic[stream] += moved * count
-    rates = memory.launch(traffic)
+def launch_cycles(pipeline_cycles: Any, rates: Rates, target: Target) -> Any:
+    """Above both the core's limit and the chip's, and rising with each, so that the lesser still
+    tells tilings apart. No byte moves until the first blocks have started."""
+    start, exponent = target["block_start_cycles"], target["contention_exponent"]
+    core = maximum(pipeline_cycles - start, rates.port_cycles)
+    greater = maximum(maximum(core, rates.chip_cycles), 1e-9)
+    lesser = minimum(core, rates.chip_cycles)
+    return start + greater * (1 + (lesser / greater) ** exponent) ** (1 / exponent)
 
-    pipeline = Pipeline(target["issue_cycles"], rates.cycles_per_byte)
-    cycles = {kind: target["block_start_cycles"] + pipeline.cycles(kind) for kind in kinds}
-    busiest = _busiest_core(_per_block(runs, lambda block: cycles[tree(block)]), cores)
 
-    cores_used = min(launch.blocks, cores)
+def launch_us(cores_used: Any, target: Target) -> Any:
+    return target["launch_us"] + cores_used * target["launch_per_core_us"]
+
+
+def _time_launch(launch: Unfolded, target: Target, memory: MemorySystem) -> LaunchTiming:
+    rates = memory.launch(launch.traffic, launch.fetched)
+    pipeline = Pipeline(target, rates.cycles_per_byte)
+    start = target["block_start_cycles"]
+    cycles: dict[Chain, float] = {kind: start + pipeline.cycles(kind) for kind in launch.kinds}
+    blocks = _per_block(launch.runs, lambda block: cycles[launch.tree(block)])
+    cores = _per_core(blocks, launch.cores)
     return LaunchTiming(
-        busiest,
-        rates.chip_cycles,
-        _soft_maximum(busiest, rates.chip_cycles, target["contention_exponent"]),
-        target["launch_us"] + cores_used * target["launch_per_core_us"],
+        pipeline_cycles=float(cores.max()),
+        bandwidth_cycles=float(rates.chip_cycles),
+        port_cycles=float(rates.port_cycles),
+        cycles=float(launch_cycles(cores.max(), rates, target)),
+        launch_us=launch_us(min(len(blocks), launch.cores), target),
+        unfolded=launch,
+        pipeline=pipeline,
+        busiest_core=int(cores.argmax()),
     )
-
-
-def _counted(runs: Iterable[Run], rounds: int = 1) -> Iterator[tuple[int, int]]:
-    for like, times in runs:
-        if isinstance(like, tuple):
-            yield from _counted(like, rounds * times)
-        else:
-            yield like, rounds * times
 
 
 def _per_block(runs: Iterable[Run], cycles: Callable[[int], float]) -> Array:
@@ -90,19 +107,6 @@ def _per_block(runs: Iterable[Run], cycles: Callable[[int], float]) -> Array:
     )
 
 
-def _busiest_core(block_cycles: Array, cores: int) -> float:
+def _per_core(block_cycles: Array, cores: int) -> Array:
     """Blocks are dealt to the cores in turn."""
-    in_full_waves = len(block_cycles) // cores * cores
-    totals = block_cycles[:in_full_waves].reshape(-1, cores).sum(axis=0)
-    totals[: len(block_cycles) - in_full_waves] += block_cycles[in_full_waves:]
-    return float(totals.max())
-
-
-def _soft_maximum(first: float, second: float, exponent: float) -> float:
-    """Above both and rising with each, so that the lesser limit still tells tilings apart."""
-    lesser, greater = sorted((first, second))
-    return (
-        greater * float((1 + (lesser / greater) ** exponent) ** (1 / exponent))
-        if lesser
-        else greater
-    )
+    return np.bincount(np.arange(len(block_cycles)) % cores, weights=block_cycles)

@@ -1,10 +1,10 @@
 """One block's work, with all that does not affect its time taken out. Equal subtrees are shared."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from autotile.isa.description import Cost
+from autotile.isa.description import Arguments, Operation
 from autotile.isa.program import Buffer, Pipe
 
 
@@ -15,21 +15,45 @@ class Stream(NamedTuple):
     is_store: bool
 
 
-Traffic: TypeAlias = Mapping[Stream, int]
+class Flow(NamedTuple):
+    size: Any
+    """In bytes."""
+    requests: Any
+
+
+Traffic: TypeAlias = Mapping[Stream, Flow]
+
+_NO_FLOW = Flow(0, 0)
+
+
+def total_traffic(parts: Iterable[tuple[Traffic, Any]]) -> Traffic:
+    """The sum of each traffic times its count."""
+    total: dict[Stream, Flow] = {}
+    for traffic, count in parts:
+        for stream, (size, requests) in traffic.items():
+            before = total.get(stream, _NO_FLOW)
+            total[stream] = Flow(before.size + size * count, before.requests + requests * count)
+    return total
 
 
 @dataclass(slots=True, eq=False)
 class Scalar:
     """Work of the scalar unit, which holds up the issue of everything after it."""
 
-    cycles: float
+    constant: str
+    """The target's name for its cycles."""
 
 
 @dataclass(slots=True, eq=False)
 class Work:
-    pipe: Pipe
-    cost: Cost
-    stream: Stream | None
+    operation: Operation
+    arguments: Arguments
+    """What its cost depends on."""
+    traffic: Traffic
+
+    @property
+    def pipe(self) -> Pipe:
+        return self.operation.pipe
 
 
 @dataclass(slots=True, eq=False)
@@ -55,14 +79,8 @@ class Chain:
     traffic: Traffic = field(init=False)
 
     def __post_init__(self) -> None:
-        total: dict[Stream, int] = {}
-        self.traffic = total
-        for part in self.parts:
-            if isinstance(part, Subtree):
-                for stream, moved in part.traffic.items():
-                    total[stream] = total.get(stream, 0) + moved
-            elif isinstance(part, Work) and part.stream:
-                total[part.stream] = total.get(part.stream, 0) + part.cost.gm_bytes
+        movers = (part for part in self.parts if isinstance(part, _MOVERS))
+        self.traffic = total_traffic((part.traffic, 1) for part in movers)
 
 
 @dataclass(slots=True, eq=False)
@@ -72,7 +90,7 @@ class Repeat:
 
     @property
     def traffic(self) -> Traffic:
-        return {stream: moved * self.times for stream, moved in self.body.traffic.items()}
+        return total_traffic([(self.body.traffic, self.times)])
 
 
 @dataclass(slots=True, eq=False)
@@ -86,8 +104,10 @@ class Either:
     def traffic(self) -> Traffic:
         then, otherwise = self.then.traffic, self.otherwise.traffic
         streams = {**then, **otherwise}
-        return {stream: max(then.get(stream, 0), otherwise.get(stream, 0)) for stream in streams}
+        return {s: max(then.get(s, _NO_FLOW), otherwise.get(s, _NO_FLOW)) for s in streams}
 
 
 Subtree: TypeAlias = Chain | Repeat | Either
 Node: TypeAlias = Scalar | Work | SetFlag | WaitFlag | Barrier | Subtree
+
+_MOVERS = Work | Subtree

@@ -1,20 +1,18 @@
 """Turns a launch into a tree for each kind of block, visiting each kind of iteration once."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from autotile.dtypes import DType
 from autotile.errors import InputError
 from autotile.integers import OPERATORS, Int, Op, Symbolic, Var, evaluate, leaves
-from autotile.isa.description import Operation, PointerInto, Special
-from autotile.isa.instructions import INSTRUCTIONS, operands
+from autotile.isa.cores import cores_of
 from autotile.isa.program import (
     BLOCK_IDX,
-    GM,
     Assign,
     Body,
-    Buffer,
     Call,
     Element,
     For,
@@ -27,11 +25,15 @@ from autotile.isa.program import (
     Store,
 )
 from autotile.isa.words import Packed
+from autotile.simulator.timer.addresses import Addresses
+from autotile.simulator.timer.layouts import Layout, Place, layout_of
+from autotile.simulator.timer.reuse import Site, fetched_bytes
 from autotile.simulator.timer.runs import (
     APERIODIC,
     Run,
     Values,
     common_period,
+    counted,
     probes_of,
     runs,
     without,
@@ -45,12 +47,15 @@ from autotile.simulator.timer.tree import (
     Scalar,
     SetFlag,
     Stream,
+    Traffic,
     WaitFlag,
-    Work,
+    total_traffic,
 )
 from autotile.targets import Target
 
 Nodes: TypeAlias = tuple[Node, ...]
+
+_NO_LOOP = Site(0, None, 0, 1)
 
 
 class Varying(NamedTuple):
@@ -63,26 +68,41 @@ class Varying(NamedTuple):
 Piece: TypeAlias = Nodes | Varying
 
 
-class Blocks(NamedTuple):
+class Unfolded(NamedTuple):
+    cores: int
     runs: list[Run]
+    """The blocks, in order."""
     tree: Callable[[int], Chain]
     """The tree of the block with this index."""
+    kinds: Counter[Chain]
+    """How many blocks have each tree."""
+    traffic: Traffic
+    fetched: Mapping[Stream, float]
 
 
-def unfold(launch: Launch, target: Target) -> Blocks:
-    unfolder = _Unfolder(target)
+def unfold(launch: Launch, target: Target) -> Unfolded:
+    unfolder, cores = _Unfolder(target), cores_of(launch, target).number
     body = _varying(unfolder.body(launch.body))
     blocks = runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, body.probes), {})
-    return Blocks(blocks, cache(lambda block: unfolder.chain(body.unfold({BLOCK_IDX: block}))))
+    tree = cache(lambda block: unfolder.chain(body.unfold({BLOCK_IDX: block})))
+    kinds = Counter[Chain]()
+    for block, count in counted(blocks):
+        kinds[tree(block)] += count
+    traffic = total_traffic((kind.traffic, count) for kind, count in kinds.items())
+    fetched = fetched_bytes(unfolder.sites, traffic, launch.blocks, cores, target["l2_bytes"])
+    return Unfolded(cores, blocks, tree, kinds, traffic, fetched)
 
 
 class _Unfolder:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._lets: dict[Var, Int] = {}
+        self._addresses = Addresses(self._lets)
         self._indices = {BLOCK_IDX}
-        self._issue = Scalar(target["issue_cycles"])
-        self._scalar_access = Scalar(target["scalar_access_cycles"])
+        self._outermost = _NO_LOOP
+        self.sites: dict[Stream, Site] = {}
+        self._issue = Scalar("issue_cycles")
+        self._scalar_access = Scalar("scalar_access_cycles")
         self._nodes: dict[tuple[Any, ...], Nodes] = {}
         self._chains: dict[Nodes, Chain] = {}
 
@@ -145,22 +165,22 @@ class _Unfolder:
             return self._leaf((_flag, name, *args[:2]), args[2:])
         if name == "set_vector_mask" and self._target.mask_write_is_barrier:
             return self._made(_barrier, Pipe.V)
-        layout = _layout(name, self._target)
+        layout = layout_of(name, self._target)
         if layout is None:
             return (self._issue,)
-        tensor = None if layout.tensor is None else cast(Pointer, args[layout.tensor]).buffer
+        pointers = cast(Sequence[Pointer], args)
         loads = () if layout.scalar is None else self._loads(args[layout.scalar])
-        dtypes = [cast(Pointer, args[position]).dtype for position in layout.pointers]
+        dtypes = [pointers[position].dtype for position in layout.pointers]
         fields = [args[position] for position in layout.fields]
-        return self._leaf((self._work, name, tensor, loads, *dtypes), fields)
-
-    def _work(
-        self, name: str, tensor: Buffer | None, loads: Nodes, *operands: int | DType
-    ) -> Nodes:
-        operation, names, *_ = cast(_Layout, _layout(name, self._target))
-        cost = operation.cost(dict(zip(names, operands, strict=True)), self._target)
-        stream = Stream(tensor, is_store=operation.pipe is not Pipe.MTE2) if tensor else None
-        return (*loads, Work(operation.pipe, cost, stream))
+        if layout.tensor is None:
+            place: Place = layout.bank_cycles(args, self._addresses)
+        else:
+            pointer = pointers[layout.tensor]
+            stream = Stream(pointer.buffer, is_store=layout.operation.pipe is not Pipe.MTE2)
+            place = stream, self._addresses.alignment(pointer)
+            if not stream.is_store and stream not in self.sites:
+                self.sites[stream] = self._outermost._replace(offset=self._resolved(pointer.offset))
+        return self._leaf((_work, layout, place, loads, *dtypes), fields)
 
     def _leaf(self, recipe: tuple[Any, ...], fields: Sequence[Any]) -> Piece:
         """What `recipe` makes once the fields have values."""
@@ -180,8 +200,11 @@ class _Unfolder:
 
     def _loop(self, loop: For) -> Piece:
         var, start, stop = loop.var, self._known(loop.start), self._known(loop.stop)
+        around = self._outermost
+        self._outermost = Site(0, var, start, stop) if around is _NO_LOOP else around
         self._indices.add(var)
         body = _varying(self.body(loop.body))
+        self._outermost = around
         self._indices.remove(var)
         own = probes_of(var, body.probes)
         trees: dict[tuple[int, ...], Chain] = {}
@@ -251,35 +274,8 @@ class _Unfolder:
         return resolved
 
 
-class _Layout(NamedTuple):
-    """The positions of the operands that affect an operation's time."""
-
-    operation: Operation
-    names: tuple[str, ...]
-    """Of the pointers, whose types matter, and then of the fields."""
-    pointers: tuple[int, ...]
-    fields: tuple[int, ...]
-    tensor: int | None
-    scalar: int | None
-
-
-@lru_cache(maxsize=4096)
-def _layout(name: str, target: Target) -> _Layout | None:
-    kinds, operation = operands(name, target), INSTRUCTIONS[name]
-    if not isinstance(operation, Operation):
-        return None
-    timed = {name: at for at, name in enumerate(kinds) if name in operation.cost_operands}
-    pointers = {name: at for name, at in timed.items() if isinstance(kinds[name], PointerInto)}
-    fields = {name: at for name, at in timed.items() if name not in pointers}
-    by_kind = {kind: at for at, kind in enumerate(kinds.values())}
-    return _Layout(
-        operation,
-        (*pointers, *fields),
-        tuple(pointers.values()),
-        tuple(fields.values()),
-        by_kind.get(PointerInto(GM)),
-        by_kind.get(Special.SCALAR),
-    )
+def _work(layout: Layout, place: Place, loads: Nodes, *operands: int | DType) -> Nodes:
+    return (*loads, layout.work(place, operands))
 
 
 def _flag(name: str, source: Pipe, destination: Pipe, event: int) -> Nodes:

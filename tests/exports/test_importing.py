@@ -4,7 +4,7 @@ import pytest
 
 import autotile
 from autotile.errors import InputError
-from autotile.exports import ImportSummary, formatter, import_dims, select_winners
+from autotile.exports import ImportSummary, export_dims, import_dims, select_winners
 from autotile.store import Key, Trial, open_for_writing
 
 
@@ -28,7 +28,7 @@ def test_an_export_brings_its_custom_target_along(make_workload, tmp_path, expor
     workload = make_workload(target=str(chip))
     result = autotile.tune(workload, theirs, trials=3, verify=False)
     chip.unlink()
-    import_dims(export_file(formatter("json")(select_winners(theirs).entries)))
+    import_dims(export_file(export_dims("json", theirs).text))
     kernel = autotile.compile(workload)
     assert (kernel.dims_from, kernel.dims) == ("tuned", result.dims)
 

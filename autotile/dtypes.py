@@ -48,6 +48,11 @@ class DType(StrEnum):
             return -largest, largest
         return np.iinfo(self.numpy).min, np.iinfo(self.numpy).max
 
+    def holds(self, value: float) -> bool:
+        """Whether it has this value exactly."""
+        in_range = self.limits[0] <= value <= self.limits[1] or (self.is_float and np.isinf(value))
+        return bool(in_range and float(self.numpy.type(value)) == value)
+
 
 F16, F32, BF16, I32, I8, U8, BOOL, U16 = DType
 

@@ -42,14 +42,12 @@ def dims_of(case, workload):
 def outcome_of(case):
     """Says what became of a case that did not fail."""
     workload = autotile.Workload.from_dict(case.document)
+    is_our_choice = not case.dims or (isinstance(case.dims, int) and case.dims < 0)
     try:
-        dims = dims_of(case, workload)
+        kernel = autotile.compile(workload, ":memory:", dims_of(case, workload))
     except autotile.CapacityError:
-        return "overflows"
-    try:
-        kernel = autotile.compile(workload, ":memory:", dims)
-    except autotile.CapacityError:
-        assert not (isinstance(case.dims, int) and case.dims < 0), f"the space holds {dims}"
+        if is_our_choice and "ub_bytes" not in case.document["target"]:
+            raise
         return "overflows"
     if kernel.cycles * min(kernel.blocks, 32) > MOST_CORE_CYCLES and not case.huge:
         return "too slow to execute"
@@ -83,7 +81,7 @@ def shrunk(case, error):
         try:
             outcome_of(smaller)
         except Exception as other:
-            if type(other) is type(error) and not isinstance(other, InputError):
+            if type(other) is type(error) and type(other) is not InputError:
                 return shrunk(smaller, other)
     return case, error
 

@@ -212,11 +212,16 @@ class Program:
         shape = draw.shape(draw.choice([0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 6]))
         self.extents = dict(zip("ijklmn", shape, strict=False))
         self.inputs, self.outputs, self.lines = {}, {}, []
+        self.plainness = 0
+        """The chance that a read takes all the indices at hand, as they are."""
         self.known = []
         """Tensors whose subscripts are plain indices, as (name, indices, is_float)."""
 
     def keys(self):
         draw, count = self.draw, self.draw.choice([1, 1, 1, 2, 2, 3])
+        if draw.chance(0.15):
+            self.layer()
+            count = draw.choice([0, 0, 1])
         for n in range(count):
             self.line(f"y{n}", is_result=n == count - 1 or draw.chance(0.5))
         if draw.chance(0.15):
@@ -241,6 +246,26 @@ class Program:
         bounded = [f"{axis} < {self.extents[axis]}" for axis in axes]
         self.lines.append(f"{element(name, axes if is_result else bounded)} = {body}")
         self.known.append((name, axes, is_float))
+
+    def layer(self):
+        """A product of matrices, and elementwise work on it."""
+        draw = self.draw
+        is_float, scale = draw.chance(0.85), 33 if draw.huge else 1
+        self.extents = {axis: draw.choice(EXTENTS[8:-2]) * scale for axis in "ijk"}
+        self.extents |= {"l": draw.choice([2, 3])} if draw.chance(0.3) else {}
+        axes = [axis for axis in "lij" if axis in self.extents]
+        self.plainness = 0.85
+        product = self.product(axes, ["k"], is_float, 0)
+        value = f"sum({product} for k in range({self.extents['k']}))"
+        for _ in range(draw.randint(1, 3)):
+            other = self.value(draw.choice([axes, axes, ["j"]]), is_float, draw.randrange(2))
+            value = draw.choice(
+                [f"({value} {draw.choice('+-*')} {other})", f"max({value}, {other})"]
+            )
+        dtype, shape = self.dtype(is_float), [self.extents[axis] for axis in axes]
+        self.outputs["w"] = {"shape": shape, "dtype": dtype}
+        self.lines.append(f"{element('w', axes)} = {value}")
+        self.known.append(("w", axes, is_float))
 
     def reshaped(self, source, axes, is_float):
         """A further result: the same elements in another shape, or a condition on them."""
@@ -384,6 +409,8 @@ class Program:
         draw, own = self.draw, self.some_of(axes, 0.85)
         subscripts, shape, guards = [], [], []
         unusual = draw.choice([0, 0.3, 0.6])
+        if draw.chance(self.plainness):
+            own, unusual = axes, 0
         for axis in own:
             subscript, extent = axis, self.extents[axis]
             if draw.chance(unusual):

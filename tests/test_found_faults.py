@@ -18,6 +18,11 @@ PROGRAMS = {
         {"x": [64]},
         {"y": [F32]},
     ),
+    "padding has more digits than the tensor": (
+        "y[i] = x[i] if i < 1 else 0.1",
+        {"x": [8]},
+        {"y": [8, F32]},
+    ),
     "an axis is divided at two phases": (
         "y[i] = x[i // 3] + x[(i + 2) // 3]",
         {"x": [3]},

@@ -65,3 +65,26 @@ def test_each_memory_is_checked(memory, dims):
 def test_k_tiles_are_whole_blocks():
     with pytest.raises(DimsError, match="32 bytes"):
         autotile.compile(library("matmul", [64, 64], [64, 64]), dims={"k0": 24})
+
+
+SUM = "sum(a[i, k] * b[k, j] for k in range(80))"
+
+
+@pytest.mark.parametrize("n", [17, 48, 100])
+@pytest.mark.parametrize(
+    "value",
+    [f"{SUM} + c[i, j]", f"max({SUM} * v[j] + 1, 0)", f"tanh({SUM}) if c[i, j] > v[j] else 2"],
+)
+def test_elementwise_work_joins_a_product_whose_sums_pass_through_ub(value, n):
+    inputs = {"a": [70, 80], "b": [80, n], "c": [70, n, "float32"], "v": [n]}
+    for chip, launches in ((GEN1, 1), (GEN2, 2)):
+        kernel = checked(own(f"y[i, j] = {value}", chip, **inputs), m1=32, n1=64, n0=32, blocks=2)
+        assert len(kernel.program.launches) == launches
+    checked(own(f"y[i, j] = {value}", **inputs), k1=32, split_k=2)
+
+
+def test_elementwise_work_joins_a_product_in_fractals():
+    product = "sum(a[k // 16, i, r, k % 16] * b[j, k // 16, k % 16, s] for k in range(64))"
+    compute = f"y[j, i, r, s] = max({product} + c[j, i, r, s] * v[j, s], 0)"
+    inputs = {"a": [4, 5, 16, 16], "b": [3, 4, 16, 16], "c": [3, 5, 16, 16], "v": [3, 16]}
+    assert len(checked(own(compute, **inputs), m1=48, n1=32).program.launches) == 1

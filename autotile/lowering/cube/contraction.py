@@ -10,6 +10,7 @@ from itertools import product
 
 from autotile.dtypes import BF16, F16, F32, I32, DType
 from autotile.integers import round_up
+from autotile.lowering.cube.epilogue import Epilogue
 from autotile.lowering.cube.operands import (
     FRACTAL,
     Image,
@@ -87,6 +88,8 @@ class Contraction:
     b: Matrix | Image
     result: Matrix
     bias: Access | None
+    epilogue: Epilogue | None = None
+    """What becomes of the sums before they are stored, in place of a bias."""
 
     @property
     def dtype(self) -> DType:

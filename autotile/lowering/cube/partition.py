@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import NamedTuple
 
 from autotile.dtypes import DType
 from autotile.lowering.cube.contraction import (
@@ -17,10 +18,12 @@ from autotile.lowering.cube.contraction import (
     bias_access,
     drains_to,
 )
+from autotile.lowering.cube.epilogue import Epilogue, as_epilogue
 from autotile.lowering.cube.operands import FRACTAL, Letter, Matrix, without
 from autotile.lowering.graph.nests import Split
 from autotile.lowering.graph.nodes import Access, Write, Writes, nodes_of, rewrite
 from autotile.targets import Target
+from autotile.tensors.graph import walk
 from autotile.tensors.index import Axis, Index
 from autotile.tensors.nodes import Apply, Expr, Read, Reduce, Tensor
 
@@ -50,6 +53,15 @@ def partition(
     return [*cutter.parts, *[cutter.rest] * bool(cutter.rest)]
 
 
+class _Ending(NamedTuple):
+    """How a product's sums reach memory: as `write`, or without one in a workspace."""
+
+    way: Arrangement
+    write: Write | None = None
+    bias: Expr | None = None
+    epilogue: Epilogue | None = None
+
+
 class _Cutter:
     def __init__(self, writes: Writes, target: Target, in_place: Collection[Tensor]) -> None:
         self.rest, self.target, self.in_place = writes, target, in_place
@@ -58,10 +70,7 @@ class _Cutter:
 
     def cut(self, product: Product, parts: int) -> None:
         node = product.node
-        write, bias = self._sole_consumer(node)
-        way = arrange(product, write.access if write else None, self.target)
-        if bias and way.result and not bias.axes.isdisjoint(way.sides["m"].axes):
-            way = arrange(product, None, self.target)
+        way, write, bias, epilogue = self._ending(product)
         if parts > 1:  # arranged as without the split, so that the knobs mean the same
             way = replace(way, result=None)
         before: list[Write] = []
@@ -88,16 +97,18 @@ class _Cutter:
                     start = bias_access(bias, way.sides, node.dtype)
                 value = Apply("add", (value, bias), node.dtype)
             dtype = write.access.tensor.dtype
-            write = replace(
-                write, value=value if dtype is node.dtype else Apply("cast", (value,), dtype)
-            )
+            if epilogue:
+                (write,) = rewrite((write,), lambda other: value if other is node else other)
+            else:
+                stored = value if dtype is node.dtype else Apply("cast", (value,), dtype)
+                write = replace(write, value=stored)
         else:
             axes = [*way.batch, *way.sides["m"].axes, *way.sides["n"].axes]
             write = Write(self._workspace("product", axes, node.dtype, parts), tuple(axes), value)
-            result = _row_major(write.access, way, "m", "n", FRACTAL)
+            result, epilogue = _row_major(write.access, way, "m", "n", FRACTAL), None
 
         contraction = Contraction(
-            way.sides, way.batch, way.serial, operands[0], operands[1], result, start
+            way.sides, way.batch, way.serial, operands[0], operands[1], result, start, epilogue
         )
         split = Split.of(contraction.splittable, parts) if parts > 1 else None
         if not way.result:
@@ -105,25 +116,34 @@ class _Cutter:
             self.rest = rewrite(self.rest, lambda other: total if other is node else other)
         self.parts += [*[tuple(before)] * bool(before), CubePart(contraction, write, split)]
 
-    def _sole_consumer(self, node: Reduce) -> tuple[Write | None, Expr | None]:
-        """The write that takes the product as it is, or after adding a bias, and that bias."""
+    def _ending(self, product: Product) -> _Ending:
+        node = product.node
+        if write := self._sole_consumer(node):
+            way = arrange(product, write.access, self.target)
+            m, n = way.sides["m"], way.sides["n"]
+            match _addends(write, node) if way.result else None:
+                case []:
+                    return _Ending(way, write)
+                case [bias] if bias.axes.isdisjoint(m.axes):
+                    return _Ending(way, write, bias)
+            through_ub = not self.target.has("copy_matrix_cc_to_gm")
+            if through_ub and way.result and n.extent >= FRACTAL:
+                epilogue = as_epilogue(write, node, way.result, m.axes, n.axes)
+                if epilogue:
+                    return _Ending(way, write, epilogue=epilogue)
+        return _Ending(arrange(product, None, self.target))
+
+    def _sole_consumer(self, node: Reduce) -> Write | None:
+        """The one write that uses the product, if it stores one element for each sum."""
         users = [write for write in self.rest if node in nodes_of([write])]
         if len(users) != 1:
-            return None, None
+            return None
         (write,) = users
-        value, tensor = write.value, write.access.tensor
-        if isinstance(value, Apply) and value.op == "cast":
-            value = value.args[0]
-        terms = value.args if isinstance(value, Apply) and value.op == "add" else (value,)
-        others = [term for term in terms if term is not node]
-        spread = {axis for axis in write.axes if axis.extent > 1} - node.axes
-        is_plain = not (write.access.guards or spread or tensor in self.in_place)
-        if not (is_plain and drains_to(tensor.dtype, node.dtype) and len(others) == len(terms) - 1):
-            return None, None
-        bias = next(iter(others), None)
-        if bias and any(isinstance(n, Reduce) for n in nodes_of([replace(write, value=bias)])):
-            return None, None
-        return write, bias
+        spread = {axis for axis in write.axes if axis.extent > 1} != {
+            a for a in node.axes if a.extent > 1
+        }
+        is_plain = not (write.access.guards or spread or write.access.tensor in self.in_place)
+        return write if is_plain else None
 
     def _packed(
         self, way: Arrangement, letters: Sequence[Letter], value: Expr, before: list[Write]
@@ -141,6 +161,19 @@ class _Cutter:
         strides = Tensor(stem, shape, dtype).strides
         flat = Tensor(f"{stem} {next(self._numbers)}", (copies * math.prod(shape),), dtype)
         return Access.of(flat, Index.sum(zip(axes, strides, strict=True)))
+
+
+def _addends(write: Write, node: Reduce) -> list[Expr] | None:
+    """What `write` adds to the product, if that is all it does before a cast that the cube has."""
+    value = write.value
+    if isinstance(value, Apply) and value.op == "cast":
+        value = value.args[0]
+    terms = value.args if isinstance(value, Apply) and value.op == "add" else (value,)
+    others = [term for term in terms if term is not node]
+    is_plain = len(others) == len(terms) - 1 and not any(
+        isinstance(n, Reduce) for n in walk(others)
+    )
+    return others if is_plain and drains_to(write.access.tensor.dtype, node.dtype) else None
 
 
 def _read(access: Access) -> Expr:

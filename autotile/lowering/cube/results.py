@@ -1,23 +1,24 @@
 """A result's way out of L0C, and the bias that joins it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
 from autotile.dtypes import BLOCK, F16
 from autotile.integers import Int, Var, ceil_div, maximum, minimum, round_up
 from autotile.isa.program import BT, L1, UB
-from autotile.lowering.cube.operands import FRACTAL
+from autotile.lowering.cube.operands import FRACTAL, Matrix
 from autotile.lowering.cube.tiles import RESULTS, CubeTiles
 from autotile.lowering.graph.nodes import Access
-from autotile.lowering.tiles.builder import Builder
+from autotile.lowering.tiles.builder import Builder, sizes
 from autotile.lowering.tiles.layout import UNIT, Region, Value, region_of
 from autotile.lowering.tiles.ops import Copy, Dim, Drain, Local, Map, Slices, View
 from autotile.lowering.tiles.relayout import along
 from autotile.lowering.tiles.stores import lay_out, store_region
 from autotile.tensors.index import Axis, Index
 
-AT_A_TIME = 8192
-"""Results that pass through UB together: L0C can hold more than UB."""
+SCRATCH = 12
+"""Bytes of UB that a result needs while the vector unit works on it, roughly."""
 
 
 class Outlet:
@@ -60,22 +61,35 @@ class Outlet:
         self.builder.emit(Drain(self._destination(m.origin), sums, (m.size, n.size)))
 
     def _destination(self, row: Int) -> View:
-        result, tiles = self.result, self.tiles
+        return self._in_memory(self.result, self.start, row)
+
+    def _in_memory(self, matrix: Matrix, base: Int, row: Int) -> View:
+        """From this row of the L1 tile on, in the columns of the L0 tile."""
+        tiles = self.tiles
         column = tiles.origin("n") + tiles.l0["n"].origin
-        across = column if result.strip == FRACTAL else column // FRACTAL * result.strip
-        start = self.start + (tiles.origin("m") + row) * result.pitch + across
-        return View(result.tensor, result.tensor.dtype, start, (result.pitch, result.strip))
+        across = column if matrix.strip == FRACTAL else column // FRACTAL * matrix.strip
+        start = base + (tiles.origin("m") + row) * matrix.pitch + across
+        return View(matrix.tensor, matrix.tensor.dtype, start, (matrix.pitch, matrix.strip))
 
 
 class OutletThroughUB(Outlet):
-    """Some rows at a time go to UB, where the vector unit adds the bias and joins the strips."""
+    """Some rows at a time go to UB, where the vector unit finishes them and joins the strips."""
 
     def __init__(self, builder: Builder, tiles: CubeTiles, part_offset: Int) -> None:
         super().__init__(builder, tiles, part_offset)
         m, n = tiles.l0["m"], tiles.l0["n"]
-        tile = minimum(maximum(AT_A_TIME // n.tile // FRACTAL, 1) * FRACTAL, m.tile)
+        tile = minimum(maximum(self._at_a_time() // n.tile // FRACTAL, 1) * FRACTAL, m.tile)
         self.rows = Dim("row", Var("row.size"), m.most, Var("row.at"), Var("row.first"), tile)
         self.slices = (self.rows,)
+
+    def _at_a_time(self) -> int:
+        """Results that pass through UB together. The more they are, the sooner L0C is free."""
+        epilogue = self.contraction.epilogue
+        loaded = [one for one in epilogue.operands.values() if one.pitch] if epilogue else []
+        streamed = sum(one.tensor.dtype.size for one in (self.result, self.result, *loaded))
+        is_worked_on = bool(epilogue or self.contraction.bias or self.result.strip == FRACTAL)
+        room = self.builder.target.memories[UB] // (2 * streamed + SCRATCH * is_worked_on)
+        return 1 << max(room, 1).bit_length() - 1
 
     def load_bias(self, bias: Access) -> None:
         size, accumulator = self.tiles.size("n"), self.contraction.accumulator
@@ -96,14 +110,16 @@ class OutletThroughUB(Outlet):
             if self.result.strip == FRACTAL:
                 self._store_rows(strips, destination)
             else:
+                strips = self._finished(strips, rows, {rows: round_up(rows.size, FRACTAL)})
                 builder.stream(strips, "out")
                 dims = [*strips.rows, *strips.run]
                 dst = replace(destination, strides=(self.result.strip, self.result.pitch, 1))
                 builder.emit(Copy(dst, strips.view(dims), tuple(dim.size for dim in dims)))
 
     def _strips(self, sums: View) -> Value:
-        """The finished results, still in strips."""
-        builder, n, dtype = self.builder, self.tiles.l0["n"], self.result.tensor.dtype
+        """The results, still in strips. They are finished, unless an epilogue follows."""
+        builder, n = self.builder, self.tiles.l0["n"]
+        dtype = sums.dtype if self.contraction.epilogue else self.result.tensor.dtype
         dims = [
             Dim("strip", ceil_div(n.size, FRACTAL), 0),
             self.rows,
@@ -121,6 +137,18 @@ class OutletThroughUB(Outlet):
             return value
         return builder.map("cast", builder.allocate("cast", dtype, region, room), [value], dims)
 
+    def _finished(self, value: Value, rows: Dim, room: Mapping[Dim, Int]) -> Value:
+        def load(matrix: Matrix, tile: Value) -> None:
+            row = self.tiles.l0["m"].origin + self.rows.origin
+            source = self._in_memory(matrix, self.tiles.address(matrix.base), row)
+            strides = (*(matrix.pitch if dim is rows else matrix.strip for dim in tile.rows), 1)
+            copy = Copy(tile.view(tile.dims), replace(source, strides=strides), sizes(tile.dims))
+            self.builder.stream(tile, "in")
+            self.builder.scopes[-1].loads.append(copy)
+
+        epilogue = self.contraction.epilogue
+        return epilogue.apply(self.builder, value, rows, room, load) if epilogue else value
+
     def _store_rows(self, strips: Value, destination: View) -> None:
         builder, rows, tensor = self.builder, self.rows, self.result.tensor
         (strip, _), (lane,) = strips.rows, strips.run
@@ -134,9 +162,10 @@ class OutletThroughUB(Outlet):
             Access.of(tensor, address), {m_axis: down, n_axis: across}, whole_runs=True
         )
         assert region
-        joined = builder.regular("rows", tensor.dtype, [down, across])
+        joined = builder.regular("rows", strips.dtype, [down, across])
         target = replace(joined, rows={strip: FRACTAL, rows: joined.rows[down]}, run={lane: 1})
         builder.map("copy", target, [strips], [strip, rows, lane])
+        joined = self._finished(joined, down, {})
         if n.size == 1:
             joined = replace(joined, run={UNIT: 1})
         value = (

@@ -1,6 +1,6 @@
 """Conditions on indices: decide those that can be decided, and turn padding into guarded loads."""
 
-from autotile.dtypes import BOOL, I32
+from autotile.dtypes import BF16, BOOL, F16, I32
 from autotile.lowering.graph.nodes import Access, Guard, Load, Writes, as_index, rewrite
 from autotile.tensors.index import Index
 from autotile.tensors.nodes import COMPARISONS, Apply, Const, Expr, Position, Read, Reduce
@@ -62,6 +62,8 @@ def _padded(value: Expr, condition: Expr, fill: Const, filled: set[Expr]) -> Exp
     guards = _guards(condition)
     if guards is None or not isinstance(value, Load):
         return None
+    if value.dtype in (F16, BF16) and not value.dtype.holds(fill.value):
+        return None  # the padding would be rounded, where a select keeps its digits
     access = value.access
     if not all(guard.index.is_affine and guard.index.axes <= value.axes for guard in guards):
         return None

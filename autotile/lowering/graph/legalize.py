@@ -141,8 +141,7 @@ def _working_type(dtype: DType, *values: Expr) -> DType:
 
 def _fits_half(value: Expr) -> bool:
     if isinstance(value, Const):
-        in_range = abs(value.value) <= F16.limits[1] or math.isinf(value.value)
-        return in_range and float(F16.numpy.type(value.value)) == value.value
+        return F16.holds(value.value)
     return value.dtype is F16 or value.dtype.size == 1
 
 

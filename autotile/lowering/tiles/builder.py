@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from autotile.dtypes import DType
+from autotile.dtypes import F16, DType
 from autotile.integers import Int, Var, largest, round_up
 from autotile.isa.program import UB
 from autotile.lowering.tiles.layout import Region, Value
@@ -25,6 +25,7 @@ from autotile.lowering.tiles.ops import (
 )
 from autotile.targets import Target
 from autotile.tensors.index import Axis
+from autotile.tensors.nodes import Apply, Const
 
 BUFFERS = Var("buffers")
 
@@ -63,6 +64,21 @@ class Builder:
         operands = (s.view(dims) if isinstance(s, Value) else s for s in sources)
         self.emit(Map(op, dst.view(dims), tuple(operands), sizes(dims)))
         return dst
+
+    def filled(self, name: str, dtype: DType, scalar: Scalar) -> Value:
+        """One block, which stands for a tile of equal elements."""
+        dtype = F16 if dtype.size == 1 else dtype
+        block = [Dim("block", dtype.lanes, dtype.lanes)]
+        return Value(
+            self.map("fill", self.regular(name, dtype, block), [scalar], block).buffer, {}, {}
+        )
+
+    def scalar_for(self, node: Apply, position: int) -> Scalar | None:
+        """An operand as the scalar of an instruction, if there is one that takes it so."""
+        operand, is_last = node.args[position], position == len(node.args) - 1
+        if is_last and isinstance(operand, Const) and self.target.has(f"v{node.op}s", node.dtype):
+            return Scalar(operand.value)
+        return None
 
     def buffer(self, name: str, dtype: DType, elements: Int, memory: str = UB) -> Local:
         count = self._names[name] = self._names.get(name, 0) + 1

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from autotile.dtypes import F16, F32, I32, DType
+from autotile.dtypes import F32, I32
 from autotile.errors import InputError
 from autotile.integers import Var
 from autotile.lowering.graph.nests import Nest
@@ -146,7 +146,7 @@ class _Scheduler:
     def compute(self, node: Expr) -> Value:
         match node:
             case Const():
-                return self.filled("constant", node.dtype, Scalar(node.value))
+                return self.builder.filled("constant", node.dtype, Scalar(node.value))
             case Load():
                 return self.load(node)
             case Position():
@@ -156,12 +156,6 @@ class _Scheduler:
             case Apply():
                 return self.apply(node)
         raise AssertionError(f"{node} was not legalized")
-
-    def filled(self, name: str, dtype: DType, scalar: Scalar) -> Value:
-        dtype = F16 if dtype.size == 1 else dtype
-        block = [Dim("block", dtype.lanes, dtype.lanes)]
-        value = self.builder.map("fill", self.builder.regular(name, dtype, block), [scalar], block)
-        return Value(value.buffer, {}, {})
 
     def patches(self, node: Expr, lanes: Dim) -> Value | None:
         """Windows that are stored as they are. Those that are computed on can stay in place."""
@@ -198,8 +192,8 @@ class _Scheduler:
         dims = self.dims_of(node.axes) or [UNIT]
         *firsts, last = node.args
         sources: list[Value | Scalar] = [self.operand(arg, dims[-1]) for arg in firsts]
-        if isinstance(last, Const) and self.builder.target.has(f"v{node.op}s", node.dtype):
-            sources.append(Scalar(last.value))
+        if scalar := self.builder.scalar_for(node, len(firsts)):
+            sources.append(scalar)
         else:
             value = self.operand(last, dims[-1])
             if node.op == "cast" and value.dtype is node.dtype:  # widened to be rearranged
@@ -245,7 +239,7 @@ class _Scheduler:
         ramp = builder.once(("ramp", dim), frozenset(), lambda: self.ramp(dim))
         if dim.origin == 0:
             return ramp
-        origin = self.filled("origin", I32, Scalar(dim.origin))
+        origin = builder.filled("origin", I32, Scalar(dim.origin))
         return builder.map("add", builder.regular("position", I32, dims), [ramp, origin], dims)
 
     def ramp(self, dim: Dim) -> Value:

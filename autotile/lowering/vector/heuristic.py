@@ -6,15 +6,22 @@ from collections.abc import Mapping
 
 from autotile.integers import ceil_div, round_up
 from autotile.lowering.dims import TileKnob
+from autotile.lowering.graph.nests import Nest
+from autotile.lowering.tiles.relayout import COLUMNS
 from autotile.lowering.tiles.schedule import axes_by_contiguity
 from autotile.lowering.tiles.stores import copies_bytes
 from autotile.lowering.vector.knobs import Knobs
+from autotile.tensors.index import Axis
+from autotile.tensors.nodes import Reduce
 
 BYTES_FOR_A_CORE = 16 * 1024
 """Less than this is not worth starting a core for."""
 
 BYTES_FOR_A_SPLIT = 256 * 1024
 """With less than this for each busy core, a further launch costs more than a split saves."""
+
+ROUNDS = 4
+"""Tiles for each core, so that copies overlap with work, before a tile may grow again."""
 
 LONG_BURST = 64
 """Elements that a contiguous axis keeps for as long as any other axis can give way."""
@@ -25,12 +32,10 @@ def complete(knobs: Knobs, given: Mapping[str, int], *, may_split: bool) -> dict
     if given.keys() == set(knobs.names):
         return _settled(knobs, dict(given))
     for buffers in [given["buffers"]] if "buffers" in given else [2, 1]:
-        choice = _Choice(knobs, given, buffers)
-        choice.fit()
-        choice.spread()
-        if may_split and "split_k" not in given:
-            choice.split()
-        choice.fit()
+        choice = _Choice(knobs, given, buffers, {}).made(may_split)
+        if floors := choice.floors_for_whole_blocks():
+            wider = _Choice(knobs, given, buffers, floors).made(may_split)
+            choice = wider if wider.fits() else choice
         if choice.fits():
             break
     return _settled(knobs, {"blocks": min(choice.cores, choice.dealt()), **choice.dims})
@@ -43,19 +48,46 @@ def _settled(knobs: Knobs, dims: dict[str, int]) -> dict[str, int]:
 
 
 class _Choice:
-    def __init__(self, knobs: Knobs, given: Mapping[str, int], buffers: int) -> None:
-        self.knobs = knobs
+    def __init__(
+        self, knobs: Knobs, given: Mapping[str, int], buffers: int, floors: Mapping[Axis, int]
+    ) -> None:
+        self.knobs, self.given, self.floors = knobs, given, floors
         self.nest, target = knobs.lowering.main, knobs.lowering.target
         worthwhile = min(target.vector_cores, ceil_div(self.nest.traffic, BYTES_FOR_A_CORE))
         self.cores = given.get("blocks", worthwhile)
         self.dims = {knob.name: knob.extent for knob in knobs.tiles}
         self.dims |= {"buffers": buffers, "split_k": 1, **given}
         order = axes_by_contiguity(self.nest)[::-1]
-        self.free = sorted(
-            (knob for knob in knobs.tiles if knob.name not in given),
-            key=lambda k: (k.role == "window", order.index(k.axis) if k.axis in order else -1),
-        )
+        reread = _reread(self.nest)
+
+        def reluctance(knob: TileKnob) -> tuple[bool, bool, int]:
+            depth = order.index(knob.axis) if knob.axis in order else -1
+            return knob.role == "window", knob.axis in reread, depth
+
+        self.free = sorted((k for k in knobs.tiles if k.name not in given), key=reluctance)
         self._make_room_for_parts()
+
+    def made(self, may_split: bool) -> "_Choice":
+        self.fit()
+        self.spread()
+        if may_split and "split_k" not in self.given:
+            self.split()
+        self.fit()
+        if self.fits():
+            self.regrow()
+            self.even_out_parts()
+        return self
+
+    def floors_for_whole_blocks(self) -> dict[Axis, int]:
+        """For the axes along which a tile stores so little that one core must take all tiles."""
+        tiles = self.knobs.tile_sizes(self.dims)
+        plan = self.knobs.lowering.plan_for(tiles, self.knobs.parts(self.dims))
+        return {
+            axis: min(cover.least, axis.extent)
+            for axis, tile in tiles.items()
+            for cover in plan.covers
+            if cover.dim is plan.dims[axis] and tile < min(cover.least, axis.extent)
+        }
 
     def fits(self) -> bool:
         return self.knobs.fits(self.dims)
@@ -71,7 +103,33 @@ class _Choice:
             for knob in self.free:
                 if self.fits():
                     return
-                self._shrink(knob, self._floor(knob) if cautious else 1)
+                self._shrink(knob, self._floor(knob) if cautious else self.floors.get(knob.axis, 1))
+
+    def regrow(self) -> None:
+        """Give back the room that was taken from one axis before another gave way."""
+        for knob in reversed(self.free):
+            size, most = self.dims[knob.name], self._share(knob)
+            if knob.axis in self.nest.parallel:
+                others = self.dealt() // ceil_div(knob.extent, size)
+                most = knob.axis.extent // ceil_div(ROUNDS * self.cores, others) * knob.step
+            self.dims[knob.name] = 2 * size
+            if 2 * size <= most and self.fits():
+                self.dims[knob.name] = most
+                if not self.fits():
+                    self._shrink(knob, 2 * size // knob.step)
+            else:
+                self.dims[knob.name] = size
+
+    def even_out_parts(self) -> None:
+        """As many tiles for each part of a split."""
+        for knob in self.free:
+            if knob.axis is self.knobs.lowering.splittable and self.dims["split_k"] > 1:
+                size = self.dims[knob.name]
+                count = round_up(ceil_div(knob.extent, size), self.dims["split_k"])
+                even = round_up(ceil_div(knob.extent, count), knob.grain * knob.step)
+                self.dims[knob.name] = min(even, size)
+                if not self.fits():
+                    self.dims[knob.name] = size
 
     def _shrink(self, knob: TileKnob, floor: int) -> None:
         grain = min(knob.grain, floor) * knob.step
@@ -106,14 +164,38 @@ class _Choice:
 
     def _make_room_for_parts(self) -> None:
         for knob in self.free:
-            if knob.axis is self.knobs.lowering.splittable and self.dims["split_k"] > 1:
-                share, grain = max(knob.axis.extent // self.dims["split_k"], 1), knob.grain
-                size = (share // grain * grain or share) * knob.step
-                self.dims[knob.name] = min(size, self.dims[knob.name])
+            self.dims[knob.name] = min(self._share(knob), self.dims[knob.name])
+
+    def _share(self, knob: TileKnob) -> int:
+        """The largest tile that leaves one for each part of a split."""
+        if knob.axis is not self.knobs.lowering.splittable or self.dims["split_k"] == 1:
+            return knob.extent
+        share, grain = max(knob.axis.extent // self.dims["split_k"], 1), knob.grain
+        return (share // grain * grain or share) * knob.step
 
     def _floor(self, knob: TileKnob) -> int:
         if knob.role == "window":
             return knob.axis.extent
         if knob.role == "contiguous":
             return LONG_BURST
-        return 1 if copies_bytes(self.knobs.lowering.target) else knob.grain
+        if self._is_padded(knob):
+            return COLUMNS
+        usual = 1 if copies_bytes(self.knobs.lowering.target) else knob.grain
+        return max(usual, self.floors.get(knob.axis, 1))
+
+    def _is_padded(self, knob: TileKnob) -> bool:
+        """Whether one step takes much of the room of sixteen, as under a transposition."""
+        if knob.axis.extent <= COLUMNS:
+            return False
+        one, sixteen = (
+            self.knobs.fullness({**self.dims, knob.name: steps * knob.step})
+            for steps in (1, COLUMNS)
+        )
+        return sixteen < 3 * one
+
+
+def _reread(nest: Nest) -> set[Axis]:
+    """The reduced axes that are scanned more than once: unless whole, they are loaded again."""
+    loops = [node.over for node in nest.nodes if isinstance(node, Reduce)]
+    stored = {axis for write in nest.writes for axis in write.axes}
+    return {a for a in nest.serial if a in stored or sum(a in loop for loop in loops) > 1}

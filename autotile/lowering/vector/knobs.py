@@ -87,9 +87,12 @@ class Knobs:
         return minimum(dims["split_k"], ceil_div(axis.extent, self.tile_sizes(dims)[axis]))
 
     def fits(self, dims: Mapping[str, int]) -> bool:
+        return self.fullness(dims) <= 1
+
+    def fullness(self, dims: Mapping[str, int]) -> float:
         tiles = self.tile_sizes(dims)
         plan = self.lowering.plan_for(tiles, self.parts(dims))
-        return bool(plan.fullness(plan.sizes(tiles, {BUFFERS: dims["buffers"]}), self.target) <= 1)
+        return float(plan.fullness(plan.sizes(tiles, {BUFFERS: dims["buffers"]}), self.target))
 
     def tiling(self, dims: Mapping[str, int]) -> Tiling:
         tiles = self.tile_sizes(dims)

@@ -4,11 +4,13 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import uuid
 from pathlib import Path
 
 import psycopg
+from distributed import Client
 
 PASSWORD = "hunter2-of-the-tests"
 
@@ -60,3 +62,29 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self.programs() / program, "-D", "data", *arguments]
         subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.PIPE)
+
+
+class Dask:
+    """A scheduler and its workers, started as their manual says, in a folder of their own."""
+
+    def __init__(self, folder):
+        self.address, self.folder = f"tcp://127.0.0.1:{free_port()}", folder
+        self.scheduler, self.workers = self._start("scheduler", "--host", self.address), []
+
+    def scale_to(self, count):
+        options = ["--host", "127.0.0.1", "--no-nanny", "--nthreads", "2", "--memory-limit", "0"]
+        self.workers = [worker for worker in self.workers if worker.poll() is None]
+        while len(self.workers) < count:
+            self.workers.append(self._start("worker", self.address, *options))
+        with Client(self.address, timeout=120, set_as_default=False) as client:
+            client.wait_for_workers(count, timeout=120)
+
+    def remove(self):
+        for process in (*self.workers, self.scheduler):
+            process.kill()
+            process.wait()
+
+    def _start(self, *arguments):
+        quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command = [sys.executable, "-m", "dask", *arguments, *quiet]
+        return subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL)

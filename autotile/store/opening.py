@@ -72,7 +72,9 @@ def _connect(location: Location, *, writing: bool) -> Iterator[sa.Connection]:
             summary = f"the server went away ({summary}); what was stored is kept"
         raise StoreError(f"{location}: {summary}") from error
     except json.JSONDecodeError as error:
-        raise NotAStoreError(f"{location} is damaged: one of its rows is not JSON") from error
+        raise NotAStoreError(
+            f"{location} is damaged: a row cannot be read ({error.msg})"
+        ) from error
 
 
 def _revision(connection: sa.Connection, location: Location) -> str | None:

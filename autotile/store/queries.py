@@ -190,13 +190,19 @@ def _is_trial(study: int, dims: Mapping[str, int]) -> sa.ColumnElement[bool]:
     return (trials.c.study_id == study) & (trials.c.dims == canonical_json(dict(dims)))
 
 
+def _dims(text: str) -> dict[str, Any]:
+    if not isinstance(dims := json.loads(text), dict):
+        raise json.JSONDecodeError("dims are not a mapping", text, 0)
+    return dims
+
+
 def _trial(row: Any) -> Trial:
-    return Trial(json.loads(row.dims), row.time_us, row.rejection, row.verified)
+    return Trial(_dims(row.dims), row.time_us, row.rejection, row.verified)
 
 
 def _winner(row: Any) -> Winner:
     key = Key(*row[: len(KEY_COLUMNS)])
-    dims = json.loads(row.dims)
+    dims = _dims(row.dims)
     return Winner(
         key, row.workload, dims, row.time_us, row.baseline_time_us, row.verified, row.target
     )

@@ -1,7 +1,5 @@
 import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 from importlib import resources
 
@@ -25,13 +23,17 @@ def create(db, workload):
         store.offer_winner(store.open_study(Key.of(workload), workload), Trial({"i": 1}, 1.0), 2.0)
 
 
-def test_migrations_build_the_schema(db):
-    with open_for_writing(db) as store:
+def test_migrations_build_the_schema(any_db):
+    with open_for_writing(any_db) as store:
         options = {"version_table": schema.VERSION_TABLE}
         context = MigrationContext.configure(store.connection, opts=options)
         assert compare_metadata(context, schema.metadata) == []
     scripts = ScriptDirectory(str(resources.files("autotile.db_migrations")))
     assert tuple(script.revision for script in scripts.walk_revisions())[::-1] == schema.REVISIONS
+
+
+def test_a_file_is_in_wal_mode(db, workload):
+    create(db, workload)
     assert sql(db, "PRAGMA journal_mode") == [("wal",)]
 
 
@@ -120,31 +122,16 @@ def test_a_password_is_not_shown():
     assert "secret" not in str(Location.of("postgresql://me:secret@host/tiles?password=secret"))
 
 
-WRITER = """
-import sys
-from autotile import Workload
-from autotile.store import Key, Trial, open_for_writing
-
-def relu(size):
-    return Workload.from_dict({"op": "relu", "inputs": {"x": {"shape": [size], "dtype": "half"}}})
-
-number = int(sys.argv[1])
-print(flush=True)
-sys.stdin.read()
-with open_for_writing(None) as store:
-    for workload in relu(number), relu(100):
-        study = store.open_study(Key.of(workload), workload)
-        store.offer_winner(study, Trial({"i": number}, float(number)), 9.0)
-"""
-
-
-def test_writers_can_start_together_on_a_new_database(db):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, n], **pipes) for n in "123"]
-    for writer in writers:
-        writer.stdout.readline()
-    for writer in writers:
-        writer.stdin.close()
-    assert [writer.wait() for writer in writers] == [0, 0, 0]
-    with open_for_reading(db) as store:
-        assert sorted(winner.time_us for winner in store.winners()) == [1, 1, 2, 3]
+@pytest.mark.parametrize("opener", [open_for_reading, open_for_writing])
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        (f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'", "newer release"),
+        (f"ALTER TABLE {schema.VERSION_TABLE} RENAME TO customers", "not an autotile database"),
+    ],
+)
+def test_a_servers_database_that_cannot_be_used_is_refused(postgres, opener, statement, message):
+    with open_for_writing(url := postgres.new_database()) as store, store.transaction():
+        store.connection.exec_driver_sql(statement)
+    with pytest.raises(StoreError, match=message), opener(url):
+        pass

@@ -1,11 +1,13 @@
+import itertools
+
 import pytest
 
-from autotile.store import Key, Trial, open_for_writing, records
+from autotile.store import Key, Trial, open_for_writing, queries, records
 
 
 @pytest.fixture
-def store():
-    with open_for_writing(":memory:") as store:
+def store(any_db):
+    with open_for_writing(any_db) as store:
         yield store
 
 
@@ -86,3 +88,27 @@ def test_nearest_is_by_ratio_within_a_family_and_a_target(store, make_workload):
         store.offer_winner(store.open_study(Key.of(workload), workload), trial, 1.0)
     nearest = store.nearest_winners(make_workload((100, 1000)), limit=9)
     assert [winner.dims["i"] for winner in nearest] == [180, 50, 10]
+
+
+def test_a_large_family_still_gives_a_near_shape(store, make_workload, monkeypatch):
+    monkeypatch.setattr(queries, "WINDOW", 4)
+    for rows, columns in itertools.product([3, 10, 30, 100, 300, 1000], repeat=2):
+        workload = make_workload((rows, columns))
+        study = store.open_study(Key.of(workload), workload)
+        store.offer_winner(study, Trial({"i": rows, "j": columns}, 1.0), 1.0)
+    for rows in range(101, 111):  # still being tuned
+        store.open_study(Key.of(workload := make_workload((rows, 31))), workload)
+    (nearest,) = store.nearest_winners(make_workload((105, 31)), limit=1)
+    assert nearest.dims == {"i": 100, "j": 30}
+
+
+def test_scalars_have_no_neighbours(store, make_workload):
+    scalar = make_workload((), op="relu")
+    store.offer_winner(store.open_study(Key.of(scalar), scalar), Trial({}, 1.0), 1.0)
+    assert list(store.nearest_winners(scalar, limit=1)) == []
+
+
+def test_a_name_stays_text(store, make_workload):
+    workload = make_workload(name="""'); DROP TABLE winners; -- %s :name \\ "层" """.strip())
+    store.offer_winner(store.open_study(Key.of(workload), workload), Trial({"i": 1}, 1.0), 1.0)
+    assert store.winner(Key.of(workload)).document == workload.to_dict()

@@ -5,11 +5,25 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer.core import TyperGroup
 
 from autotile.consumers import CONSUMERS
 from autotile.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+
+class _Alphabetical(TyperGroup):
+    def list_commands(self, ctx: object) -> list[str]:
+        return sorted(self.commands)
+
+
+app = typer.Typer(cls=_Alphabetical, no_args_is_help=True, rich_markup_mode=None)
+
+
+def _target_names() -> list[str]:
+    from autotile.targets import SHIPPED_TARGETS
+
+    return list(SHIPPED_TARGETS)
+
 
 Db = Annotated[
     str | None,
@@ -21,7 +35,12 @@ Db = Annotated[
 ]
 Target = Annotated[
     str | None,
-    typer.Option("--target", metavar="T", help="A chip or a target file, in place of the file's."),
+    typer.Option(
+        "--target",
+        metavar="T",
+        help="A chip or a target file, in place of the file's.",
+        autocompletion=_target_names,
+    ),
 ]
 For = Annotated[
     str | None,

@@ -4,7 +4,7 @@ from autotile import fields
 from autotile.dtypes import F32, I32
 from autotile.errors import InputError
 from autotile.operators.normalization import EPSILON
-from autotile.operators.operator import Attribute, Operator, output, require_floats
+from autotile.operators.operator import Attribute, Example, Operator, output, require_floats
 from autotile.operators.windows import require_rank, require_shape
 from autotile.tensors import build
 from autotile.tensors.build import Value
@@ -66,5 +66,12 @@ def _read_scale_factors(value: object, _: Tensor) -> tuple[float, ...]:
 _ATTRS = (Attribute("scale_factors", _read_scale_factors, default=None), EPSILON)
 
 OPERATORS = (
-    Operator("bounding_box_encode", ("anchors", "boxes", "samples"), _encode, "boxes", _ATTRS),
+    Operator(
+        "bounding_box_encode",
+        ("anchors", "boxes", "samples"),
+        _encode,
+        "boxes",
+        _ATTRS,
+        example=Example([(8732, 8), (2, 50, 8), (2, 8732)], dtypes={"samples": "int32"}),
+    ),
 )

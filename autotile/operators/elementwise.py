@@ -8,7 +8,14 @@ from functools import partial
 from autotile import fields
 from autotile.dtypes import F32, DType, parse_dtype
 from autotile.errors import InputError
-from autotile.operators.operator import Attribute, Operator, axes_of, output, require_floats
+from autotile.operators.operator import (
+    Attribute,
+    Example,
+    Operator,
+    axes_of,
+    output,
+    require_floats,
+)
 from autotile.tensors import build
 from autotile.tensors.build import Operand, Value
 from autotile.tensors.index import Axis
@@ -78,5 +85,12 @@ OPERATORS = (
     ),
     _elementwise("relu", ("x",), lambda x: build.apply("max", x, 0)),
     _elementwise("gelu", ("x",), _gelu, floats_only=True),
-    Operator("cast", ("x",), _cast, "elementwise", (Attribute("to", _read_dtype),)),
+    Operator(
+        "cast",
+        ("x",),
+        _cast,
+        "elementwise",
+        (Attribute("to", _read_dtype),),
+        example=Example(attrs={"to": "float32"}),
+    ),
 )

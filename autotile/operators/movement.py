@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from autotile import fields
 from autotile.errors import InputError
-from autotile.operators.operator import Attribute, Operator, axes_of, output, read_axis
+from autotile.operators.operator import Attribute, Example, Operator, axes_of, output, read_axis
 from autotile.tensors import build
 from autotile.tensors.index import Axis, Index
 from autotile.tensors.nodes import Result, Tensor
@@ -107,11 +107,28 @@ _PADDINGS = Attribute("paddings", _read_margins, is_size=True)
 _CROPS = Attribute("crops", _read_margins, is_size=True)
 
 OPERATORS = (
-    Operator("transpose", ("x",), _transpose, "transpose", (Attribute("perm", _read_perm),)),
     Operator(
-        "space_to_batch_nd", ("x",), _space_to_batch, "space_to_batch", (_BLOCK_SHAPE, _PADDINGS)
+        "transpose",
+        ("x",),
+        _transpose,
+        "transpose",
+        (Attribute("perm", _read_perm),),
+        example=Example([(512, 12, 64)], {"perm": [1, 0, 2]}),
     ),
     Operator(
-        "batch_to_space_nd", ("x",), _batch_to_space, "space_to_batch", (_BLOCK_SHAPE, _CROPS)
+        "space_to_batch_nd",
+        ("x",),
+        _space_to_batch,
+        "space_to_batch",
+        (_BLOCK_SHAPE, _PADDINGS),
+        example=Example([(1, 33, 33, 256)], {"block_shape": [2, 2], "paddings": [[1, 0], [1, 0]]}),
+    ),
+    Operator(
+        "batch_to_space_nd",
+        ("x",),
+        _batch_to_space,
+        "space_to_batch",
+        (_BLOCK_SHAPE, _CROPS),
+        example=Example([(4, 17, 17, 256)], {"block_shape": [2, 2], "crops": [[1, 0], [1, 0]]}),
     ),
 )

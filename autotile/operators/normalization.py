@@ -5,6 +5,7 @@ from autotile.dtypes import F32
 from autotile.errors import InputError
 from autotile.operators.operator import (
     Attribute,
+    Example,
     Operator,
     axes_of,
     output,
@@ -69,9 +70,17 @@ def _read_epsilon(value: object, _: Tensor) -> float:
 
 
 EPSILON = Attribute("epsilon", _read_epsilon, default=1e-5)
+_ROWS = Example([(512, 1024), (1024,), (1024,)])
 
 OPERATORS = (
     Operator("softmax", ("x",), _softmax, "normalization", (Attribute("axis", read_axis, -1),)),
-    Operator("layer_norm", ("x", "gamma", "beta"), _layer_norm, "normalization", (EPSILON,)),
-    Operator("rms_norm", ("x", "gamma"), _rms_norm, "normalization", (EPSILON,)),
+    Operator(
+        "layer_norm",
+        ("x", "gamma", "beta"),
+        _layer_norm,
+        "normalization",
+        (EPSILON,),
+        example=_ROWS,
+    ),
+    Operator("rms_norm", ("x", "gamma"), _rms_norm, "normalization", (EPSILON,), example=_ROWS),
 )

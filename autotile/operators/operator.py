@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from autotile import fields
@@ -34,6 +34,17 @@ STORAGE_SCOPE = Attribute(
 
 
 @dataclass(frozen=True)
+class Example:
+    """A typical use, which `autotile init` writes out."""
+
+    shapes: Sequence[Sequence[int]] = ((512, 1024),)
+    """One for each input, or one for all."""
+    attrs: Mapping[str, object] = field(default_factory=dict)
+    dtypes: Mapping[str, str] = field(default_factory=dict)
+    """Of the inputs that are not float16."""
+
+
+@dataclass(frozen=True)
 class Operator:
     """`define` takes the inputs in order, then the attributes by name."""
 
@@ -45,6 +56,7 @@ class Operator:
     attrs: tuple[Attribute, ...] = ()
     optional: tuple[str, ...] = ()
     """Further inputs, which may be left out."""
+    example: Example = field(default_factory=Example)
 
     def check_inputs(self, inputs: Sequence[Tensor]) -> None:
         counts = range(len(self.inputs), len(self.inputs + self.optional) + 1)

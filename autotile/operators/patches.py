@@ -1,11 +1,12 @@
 """Unfold an image into its windows, and fold windows back into an image."""
 
 from autotile.integers import ceil_div
-from autotile.operators.operator import Attribute, Operator, output
+from autotile.operators.operator import Attribute, Example, Operator, output
 from autotile.operators.windows import (
     KERNEL,
     PADDING,
     STRIDE,
+    THREE_BY_THREE,
     Sizes,
     Slide,
     padded,
@@ -51,6 +52,20 @@ _WINDOW = (KERNEL, STRIDE, PADDING)
 _OUTPUT_SIZE = Attribute("output_size", read_pair, is_size=True)
 
 OPERATORS = (
-    Operator("im2col", ("x",), _im2col, "patches", _WINDOW),
-    Operator("col2im", ("x",), _col2im, "patches", (*_WINDOW, _OUTPUT_SIZE)),
+    Operator(
+        "im2col",
+        ("x",),
+        _im2col,
+        "patches",
+        _WINDOW,
+        example=Example([(2, 4, 14, 14, 16)], THREE_BY_THREE),
+    ),
+    Operator(
+        "col2im",
+        ("x",),
+        _col2im,
+        "patches",
+        (*_WINDOW, _OUTPUT_SIZE),
+        example=Example([(2, 4, 3, 3, 14, 14, 16)], {**THREE_BY_THREE, "output_size": [14, 14]}),
+    ),
 )

@@ -8,7 +8,14 @@ from autotile import fields
 from autotile.dtypes import BOOL, F32
 from autotile.errors import InputError
 from autotile.integers import ceil_div
-from autotile.operators.operator import STORAGE_SCOPE, Attribute, Operator, output, require_floats
+from autotile.operators.operator import (
+    STORAGE_SCOPE,
+    Attribute,
+    Example,
+    Operator,
+    output,
+    require_floats,
+)
 from autotile.operators.windows import (
     PADDING,
     STRIDE,
@@ -94,8 +101,9 @@ _ATTRS = (
     Attribute("output_layout", _read_output_layout, default=None),
     STORAGE_SCOPE,
 )
+_STEM = Example([(1, 56, 56, 64)], {"window": [3, 3], "stride": [2, 2], "padding": [1, 1, 1, 1]})
 
 OPERATORS = (
-    Operator("max_pool2d", ("x",), partial(_pool, _maximum), "pooling", _ATTRS),
-    Operator("avg_pool2d", ("x",), partial(_pool, _average), "pooling", _ATTRS),
+    Operator("max_pool2d", ("x",), partial(_pool, _maximum), "pooling", _ATTRS, example=_STEM),
+    Operator("avg_pool2d", ("x",), partial(_pool, _average), "pooling", _ATTRS, example=_STEM),
 )

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from autotile import fields
 from autotile.dtypes import F32, I8, I32, DType, parse_dtype
 from autotile.errors import InputError
-from autotile.operators.operator import Attribute, Operator, output, require_floats
+from autotile.operators.operator import Attribute, Example, Operator, output, require_floats
 from autotile.operators.windows import (
     KERNEL,
     PADDING,
     STRIDE,
+    THREE_BY_THREE,
     Sizes,
     padded,
     read_pair,
@@ -183,12 +184,35 @@ _MATMUL = (
     Attribute("out_dtype", _read_out_dtype, default=None),
     Attribute("layout", _read_layout, default="ND"),
 )
+_IMAGE = (8, 4, 14, 14, 16)
 _WINDOW = (KERNEL, STRIDE, PADDING)
 _DILATION = Attribute("dilation", read_pair, default=(1, 1))
 
 # Products that reach the cube get its space; this one is for those that the cube lacks a type for.
 OPERATORS = (
-    Operator("matmul", ("a", "b"), _matmul, "derived", _MATMUL, optional=("bias",)),
-    Operator("conv2d", ("x", "w"), _conv2d, "derived", (*_WINDOW, _DILATION)),
-    Operator("conv2d_backprop_filter", ("x", "dy"), _conv2d_backprop_filter, "derived", _WINDOW),
+    Operator(
+        "matmul",
+        ("a", "b"),
+        _matmul,
+        "derived",
+        _MATMUL,
+        optional=("bias",),
+        example=Example([(256, 1024), (1024, 512)]),
+    ),
+    Operator(
+        "conv2d",
+        ("x", "w"),
+        _conv2d,
+        "derived",
+        (*_WINDOW, _DILATION),
+        example=Example([_IMAGE, (36, 4, 16, 16)], THREE_BY_THREE),
+    ),
+    Operator(
+        "conv2d_backprop_filter",
+        ("x", "dy"),
+        _conv2d_backprop_filter,
+        "derived",
+        _WINDOW,
+        example=Example([_IMAGE], THREE_BY_THREE),
+    ),
 )

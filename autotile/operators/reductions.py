@@ -8,6 +8,7 @@ from autotile.dtypes import F32
 from autotile.errors import InputError
 from autotile.operators.operator import (
     Attribute,
+    Example,
     Operator,
     axes_of,
     output,
@@ -52,6 +53,13 @@ _ATTRS = (
 )
 
 OPERATORS = tuple(
-    Operator(f"reduce_{op}", ("x",), partial(_reduce, op), "reduction", _ATTRS)
+    Operator(
+        f"reduce_{op}",
+        ("x",),
+        partial(_reduce, op),
+        "reduction",
+        _ATTRS,
+        example=Example(attrs={"axis": -1}),
+    )
     for op in ("sum", "max", "min", "mean")
 )

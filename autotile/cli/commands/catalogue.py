@@ -1,0 +1,114 @@
+"""`autotile operators`, `targets`, `space`, `init` and `schema`. None opens the database."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autotile.cli.app import Db, For, Json, Output, Target, app
+from autotile.cli.failures import complain, no_tracebacks
+from autotile.errors import InputError
+
+
+@app.command()
+@no_tracebacks()
+def operators(db: Db = None, as_json: Json = False) -> None:
+    """List the library's operators."""
+    from autotile.catalogue import library
+    from autotile.cli import listings
+
+    records = library.operators()
+    typer.echo(json.dumps(records, indent=2) if as_json else listings.operators(records))
+
+
+@app.command()
+@no_tracebacks()
+def targets(
+    db: Db = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="T", help="Only this chip or target file.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the chips, with their cores and memories."""
+    from autotile.catalogue import library
+    from autotile.cli import listings
+
+    records = library.targets(target)
+    typer.echo(json.dumps(records, indent=2) if as_json else listings.targets(records))
+
+
+@app.command()
+@no_tracebacks()
+def space(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Workload files.")],
+    consumer: For = None,
+    sample: Annotated[int, typer.Option(metavar="N", min=0, help="Show some legal dims.")] = 0,
+    db: Db = None,
+    target: Target = None,
+    as_json: Json = False,
+) -> None:
+    """Print a search space's size, and its knobs' values."""
+    from autotile.catalogue import library
+    from autotile.cli import listings
+    from autotile.loading import load
+    from autotile.spaces import for_consumer
+
+    workloads = [workload for file in files for workload in load(file, target)]
+    records = [library.space_of(one, sample) for one in for_consumer(workloads, consumer, complain)]
+    typer.echo(json.dumps(records) if as_json else "\n\n".join(map(listings.space, records)))
+
+
+def _operator_names() -> list[str]:
+    from autotile.catalogue.starters import STARTERS
+
+    return STARTERS
+
+
+@app.command()
+@no_tracebacks()
+def init(
+    op: Annotated[
+        str,
+        typer.Argument(
+            metavar="OP",
+            help="An operator, or `compute` for your own.",
+            autocompletion=_operator_names,
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="A new file, or - to print it.")
+    ] = Path("op.yaml"),
+    force: Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")] = False,
+    db: Db = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="T", help="A chip or a target file.")
+    ] = None,
+) -> None:
+    """Write a workload file to start from."""
+    from autotile.catalogue.starters import starter
+    from autotile.exports import write_atomically
+
+    text = starter(op, target)
+    if str(output) == "-":
+        typer.echo(text, nl=False)
+    elif output.is_file() and not force:
+        raise InputError(f"{output} exists; choose another file with -o, or add --force")
+    else:
+        write_atomically(output, text)
+        typer.echo(f"wrote {output}; `autotile tune {output}` tunes it")
+
+
+@app.command()
+@no_tracebacks()
+def schema(output: Output = None, db: Db = None) -> None:
+    """Write the JSON Schema of workload files, for an editor."""
+    from autotile.catalogue.schema import workload_schema
+    from autotile.exports import write_atomically
+
+    text = json.dumps(workload_schema(), indent=2) + "\n"
+    if output:
+        write_atomically(output, text)
+    else:
+        typer.echo(text, nl=False)

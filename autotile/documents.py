@@ -1,6 +1,7 @@
 """YAML and JSON files, read as people save them."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from autotile import limits
 from autotile.errors import InputError
 
 _TAG = "tag:yaml.org,2002:"
@@ -25,9 +27,9 @@ _TUPLE = re.compile(r"\(([-\w\s,]|[(\[][-\w\s,]*[)\]])*\)(?=\s*[,\]}#])")
 _SPACE = re.compile(r"\s*")
 
 
-def read_documents(path: str | Path) -> list[object]:
+def read_documents(path: str | Path, limit: int = limits.DOCUMENT_BYTES) -> list[object]:
     """The documents of a file, apart from empty ones. A `.json` or `.info` file holds one."""
-    data = read_bytes(path)
+    data = read_bytes(path, limit)
     with _reading(path):
         if Path(path).suffix.lower() in (".json", ".info"):
             documents = [json.loads(data, object_pairs_hook=_without_repeats)]
@@ -49,16 +51,25 @@ def read_json_values(path: str | Path) -> list[tuple[int, object]]:
 
 
 def read_text(path: str | Path) -> str:
-    data = read_bytes(path)
+    data = read_bytes(path, limits.TABLE_BYTES)
     with _reading(path):
         return data.decode(json.detect_encoding(data))
 
 
-def read_bytes(path: str | Path) -> bytes:
+def read_bytes(path: str | Path, limit: int) -> bytes:
+    """A pipe tells no size beforehand, so it is read until it passes the limit."""
+    data = bytearray()
     try:
-        return Path(path).read_bytes()
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            while size <= limit and (chunk := file.read(limits.MIB)):
+                data += chunk
+                size = max(size, len(data))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    if size > limit:
+        raise InputError(f"{path}: larger than the limit of {limit // limits.MIB:,} MiB")
+    return bytes(data)
 
 
 @contextmanager

@@ -34,6 +34,8 @@ class Model:
     coverage: tuple[Coverage, ...]
     caveats: tuple[str, ...]
     """What was assumed, and what work no workload stands for."""
+    symbols: tuple[str, ...] = ()
+    """The dimensions that the file leaves open."""
 
 
 def merge_equal(workloads: Iterable[Workload]) -> tuple[Workload, ...]:

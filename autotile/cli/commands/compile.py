@@ -8,6 +8,7 @@ import typer
 
 from autotile.cli.app import Db, Json, Output, Target, app, parse_dims
 from autotile.cli.failures import no_tracebacks
+from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.errors import DimsError, InputError, suggest
 
 
@@ -26,6 +27,8 @@ def compile_source(
         str | None,
         typer.Option(metavar="PASS", help="Show the program after this pass, on standard error."),
     ] = None,
+    dim: Dim = None,
+    dtype: Dtype = None,
     db: Db = None,
     target: Target = None,
     as_json: Json = False,
@@ -34,7 +37,6 @@ def compile_source(
     from autotile.cli import display
     from autotile.exports import write_atomically
     from autotile.kernels import PASSES
-    from autotile.loading import load
     from autotile.lookup import compile
 
     def show_program(name: str, program: str) -> None:
@@ -47,7 +49,7 @@ def compile_source(
         )
     given, dump = parse_dims(dims), show_program if dump_after else None
     compiled = []
-    for workload in load(file, target):
+    for workload in read_files([file], target, dim, dtype).workloads:
         try:
             compiled.append((workload, compile(workload, db, given, comments=comments, dump=dump)))
         except DimsError as error:

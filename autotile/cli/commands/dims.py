@@ -9,6 +9,7 @@ import typer
 
 from autotile.cli.app import Db, Json, Output, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
+from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.consumers import CONSUMERS
 from autotile.errors import InputError
 
@@ -44,6 +45,8 @@ def write_dims(
         ),
     ] = None,
     output: Output = None,
+    dim: Dim = None,
+    dtype: Dtype = None,
     db: Db = None,
     target: Annotated[
         str | None,
@@ -53,12 +56,11 @@ def write_dims(
 ) -> None:
     """Write the winners: all of them, or those of FILE."""
     from autotile.exports import export_dims, parse_renames, write_atomically
-    from autotile.loading import load
 
     if as_json and format_name not in (None, "json"):
         raise InputError(f"--json contradicts --format {format_name}")
     name = "json" if as_json else format_name or "python"
-    workloads = [workload for file in files for workload in load(file, target)] if files else None
+    workloads = read_files(files, target, dim, dtype).workloads if files else None
     export = export_dims(name, db, workloads, target, parse_renames(renames or ()))
     for note in export.notes:
         complain(note)

@@ -7,6 +7,7 @@ import typer
 
 from autotile.cli.app import Db, app
 from autotile.cli.failures import complain, no_tracebacks
+from autotile.cli.model_options import Dim, Dtype, read_files
 
 
 @app.command("report")
@@ -22,6 +23,8 @@ def report(
     plots: Annotated[
         int, typer.Option(metavar="N", min=0, help="How many workloads get plots of their own.")
     ] = 12,
+    dim: Dim = None,
+    dtype: Dtype = None,
     db: Db = None,
     target: Annotated[
         str | None,
@@ -31,9 +34,8 @@ def report(
     """Write the stored results as one HTML page, which needs no network."""
     from autotile import reports
     from autotile.exports import write_atomically
-    from autotile.loading import load
 
-    workloads = [workload for file in files for workload in load(file, target)] if files else None
+    workloads = read_files(files, target, dim, dtype).workloads if files else None
     results = reports.read(db, workloads, target)
     for workload in results.untuned:
         complain(f"{workload.name} on {workload.target.name} has no winner; tune it first")

@@ -8,49 +8,60 @@ import typer
 
 from autotile.cli.app import Db, For, Json, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
+from autotile.cli.model_options import Dim, Dtype, read_files
 
 
 @app.command("tune")
 @no_tracebacks()
 def tune(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Workload files.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE", help="Workload files, ONNX models or profiles.")
+    ],
     trials: Annotated[int, typer.Option(metavar="N", help="The most for each workload.")] = 200,
     seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one answer.")] = 0,
     sampler: Annotated[str, typer.Option(metavar="S", help="auto, tpe, random or grid.")] = "auto",
     consumer: For = None,
     jobs: Annotated[
-        int | None, typer.Option(metavar="N", help="Local processes.  [default: 1]")
+        int | None,
+        typer.Option(metavar="N", help="Local processes.  [default: 1; for a model, every core]"),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Tune on this Dask scheduler's workers.")
     ] = None,
+    dim: Dim = None,
+    dtype: Dtype = None,
     db: Db = None,
     target: Target = None,
     as_json: Json = False,
 ) -> None:
     """Find, verify and store each workload's fastest dims."""
     from autotile.cli import display
-    from autotile.loading import load
+    from autotile.cli.model_summary import layer_line, model_summary
     from autotile.spaces import for_consumer
     from autotile.tuning import Failure, Settings, tune_each
+    from autotile.workers import usable_cores
 
-    settings = Settings(
-        trials, seed, sampler, jobs=1 if jobs is None else jobs, scheduler=scheduler
-    )
-    workloads = [workload for file in files for workload in load(file, target)]
-    workloads = for_consumer(workloads, consumer, skip=complain)
+    loaded = read_files(files, target, dim, dtype)
+    if jobs is None:
+        jobs = usable_cores() if loaded.models and not scheduler else 1
+    settings = Settings(trials, seed, sampler, jobs=jobs, scheduler=scheduler)
+    workloads = for_consumer(loaded.workloads, consumer, skip=complain)
     outcomes, bar = [], display.ProgressBar()
     try:
         for workload, outcome in tune_each(workloads, db, settings, bar.update):
             bar.clear()
-            outcomes.append(display.outcome_fields(workload, outcome))
+            outcomes.append((workload, outcome))
             if isinstance(outcome, Failure):
                 complain(f"{workload.name} failed: {outcome.error}")
+            elif loaded.models:
+                typer.echo(layer_line(len(outcomes), len(workloads), workload, outcome), err=True)
             elif not as_json:
                 typer.echo(display.tuning_summary(workload, outcome))
     finally:
         bar.clear()
+    for model in loaded.models:
+        typer.echo(model_summary(model, outcomes), err=as_json)
     if as_json:
-        typer.echo(json.dumps(outcomes, indent=2))
-    if any("error" in outcome for outcome in outcomes):
+        typer.echo(json.dumps([display.outcome_fields(*pair) for pair in outcomes], indent=2))
+    if any(isinstance(outcome, Failure) for _, outcome in outcomes):
         raise typer.Exit(FAILED)

@@ -1,0 +1,4 @@
+"""ONNX models.
+
+file -> inference -> graph -> rewrites -> fusion -> layers -> model
+"""

@@ -1,0 +1,110 @@
+"""What the operators that only move elements compute. Each is a kernel of its own.
+
+In NC1HWC0 a term has one axis more than the node knows of, at the end.
+"""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from autotile.errors import InputError
+from autotile.loading.formulas import movement, terms
+from autotile.loading.formulas.terms import Term, indices
+from autotile.loading.onnx.graph import Node, Value, shortest
+from autotile.loading.onnx.ports import C0
+
+
+def operands(node: Node) -> list[Value]:
+    if node.op == "Concat":
+        return node.operands
+    return node.operands[: 2 if node.op == "Gather" and _fixed_span(node) is None else 1]
+
+
+def keeps_channel_blocks(node: Node) -> bool:
+    if node.op == "Concat" and node.axis(0) == 1:
+        return all(value.shape[1] % C0 == 0 for value in node.operands)
+    is_spatial = node.op in ("Concat", "Pad", "Resize", "Upsample")
+    return is_spatial and node.x.shape[:2] == node.y.shape[:2]
+
+
+def _concatenate(node: Node, *parts: Term) -> list[Term]:
+    return [movement.concatenate(parts, node.axis(0))]
+
+
+def _cropped(x: Term, spans: Mapping[int, range]) -> Term:
+    return movement.crop(x, [spans.get(axis, range(n)) for axis, n in enumerate(x.shape)])
+
+
+def _slice(node: Node, x: Term) -> list[Term]:
+    starts, ends = node.argument("starts", 1), node.argument("ends", 2)
+    axes = node.argument("axes", 3, range(len(starts)))
+    cuts = zip(axes, starts, ends, node.argument("steps", 4, [1] * len(starts)), strict=True)
+    return [_cropped(x, {n % len(x.shape): range(x.shape[n])[slice(*cut)] for n, *cut in cuts})]
+
+
+def _split(node: Node, x: Term) -> list[Term]:
+    axis = node.axis(0)
+    edges = itertools.accumulate((part.shape[axis] for part in node.outputs), initial=0)
+    return [_cropped(x, {axis: range(*span)}) for span in itertools.pairwise(edges)]
+
+
+def _gather(node: Node, x: Term, positions: Term | None = None) -> list[Term]:
+    axis = node.axis(0)
+    if positions is None:
+        return [movement.reshape(_cropped(x, {axis: _fixed_span(node) or range(0)}), node.y.shape)]
+    if (known := node.operands[1].array) is not None and (known < 0).any():
+        raise InputError("negative indices are not supported")
+    return [movement.gather(x, positions, axis)]
+
+
+def _fixed_span(node: Node) -> range | None:
+    """The indices of a Gather, if they are known and make a slice."""
+    if (known := node.operands[1].array) is None or not known.size:
+        return None
+    first, *_ = places = (known.ravel() % node.x.shape[node.axis(0)]).tolist()
+    span = range(first, first + len(places))
+    return span if list(span) == places else None
+
+
+def _pad(node: Node, x: Term) -> list[Term]:
+    if (mode := node.attrs.get("mode", "constant")) != "constant":
+        raise InputError(f"padding by {mode!r} is not supported")
+    rank = len(node.x.shape)
+    axes = node.argument("axes", 3, range(rank))
+    margins = {n % rank: margin for n, margin in zip(axes, node.argument("pads", 1), strict=False)}
+    before = [margins.get(axis, 0) for axis in range(len(x.shape))]
+    fill = terms.constant(shortest(np.ravel(node.argument("value", 2, 0)).item()), x.dtype)
+    return [movement.pad(x, before, _resized(node, x), fill)]
+
+
+def _resize(node: Node, x: Term) -> list[Term]:
+    """By a whole factor, most of ONNX's ways to round pick the same pixel."""
+    shape, attrs = _resized(node, x), node.attrs
+    coordinates = attrs.get("coordinate_transformation_mode", "half_pixel")
+    rounding = attrs.get("nearest_mode", "round_prefer_floor")
+    is_centred = coordinates.endswith("half_pixel") and rounding.startswith("round")
+    repeats = node.opset < 11 or is_centred or (coordinates, rounding) == ("asymmetric", "floor")
+    sides = list(zip(indices(shape), shape, x.shape, strict=True))
+    if attrs.get("mode", "nearest") != "nearest" or not repeats or any(n % m for _, n, m in sides):
+        raise InputError("only repeating each pixel a whole number of times is supported")
+    return [movement.view(x, shape, [index // (new // old) for index, new, old in sides])]
+
+
+def _resized(node: Node, x: Term) -> terms.Shape:
+    pairs: Sequence[tuple[int, int]] = list(zip(node.x.shape, node.y.shape, strict=True))
+    changes = {axis: new for axis, (old, new) in enumerate(pairs) if new != old}
+    return tuple(changes.get(axis, extent) for axis, extent in enumerate(x.shape))
+
+
+RULES: Mapping[str, Callable[..., list[Term]]] = {
+    "Concat": _concatenate,
+    "Expand": lambda node, x: [movement.broadcast(x, node.y.shape)],
+    "Gather": _gather,
+    "Pad": _pad,
+    "Resize": _resize,
+    "Slice": _slice,
+    "Split": _split,
+    "Tile": lambda node, x: [movement.tile(x, node.y.shape)],
+    "Upsample": _resize,
+}

@@ -1,0 +1,112 @@
+"""Convolutions and pools, in NC1HWC0. One over a sequence is one over an image of one row."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from autotile.dtypes import F32, DType
+from autotile.errors import InputError
+from autotile.loading.formulas import movement, terms
+from autotile.loading.formulas.terms import Element, Shape, Term, indices
+from autotile.loading.formulas.writing import describe
+from autotile.loading.onnx.graph import Node, Value
+from autotile.loading.onnx.library import library_draft
+from autotile.loading.onnx.ports import Draft, Port
+from autotile.tensors.index import Axis, Index
+
+
+@dataclass(frozen=True)
+class _Window:
+    kernel: Shape
+    stride: Shape
+    dilation: Shape
+    padding: Shape
+    """Top, bottom, left and right."""
+    overhangs: bool
+    """Whether `ceil_mode` has added to the padding."""
+
+
+def convolution(node: Node, precision: DType) -> Draft:
+    x, w = node.operands[:2]
+    window, groups = _window(node, w.shape[2:]), node.attrs.get("group", 1)
+    if 1 < groups == x.shape[1] == w.shape[0]:
+        taps = Port(w.root, (1, groups, *window.kernel), "NC1HWC0")
+        return _windowed_sum("conv2d", node, window, precision, taps)
+    filters = Port(w.root, (w.shape[0] // groups, w.shape[1], *window.kernel), "FRACTAL_Z")
+    attrs = {key: getattr(window, key) for key in ("kernel", "stride", "padding", "dilation")}
+    inputs = {"x": _image(x, groups), "w": filters}
+    draft = library_draft("conv2d", inputs, _image(node.y, groups), precision, attrs)
+    if groups == 1:
+        return draft
+    caveat = "a convolution in groups counts as one launch for each group"
+    return replace(draft, document=draft.document | {"count": groups}, caveat=caveat)
+
+
+def pool(node: Node, precision: DType) -> Draft:
+    window = _window(node, tuple(node.attrs["kernel_shape"]))
+    if window.dilation != (1, 1):
+        raise InputError("pools with dilation are not supported")
+    op = "max_pool2d" if node.op == "MaxPool" else "avg_pool2d"
+    is_padded = any(node.attrs.get("pads", ())) or node.attrs.get("auto_pad", "").startswith("SAME")
+    if node.attrs.get("count_include_pad") and is_padded:
+        if window.overhangs:
+            raise InputError("ceil_mode together with count_include_pad is not supported")
+        return _windowed_sum(op, node, window, precision)
+    attrs: dict[str, Any] = {"window": window.kernel, "stride": window.stride}
+    attrs |= {"padding": window.padding, "layout": "NC1HWC0"}
+    return library_draft(op, {"x": _image(node.x)}, _image(node.y), precision, attrs)
+
+
+def _image(value: Value, groups: int = 1) -> Port:
+    images, channels, *pixels = value.shape
+    return Port(value.root, (images, channels // groups, *_pair(pixels, 1)), "NC1HWC0")
+
+
+def _pair(values: Any, fill: int) -> Shape:
+    return (fill, fill, *values)[-2:]
+
+
+def _window(node: Node, kernel: Shape) -> _Window:
+    if len(kernel) not in (1, 2):
+        raise InputError(f"windows over {len(kernel)} axes are not supported")
+    pads, mode = node.attrs.get("pads", ()), node.attrs.get("auto_pad", "NOTSET")
+    stride, dilation = (_pair(node.attrs.get(key, ()), 1) for key in ("strides", "dilations"))
+    befores, afters = _pair(pads[: len(kernel)], 0), _pair(pads[len(kernel) :], 0)
+    kernel, padding, overhangs = _pair(kernel, 1), list[int](), False
+    for n, (before, after) in enumerate(zip(befores, afters, strict=True)):
+        extent, windows = (_image(value).shape[2 + n] for value in (node.x, node.y))
+        needed = max(0, (windows - 1) * stride[n] + (kernel[n] - 1) * dilation[n] + 1 - extent)
+        if mode.startswith("SAME"):
+            before = (needed + (mode == "SAME_LOWER")) // 2
+            after = needed - before
+        if node.attrs.get("ceil_mode"):
+            overhangs, after = overhangs or needed - before > after, max(0, needed - before)
+        padding += [before, after]
+    return _Window(kernel, stride, dilation, tuple(padding), overhangs)
+
+
+def _windowed_sum(
+    op: str, node: Node, window: _Window, precision: DType, weights: Port | None = None
+) -> Draft:
+    """Channel by channel on the vector unit: each window's weighted sum, or else its mean."""
+    source, result = _image(node.x), _image(node.y)
+    inputs = {"x": source.term("x", precision)}
+    taps = tuple(map(Axis, ("#down", "#across"), window.kernel))
+    n, c1, *corner, c0 = indices(result.packed_shape)
+    args = [_tapped(inputs["x"], window, [n, c1, *corner, c0], taps)]
+    template = f"float32({{0}}) * {1 / (window.kernel[0] * window.kernel[1])}"
+    if weights:
+        inputs["weight"] = weights.term("weight", precision)
+        args.append(inputs["weight"][[Index.of(0), c1, *map(Index.of, taps), c0]])
+        template = "float32({0}) * {1}"
+    total = Term("y", result.packed_shape, F32, template, tuple(args), "sum", taps)
+    document = {"op": op, **describe(inputs, {"y": replace(total, dtype=precision)})}
+    return Draft(document, (source, weights) if weights else (source,), (result,))
+
+
+def _tapped(x: Term, window: _Window, place: list[Index], taps: tuple[Axis, ...]) -> Element:
+    (top, bottom, left, right), (n, c1, height, width, c0) = window.padding, x.shape
+    shape = (n, c1, top + height + bottom, left + width + right, c0)
+    padded = movement.pad(x, (0, 0, top, left, 0), shape, terms.constant(0, x.dtype))
+    steps = zip(place[2:4], window.stride, taps, window.dilation, strict=True)
+    pixel = [corner * stride + Index.of(tap) * gap for corner, stride, tap, gap in steps]
+    return padded[[*place[:2], *pixel, place[4]]]

@@ -39,24 +39,29 @@ class Reach(NamedTuple):
 
 def reaches(launch: Launch, target: Target) -> Iterator[Reach]:
     """One for each call that touches GM. Loops are not stepped through."""
-    return _reaches(launch.body, {BLOCK_IDX: Interval(0, launch.blocks - 1)}, target)
+    moving = (found for found in calls(launch) if any(map(_is_global, found[0].args[:2])))
+    return (_reach(call, facts, target) for call, facts in moving)
 
 
-def _reaches(body: Body, outer: Facts, target: Target) -> Iterator[Reach]:
+def calls(launch: Launch) -> Iterator[tuple[Call, Facts]]:
+    """Each call, with the bounds of the variables around it."""
+    return _calls(launch.body, {BLOCK_IDX: Interval(0, launch.blocks - 1)})
+
+
+def _calls(body: Body, outer: Facts) -> Iterator[tuple[Call, Facts]]:
     facts = dict(outer)
     for statement in body:
         match statement:
             case Call():
-                if any(_is_global(operand) for operand in statement.args[:2]):
-                    yield _reach(statement, facts, target)
+                yield statement, facts
             case Let(var, value):
                 facts[var] = bounds(value, facts)
             case For(var, start, stop, inner):
                 facts[var] = Interval(bounds(start, facts).least, bounds(stop, facts).most - 1)
-                yield from _reaches(inner, facts, target)
+                yield from _calls(inner, facts)
             case If(condition, then, otherwise):
-                yield from _reaches(then, given(condition, True, facts), target)
-                yield from _reaches(otherwise, given(condition, False, facts), target)
+                yield from _calls(then, given(condition, True, facts))
+                yield from _calls(otherwise, given(condition, False, facts))
 
 
 def _is_global(operand: object) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from math import prod
 
 from autotile.dtypes import F16, DType
 from autotile.integers import Int, Var, largest, round_up
@@ -104,7 +105,11 @@ class Builder:
             rows = {dim: step * pitch for dim, step in leg.steps.items()} | rows
             offset += leg.home * pitch
             pitch *= leg.length(room)
-        return Value(self.buffer(name, dtype, pitch), rows, run, offset)
+        buffer = self.buffer(name, dtype, pitch)
+        buffer.padding = pitch - prod(
+            (leg.length() for leg in region.rows), start=region.run_length()
+        )
+        return Value(buffer, rows, run, offset)
 
     def regular(self, name: str, dtype: DType, dims: Sequence[Dim]) -> Value:
         return self.allocate(name, dtype, Region.over(dims))

@@ -75,6 +75,8 @@ class Local:
     """The stream of the loop that it belongs to."""
     role: str | None = None
     """Such as "in" or "out", if it is one of that stream's buffers."""
+    padding: Int = 0
+    """The elements that only round its rows up."""
 
     @property
     def stream(self) -> Stream | None:

@@ -8,7 +8,7 @@ stepping exactly.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -34,10 +34,10 @@ from autotile.targets import Target
 
 TICKS_PER_CYCLE = 64
 
-_ISSUE = "issue"
-_FREE = {pipe: f"{pipe} free" for pipe in Pipe} | {Pipe.S: _ISSUE, Pipe.ALL: _ISSUE}
-_DONE = {pipe: f"{pipe} done" for pipe in Pipe} | {Pipe.S: _ISSUE, Pipe.ALL: _ISSUE}
-_PIPE_CLOCKS = tuple({*_FREE.values(), *_DONE.values()})
+ISSUE = "issue"
+FREE = {pipe: f"{pipe} free" for pipe in Pipe} | {Pipe.S: ISSUE, Pipe.ALL: ISSUE}
+_DONE = {pipe: f"{pipe} done" for pipe in Pipe} | {Pipe.S: ISSUE, Pipe.ALL: ISSUE}
+_PIPE_CLOCKS = tuple({*FREE.values(), *_DONE.values()})
 
 Rows: TypeAlias = dict[str, Array]
 """Each clock as a function of the clocks at the start: its delay after each one of them."""
@@ -64,9 +64,12 @@ class Pipeline:
 
     def cycles(self, block: Chain) -> float:
         """From an idle core until every pipe is done."""
-        rows = dict.fromkeys(self._clocks(block), np.zeros(1))
-        self._advance(block, rows)
+        rows = self.idle(block)
+        self.advance(block.parts, rows)
         return float(np.max(list(rows.values()))) / TICKS_PER_CYCLE
+
+    def idle(self, block: Chain) -> Rows:
+        return dict.fromkeys(self._clocks(block), np.zeros(1))
 
     def _cost(self, work: Work) -> Cost:
         """In ticks."""
@@ -75,44 +78,44 @@ class Pipeline:
             busy = max(busy, flow.size * self._cycles_per_byte[stream])
         return Cost(ticks(busy), ticks(latency))
 
-    def _advance(self, chain: Chain, rows: Rows) -> None:
-        for node in chain.parts:
+    def advance(self, nodes: Iterable[Node], rows: Rows) -> None:
+        for node in nodes:
             if isinstance(node, Subtree):
                 clocks, matrix = self._transfer(node)
                 moved = _product(matrix, np.array([rows[clock] for clock in clocks]))
                 rows.update(zip(clocks, moved, strict=True))
             elif isinstance(node, Scalar):
-                rows[_ISSUE] = rows[_ISSUE] + ticks(self._target[node.constant])
+                rows[ISSUE] = rows[ISSUE] + ticks(self._target[node.constant])
             else:
-                rows[_ISSUE] = rows[_ISSUE] + self._issue
+                rows[ISSUE] = rows[ISSUE] + self._issue
                 self._issued(node, rows)
 
     def _issued(self, node: Work | SetFlag | WaitFlag | Barrier, rows: Rows) -> None:
-        free, done = _FREE[node.pipe], _DONE[node.pipe]
+        free, done = FREE[node.pipe], _DONE[node.pipe]
         if isinstance(node, Work):
             busy, latency = self.cost(node)
-            rows[free] = np.maximum(rows[free], rows[_ISSUE]) + busy
+            rows[free] = np.maximum(rows[free], rows[ISSUE]) + busy
             rows[done] = np.maximum(rows[done], rows[free] + latency)
         elif isinstance(node, SetFlag):
-            rows[node.flag] = np.maximum(np.maximum(rows[free], rows[done]), rows[_ISSUE])
+            rows[node.flag] = np.maximum(np.maximum(rows[free], rows[done]), rows[ISSUE])
         elif isinstance(node, WaitFlag):
             rows[free] = np.maximum(rows[free], rows[node.flag] + self._flag)
         elif node.pipe is Pipe.ALL:
-            rows[_ISSUE] = np.max([rows[clock] for clock in _PIPE_CLOCKS], axis=0)
+            rows[ISSUE] = np.max([rows[clock] for clock in _PIPE_CLOCKS], axis=0)
         else:
             rows[free] = np.maximum(rows[free], rows[done])
 
     def _clocks(self, *chains: Chain) -> tuple[str, ...]:
-        clocks = {_ISSUE}
+        clocks = {ISSUE}
         for node in {node for chain in chains for node in chain.parts}:
             if isinstance(node, Subtree):
                 clocks.update(self._transfer(node).clocks)
             elif isinstance(node, (SetFlag, WaitFlag)):
-                clocks.update((_FREE[node.pipe], _DONE[node.pipe], node.flag))
+                clocks.update((FREE[node.pipe], _DONE[node.pipe], node.flag))
             elif isinstance(node, Barrier) and node.pipe is Pipe.ALL:
                 clocks.update(_PIPE_CLOCKS)
             elif not isinstance(node, Scalar):
-                clocks.update((_FREE[node.pipe], _DONE[node.pipe]))
+                clocks.update((FREE[node.pipe], _DONE[node.pipe]))
         return tuple(clocks)
 
     def _transfer(self, node: Subtree) -> Transfer:
@@ -132,7 +135,7 @@ class Pipeline:
 
     def _matrix(self, chain: Chain, clocks: tuple[str, ...]) -> Array:
         rows = dict(zip(clocks, _identity(len(clocks)), strict=True))
-        self._advance(chain, rows)
+        self.advance(chain.parts, rows)
         return np.array(list(rows.values()))
 
     def _power(self, body: Chain, times: int) -> Array:

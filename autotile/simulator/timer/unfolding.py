@@ -81,10 +81,8 @@ class Unfolded(NamedTuple):
 
 
 def unfold(launch: Launch, target: Target) -> Unfolded:
-    unfolder, cores = _Unfolder(target), cores_of(launch, target).number
-    body = _varying(unfolder.body(launch.body))
-    blocks = runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, body.probes), {})
-    tree = cache(lambda block: unfolder.chain(body.unfold({BLOCK_IDX: block})))
+    unfolder, cores = Unfolder(target), cores_of(launch, target).number
+    blocks, tree = unfolder.blocks(launch)
     kinds = Counter[Chain]()
     for block, count in counted(blocks):
         kinds[tree(block)] += count
@@ -93,7 +91,7 @@ def unfold(launch: Launch, target: Target) -> Unfolded:
     return Unfolded(cores, blocks, tree, kinds, traffic, fetched)
 
 
-class _Unfolder:
+class Unfolder:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._lets: dict[Var, Int] = {}
@@ -105,6 +103,11 @@ class _Unfolder:
         self._scalar_access = Scalar("scalar_access_cycles")
         self._nodes: dict[tuple[Any, ...], Nodes] = {}
         self._chains: dict[Nodes, Chain] = {}
+
+    def blocks(self, launch: Launch) -> tuple[list[Run], Callable[[int], Chain]]:
+        body = _varying(self.body(launch.body))
+        found = runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, body.probes), {})
+        return found, cache(lambda block: self.chain(body.unfold({BLOCK_IDX: block})))
 
     def chain(self, parts: Nodes) -> Chain:
         if len(parts) == 1 and isinstance(parts[0], Chain):

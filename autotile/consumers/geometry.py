@@ -95,4 +95,5 @@ def _loops(knobs: Knobs) -> tuple[Loop, ...]:
         knob = by_axis.get(axis)
         tiling = (knob.role == "contiguous", knob.grain, knob.step) if knob else (False, 1, None)
         loops.append(Loop(axis.name, axis.extent, axis in nest.serial, *tiling))
-    return tuple(loops) or (Loop("i", 1, False, False),)
+    lanes = max(access.tensor.dtype.lanes for access in nest.accesses)
+    return tuple(loops) or (Loop("i", 1, is_reduced=False, is_contiguous=True, grain=lanes),)

@@ -1,0 +1,155 @@
+import json
+
+import pytest
+from handovers import run_cpp, run_python, store, text
+from kernels import GEN2, library, own
+from typer.testing import CliRunner
+
+import autotile
+from autotile.cli import app
+from autotile.consumers import CONSUMERS
+from autotile.errors import InputError, UnsuitableError
+from autotile.exports import export_dims, parse_renames
+from autotile.spaces import Rulebook
+from autotile.store import Key, Trial, open_for_writing
+
+MATMUL = library("matmul", [512, 1024], [1024, 768], target=GEN2)
+RELU = library("relu", [64, 4096], target=GEN2)
+PINGPONG = {"m1": 128, "n1": 256, "k1": 256, "m0": 128, "n0": 256, "k0": 64, "blocks": 12} | {
+    "l1_buffers": 2,
+    "l0_buffers": 2,
+    "l0c_buffers": 1,
+}
+SLICED = PINGPONG | {"m0": 64}
+
+
+@pytest.mark.parametrize("consumer", CONSUMERS)
+def test_what_is_tuned_for_a_consumer_is_exported_as_it_is(consumer):
+    result = autotile.tune(MATMUL, trials=8, verify=False, consumer=consumer)
+    assert Rulebook(MATMUL, consumer).broken_by(result.dims) == []
+    export = export_dims(consumer)
+    assert (export.is_complete, export.notes) == (True, [])
+    assert "'matmul' on 'ascend910b3'" in export.text
+    assert f"{result.time_us:.2f} us modelled, with dims m1={result.dims['m1']} " in export.text
+
+
+def test_a_winner_that_breaks_the_rules_gives_way_at_a_stated_cost():
+    store(
+        MATMUL,
+        SLICED,
+        PINGPONG | {"l0c_buffers": 1, "l0_buffers": 1},
+        PINGPONG,
+        PINGPONG | {"k1": 128},
+    )
+    export = export_dims("catlass")
+    assert "L1TileShape = Catlass::GemmShape<128, 256, 256>" in export.text
+    for told in (export.text, *export.notes):
+        assert "L1 and L0 tiles have the same M" in told
+        assert "12.00 us modelled, 20.0% more than the winner's 10.00 us" in told
+
+
+def test_with_no_trial_that_obeys_the_advice_is_given_and_works():
+    store(MATMUL, SLICED)
+    export = export_dims("catlass")
+    assert (export.text, export.is_complete) == (None, False)
+    assert "run `autotile tune FILE --for catlass`" in export.notes[0]
+    autotile.tune(MATMUL, trials=1, verify=False, consumer="catlass")
+    assert "L0TileShape" in text("catlass")
+
+
+def test_tuning_is_not_advised_where_it_cannot_help():
+    workload = library("relu", [64, 4096], keys={"space": {"buffers": 3}})
+    store(workload, {"i": 1024, "buffers": 3})
+    (note,) = export_dims("ascendc").notes
+    assert note.endswith(
+        "nothing that `space:` allows obeys Ascend C's rule that BUFFER_NUM is 1 or 2"
+    )
+    with pytest.raises(UnsuitableError, match="BUFFER_NUM"):
+        autotile.tune(workload, consumer="ascendc")
+
+
+def test_wrong_and_illegal_trials_are_never_exported(db):
+    store(RELU, {"i": 2048}, {"i": 4096}, {"i": 1024})
+    with open_for_writing(db) as opened:
+        study = opened.open_study(Key.of(RELU), RELU)
+        opened.refute(study, autotile.compile(RELU, dims={"i": 4096}).dims, "wrong")
+        opened.add_trials(study, [Trial({"i": 2**18, "blocks": 1, "buffers": 2}, 10.5)])
+    assert [c["XBLOCK_SUB"] for c in run_python(text("triton"))["relu_configs"]] == [2048, 1024]
+
+
+def test_other_kinds_are_skipped_unless_there_is_nothing_else():
+    store(RELU, {})
+    with pytest.raises(InputError, match="relu: a vector operator has no CATLASS form"):
+        export_dims("catlass")
+    store(MATMUL, PINGPONG)
+    export = export_dims("catlass")
+    assert export.is_complete
+    assert export.notes == ["skipped relu: a vector operator has no CATLASS form"]
+
+
+def test_keys_can_be_renamed_and_dropped():
+    store(RELU, {"i": 2048, "buffers": 2})
+    renames = parse_renames(["XBLOCK_SUB=BLOCK_SIZE, XBLOCK="])
+    configs = run_python(text("triton", renames=renames))["relu_configs"]
+    assert configs == [{"BLOCK_SIZE": 2048, "multibuffer": True}]
+
+
+@pytest.mark.parametrize(
+    ("consumer", "rename", "cause"),
+    [
+        ("triton", "XBLOK=A", "did you mean 'XBLOCK'"),
+        ("triton", "XBLOCK=XBLOCK_SUB", "2 fields would be named"),
+        ("triton", 'XBLOCK=a": 1', "expected OLD=NEW"),
+        ("triton", "XBLOCK", "expected OLD=NEW"),
+        ("triton", "XBLOCK=A,XBLOCK=B", "two new names"),
+        ("json", "XBLOCK=A", "tilelang and triton"),
+    ],
+)
+def test_a_bad_rename_is_refused(consumer, rename, cause):
+    store(RELU, {"i": 2048, "buffers": 2})
+    with pytest.raises(InputError, match=cause):
+        export_dims(consumer, renames=parse_renames([rename]))
+
+
+def test_any_name_stays_text(tmp_path):
+    names = ["int", "3x3", "门", "a\\", 'a"""\n#error */ {0}', "a??/", "\u202ea\r", "a", "a_2"]
+    for n, name in enumerate(names, start=1):
+        keys = {"name": name, "op": name, "target": {"base": GEN2, "name": name}}
+        store(
+            own("y[é, j] = x[é, j] + b[j]", keys=keys, x=[64, 64 * n], b=[64 * n]), {"buffers": 1}
+        )
+    assert (
+        run_cpp(tmp_path, text("ascendc"), ["int_tiling::blockDim", "op_3x3_tiling::blockDim"])
+        == []
+    )
+    assert len(run_python(text("triton"))) == len(names)
+
+
+def test_namesakes_are_told_apart_by_what_differs():
+    for shape, target in (([512], GEN2), ([1024], GEN2), ([1024], "ascend910")):
+        store(library("relu", shape, target=target), {})
+    assert list(run_python(text("triton"))) == [
+        "relu_512_configs",
+        "relu_1024_ascend910b3_configs",
+        "relu_1024_ascend910_configs",
+    ]
+
+
+def test_the_commands(tmp_path):
+    file, out = tmp_path / "ops.json", tmp_path / "tiles.h"
+    file.write_text(json.dumps([RELU.to_dict(), MATMUL.to_dict()]))
+
+    def run(*arguments):
+        return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+
+    out.write_text("old")
+    store(MATMUL, SLICED)
+    refused = run("export", "dims", "--format", "catlass", "-o", out)
+    assert (refused.exit_code, out.read_text()) == (1, "old")
+    assert run("tune", file, "--for", "cutlass").exit_code == 2
+
+    tuned = run("tune", file, "--for", "CATLASS", "--trials", "2", "--json")
+    assert [one["name"] for one in json.loads(tuned.stdout)] == ["matmul"]
+    assert (tuned.exit_code, "skipped relu" in tuned.stderr) == (0, True)
+    assert run("export", "dims", "--format", "catlass", "-o", out).exit_code == 0
+    assert "matmul_tiling" in out.read_text()

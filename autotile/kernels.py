@@ -29,12 +29,14 @@ COMMENT_LEVELS = range(4)
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """All times are modelled."""
+    """Its cycles and its `time_us` are modelled."""
 
     workload: Workload = field(repr=False)
     dims: dict[str, int]
     dims_from: str
     program: Program = field(repr=False)
+    measured_time_us: float | None = field(default=None, kw_only=True)
+    """What a device gave for these dims, if they are a measured winner's."""
 
     @cached_property
     def _timing(self) -> Timing:

@@ -1,11 +1,12 @@
 """Compile a workload with the best dims that are known."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 from autotile.errors import DimsError, VerificationError
 from autotile.kernels import Kernel, build
-from autotile.store import Database, Key, Store, open_for_reading
+from autotile.store import Database, Key, Store, Winner, open_for_reading
 from autotile.workloads import Workload
 
 NEAREST_SHAPES = 16
@@ -32,20 +33,22 @@ def compile(
         if store is None:
             return compile_with(None, "heuristic", dump=dump)
         kernel = _first_usable(workload, store, compile_with)
-    # Built again, so that the dump shows none of the candidates that were turned down.
-    return compile_with(kernel.dims, kernel.dims_from, dump=dump) if dump else kernel
+    if dump:  # built again, to show none of the candidates that were turned down
+        compile_with(kernel.dims, kernel.dims_from, dump=dump)
+    return kernel
 
 
 def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., Kernel]) -> Kernel:
     key = Key.of(workload)
     refuted = store.refuted(key)
-    for dims, dims_from in _stored_dims(workload, key, store):
+    for winner, dims_from in _winners(workload, key, store):
         try:
-            kernel = compile_with(dims, dims_from)
+            kernel = compile_with(winner.dims, dims_from)
         except DimsError:
             continue
         if not any(trial.dims == kernel.dims for trial in refuted):
-            return kernel
+            is_measured = winner.key == key.measured
+            return replace(kernel, measured_time_us=winner.time_us) if is_measured else kernel
     kernel = compile_with(None, "heuristic")
     for trial in refuted:
         if trial.dims == kernel.dims:
@@ -56,10 +59,8 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
     return kernel
 
 
-def _stored_dims(
-    workload: Workload, key: Key, store: Store
-) -> Iterator[tuple[Mapping[str, int], str]]:
-    if winner := store.winner(key):
-        yield winner.dims, "tuned"
+def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winner, str]]:
+    if winner := store.ruling_winner(key):
+        yield winner, "tuned"
     for winner in store.nearest_winners(workload, NEAREST_SHAPES):
-        yield winner.dims, "nearest"
+        yield store.ruling_winner(winner.key) or winner, "nearest"

@@ -22,6 +22,8 @@ class Backend(abc.ABC):
     space: Table
     """Its heuristic is tried first, and is the baseline."""
     tile_knobs: Sequence[str]
+    is_ours = True
+    """A wrong kernel of ours is an error. Another compiler's is only a rejection."""
 
     @abc.abstractmethod
     def score(self, dims: Dims) -> Trial:
@@ -40,6 +42,9 @@ class GuidedBackend(Backend):
     """A backend whose trials are so dear that it chooses them itself, for the `auto` sampler."""
 
     @abc.abstractmethod
-    def propose(self, times: NDArray[np.float64]) -> Iterator[int]:
-        """Rows of the space to try. The caller fills in each one's time before it asks for the
-        next: NaN is untried, and infinite is rejected."""
+    def rounds(self, times: NDArray[np.float64]) -> Iterator[list[int]]:
+        """Rows of the space to try together, until no more are worth it. The caller fills in
+        their times before it asks for the next round: NaN is untried, and infinite is rejected."""
+
+    def prepare(self, candidates: Sequence[Dims]) -> None:
+        """These are about to be scored, so work on them may begin."""

@@ -49,21 +49,25 @@ class ProgressBar:
 
 
 def tuning_summary(workload: Workload, result: TuneResult) -> str:
-    used, size = result.memory["UB"], workload.target.memories["UB"]
+    used, size = result.memory.get("UB"), workload.target.memories["UB"]
+    memory = "" if used is None else f"  UB      {used:,} of {size:,} bytes ({used / size:.0%})\n"
+    dims = _dims(result.dims) or "AKG's own choice"
+    candidates = "candidates for AKG" if result.backend == "akg" else "legal tilings"
     proof = "; none is faster" if result.gap == 0 else ""
     return (
         f"{workload.name} on {workload.target.name}\n"
-        f"  dims    {_dims(result.dims)}\n"
+        f"  dims    {dims}\n"
         f"  time    {result.time_us:.2f} us {result.timing}, {_gain(result)}\n"
-        f"  UB      {used:,} of {size:,} bytes ({used / size:.0%})\n"
-        f"  trials  {result.trials:,} run now, of {result.space_size:,} legal tilings{proof}\n"
+        f"{memory}"
+        f"  trials  {result.trials:,} run now, of {result.space_size:,} {candidates}{proof}\n"
         f"  result  {VERIFIED[result.verified]}"
     )
 
 
 def kernel_summary(workload: Workload, kernel: Kernel) -> str:
+    measured = f"{kernel.measured_time_us:.2f} us measured, " if kernel.measured_time_us else ""
     return (
-        f"{workload.name} on {workload.target.name}: {kernel.time_us:.2f} us modelled, "
+        f"{workload.name} on {workload.target.name}: {measured}{kernel.time_us:.2f} us modelled, "
         f"with {kernel.dims_from} dims {_dims(kernel.dims)}"
     )
 
@@ -84,6 +88,7 @@ def kernel_fields(workload: Workload, kernel: Kernel) -> dict[str, object]:
         "cycles": kernel.cycles,
         "time_us": kernel.time_us,
         "timing": "modelled",
+        "measured_time_us": kernel.measured_time_us,
         "blocks": kernel.blocks,
         "memory": dict(kernel.memory),
         "source": kernel.source,
@@ -91,7 +96,7 @@ def kernel_fields(workload: Workload, kernel: Kernel) -> dict[str, object]:
 
 
 def _gain(result: TuneResult) -> str:
-    baseline = "AKG's own tiler" if result.backend == "akg" else "the heuristic"
+    baseline = "AKG's own choice" if result.backend == "akg" else "the heuristic"
     if result.baseline_time_us is None:
         return f"where {baseline} fails"
     return f"{result.baseline_time_us / result.time_us:.2f}x as fast as {baseline}"

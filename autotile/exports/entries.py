@@ -25,33 +25,47 @@ class Selection:
     """Workloads that were asked for, and have no current winner."""
     stale: int = 0
     """Winners left out: another compiler, model or target file chose them, or they are illegal."""
+    foreign: int = 0
+    """Winners left out because they are another backend's."""
 
 
 def select_winners(
-    db: Database, workloads: Sequence[Workload] | None = None, target: str | None = None
+    db: Database,
+    workloads: Sequence[Workload] | None = None,
+    target: str | None = None,
+    backend: str = "native",
 ) -> Selection:
-    """The current winners of `workloads`; without them, all that are for `target`, or for any."""
+    """The current winners of `workloads`; without them, all that are for `target`, or for any.
+
+    A workload's measured winner takes the place of its modelled one.
+    """
     fingerprint = resolve_target(target).fingerprint if target else None
     with open_for_reading(db, must_exist=True) as store:
         if store is None:
             return Selection(untuned=list(workloads or ()))
         if workloads is not None:
-            return _winners_of(workloads, store)
+            return _winners_of(workloads, store, backend)
         winners = store.winners()
     selection = Selection()
+    measured = {winner.key for winner in winners if winner.key.timing == "measured"}
     for winner in winners:
-        if fingerprint in (None, winner.key.target_digest):
-            if entry := _current_entry(winner):
-                selection.entries.append(entry)
-            else:
-                selection.stale += 1
+        key = winner.key
+        is_outranked = key not in measured and key.measured in measured
+        if is_outranked or fingerprint not in (None, key.target_digest):
+            continue
+        if key.backend != backend:
+            selection.foreign += 1
+        elif entry := _current_entry(winner):
+            selection.entries.append(entry)
+        else:
+            selection.stale += 1
     return selection
 
 
-def _winners_of(workloads: Sequence[Workload], store: Store) -> Selection:
+def _winners_of(workloads: Sequence[Workload], store: Store, backend: str) -> Selection:
     selection = Selection()
-    for key, workload in {Key.of(workload): workload for workload in workloads}.items():
-        winner = store.winner(key)
+    for key, workload in {Key.of(workload, backend): workload for workload in workloads}.items():
+        winner = store.ruling_winner(key)
         if winner and (entry := _current_entry(winner, workload)):
             selection.entries.append(entry)
         else:
@@ -62,8 +76,10 @@ def _winners_of(workloads: Sequence[Workload], store: Store) -> Selection:
 def _current_entry(winner: Winner, workload: Workload | None = None) -> Entry | None:
     try:
         workload = workload or Workload.from_dict(winner.document)
-        if Key.of(workload) != winner.key:
+        if Key.of(workload, winner.key.backend, winner.key.timing) != winner.key:
             return None
+        if winner.key.backend == "akg":
+            return Entry(workload, dict(winner.dims), winner)
         return Entry(workload, dict(build(workload, winner.dims).dims), winner)
     except InputError:
         return None

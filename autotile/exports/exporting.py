@@ -1,9 +1,11 @@
 """From a store to the text of an export."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from autotile.consumers import CONSUMERS, consumer_named
 from autotile.errors import InputError, suggest
+from autotile.exports.akg import as_akg
 from autotile.exports.entries import select_winners
 from autotile.exports.formats import FORMATS
 from autotile.exports.handover import Export, hand_over
@@ -17,17 +19,23 @@ def export_dims(
     workloads: Sequence[Workload] | None = None,
     target: str | None = None,
     renames: Mapping[str, str] | None = None,
+    merge: Path | None = None,
 ) -> Export:
     """The winners of `workloads`; without them, all that are for `target`, or for any."""
-    name, known = format_name.lower(), (*FORMATS, *CONSUMERS)
+    name, known = format_name.lower(), (*FORMATS, "akg", *CONSUMERS)
     if name not in known:
         raise InputError(f"unknown format {format_name!r}; {suggest(name, known)}")
     if renames and not (name in CONSUMERS and consumer_named(name).takes_renames):
         takers = " and ".join(one for one in CONSUMERS if consumer_named(one).takes_renames)
         raise InputError(f"--rename is for the formats {takers}")
+    if merge and name != "akg":
+        raise InputError("--merge is for the format akg")
 
-    selection = select_winners(db, workloads, target)
-    if name in CONSUMERS:
+    backend = "akg" if name == "akg" else "native"
+    selection = select_winners(db, workloads, target, backend)
+    if backend == "akg":
+        export = as_akg(selection.entries, merge)
+    elif name in CONSUMERS:
         export = hand_over(selection.entries, name, db, renames or {})
     else:
         export = Export(FORMATS[name](selection.entries))
@@ -35,8 +43,15 @@ def export_dims(
         export.notes.append(
             f"stale winners left out: {selection.stale}; tune their workloads again"
         )
+    how = " with --backend akg" if backend == "akg" else ""
+    if selection.foreign:
+        export.notes.append(
+            f"native winners left out: {selection.foreign}; AKG takes only those tuned{how}"
+            if backend == "akg"
+            else f"AKG's winners left out: {selection.foreign}; --format akg writes those"
+        )
     for workload in selection.untuned:
-        export.lacks(f"{workload.name} on {workload.target.name} has no winner; tune it first")
+        export.lacks(f"{workload.name} on {workload.target.name} has no winner; tune it first{how}")
     if selection.untuned and not selection.entries:
         export.text = None
     return export

@@ -1,14 +1,16 @@
 """Merging a JSON export, or another database's winners, into a store."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from autotile import fields
 from autotile.documents import read_documents
 from autotile.errors import InputError, suggest
 from autotile.kernels import build
-from autotile.store import Database, Key, Trial, open_for_reading, open_for_writing
+from autotile.store import Database, Key, Trial, Winner, open_for_reading, open_for_writing
 from autotile.workloads import Workload
 
 ENTRY_KEYS = ("workload", "dims", "time_us", "baseline_time_us", "timing", "verified")
@@ -27,15 +29,17 @@ class ImportSummary:
 
 class _Candidate(NamedTuple):
     workload: Workload
+    key: Key
     trial: Trial
-    baseline_time_us: float
+    baseline_time_us: float | None
 
 
 def import_dims(source: str, db: Database = None, target: str | None = None) -> ImportSummary:
     """Offer each entry of `source` as a winner, all in one transaction.
 
     Entries are compiled and timed here first: a time from elsewhere may be another model's.
-    `target` overrides their own.
+    `target` overrides their own. A device's time, or AKG's dims, are taken as they are, but only
+    for the target that they were found on.
     """
     if _is_database(source):
         candidates, skipped = _from_database(source, target)
@@ -43,8 +47,8 @@ def import_dims(source: str, db: Database = None, target: str | None = None) -> 
         candidates, skipped = _from_export(source, target), 0
     with open_for_writing(db) as store, store.transaction():
         imported = sum(
-            store.offer_winner(store.open_study(Key.of(workload), workload), trial, baseline)
-            for workload, trial, baseline in candidates
+            store.offer_winner(store.open_study(key, workload), trial, baseline)
+            for workload, key, trial, baseline in candidates
         )
     return ImportSummary(imported, len(candidates) - imported, skipped)
 
@@ -66,10 +70,36 @@ def _from_database(source: str, target: str | None) -> tuple[list[_Candidate], i
     candidates, skipped = [], 0
     for winner in winners:
         try:
-            candidates.append(_score(winner.document, winner.dims, target))
+            candidates.append(_from_winner(winner, target))
         except InputError:
             skipped += 1
     return candidates, skipped
+
+
+def _from_winner(winner: Winner, target: str | None) -> _Candidate:
+    workload, key = Workload.from_dict(winner.document, target=target), winner.key
+    if key != Key.of(workload) and key == Key.of(workload, key.backend, key.timing):
+        trial = Trial(winner.dims, winner.time_us, verified=winner.verified)
+        return _Candidate(workload, key, trial, winner.baseline_time_us)
+    if key.backend != "native":
+        raise InputError("only AKG can time its dims again")
+    return _score(winner.document, winner.dims, target)
+
+
+def _from_entry(entry: Any, target: str | None) -> _Candidate:
+    document, dims = _workload_and_dims(entry)
+    scored = _score(document, dims, target)
+    if entry.get("timing") != "measured" or Key.of(Workload.from_dict(document)) != scored.key:
+        return scored
+    trial = Trial(scored.trial.dims, fields.entry(entry, "time_us", _read_time))
+    baseline_time_us = fields.optional(entry, "baseline_time_us", _read_time, None)
+    return _Candidate(scored.workload, scored.key.measured, trial, baseline_time_us)
+
+
+def _read_time(value: object) -> float:
+    if not 0 < (time_us := fields.number(value)) < math.inf:
+        raise fields.expected("a positive time", value)
+    return time_us
 
 
 def _from_export(source: str, target: str | None) -> list[_Candidate]:
@@ -84,7 +114,7 @@ def _from_export(source: str, target: str | None) -> list[_Candidate]:
     candidates = []
     for number, entry in enumerate(entries, start=1):
         try:
-            candidates.append(_score(*_workload_and_dims(entry), target))
+            candidates.append(_from_entry(entry, target))
         except InputError as error:
             raise InputError(f"{source}, entry {number}: {error}") from error
     return candidates
@@ -105,4 +135,6 @@ def _workload_and_dims(entry: object) -> tuple[dict[str, object], dict[str, int]
 def _score(document: dict[str, object], dims: Mapping[str, int], target: str | None) -> _Candidate:
     workload = Workload.from_dict(document, target=target)
     kernel = build(workload, dims)
-    return _Candidate(workload, Trial(kernel.dims, kernel.time_us), build(workload).time_us)
+    return _Candidate(
+        workload, Key.of(workload), Trial(kernel.dims, kernel.time_us), build(workload).time_us
+    )

@@ -64,6 +64,10 @@ class Store:
     def winner(self, key: Key) -> Winner | None:
         return next(map(_winner, self._rows(_WINNER_BY_KEY, key._asdict())), None)
 
+    def ruling_winner(self, key: Key) -> Winner | None:
+        """A measured winner outranks a modelled one, whatever their times."""
+        return self.winner(key.measured) or self.winner(key)
+
     def winners(self) -> list[Winner]:
         """Every study's winner, whichever versions of the compiler and the model chose it."""
         return [_winner(row) for row in self._rows(_WINNERS)]
@@ -129,6 +133,12 @@ class Store:
         if rows:
             with self.transaction():
                 self.connection.execute(self._insert(trials).on_conflict_do_nothing(), rows)
+
+    def forget_failures(self, study: int) -> None:
+        """Drop the trials that gave no time, so that they can be run again."""
+        failed = (trials.c.study_id == study) & trials.c.time_us.is_(None)
+        with self.transaction():
+            self.connection.execute(trials.delete().where(failed))
 
     def offer_winner(self, study: int, trial: Trial, baseline_time_us: float | None) -> bool:
         """Make `trial` the winner, and say so, unless it is rejected or the winner is as fast."""

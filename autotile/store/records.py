@@ -13,6 +13,7 @@ from autotile.workloads import Workload
 Verified = Literal["full", "sampled", "off", "failed"]
 
 AKG_RELEASE = "1.10.0"
+_GRAPH_LABELS = ("op", "id", "composite_graph")
 
 
 class Key(NamedTuple):
@@ -28,14 +29,23 @@ class Key(NamedTuple):
     @classmethod
     def of(cls, workload: Workload, backend: str = "native", timing: str = "modelled") -> Self:
         """The key of today's compiler and model. A measured time owes nothing to the model."""
+        identity = workload.identity()
+        if backend == "akg" and (graph := workload.akg_graph):
+            # Two graphs that compute the same can still get other loops from AKG.
+            identity["graph"] = {part: graph[part] for part in graph if part not in _GRAPH_LABELS}
         return cls(
-            workload_digest=digest(workload.identity()),
+            workload_digest=digest(identity),
             target_digest=workload.target.fingerprint,
             backend=backend,
             timing=timing,
             compiler_version=AKG_RELEASE if backend == "akg" else str(COMPILER_VERSION),
             model_version=str(COST_MODEL_VERSION) if timing == "modelled" else "",
         )
+
+    @property
+    def measured(self) -> Self:
+        """The key of the same kernels, timed on a device."""
+        return self._replace(timing="measured", model_version="")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from autotile.tuning.remote import Finished, Scored, Step, tune_copy
 from autotile.tuning.seeds import open_seeded
 from autotile.tuning.settings import Settings
 from autotile.tuning.studies import Progress
-from autotile.tuning.tuner import Failure, Outcome, quietly, try_tuning
+from autotile.tuning.tuner import Failure, Outcome, check_backend, quietly, try_tuning
 from autotile.workers import Lost, Processes, Send, Workers, cluster_at
 from autotile.workloads import Workload
 
@@ -29,9 +29,14 @@ def tune_each(
     have finished, so the winners are the same with any number of workers.
     """
     with _workers(settings, len(workloads)) as workers:
-        _check_spaces(workloads, workers)
+        for workload in workloads:
+            check_backend(workload, settings)
+        if settings.backend == "native":
+            _check_spaces(workloads, workers)
         with open_for_writing(db) as store:
-            studies = [open_seeded(store, Key.of(each), each) for each in workloads]
+            studies = [
+                open_seeded(store, Key.of(each, settings.backend), each) for each in workloads
+            ]
             outcomes = (
                 _in_order(_share_out(workloads, studies, store, settings, progress, workers))
                 if workers
@@ -43,7 +48,10 @@ def tune_each(
 def _workers(settings: Settings, workloads: int) -> AbstractContextManager[Workers | None]:
     if settings.scheduler is not None:
         return cluster_at(settings.scheduler)
-    return closing(Processes(settings.jobs)) if min(settings.jobs, workloads) > 1 else nullcontext()
+    # AKG's processes share the trials of one workload, and a card times one kernel at a time.
+    is_shared = settings.backend == "native" and settings.measure is None
+    jobs = settings.processes if is_shared else 1
+    return closing(Processes(jobs)) if min(jobs, workloads) > 1 else nullcontext()
 
 
 def _check_spaces(workloads: Sequence[Workload], workers: Workers | None) -> None:
@@ -83,7 +91,12 @@ def _share_out(
         positions[study].append(position)
     groups = [[workloads[position] for position in group] for group in positions.values()]
     tasks = [
-        partial(tune_copy, group, Snapshot.of(store, Key.of(group[0]), group[0]), settings)
+        partial(
+            tune_copy,
+            group,
+            Snapshot.of(store, Key.of(group[0], settings.backend), group[0]),
+            settings,
+        )
         for group in groups
     ]
     unfinished = dict(enumerate(positions))

@@ -36,7 +36,7 @@ def tune_copy(
     workloads: Sequence[Workload], study: Snapshot, settings: Settings, send: Send
 ) -> Finished:
     """The workloads share the study, so each builds on the trials of those before it."""
-    if Key.of(workloads[0]) != study.key:
+    if Key.of(workloads[0], settings.backend) != study.key:
         raise AutotileError(
             "a worker has another compiler, cost model or target file than this machine; "
             "install the same release of autotile on both"

@@ -54,6 +54,10 @@ class LegalSampler(BaseSampler):
         by proposing the same rows again.
         """
 
+    def is_finished(self) -> bool:
+        """Asked before each trial: whether nothing more is worth trying."""
+        return False
+
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         self._rows = self._rows or itertools.chain(self._start, self.propose(study))
         self.row = next(row for row in self._rows if math.isnan(self._times[row]))

@@ -21,6 +21,8 @@ def search(
     """
     study = _quiet_study(sampler)
     for _ in range(budget):
+        if sampler.is_finished():
+            return
         running = study.ask(sampler.distributions)
         trial = stored.get(sampler.row) or score(space[sampler.row])
         if trial.time_us is None:

@@ -2,14 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from autotile.backends import Backend
+from autotile.backends import Backend, GuidedBackend
 from autotile.errors import VerificationError
 from autotile.spaces import Table
 from autotile.store import Store, Trial, Verified
+from autotile.tuning.guided import Guided
 from autotile.tuning.samplers import SAMPLERS, LegalSampler
 from autotile.tuning.search import search
 from autotile.tuning.seeds import open_seeded
@@ -36,7 +37,7 @@ class TuneResult:
     """How far above the space's best time the winner can be; None if that is unknown."""
     verified: Verified
     memory: dict[str, int]
-    """Peak bytes in each on-chip memory."""
+    """Peak bytes in each on-chip memory; empty for AKG's kernels."""
     space_size: int
     backend: str = "native"
     timing: str = "modelled"
@@ -46,20 +47,21 @@ class TuneResult:
 def run_study(backend: Backend, store: Store, settings: Settings, progress: Progress) -> TuneResult:
     workload, key, space = backend.workload, backend.key, backend.space
     study = open_seeded(store, key, workload)
+    stored = _by_row(store.trials(key), space)
+    # Where nothing worked, the fault may have been a command's or a card's, and mended since.
+    if settings.retry or all(trial.time_us is None for trial in stored.values()):
+        store.forget_failures(study)
+        stored = {row: trial for row, trial in stored.items() if trial.time_us is not None}
     budget = min(settings.trials, len(space))
-    sampler = _sampler(backend, settings, budget, store.seeds(study))
-    steps = search(space, sampler, budget, backend.score, _by_row(store.trials(key), space))
+    seeds = [*map(space.nearest, store.seeds(study))]
+    steps = search(
+        space, _sampler(backend, settings, budget, seeds, stored), budget, backend.score, stored
+    )
     ran = _record(store, study, steps, partial(progress, workload, budget))
 
     tried = _by_row(store.trials(key), space)
-    best, baseline = _fastest(tried.values()), tried[space.index(space.heuristic)]
-    dims = space[space.index(best.dims)]
-    if settings.verify and best.verified == "off":
-        try:
-            best = replace(best, verified=backend.verify(dims))
-        except VerificationError as error:
-            store.refute(study, dims, str(error))
-            raise
+    best = _winner(backend, store, study, [*tried.values()], settings.verify)
+    baseline, dims = tried[space.index(space.heuristic)], space[space.index(best.dims)]
     store.offer_winner(study, best, baseline.time_us)
     assert best.time_us is not None
     return TuneResult(
@@ -77,11 +79,17 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
 
 
 def _sampler(
-    backend: Backend, settings: Settings, budget: int, seeds: Iterable[Mapping[str, int]]
+    backend: Backend,
+    settings: Settings,
+    budget: int,
+    seeds: Sequence[Mapping[str, int]],
+    stored: Mapping[int, Trial],
 ) -> LegalSampler:
+    if isinstance(backend, GuidedBackend) and settings.sampler == "auto":
+        return Guided(backend, seeds, budget, stored)
     space = backend.space
     name = "grid" if budget == len(space) else settings.sampler
-    return SAMPLERS[name](space, backend.tile_knobs, settings.seed, [*map(space.nearest, seeds)])
+    return SAMPLERS[name](space, backend.tile_knobs, settings.seed, seeds)
 
 
 def _by_row(trials: Iterable[Trial], space: Table) -> Mapping[int, Trial]:
@@ -107,9 +115,18 @@ def _record(
     return len(new)
 
 
-def _fastest(trials: Iterable[Trial]) -> Trial:
+def _winner(backend: Backend, store: Store, study: int, trials: list[Trial], verify: bool) -> Trial:
     """The fastest trial not known to be wrong, and the earliest among equals."""
-    accepted = [trial for trial in trials if trial.rejection is None]
-    if not accepted:
-        raise VerificationError("every trial in this space was rejected, or gave a wrong result")
-    return min(accepted, key=lambda trial: trial.time_us or math.inf)
+    reasons = [trial.rejection for trial in trials if trial.rejection]
+    accepted = (trial for trial in trials if trial.rejection is None)
+    for trial in sorted(accepted, key=lambda trial: trial.time_us or math.inf):
+        if not verify or trial.verified != "off":
+            return trial
+        try:
+            return replace(trial, verified=backend.verify(trial.dims))
+        except VerificationError as error:
+            store.refute(study, trial.dims, str(error))
+            if backend.is_ours:
+                raise
+            reasons.insert(0, str(error))
+    raise VerificationError(f"all {len(trials)} trials were rejected, such as: {reasons[0]}")

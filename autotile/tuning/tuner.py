@@ -1,9 +1,15 @@
 """Tune one workload, on the backend that the settings ask for."""
 
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
-from autotile.backends import Native
-from autotile.errors import AutotileError, StoreError
+from autotile.akg.compiler import Compiler
+from autotile.akg.graphs import fused_graph
+from autotile.akg.installation import Installation
+from autotile.backends import Akg, Device, Native
+from autotile.backends.command import parse_command
+from autotile.errors import AutotileError, InputError, StoreError
 from autotile.store import Database, Store, open_for_writing
 from autotile.tuning.settings import Settings
 from autotile.tuning.studies import Progress, TuneResult, run_study
@@ -31,24 +37,52 @@ def tune(
     verify: bool = True,
     *,
     consumer: str | None = None,
+    backend: str = "native",
+    measure: str | Sequence[str] | None = None,
+    shortlist: int = Settings.shortlist,
     progress: Progress = quietly,
 ) -> TuneResult:
     """Find the fastest dims in the workload's space, with at most `trials` candidates.
 
     Trials already in `db` are not run again. The winner is executed against the reference, and
     then stored unless a faster one is there. With a `consumer`, such as "triton", only dims that
-    obey its rules are tried.
+    obey its rules are tried. `backend="akg"` tunes for that compiler. With `measure`, that command
+    then times a `shortlist` of candidates on a device, and the fastest there wins.
     """
     workload = replace(workload, consumer=consumer or workload.consumer)
-    return tune_with(workload, db, Settings(trials, seed, sampler, verify), progress)
+    settings = Settings(
+        trials, seed, sampler, verify, backend=backend, measure=measure, shortlist=shortlist
+    )
+    return tune_with(workload, db, settings, progress)
 
 
 def tune_with(
     workload: Workload, db: Database | Store, settings: Settings, progress: Progress = quietly
 ) -> TuneResult:
-    backend = Native(workload)
+    check_backend(workload, settings)
+    if settings.backend == "akg":
+        compiler = Compiler(Installation.of_user(), settings.processes, settings.limit_s)
+        with closing(compiler), open_for_writing(db) as store:
+            return run_study(Akg(workload, compiler, settings.trials), store, settings, progress)
+    native = Native(workload)
     with open_for_writing(db) as store:
-        return run_study(backend, store, settings, progress)
+        modelled = run_study(native, store, settings, progress)
+        if settings.measure is None:
+            return modelled
+        command = parse_command(settings.measure)
+        device = Device(native, store.trials(native.key), command, settings.limit_s)
+        on_device = replace(settings, trials=settings.shortlist, sampler="auto")
+        return run_study(device, store, on_device, progress)
+
+
+def check_backend(workload: Workload, settings: Settings) -> None:
+    """Refuse a workload that the backend cannot take."""
+    if settings.backend == "akg":
+        fused_graph(workload)
+        if settings.scheduler is None:
+            Installation.of_user().require()
+    if settings.measure is not None and workload.range:
+        raise InputError(f"{workload.origin}: --measure times fixed sizes, and this has `ranges`")
 
 
 def try_tuning(workload: Workload, store: Store, settings: Settings, progress: Progress) -> Outcome:

@@ -1,9 +1,9 @@
-"""`autotile export dims` and `autotile import dims`."""
+"""`autotile export dims`, `autotile export records` and `autotile import dims`."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +13,10 @@ from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.consumers import CONSUMERS
 from autotile.errors import InputError
 
-FORMAT_NAMES = ["python", "json", "csv", *CONSUMERS]
+if TYPE_CHECKING:
+    from autotile.exports.handover import Export
+
+FORMAT_NAMES = ["python", "json", "csv", "akg", *CONSUMERS]
 
 export_app = typer.Typer(no_args_is_help=True, help="Hand stored results on.")
 import_app = typer.Typer(no_args_is_help=True, help="Take results in.")
@@ -44,6 +47,10 @@ def write_dims(
             help="Your kernel's name for a config's key; OLD= drops it.",
         ),
     ] = None,
+    merge: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="For akg: a repository.json whose entries to keep."),
+    ] = None,
     output: Output = None,
     dim: Dim = None,
     dtype: Dtype = None,
@@ -55,13 +62,37 @@ def write_dims(
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
     """Write the winners: all of them, or those of FILE."""
-    from autotile.exports import export_dims, parse_renames, write_atomically
+    from autotile.exports import export_dims, parse_renames
 
     if as_json and format_name not in (None, "json"):
         raise InputError(f"--json contradicts --format {format_name}")
     name = "json" if as_json else format_name or "python"
     workloads = read_files(files, target, dim, dtype).workloads if files else None
-    export = export_dims(name, db, workloads, target, parse_renames(renames or ()))
+    _deliver(export_dims(name, db, workloads, target, parse_renames(renames or ()), merge), output)
+
+
+@export_app.command("records")
+@no_tracebacks()
+def write_records(
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE", help="Only these files' workloads.")
+    ] = None,
+    output: Output = None,
+    dim: Dim = None,
+    dtype: Dtype = None,
+    db: Db = None,
+    target: Target = None,
+) -> None:
+    """Write the times that a device gave, as the JSON lines that `calibrate` reads."""
+    from autotile.exports import export_records
+
+    workloads = read_files(files, target, dim, dtype).workloads if files else None
+    _deliver(export_records(db, workloads, target), output)
+
+
+def _deliver(export: "Export", output: Path | None) -> None:
+    from autotile.exports import write_atomically
+
     for note in export.notes:
         complain(note)
     if export.text is not None:

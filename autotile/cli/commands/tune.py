@@ -28,6 +28,18 @@ def tune(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Tune on this Dask scheduler's workers.")
     ] = None,
+    backend: Annotated[
+        str, typer.Option(metavar="B", help="The compiler to tune for: native or akg.")
+    ] = "native",
+    measure: Annotated[
+        str | None, typer.Option(metavar="CMD", help="Let this command time the best on a card.")
+    ] = None,
+    shortlist: Annotated[int, typer.Option(metavar="N", help="The most that CMD times.")] = 12,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="For each run of AKG or CMD.  [default: 120 or 600]"),
+    ] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Run failed trials again.")] = False,
     dim: Dim = None,
     dtype: Dtype = None,
     db: Db = None,
@@ -42,9 +54,20 @@ def tune(
     from autotile.workers import usable_cores
 
     loaded = read_files(files, target, dim, dtype)
-    if jobs is None:
-        jobs = usable_cores() if loaded.models and not scheduler else 1
-    settings = Settings(trials, seed, sampler, jobs=jobs, scheduler=scheduler)
+    if jobs is None and loaded.models and not scheduler:
+        jobs = usable_cores()
+    settings = Settings(
+        trials,
+        seed,
+        sampler,
+        jobs=jobs,
+        scheduler=scheduler,
+        backend=backend,
+        measure=measure,
+        shortlist=shortlist,
+        time_limit=time_limit,
+        retry=retry,
+    )
     workloads = for_consumer(loaded.workloads, consumer, skip=complain)
     outcomes, bar = [], display.ProgressBar()
     try:

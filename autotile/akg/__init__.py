@@ -1,0 +1,1 @@
+"""Huawei's AKG compiler: fetching it, running it, and its file formats."""

@@ -1,0 +1,159 @@
+"""A trial hands dims to the real AKG, and times the CCE that comes back."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotile.akg.compiler import Compiled, Compiler
+from autotile.akg.graphs import fused_graph
+from autotile.akg.loops import read_loops, read_peelings
+from autotile.akg.repository import look_up
+from autotile.backends.akg.space import AkgSpace, Candidate
+from autotile.backends.akg.tilings import Tiling, loop_tilings, own_tiling, peeled_tilings
+from autotile.backends.backend import Dims, GuidedBackend
+from autotile.backends.surrogate import Floats, most_promising
+from autotile.errors import InputError
+from autotile.foreign import ForeignKernel, read_cce
+from autotile.store import Key, Trial, Verified
+from autotile.store.records import canonical_json
+from autotile.verification.foreign import verify_foreign
+from autotile.workloads import Workload
+
+# AKG's build attributes that changed a kernel's time on its own sample graphs.
+FUSION_SWITCHES = ({"enable_auto_inline": 1}, {"pragma_disable_loop_fusion": 1})
+ORDER_SWITCHES = ({"pragma_keep_outer_band_order": 1}, {"pragma_sink_last_axis": 0})
+"""Each of these four gives other loops. All but the first matter where cores stand idle."""
+CODE_SWITCHES: tuple[Dims, ...] = ({}, {"enable_quadruple_buffer": 1})
+
+ROUND = 3
+"""Trials chosen together, to run side by side. It is fixed, so that no winner depends on --jobs."""
+
+PATIENCE, GAIN = 24, 1.01
+"""The search ends once that many trials in a row have not gained that much."""
+
+
+class Akg(GuidedBackend):
+    """It surveys only the schedules that `trials` leaves room to try."""
+
+    space: AkgSpace
+    is_ours = False
+
+    def __init__(self, workload: Workload, compiler: Compiler, trials: int) -> None:
+        self.workload, self.key = workload, Key.of(workload, "akg")
+        self._graph, self._compiler = fused_graph(workload), compiler
+        self._answers: dict[str, Future[Compiled]] = {}
+        self._trials: dict[str, Trial] = {}
+        shipped = look_up(self._graph, json.loads(compiler.installation.repository.read_bytes()))
+        self._shipped = shipped
+        self._reschedules: list[Dims] = []
+        if "buffer_stitch" in self._graph:
+            # AKG has no tiler for the pieces of such a graph. It takes them from its table.
+            self.space = AkgSpace([Candidate(shipped, shipped), *self._peelings()])
+        else:
+            self._reschedules = self._switches_worth_trying()[: max(trials - ROUND - 1, 0)]
+            self.prepare(self._reschedules)
+            schedules = enumerate([{}, *self._reschedules])
+            tilings = (candidate for pair in schedules for candidate in self._schedule(*pair))
+            self.space = AkgSpace([*tilings, Candidate(shipped, shipped)])
+        self.tile_knobs = self.space.tile_knobs
+
+    def rounds(self, times: Floats) -> Iterator[list[int]]:
+        space = self.space
+        plain = np.where(space.schedules == 0, space.estimates, math.inf)
+        yield [space.index(self._shipped), *most_promising(space.places, plain, times, ROUND - 1)]
+        yield list(map(space.index, self._reschedules))
+        record, since = math.inf, 0
+        while since < PATIENCE:
+            estimates = np.where(self._cannot_fit(times), math.inf, space.estimates)
+            if not (rows := most_promising(space.places, estimates, times, ROUND)):
+                return
+            yield rows
+            best = float(np.nanmin(times))
+            record, since = (best, 0) if best * GAIN < record else (record, since + len(rows))
+
+    def prepare(self, candidates: Sequence[Dims]) -> None:
+        for dims in candidates:
+            if (key := canonical_json(dims)) not in self._answers:
+                self._answers[key] = self._compiler.start(self._graph, dims)
+
+    def score(self, dims: Dims) -> Trial:
+        if (key := canonical_json(dims)) not in self._trials:
+            try:
+                self._trials[key] = Trial(dims, self.kernel(dims).time_us)
+            except InputError as error:
+                self._trials[key] = Trial(dims, rejection=str(error))
+        return self._trials[key]
+
+    def verify(self, dims: Dims) -> Verified:
+        verify_foreign(self.workload, self.kernel(dims).program)
+        return "full"
+
+    def memory(self, dims: Dims) -> dict[str, int]:
+        return {}  # AKG's source says where each buffer starts, but not how long it is
+
+    def kernel(self, dims: Dims) -> ForeignKernel:
+        compiled, workload = self._compiled(dims), self.workload
+        if compiled.failure:
+            raise InputError(compiled.failure)
+        try:
+            return read_cce(compiled.source, workload.target, compiled.blocks, cache=workload.cache)
+        except InputError as error:
+            raise InputError(f"AKG's kernel cannot be timed: {error}") from error
+
+    def _compiled(self, dims: Dims) -> Compiled:
+        self.prepare([dims])
+        return self._answers[canonical_json(dims)].result()
+
+    def _switches_worth_trying(self) -> list[Dims]:
+        own = self._compiled({})
+        if any(loop.cube_role for loop in read_loops(own.survey)):
+            return []
+        fusions = FUSION_SWITCHES if len(self._graph["op_desc"]) > 1 else ()
+        has_idle_cores = own.blocks <= self.workload.target.cores // 2
+        return [*fusions, *ORDER_SWITCHES] if has_idle_cores else [*fusions[:1]]
+
+    def _schedule(self, number: int, switches: Dims) -> Iterator[Candidate]:
+        """The tiler's choice under these switches, and the other tilings of the same loops."""
+        compiled, time_us = self._compiled(switches), self.score(switches).time_us
+        loops = read_loops(compiled.survey)
+        is_a_repeat = number > 0 and compiled.source == self._compiled({}).source
+        if not loops or (is_a_repeat and compiled.source):
+            yield Candidate(switches, switches)
+            return
+        own = own_tiling(self.workload, loops)
+        # Where the tiler failed, the plain schedule lends its scale, less a margin for the doubt.
+        scale = time_us or 2 * (self.score({}).time_us or own.cycles)
+        yield _candidate(own, switches, number, scale / own.cycles, tiled_by_akg=True)
+        for tiling in loop_tilings(self.workload, loops):
+            for code in CODE_SWITCHES:
+                if code or tiling.dims != own.dims:
+                    yield _candidate(tiling, {**switches, **code}, number, scale / own.cycles)
+
+    def _peelings(self) -> Iterator[Candidate]:
+        yield Candidate({}, {})
+        for tiling in peeled_tilings(self.workload, read_peelings(self._compiled({}).survey)):
+            for code in CODE_SWITCHES:
+                yield _candidate(tiling, code, 0, 1 / self.workload.target.clock_mhz)
+
+    def _cannot_fit(self, times: Floats) -> NDArray[np.bool_]:
+        """The untried tiles that are as large as one that failed, where none that large passed."""
+        space, ruled_out = self.space, np.zeros(len(times), bool)
+        for schedule in np.unique(space.schedules):
+            own = space.schedules == schedule
+            passed = space.volumes[own & np.isfinite(times)].max(initial=0)
+            failed = space.volumes[own & np.isinf(times) & (space.volumes > passed)]
+            if len(failed):
+                ruled_out |= own & (space.volumes >= failed.min())
+        return ruled_out & np.isnan(times)
+
+
+def _candidate(
+    tiling: Tiling, switches: Dims, schedule: int, us_per_cycle: float, tiled_by_akg: bool = False
+) -> Candidate:
+    tiles = {**tiling.dims, **switches}
+    dims, estimate_us = switches if tiled_by_akg else tiles, tiling.cycles * us_per_cycle
+    return Candidate(dims, tiles, schedule, estimate_us, tiling.volume, tiling.ragged)

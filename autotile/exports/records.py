@@ -1,0 +1,31 @@
+"""Measured trials, as the records that `autotile calibrate` reads."""
+
+import json
+from collections.abc import Sequence
+
+from autotile.exports.entries import select_winners
+from autotile.exports.handover import Export
+from autotile.store import Database, open_for_reading
+from autotile.workloads import Workload
+
+
+def export_records(
+    db: Database = None, workloads: Sequence[Workload] | None = None, target: str | None = None
+) -> Export:
+    """A line of JSON for each time that a device gave for a kernel of today's compiler."""
+    entries = select_winners(db, workloads, target).entries
+    measured = [entry for entry in entries if entry.winner.key.timing == "measured"]
+    export, lines = Export(None), []
+    with open_for_reading(db, must_exist=True) as store:
+        for entry in measured:
+            assert store
+            labels = {"workload": entry.workload.to_dict(), "timing": "measured"}
+            lines += [
+                json.dumps(labels | {"dims": trial.dims, "time_us": trial.time_us}) + "\n"
+                for trial in store.trials(entry.winner.key)
+                if trial.rejection is None
+            ]
+    export.text = "".join(lines) or None
+    if not lines:
+        export.lacks("no measured trials were found; `autotile tune --measure CMD` makes them")
+    return export

@@ -50,7 +50,7 @@ def open_for_reading(db: Database, *, must_exist: bool = False) -> Iterator[Stor
         yield None
         return
     with _connect(location, writing=False) as connection:
-        revision = _revision(connection, location)
+        revision = _known_revision(connection) or _revision(connection, location)
         if revision in REVISIONS[:-1]:
             raise StoreError(f"{location} is from an older release; `autotile tune` upgrades it")
         yield Store(connection) if revision else None
@@ -75,6 +75,16 @@ def _connect(location: Location, *, writing: bool) -> Iterator[sa.Connection]:
         raise NotAStoreError(
             f"{location} is damaged: a row cannot be read ({error.msg})"
         ) from error
+
+
+def _known_revision(connection: sa.Connection) -> str | None:
+    """A short cut for look-ups, past listing the tables."""
+    try:
+        revision: str | None = connection.scalar(_SELECT_REVISION)
+    except sa.exc.DatabaseError:
+        connection.rollback()
+        return None
+    return revision if revision in REVISIONS else None
 
 
 def _revision(connection: sa.Connection, location: Location) -> str | None:

@@ -39,12 +39,13 @@ _WINNER_BY_KEY = _WINNERS.where(_matching(*KEY_COLUMNS))
 _WINNERS_OF_WORKLOAD = _WINNERS.where(_matching("workload_digest", "backend"))
 _STUDY_BY_KEY = sa.select(studies.c.id).where(_matching(*KEY_COLUMNS))
 _WINNER_BY_STUDY = _WINNERS.where(_matching("id", *KEY_COLUMNS[1:]))
-_FAMILY = sa.select(studies.c.id, studies.c.place).join(winners).where(_matching("family_digest"))
+_PLACE = winners.c.place
+_FAMILY = sa.select(winners.c.study_id, _PLACE).where(
+    winners.c.family_digest == sa.bindparam("family_digest")
+)
 _EACH_SIDE = (
-    _FAMILY.where(studies.c.place >= sa.bindparam("place")).order_by(studies.c.place).limit(WINDOW),
-    _FAMILY.where(studies.c.place < sa.bindparam("place"))
-    .order_by(studies.c.place.desc())
-    .limit(WINDOW),
+    _FAMILY.where(sa.bindparam("place") <= _PLACE).order_by(_PLACE).limit(WINDOW),
+    _FAMILY.where(sa.bindparam("place") > _PLACE).order_by(_PLACE.desc()).limit(WINDOW),
 )
 _TRIALS_BY_KEY = (
     sa.select(trials).join(studies).where(_matching(*KEY_COLUMNS)).order_by(trials.c.id)
@@ -86,7 +87,7 @@ class Store:
         found = (
             _winner(row)
             for index in nearest_first([place for _, place in around], here["place"])
-            for row in self._rows(_WINNER_BY_STUDY, key._asdict() | {"id": around[index].id})
+            for row in self._rows(_WINNER_BY_STUDY, key._asdict() | {"id": around[index].study_id})
         )
         return islice((winner for winner in found if winner.key != key), limit)
 
@@ -172,7 +173,10 @@ class Store:
                 trials.c.id,
                 trials.c.time_us,
                 sa.literal(baseline_time_us, sa.Double),
+                studies.c.family_digest,
+                studies.c.place,
             )
+            .join_from(trials, studies)
             .where(among)
             .order_by(trials.c.time_us, trials.c.id)
             .limit(1)

@@ -34,7 +34,6 @@ studies = sa.Table(
     sa.Column("target", sa.Text, nullable=False),
     sa.Column("workload", sa.JSON, nullable=False),
     sa.UniqueConstraint(*KEY_COLUMNS, name="one_study_per_key"),
-    sa.Index("studies_by_family", "family_digest", "place"),
 )
 
 trials = sa.Table(
@@ -57,4 +56,8 @@ winners = sa.Table(
     # The trial's time again, so that one statement can replace a winner only by a faster one.
     sa.Column("time_us", sa.Double, nullable=False),
     sa.Column("baseline_time_us", sa.Double),
+    # The study's again, so that a look-up reads one stretch of one index.
+    sa.Column("family_digest", sa.Text, nullable=False),
+    sa.Column("place", sa.LargeBinary, nullable=False),
+    sa.Index("winners_by_place", "family_digest", "place"),
 )

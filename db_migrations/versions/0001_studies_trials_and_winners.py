@@ -34,7 +34,6 @@ def upgrade() -> None:
             name="one_study_per_key",
         ),
     )
-    op.create_index("studies_by_family", "studies", ["family_digest", "place"])
     op.create_table(
         "trials",
         sa.Column("id", sa.Integer, primary_key=True),
@@ -51,4 +50,7 @@ def upgrade() -> None:
         sa.Column("trial_id", sa.Integer, sa.ForeignKey("trials.id"), nullable=False),
         sa.Column("time_us", sa.Double, nullable=False),
         sa.Column("baseline_time_us", sa.Double),
+        sa.Column("family_digest", sa.Text, nullable=False),
+        sa.Column("place", sa.LargeBinary, nullable=False),
     )
+    op.create_index("winners_by_place", "winners", ["family_digest", "place"])

@@ -1,0 +1,36 @@
+"""What a trial costs, and how that grows with a tensor 100 times larger.
+
+A trial compiles random legal dims and times them on the model. Figures are CPU time.
+"""
+
+import argparse
+import time
+
+from cases import CASES
+
+import autotile
+
+
+def trial_ms(document: dict[str, object], count: int) -> float:
+    workload = autotile.Workload.from_dict(document)
+    candidates = autotile.space(workload).sample(count)
+    start = time.process_time()
+    for dims in candidates:
+        assert autotile.compile(workload, dims=dims).time_us > 0
+    return (time.process_time() - start) * 1000 / len(candidates)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=60, help="for each workload and size")
+    parser.add_argument("--only", default="", metavar="WORD", help="workloads with this name")
+    options = parser.parse_args()
+    print("| workload | mean trial, ms | 100 times larger, ms | ratio |\n|---|--:|--:|--:|")
+    for name, case in CASES.items():
+        if options.only in name:
+            small, large = (trial_ms(case(scale), options.trials) for scale in (1, 10))
+            print(f"| {name} | {small:.1f} | {large:.1f} | {large / small:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

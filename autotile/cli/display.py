@@ -53,6 +53,7 @@ def tuning_summary(workload: Workload, result: TuneResult) -> str:
     memory = "" if used is None else f"  UB      {used:,} of {size:,} bytes ({used / size:.0%})\n"
     dims = _dims(result.dims) or "AKG's own choice"
     candidates = "candidates for AKG" if result.backend == "akg" else "legal tilings"
+    candidates += f" for {workload.consumer}" if workload.consumer else ""
     proof = "; none is faster" if result.gap == 0 else ""
     return (
         f"{workload.name} on {workload.target.name}\n"

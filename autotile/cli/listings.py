@@ -49,6 +49,7 @@ def results(found: Sequence[Result]) -> str:
         return [
             result.id,
             study.name,
+            study.op,
             _tensor(first),
             study.target,
             time,
@@ -56,7 +57,7 @@ def results(found: Sequence[Result]) -> str:
             ", ".join(notes),
         ]
 
-    header = ("id", "name", "first input", "target", "time", "trials", "")
+    header = ("id", "name", "op", "first input", "target", "time", "trials", "")
     return table(header, map(row, found), right=("time", "trials"))
 
 

@@ -32,6 +32,8 @@ class Picks:
 
     picks: list[Pick]
     notes: list[str]
+    may_improve: bool
+    """Whether a search for this consumer could find faster ones, or more."""
 
 
 def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
@@ -41,7 +43,6 @@ def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
     for key in dict.fromkeys([winner.key, Key.of(workload)]):  # measured times come first
         obeying = _obeying(workload, book, store.trials(key), key.timing)
         picks = picks or list(itertools.islice(obeying, book.consumer.choices))
-    command = f"`autotile tune FILE --for {book.name}`"
     if not (broken := book.broken_by(entry.dims)) and picks:
         notes = []
     elif picks:
@@ -49,14 +50,11 @@ def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
     else:
         Space(replace(workload, consumer=book.name))  # it refuses if tuning would not help
         raise UnsuitableError(
-            f"the winner {_breach(book, broken)}, and no stored trial obeys them all; run {command}"
+            f"the winner {_breach(book, broken)}, and no stored trial obeys them all; "
+            f"run `autotile tune FILE --for {book.name}`"
         )
-    if winner.document.get("for") != book.name:
-        if broken:
-            notes.append(f"{command} may find a faster one.")
-        elif len(picks) < book.consumer.choices:
-            notes.append(f"{command} finds up to {book.consumer.choices} different configs.")
-    return Picks(picks, notes)
+    falls_short = bool(broken) or len(picks) < book.consumer.choices
+    return Picks(picks, notes, falls_short and winner.document.get("for") != book.name)
 
 
 def _obeying(

@@ -9,6 +9,7 @@ from autotile.exports.akg import as_akg
 from autotile.exports.entries import select_winners
 from autotile.exports.formats import FORMATS
 from autotile.exports.handover import Export, hand_over
+from autotile.spaces import for_consumer
 from autotile.store import Database
 from autotile.workloads import Workload
 
@@ -31,6 +32,9 @@ def export_dims(
     if merge and name != "akg":
         raise InputError("--merge is for the format akg")
 
+    skipped: list[str] = []
+    if workloads and name in CONSUMERS:  # before they can be missed
+        workloads = for_consumer(workloads, name, skip=skipped.append)
     backend = "akg" if name == "akg" else "native"
     selection = select_winners(db, workloads, target, backend)
     if backend == "akg":
@@ -39,11 +43,12 @@ def export_dims(
         export = hand_over(selection.entries, name, db, renames or {})
     else:
         export = Export(FORMATS[name](selection.entries))
+    export.notes[:0] = skipped
     if selection.stale:
         export.notes.append(
             f"stale winners left out: {selection.stale}; tune their workloads again"
         )
-    how = " with --backend akg" if backend == "akg" else ""
+    how = " with --backend akg" if backend == "akg" else f" with --for {name}" * (name in CONSUMERS)
     if selection.foreign:
         export.notes.append(
             f"native winners left out: {selection.foreign}; AKG takes only those tuned{how}"

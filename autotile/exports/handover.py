@@ -10,6 +10,7 @@ from autotile.exports.choosing import Picks, choose
 from autotile.exports.entries import Entry
 from autotile.exports.naming import check_renames, identifiers, label, renamed
 from autotile.spaces import Rulebook, rulebooks
+from autotile.spaces.rules import some
 from autotile.store import Database, open_for_reading
 
 
@@ -29,7 +30,7 @@ def hand_over(
     entries: Sequence[Entry], name: str, db: Database, renames: Mapping[str, str]
 ) -> Export:
     """A workload of a kind that the consumer has no form for is skipped, which is no failure."""
-    export, sections, known = Export(), [], set[str]()
+    export, sections, known, improvable = Export(), [], set[str](), []
     books = rulebooks([entry.workload for entry in entries], name, skip=export.notes.append)
     suitable = [(entries[n], book) for n, book in books.items()]
     # Named before any is left out, so that a name keeps its meaning when the others are tuned.
@@ -44,8 +45,12 @@ def hand_over(
                 continue
             if chosen.notes:
                 export.notes.append(f"{entry.workload.name}: {' '.join(chosen.notes)}")
+            improvable += [entry.workload.name] * chosen.may_improve
             known.update(book.fields(chosen.picks[0].kernel.dims))
             sections.append(_section(identifier, book, chosen, renames))
+    if improvable:
+        advice = f"`autotile tune FILE --for {name}` may find faster or further tilings"
+        export.notes.append(f"{advice} for {some(improvable)}")
     if sections:
         check_renames(renames, sorted(known))
     if sections or export.is_complete:

@@ -84,7 +84,7 @@ def rulebooks(
             books[n] = Rulebook(workload, consumer)
         except UnsuitableError as error:
             refused[str(error)].append(workload.name)
-    notes = [f"{_some(names)}: {reason}" for reason, names in refused.items()]
+    notes = [f"{some(names)}: {reason}" for reason, names in refused.items()]
     if notes and not books:
         raise InputError("; ".join(notes))
     for note in notes:
@@ -92,7 +92,7 @@ def rulebooks(
     return books
 
 
-def _some(names: Sequence[str], most: int = 3) -> str:
+def some(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 

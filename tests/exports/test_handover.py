@@ -43,9 +43,21 @@ def test_a_winner_that_breaks_the_rules_gives_way_at_a_stated_cost():
     )
     export = export_dims("catlass")
     assert "L1TileShape = Catlass::GemmShape<128, 256, 256>" in export.text
-    for told in (export.text, *export.notes):
+    cost, advice = export.notes
+    assert "`autotile tune FILE --for catlass` may find faster" in advice
+    for told in (export.text, cost):
         assert "L1 and L0 tiles have the same M" in told
         assert "12.00 us modelled, 20.0% more than the winner's 10.00 us" in told
+
+
+def test_measured_trials_go_first_and_are_never_compared_with_modelled_ones():
+    store(MATMUL, PINGPONG | {"k1": 128})
+    store(MATMUL, SLICED, timing="measured")
+    assert "10.00 us modelled cannot be compared with the winner's 10.00 us measured" in text(
+        "catlass"
+    )
+    store(MATMUL, SLICED, PINGPONG, timing="measured")
+    assert "11.00 us measured, with dims m1=128 n1=256 k1=256 " in text("catlass")
 
 
 def test_with_no_trial_that_obeys_the_advice_is_given_and_works():
@@ -151,5 +163,5 @@ def test_the_commands(tmp_path):
     tuned = run("tune", file, "--for", "CATLASS", "--trials", "2", "--json")
     assert [one["name"] for one in json.loads(tuned.stdout)] == ["matmul"]
     assert (tuned.exit_code, "skipped relu" in tuned.stderr) == (0, True)
-    assert run("export", "dims", "--format", "catlass", "-o", out).exit_code == 0
+    assert run("export", "dims", file, "--format", "catlass", "-o", out).exit_code == 0
     assert "matmul_tiling" in out.read_text()

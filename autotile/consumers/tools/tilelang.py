@@ -43,8 +43,7 @@ def _columns(geometry: Geometry, dims: Quantities) -> Any:
 def _vector_objection(geometry: Geometry) -> str | None:
     first, *others = geometry.loops
     if first.is_reduced or len(others) > 1 or (others and not others[0].is_contiguous):
-        axes = ", ".join(map(str, geometry.loops))
-        return f"blocks are cut from the rows of a matrix, but its axes are {axes}"
+        return "its axes are not the rows and the columns of one matrix"
     if first.extent % VEC_NUM:
         return f"{VEC_NUM} vector cores cannot share {first} evenly"
     return None

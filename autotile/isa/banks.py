@@ -36,18 +36,18 @@ def cycles_per_repeat(written: Walk | None, *read: Walk) -> float:
 
 
 def _busiest_group(walks: tuple[Walk, ...]) -> float:
-    start = walks[0].first // GROUPS * GROUPS if walks else 0
-    return _mean_busiest(frozenset(walk._replace(first=walk.first - start) for walk in walks))
+    """Operands that are one and the same are read once."""
+    return mean_busiest(*(Walk(w.first % GROUPS, *w[1:]) for w in dict.fromkeys(walks)))
 
 
 @lru_cache(maxsize=4096)
-def _mean_busiest(walks: frozenset[Walk]) -> float:
+def mean_busiest(*walks: Walk) -> float:
     def busiest(repeat: int) -> int:
-        blocks = {
+        blocks = (
             first + repeat * repeat_stride + block * block_stride
             for first, block_stride, repeat_stride in walks
-            for block in range(BLOCKS_PER_REPEAT)
-        }
+            for block in range(BLOCKS_PER_REPEAT if block_stride else 1)
+        )
         return max(Counter(block % GROUPS for block in blocks).values(), default=1)
 
     # Operands that advance together meet the same way in every repeat.

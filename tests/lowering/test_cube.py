@@ -88,3 +88,18 @@ def test_elementwise_work_joins_a_product_in_fractals():
     compute = f"y[j, i, r, s] = max({product} + c[j, i, r, s] * v[j, s], 0)"
     inputs = {"a": [4, 5, 16, 16], "b": [3, 4, 16, 16], "c": [3, 5, 16, 16], "v": [3, 16]}
     assert len(checked(own(compute, **inputs), m1=48, n1=32).program.launches) == 1
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("transposed", [False, True])
+def test_operands_with_ragged_rows_are_packed_if_they_are_reread(chip, transposed):
+    a = [1001, 603] if transposed else [603, 1001]
+    workload = library("matmul", a, [1001, 1003], target=chip, transpose_a=transposed)
+    kernel = checked(workload)
+    assert len(kernel.program.launches) == 3
+    assert not calls(kernel, "copy_gm_to_cbuf_multi_nd2nz")
+
+
+def test_aligned_operands_are_converted_as_they_load():
+    kernel = autotile.compile(library("matmul", [4096, 4096], [4096, 4096], target=GEN2))
+    assert len(kernel.program.launches) == 1

@@ -74,7 +74,7 @@ def block_ticks(steps, target, cycles_per_byte):
         elif name == "wait_flag":
             free[given["to"]] = max(free[given["to"]], flags[flag] + delay)
         elif name == "pipe_barrier" and given["pipe"] is Pipe.ALL:
-            now = max([now, *free.values(), *done.values()])
+            now = max([now, *free.values(), *done.values()]) + delay
         elif name == "pipe_barrier":
             free[given["pipe"]] = max(free[given["pipe"]], done[given["pipe"]])
         elif work:

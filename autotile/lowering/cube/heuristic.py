@@ -5,18 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from autotile.dtypes import BLOCK
 from autotile.integers import ceil_div, minimum, round_up
+from autotile.isa.transfers import Transfer
 from autotile.lowering.columns import Columns, crossed, where
 from autotile.lowering.cube.contraction import SIDES
 from autotile.lowering.cube.knobs import CubeKnobs
+from autotile.lowering.cube.operands import Letter, Matrix
 
 L0_TILES = (16, 32, 64, 128, 256)
+OTHER_TILES = {"m": (48, 96), "n": (48, 96, 160), "k": (8,)}
+"""160 divides few of the sizes that the rest do, so that some n leaves no sliver of a last tile."""
 K_STEPS = (1, 2, 4, 8, 16)
 SWIZZLE = 4
 
 # Rough rates in bytes a cycle, and waits in cycles. They only rank shapes; the timer scores them.
-LOAD_RATE, FEED_RATE, STORE_RATE = 64, 256, 48
-LOAD_WAIT, STEP_WAIT, LAUNCH_WAIT, CORE_WAIT = 500, 30, 5000, 50
+LOAD_RATE, FEED_RATE, STORE_RATE = 90, 256, 40
+LOAD_WAIT, STEP_WAIT, REQUEST_WAIT, LAUNCH_WAIT, CORE_WAIT = 500, 40, 4, 5000, 50
 
 
 def complete(knobs: CubeKnobs, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
@@ -48,7 +53,7 @@ def _candidates(knobs: CubeKnobs, given: Mapping[str, int], may_split: bool) -> 
     table: Columns = {}
     for letter in SIDES:
         l0, l1 = f"{letter}0", f"{letter}1"
-        sizes = (8, *L0_TILES) if letter == "k" else (*L0_TILES, 48, 96)
+        sizes = (*L0_TILES, *OTHER_TILES[letter])
         table = crossed(table, l0, options(l0, *sorted({rounded(l0, size) for size in sizes})))
         table = crossed(table, l1, options(l1, *(K_STEPS if letter == "k" else (1,))))
         if l1 not in given:  # so far a number of L0 tiles; if its units are coarse, round down
@@ -66,6 +71,16 @@ def _candidates(knobs: CubeKnobs, given: Mapping[str, int], may_split: bool) -> 
     return knobs.settled(table)
 
 
+def _load_cycles(knobs: CubeKnobs, letter: Letter, own: Any, k: Any) -> Any:
+    operand, size = knobs.contraction.operand(letter), knobs.contraction.dtype.size
+    at_full_rate = own * k * size / LOAD_RATE
+    if not isinstance(operand, Matrix) or operand.strip * size != BLOCK:
+        return at_full_rate
+    rows, length = (k, own * size) if operand.rows == "k" else (own, k * size)
+    requests = Transfer(rows, length, operand.pitch * size).requests(length)
+    return np.maximum(at_full_rate, requests * REQUEST_WAIT)
+
+
 def _rough_cycles(knobs: CubeKnobs, dims: Columns, facts: Columns, blocks: Any) -> Any:
     contraction, size = knobs.contraction, knobs.contraction.dtype.size
     m, n, k = (np.minimum(dims[f"{x}1"], contraction.sides[x].extent) for x in SIDES)
@@ -77,7 +92,8 @@ def _rough_cycles(knobs: CubeKnobs, dims: Columns, facts: Columns, blocks: Any) 
     waits = rows * columns * ceil_div(k, dims["k0"]) * STEP_WAIT
     multiply = round_up(m, 16) * round_up(n, 16) * k * max(size, size**2 / 2) / 8192 + waits
     feed = (m * columns + n * rows) * k * size / FEED_RATE + waits
-    load = (m + n) * k * size / LOAD_RATE + LOAD_WAIT / dims["l1_buffers"]
+    load = _load_cycles(knobs, "m", m, k) + _load_cycles(knobs, "n", n, k)
+    load = load + LOAD_WAIT / dims["l1_buffers"]
     chunk = overlapped("l1_buffers", load, overlapped("l0_buffers", feed, multiply))
     drain = m * n * contraction.result.tensor.dtype.size / STORE_RATE + LOAD_WAIT
     tile = overlapped("l0c_buffers", chunk * facts["chunks"], drain)

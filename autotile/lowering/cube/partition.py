@@ -20,6 +20,7 @@ from autotile.lowering.cube.contraction import (
 )
 from autotile.lowering.cube.epilogue import Epilogue, as_epilogue
 from autotile.lowering.cube.operands import FRACTAL, Letter, Matrix, without
+from autotile.lowering.cube.packing import is_worth_packing, pack
 from autotile.lowering.graph.nests import Split
 from autotile.lowering.graph.nodes import Access, Write, Writes, nodes_of, rewrite
 from autotile.targets import Target
@@ -81,6 +82,10 @@ class _Cutter:
                 access = self._packed(way, [letter, "k"], factors[n], before)
                 operand = _row_major(access, way, letter, "k", factors[n].dtype.lanes)
                 factors[n] = _read(access)
+            elif isinstance(operand, Matrix) and is_worth_packing(operand, way.sides, self.target):
+                name, outer = f"packed {next(self._numbers)}", _outer_axes(way, factors[n])
+                packing, operand, factors[n] = pack(name, factors[n], operand, way.sides, outer)
+                before.append(packing)
             operands.append(operand)
         widened = tuple(
             Apply("cast", (f,), node.dtype) if f.dtype is not node.dtype else f for f in factors
@@ -149,7 +154,7 @@ class _Cutter:
         self, way: Arrangement, letters: Sequence[Letter], value: Expr, before: list[Write]
     ) -> Access:
         """Have the vector unit write `value` out, with the sides of `letters` innermost."""
-        outer = (axis for axis in (*way.batch, *way.serial) if axis in value.axes)
+        outer = _outer_axes(way, value)
         axes = [*outer, *(axis for letter in letters for axis in way.sides[letter].axes)]
         access = self._workspace("packed", axes, value.dtype)
         units = sorted(value.axes.difference(axes), key=str)
@@ -174,6 +179,10 @@ def _addends(write: Write, node: Reduce) -> list[Expr] | None:
         isinstance(n, Reduce) for n in walk(others)
     )
     return others if is_plain and drains_to(write.access.tensor.dtype, node.dtype) else None
+
+
+def _outer_axes(way: Arrangement, value: Expr) -> list[Axis]:
+    return [axis for axis in (*way.batch, *way.serial) if axis in value.axes]
 
 
 def _read(access: Access) -> Expr:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Mapping
 
 from autotile.integers import ceil_div, round_up
+from autotile.isa.transfers import LINE
 from autotile.lowering.dims import TileKnob
 from autotile.lowering.graph.nests import Nest
 from autotile.lowering.tiles.relayout import COLUMNS
@@ -58,7 +59,7 @@ class _Choice:
         self.dims = {knob.name: knob.extent for knob in knobs.tiles}
         self.dims |= {"buffers": buffers, "split_k": 1, **given}
         order = axes_by_contiguity(self.nest)[::-1]
-        reread = _reread(self.nest)
+        reread, self.line_fillers = _reread(self.nest), _line_fillers(self.nest)
 
         def reluctance(knob: TileKnob) -> tuple[bool, bool, int]:
             depth = order.index(knob.axis) if knob.axis in order else -1
@@ -176,12 +177,13 @@ class _Choice:
     def _floor(self, knob: TileKnob) -> int:
         if knob.role == "window":
             return knob.axis.extent
+        filler = self.line_fillers.get(knob.axis, 1)
         if knob.role == "contiguous":
-            return LONG_BURST
+            return max(filler, LONG_BURST)
         if self._is_padded(knob):
-            return COLUMNS
+            return max(filler, COLUMNS)
         usual = 1 if copies_bytes(self.knobs.lowering.target) else knob.grain
-        return max(usual, self.floors.get(knob.axis, 1))
+        return max(filler, usual, self.floors.get(knob.axis, 1))
 
     def _is_padded(self, knob: TileKnob) -> bool:
         """Whether one step takes much of the room of sixteen, as under a transposition."""
@@ -192,6 +194,19 @@ class _Choice:
             for steps in (1, COLUMNS)
         )
         return sixteen < 3 * one
+
+
+def _line_fillers(nest: Nest) -> dict[Axis, int]:
+    """Where a large tensor's innermost axes are short, the tiles of the next that fill a line."""
+    largest = max(access.volume for access in nest.accesses)
+    tiles: dict[Axis, int] = {}
+    for access in (access for access in nest.accesses if access.volume * 8 > largest):
+        by_stride = {abs(access.address.factor(a)): a for a in access.address.axes if a.extent > 1}
+        run, wanted = 1, LINE // access.tensor.dtype.size
+        while run < wanted and (axis := by_stride.get(run)):
+            tiles[axis] = max(tiles.get(axis, 1), min(ceil_div(wanted, run), axis.extent))
+            run *= axis.extent
+    return tiles
 
 
 def _reread(nest: Nest) -> set[Axis]:

@@ -101,7 +101,7 @@ class Pipeline:
         elif isinstance(node, WaitFlag):
             rows[free] = np.maximum(rows[free], rows[node.flag] + self._flag)
         elif node.pipe is Pipe.ALL:
-            rows[ISSUE] = np.max([rows[clock] for clock in _PIPE_CLOCKS], axis=0)
+            rows[ISSUE] = np.max([rows[clock] for clock in _PIPE_CLOCKS], axis=0) + self._flag
         else:
             rows[free] = np.maximum(rows[free], rows[done])
 

@@ -80,8 +80,8 @@ def run_layer(layer, tensors, run):
             array = np.asarray(tensors[port.value.name])
             if workload.count > 1:
                 array = np.split(array, workload.count, axis=int(port.layout == "NC1HWC0"))[group]
-            saturated = np.clip(pack(array, port), *tensor.dtype.limits)
-            arrays[tensor.name] = saturated.astype(tensor.dtype.numpy)
+            array = saturated(array) if tensor.dtype == "float16" else array
+            arrays[tensor.name] = pack(array, port).astype(tensor.dtype.numpy)
         parts.append(list(map(unpack, run(workload, arrays), layer.results)))
     return {
         port.value.name: (np.concatenate(part, 1) if part[1:] else part[0]).reshape(
@@ -95,11 +95,22 @@ def pack(array, port):
     array = array.reshape(port.shape)
     if port.layout == "ND":
         return array
+    if port.layout == "FRACTAL_NZ":
+        return in_fractals(array)
     blocks = in_blocks(array, port.lanes)
     if port.layout == "NC1HWC0":
         return blocks
     filters = np.pad(blocks, [(0, -len(blocks) % 16), *[(0, 0)] * 4])
     return filters.transpose(1, 2, 3, 0, 4).reshape(port.packed_shape)
+
+
+def in_fractals(array):
+    margins = [(0, -extent % 16) for extent in array.shape[-2:]]
+    whole = np.pad(array, [(0, 0)] * (array.ndim - 2) + margins)
+    if array.ndim == 1:
+        return whole
+    *batch, rows, columns = whole.shape
+    return np.moveaxis(whole.reshape(*batch, rows // 16, 16, columns // 16, 16), -2, -4)
 
 
 def in_blocks(array, lanes):
@@ -111,14 +122,21 @@ def in_blocks(array, lanes):
 def unpack(array, port):
     if port.layout == "ND":
         return array.reshape(port.shape)
+    if port.layout == "FRACTAL_NZ":
+        *batch, rows, columns = port.shape
+        whole = np.moveaxis(array, -4, -2).reshape(*batch, -1, 16 * array.shape[-4])
+        return whole[..., :rows, :columns]
     images, channels, *pixels = port.shape
     return np.moveaxis(array, -1, 2).reshape(images, -1, *pixels)[:, :channels]
 
 
+def saturated(array):
+    return np.where(np.isfinite(array), np.clip(array, -65504, 65504), array)
+
+
 def assert_close(got, want, tolerance, name):
     want = np.asarray(want, np.float64)
-    if got.dtype == np.float16:
-        want = np.where(np.isfinite(want), np.clip(want, -65504, 65504), want)
+    want = saturated(want) if got.dtype == np.float16 else want
     finite = want[np.isfinite(want)]
     spread = np.sqrt(np.mean(finite**2)) if finite.size else 0
     np.testing.assert_allclose(got.astype(float), want, tolerance, tolerance * spread, err_msg=name)

@@ -11,6 +11,8 @@ from autotile.dtypes import BOOL, I32, DType
 
 Array: TypeAlias = NDArray[Any]
 
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
+
 FUNCTIONS: Mapping[str, Callable[..., Any]] = {
     "add": np.add,
     "sub": np.subtract,
@@ -69,5 +71,8 @@ def convert(values: Array, dtype: DType) -> Array:
     values = values.astype(np.float64, copy=False)
     clipped = values.clip(*dtype.limits)
     if dtype.is_float:
-        return widen(np.where(np.isinf(values), values, clipped).astype(dtype.numpy), dtype)
+        # No type on the chip is wider than float32, so what passes its range was inf already.
+        is_infinite = np.abs(values) >= _FLOAT32_OVERFLOW
+        rounded = np.where(is_infinite, np.copysign(np.inf, values), clipped).astype(dtype.numpy)
+        return widen(rounded, dtype)
     return widen(np.where(np.isnan(values), 0, clipped), dtype)

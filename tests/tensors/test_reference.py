@@ -19,6 +19,11 @@ def run(text, output=None, nudge=0.0, **arrays):
     return evaluate(parse(text, inputs, {"y": output or Output()}), arrays, nudge)["y"]
 
 
+def test_what_overflows_float32_is_infinite_and_does_not_saturate():
+    result = run("y[i] = x[i] * 3e38", x=np.float16([0, 1, -2]))
+    assert result.tolist() == [0, 65504, -INF]
+
+
 @pytest.mark.parametrize(
     ("dtype", "expected"),
     [

@@ -8,6 +8,7 @@ import typer
 
 from autotile.cli.app import Db, For, Json, Output, Target, app
 from autotile.cli.failures import complain, no_tracebacks
+from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.errors import InputError
 
 
@@ -45,6 +46,8 @@ def space(
     files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Workload files.")],
     consumer: For = None,
     sample: Annotated[int, typer.Option(metavar="N", min=0, help="Show some legal dims.")] = 0,
+    dim: Dim = None,
+    dtype: Dtype = None,
     db: Db = None,
     target: Target = None,
     as_json: Json = False,
@@ -52,10 +55,9 @@ def space(
     """Print a search space's size, and its knobs' values."""
     from autotile.catalogue import library
     from autotile.cli import listings
-    from autotile.loading import load
     from autotile.spaces import for_consumer
 
-    workloads = [workload for file in files for workload in load(file, target)]
+    workloads = read_files(files, target, dim, dtype).workloads
     records = [library.space_of(one, sample) for one in for_consumer(workloads, consumer, complain)]
     typer.echo(json.dumps(records) if as_json else "\n\n".join(map(listings.space, records)))
 

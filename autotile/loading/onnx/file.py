@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from autotile import limits
@@ -29,7 +30,10 @@ def read_model(path: Path) -> onnx.ModelProto:
         raise InputError(f"{path}: not an ONNX model, or cut short") from None
     if not model.graph.node:
         raise InputError(f"{path}: holds no ONNX graph with nodes")
-    return model
+    try:
+        return onnx.inliner.inline_local_functions(model) if model.functions else model
+    except (RuntimeError, onnx.checker.ValidationError) as error:
+        raise InputError(f"{path}: its functions cannot be expanded: {error}") from None
 
 
 def elements(tensor: onnx.TensorProto, folder: Path) -> np.ndarray | None:

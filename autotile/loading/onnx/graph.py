@@ -13,6 +13,8 @@ from autotile.dtypes import F32
 from autotile.errors import InputError
 from autotile.loading.formulas.terms import Shape
 
+UNSUPPORTED = "this operator is not supported"
+
 
 @dataclass(frozen=True, eq=False)
 class Value:
@@ -60,6 +62,8 @@ class Node:
     outputs: tuple[Value, ...]
     attrs: Mapping[str, Any]
     opset: int
+    fault: str | None = None
+    """Why it cannot be read at all. No later step looks inside such a node."""
     stands_for: int = 1
     """How many of the file's nodes, now that rewrites have split and joined them."""
 

@@ -21,7 +21,7 @@ from onnx.shape_inference import InferenceError, infer_node_outputs
 from autotile import limits
 from autotile.errors import InputError
 from autotile.loading.onnx.file import SMALL, declared_shape, elements, input_shapes
-from autotile.loading.onnx.graph import Graph, Node, Value, shortest
+from autotile.loading.onnx.graph import UNSUPPORTED, Graph, Node, Value, shortest
 
 _SHAPE_ARITHMETIC = re.compile(
     "Abs|Add|And|Cast|Ceil|Clip|Concat|ConstantOfShape|Div|Equal|Expand|Flatten|Floor"
@@ -73,30 +73,41 @@ class _Inference:
             opset = opsets.get(domain, onnx.defs.onnx_opset_version())
             inputs = [self.value(name) if name else None for name in proto.input]
             inputs += [self.values[name] for name in _captured(proto) if name in self.values]
-            outputs = self._outputs(proto, [value for value in inputs if value], opset)
+            present, fault = [value for value in inputs if value], None
+            try:
+                outputs = self._outputs(proto, present, opset)
+            except InputError as error:
+                outputs, fault = self._typed(proto, present, {}), str(error)
             self.values |= {value.name: value for value in outputs}
             if not outputs[0].is_constant:
                 op = f"{domain}.{proto.op_type}".lstrip(".")
-                name = proto.name or f"{proto.op_type}_{outputs[0].name}"
-                yield Node(name, op, tuple(inputs), tuple(outputs), _attributes(proto), opset)
+                name, attrs = proto.name or f"{proto.op_type}_{outputs[0].name}", _attributes(proto)
+                yield Node(name, op, tuple(inputs), tuple(outputs), attrs, opset, fault)
 
     def _outputs(self, proto: onnx.NodeProto, inputs: list[Value], opset: int) -> list[Value]:
+        inferred = _infer(proto, inputs, opset)
         op, name = "" if _domain(proto.domain) else proto.op_type, proto.output[0]
-        if op == "Constant" and proto.attribute:
+        if op == "Constant":
             return [self._literal(name, helper.get_attribute_value(proto.attribute[0]))]
-        if op in ("Shape", "Size") and inputs and inputs[0].known_shape is not None:
+        if op in ("Shape", "Size"):
             attrs, shape = _attributes(proto), inputs[0].shape
             extents = shape[attrs.get("start") : attrs.get("end")]
             return [self._literal(name, extents if op == "Shape" else math.prod(shape))]
-        is_constant = all(v.is_constant for v in inputs) and not op.startswith("Random")
-        inferred = _infer(proto, inputs, opset)
-        outputs = [self._output(name, inferred.get(name), is_constant) for name in proto.output]
+        outputs = self._typed(proto, inputs, inferred)
+        if op == "Reshape" and outputs[0].size != inputs[0].size:
+            raise InputError(f"cannot reshape {list(inputs[0].shape)} to {list(outputs[0].shape)}")
         is_small = all(v.known_shape is not None and v.size <= SMALL for v in outputs)
         is_known = all(v.array is not None for v in inputs)
         if is_small and is_known and _SHAPE_ARITHMETIC.fullmatch(op):
             pairs = zip(outputs, _evaluate(proto, inputs, opset), strict=False)
             return [replace(value, array=array) for value, array in pairs] or outputs
         return outputs
+
+    def _typed(
+        self, proto: onnx.NodeProto, inputs: list[Value], types: Mapping[str, onnx.TypeProto]
+    ) -> list[Value]:
+        is_constant = all(v.is_constant for v in inputs) and not proto.op_type.startswith("Random")
+        return [self._output(name, types.get(name), is_constant) for name in proto.output]
 
     def _output(self, name: str, inferred: onnx.TypeProto | None, is_constant: bool) -> Value:
         """What the file declares fills in where inference fails, as for a custom operator."""
@@ -127,14 +138,17 @@ class _Inference:
 
 
 def _infer(proto: onnx.NodeProto, inputs: list[Value], opset: int) -> dict[str, onnx.TypeProto]:
-    types = {v.name: helper.make_tensor_type_proto(_TYPES[v.type], v.known_shape) for v in inputs}
-    data = {v.name: numpy_helper.from_array(v.array, v.name) for v in inputs if v.array is not None}
     try:
         schema = onnx.defs.get_schema(proto.op_type, opset, _domain(proto.domain))
+    except (SchemaError, TypeError):
+        raise InputError(UNSUPPORTED) from None
+    types = {v.name: helper.make_tensor_type_proto(_TYPES[v.type], v.shape) for v in inputs}
+    data = {v.name: numpy_helper.from_array(v.array, v.name) for v in inputs if v.array is not None}
+    try:
         imports = [helper.make_opsetid(schema.domain, opset)]
         return infer_node_outputs(schema, proto, types, data, opset_imports=imports)
-    except (SchemaError, InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError):
-        return {}
+    except (InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError) as error:
+        raise InputError(f"ONNX rejects it: {str(error).strip().splitlines()[0]}") from None
 
 
 def _evaluate(proto: onnx.NodeProto, inputs: list[Value], opset: int) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ from autotile.errors import InputError
 from autotile.loading.onnx import arithmetic, library, movement, windows
 from autotile.loading.onnx.chains import draft_chain, draft_movement
 from autotile.loading.onnx.fusion import fuse
-from autotile.loading.onnx.graph import Graph, Node, Value
+from autotile.loading.onnx.graph import UNSUPPORTED, Graph, Node, Value
 from autotile.loading.onnx.ports import Draft, Port
 from autotile.targets import Target
 from autotile.workloads import Workload
@@ -16,7 +16,6 @@ from autotile.workloads import Workload
 _KERNELS = {
     "AveragePool": windows.pool,
     "Conv": windows.convolution,
-    "MatMul": library.matmul,
     "MaxPool": windows.pool,
     "Transpose": library.transpose,
 }
@@ -72,6 +71,8 @@ class Layers:
     def _draft(self, nodes: Sequence[Node]) -> Draft:
         node, precision = nodes[0], self._precision
         self._check(node)
+        if node.op == "MatMul":
+            return library.matmul(node, precision, self._target)
         if node.op in _KERNELS:
             return _KERNELS[node.op](node, precision)
         if node.op in movement.RULES:
@@ -81,11 +82,8 @@ class Layers:
         return library.as_library_operator(node, draft, precision) if len(nodes) == 1 else draft
 
     def _check(self, node: Node) -> None:
-        if node.op not in (*_KERNELS, *movement.RULES, *arithmetic.RULES):
-            is_blind = any(value.known_shape is None for value in node.operands)
-            raise InputError(
-                "a shape could not be inferred" if is_blind else "this operator is not supported"
-            )
+        if node.fault or node.op not in ("MatMul", *_KERNELS, *movement.RULES, *arithmetic.RULES):
+            raise InputError(node.fault or UNSUPPORTED)
         if node.op != "Split" and any(value in self._readers for value in node.outputs[1:]):
             raise InputError("only its first output is supported")
         if node.op != "Split" and not node.y.size:

@@ -4,12 +4,14 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from autotile.dtypes import DType
+from autotile.dtypes import F16, DType
+from autotile.loading.formulas.terms import common_shape
 from autotile.loading.formulas.writing import spec
 from autotile.loading.onnx import arithmetic
 from autotile.loading.onnx.graph import Node
-from autotile.loading.onnx.ports import Draft, Port, element_type, plain
+from autotile.loading.onnx.ports import C0, Draft, Layout, Port, element_type, plain
 from autotile.loading.onnx.rewrites import permutation
+from autotile.targets import Target
 
 _UNARY = ("Abs", "Exp", "Log", "Neg", "Relu", "Sigmoid", "Sqrt", "Tanh")
 _BINARY = {op: op.lower() for op in ("Add", "Div", "Mul", "Sub")}
@@ -24,7 +26,7 @@ def library_draft(
     return Draft({"op": op, "inputs": specs, "attrs": attrs}, tuple(inputs.values()), (result,))
 
 
-def matmul(node: Node, precision: DType) -> Draft:
+def matmul(node: Node, precision: DType, target: Target) -> Draft:
     """Against a single matrix, the batch is just more rows."""
     a, b, *bias = node.operands
     transpose_a, transpose_b = (bool(node.attrs.get(flag)) for flag in ("transA", "transB"))
@@ -32,11 +34,17 @@ def matmul(node: Node, precision: DType) -> Draft:
     right = b.shape if len(b.shape) > 1 else (*b.shape, 1)
     if len(right) == 2 and not transpose_a:
         left = (math.prod(left[:-1]), left[-1])
-    inputs = {"a": Port(a.root, left), "b": Port(b.root, right)}
+    rows, columns = left[-1 if transpose_a else -2], right[-2 if transpose_b else -1]
+    # A chip that cannot cut rows into fractals as it loads them keeps its matrices in fractals.
+    loads_rows = target.has("copy_gm_to_cbuf_multi_nd2nz_b16")
+    is_fractal = not loads_rows and min(rows, columns) >= C0 and element_type(a, precision) is F16
+    layout: Layout = "FRACTAL_NZ" if is_fractal else "ND"
+    inputs = {"a": Port(a.root, left, layout), "b": Port(b.root, right, layout)}
     if bias:
-        inputs["bias"] = Port(bias[0].root, (bias[0].size,))
-    attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b}
-    return library_draft("matmul", inputs, plain(node.y), precision, attrs)
+        inputs["bias"] = Port(bias[0].root, (columns,), layout)
+    result = Port(node.y, (*common_shape(left[:-2], right[:-2]), rows, columns), layout)
+    attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "layout": layout}
+    return library_draft("matmul", inputs, result, precision, attrs)
 
 
 def transpose(node: Node, precision: DType) -> Draft:

@@ -9,7 +9,7 @@ from autotile.integers import ceil_div
 from autotile.loading.formulas.terms import Shape, Term
 from autotile.loading.onnx.graph import Value
 
-Layout: TypeAlias = Literal["ND", "NC1HWC0", "FRACTAL_Z"]
+Layout: TypeAlias = Literal["ND", "NC1HWC0", "FRACTAL_Z", "FRACTAL_NZ"]
 C0 = 16
 
 _INTEGERS = {"bool": BOOL, "int8": I8, "uint8": U8} | dict.fromkeys(
@@ -28,7 +28,7 @@ def element_type(value: Value, precision: DType = F32) -> DType:
 
 @dataclass(frozen=True)
 class Port:
-    """The tensor `value`, reshaped to `shape` and then packed in `layout`."""
+    """The tensor `value`, reshaped to `shape` and then packed in `layout`, with zeros to spare."""
 
     value: Value
     shape: Shape
@@ -44,6 +44,11 @@ class Port:
         if self.layout == "FRACTAL_Z":
             filters, channels, height, width = self.shape
             return ceil_div(channels, C0) * height * width, ceil_div(filters, C0), C0, C0
+        if self.layout == "FRACTAL_NZ" and len(self.shape) == 1:  # a bias
+            return (ceil_div(self.shape[0], C0) * C0,)
+        if self.layout == "FRACTAL_NZ":
+            *batch, rows, columns = self.shape
+            return *batch, ceil_div(columns, C0), ceil_div(rows, C0), C0, C0
         return self.shape
 
     def term(self, name: str, precision: DType) -> Term:

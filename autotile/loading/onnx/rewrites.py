@@ -36,7 +36,7 @@ def _without_views(graph: Graph) -> Graph:
         if node.op == "Concat":
             inputs = [v for v in inputs if v and 0 not in (v.known_shape or ())] or inputs
         node = replace(node, inputs=tuple(inputs))
-        if node.operands and _is_view(node):
+        if node.operands and not node.fault and _is_view(node):
             views[node.y] = node.x.viewed(node.y.shape)
         else:
             nodes.append(node)
@@ -63,7 +63,7 @@ def permutation(node: Node) -> list[int]:
 def _parts(node: Node) -> list[Node]:
     """A node whose shapes are unknown stays as it is, to be listed as skipped."""
     with suppress(InputError):
-        if split := _SPLITS.get(node.op):
+        if not node.fault and (split := _SPLITS.get(node.op)):
             return list(split(node))
     return [node]
 
@@ -120,7 +120,8 @@ def _with_whole_products(graph: Graph) -> Graph:
 
     def only_for(reader: Node, value: Value | None, op: str) -> Node | None:
         writer = nodes.get(value) if value else None
-        return writer if writer and writer.op == op and readers[writer.y] == [reader] else None
+        is_sound = writer and writer.op == op and not writer.fault
+        return writer if is_sound and value and readers[value] == [reader] else None
 
     def with_transposes(node: Node) -> Node:
         inputs, attrs, count = list(node.inputs), dict(node.attrs), node.stands_for
@@ -144,6 +145,7 @@ def _with_whole_products(graph: Graph) -> Graph:
     joins = {"MatMul": with_transposes, "Add": with_bias}
     for node in graph.nodes:
         nodes[node.y] = node
-        with suppress(InputError):
-            nodes[node.y] = joins[node.op](node) if node.op in joins else node
+        if node.op in joins and not node.fault:
+            with suppress(InputError):
+                nodes[node.y] = joins[node.op](node)
     return replace(graph, nodes=tuple(nodes.values()))

@@ -5,20 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from autotile import fields
 from autotile.cce import print_program
 from autotile.emission.program import EMISSION_PASSES, emit
 from autotile.errors import InputError, suggest
 from autotile.isa.program import Program
+from autotile.isa.ranged import bound, joined
 from autotile.lowering.design import LOWERING_PASSES, design_for
+from autotile.pieces import Piece, dims_at, dims_of, read_pieces
+from autotile.ranges import Range
 from autotile.simulator import executor
 from autotile.simulator.timer import Timing, time_program
 from autotile.tensors.nodes import Tensor
 from autotile.workloads import Workload
+from autotile.workloads.ranges import read_size
 
 COMPILER_VERSION = 1
 """Part of the database key: raise it whenever the same dims would give other instructions."""
@@ -32,7 +38,8 @@ class Kernel:
     """Its cycles and its `time_us` are modelled."""
 
     workload: Workload = field(repr=False)
-    dims: dict[str, int]
+    dims: dict[str, Any]
+    """A value for each knob; with `ranges`, those of each piece."""
     dims_from: str
     program: Program = field(repr=False)
     measured_time_us: float | None = field(default=None, kw_only=True)
@@ -53,7 +60,7 @@ class Kernel:
 
     @property
     def blocks(self) -> int:
-        return self.dims["blocks"]
+        return int(self.dims["blocks"])
 
     @property
     def memory(self) -> dict[str, int]:
@@ -67,13 +74,14 @@ class Kernel:
     def source(self) -> str:
         return print_program(self.program, self.workload.target)
 
+    def at(self, /, **sizes: int) -> Kernel:
+        """With `ranges`, the kernel as it runs at one size: `at(tokens=64)`."""
+        raise InputError(f"{self.workload.name} has no `ranges`: all its sizes are fixed")
+
     def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
         """Execute the instructions on the inputs, which are left as they are."""
         computation = self.workload.computation
-        names = [tensor.name for tensor in computation.inputs]
-        for name in arrays:
-            if name not in names:
-                raise InputError(f"unknown input {name!r}; {suggest(name, names)}")
+        _check_names(self.workload, arrays)
         inputs = [
             _checked(tensor, arrays).view(buffer.dtype.numpy)
             for tensor, buffer in zip(computation.inputs, self.program.inputs, strict=True)
@@ -83,9 +91,70 @@ class Kernel:
         return {t.name: flat.view(t.dtype.numpy).reshape(t.shape) for t, flat in results}
 
 
+@dataclass(frozen=True, eq=False)
+class RangedKernel(Kernel):
+    """One program for all sizes of a range. Its times are geometric means over the range's ends and
+    the powers of two between them; its blocks and memory are the most that any size takes."""
+
+    size: Range
+
+    @cached_property
+    def _timing(self) -> Timing:
+        timings = [self.timing_at(size) for size in self.size.sizes]
+        cycles, time_us = (
+            geometric_mean(getattr(t, x) for t in timings) for x in ("cycles", "time_us")
+        )
+        return Timing(cycles, time_us, ())
+
+    @property
+    def blocks(self) -> int:
+        return max(int(piece["dims"]["blocks"]) for piece in self.dims["pieces"])
+
+    def timing_at(self, size: int) -> Timing:
+        return time_program(bound(self.program, size), self.workload.target, self.workload.cache)
+
+    def at(self, /, **sizes: int) -> Kernel:
+        size = read_size(self.size, sizes)
+        workload, dims = self.workload.at(**sizes), dims_at(self.dims, size)
+        return _AtOneSize(workload, dims, self.dims_from, bound(self.program, size), self)
+
+    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+        """The size is that of the arrays."""
+        name, extent = self.size.name, self.size.extent
+        first = next(tensor for tensor in self.workload.inputs if extent in tensor.shape)
+        if name not in arrays:
+            if first.name not in arrays or np.ndim(arrays[first.name]) != len(first.shape):
+                _check_names(self.workload, arrays)
+                _checked(first, arrays)
+            arrays[name] = np.shape(arrays[first.name])[first.shape.index(extent)]
+        size: Any = arrays.pop(name)
+        kernel = self.at(**{name: size})
+        with fields.at(f"with {name} = {size}"):
+            return kernel.run(**arrays)
+
+
+@dataclass(frozen=True, eq=False)
+class _AtOneSize(Kernel):
+    """`program` is the ranged kernel's, with its argument bound."""
+
+    ranged: RangedKernel = field(repr=False)
+
+    @property
+    def blocks(self) -> int:
+        """No more are launched than there are tiles."""
+        most = {launch.name: launch.blocks for launch in self.ranged.program.launches}
+        return max(
+            one.blocks for one in self.program.launches if most[one.name] == self.dims["blocks"]
+        )
+
+    @cached_property
+    def source(self) -> str:
+        return self.ranged.source
+
+
 def build(
     workload: Workload,
-    dims: Mapping[str, int] | None = None,
+    dims: Mapping[str, Any] | None = None,
     dims_from: str = "given",
     *,
     comments: int = 1,
@@ -94,6 +163,24 @@ def build(
     """Knobs that `dims` leaves out are the heuristic's."""
     if comments not in COMMENT_LEVELS:
         raise InputError(f"the comment level is 0, 1, 2 or 3, not {comments!r}")
+    if not (size := workload.range):
+        return _build_one(workload, dims, dims_from, comments, dump)
+    pieces, programs = [], []
+    for sizes, given in read_pieces(size, dims):
+        part = workload if sizes == size else workload.between(sizes.least, sizes.most)
+        kernel = _build_one(part, given, dims_from, comments, dump)
+        pieces.append(Piece(sizes, {knob: int(value) for knob, value in kernel.dims.items()}))
+        programs.append(kernel.program)
+    return RangedKernel(workload, dims_of(pieces), dims_from, joined(programs, workload.op), size)
+
+
+def _build_one(
+    workload: Workload,
+    dims: Mapping[str, int] | None,
+    dims_from: str,
+    comments: int,
+    dump: Callable[[str, str], None] | None,
+) -> Kernel:
     design = design_for(workload)
     chosen = design.complete(
         {} if dims is None else design.knobs.check(dims), may_split=dims is None
@@ -101,7 +188,9 @@ def build(
     tilings = [tiling for _, tiling in design.stages(chosen)]
     inputs, results = workload.inputs, workload.computation.results
     outputs = [result.overwrites or result.tensor for result in results]
-    emitted = partial(emit, workload.op, inputs, outputs, tilings, workload.target, comments)
+    emitted = partial(
+        emit, workload.op, inputs, outputs, tilings, workload.target, comments, size=workload.range
+    )
     if dump:
         for name, text in design.after_each_pass(chosen):
             dump(name, text)
@@ -112,6 +201,13 @@ def build(
 
 def tile_knobs(workload: Workload) -> tuple[str, ...]:
     return tuple(knob.name for knob in design_for(workload).knobs.tiles)
+
+
+def _check_names(workload: Workload, arrays: Mapping[str, ArrayLike]) -> None:
+    names = [tensor.name for tensor in workload.inputs]
+    for name in arrays:
+        if name not in names:
+            raise InputError(f"unknown input {name!r}; {suggest(name, names)}")
 
 
 def _checked(tensor: Tensor, arrays: Mapping[str, ArrayLike]) -> NDArray[Any]:

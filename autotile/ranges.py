@@ -108,6 +108,10 @@ class Varying(int):
         return str(self.expression)
 
 
+def expression_of(extent: int) -> Int:
+    return extent.expression if isinstance(extent, Varying) else extent
+
+
 def at_size(extent: int, size: int) -> int:
     return int(_evaluated(_coefficients(extent), size))
 

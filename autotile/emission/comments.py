@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from autotile.emission.lanes import BLOCKS
-from autotile.isa.program import Body, Call, For
+from autotile.isa.program import Body, Call, For, If
 from autotile.lowering.tiles import ops
 
 _CONTROL = ("set_vector_mask", "set_va_reg_sb", "pipe_barrier")
@@ -16,9 +16,12 @@ def describe(op: ops.Work, sizes: tuple[int, ...], body: Body, level: int) -> st
     if level < 3:
         return text
     lanes = min(view.dtype.lanes for view in ops.views(op))
-    facts = ["rows end inside a block" if sizes[-1] % lanes else "rows are whole blocks"]
+    ragged = "rows end inside a block" if isinstance(sizes[-1], int) else "rows vary in length"
+    facts = [ragged if sizes[-1] % lanes else "rows are whole blocks"]
     masks = [call.args for call in calls if call.name == "set_vector_mask"]
-    if used := [sum(half.bit_count() for half in mask if isinstance(half, int)) for mask in masks]:
+    if not all(isinstance(half, int) for mask in masks for half in mask):
+        facts.append("with a tail whose mask is made at run time")
+    elif used := [sum(h.bit_count() for h in mask if isinstance(h, int)) for mask in masks]:
         facts.append(
             f"masks use {', '.join(map(str, dict.fromkeys(used)))} of {BLOCKS * lanes} lanes"
         )
@@ -44,3 +47,5 @@ def _calls(body: Body) -> Iterator[Call]:
             yield statement
         elif isinstance(statement, For):
             yield from _calls(statement.body)
+        elif isinstance(statement, If):
+            yield from _calls(statement.then)

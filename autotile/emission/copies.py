@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from autotile.dtypes import BLOCK
 from autotile.emission.steps import Span, Step, Tile, batches, call, looped, spans_of, step
-from autotile.integers import Int, ceil_div, round_up
+from autotile.integers import Int, ceil_div, minimum, round_up, unequal
+from autotile.isa.folding import folded, least, most
 from autotile.isa.instructions import limit
-from autotile.isa.program import GM, L1, UB, Body, Pipe, Statement
+from autotile.isa.program import GM, L1, UB, Body, For, Pipe, Statement
+from autotile.ranges import Bounded
 from autotile.targets import Target
 
 ALONE = Span(1, (0, 0))
@@ -21,21 +24,23 @@ def copy(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Step:
     *rows, length = sizes
     spans = spans_of(rows, [dst.strides[:-1], src.strides[:-1]])
     if spans and spans[0].strides == (length, length):
-        length *= spans.pop(0).times
+        length = folded(length * spans.pop(0).times)
     name = f"copy_{_NAMES[src.pointer.buffer.memory]}_to_{_NAMES[dst.pointer.buffer.memory]}"
     lanes = dst.dtype.lanes
     exact_name = f"{name}_align_b{8 * dst.dtype.size}"
+    numbers = (*sizes, *dst.strides, *src.strides)
+    bursts = _Bursts if all(isinstance(number, int) for number in numbers) else _RunTimeBursts
     body: list[Statement] = []
     for start, parts, count in batches(Span(length, (1, 1)), limit(name, "length", target) * lanes):
-        ways = [_Bursts(target, name, dst, src, round_up(count, lanes), (lanes, lanes))]
+        ways = [bursts(target, name, dst, src, round_up(count, lanes), (lanes, lanes))]
         if target.has(exact_name):
-            exact = _Bursts(
+            exact = bursts(
                 target, exact_name, dst, src, count, (lanes, 0) if is_load else (0, lanes)
             )
-            ways = [exact] if count % lanes else [*ways, exact]
+            ways = [exact] if folded(count % lanes) else [*ways, exact]
         way, along = min(
             ((way, span) for way in ways for span in (*spans, ALONE) if way.can_step(span)),
-            key=lambda choice: choice[0].calls(choice[1]) / choice[1].times,
+            key=lambda choice: choice[0].calls(choice[1]) / most(choice[1].times),
         )
         body += way.statements(start[0], along, [parts, *(s for s in spans if s is not along)])
     return step(Pipe.MTE2 if is_load else Pipe.MTE3, body, dst, src)
@@ -57,7 +62,9 @@ class _Bursts:
         """Rows at a ragged pitch are this many interleaved sets, at a pitch of whole units."""
         pairs = zip(span.strides, self.units, strict=True)
         phases = math.lcm(*(unit // math.gcd(unit, stride) for stride, unit in pairs if unit))
-        return min(round_up(ceil_div(self.length, max(min(span.strides), 1)), phases), span.times)
+        return min(
+            round_up(ceil_div(self.length, max(min(span.strides), 1)), phases), most(span.times)
+        )
 
     def gaps(self, span: Span) -> tuple[int, ...]:
         size, phases = self.dst.dtype.size, self.phases(span)
@@ -80,7 +87,7 @@ class _Bursts:
     def statements(self, start: int, along: Span, loops: Sequence[Span]) -> Iterator[Statement]:
         phases, gaps = self.phases(along), self.gaps(along)
         length = self.length * self.dst.dtype.size // (BLOCK if all(self.units) else 1)
-        rows, longer = divmod(along.times, phases)
+        rows, longer = divmod(most(along.times), phases)
         for first, count, bursts in (0, longer, rows + 1), (longer, phases - longer, rows):
             every = along.scaled(bursts if count else 0, phases)
             for offsets, loop, now in batches(every, limit(self.name, "bursts", self.target)):
@@ -94,3 +101,48 @@ class _Bursts:
                 pairs = zip(offsets, along.strides, strict=True)
                 at = [start + offset + first * stride for offset, stride in pairs]
                 yield from looped([loop, along.scaled(count, 1), *loops], at, make)
+
+
+class _RunTimeBursts(_Bursts):
+    """Rows whose number, length or pitch in global memory is known only at run time."""
+
+    def phases(self, span: Span) -> Any:
+        side = int(self.src.pointer.buffer.memory == GM)
+        pitch, unit = span.strides[side], self.units[side] or 1
+        if isinstance(pitch, int):
+            shortest = max(min(span.strides), 1)
+            return round_up(ceil_div(most(self.length), shortest), unit // math.gcd(unit, pitch))
+        # The least power of two that makes the pitch whole units.
+        powers = (1 << n for n in range(unit.bit_length() - 1))
+        return folded(1 + sum(unequal(pitch * power % unit, 0) * power for power in powers))
+
+    def can_step(self, span: Span) -> bool:
+        """A pitch that varies holds a whole row, so its gap is never negative."""
+        widest = limit(self.name, "src_gap", self.target)
+        fits = all(most(folded(gap)) <= widest for gap in self.gaps(span))
+        return span is ALONE or (fits and min(map(least, span.strides)) > 0)
+
+    def calls(self, span: Span) -> int:
+        phases, times = most(self.phases(span)), most(span.times)
+        longest = limit(self.name, "bursts", self.target)
+        return int(min(phases * ceil_div(ceil_div(times, phases), longest), times))
+
+    def statements(self, start: int, along: Span, loops: Sequence[Span]) -> Iterator[Statement]:
+        phases, gaps = (1, (0, 0)) if along is ALONE else (self.phases(along), self.gaps(along))
+        phase = Bounded("phase", 0, most(phases) - 1) if phases != 1 else 0
+        length = self.length * self.dst.dtype.size // (BLOCK if all(self.units) else 1)
+        fields = {"length": length, "dst_gap": gaps[0], "src_gap": gaps[1]}
+        every = along.scaled(folded((along.times - 1 - phase) // phases + 1), phases)
+        body: list[Statement] = []
+        for offsets, loop, now in batches(every, limit(self.name, "bursts", self.target)):
+
+            def make(at: Sequence[Int], now: Int = now) -> Body:
+                pointers = {"dst": self.dst.at(at[0]), "src": self.src.at(at[1])}
+                return (call(self.name, self.target, bursts=now, **pointers, **fields),)
+
+            pairs = zip(offsets, along.strides, strict=True)
+            at = [start + offset + phase * stride for offset, stride in pairs]
+            body += looped([loop, *loops], at, make)
+        if isinstance(phase, Bounded):
+            body = [For(phase, 0, minimum(phases, along.times), tuple(body))]
+        yield from body

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from autotile.dtypes import BF16, BLOCK, F16, F32
 from autotile.emission.frames import Frame
-from autotile.emission.steps import Span, Step, Tile, batches, call, looped, spans_of, step
+from autotile.emission.steps import Span, Step, Tile, batches, call, longest, looped, spans_of, step
 from autotile.emission.windows import unfold
-from autotile.integers import Int, ceil_div, round_up
+from autotile.integers import Int, ceil_div, maximum, round_up
+from autotile.isa.folding import most
 from autotile.isa.instructions import limit, signature
 from autotile.isa.program import GM, L0A, Body, Pipe, Statement
 from autotile.lowering.cube.operands import FRACTAL
@@ -59,7 +60,7 @@ def _mad(
     start = {"from_bias" if bias else "init": first}
     pointers = {"c": c.at(0), "a": a.at(0), "b": b.at(0)}
     # With m = 1 the cube would read `a` as one flat row.
-    mad = call("mad", target, m=max(m, 2), k=k, n=n, k_align=int(even_k), **pointers, **start)
+    mad = call("mad", target, m=maximum(m, 2), k=k, n=n, k_align=int(even_k), **pointers, **start)
     return step(Pipe.M, [mad], c, c, *sources)
 
 
@@ -71,9 +72,12 @@ def _fractalize(
     matrices, rows = (Span(sizes[n], (dst.strides[n], src.strides[n])) for n in range(2))
     loops = []
     # What a field is too narrow for becomes a loop.
-    if max(matrices.strides) > limit(name, "src_matrix_stride", target) or matrices.times == 1:
+    if (
+        max(map(most, matrices.strides)) > limit(name, "src_matrix_stride", target)
+        or matrices.times == 1
+    ):
         loops, matrices = [matrices], ONCE
-    if rows.strides[1] > limit(name, "src_pitch", target):
+    if most(rows.strides[1]) > limit(name, "src_pitch", target):
         loops, rows = [rows, *loops], Span(1, (lanes, sizes[2]))
     fields = {
         "matrices": matrices.times,
@@ -102,7 +106,7 @@ def _feed(
     spans = spans_of(sizes, [dst.strides, src.strides])
     can_skip = "dst_gap" in signature(name, target)
     usable = (span for span in spans if can_skip or span.strides[0] == fractal)
-    along = max(usable, key=lambda span: span.times, default=Span(1, (fractal, 0)))
+    along = longest(usable, Span(1, (fractal, 0)))
     fields = {
         "src_stride": along.strides[1] // (2 * fractal if apart else fractal),
         "dst_gap": along.strides[0] // fractal - 1,

@@ -8,7 +8,9 @@ from typing import NamedTuple, TypeAlias
 from autotile.emission.frames import Origins, Trip
 from autotile.emission.steps import Block, Item, Items, Step
 from autotile.integers import Int, Var, ceil_div, equal, less, minimum
+from autotile.isa.folding import folded, most
 from autotile.isa.program import BLOCK_IDX, For, If, Let
+from autotile.lowering.runs import Run
 from autotile.lowering.tiles.ops import Dim
 from autotile.lowering.tiling import Piece, Tiling
 from autotile.tensors.index import Axis
@@ -21,7 +23,7 @@ class Share(NamedTuple):
     """Every `parts`-th tile, from number `part` on; `piece` holds the parts that are alike."""
 
     parts: int
-    piece: Piece
+    piece: Piece | Run
     part: Int
 
 
@@ -32,26 +34,30 @@ def count_tiles(tiling: Tiling, axes: Sequence[Axis]) -> int:
     return math.prod(sum(piece.count for piece in tiling.pieces(axis)) for axis in axes)
 
 
-def deal(cuts: Mapping[Dim, Sequence[Piece]], blocks: int, band: int, work: Work) -> Iterator[Item]:
+def deal(
+    cuts: Mapping[Dim, Sequence[Piece | Run]], blocks: int, band: int, work: Work
+) -> Iterator[Item]:
     """Number the tiles class by class, largest first, and give tile `n` to block `n % blocks`. Each
     block then has an even share of every class, and every loop has one body for all its trips."""
     classes = product(*cuts.values())
-    block, first = BLOCK_IDX if blocks > 1 else 0, 0
-    for pieces in sorted(classes, key=lambda pieces: -math.prod(piece.size for piece in pieces)):
+    block, first = BLOCK_IDX if blocks != 1 else 0, 0
+    for pieces in sorted(classes, key=lambda pieces: -math.prod(most(p.size) for p in pieces)):
         count, tile = math.prod(piece.count for piece in pieces), Var("tile")
         origins, names = _origins(dict(zip(cuts, pieces, strict=True)), tile, band)
-        trip = Var("round") if count > blocks else first // blocks
+        is_fixed = all(isinstance(number, int) for number in (count, first, blocks))
+        trip = first // blocks if is_fixed and count <= blocks else Var("round")
         items = work(origins, Trip().within(1, trip))
         if isinstance(trip, Var):
             start, stop = (_rounds_before(n, blocks) for n in (first, first + count))
             number = Let(tile, trip * blocks + block - first)
-            yield Block(For(trip, start, stop, ()), [Step([number, *names]), *items])
+            rounds = Block(For(trip, start, stop, ()), [Step([number, *names]), *items])
+            yield from only_if(folded(less(0, count)), [rounds])
         elif count == 1:
-            yield from _if(equal(block, first % blocks), items)
+            yield from only_if(equal(block, first % blocks), items)
         else:
             number = Let(tile, (block + -first % blocks) % blocks if first % blocks else block)
             has_one = less(number.value, count) if count < blocks else 1
-            yield from _if(has_one, [Step([number, *names]), *items])
+            yield from only_if(has_one, [Step([number, *names]), *items])
         first += count
 
 
@@ -74,6 +80,30 @@ def step_through(
         done += trips
 
 
+def step_through_runs(
+    dim: Dim, runs: Sequence[Piece | Run], share: Share, outer: Trip, work: Work
+) -> Iterator[Item]:
+    """The same, where the number of tiles is known only at run time."""
+    parts, plans = share.parts, []
+    seen: Int = 0
+    done: Int = 0
+    for run in runs:
+        skipped = folded((share.part + parts - seen % parts) % parts)
+        plans.append((run, skipped, folded((run.count + (parts - 1) - skipped) // parts)))
+        seen += run.count
+    for run, skipped, trips in plans:
+        trip = Var("chunk") if most(trips) > 1 else 0
+        names, origin = named(dim.name, (trip * parts + skipped) * run.size + run.start)
+        count = outer.within(sum(plan[2] for plan in plans), trip, done)
+        items: Items = [Step(names), *work({dim: (run, origin)}, count)]
+        if isinstance(trip, Var):
+            items = [Block(For(trip, 0, trips, ()), items)]
+        elif parts > 1:
+            items = only_if(trips, items)
+        yield from only_if(folded(less(0, run.count)), items)
+        done += trips
+
+
 def named(name: str, value: Int) -> tuple[list[Let], Int]:
     if isinstance(value, int | Var):
         return [], value
@@ -86,16 +116,17 @@ def _rounds_before(tile: int, blocks: int) -> Int:
     return tile // blocks if tile % blocks == 0 else (tile + blocks - 1 - BLOCK_IDX) // blocks
 
 
-def _if(condition: Int, items: Items) -> Items:
+def only_if(condition: Int, items: Items) -> Items:
     return items if condition == 1 else [Block(If(condition, ()), items)]
 
 
-def _origins(pieces: Mapping[Dim, Piece], tile: Int, band: int) -> tuple[Origins, list[Let]]:
-    counts = [piece.count for piece in pieces.values()]
-    if band > 1 and len(counts) > 1 and min(counts[-2:]) > 1:
+def _origins(pieces: Mapping[Dim, Piece | Run], tile: Int, band: int) -> tuple[Origins, list[Let]]:
+    # A class is entered only if it has tiles.
+    counts = [piece.count if most(piece.count) > 1 else 1 for piece in pieces.values()]
+    if band > 1 and len(counts) > 1 and 1 not in counts[-2:]:
         *outer, rows, columns = counts
         *indices, inner = _digits(tile, [*outer, rows * columns])
-        names, last_two = _in_bands(inner, rows, columns, min(band, rows))
+        names, last_two = _in_bands(inner, rows, columns, min(band, most(rows)))
         indices += last_two
     else:
         names, indices = [], _digits(tile, counts)
@@ -110,7 +141,7 @@ def _digits(number: Int, counts: Sequence[int]) -> list[Int]:
     digits = []
     for n, count in enumerate(counts):
         digit = number // math.prod(counts[n + 1 :])
-        digits.append(digit % count if count == 1 or math.prod(counts[:n]) > 1 else digit)
+        digits.append(digit % count if count == 1 or math.prod(counts[:n]) != 1 else digit)
     return digits
 
 

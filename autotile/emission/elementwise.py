@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from autotile.dtypes import BF16, F16, F32, I8, I32, U8, U16, DType
-from autotile.emission.lanes import Issue, Limits, cover
+from autotile.emission.lanes import Issue, Leading, Limits, cover
 from autotile.emission.steps import Step, Tile, barrier, call, looped, step
-from autotile.integers import Int
+from autotile.integers import OPERATORS, Int, less, maximum, minimum
+from autotile.isa.folding import folded
 from autotile.isa.instructions import limit
-from autotile.isa.program import Body, Call, Literal, Operand, Pipe, Pointer, Statement
+from autotile.isa.program import Body, Call, If, Literal, Operand, Pipe, Pointer, Statement
 from autotile.targets import Target
 
 ALL_LANES = 2**128 - 1
@@ -18,6 +19,17 @@ _TYPE_CODES = {F16: "f16", F32: "f32", BF16: "bf16", I32: "s32", I8: "s8", U8: "
 
 def set_mask(mask: int) -> Call:
     return Call("set_vector_mask", divmod(mask, 2**64))
+
+
+def set_leading(lanes: Int) -> Call:
+    """The mask of the first 1 to 128 lanes. C leaves a shift by 64 undefined."""
+    if isinstance(lanes, int):
+        return set_mask((1 << lanes) - 1)
+    high, low = (
+        OPERATORS[">>"](2**64 - 1, folded(bits))
+        for bits in (minimum(128 - lanes, 63), maximum(64 - lanes, 0))
+    )
+    return Call("set_vector_mask", (high * folded(less(64, lanes)), low))
 
 
 def elementwise(
@@ -34,7 +46,7 @@ def elementwise(
     """`lanes` narrows the mask of every repeat."""
     tiles, name = [dst, *sources], instruction_for(op, dst.dtype, sources, scalar)
     if op in ("and", "or", "copy"):  # x | x keeps every bit of every type
-        sizes = (*sizes[:-1], sizes[-1] * dst.dtype.size // 2)
+        sizes = (*sizes[:-1], folded(sizes[-1] * dst.dtype.size // 2))
         tiles = [tile.as_type(U16) for tile in (dst, sources[0], sources[-1])]
     scalars = () if scalar is None else (scalar,)
     unused = (0,) * (op == "fill")  # vector_dup takes strides for a source that it lacks
@@ -100,7 +112,13 @@ def _covered(
                 issue, [tile.at(offset - skip * tile.strides[-1]) for tile, offset in pairs]
             )
 
-        body += set_mask(issue.mask & lanes), *looped(issue.loops, issue.offsets, at)
+        calls = looped(issue.loops, issue.offsets, at)
+        if isinstance(issue.mask, Leading):
+            masked = set_leading(issue.mask.lanes), *calls
+            has_lanes = folded(less(0, issue.mask.lanes))
+            body += masked if has_lanes == 1 else [If(has_lanes, masked)]
+        else:
+            body += set_mask(issue.mask & lanes), *calls
     return body
 
 

@@ -7,19 +7,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from autotile.integers import OPERATORS, Int, Op, Var
+from autotile.lowering.runs import Run
 from autotile.lowering.tiles.ops import Dim, Stream
 from autotile.lowering.tiling import Piece
 
-Origins: TypeAlias = Mapping[Dim, tuple[Piece, Int]]
+Origins: TypeAlias = Mapping[Dim, tuple[Piece | Run, Int]]
 
 
 class Trip(NamedTuple):
     """Counts the trips of a loop across those of the loops around it, so that buffers keep taking
     turns from one run of the loop to the next."""
 
-    terms: tuple[tuple[Int, int], ...] = ()
+    terms: tuple[tuple[Int, Int], ...] = ()
 
-    def within(self, trips: int, *number: Int) -> Trip:
+    def within(self, trips: Int, *number: Int) -> Trip:
         outer = ((term, weight * trips) for term, weight in self.terms)
         return Trip((*outer, *((term, 1) for term in number)))
 

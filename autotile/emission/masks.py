@@ -19,7 +19,8 @@ def _dropped(body: Body, mask: Mask) -> tuple[Body, Mask]:
             mask = statement.args
         elif isinstance(statement, For):
             masks = _masks(statement.body)
-            if len(masks) == 1 and mask not in masks:  # the only one goes in front of the loop
+            is_constant = all(isinstance(half, int) for one in masks for half in one)
+            if len(masks) == 1 and is_constant and mask not in masks:  # it goes before the loop
                 (mask,) = masks
                 kept.append(Call("set_vector_mask", mask))
             steady = masks <= {mask}

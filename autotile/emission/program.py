@@ -1,19 +1,21 @@
 """Emit a whole program."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from autotile.emission.frames import Frame
 from autotile.emission.masks import drop_repeated_masks
 from autotile.emission.placement import place
+from autotile.emission.run_time import RunTimeSelector
 from autotile.emission.selection import Selector
 from autotile.emission.steps import barrier, unordered
 from autotile.emission.synchronisation import synchronise
 from autotile.integers import less
+from autotile.isa.folding import folded, most
 from autotile.isa.program import BLOCK_IDX, GM, Buffer, Call, If, Launch, Pipe, Program
+from autotile.isa.ranged import RangedLaunch, Rewriter
 from autotile.lowering.plan import LaunchPlan
 from autotile.lowering.tiles.ops import storage
 from autotile.lowering.tiling import Tiling
+from autotile.ranges import Range
 from autotile.targets import Target
 from autotile.tensors.nodes import Tensor
 
@@ -31,8 +33,10 @@ def emit(
     target: Target,
     comments: int,
     last_pass: str = EMISSION_PASSES[-1],
+    size: Range | None = None,
 ) -> Program:
-    """Whatever else the tilings write is a workspace."""
+    """Whatever else the tilings write is a workspace. With a `size`, the program takes it as an
+    argument."""
     plans = [(tiling, plan) for tiling in tilings for plan in tiling.plan.launches]
     written = [write.access.tensor for _, plan in plans for write in plan.nest.writes]
     tensors = {
@@ -42,30 +46,32 @@ def emit(
     placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
     launches: list[Launch] = []
     for (tiling, plan), placement in zip(plans, placements, strict=True):
-        selector = Selector(target, tiling, placement, tensors, comments, tiling.blocks)
-        launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass))
+        kind = RunTimeSelector if size else Selector
+        selector = kind(target, tiling, placement, tensors, comments, tiling.blocks)
+        launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass, size))
     workspaces = dict.fromkeys(tensor for tensor in written if tensor not in results)
     read, kept, passed = (tuple(map(tensors.__getitem__, g)) for g in (inputs, results, workspaces))
     return Program(read, kept, passed, tuple(launches))
 
 
-def _launch(name: str, plan: LaunchPlan, selector: Selector, last_pass: str) -> Launch:
+def _launch(
+    name: str, plan: LaunchPlan, selector: Selector, last_pass: str, size: Range | None
+) -> Launch:
     tiling, target, placement = selector.tiling, selector.target, selector.placement
-    items = selector.items(plan.schedule.ops, Frame(tiling.sizes))
-    if selector.alone and min(selector.tiles, selector.blocks) > 1:
-        selector = replace(selector, blocks=1)
-        items = selector.items(plan.schedule.ops, Frame(tiling.sizes))
-
+    items = selector.select(plan.schedule.ops)
     if last_pass == "select":
         body = unordered(items)
     else:
         body = synchronise(items, placement.streamed, target)
         body = body if last_pass == "synchronise" else drop_repeated_masks(body)
 
-    busy = min(selector.blocks, selector.tiles)
+    busy = selector.busy
     is_main = plan is max(tiling.plan.launches, key=lambda plan: plan.nest.traffic)
-    blocks = tiling.blocks if is_main else busy
-    body = (If(less(BLOCK_IDX, busy), body),) if busy < blocks else body
+    blocks = tiling.blocks if is_main else most(busy)
+    body = body if busy == blocks else (If(less(BLOCK_IDX, busy), body),)
     resets = (Call(reset, ()) for reset in _RESETS if target.has(reset))
     buffers = tuple(place.buffer for place in placement.places.values() if place.buffer.size)
-    return Launch(name, blocks, buffers, (*resets, *body, barrier(Pipe.ALL)))
+    body = (*resets, *body, barrier(Pipe.ALL))
+    if size:
+        return RangedLaunch(name, int(blocks), buffers, Rewriter(folded, {}).body(body), size, busy)
+    return Launch(name, blocks, buffers, body)

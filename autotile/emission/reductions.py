@@ -1,9 +1,11 @@
 """Instructions for reductions."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from autotile.dtypes import BLOCK, F32
-from autotile.emission.elementwise import ALL_LANES, elementwise, set_mask
+from autotile.emission.dealing import only_if
+from autotile.emission.elementwise import ALL_LANES, elementwise, set_leading
 from autotile.emission.lanes import BLOCKS
 from autotile.emission.steps import (
     Block,
@@ -17,10 +19,12 @@ from autotile.emission.steps import (
     spans_of,
     step,
 )
-from autotile.integers import Int, Var, ceil_div, round_up
+from autotile.integers import Int, Var, ceil_div, less, maximum, round_up
+from autotile.isa.folding import folded, least, most
 from autotile.isa.instructions import limit
-from autotile.isa.program import Body, For, Literal, Pipe, Statement
+from autotile.isa.program import Body, For, If, Let, Literal, Pipe, Statement
 from autotile.isa.reductions import ONLY_VALUE
+from autotile.ranges import Bounded
 from autotile.targets import Target
 
 
@@ -62,15 +66,62 @@ class Folder:
             steps.append(elementwise(self.target, "copy", dst, [rest], sizes, exact=True))
         yield Step([statement for one in steps for statement in one.body], steps[0].uses)
 
-    def _combine(self, front: Tile, src: Tile, start: Int, count: int) -> Step:
+    def _combine(self, front: Tile, src: Tile, start: Int, count: Int) -> Step:
         back = src.moved(start * src.strides[self.along])
-        ragged = self.along == len(self.sizes) - 1
+        ragged = self.along == len(self.sizes) - 1 or not isinstance(count, int)
         return elementwise(
             self.target, self.op, self.dst, [front, back], self._sized(count), exact=ragged
         )
 
-    def _sized(self, count: int) -> tuple[int, ...]:
+    def _sized(self, count: Any) -> tuple[int, ...]:
         return (*self.sizes[: self.along], count, *self.sizes[self.along + 1 :])
+
+
+class RunTimeFolder(Folder):
+    """For a length that is known only at run time. It folds whole widths, so that every offset is
+    on a block, and adds the ragged rest to the front."""
+
+    def bisect(self, src: Tile) -> Iterator[Item]:
+        left = self._widths
+        if most(left) == 1:
+            yield from self.chain(src)
+            return
+        while most(left) > 1:
+            name = Bounded("left", least(left), most(left))
+            half, pairs = (name + 1) // 2, name // 2 * self.width
+            yield Step([Let(name, left)])
+            combined = self._combine(src, src, half * self.width, pairs)
+            if src is self.dst:
+                yield from only_if(folded(less(1, name)), [combined])
+            else:
+                middle = If(name % 2, tuple(self._copy(src, pairs).body))
+                yield Step([*combined.body, middle], combined.uses)
+                yield from self._rest(src)
+            src, left = self.dst, folded(half)
+
+    def chain(self, src: Tile) -> Iterator[Item]:
+        yield self._copy(src, 0)
+        if most(self._widths) > 1:
+            link = Var("link")
+            combined = self._combine(self.dst, src, link * self.width, self.width)
+            yield Block(For(link, 1, self._widths, ()), [combined])
+        yield from self._rest(src)
+
+    @property
+    def _widths(self) -> Any:
+        """A length below one width counts as one: what lies beyond it is never used."""
+        return folded(maximum(self.sizes[self.along] // self.width, 1))
+
+    def _copy(self, src: Tile, start: Int) -> Step:
+        dst, src = (tile.moved(start * tile.strides[self.along]) for tile in (self.dst, src))
+        sizes = self._sized(min(self.width, most(self.sizes[self.along])))
+        return elementwise(self.target, "copy", dst, [src], sizes)
+
+    def _rest(self, src: Tile) -> Iterator[Item]:
+        size, width = self.sizes[self.along], self.width
+        rest = folded(size % width * less(width, size))
+        if rest != 0:
+            yield self._combine(self.dst, src, size // width * width, rest)
 
 
 def reduce_lanes(target: Target, op: str, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Step:
@@ -79,7 +130,7 @@ def reduce_lanes(target: Target, op: str, dst: Tile, src: Tile, sizes: tuple[int
     widest = limit(name, "src_repeat", target) * lanes
     usable = (span for span in spans if span.strides[0] == 1 and 0 <= span.strides[1] <= widest)
     rows = next(usable, Span(1, (1, 0)))
-    body: list[Statement] = [set_mask((1 << sizes[-1]) - 1)]
+    body: list[Statement] = [set_leading(sizes[-1])]
     for offsets, loop, repeat in batches(rows, limit(name, "repeat", target)):
 
         def make(at: Sequence[Int], repeat: int = repeat) -> Body:

@@ -12,7 +12,7 @@ from autotile.emission.dealing import ALL, Share, count_tiles, deal, named, step
 from autotile.emission.elementwise import elementwise, literal, select
 from autotile.emission.frames import Frame, Origins, Trip
 from autotile.emission.placement import Placement
-from autotile.emission.reductions import Folder, ramp, reduce_lanes
+from autotile.emission.reductions import Folder, RunTimeFolder, ramp, reduce_lanes
 from autotile.emission.steps import (
     Block,
     Item,
@@ -28,7 +28,8 @@ from autotile.emission.steps import (
 )
 from autotile.emission.transposes import extract, transpose
 from autotile.emission.windows import patches
-from autotile.integers import Int, Var
+from autotile.integers import Int, Var, minimum
+from autotile.isa.folding import most
 from autotile.isa.program import BT, Assign, Buffer, Comment, Element, For, If, Pipe, Pointer, Store
 from autotile.lowering.tiles import ops
 from autotile.lowering.tiling import Tiling, cut_evenly
@@ -44,10 +45,23 @@ class Selector:
     tensors: Mapping[Tensor, Buffer]
     comments: int
     blocks: int
-    tiles: int = 1
+    tiles: Int = 1
     """How many tiles were dealt."""
-    alone: bool = False
+    alone: Int = 0
     """Whether one block must take them all."""
+
+    def select(self, body: ops.Ops) -> Items:
+        """The items of a whole launch."""
+        items = self.items(body, Frame(self.tiling.sizes))
+        if self.alone and self.busy != 1:
+            self.blocks = 1
+            return self.items(body, Frame(self.tiling.sizes))
+        return items
+
+    @property
+    def busy(self) -> Int:
+        """The blocks that have a tile."""
+        return minimum(self.blocks, self.tiles)  # type: ignore[no-any-return]
 
     def items(self, body: ops.Ops, frame: Frame) -> list[Item]:
         return [item for op in body for item in self._control(op, frame)]
@@ -67,7 +81,7 @@ class Selector:
             case ops.Each():
                 yield from self._each(op, frame)
             case ops.Alone(body):
-                self.alone = True
+                self.alone = 1
                 yield from self.items(body, frame)
             case ops.Barrier(pipe):
                 yield Step([barrier(pipe)])
@@ -79,10 +93,10 @@ class Selector:
             case ops.Put(view, source):
                 yield self._put(self._tile(view, frame), source, frame)
             case _:
-                sizes = frame.values(op.sizes)
-                if min(sizes) > 0:
-                    items = list(self._work(op, sizes, frame))
-                    yield from self._described(op, sizes, items) if self.comments > 1 else items
+                yield from self._operation(op, frame.values(op.sizes), frame)
+
+    def _operation(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Items:
+        return self._commented(op, sizes, frame) if min(sizes) > 0 else []
 
     def _loop(self, op: ops.Loop, frame: Frame) -> Iterator[Item]:
         dims = self.tiling.plan.dims
@@ -116,8 +130,9 @@ class Selector:
                     target, dst, self._tile(op.src, frame), frame.value(op.spare), sizes
                 )
             case ops.Fold():
-                folder = Folder(target, op.op, dst, sizes, op.along, op.width)
-                if op.bisect and sizes[op.along] > op.width:
+                kind = Folder if isinstance(sizes[op.along], int) else RunTimeFolder
+                folder = kind(target, op.op, dst, sizes, op.along, op.width)
+                if op.bisect and most(sizes[op.along]) > op.width:
                     yield from self._comment(1, "bisection")
                 yield from (folder.bisect if op.bisect else folder.chain)(self._tile(op.src, frame))
             case ops.ReduceLanes():
@@ -160,9 +175,9 @@ class Selector:
 
     def _each(self, op: ops.Each, frame: Frame) -> Items:
         count = frame.value(op.count)
-        var = Var(op.var.name) if count > 1 else 0
+        var = Var(op.var.name) if most(count) > 1 or not isinstance(count, int) else 0
         inner = frame.binding({op.var: var})
-        items = self.items(op.body, inner) if count > 0 else []
+        items = self.items(op.body, inner) if most(count) > 0 else []
         if isinstance(var, Var):
             items = [Block(For(var, 0, count, ()), items)]
         return [Step(unordered(items), tuple(uses_of(items)))] if op.independent else items
@@ -181,6 +196,9 @@ class Selector:
     def _comment(self, level: int, text: str) -> Items:
         return [Step([Comment(text)])] if self.comments >= level else []
 
-    def _described(self, op: ops.Work, sizes: tuple[int, ...], items: list[Item]) -> Items:
+    def _commented(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Items:
+        items = list(self._work(op, sizes, frame))
+        if self.comments < 2:
+            return items
         text = comments.describe(op, sizes, unordered(items), self.comments)
         return [*self._comment(2, text), *items]

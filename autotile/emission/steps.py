@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from autotile.dtypes import DType
-from autotile.integers import Int, Var
+from autotile.integers import Int, Var, ceil_div, less, minimum
+from autotile.isa.folding import folded, most
 from autotile.isa.instructions import signature
 from autotile.isa.program import Body, Call, For, If, Operand, Pipe, Pointer, Statement
 from autotile.targets import Target
@@ -78,10 +79,10 @@ class Tile:
 class Span(NamedTuple):
     """`times` repetitions, each of which moves every operand on by its stride."""
 
-    times: int
+    times: Int
     strides: tuple[int, ...]
 
-    def scaled(self, times: int, factor: int) -> Span:
+    def scaled(self, times: Int, factor: Any) -> Span:
         return Span(times, tuple(stride * factor for stride in self.strides))
 
 
@@ -101,12 +102,13 @@ def barrier(pipe: Pipe) -> Call:
     return Call("pipe_barrier", (pipe,))
 
 
-def spans_of(sizes: Sequence[int], strides: Sequence[Sequence[int]]) -> list[Span]:
+def spans_of(sizes: Sequence[Int], strides: Sequence[Sequence[int]]) -> list[Span]:
     """The directions in which there is anything to repeat, innermost first, and joined where every
     operand runs on without a break. `strides` has a row for each operand."""
     spans: list[Span] = []
     every = map(Span, sizes, zip(*strides, strict=True))
-    for span in sorted((span for span in every if span.times > 1), key=lambda s: abs(s.strides[0])):
+    repeated = (span for span in every if most(span.times) > 1)
+    for span in sorted(repeated, key=lambda span: abs(most(span.strides[0]))):
         if spans and span.strides == spans[-1].scaled(1, spans[-1].times).strides:
             spans[-1] = Span(spans[-1].times * span.times, spans[-1].strides)
         else:
@@ -114,26 +116,50 @@ def spans_of(sizes: Sequence[int], strides: Sequence[Sequence[int]]) -> list[Spa
     return spans
 
 
-def batches(span: Span, most: int) -> Iterator[tuple[tuple[int, ...], Span, int]]:
-    """Cover `span` with instructions that repeat at most `most` times: where they start, the loop
-    around them, and how often each repeats."""
-    full, rest = divmod(span.times, most)
+def longest(spans: Iterable[Span], default: Span) -> Span:
+    return max(spans, key=lambda span: most(span.times), default=default)
+
+
+def batches(
+    span: Span, limit: int, *, padded: bool = False
+) -> Iterator[tuple[tuple[int, ...], Span, Any]]:
+    """Cover `span` with instructions that repeat at most `limit` times: where they start, the loop
+    around them, and how often each repeats.
+
+    If the span's length is known only at run time, so are the loops' trips, which may be none. If
+    it is also `padded`, work may go on as far as its greatest length, and no repeat count varies.
+    """
+    times: Any = span.times
+    if isinstance(times, int):
+        whole, rest = divmod(times, limit)
+        full, last = whole, int(rest > 0)
+    elif padded:
+        whole, rest = divmod(most(times), limit)
+        full = folded(minimum(ceil_div(times, limit), whole))
+        last = rest and folded(less(whole * limit, times))
+    else:
+        times = folded(times)
+        whole, rest = (
+            (0, times) if most(times) <= limit else map(folded, (times // limit, times % limit))
+        )
+        full, last = whole, folded(less(0, rest))
     if full:
-        yield span.scaled(1, 0).strides, span.scaled(full, most), most
-    if rest:
-        yield span.scaled(1, full * most).strides, span.scaled(1, 0), rest
+        yield span.scaled(1, 0).strides, span.scaled(full, limit), limit
+    if last:
+        yield span.scaled(1, whole * limit).strides, span.scaled(last, 0), rest
 
 
 def looped(
     spans: Iterable[Span], offsets: Sequence[Int], make: Callable[[Sequence[Int]], Body]
 ) -> Body:
     """`make(offsets)` inside a loop for each span, innermost first. One trip needs no loop."""
-    loops = [(Var("r"), span) for span in spans if span.times > 1]
+    loops = [(Var("r"), span) for span in spans if span.times not in (0, 1)]
     for var, span in reversed(loops):
-        offsets = [at + var * stride for at, stride in zip(offsets, span.strides, strict=True)]
+        if most(span.times) > 1:
+            offsets = [at + var * step for at, step in zip(offsets, span.strides, strict=True)]
     body = make(offsets)
     for var, span in loops:
-        body = (For(var, 0, span.times, body),)
+        body = (For(var, 0, span.times, body) if most(span.times) > 1 else If(span.times, body),)
     return body
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from autotile.dtypes import U16
 from autotile.emission.elementwise import elementwise
 from autotile.emission.lanes import BLOCKS
-from autotile.emission.steps import Span, Step, Tile, batches, call, looped, spans_of, step
-from autotile.integers import Int, ceil_div, round_up
+from autotile.emission.steps import Span, Step, Tile, batches, call, longest, looped, spans_of, step
+from autotile.integers import Int, ceil_div, less, round_up
 from autotile.isa.instructions import limit
 from autotile.isa.program import Addresses, Body, Call, Pipe, Pointer, Statement
 from autotile.isa.shuffles import EXTRACT, RECORD, RECORDS_PER_REPEAT
@@ -73,7 +73,7 @@ def _squares(
 
     body: list[Statement] = []
     across = Span(ceil_div(columns, width), (width * column_pitch, width))
-    for start, down, count in batches(Span(rows, (1, row_pitch)), lanes):
+    for start, down, count in batches(Span(rows, (1, row_pitch)), lanes, padded=True):
         # The last row stands in for missing ones, so that nothing is read beyond the tile.
         read = [min(row, count - 1) * row_pitch for row in range(lanes)]
         if lanes != 16:
@@ -85,7 +85,7 @@ def _squares(
             at: Sequence[Int], repeat: int, strides: Sequence[int], read: list[int] = read
         ) -> Body:
             # The strides of a lone repeat would move it.
-            steps = strides if repeat > 1 else (0, 0)
+            steps = [stride * less(1, repeat) for stride in strides]
             return (
                 *addresses(0, dst.at(at[0]), written),
                 *addresses(2, src.at(at[1]), read),
@@ -107,7 +107,7 @@ def _repeated(
 ) -> Iterator[Statement]:
     widest = limit(name, "src_repeat", target) * lanes
     usable = (span for span in spans if all(0 <= stride <= widest for stride in span.strides))
-    along = max(usable, key=lambda span: span.times, default=Span(1, (0, 0)))
+    along = longest(usable, Span(1, (0, 0)))
     strides = [stride // lanes for stride in along.strides]
     for offsets, loop, repeat in batches(along, limit(name, "repeat", target)):
         loops = [loop, *(span for span in spans if span is not along)]

@@ -35,6 +35,8 @@ class Tiling:
     sizes: Bindings
     """The variables of the plan, for a full tile."""
     cuts: Mapping[Axis, tuple[Piece, ...]]
+    sampled: int = 0
+    """In a sample, the full tiles that are kept of an axis that is cut at run time."""
 
     @staticmethod
     def of(plan: Plan, tiles: Mapping[Axis, int], blocks: int, knobs: Bindings) -> Tiling:
@@ -63,7 +65,7 @@ class Tiling:
                 yield piece
 
         cuts = {**self.cuts, **{axis: tuple(thinned(axis)) for axis in self.tiles}}
-        return replace(self, cuts=cuts, blocks=min(self.blocks, 2))
+        return replace(self, cuts=cuts, blocks=min(self.blocks, 2), sampled=most)
 
 
 def cut_evenly(extent: int, tile: int) -> tuple[Piece, ...]:

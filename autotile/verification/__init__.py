@@ -1,5 +1,5 @@
 """Execute a kernel, and hold its results against the reference evaluator."""
 
-from autotile.verification.verify import verify
+from autotile.verification.verify import verify, verify_at
 
-__all__ = ["verify"]
+__all__ = ["verify", "verify_at"]

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotile.emission.program import emit
+from autotile.isa.program import Program
 from autotile.lowering.cube.partition import CubePart
 from autotile.lowering.design import Stage
 from autotile.lowering.graph.conditions import within
@@ -41,11 +42,13 @@ class SampledRun:
             self.parts = source.split.part.extent if source.split else 1
         else:
             self.writes, self.parts = rewrite(source.graphs["merge"].writes, _as_read), 1
+        self._written = [write.access.tensor for write in self.writes]
+        self.writes = self._fixed(self.writes)
         reads = [node for node in nodes_of(self.writes) if isinstance(node, Read)]
         self.results = [(write.access.tensor, write.value) for write in self.writes]
         for most in (8, 4, 2, 1):
             self.tiling = stage.tiling.sample(most)
-            self.domains = {axis: _positions(self.tiling, axis) for axis in self.tiling.tiles}
+            self.domains = self._domains()
             boxes = (*(read.axes for read in reads), *(write.axes for write in self.writes))
             if max(math.prod(len(self._domain(a)) for a in box) for box in boxes) <= SAMPLE_SIZE:
                 break
@@ -60,11 +63,14 @@ class SampledRun:
     def actual(self, inputs: Inputs) -> list[Array]:
         workload, nests = self.workload, [launch.nest for launch in self.tiling.plan.launches]
         in_place = {r.tensor: r.overwrites for r in workload.computation.results if r.overwrites}
-        results = [in_place.get(tensor, tensor) for tensor, _ in self.results]
+        results = [in_place.get(tensor, tensor) for tensor in self._written]
         passed = {write.access.tensor for nest in nests for write in nest.writes} - set(results)
         loaded = (load.access.tensor for nest in nests for load in nest.loads)
         given = [tensor for tensor in dict.fromkeys(loaded) if tensor not in passed]
-        program = emit(workload.op, given, results, [self.tiling], workload.target, comments=0)
+        target, size = workload.target, workload.range
+        program = self._runnable(
+            emit(workload.op, given, results, [self.tiling], target, 0, size=size)
+        )
         tensors = {buffer: SparseTensor(buffer) for buffer in program.arguments}
         for tensor, buffer in zip(given, program.inputs, strict=True):
             tensors[buffer] = SparseTensor(buffer, partial(inputs, tensor))
@@ -76,6 +82,15 @@ class SampledRun:
 
     def address(self, result: int, element: int) -> int:
         return int(self.stored[result][1][element])
+
+    def _fixed(self, writes: Writes) -> Writes:
+        return writes
+
+    def _runnable(self, program: Program) -> Program:
+        return program
+
+    def _domains(self) -> dict[Axis, Array]:
+        return {axis: _positions(self.tiling, axis) for axis in self.tiling.tiles}
 
     def _gathered(self, tensor: SparseTensor, addresses: Array) -> Array:
         """The reference knows the sum of a split's parts; the next stage is what adds them."""

@@ -9,13 +9,16 @@ from numpy.typing import NDArray
 
 from autotile.dtypes import BF16, F16, F32, DType
 from autotile.errors import ExecutionError, VerificationError
-from autotile.kernels import Kernel
+from autotile.kernels import Kernel, RangedKernel
 from autotile.lowering.design import design_for
+from autotile.pieces import read_pieces
 from autotile.tensors.graph import nodes, walk
 from autotile.tensors.nodes import COMPARISONS, Apply, Computation, Expr, Read, Reduce
 from autotile.verification.inputs import RANGES, Inputs
+from autotile.verification.ranged import RangedSample, telling_sizes
 from autotile.verification.samples import SampledRun
 from autotile.verification.whole import WholeRun
+from autotile.workloads import Workload
 
 Array = NDArray[Any]
 Run = WholeRun | SampledRun
@@ -34,10 +37,13 @@ _EXACT = COMPARISONS | {"max", "min", "abs", "neg", "select", "and", "or", "not"
 
 def verify(kernel: Kernel) -> Literal["full", "sampled"]:
     """Says whether the check was "full" or "sampled". A wrong kernel is a VerificationError."""
+    if isinstance(kernel, RangedKernel):
+        pieces = read_pieces(kernel.size, kernel.dims)
+        extents = {verify_at(kernel, size) for one in pieces for size in telling_sizes(one.sizes)}
+        return "sampled" if "sampled" in extents else "full"
     workload = kernel.workload
-    tensors = (*workload.inputs, *(result.tensor for result in workload.computation.results))
     runs: list[Run]
-    if sum(tensor.size for tensor in tensors) <= MOST_ELEMENTS:
+    if _elements(workload) <= MOST_ELEMENTS:
         runs = [WholeRun(kernel)]
     else:
         runs = [SampledRun(workload, stage) for stage in design_for(workload).stages(kernel.dims)]
@@ -45,6 +51,27 @@ def verify(kernel: Kernel) -> Literal["full", "sampled"]:
     for run in runs:
         check(run, workload.computation, failure)
     return runs[0].extent
+
+
+def verify_at(kernel: RangedKernel, size: int) -> Literal["full", "sampled"]:
+    one = kernel.at(**{kernel.size.name: size})
+    runs: list[Run]
+    if _elements(one.workload) <= MOST_ELEMENTS:
+        runs = [WholeRun(one)]
+    else:
+        sizes = next(p.sizes for p in read_pieces(kernel.size, kernel.dims) if size <= p.sizes.most)
+        piece = kernel.workload.between(sizes.least, sizes.most)
+        runs = [RangedSample(piece, stage, size) for stage in design_for(piece).stages(one.dims)]
+    where = f"{one.workload.name} on {one.workload.target.name}"
+    failure = f"{where} is wrong at {kernel.size} = {size} with dims {one.dims}"
+    for run in runs:
+        check(run, one.workload.computation, failure)
+    return runs[0].extent
+
+
+def _elements(workload: Workload) -> int:
+    results = (result.tensor for result in workload.computation.results)
+    return sum(tensor.size for tensor in (*workload.inputs, *results))
 
 
 def check(run: Run, computation: Computation, failure: str) -> None:

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import product
 
 from autotile.dtypes import BF16, F16, F32, I32, DType
+from autotile.errors import InputError
 from autotile.integers import round_up
 from autotile.lowering.cube.epilogue import Epilogue
 from autotile.lowering.cube.operands import (
@@ -25,6 +26,7 @@ from autotile.lowering.cube.operands import (
     without,
 )
 from autotile.lowering.graph.nodes import Access
+from autotile.ranges import Varying
 from autotile.targets import Target
 from autotile.tensors.graph import walk
 from autotile.tensors.index import Axis, Index
@@ -155,8 +157,19 @@ def arrange(found: Product, result: Access | None, target: Target) -> Arrangemen
             if all(form or not kept[n] for form, n in zip(forms, order, strict=True)):
                 trial = _Trial(found.node, a, b, forms, destination, target)
                 if arrangement := trial.arrangement():
+                    _check_varying(arrangement)
                     return arrangement
     raise AssertionError("repacked operands suit any product")
+
+
+def _check_varying(way: Arrangement) -> None:
+    places = {"columns": way.sides["n"].axes, "sum": (*way.sides["k"].axes, *way.serial)}
+    for place, axes in places.items():
+        for extent in (axis.extent for axis in axes if isinstance(axis.extent, Varying)):
+            raise InputError(
+                f"ranges: {extent.range} runs along the {place} of a matrix product; "
+                "only its rows (M) and its batch axes can vary"
+            )
 
 
 class _Trial:

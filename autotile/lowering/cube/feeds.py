@@ -8,7 +8,8 @@ from autotile.lowering.cube.operands import FRACTAL, Image, Letter, Matrix
 from autotile.lowering.cube.tiles import CubeTiles
 from autotile.lowering.tiles.builder import Builder
 from autotile.lowering.tiles.layout import Leg, Region
-from autotile.lowering.tiles.ops import Copy, Dim, Feed, Fractalize, Local, Unfold, View
+from autotile.lowering.tiles.ops import Copy, Dim, Feed, Fractalize, Local, Unfold, View, room_for
+from autotile.ranges import expression_of
 
 
 class _Staged:
@@ -44,10 +45,11 @@ class StagedMatrix(_Staged):
         self.transposed = matrix.rows == "k"
         self.shift = {x: tiles.origin(x) if whole else 0 for x in both}
         rows, columns = (
-            tiles.contraction.sides[x].extent if whole else tiles.size(x) for x in both
+            expression_of(tiles.contraction.sides[x].extent) if whole else tiles.size(x)
+            for x in both
         )
-        height = round_up(rows, max(FRACTAL, lanes * self.transposed))
-        width = round_up(columns, max(lanes, FRACTAL * self.transposed))
+        height = round_up(room_for(rows), max(FRACTAL, lanes * self.transposed))
+        width = round_up(room_for(columns), max(lanes, FRACTAL * self.transposed))
         self.buffer = self._allocate(height * width, L1)
 
         row, column = (0 if whole else tiles.origin(x) for x in both)

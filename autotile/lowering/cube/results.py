@@ -12,7 +12,7 @@ from autotile.lowering.cube.tiles import RESULTS, CubeTiles
 from autotile.lowering.graph.nodes import Access
 from autotile.lowering.tiles.builder import Builder, sizes
 from autotile.lowering.tiles.layout import UNIT, Region, Value, region_of
-from autotile.lowering.tiles.ops import Copy, Dim, Drain, Local, Map, Slices, View
+from autotile.lowering.tiles.ops import Copy, Dim, Drain, Local, Map, Slices, View, size_along
 from autotile.lowering.tiles.relayout import along
 from autotile.lowering.tiles.stores import lay_out, store_region
 from autotile.tensors.index import Axis, Index
@@ -79,7 +79,8 @@ class OutletThroughUB(Outlet):
         super().__init__(builder, tiles, part_offset)
         m, n = tiles.l0["m"], tiles.l0["n"]
         tile = minimum(maximum(self._at_a_time() // n.tile // FRACTAL, 1) * FRACTAL, m.tile)
-        self.rows = Dim("row", Var("row.size"), m.most, Var("row.at"), Var("row.first"), tile)
+        size = size_along("row", self.contraction.sides["m"].extent, tile)
+        self.rows = Dim("row", size, m.most, Var("row.at"), Var("row.first"), tile)
         self.slices = (self.rows,)
 
     def _at_a_time(self) -> int:

@@ -8,7 +8,8 @@ from autotile.integers import Int, Var, round_up
 from autotile.lowering.cube.contraction import SIDES, Contraction
 from autotile.lowering.cube.operands import Letter
 from autotile.lowering.tiles.builder import BUFFERS
-from autotile.lowering.tiles.ops import Dim, Stream
+from autotile.lowering.tiles.ops import Dim, Stream, size_along
+from autotile.ranges import Varying
 from autotile.tensors.index import Axis, Index
 
 KNOBS = {
@@ -35,10 +36,12 @@ class CubeTiles:
 
         def dim(letter: Letter) -> Dim:
             name, extent = f"{letter}0", self.contraction.sides[letter].extent
-            if extent <= self.contraction.grain(letter) and self.l1(letter).origin == 0:
+            is_fixed = self.l1(letter).origin == 0 and not isinstance(extent, Varying)
+            if is_fixed and extent <= self.contraction.grain(letter):
                 return Dim(name, extent, extent, tile=KNOBS[name])
-            size, origin, anchor = (Var(f"{name}.{field}") for field in ("size", "at", "first"))
-            return Dim(name, size, extent, origin, anchor, KNOBS[name])
+            size = size_along(name, extent, KNOBS[name])
+            origin, anchor = Var(f"{name}.at"), Var(f"{name}.first")
+            return Dim(name, size, int(extent), origin, anchor, KNOBS[name])
 
         return {letter: dim(letter) for letter in SIDES}
 

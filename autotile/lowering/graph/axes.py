@@ -19,6 +19,7 @@ from autotile.lowering.graph.nodes import (
     nodes_of,
     rewrite,
 )
+from autotile.ranges import Varying
 from autotile.tensors.index import Axis, Index, Quotient, Remainder
 from autotile.tensors.nodes import Apply, Expr, Read, Reduce
 
@@ -156,6 +157,8 @@ def _splits(graph: Graph) -> Iterator[tuple[Axis, Axis, Axis, Index]]:
         dividend, divisor = division.dividend, division.divisor
         for axis, factor in dividend.terms:
             if not (isinstance(axis, Axis) and dividend.is_affine):
+                continue
+            if isinstance(axis.extent, Varying):  # its pieces would not be whole at every size
                 continue
             period = divisor // math.gcd(factor, divisor)
             inner = Axis(graph.unused_name(f"{axis.name}_inner"), period)

@@ -1,9 +1,11 @@
 """Conditions on indices: decide those that can be decided, and turn padding into guarded loads."""
 
-from autotile.dtypes import BF16, BOOL, F16, I32
+from autotile.dtypes import BF16, BOOL, F16, I32, DType
 from autotile.lowering.graph.nodes import Access, Guard, Load, Writes, as_index, rewrite
+from autotile.ranges import Varying
 from autotile.tensors.index import Index
-from autotile.tensors.nodes import COMPARISONS, Apply, Const, Expr, Position, Read, Reduce
+from autotile.tensors.nodes import COMPARISONS, Apply, Const, Expr, Position, Read, Reduce, Size
+from autotile.tensors.varying import varies
 
 
 def within(index: Index, extent: int) -> Expr:
@@ -66,6 +68,8 @@ def _padded(value: Expr, condition: Expr, fill: Const, filled: set[Expr]) -> Exp
         return None  # the padding would be rounded, where a select keeps its digits
     access = value.access
     if not all(guard.index.is_affine and guard.index.axes <= value.axes for guard in guards):
+        return None
+    if any(varies(guard.index) for guard in guards):  # classes of tiles would depend on the size
         return None
     padded = Access.of(access.tensor, access.address, (*guards, *access.guards))
     implied = set(padded.guards) == set(Access.of(access.tensor, access.address, guards).guards)
@@ -146,5 +150,11 @@ def _without_idle_axes(node: Reduce) -> Expr:
     value = Reduce(node.op, over, node.body) if over else node.body
     for axis in node.over:
         if node.op == "sum" and axis not in over and axis.extent > 1:
-            value = Apply("mul", (value, Const(axis.extent, node.dtype)), node.dtype)
+            value = Apply("mul", (value, _number(axis.extent, node.dtype)), node.dtype)
     return value
+
+
+def _number(extent: int, dtype: DType) -> Expr:
+    if not isinstance(extent, Varying):
+        return Const(extent, dtype)
+    return Size(extent) if dtype is I32 else Apply("cast", (Size(extent),), dtype)

@@ -75,6 +75,7 @@ class Split:
 
     @staticmethod
     def of(axis: Axis, parts: int) -> Split:
+        parts = int(parts)  # a constant, even if it is as many as a varying axis can have
         # No index of a user's has a space in its name.
         return Split(axis, Axis(f"{axis} part", parts), Axis(f"{axis} partial", parts))
 

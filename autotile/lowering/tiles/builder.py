@@ -22,6 +22,7 @@ from autotile.lowering.tiles.ops import (
     Stream,
     Turn,
     When,
+    room_for,
     storage,
 )
 from autotile.targets import Target
@@ -99,12 +100,12 @@ class Builder:
         """A buffer for `region`, with `room` for some dims' sizes, and `slack` in each row."""
         run = {dim: step * leg.stride for leg in region.run for dim, step in leg.steps.items()}
         offset = sum(leg.home * leg.stride for leg in region.run)
-        pitch = round_up(region.run_length(room) + slack, self.row_multiple)
+        pitch = round_up(room_for(region.run_length(room)) + slack, self.row_multiple)
         rows: dict[Dim, Int] = {}
         for leg in reversed(region.rows):
             rows = {dim: step * pitch for dim, step in leg.steps.items()} | rows
             offset += leg.home * pitch
-            pitch *= leg.length(room)
+            pitch *= room_for(leg.length(room))
         buffer = self.buffer(name, dtype, pitch)
         buffer.padding = pitch - prod(
             (leg.length() for leg in region.rows), start=region.run_length()

@@ -10,6 +10,7 @@ from autotile.dtypes import BLOCK, DType
 from autotile.integers import Int, maximum, minimum
 from autotile.lowering.graph.nodes import Access, Guard
 from autotile.lowering.tiles.ops import Dim, Local, View, storage
+from autotile.ranges import Varying
 from autotile.tensors.index import Axis, Index
 from autotile.tensors.nodes import Tensor
 
@@ -231,6 +232,7 @@ def _run(legs: list[Leg], dtype: DType, whole_runs: bool) -> list[Leg]:
     for leg in legs:
         span = sum((inner.most - 1) * inner.stride for inner in run) + 1
         short = leg.stride * dtype.size < SHORT_ROW and leg.stride % dtype.lanes != 0
+        short &= not isinstance(leg.stride, Varying)
         fixed = all(isinstance(inner.length(), int) and not inner.is_clipped for inner in run)
         if not (short and fixed and (span == leg.stride if whole_runs else span <= leg.stride)):
             break

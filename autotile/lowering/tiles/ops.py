@@ -13,13 +13,15 @@ hand, so one program serves inner tiles and edge tiles of any size.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from autotile.dtypes import BOOL, U8, DType
-from autotile.integers import Int, Var
+from autotile.integers import Int, Var, evaluate, leaves
 from autotile.isa.program import UB, Pipe
+from autotile.ranges import Range, Varying
 from autotile.tensors.index import Axis
 from autotile.tensors.nodes import Tensor
 
@@ -42,13 +44,43 @@ class Dim:
     """Whether the last tile takes elements from the one before it."""
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Count(Var):
+    """The size of a tile along an axis whose extent is known only at run time."""
+
+    room: Int
+    """What buffers are laid out for, so that their strides stay constants."""
+    step: int = 1
+    """It divides the extent at every size."""
+    is_last: Var = field(default_factory=lambda: Var("is_last"))
+
+
+def room_for(size: Int) -> Int:
+    rooms: dict[Var, Int] = {
+        leaf: leaf.room if isinstance(leaf, Count) else leaf.most
+        for leaf in leaves(size)
+        if isinstance(leaf, Count | Range)
+    }
+    return evaluate(size, rooms) if rooms else size
+
+
+def size_along(name: str, extent: int, tile: Int) -> Var:
+    if isinstance(extent, Varying):
+        return Count(f"{name}.size", tile, math.gcd(*extent.coefficients))
+    return Var(f"{name}.size")
+
+
 def whole_dim(axis: Axis) -> Dim:
+    if isinstance(axis.extent, Varying):
+        most = int(axis.extent)
+        return Dim(axis.name, size_along(axis.name, axis.extent, most), most, tile=most)
     return Dim(axis.name, axis.extent, axis.extent, tile=axis.extent)
 
 
 def variable_dim(axis: Axis) -> Dim:
-    size, *others = (Var(f"{axis}.{name}") for name in ("size", "at", "first", "tile", "borrows"))
-    return Dim(axis.name, size, axis.extent, *others)
+    at, first, tile, borrows = (Var(f"{axis}.{n}") for n in ("at", "first", "tile", "borrows"))
+    size = size_along(axis.name, axis.extent, tile)
+    return Dim(axis.name, size, int(axis.extent), at, first, tile, borrows)
 
 
 class Stream(NamedTuple):

@@ -12,7 +12,7 @@ from autotile.isa.windows import FMATRIX, XT
 from autotile.lowering.graph.nodes import Load
 from autotile.lowering.tiles.builder import Builder, position
 from autotile.lowering.tiles.layout import UNIT, Leg, Region, Value
-from autotile.lowering.tiles.ops import Copy, Dim, Patches, Slide, View
+from autotile.lowering.tiles.ops import Copy, Count, Dim, Patches, Slide, View, room_for
 
 
 class _Direction(NamedTuple):
@@ -69,6 +69,7 @@ def _direction(leg: Leg) -> Iterator[_Direction]:
     padding = max(leg.low or 0, 0 if leg.high is None else leg.most - 1 - leg.high)
     if (
         len(taps) <= 1
+        and not isinstance(window.size, Count)
         and tap.origin == 0
         and 0 < stride <= XT.limit("stride_w")
         and dilation > 0
@@ -80,5 +81,5 @@ def _direction(leg: Leg) -> Iterator[_Direction]:
 def _dense(extents: tuple[Int, ...]) -> tuple[Int, ...]:
     strides: list[Int] = [1]
     for extent in extents[:0:-1]:
-        strides.insert(0, strides[0] * extent)
+        strides.insert(0, strides[0] * room_for(extent))
     return tuple(strides)

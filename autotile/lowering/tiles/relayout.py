@@ -14,7 +14,7 @@ from autotile.dtypes import F16, DType
 from autotile.integers import Int, ceil_div, equal, largest, round_up, unequal
 from autotile.lowering.tiles.builder import Builder, sizes
 from autotile.lowering.tiles.layout import UNIT, Region, Value
-from autotile.lowering.tiles.ops import Dim, Map, Transpose, View
+from autotile.lowering.tiles.ops import Dim, Map, Transpose, View, room_for
 
 COLUMNS = 16
 """A transposition writes this many rows at a time."""
@@ -60,10 +60,10 @@ def splat(builder: Builder, value: Value) -> Value:
     columns, copies = next(iter(value.run)), Dim("copies", value.dtype.lanes, value.dtype.lanes)
     pitch: Int = value.dtype.lanes
     rows = {columns: pitch}
-    pitch *= round_up(columns.size, COLUMNS)
+    pitch *= round_up(room_for(columns.size), COLUMNS)
     for dim in reversed(list(value.rows)):
         rows = {dim: pitch} | rows
-        pitch *= dim.size
+        pitch *= room_for(dim.size)
     buffer = builder.buffer(f"{value.buffer.name}_splat", value.dtype, pitch)
     _transpose(builder, Value(buffer, rows, {copies: 1}), value, [*value.rows, copies, columns])
     return Value(buffer, {dim: stride for dim, stride in rows.items() if dim is not UNIT}, {})

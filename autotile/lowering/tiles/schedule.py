@@ -30,7 +30,7 @@ from autotile.lowering.tiles.reductions import COMBINE, reduce_tile
 from autotile.lowering.tiles.stores import Cover, lay_out, store_region
 from autotile.targets import Target
 from autotile.tensors.index import Axis, Index
-from autotile.tensors.nodes import Apply, Const, Expr, Position, Reduce
+from autotile.tensors.nodes import Apply, Const, Expr, Position, Reduce, Size
 from autotile.workloads import Switches
 
 
@@ -147,6 +147,8 @@ class _Scheduler:
         match node:
             case Const():
                 return self.builder.filled("constant", node.dtype, Scalar(node.value))
+            case Size():
+                return self.builder.filled("size", I32, Scalar(node.extent))
             case Load():
                 return self.load(node)
             case Position():

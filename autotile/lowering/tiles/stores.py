@@ -16,7 +16,7 @@ from autotile.isa.program import Pipe
 from autotile.lowering.graph.nests import Workspace
 from autotile.lowering.tiles.builder import Builder
 from autotile.lowering.tiles.layout import Region, Value
-from autotile.lowering.tiles.ops import Alone, Barrier, Copy, Dim, Note, Put, View
+from autotile.lowering.tiles.ops import Alone, Barrier, Copy, Count, Dim, Note, Put, View
 from autotile.lowering.tiles.relayout import convert, rearrange, widen
 from autotile.targets import Target
 from autotile.tensors.nodes import Tensor
@@ -32,14 +32,21 @@ class Cover:
 
     def borrows(self, tile: Any) -> Any:
         """Whether the last tile is too short, and the one before it can make up the difference."""
+        if isinstance(self.dim.size, Count):
+            return self._may_end_short(tile) & (tile >= 2 * self.least - 1)
         rest = self.dim.most % tile
         is_short = (rest > 0) & (rest < self.least) & (not self.last_may_spill)
         return is_short & (rest + tile >= 2 * self.least)
 
     def is_short(self, tile: Any) -> Any:
-        rest = (self.dim.most - 1) % tile + 1
-        last = (rest < self.least) & (not self.last_may_spill) & np.logical_not(self.borrows(tile))
+        last = self._may_end_short(tile) & np.logical_not(self.borrows(tile))
         return last | (tile < min(self.least, self.dim.most))
+
+    def _may_end_short(self, tile: Any) -> Any:
+        if isinstance(self.dim.size, Count):
+            rest = np.gcd(np.int64(tile), self.dim.size.step)
+            return (rest < self.least) & (tile < self.dim.most) & (not self.last_may_spill)
+        return ((self.dim.most - 1) % tile + 1 < self.least) & (not self.last_may_spill)
 
 
 def copies_bytes(target: Target) -> bool:
@@ -85,6 +92,12 @@ def _shifted(builder: Builder, matrix: Value, start: Int, run: Dim) -> Value:
     return rearrange(builder, widen(builder, window), Region.over([*matrix.rows, run]))
 
 
+def _is_followed(dim: Dim) -> Any:
+    if isinstance(dim.size, Count):
+        return equal(dim.size.is_last, 0)
+    return less(dim.anchor + dim.size, dim.most)
+
+
 class _Store:
     def __init__(self, builder: Builder, region: Region, tensor: Tensor, matrix: Value) -> None:
         self.builder, self.region, self.tensor, self.matrix = builder, region, tensor, matrix
@@ -113,7 +126,7 @@ class _Store:
         last_may_spill = only_where_needed and plain and has_slack
         spills = unequal(count % lanes, 0)
         if last_may_spill:
-            spills = both(spills, less(dim.anchor + dim.size, dim.most))
+            spills = both(spills, _is_followed(dim))
         ever = self._ever_spills(dim, leg.stride, last_may_spill) if plain else 1
 
         with builder.when(equal(spills, 0)):
@@ -127,12 +140,14 @@ class _Store:
         return Cover(dim, ceil_div(lanes, leg.stride * leg.steps[dim]), last_may_spill)
 
     def _ever_spills(self, dim: Dim, stride: int, last_may_spill: bool) -> Int:
+        step = dim.size.step if isinstance(dim.size, Count) else dim.most
+        ends_ragged = int(not last_may_spill and step * stride % self.lanes != 0)
         if dim.origin == 0:
-            return int(not last_may_spill and dim.most * stride % self.lanes != 0)
+            return ends_ragged
         ragged: Int = either(unequal(dim.tile * stride % self.lanes, 0), dim.borrows)
         if last_may_spill:
             return ragged
-        return either(ragged, int(dim.most * stride % self.lanes != 0))  # type: ignore[no-any-return]
+        return either(ragged, ends_ragged)  # type: ignore[no-any-return]
 
     def _overlap_head(self, count: Int) -> None:
         builder, lanes = self.builder, self.lanes

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: example test lint
+.PHONY: example test lint akg
 
 example: .venv/installed
 	$(BIN)/autotile tune examples/space_to_batch.yaml
@@ -15,6 +15,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Optional. Without it, the tests of the real AKG compiler are skipped.
+akg: .venv/installed
+	$(BIN)/autotile akg install
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

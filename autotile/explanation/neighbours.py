@@ -17,6 +17,8 @@ _L0_TILE_OF = {"m1": "m0", "n1": "n0"}
 class Neighbour:
     changes: dict[str, int]
     time_us: float | None = None
+    slowdown: float | None = None
+    """Its time over the kernel's."""
     overflows: str | None = None
     """The memory that it does not fit."""
     refusal: str | None = None
@@ -70,7 +72,7 @@ def _tried(kernel: Kernel, changes: Mapping[str, int]) -> tuple[Neighbour, Mappi
     try:
         other = build(kernel.workload, dims, comments=0)
         settled = {name: other.dims[name] for name in changes}
-        return Neighbour(settled, other.time_us), other.dims
+        return Neighbour(settled, other.time_us, other.time_us / kernel.time_us), other.dims
     except CapacityError as error:
         return Neighbour(dict(changes), overflows=error.memory, refusal=str(error)), dims
     except DimsError as error:

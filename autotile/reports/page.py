@@ -95,4 +95,4 @@ def _dims(dims: Mapping[str, Any]) -> str:
     if isinstance(pieces := dims.get("pieces"), list):
         return "\n".join(f"up to {piece['up_to']}: {_dims(piece['dims'])}" for piece in pieces)
     knobs = [*(knob for knob in dims if knob not in _LAST), *(k for k in _LAST if k in dims)]
-    return " ".join(f"{knob}={dims[knob]}" for knob in knobs)
+    return " ".join(f"{knob}={dims[knob]}" for knob in knobs) or "the compiler's own choice"

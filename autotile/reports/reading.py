@@ -84,20 +84,21 @@ def _with_dims(rows: Sequence[Row]) -> list[Row]:
 
 
 def _study(row: Row) -> dict[str, Any]:
-    """A stale study takes today's digests, so that it lines up with its successors."""
+    """It takes the digests of today's native key, so that a workload's studies line up."""
     document, key = row["workload"], Key(*(row[name] for name in Key._fields))
     try:
         workload = Workload.from_dict(document)
-        today = Key.of(workload, key.backend, key.timing)
+        today, stale = Key.of(workload), key != Key.of(workload, key.backend, key.timing)
     except InputError:
-        workload, today = None, key
+        workload, today, stale = None, key, True
     return {
         **row,
-        **today._asdict(),
+        "workload_digest": today.workload_digest,
+        "target_digest": today.target_digest,
         "study": row["id"],
         "inputs": ", ".join(_inputs(document)),
         "count": document.get("count", 1),
-        "stale": workload is None or today != key,
+        "stale": stale,
         "workload": workload,
     }
 

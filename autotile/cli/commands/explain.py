@@ -1,0 +1,77 @@
+"""`autotile explain`."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autotile.cli.app import Db, Json, Target, app, parse_dims
+from autotile.cli.failures import complain, no_tracebacks
+from autotile.cli.model_options import Dim, Dtype, read_files
+from autotile.errors import DimsError, InputError, suggest
+
+
+@app.command("explain")
+@no_tracebacks()
+def explain(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A workload file, or a .cce file.")],
+    dims: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Your own dims, to set beside the winner.")
+    ] = None,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Write a timeline that Perfetto opens.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Only this workload of the file.")
+    ] = None,
+    blocks: Annotated[
+        int | None, typer.Option(metavar="N", help="For a .cce file: the blocks to launch.")
+    ] = None,
+    cache: Annotated[
+        str | None, typer.Option(metavar="STATE", help="For a .cce file: cold (default) or warm.")
+    ] = None,
+    dim: Dim = None,
+    dtype: Dtype = None,
+    db: Db = None,
+    target: Target = None,
+    as_json: Json = False,
+) -> None:
+    """Say why a kernel takes as long as it does. Never tunes."""
+    from autotile import explanation
+    from autotile.exports import write_atomically
+    from autotile.foreign import read_cce_file
+
+    explained = []
+    if file.suffix.lower() == ".cce":
+        others = {"--dims": dims, "--name": name, "--dim": dim or None, "--dtype": dtype}
+        _refuse(others, "a workload file, not for CCE source")
+        kernel = read_cce_file(file, target, blocks, cache or "cold")
+        for warning in kernel.warnings:
+            complain(f"warning: {file}, {warning}")
+        explained.append(explanation.explain_source(file.name, kernel, cache or "cold"))
+    else:
+        _refuse({"--blocks": blocks, "--cache": cache}, "a .cce file; a workload has its own")
+        given, workloads = parse_dims(dims), read_files([file], target, dim, dtype).workloads
+        if name not in (None, *(names := [workload.name for workload in workloads])):
+            raise InputError(f"{file} has no workload named {name!r}; {suggest(name, names)}")
+        for workload in (one for one in workloads if name in (None, one.name)):
+            try:
+                explained.append(explanation.explain(workload, db, given))
+            except DimsError as error:
+                raise InputError(f"{workload.origin}: {error}") from error
+    if trace:
+        write_atomically(trace, explanation.trace(explained))
+    if as_json:
+        typer.echo(json.dumps([one.to_dict() for one in explained], indent=2))
+    else:
+        width = min(max(shutil.get_terminal_size((100, 0)).columns, 80), 120)
+        typer.echo("\n\n".join(explanation.screen(one, width) for one in explained))
+
+
+def _refuse(options: Mapping[str, object], meant_for: str) -> None:
+    for option, value in options.items():
+        if value is not None:
+            raise InputError(f"{option} is for {meant_for}")

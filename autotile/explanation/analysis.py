@@ -1,0 +1,169 @@
+"""One kernel's figures. All come from its instructions, and from the timing that gave its time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from autotile.explanation.bottlenecks import Bottleneck, bottleneck
+from autotile.explanation.lanes import Lanes, count_lanes
+from autotile.explanation.limits import Limit, hardware_limit, products
+from autotile.explanation.memories import MemoryMap, memory_maps, ub_padding
+from autotile.explanation.pipes import PIPE_NAMES, Activity
+from autotile.isa.cores import cores_of
+from autotile.isa.program import UB, Buffer, Launch, Program
+from autotile.lowering.cube.partition import CubePart
+from autotile.lowering.design import Stage
+from autotile.simulator.timer import Timing
+from autotile.simulator.timer.tree import Work
+from autotile.targets import Target
+
+
+@dataclass(frozen=True)
+class PipeUse:
+    busy: float
+    """Its share of the running time, on the busiest core."""
+    instructions: dict[str, float]
+    """The same for each instruction, the largest first."""
+
+
+@dataclass(frozen=True)
+class LaunchUse:
+    name: str
+    blocks: int
+    cycles: float
+    unit: str
+    """The kind of core that runs it: "AI", or "cube" or "vector" where those are separate."""
+    cores: int
+    cores_used: int
+    """Those that get a block with work in it."""
+    idle: float
+    """The share of all cores' time that goes in waiting for the busiest."""
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """In bytes of global memory."""
+
+    moved: int
+    once: int
+    """What it would be if no byte of an input or an output moved twice, or only as padding."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A figure is None where the kernel has no such thing, or its source does not tell."""
+
+    time_us: float
+    launch_us: float
+    cycles: float
+    bottleneck: Bottleneck
+    limit: Limit
+    pipes: dict[str, PipeUse]
+    contention: float
+    """The share of the running time that the busiest core loses to other cores' traffic."""
+    launches: list[LaunchUse]
+    memories: dict[str, MemoryMap]
+    masked_lanes: float | None
+    """The share of vector lanes that masks turn off."""
+    padded_products: float | None
+    """The share of the cube's multiplications that only fill fractals."""
+    padding_bytes: int | None
+    """In UB."""
+    loads: Traffic
+    stores: Traffic
+
+
+def analyse(
+    program: Program,
+    timing: Timing,
+    target: Target,
+    cache: str,
+    stages: Sequence[Stage] = (),
+    *,
+    is_sized: bool = True,
+) -> Analysis:
+    """`stages` are the plans that the program was emitted from, if those are known."""
+    activities = [Activity(launch, target) for launch in timing.launches]
+    uses = [_use(*pair) for pair in zip(program.launches, activities, strict=True)]
+    memories = memory_maps(program, target, is_sized=is_sized)
+    lanes, useful = _lanes_used(program, target), _products_used(activities, stages)
+    alone = sum(launch.pipeline_cycles for launch in timing.launches)
+    return Analysis(
+        time_us=timing.time_us,
+        launch_us=sum(launch.launch_us for launch in timing.launches),
+        cycles=timing.cycles,
+        bottleneck=bottleneck(activities, [use.cores_used for use in uses]),
+        limit=hardware_limit(program, activities, cache, lanes or 1, useful or 1),
+        pipes=_pipes(activities, timing.cycles),
+        contention=max(1 - alone / timing.cycles, 0),
+        launches=uses,
+        memories=memories,
+        masked_lanes=None if lanes is None else 1 - lanes,
+        padded_products=None if useful is None else 1 - useful,
+        padding_bytes=ub_padding([stage.tiling for stage in stages])
+        if stages and UB in memories
+        else None,
+        loads=_traffic(program, timing, is_store=False),
+        stores=_traffic(program, timing, is_store=True),
+    )
+
+
+def _pipes(activities: Sequence[Activity], cycles: float) -> dict[str, PipeUse]:
+    shares: dict[str, dict[str, float]] = {name: defaultdict(float) for name in PIPE_NAMES.values()}
+    for activity in activities:
+        for pipe, held in activity.busy(activity.on_busiest_core).items():
+            for instruction, busy in held.items():
+                shares[PIPE_NAMES[pipe]][instruction] += busy / cycles
+    return {
+        name: PipeUse(sum(parts.values()), dict(sorted(parts.items(), key=lambda part: -part[1])))
+        for name, parts in shares.items()
+        if parts
+    }
+
+
+def _use(launch: Launch, activity: Activity) -> LaunchUse:
+    target, timing = activity.target, activity.timing
+    cores, memories = cores_of(launch, target)
+    working = {
+        kind
+        for kind in timing.unfolded.kinds
+        if any(isinstance(leaf, Work) for leaf in activity.leaves(kind))
+    }
+    at_work = [
+        (block % cores, kind) for block, kind in enumerate(activity.blocks) if kind in working
+    ]
+    worked = sum(activity.block_cycles(kind) for _, kind in at_work)
+    return LaunchUse(
+        name=launch.name,
+        blocks=launch.blocks,
+        cycles=timing.cycles,
+        unit="AI" if not target.cube_is_separate else "vector" if UB in memories else "cube",
+        cores=cores,
+        cores_used=len({core for core, _ in at_work}),
+        idle=max(1 - worked / (cores * timing.pipeline_cycles), 0),
+    )
+
+
+def _lanes_used(program: Program, target: Target) -> float | None:
+    total = Lanes()
+    for launch in program.launches:
+        if (lanes := count_lanes(launch, target)) is None:
+            return None
+        total = total.plus(lanes)
+    return total.used / total.issued if total.issued else None
+
+
+def _products_used(activities: Sequence[Activity], stages: Sequence[Stage]) -> float | None:
+    asked, taken = products(activities)
+    needed = sum(source.contraction.work for source, _ in stages if isinstance(source, CubePart))
+    return min(needed or asked, asked) / taken if taken else None
+
+
+def _traffic(program: Program, timing: Timing, *, is_store: bool) -> Traffic:
+    moved: dict[Buffer, int] = defaultdict(int)
+    for launch in timing.launches:
+        for stream, flow in launch.unfolded.traffic.items():
+            if stream.is_store == is_store:
+                moved[stream.tensor] += int(flow.size)
+    own = (tensor for tensor in moved if tensor not in program.workspaces)
+    return Traffic(sum(moved.values()), sum(min(moved[tensor], tensor.size) for tensor in own))

@@ -1,0 +1,109 @@
+"""What holds a kernel back most, in a sentence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from autotile.explanation.pipes import PIPE_NAMES, Activity
+from autotile.isa.program import Pipe
+from autotile.isa.transfers import LINE
+from autotile.simulator.timer.tree import Flow
+
+SATURATED = 0.7
+"""A pipe that is busy for this share of its core's time sets the pace."""
+
+SHORT_REQUEST = LINE // 2
+
+_JOBS = {
+    Pipe.MTE2: "loading from global memory",
+    Pipe.MTE1: "reading L1",
+    Pipe.M: "multiplying",
+    Pipe.V: "computing",
+    Pipe.FIX: "writing the cube's results",
+    Pipe.MTE3: "storing",
+    Pipe.S: "on scalar work",
+}
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    kind: str
+    """A pipe's name, or "launch", "bandwidth", "requests", "blocks", "latency" or "overlap"."""
+    sentence: str
+
+
+def bottleneck(launches: Sequence[Activity], cores_used: Sequence[int]) -> Bottleneck:
+    """That of the longest launch, unless launching takes longer than running."""
+    running = sum(launch.timing.cycles for launch in launches) / launches[0].target.clock_mhz
+    launching = sum(launch.timing.launch_us for launch in launches)
+    if launching > running:
+        share = launching / (launching + running)
+        return Bottleneck(
+            "launch", f"Launching takes {share:.0%} of the time: there is little work."
+        )
+    longest = max(range(len(launches)), key=lambda number: launches[number].timing.cycles)
+    launch, used = launches[longest], cores_used[longest]
+    kind, sentence = _in_shared_memory(launch) or _in_a_core(launch)
+    if 2 * used <= (cores := launch.timing.unfolded.cores):
+        sentence += f", while {cores - used} of {cores} cores have nothing to do"
+    if len(launches) > 1:
+        return Bottleneck(kind, f"In launch {longest + 1}, {sentence}.")
+    first = sentence[0] if kind in PIPE_NAMES.values() else sentence[0].upper()
+    return Bottleneck(kind, f"{first}{sentence[1:]}.")
+
+
+def _in_shared_memory(launch: Activity) -> tuple[str, str] | None:
+    timing = launch.timing
+    own = timing.pipeline_cycles - launch.target["block_start_cycles"]
+    if timing.bandwidth_cycles > max(own, timing.port_cycles):
+        share = _share(timing.bandwidth_cycles, launch)
+        return "bandwidth", f"the traffic of all cores fills the memory's bandwidth for {share}"
+    if timing.port_cycles > own:
+        size = min(_request_bytes(launch, is_store=way) or LINE for way in (False, True))
+        share = _share(timing.port_cycles, launch)
+        return "requests", f"requests of about {size:.0f} bytes fill the memory's ports for {share}"
+    return None
+
+
+def _in_a_core(launch: Activity) -> tuple[str, str]:
+    """Beyond its busiest pipe's work, a core's time goes in latencies and in taking turns."""
+    cycles, busy = launch.timing.pipeline_cycles, launch.busy(launch.on_busiest_core)
+    totals = {pipe: sum(held.values()) for pipe, held in busy.items()} or {Pipe.S: 0}
+    top = max(totals, key=totals.__getitem__)
+    name, share = PIPE_NAMES[top], _share(totals[top], launch)
+    if totals[top] >= SATURATED * cycles:
+        return name, f"{name} is busy {_JOBS[top]} for {share}{_short(launch, top)}"
+
+    starting = len(launch.on_busiest_core) * launch.target["block_start_cycles"]
+    prompt = launch.cycles_without_latency(*totals)
+    latency, turns = cycles - prompt, prompt - starting - totals[top]
+    if starting > max(latency, turns):
+        return "blocks", f"starting blocks takes {_share(starting, launch)}"
+    if latency > turns:
+        slowest = PIPE_NAMES[min(totals, key=launch.cycles_without_latency)]
+        return (
+            "latency",
+            f"waiting for results, {slowest}'s above all, takes {_share(latency, launch)}",
+        )
+    return "overlap", f"the pipes take turns; the busiest, {name}, works for {share}"
+
+
+def _share(cycles: float, launch: Activity) -> str:
+    return f"{cycles / launch.timing.cycles:.0%} of the run"
+
+
+def _short(launch: Activity, pipe: Pipe) -> str:
+    moves = pipe in (Pipe.MTE2, Pipe.MTE3, Pipe.FIX)
+    size = _request_bytes(launch, is_store=pipe is not Pipe.MTE2) if moves else 0
+    return f", in requests of about {size:.0f} bytes where {LINE} would fit" * (
+        0 < size < SHORT_REQUEST
+    )
+
+
+def _request_bytes(launch: Activity, *, is_store: bool) -> float:
+    flows = [
+        flow
+        for stream, flow in launch.timing.unfolded.traffic.items()
+        if stream.is_store == is_store
+    ]
+    total = Flow(sum(flow.size for flow in flows), sum(flow.requests for flow in flows))
+    return total.size / total.requests if total.requests else 0

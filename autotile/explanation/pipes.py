@@ -1,0 +1,107 @@
+"""What each pipe does in a block, counted over the tree from which the block was timed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import TypeAlias
+
+from autotile.isa.description import Cost
+from autotile.isa.program import Pipe
+from autotile.simulator.timer import LaunchTiming
+from autotile.simulator.timer.clocks import TICKS_PER_CYCLE, Pipeline, ticks
+from autotile.simulator.timer.runs import Run
+from autotile.simulator.timer.tree import Chain, Either, Node, Repeat, Scalar, Subtree, Work
+from autotile.targets import Target
+
+PIPE_NAMES = {
+    Pipe.MTE2: "mte2",
+    Pipe.MTE1: "mte1",
+    Pipe.M: "mac",
+    Pipe.V: "vec",
+    Pipe.FIX: "fixpipe",
+    Pipe.MTE3: "mte3",
+    Pipe.S: "scalar",
+}
+"""The profiler's, in the order in which data passes."""
+
+Busy: TypeAlias = Mapping[Pipe, Mapping[str, float]]
+"""The cycles for which each pipe is held, by instruction."""
+
+
+class Activity:
+    """One launch, as the timer saw it."""
+
+    def __init__(self, timing: LaunchTiming, target: Target) -> None:
+        self.timing, self.target, self.pipeline = timing, target, timing.pipeline
+        self.blocks = [timing.unfolded.tree(block) for block in _each(timing.unfolded.runs)]
+        self.on_busiest_core = self.blocks[timing.busiest_core :: timing.unfolded.cores]
+        self.leaves, self.block_cycles = cache(self._leaves), cache(self._block_cycles)
+
+    def dearer(self, branch: Either) -> Chain:
+        return max(branch.then, branch.otherwise, key=self.block_cycles)
+
+    def executed(self, blocks: Iterable[Chain]) -> Counter[Node]:
+        """How often these blocks run each leaf."""
+        return _total((self.leaves(kind), count) for kind, count in Counter(blocks).items())
+
+    def scalar_cycles(self, leaf: Node) -> float:
+        """The scalar unit issues every leaf, and does some itself."""
+        constant = leaf.constant if isinstance(leaf, Scalar) else "issue_cycles"
+        return ticks(self.target[constant]) / TICKS_PER_CYCLE
+
+    def busy(self, blocks: Iterable[Chain]) -> Busy:
+        held: dict[Pipe, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for leaf, times in self.executed(blocks).items():
+            held[Pipe.S][scalar_job(leaf)] += times * self.scalar_cycles(leaf)
+            if isinstance(leaf, Work):
+                cycles = self.pipeline.cost(leaf).busy / TICKS_PER_CYCLE
+                held[leaf.pipe][leaf.operation.name] += times * cycles
+        return {pipe: held[pipe] for pipe in PIPE_NAMES if pipe in held}
+
+    def cycles_without_latency(self, *pipes: Pipe) -> float:
+        """What the busiest core would take if these pipes' results were ready at once."""
+        prompt = _Prompt(self.pipeline, pipes, self.target)
+        start, kinds = self.target["block_start_cycles"], Counter(self.on_busiest_core)
+        return sum(count * (start + prompt.cycles(kind)) for kind, count in kinds.items())
+
+    def _block_cycles(self, block: Chain) -> float:
+        return self.target["block_start_cycles"] + self.pipeline.cycles(block)
+
+    def _leaves(self, tree: Subtree) -> Counter[Node]:
+        if isinstance(tree, Repeat):
+            return _total([(self.leaves(tree.body), tree.times)])
+        if isinstance(tree, Either):
+            return self.leaves(self.dearer(tree))
+        return _total(
+            (self.leaves(part) if isinstance(part, Subtree) else {part: 1}, count)
+            for part, count in Counter(tree.parts).items()
+        )
+
+
+class _Prompt(Pipeline):
+    def __init__(self, real: Pipeline, pipes: tuple[Pipe, ...], target: Target) -> None:
+        super().__init__(target, {})
+        self._real, self._pipes = real, pipes
+
+    def _cost(self, work: Work) -> Cost:
+        cost = self._real.cost(work)
+        return cost._replace(latency=0) if work.pipe in self._pipes else cost
+
+
+def scalar_job(leaf: Node) -> str:
+    is_access = isinstance(leaf, Scalar) and leaf.constant != "issue_cycles"
+    return "accesses to UB" if is_access else "issue"
+
+
+def _total(parts: Iterable[tuple[Mapping[Node, int], int]]) -> Counter[Node]:
+    total = Counter[Node]()
+    for leaves, times in parts:
+        for leaf, count in leaves.items():
+            total[leaf] += count * times
+    return total
+
+
+def _each(runs: Iterable[Run]) -> Iterator[int]:
+    """For each block in order, one that behaves like it."""
+    for like, times in runs:
+        yield from (list(_each(like)) if isinstance(like, tuple) else [like]) * times

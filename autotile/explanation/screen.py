@@ -1,0 +1,255 @@
+"""An explanation as one screen of plain text, with a column for each kernel."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
+from string import ascii_lowercase
+
+from autotile.explanation.analysis import Analysis, Traffic
+from autotile.explanation.explanations import Explanation
+from autotile.explanation.memories import Span
+from autotile.explanation.neighbours import Neighbour
+from autotile.explanation.pipes import PIPE_NAMES
+
+_MARGIN, _GUTTER = 14, 3
+_KEPT_TOGETHER = "\N{NO-BREAK SPACE}"
+_ROOM_FOR_NAMES = 60
+_MOST_NAMED = 4
+"""Spans in one memory's legend."""
+
+_SOURCES = {
+    "given": "given",
+    "tuned": "the stored winner",
+    "nearest": "from the nearest tuned shape",
+    "heuristic": "the heuristic's; nothing is tuned",
+}
+_RESOURCES = {
+    "memory": "to move each tensor once",
+    "vec": "of vector arithmetic on all cores",
+    "mac": "of cube arithmetic on all cores",
+}
+
+Lines = list[str]
+
+
+def screen(explanation: Explanation, width: int = 100) -> str:
+    kernels = [one for one in (explanation, explanation.beside) if one]
+    column = (width - _MARGIN + _GUTTER) // len(kernels) - _GUTTER
+    lines = textwrap.wrap(_title(explanation), width, subsequent_indent=" " * _MARGIN)
+
+    def row(label: str, cell: Callable[[Explanation], Sequence[str]]) -> None:
+        lines.extend(_row(label, [cell(kernel) for kernel in kernels], column))
+
+    row("dims", lambda one: _dims(one, is_alone=len(kernels) == 1))
+    row("time", lambda one: _time(one, kernels))
+    row("measured", _measured)
+    row("bottleneck", lambda one: [one.analysis.bottleneck.sentence])
+    row("limit", lambda one: _limit(one.analysis))
+    row("cores", lambda one: list(_cores(one)))
+    lines.append("")
+    for pipe in PIPE_NAMES.values():
+        row(pipe, partial(_pipe, pipe, column))
+    row("contention", lambda one: _contention(one.analysis, column))
+    lines.append("")
+    for memory in explanation.target.memories:
+        row(memory, partial(_memory, memory, column))
+    row("masks", lambda one: _masks(one.analysis))
+    row("padding", lambda one: _padding(one.analysis))
+    row("traffic", lambda one: _traffic(one.analysis))
+    if explanation.neighbours:
+        lines += [
+            "",
+            *_row("neighbours", [_neighbours(explanation, width - _MARGIN)], width - _MARGIN),
+        ]
+    return "\n".join(lines).replace(_KEPT_TOGETHER, " ")
+
+
+def _row(label: str, cells: Sequence[Sequence[str]], column: int) -> Lines:
+    wrapped = [
+        [line for text in cell for line in textwrap.wrap(text, column, break_on_hyphens=False)]
+        for cell in cells
+    ]
+    return [
+        (
+            f"  {label if number == 0 else ''}".ljust(_MARGIN)
+            + "".join(part.ljust(column + _GUTTER) for part in parts)
+        ).rstrip()
+        for number, parts in enumerate(zip_longest(*wrapped, fillvalue=""))
+    ]
+
+
+def _together(text: str) -> str:
+    return text.replace(" ", _KEPT_TOGETHER)
+
+
+def _title(explanation: Explanation) -> str:
+    title = f"{explanation.name} on {explanation.target.name}"
+    if workload := explanation.workload:
+        inputs = (f"{one.dtype}[{','.join(map(str, one.shape))}]" for one in workload.inputs)
+        title += f": {workload.op} of {', '.join(inputs)}" + ", warm cache" * (
+            workload.cache == "warm"
+        )
+    return title
+
+
+def _dims(one: Explanation, *, is_alone: bool) -> Lines:
+    if one.dims is None or one.dims_from is None:
+        return []
+    dims = " ".join(f"{knob}={value}" for knob, value in one.dims.items())
+    source = _SOURCES.get(one.dims_from, one.dims_from)
+    return [f"{dims} {_together(f'({source})')}"] if is_alone else [f"{source}:", dims]
+
+
+def _time(one: Explanation, kernels: Sequence[Explanation]) -> Lines:
+    analysis, fastest = one.analysis, min(kernel.analysis.time_us for kernel in kernels)
+    time = f"{analysis.time_us:,.2f} us modelled"
+    parts = (
+        f"{analysis.time_us - analysis.launch_us:,.2f} to run, {analysis.launch_us:.2f} to launch"
+    )
+    if len(kernels) == 1:
+        return [f"{time}: {parts}"]
+    return [
+        time + f", {analysis.time_us / fastest:.2f}x as long" * (analysis.time_us > fastest),
+        parts,
+    ]
+
+
+def _measured(one: Explanation) -> Lines:
+    return [f"{one.measured_time_us:,.2f} us, on a device"] if one.measured_time_us else []
+
+
+def _limit(analysis: Analysis) -> Lines:
+    limit = analysis.limit
+    reached = _together(f"the run reaches {limit.reached:.0%} of that")
+    return [f"{limit.time_us:,.2f} us {_RESOURCES[limit.resource]}; {reached}"]
+
+
+def _cores(one: Explanation) -> Iterator[str]:
+    launches = one.analysis.launches
+    for number, use in enumerate(launches, 1):
+        which = f"launch {number}, {use.cycles / one.target.clock_mhz:,.2f} us: " * (
+            len(launches) > 1
+        )
+        blocks = f"{use.blocks:,} block{'s' * (use.blocks > 1)}"
+        idle = _together(f"{use.idle:.0%} of the chip's time is idle")
+        yield f"{which}{blocks} on {use.cores_used} of {use.cores} {use.unit} cores; {idle}"
+
+
+def _bar_length(column: int) -> int:
+    return min(column - len(" 100% of 256 KiB"), 32)
+
+
+def _bar(share: float, column: int) -> str:
+    length = _bar_length(column)
+    return ("#" * round(share * length)).ljust(length, ".") + f"{share:5.0%}"
+
+
+def _pipe(pipe: str, column: int, one: Explanation) -> Lines:
+    if not (use := one.analysis.pipes.get(pipe)):
+        return []
+    line, separator = _bar(use.busy, column), "  "
+    for name, share in use.instructions.items():
+        part = separator + (f"{name} {share:.0%}" if len(use.instructions) > 1 else name)
+        if (
+            len(line + part) > column
+            or column < _ROOM_FOR_NAMES
+            or (share < 0.005 and separator == ", ")
+        ):
+            break
+        line, separator = line + part, ", "
+    return [line]
+
+
+def _contention(analysis: Analysis, column: int) -> Lines:
+    bar, meaning = _bar(analysis.contention, column), "  waiting for other cores' traffic"
+    return [bar + meaning * (len(bar + meaning) <= column)] * (analysis.contention >= 0.005)
+
+
+def _memory(name: str, column: int, kernel: Explanation) -> Lines:
+    """A letter for each of the largest spans, + for the others, and a dot for free room."""
+    if not (memory := kernel.analysis.memories.get(name)):
+        return []
+    length = _bar_length(column)
+    largest = sorted(memory.spans, key=lambda span: -span.size)[:_MOST_NAMED]
+    letters = dict(zip(sorted(span.address for span in largest), ascii_lowercase, strict=False))
+
+    def letter(cell: int) -> str:
+        address = (cell + 0.5) * memory.capacity / length
+        inside = (one for one in memory.spans if 0 <= address - one.address < one.size)
+        return next((letters.get(one.address, "+") for one in inside), ".")
+
+    bar = "".join(map(letter, range(length))) + f"{memory.used / memory.capacity:5.0%}"
+    bar += f" of {_size(memory.capacity)}"
+    legend = [
+        f"{letters[one.address]}:{_named(one)} {_size(one.size)}"
+        for one in memory.spans
+        if one.address in letters
+    ]
+    if others := [one.size for one in memory.spans if one.address not in letters]:
+        legend.append(f"+:{len(others)} more {_size(sum(others))}")
+    parts = [_together(part) for part in (bar, *legend)]
+    whole = "  ".join(parts)
+    return [whole] if len(whole) <= column else [parts[0], "  ".join(parts[1:])]
+
+
+def _named(span: Span) -> str:
+    name = span.buffers[0]
+    return name if len(name) <= 20 else f"{name[:9]}..{name[-9:]}"
+
+
+def _size(size: int) -> str:
+    for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if size >= scale:
+            return f"{round(size / scale, 1):,g} {unit}"
+    return f"{size} B"
+
+
+def _masks(analysis: Analysis) -> Lines:
+    lost = analysis.masked_lanes
+    return [] if lost is None else [f"{lost:.0%} of vector lanes are off"]
+
+
+def _padding(analysis: Analysis) -> Lines:
+    parts = []
+    if (padding := analysis.padding_bytes) is not None:
+        parts.append(
+            f"{_size(padding)}, or {padding / analysis.memories['UB'].used:.0%} of the UB in use"
+        )
+    if analysis.padded_products is not None:
+        parts.append(f"{analysis.padded_products:.0%} of the cube's products")
+    return ["; ".join(map(_together, parts))]
+
+
+def _traffic(analysis: Analysis) -> Lines:
+    def way(verb: str, traffic: Traffic) -> str:
+        ratio = traffic.moved / traffic.once if traffic.once else 1
+        return _together(f"{verb} {_size(traffic.moved)} ({ratio:.2f}x the tensors)")
+
+    return [f"{way('loads', analysis.loads)}, {way('stores', analysis.stores)}"]
+
+
+def _neighbours(explanation: Explanation, width: int) -> Lines:
+    """Each knob's two neighbours stay together, in as many columns as fit."""
+    by_knob: dict[str, list[str]] = defaultdict(list)
+    for neighbour in explanation.neighbours:
+        for knob, value in neighbour.changes.items():
+            by_knob[knob].append(f"{value}: {_outcome(neighbour)}")
+    indent = max(map(len, by_knob)) + 2
+    each = max(len(text) for texts in by_knob.values() for text in texts) + 2
+    cells = [
+        knob.ljust(indent) + "".join(text.ljust(each) for text in texts)
+        for knob, texts in by_knob.items()
+    ]
+    cell = indent + 2 * each + 2
+    rows = -(-len(cells) // max((width + 4) // cell, 1))
+    return [
+        "".join(text.ljust(cell) for text in cells[first::rows]).rstrip() for first in range(rows)
+    ]
+
+
+def _outcome(neighbour: Neighbour) -> str:
+    if neighbour.slowdown is not None:
+        return f"{neighbour.slowdown:.2f}x"
+    return f"{neighbour.overflows} full" if neighbour.overflows else "illegal"

@@ -11,7 +11,9 @@ from autotile.backends.command import MeasurementError, measure
 from autotile.backends.native import Native
 from autotile.backends.surrogate import Floats, most_promising
 from autotile.errors import DimsError
-from autotile.kernels import build
+from autotile.isa.cores import cores_of
+from autotile.isa.program import UB, Launch
+from autotile.kernels import Kernel, build
 from autotile.store import Trial, Verified
 
 NEAREST, SCOUTED, SCOUTING_ROUND = 3000, 96, 12
@@ -42,17 +44,7 @@ class Device(GuidedBackend):
 
     def score(self, dims: Dims) -> Trial:
         try:
-            kernel = build(self.workload, dims)
-            request = {
-                "workload": self.workload.to_dict(),
-                "dims": kernel.dims,
-                "source": kernel.source,
-                "launches": [{"name": x.name, "blocks": x.blocks} for x in kernel.program.launches],
-                "arguments": [
-                    {"name": buffer.name, "dtype": buffer.dtype.value, "bytes": buffer.size}
-                    for buffer in kernel.program.arguments
-                ],
-            }
+            request = _request(build(self.workload, dims))
             return Trial(dims, measure(self._command, request, self._limit_s))
         except (DimsError, MeasurementError) as error:
             return Trial(dims, rejection=str(error))
@@ -81,6 +73,28 @@ class Device(GuidedBackend):
             for n in most_promising(places, np.ones(len(rows)), times, SCOUTING_ROUND):
                 times[n] = _time_of(self._native.score(space[rows[n]]))
         return rows, places, np.where(np.isnan(times), math.inf, times)
+
+
+def _request(kernel: Kernel) -> dict[str, object]:
+    """All that a command needs to compile and launch the kernel."""
+    target, program = kernel.workload.target, kernel.program
+
+    def cores(launch: Launch) -> str:
+        if not target.cube_is_separate:
+            return "joint"
+        return "vector" if UB in cores_of(launch, target).memories else "cube"
+
+    return {
+        "workload": kernel.workload.to_dict(),
+        "dims": kernel.dims,
+        "source": kernel.source,
+        "launches": [
+            {"name": x.name, "blocks": x.blocks, "cores": cores(x)} for x in program.launches
+        ],
+        "arguments": [
+            {"name": x.name, "dtype": x.dtype.value, "bytes": x.size} for x in program.arguments
+        ],
+    }
 
 
 def _time_of(trial: Trial) -> float:

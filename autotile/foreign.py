@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,7 @@ class ForeignKernel:
         return self.timing.time_us
 
     def run(self, *arrays: NDArray[Any]) -> None:
-        """Execute the instructions on one array for each argument, and write to them in place.
+        """Execute the instructions on one array for each pointer, and write to them in place.
         The workspaces of our own kernels may be left out."""
         found = executor.run_in_place(self.program, self.target, arrays, lenient=not self.is_ours)
         self.warnings.extend(warning for warning in found if warning not in self.warnings)
@@ -49,29 +49,44 @@ def read_cce(
     *,
     cache: str = "cold",
     sizes: Sequence[int] | None = None,
+    scalars: Mapping[str, float] | None = None,
 ) -> ForeignKernel:
     """Our own sources record their target, blocks and sizes. For others the target is ascend910
-    unless given, and the arguments' `sizes` in bytes are what the loads and stores can reach."""
+    unless given, and the arguments' `sizes` in bytes are what the loads and stores can reach.
+    `scalars` gives the arguments that are no pointers their values, by name."""
     from autotile.cce.reader import read_program
 
     if not isinstance(source, str):
         raise InputError(f"read_cce takes the text of a kernel, not a {type(source).__name__}")
     if blocks is not None and (isinstance(blocks, bool) or not isinstance(blocks, Integral)):
         raise InputError(f"blocks must be a whole number, not {blocks!r}")
+    for name, value in (scalars or {}).items():
+        if not isinstance(value, Real):
+            raise InputError(f"the scalar {name} must be a number, not {value!r}")
     chosen = None if target is None else resolve_target(target)
     program, chip, is_ours, warnings = read_program(
-        source.removeprefix("\ufeff"), chosen, blocks and int(blocks), sizes
+        source.removeprefix("\ufeff"), chosen, blocks and int(blocks), sizes, scalars or {}
     )
-    return ForeignKernel(program, chip, time_program(program, chip, cache), [*warnings], is_ours)
+    try:
+        timing = time_program(program, chip, cache)
+    except ZeroDivisionError:
+        raise InputError("a bound, length or condition divides by a counter that is 0") from None
+    return ForeignKernel(program, chip, timing, [*warnings], is_ours)
 
 
-def read_cce_file(path: Path, target: str | None, blocks: int | None, cache: str) -> ForeignKernel:
+def read_cce_file(
+    path: Path,
+    target: str | None,
+    blocks: int | None,
+    cache: str,
+    scalars: Mapping[str, float] | None = None,
+) -> ForeignKernel:
     """Bytes that are not UTF-8 do no harm in a comment, and are a syntax error elsewhere."""
     try:
         source = path.read_text(encoding="utf-8", errors="replace")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     try:
-        return read_cce(source, target, blocks, cache=cache)
+        return read_cce(source, target, blocks, cache=cache, scalars=scalars)
     except AutotileError as error:
         raise InputError(f"{path}: {error}") from None

@@ -45,3 +45,8 @@ def test_programs(compute, inputs, outputs, chip):
 def test_a_product_in_a_type_that_the_cube_lacks_has_a_space():
     workload = library("matmul", [32, 8, F32], [8, 33, F32])
     checked(workload, **autotile.space(workload).sample(1)[0])
+
+
+@pytest.mark.parametrize("columns", [5, 17, 24])
+def test_a_product_of_one_row_stores_it_whole(columns):
+    checked(library("matmul", [1, 40], [40, columns]))

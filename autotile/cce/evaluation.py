@@ -8,7 +8,7 @@ from typing import NamedTuple
 from autotile.cce.expressions import ADDRESS_SPACES
 from autotile.cce.findings import Warnings
 from autotile.cce.names import CONSTANTS
-from autotile.cce.syntax import Node, c_ast, quoted
+from autotile.cce.syntax import CAST, Node, c_ast, quoted
 from autotile.cce.types import SCALAR_TYPES, CType, Floating, Integer, PointerTo, canonical
 from autotile.cce.values import Arithmetic, Real, Stray, Value, integer, rounded
 from autotile.dtypes import F32
@@ -18,10 +18,12 @@ from autotile.isa.operands import VA_REGISTERS
 from autotile.isa.program import BLOCK_IDX, CTRL, UB, Element, Pipe, Pointer
 
 _INFINITY, _NAN = Real(math.inf, F32), Real(math.nan, F32)
+_MODES = ("BM_DISABLE", "BM_ENABLE"), ("VALUE_INDEX", "INDEX_VALUE", "ONLY_VALUE", "ONLY_INDEX")
 _PREDEFINED: Mapping[str, Value] = {
     **{name: name for name in (*Pipe, *VA_REGISTERS)},
     **{f"EVENT_ID{number}": number for number in range(8)},
     **CONSTANTS,
+    **{name: number for names in _MODES for number, name in enumerate(names)},
     "false": 0,
     "true": 1,
     "INFINITY": _INFINITY,
@@ -144,6 +146,8 @@ class Evaluator:
 
     def _built_in(self, call: Node) -> Value:
         match call.name.name, call.args.exprs if call.args else []:
+            case name, [c_ast.UnaryOp(op="sizeof", expr=to), operand] if name == CAST:
+                return self.arithmetic.cast(self.value(operand), self.ctype(to))
             case "get_imm", [address]:
                 return self.integer(address)
             case "get_block_idx" | "get_block_num" as name, []:

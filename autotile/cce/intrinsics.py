@@ -7,7 +7,7 @@ from autotile.cce.values import Address, Arithmetic, Real, Value, integer
 from autotile.dtypes import F32, DType
 from autotile.errors import InputError
 from autotile.integers import Int, Op, Symbolic
-from autotile.isa.description import OperandKind, Operation, PointerInto, Special
+from autotile.isa.description import Field, OperandKind, Operation, PointerInto, Special
 from autotile.isa.instructions import INSTRUCTIONS, operands
 from autotile.isa.operands import check_range, check_type, named_operands
 from autotile.isa.program import BT, Addresses, Call, Literal, Operand, Pointer
@@ -25,6 +25,9 @@ def read_call(name: str, values: Sequence[Value], line: int, arithmetic: Arithme
     kinds = operands(name, target)
     if "xm" in kinds and len(values) == len(kinds) - 2 + len(XM.fields) + len(XT.fields):
         values = _with_packed_words(values)
+    left_out = list(kinds.values())[len(values) :]
+    if all(isinstance(kind, Field) and kind.is_extra for kind in left_out):
+        values = [*values, *[0] * len(left_out)]  # the older overload, without the modes
     args = [
         _operand(value, kind, values[0], arithmetic)
         for value, kind in zip(values, [*kinds.values(), *[None] * len(values)], strict=False)

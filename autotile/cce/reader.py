@@ -1,7 +1,8 @@
 """Reads CCE C as a program, with a launch for each function."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import NamedTuple
 
 from autotile.cce.evaluation import Evaluator, Variable
@@ -12,9 +13,9 @@ from autotile.cce.preprocessor import preprocess
 from autotile.cce.statements import BodyReader, located
 from autotile.cce.syntax import KERNEL, Node, c_ast, parse, quoted, statements_of
 from autotile.cce.types import PointerTo
-from autotile.cce.values import Arithmetic, element_type
+from autotile.cce.values import Arithmetic, Real, element_type
 from autotile.cce.variables import Variables
-from autotile.errors import InputError
+from autotile.errors import InputError, suggest
 from autotile.integers import round_up
 from autotile.isa.program import BLOCK_IDX, GM, Buffer, Launch, Pointer, Program
 from autotile.targets import DEFAULT_TARGET, SHIPPED_TARGETS, Target, resolve_target
@@ -31,14 +32,18 @@ class Reading(NamedTuple):
 
 
 def read_program(
-    source: str, target: Target | None, blocks: int | None, sizes: Sequence[int] | None = None
+    source: str,
+    target: Target | None,
+    blocks: int | None,
+    sizes: Sequence[int] | None,
+    scalars: Mapping[str, float],
 ) -> Reading:
-    """`blocks` is for the functions that record none. `sizes` are the arguments', in bytes."""
+    """`blocks` is for the functions that record none. `sizes` are the tensors', in bytes."""
     warnings = Warnings()
     try:
         code, comments = preprocess(source, warnings)
         notes = Notes(comments)
-        reader = _Reader(target or _recorded_target(notes), notes, warnings)
+        reader = _Reader(target or _recorded_target(notes), notes, warnings, scalars)
         for node in parse(code):
             with located(node):
                 reader.declaration(node, blocks)
@@ -59,7 +64,9 @@ def _recorded_target(notes: Notes) -> Target:
 
 
 class _Reader:
-    def __init__(self, target: Target, notes: Notes, warnings: Warnings) -> None:
+    def __init__(
+        self, target: Target, notes: Notes, warnings: Warnings, scalars: Mapping[str, float]
+    ) -> None:
         if len(notes.targets) > 1:
             raise InputError(f"the source holds {len(notes.targets)} kernels; give one at a time")
         self.target, self._notes, self._warnings = target, notes, warnings
@@ -68,6 +75,7 @@ class _Reader:
         self._body = BodyReader(self._evaluator, self._variables)
         self._arguments: dict[Buffer, ArgumentNote | None] = {}
         self._launches: list[Launch] = []
+        self._scalars, self._scalar_names = scalars, list[str]()
 
     def declaration(self, node: Node, blocks: int | None) -> None:
         if not isinstance(node, c_ast.FuncDef):
@@ -93,7 +101,15 @@ class _Reader:
         return Launch(name, blocks, tuple(variables.buffers[known:]), body)
 
     def _bind_arguments(self, listed: Node) -> None:
-        parameters = [one for one in (listed.params if listed else ()) if quoted(one) != "`void`"]
+        parameters = []
+        for parameter in listed.params if listed else ():
+            with located(parameter):
+                if quoted(parameter) == "`void`":
+                    continue
+                if isinstance(self._evaluator.ctype(parameter), PointerTo):
+                    parameters.append(parameter)
+                else:
+                    self._bind_scalar(parameter)
         buffers = [self._argument(parameter) for parameter in parameters]
         if not self._launches:
             notes = (self._notes.argument(parameter.coord.line) for parameter in parameters)
@@ -104,19 +120,32 @@ class _Reader:
             pointer, ctype = Pointer(buffer, buffer.dtype), self._evaluator.ctype(parameter)
             self._evaluator.variables[parameter.name] = Variable(pointer, ctype)
 
+    def _bind_scalar(self, parameter: Node) -> None:
+        name, ctype = parameter.name, self._evaluator.ctype(parameter)
+        if name not in self._scalars:
+            raise InputError(f"the argument {quoted(parameter)} needs a value: --scalar {name}=N")
+        given = self._scalars[name]
+        number = int(given) if isinstance(given, Integral) else Real(float(given), None)
+        value = self._evaluator.arithmetic.cast(number, ctype)
+        if isinstance(value, int) and value != given:
+            raise InputError(f"the argument {quoted(parameter)} cannot hold {given}")
+        self._evaluator.variables[name] = Variable(value, ctype)
+        self._scalar_names.append(name)
+
     def _argument(self, parameter: Node) -> Buffer:
         with located(parameter):
             ctype = self._evaluator.ctype(parameter)
             if not isinstance(ctype, PointerTo) or ctype.memory != GM:
-                raise InputError(
-                    f"the argument {quoted(parameter)} is not a __gm__ pointer; "
-                    "give a scalar its value with #define"
-                )
+                raise InputError(f"the argument {quoted(parameter)} is not a __gm__ pointer")
             return Buffer(parameter.name or "unnamed", GM, element_type(ctype), 0)
 
     def program(self, sizes: Sequence[int] | None) -> Program:
         if not self._launches:
             raise InputError("the source has no __global__ function")
+        for name in self._scalars.keys() - self._scalar_names:
+            raise InputError(
+                f"unknown scalar argument {name!r}; {suggest(name, self._scalar_names)}"
+            )
         notes = self._arguments if all(self._arguments.values()) else {}
         if not notes:
             notes = self._inferred_notes()

@@ -17,12 +17,15 @@ Node: TypeAlias = Any
 KERNEL = "_Noreturn"
 """The function specifier that stands in for `__global__`."""
 
+CAST = "static_cast"
+"""`static_cast<T>(x)` becomes the call `static_cast(sizeof(T), x)`, which binds as tightly."""
+
 _RESPELLINGS = {
     r'extern\s*"C"|\b__aicore__\b|\[\s*aicore\s*\]|\b__restrict(?:__)?\b': "",
     r"\b__global__\b": KERNEL,
     r"\bconstexpr\b": "const",
 }
-_CAST = re.compile(r"\b(?:static|reinterpret)_cast\s*<([\w\s*]+)>(?=\s*\()")
+_CAST = re.compile(r"\b(?:static|reinterpret)_cast\s*<([\w\s*]+)>(\s*)\(")
 _QUALIFIED = re.compile(
     rf"({'|'.join(ADDRESS_SPACES.values())})(\s+(?:(?:const|volatile)\s+)*)(\w+)"
 )
@@ -31,7 +34,7 @@ _COMPLAINT = re.compile(r"[^:]*:(\d+)(?::\d+)?: (.*)", re.DOTALL)
 
 def parse(code: str) -> list[Node]:
     """The declarations. An address space is joined to its type's name, as in `__gm__half`."""
-    plain = _CAST.sub(r"(\1)", code)
+    plain = _CAST.sub(rf"{CAST}(sizeof(\1),\2", code)
     for pattern, spelling in _RESPELLINGS.items():
         plain = re.sub(pattern, lambda old, new=spelling: new + "\n" * old[0].count("\n"), plain)  # type: ignore[misc]
     types = [*NAMED_TYPES, *{space + name for space, _, name in _QUALIFIED.findall(plain)}]

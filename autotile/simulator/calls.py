@@ -226,6 +226,7 @@ class _Site:
         target = self._core.target
         names = "mask", *self._varying, *self.operation.registers, *self._va_registers
         named = dict(zip(names, settings, strict=True))
+        named |= {field: int(named[field]) for field in self._varying}  # a truth value too
         arguments = {**self._dtypes, **self._constants, **named}
         dtypes: dict[str, DType] = self._dtypes | {one: named[one][0] for one in self._va_registers}
         check_type(self.operation, dtypes, target)

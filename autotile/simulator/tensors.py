@@ -111,6 +111,13 @@ class SparseTensor(GlobalTensor):
         values, _ = self._gather(indices.ravel())
         return values.view(self.buffer.dtype.numpy).reshape(indices.shape)
 
+    def stored(self) -> Array:
+        """The flat indices of all elements that have been stored, in order."""
+        pages = np.array(sorted(self._slots), np.int64)
+        indices = (pages[:, None] * self.PAGE + np.arange(self.PAGE)).ravel()
+        stored: Array = indices[self.written(indices)]
+        return stored
+
     def written(self, indices: Array) -> Array:
         """Whether each of the elements at flat `indices` has been stored."""
         return (self._stamps[self._places(indices.ravel())] > 0).reshape(indices.shape)

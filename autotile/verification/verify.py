@@ -43,7 +43,7 @@ def verify(kernel: Kernel) -> Literal["full", "sampled"]:
         return "sampled" if "sampled" in extents else "full"
     workload = kernel.workload
     runs: list[Run]
-    if _elements(workload) <= MOST_ELEMENTS:
+    if is_small(workload):
         runs = [WholeRun(kernel)]
     else:
         runs = [SampledRun(workload, stage) for stage in design_for(workload).stages(kernel.dims)]
@@ -74,16 +74,25 @@ def _elements(workload: Workload) -> int:
     return sum(tensor.size for tensor in (*workload.inputs, *results))
 
 
-def check(run: Run, computation: Computation, failure: str) -> None:
-    """`failure` opens the message, if the run gives another result than its reference."""
+def is_small(workload: Workload) -> bool:
+    return _elements(workload) <= MOST_ELEMENTS
+
+
+def check(run: Run, computation: Computation, failure: str, keeps_precision: bool = True) -> None:
+    """`failure` opens the message, if the run gives another result than its reference.
+
+    A kernel that does not keep precision rounds every step to its type. A result is then only as
+    good as the narrowest type on its way.
+    """
     inputs, expected = _finite_inputs(run, _largest_integer(computation))
     try:
         actual = run.actual(inputs)
     except ExecutionError as error:
         raise VerificationError(f"{failure}: {error}") from error
     for n, (tensor, value) in enumerate(run.results):
-        rounds = any(map(_rounds, walk([value])))
-        tolerance = TOLERANCES.get(tensor.dtype, 0) * rounds
+        rounds = {node.dtype for node in walk([value]) if _rounds(node)}
+        judged = {tensor.dtype} if keeps_precision else {tensor.dtype, *rounds}
+        tolerance = max(TOLERANCES.get(dtype, 0) for dtype in judged) * bool(rounds)
         got, want = actual[n].astype(np.float64), expected[n].astype(np.float64)
         wrong = _outside(got, want, want, tolerance, tensor.dtype)
         if wrong.any() and rounds:

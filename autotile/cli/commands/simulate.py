@@ -8,6 +8,7 @@ import typer
 
 from autotile.cli.app import Db, Json, Target, app
 from autotile.cli.failures import complain, no_tracebacks
+from autotile.errors import InputError
 
 
 @app.command()
@@ -17,6 +18,10 @@ def simulate(
     blocks: Annotated[
         int | None,
         typer.Option(metavar="N", help="Blocks to launch, unless the source records them."),
+    ] = None,
+    scalar: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=N", help="The value of an argument that is no pointer."),
     ] = None,
     cache: Annotated[
         str, typer.Option(metavar="STATE", help="cold: inputs start in DRAM. warm: in L2.")
@@ -28,7 +33,7 @@ def simulate(
     """Time anybody's CCE kernel on the simulator."""
     from autotile.foreign import read_cce_file
 
-    kernel = read_cce_file(file, target, blocks, cache)
+    kernel = read_cce_file(file, target, blocks, cache, dict(map(_named_number, scalar or ())))
     launches = [{"name": one.name, "blocks": one.blocks} for one in kernel.program.launches]
     if as_json:
         times = {"cycles": kernel.cycles, "time_us": kernel.time_us, "timing": "modelled"}
@@ -43,3 +48,13 @@ def simulate(
     )
     for launch in launches:
         typer.echo(f"  {launch['name']}  blocks={launch['blocks']}")
+
+
+def _named_number(text: str) -> tuple[str, float]:
+    name, _, number = text.partition("=")
+    try:
+        return name, int(number) if number.lstrip("-").isdecimal() else float(number)
+    except ValueError:
+        raise InputError(
+            f"--scalar takes a name and a number, as in rows=64, not {text!r}"
+        ) from None

@@ -158,7 +158,10 @@ class OutletThroughUB(Outlet):
         down = replace(rows, origin=Var("somewhere"), anchor=0, tile=FRACTAL, borrows=1)
         across = replace(n, anchor=0, tile=FRACTAL)
         m_axis, n_axis = Axis("m", down.most), Axis("n", n.most)
-        address = Index.sum([(m_axis, self.result.pitch), (n_axis, 1)])
+        pitch = (
+            self.result.pitch if down.most > 1 else round_up(n.most, FRACTAL)
+        )  # one row has none
+        address = Index.sum([(m_axis, pitch), (n_axis, 1)])
         region = region_of(
             Access.of(tensor, address), {m_axis: down, n_axis: across}, whole_runs=True
         )

@@ -35,6 +35,6 @@ def read_files(
         if not name:
             raise InputError(f"--dim: expected NAME=SIZE, such as batch_size=8, got {option!r}")
         with fields.at(f"--dim {name}"):
-            if sizes.setdefault(name, size := fields.positive(text)) != size:
+            if sizes.setdefault(name, size := fields.integer(text, least=0)) != size:
                 raise InputError(f"given as both {sizes[name]} and {size}")
     return load_files(files, target, sizes=sizes, dtype=dtype)

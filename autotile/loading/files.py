@@ -51,7 +51,7 @@ def load_files(
     with fields.at("target"):
         chip = None if target is None else resolve_target(target)
     with fields.at("dimension"):
-        sizes = fields.each(sizes, lambda _, size: fields.positive(size))
+        sizes = fields.each(sizes, lambda _, size: fields.integer(size, least=0))
     files, loaded = list(map(Path, paths)), Loaded([], [])
     if (sizes or dtype) and all(path.suffix.lower() != _ONNX for path in files):
         raise InputError(f"only an ONNX model takes {'--dim' if sizes else '--dtype'}")

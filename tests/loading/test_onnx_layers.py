@@ -97,6 +97,13 @@ def test_a_residual_network(target):
     ]
 
 
+def test_integer_sums_are_scaled_before_they_are_narrowed():
+    scaling = model(
+        "(int64[2] x) => (float[2] y)", "a = Cast<to=1>(x)\ny = Mul(a, s)", s=np.float32(1e-3)
+    )
+    assert compare(scaling, {"x": np.array([1_000_000, -70_000])}) == ["cast_mul"]
+
+
 def test_float32_is_kept_throughout():
     linear = model(
         "(float[9, 40] x) => (float[9, 24] y)",

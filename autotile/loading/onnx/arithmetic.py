@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
-from autotile.dtypes import BOOL, F32, DType
+from autotile.dtypes import BOOL, F32, I32, DType
 from autotile.errors import InputError
 from autotile.loading.formulas import terms
 from autotile.loading.formulas.terms import Term
@@ -32,7 +32,8 @@ def define(node: Node, arguments: Sequence[Term], dtype: DType) -> Term:
     if node.op == "Div" and not node.x.is_float:
         raise InputError("the division of integers is not supported")
     if node.op == "Cast":
-        return terms.cast(arguments[0], dtype)
+        is_wide = arguments[0].dtype is I32 and dtype.is_float  # float16 could not hold it
+        return terms.cast(arguments[0], F32 if is_wide else dtype)
     return RULES[node.op].define(node, *arguments)
 
 

@@ -14,6 +14,7 @@ from autotile.errors import InputError
 from autotile.loading.formulas.terms import Shape
 
 UNSUPPORTED = "this operator is not supported"
+NO_SHAPE = "a shape could not be inferred"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Value:
     @property
     def shape(self) -> Shape:
         if self.known_shape is None:
-            raise InputError("a shape could not be inferred")
+            raise InputError(NO_SHAPE)
         return self.known_shape
 
     @property

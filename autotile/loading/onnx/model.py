@@ -1,7 +1,7 @@
 """An ONNX file as a model: its layers merged, and an account of the rest."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from autotile import fields
@@ -9,7 +9,7 @@ from autotile.dtypes import DType
 from autotile.errors import InputError
 from autotile.loading.model import Coverage, Model, Skipped, merge_equal
 from autotile.loading.onnx.file import read_model, symbols
-from autotile.loading.onnx.graph import Node
+from autotile.loading.onnx.graph import NO_SHAPE, Graph, Node
 from autotile.loading.onnx.inference import infer_graph
 from autotile.loading.onnx.layers import Layer, Layers
 from autotile.loading.onnx.rewrites import rewrite
@@ -24,31 +24,40 @@ def onnx_model(path: Path, target: Target, sizes: Mapping[str, int], precision: 
     with fields.at(str(path)):
         graph = rewrite(infer_graph(proto, sizes, path.parent))
     layers = Layers(graph, target, precision, str(path))
-    covered = [node for node in graph.nodes if node not in layers.refused]
-    coverage = (
-        Coverage("nodes", *(sum(n.stands_for for n in nodes) for nodes in (covered, graph.nodes))),
-        Coverage("elements read and written", _traffic(covered), _traffic(graph.nodes)),
-    )
     caveats = [*_layout_changes(layers.found), *(layer.caveat for layer in layers.found)]
     return Model(
         path.name,
         merge_equal(layer.workload for layer in layers.found),
         _skipped(layers.refused),
-        coverage,
+        tuple(_coverage(graph, layers.refused)),
         tuple(dict.fromkeys(filter(None, caveats))),
         symbols(proto.graph),
     )
 
 
 def _skipped(refused: Mapping[Node, str]) -> tuple[Skipped, ...]:
-    counts = Counter((node.op, reason) for node, reason in refused.items())
-    names = {(node.op, reason): node.name for node, reason in reversed(list(refused.items()))}
-    return tuple(Skipped(names[cause], *cause, count) for cause, count in counts.items())
+    """One unknown shape leaves all after it unknown, so those nodes make a single entry."""
+    groups = defaultdict[tuple[str, str], list[Node]](list)
+    for node, reason in refused.items():
+        groups[reason, "" if reason == NO_SHAPE else node.op].append(node)
+    return tuple(
+        Skipped(nodes[0].name, ", ".join(sorted({node.op for node in nodes})), reason, len(nodes))
+        for (reason, _), nodes in groups.items()
+    )
 
 
-def _traffic(nodes: Iterable[Node]) -> int:
-    values = (value for node in nodes for value in (*node.operands, *node.outputs))
-    return sum(value.size for value in values if value.known_shape is not None)
+def _coverage(graph: Graph, refused: Mapping[Node, str]) -> Iterator[Coverage]:
+    def share(unit: str, measure: Callable[[Node], int]) -> Coverage:
+        total = sum(map(measure, graph.nodes))
+        return Coverage(unit, total - sum(map(measure, refused)), total)
+
+    def traffic(node: Node) -> int:
+        tensors = (*node.operands, *node.outputs)
+        return sum(value.size for value in tensors if value.known_shape is not None)
+
+    yield share("nodes", lambda node: node.stands_for)
+    if NO_SHAPE not in refused.values():
+        yield share("elements read and written", traffic)
 
 
 def _layout_changes(layers: Sequence[Layer]) -> list[str]:

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from autotile.consumers.geometry import Geometry, Kind, Quantities
+from autotile.integers import Int
+from autotile.ranges import Range
 
-Fields = Mapping[str, int]
-"""One tiling, under the consumer's names."""
+Fields = Mapping[str, Int]
+"""One tiling, under the consumer's names. With `ranges`, some are expressions in the size."""
 
 Term = Callable[[Geometry, Quantities], Any]
 
@@ -32,6 +34,8 @@ class Form:
     """What a reader of the fields needs to know."""
     objection: Callable[[Geometry], str | None] = lambda geometry: None
     """Why no dims of this workload could be written, if so."""
+    divisibility: Callable[[Geometry, Quantities], tuple[Int, int] | None] = lambda *_: None
+    """A rule that only run time can check: this length must be a multiple of this number."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,10 @@ class Consumer:
 @dataclass(frozen=True)
 class Choice:
     fields: Fields
-    time: str
-    """With its unit, and whether it is modelled or measured."""
+    remark: str
+    sizes: Range | None = None
+    """With `ranges`, those that it is for."""
+    divisibility: tuple[Int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,12 @@ class Section:
     """Lines that are safe in a comment."""
     kind: Kind
     choices: Sequence[Choice]
-    """The fastest first."""
+    """The fastest first; or with `ranges`, one for each piece, in the order of their sizes."""
+
+    @property
+    def dispatch(self) -> list[tuple[Range, Choice]]:
+        """Empty if all sizes are fixed."""
+        return [(choice.sizes, choice) for choice in self.choices if choice.sizes]
 
 
 def for_all(conditions: Sequence[Any]) -> Any:

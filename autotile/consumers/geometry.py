@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from autotile.integers import ceil_div
+from autotile.integers import Int, Var, ceil_div, evaluate
 from autotile.lowering.cube.knobs import CubeKnobs
 from autotile.lowering.cube.operands import Matrix
 from autotile.lowering.design import design_for
 from autotile.lowering.vector.knobs import Knobs
+from autotile.ranges import Varying
 from autotile.workloads import Workload
 
 Kind = Literal["vector operator", "matmul", "convolution", "chain of vector kernels"]
@@ -19,13 +20,18 @@ Kind = Literal["vector operator", "matmul", "convolution", "chain of vector kern
 Quantities = Mapping[str, Any]
 """Knobs, constants and terms by name: numbers for one tiling, or arrays for many."""
 
+SIZE = Var("size")
+"""A workload's run-time size, as generated code names it."""
+
 
 @dataclass(frozen=True)
 class Loop:
     """An axis of a vector kernel."""
 
     name: str
-    extent: int
+    extent: Int
+    declared: int
+    """The extent as the workload has it, which with `ranges` may be Varying."""
     is_reduced: bool
     is_contiguous: bool
     grain: int = 1
@@ -39,20 +45,25 @@ class Loop:
         return f"tile of {self.name}"
 
     def tile(self, dims: Quantities) -> Any:
-        return self.extent if self.step is None else ceil_div(dims[self.key], self.step)
+        return int(self.declared) if self.step is None else ceil_div(dims[self.key], self.step)
 
     def tiles(self, dims: Quantities) -> Any:
         return ceil_div(self.extent, self.tile(dims))
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.extent:,}{', reduced' * self.is_reduced})"
+        extent = self.declared if isinstance(self.declared, Varying) else f"{self.declared:,}"
+        return f"{self.name} ({extent}{', reduced' * self.is_reduced})"
 
 
 @dataclass(frozen=True)
 class Geometry:
+    """With `ranges`, that of the largest size."""
+
     kind: Kind
-    constants: Mapping[str, int]
+    declared: Mapping[str, int]
     """`cores` and each memory's bytes; on the cube also `m`, `n`, `k`, `batch` and `bytes`."""
+    constants: Mapping[str, Int]
+    """The same, with nothing Varying."""
     shape: tuple[int, ...]
     """Of the first result."""
     loops: tuple[Loop, ...] = ()
@@ -61,6 +72,12 @@ class Geometry:
     @property
     def parallel(self) -> tuple[Loop, ...]:
         return tuple(loop for loop in self.loops if not loop.is_reduced)
+
+    def at_run_time(self) -> Geometry:
+        """With expressions in SIZE for whatever varies."""
+        constants = {name: run_time(value) for name, value in self.declared.items()}
+        loops = tuple(replace(loop, extent=run_time(loop.declared)) for loop in self.loops)
+        return replace(self, constants=constants, loops=loops)
 
     def tiles(self, dims: Quantities) -> Any:
         """How many are dealt to the blocks, when no reduction is split."""
@@ -71,6 +88,12 @@ class Geometry:
 
     def rounds(self, dims: Quantities) -> Any:
         return ceil_div(self.tiles(dims), dims["blocks"])
+
+
+def run_time(extent: int) -> Int:
+    return (
+        evaluate(extent.expression, {extent.range: SIZE}) if isinstance(extent, Varying) else extent
+    )
 
 
 def geometry_of(workload: Workload) -> Geometry:
@@ -85,7 +108,10 @@ def geometry_of(workload: Workload) -> Geometry:
     else:
         is_one = len(knobs.lowering.nests(None)) == 1
         kind = "vector operator" if is_one else "chain of vector kernels"
-    return Geometry(kind, constants, shape, _loops(knobs) if isinstance(knobs, Knobs) else ())
+    largest = {name: int(value) for name, value in constants.items()}
+    return Geometry(
+        kind, constants, largest, shape, _loops(knobs) if isinstance(knobs, Knobs) else ()
+    )
 
 
 def _loops(knobs: Knobs) -> tuple[Loop, ...]:
@@ -94,6 +120,6 @@ def _loops(knobs: Knobs) -> tuple[Loop, ...]:
     for axis in (axis for axis in knobs.lowering.axes if axis.extent > 1):
         knob = by_axis.get(axis)
         tiling = (knob.role == "contiguous", knob.grain, knob.step) if knob else (False, 1, None)
-        loops.append(Loop(axis.name, axis.extent, axis in nest.serial, *tiling))
+        loops.append(Loop(axis.name, int(axis.extent), axis.extent, axis in nest.serial, *tiling))
     lanes = max(access.tensor.dtype.lanes for access in nest.accesses)
-    return tuple(loops) or (Loop("i", 1, is_reduced=False, is_contiguous=True, grain=lanes),)
+    return tuple(loops) or (Loop("i", 1, 1, is_reduced=False, is_contiguous=True, grain=lanes),)

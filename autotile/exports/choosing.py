@@ -2,22 +2,34 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from autotile.errors import DimsError, UnsuitableError
 from autotile.exports.entries import Entry
 from autotile.kernels import Kernel, build
 from autotile.lowering.design import design_for
+from autotile.pieces import read_pieces
+from autotile.ranges import Range
 from autotile.spaces import Rulebook, Space
 from autotile.store import Key, Store, Trial
 from autotile.workloads import Workload
 
 
+class Part(NamedTuple):
+    """One tiling: all of a trial, or with `ranges` one of its pieces."""
+
+    book: Rulebook
+    dims: Mapping[str, int]
+    sizes: Range | None = None
+
+
 @dataclass(frozen=True)
 class Pick:
     kernel: Kernel
+    parts: list[Part]
     time_us: float
     timing: str
 
@@ -39,40 +51,57 @@ class Picks:
 def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
     """Raises UnsuitableError, which says what to do, if no stored trial obeys the rules."""
     workload, winner = entry.workload, entry.winner
+    wanted = 1 if workload.range else book.consumer.choices
     picks: list[Pick] = []
     for key in dict.fromkeys([winner.key, Key.of(workload)]):  # measured times come first
         obeying = _obeying(workload, book, store.trials(key), key.timing)
-        picks = picks or list(itertools.islice(obeying, book.consumer.choices))
-    if not (broken := book.broken_by(entry.dims)) and picks:
-        notes = []
-    elif picks:
-        notes = [f"Not the winner, which {_breach(book, broken)}.", _cost(picks[0], entry)]
-    else:
+        picks = picks or list(itertools.islice(obeying, wanted))
+    broken = _broken(_parts(workload, book, entry.dims))
+    breach = f"breaks {book.consumer.title}'s rules ({'; '.join(broken)})"
+    if not picks:
         Space(replace(workload, consumer=book.name))  # it refuses if tuning would not help
         raise UnsuitableError(
-            f"the winner {_breach(book, broken)}, and no stored trial obeys them all; "
+            f"the winner {breach}, and no stored trial obeys them all; "
             f"run `autotile tune FILE --for {book.name}`"
         )
-    falls_short = bool(broken) or len(picks) < book.consumer.choices
+    notes = [f"Not the winner, which {breach}.", _cost(picks[0], entry)] if broken else []
+    falls_short = bool(broken) or len(picks) < wanted
     return Picks(picks, notes, falls_short and winner.document.get("for") != book.name)
 
 
 def _obeying(
     workload: Workload, book: Rulebook, trials: Iterable[Trial], timing: str
 ) -> Iterator[Pick]:
-    design, seen = design_for(workload), set()
+    seen = set()
     for trial in sorted(trials, key=lambda trial: trial.time_us or math.inf):
         if trial.rejection or trial.time_us is None:
             continue
         with suppress(DimsError):  # what a store holds is checked before it is used
-            dims = design.complete(design.knobs.check(trial.dims), may_split=False)
-            if not book.broken_by(dims) and (signature := book.signature(dims)) not in seen:
-                yield Pick(build(workload, dims), trial.time_us, timing)
+            parts = _parts(workload, book, trial.dims)
+            signature = tuple(part.book.signature(part.dims) for part in parts)
+            if not _broken(parts) and signature not in seen:
+                yield Pick(build(workload, trial.dims), parts, trial.time_us, timing)
                 seen.add(signature)
 
 
-def _breach(book: Rulebook, broken: list[str]) -> str:
-    return f"breaks {book.consumer.title}'s rules ({'; '.join(broken)})"
+def _parts(workload: Workload, book: Rulebook, dims: Mapping[str, Any]) -> list[Part]:
+    if not workload.range:
+        return [Part(book, _complete(workload, dims))]
+    parts = []
+    for sizes, own in read_pieces(workload.range, dims):
+        piece = workload.between(sizes.least, sizes.most)
+        parts.append(Part(Rulebook(piece, book.name), _complete(piece, own), sizes))
+    return parts
+
+
+def _complete(workload: Workload, dims: object) -> dict[str, int]:
+    design = design_for(workload)
+    chosen = design.complete(design.knobs.check(dims), may_split=False)
+    return {knob: int(value) for knob, value in chosen.items()}
+
+
+def _broken(parts: Iterable[Part]) -> list[str]:
+    return list(dict.fromkeys(rule for part in parts for rule in part.book.broken_by(part.dims)))
 
 
 def _cost(pick: Pick, entry: Entry) -> str:

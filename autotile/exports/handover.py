@@ -46,7 +46,7 @@ def hand_over(
             if chosen.notes:
                 export.notes.append(f"{entry.workload.name}: {' '.join(chosen.notes)}")
             improvable += [entry.workload.name] * chosen.may_improve
-            known.update(book.fields(chosen.picks[0].kernel.dims))
+            known.update(book.fields(chosen.picks[0].parts[-1].dims))
             sections.append(_section(identifier, book, chosen, renames))
     if improvable:
         advice = f"`autotile tune FILE --for {name}` may find faster or further tilings"
@@ -62,12 +62,24 @@ def _section(identifier: str, book: Rulebook, chosen: Picks, renames: Mapping[st
     best = chosen.picks[0]
     kernel, sizes = best.kernel, best.kernel.workload.target.memories
     memory = (f"{name} {used:,} of {sizes[name]:,}" for name, used in kernel.memory.items() if used)
-    remarks = [
-        label(kernel.workload),
-        f"{best.time}, with dims {' '.join(f'{k}={v}' for k, v in kernel.dims.items())}.",
-        f"Bytes used: {'; '.join(memory)}.",
-        *chosen.notes,
-        *book.legend(kernel.dims),
+    if size := kernel.workload.range:
+        time = f"`size` is {size.name!r}. {best.time}, as a geometric mean over its range."
+    else:
+        time = f"{best.time}, with {_dims(kernel.dims)}."
+    remarks = [label(kernel.workload), time, f"Bytes used: {'; '.join(memory)}."]
+    remarks += [*chosen.notes, *book.legend(best.parts[-1].dims)]
+    choices = [
+        Choice(
+            renamed(part.book.fields(part.dims), renames),
+            _dims(part.dims) if part.sizes else pick.time,
+            part.sizes,
+            part.book.divisibility(part.dims),
+        )
+        for pick in chosen.picks
+        for part in pick.parts
     ]
-    choices = [Choice(renamed(book.fields(p.kernel.dims), renames), p.time) for p in chosen.picks]
     return Section(identifier, remarks, book.geometry.kind, choices)
+
+
+def _dims(dims: Mapping[str, int]) -> str:
+    return f"dims {' '.join(f'{knob}={value}' for knob, value in dims.items())}"

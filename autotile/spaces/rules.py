@@ -15,6 +15,7 @@ from autotile.consumers import consumer_named
 from autotile.consumers.consumer import COMMON_TERMS, Fields, Form
 from autotile.consumers.geometry import Geometry, Quantities, geometry_of
 from autotile.errors import InputError, UnsuitableError
+from autotile.integers import Int
 from autotile.lowering.columns import Columns
 from autotile.spaces.constraints import Constraint
 from autotile.workloads import Workload
@@ -31,7 +32,7 @@ class Rulebook:
             raise UnsuitableError(f"a {self.geometry.kind} has no {self.consumer.title} form")
         if objection := form.objection(self.geometry):
             raise UnsuitableError(f"it has no {self.consumer.title} form: {objection}")
-        self.form = form
+        self.form, self._run_time = form, self.geometry.at_run_time()
         self._where = "that `space:` allows" if workload.space else "in the space"
         self._rules = [(Constraint.parse(text), words) for text, words in form.rules.items()]
 
@@ -40,9 +41,13 @@ class Rulebook:
         return [words for rule, words in self._rules if not rule.holds(known)]
 
     def fields(self, dims: Mapping[str, int]) -> Fields:
-        return self.form.fields(self.geometry, self._quantities(dims))
+        return self.form.fields(self._run_time, _Lazy(self.form, self._run_time, dims))
 
-    def signature(self, dims: Mapping[str, int]) -> tuple[int, ...]:
+    def divisibility(self, dims: Mapping[str, int]) -> tuple[Int, int] | None:
+        demand = self.form.divisibility(self._run_time, _Lazy(self.form, self._run_time, dims))
+        return demand if demand and not isinstance(demand[0], int) else None
+
+    def signature(self, dims: Mapping[str, int]) -> tuple[Int, ...]:
         """The same for dims that the consumer cannot tell apart, or only by how tiles are dealt."""
         return tuple(self.fields({**dims, "blocks": 1, "swizzle": 1}).values())
 

@@ -5,18 +5,18 @@
 #include <vector>
 
 using Visits = std::vector<int>;
-struct Span { uint64_t start, length; };
-struct Group { uint64_t count, length, tileNum, tileLength, lastTileLength; };
+struct Span { int64_t start, length; };
+struct Group { int64_t count, length, tileNum, tileLength, lastTileLength; };
 
 // Ascend C's tail-block loop: former cores first, each with its main tiles and then the last one.
-inline std::vector<Span> tail_block_loop(uint64_t blockDim, Group former, Group tail) {
+inline std::vector<Span> tail_block_loop(int64_t blockDim, Group former, Group tail) {
   std::vector<Span> tiles;
-  for (uint64_t core = 0; core < blockDim; ++core) {
+  for (int64_t core = 0; core < blockDim; ++core) {
     bool is_former = core < former.count;
     Group mine = is_former ? former : tail;
-    uint64_t offset = is_former ? former.length * core
+    int64_t offset = is_former ? former.length * core
                                 : former.length * former.count + tail.length * (core - former.count);
-    for (uint64_t i = 0; i < mine.tileNum; ++i)
+    for (int64_t i = 0; i < mine.tileNum; ++i)
       tiles.push_back({offset + i * mine.tileLength, mine.tileLength});
     if (mine.lastTileLength)
       tiles.push_back({offset + mine.tileNum * mine.tileLength, mine.lastTileLength});
@@ -33,12 +33,12 @@ inline bool all_once(const Visits &visits) {
   return std::all_of(visits.begin(), visits.end(), [](int count) { return count == 1; });
 }
 
-inline bool covers(const std::vector<Span> &tiles, uint64_t length, uint64_t alignment = 1) {
+inline bool covers(const std::vector<Span> &tiles, int64_t length, int64_t alignment = 1) {
   Visits visits(length);
   for (Span tile : tiles) {
     if (tile.start + tile.length > length || tile.start % alignment || tile.length % alignment)
       return false;
-    for (uint64_t i = 0; i < tile.length; ++i) ++visits[tile.start + i];
+    for (int64_t i = 0; i < tile.length; ++i) ++visits[tile.start + i];
   }
   return all_once(visits);
 }
@@ -92,5 +92,11 @@ struct MatmulTiling {
     return m % 16 || n % 16 || m * n * 4 > 128 * 1024 ? -1 : 0;
   }
 };
+
+template <class Check> bool for_sizes(int64_t least, int64_t most, Check check) {
+  for (int64_t size = least; size <= most; ++size)
+    if (!check(size)) return false;
+  return true;
+}
 
 #define CHECK(...) if (!(__VA_ARGS__)) std::puts(#__VA_ARGS__)

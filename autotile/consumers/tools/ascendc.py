@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from autotile.consumers import sources
 from autotile.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form, Section
 from autotile.consumers.geometry import Geometry, Loop, Quantities
-from autotile.integers import ceil_div, round_up
+from autotile.integers import Int, ceil_div, minimum, round_up
 
 ABOUT = """\
 Tilings for Ascend C, found by autotile.
@@ -25,7 +25,7 @@ def _vector(geometry: Geometry, dims: Quantities) -> Fields:
         unit = math.gcd(tile, dealt.grain)
     else:
         total, tile, unit = dims["tiles"], 1, 1
-    cores = min(dims["blocks"], dims["tiles"])
+    cores = minimum(dims["blocks"], dims["tiles"])
     fields = {"blockDim": cores, "BUFFER_NUM": dims["buffers"], **_shares(total, tile, cores, unit)}
     for loop in (loop for loop in geometry.loops if loop is not dealt):
         fields[f"{loop.name}_length"] = loop.extent
@@ -35,15 +35,17 @@ def _vector(geometry: Geometry, dims: Quantities) -> Fields:
     return fields
 
 
-def _shares(total: int, tile: int, cores: int, unit: int) -> Fields:
+def _shares(total: Int, tile: int, cores: Int, unit: int) -> Fields:
     """Cores take whole units, and the former ones take one more than the others."""
-    units, formers = divmod(ceil_div(total, unit), cores)
-    fields = {"totalLength": total, "padLength": -total % unit, "tileLength": tile}
-    if not formers:
-        tiles, last = divmod(units * unit, tile)
-        fields |= {"blockLength": units * unit, "tileNum": tiles, "lastTileLength": last}
-    for group, count, extra in (("former", formers, 1), ("tail", cores - formers, 0)):
-        length = (units + extra) * unit if count else 0
+    units = ceil_div(total, unit)
+    formers, share = units % cores, units // cores * unit
+    fields = {"totalLength": total, "padLength": units * unit - total if unit > 1 else 0}
+    fields["tileLength"] = tile
+    if formers == 0:
+        fields |= {"blockLength": share, "tileNum": share // tile, "lastTileLength": share % tile}
+    groups = {"former": (formers, share + unit), "tail": (cores - formers, share)}
+    for group, (count, length) in groups.items():
+        length = 0 if count == 0 else length
         fields[f"{group}Num"], fields[f"{group}Length"] = count, length
         fields[f"{group}TileNum"], fields[f"{group}TileLength"] = length // tile, tile
         fields[f"{group}LastTileLength"] = length % tile
@@ -67,7 +69,7 @@ def _vector_legend(geometry: Geometry, dims: Quantities) -> Sequence[str]:
 def _matmul(geometry: Geometry, dims: Quantities) -> Fields:
     sizes = {side.upper(): dims[side] for side in "mnk"}
     bases = {f"base{side.upper()}": dims[f"{side}0"] for side in "mnk"}
-    return {**sizes, "usedCoreNum": min(dims["blocks"], dims["tiles"]), **bases}
+    return {**sizes, "usedCoreNum": minimum(dims["blocks"], dims["tiles"]), **bases}
 
 
 def _convolution(geometry: Geometry, dims: Quantities) -> Fields:
@@ -81,13 +83,12 @@ def _convolution(geometry: Geometry, dims: Quantities) -> Fields:
     return {**_matmul(geometry, dims), **l1_tile, **{name: dims[k] for name, k in copies.items()}}
 
 
-def _body(section: Section) -> Iterator[str]:
-    (choice,) = section.choices
-    yield from sources.constants(choice)
+def _set_split(section: Section) -> Iterator[str]:
     if section.kind == "matmul":
-        split = ", ".join(str(choice.fields[f"base{side}"]) for side in "MNK")
-        yield "template <class MatmulTiling>"
-        yield f"int32_t SetSplit(MatmulTiling &tiling) {{ return tiling.SetFixSplit({split}); }}"
+        fields, size = section.choices[0].fields, ", int64_t size" * bool(section.dispatch)
+        split = (f"at(size).base{x}" if size else str(fields[f"base{x}"]) for x in "MNK")
+        yield f"template <class MatmulTiling> int32_t SetSplit(MatmulTiling &tiling{size}) {{"
+        yield from (f"  return tiling.SetFixSplit({', '.join(split)});", "}")
 
 
 CONSUMER = Consumer(
@@ -113,5 +114,5 @@ CONSUMER = Consumer(
             legend=lambda *_: ["Tiles of the img2col product, for a kernel on LoadData and Mmad."],
         ),
     },
-    write=lambda sections: sources.header(ABOUT, sections, _body),
+    write=lambda sections: sources.header(ABOUT, sections, _set_split),
 )

@@ -6,7 +6,7 @@ from autotile.consumers import sources
 from autotile.consumers.consumer import NO_SPLIT, Consumer, Fields, Form, Section, Term
 from autotile.consumers.geometry import Geometry, Quantities
 from autotile.dtypes import BLOCK
-from autotile.integers import round_up
+from autotile.integers import minimum, round_up
 
 ABOUT = "Tile shapes for CATLASS's ping-pong matmul (MmadAtlasA2Pingpong), found by autotile."
 
@@ -19,6 +19,12 @@ template <uint32_t Offset, uint32_t Direction> struct GemmIdentityBlockSwizzle;
 } }
 }  // namespace Catlass
 """
+
+ALIASES = (
+    "L1TileShape = Catlass::GemmShape<{m1}, {n1}, {k1}>",
+    "L0TileShape = Catlass::GemmShape<{m0}, {n0}, {k0}>",
+    "BlockScheduler = Catlass::Gemm::Block::GemmIdentityBlockSwizzle<{swizzleOffset}, 0>",
+)
 
 RULES = NO_SPLIT | {
     "m0 == m1": "L1 and L0 tiles have the same M",
@@ -45,19 +51,23 @@ def _fields(geometry: Geometry, dims: Quantities) -> Fields:
         **{"m0": dims["M"], "n0": dims["N"], "k0": dims["k0"]},
         # Direction 0 walks bands of rows a column at a time, as our kernels do.
         **{"swizzleOffset": dims["swizzle"], "swizzleDirection": 0},
-        "blockDim": min(dims["blocks"], dims["tiles"]),
+        "blockDim": minimum(dims["blocks"], dims["tiles"]),
     }
 
 
-def _body(section: Section) -> Iterator[str]:
-    (choice,) = section.choices
-    yield from sources.constants(choice)
-    for alias in (
-        "L1TileShape = Catlass::GemmShape<{m1}, {n1}, {k1}>",
-        "L0TileShape = Catlass::GemmShape<{m0}, {n0}, {k0}>",
-        "BlockScheduler = Catlass::Gemm::Block::GemmIdentityBlockSwizzle<{swizzleOffset}, 0>",
-    ):
-        yield f"using {alias.format_map(choice.fields)};"
+def _types(section: Section) -> Iterator[str]:
+    if not section.dispatch:
+        yield from (f"using {alias.format_map(section.choices[0].fields)};" for alias in ALIASES)
+        return
+    for sizes, choice in section.dispatch:
+        aliases = (f"  using {alias.format_map(choice.fields)};" for alias in ALIASES)
+        yield from (f"struct UpTo{sizes.most} {{", *aliases, "};")
+    yield "// Calls launch with the struct for this size, or gives false if there is none."
+    yield "template <class Launch> bool dispatch(int64_t size, Launch &&launch) {"
+    for sizes, _ in section.dispatch:
+        inside = f"size >= {sizes.least} && size <= {sizes.most}"
+        yield f"  if ({inside}) {{ launch(UpTo{sizes.most}{{}}); return true; }}"
+    yield from ("  return false;", "}")
 
 
 CONSUMER = Consumer(
@@ -65,5 +75,5 @@ CONSUMER = Consumer(
     forms={
         "matmul": Form(RULES, _fields, {"M": _in_whole_blocks("m1"), "N": _in_whole_blocks("n1")})
     },
-    write=lambda sections: sources.header(ABOUT, sections, _body, DECLARATIONS),
+    write=lambda sections: sources.header(ABOUT, sections, _types, DECLARATIONS),
 )

@@ -6,10 +6,11 @@ from typing import Any
 
 from autotile.consumers import sources
 from autotile.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form
-from autotile.consumers.geometry import Geometry, Quantities
+from autotile.consumers.geometry import Geometry, Quantities, run_time
 from autotile.dtypes import BLOCK
 from autotile.integers import ceil_div, minimum
 from autotile.lowering.cube.operands import FRACTAL
+from autotile.ranges import Varying
 
 VEC_NUM = 2
 
@@ -24,11 +25,11 @@ ALL_CORES = {"(rounds - 1) * cores < tiles": "the tiles are spread over all core
 def _matrix(geometry: Geometry) -> tuple[int, int]:
     """M and N. One flat axis keeps the tensor's rows, if the vector cores can share them."""
     if len(geometry.loops) == 2:
-        return geometry.loops[0].extent, geometry.loops[1].extent
-    (flat,) = geometry.loops
-    rows = math.prod(geometry.shape[:-1])
-    keeps_rows = rows % VEC_NUM == 0 and flat.extent % rows == 0
-    return (rows, flat.extent // rows) if keeps_rows else (VEC_NUM, flat.extent // VEC_NUM)
+        return geometry.loops[0].declared, geometry.loops[1].declared
+    size, columns = geometry.loops[0].declared, math.prod(geometry.shape[-1:])
+    rows = size // columns
+    keeps_rows = size == rows * columns and (isinstance(rows, Varying) or rows % VEC_NUM == 0)
+    return (rows, columns) if keeps_rows else (VEC_NUM, size // VEC_NUM)
 
 
 def _rows(geometry: Geometry, dims: Quantities) -> Any:
@@ -44,7 +45,12 @@ def _vector_objection(geometry: Geometry) -> str | None:
     first, *others = geometry.loops
     if first.is_reduced or len(others) > 1 or (others and not others[0].is_contiguous):
         return "its axes are not the rows and the columns of one matrix"
-    if first.extent % VEC_NUM:
+    rows, columns = _matrix(geometry)
+    if isinstance(columns, Varying) or (
+        isinstance(first.declared, Varying) > isinstance(rows, Varying)
+    ):
+        return "the length of its rows is known only at run time"
+    if first.declared % VEC_NUM and not isinstance(rows, Varying):
         return f"{VEC_NUM} vector cores cannot share {first} evenly"
     return None
 
@@ -54,13 +60,13 @@ def _vector(geometry: Geometry, dims: Quantities) -> Fields:
 
 
 def _vector_legend(geometry: Geometry, dims: Quantities) -> Sequence[str]:
-    return [f"For M = {dims['M']} and N = {dims['N']}."]
+    return ["For M = {} and N = {}.".format(*_matrix(geometry))]
 
 
 def _matmul_objection(geometry: Geometry) -> str | None:
-    sizes = geometry.constants
+    sizes = geometry.declared
     for side, grain in (("m", FRACTAL), ("n", FRACTAL), ("k", BLOCK // sizes["bytes"])):
-        if sizes[side] % grain:
+        if sizes[side] % grain and not isinstance(sizes[side], Varying):
             return (
                 f"no block divides {side.upper()} = {sizes[side]}; pad it to a multiple of {grain}"
             )
@@ -84,12 +90,13 @@ CONSUMER = Consumer(
             | ALL_CORES
             | {
                 "rows * columns == volume": "a tile is whole rows, or part of one",
-                f"M % ({VEC_NUM} * rows) == 0": "block_M divides M",
+                f"varies or M % ({VEC_NUM} * rows) == 0": "block_M divides M",
                 "N % columns == 0": "block_N divides N",
                 "buffers == 1": "a block has one copy of each buffer",
             },
             terms={
-                "M": lambda geometry, _: _matrix(geometry)[0],
+                "varies": lambda geometry, _: isinstance(_matrix(geometry)[0], Varying),
+                "M": lambda geometry, _: int(_matrix(geometry)[0]),
                 "N": lambda geometry, _: _matrix(geometry)[1],
                 "rows": _rows,
                 "columns": _columns,
@@ -99,12 +106,16 @@ CONSUMER = Consumer(
             fields=_vector,
             legend=_vector_legend,
             objection=_vector_objection,
+            divisibility=lambda geometry, dims: (
+                run_time(_matrix(geometry)[0]),
+                VEC_NUM * dims["rows"],
+            ),
         ),
         "matmul": Form(
             rules=NO_SPLIT
             | ALL_CORES
             | {
-                "m % m1 == 0": "block_M divides M",
+                "varies or m % m1 == 0": "block_M divides M",
                 "n % n1 == 0": "block_N divides N",
                 "k % k1 == 0": "K_L1 divides K",
                 "k1 % k0 == 0": "block_K divides K_L1",
@@ -119,7 +130,11 @@ CONSUMER = Consumer(
             candidates=dict.fromkeys(("m1", "n1", "k1", "k0"), ("divisors",)),
             fields=_matmul,
             objection=_matmul_objection,
-            legend=lambda _, dims: ["For M = {m}, N = {n} and K = {k}.".format_map(dims)],
+            legend=lambda geometry, _: [
+                "For M = {m}, N = {n} and K = {k}.".format_map(geometry.declared)
+            ],
+            terms={"varies": lambda geometry, _: isinstance(geometry.declared["m"], Varying)},
+            divisibility=lambda _, dims: (dims["m"], dims["m1"]),
         ),
     },
     write=lambda sections: sources.module(ABOUT, sections, "{}"),

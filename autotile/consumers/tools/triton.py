@@ -1,6 +1,7 @@
 """triton-ascend: the best few `triton.Config`s, for its autotuner to choose from on the device."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -44,12 +45,22 @@ def _lettered(geometry: Geometry) -> Iterator[tuple[str, Loop]]:
         yield "R" * loop.is_reduced + letter, loop
 
 
+def _grid(geometry: Geometry, dims: Quantities) -> dict[Loop, int]:
+    """The most programs along each axis. One that varies gets all that the others leave."""
+    loops = geometry.parallel
+    tiles = tuple(ceil_div(int(loop.declared), loop.tile(dims)) for loop in loops)
+    _, sides = _box(tiles, dims["blocks"])
+    grid = dict(zip(loops, map(ceil_div, tiles, sides), strict=True))
+    for loop in (loop for loop in loops if not isinstance(loop.extent, int)):
+        grid[loop] = dims["blocks"] // (math.prod(grid.values()) // grid[loop])
+    return grid
+
+
 def _vector(geometry: Geometry, dims: Quantities) -> Fields:
-    _, sides = _box(tuple(loop.tiles(dims) for loop in geometry.parallel), dims["blocks"])
-    shares, fields = dict(zip(geometry.parallel, sides, strict=True)), {}
+    grid, fields = _grid(geometry, dims), {}
     for letter, loop in _lettered(geometry):
-        if loop in shares:
-            fields[f"{letter}BLOCK"] = shares[loop] * loop.tile(dims)
+        if loop in grid:
+            fields[f"{letter}BLOCK"] = ceil_div(loop.tiles(dims), grid[loop]) * loop.tile(dims)
         fields[f"{letter}BLOCK_SUB"] = loop.tile(dims)
     return fields | {"multibuffer": dims["buffers"] == 2}
 

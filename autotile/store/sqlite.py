@@ -20,7 +20,7 @@ _FAILURES = {
     sqlite3.SQLITE_NOTADB: (NotAStoreError, "is not an autotile database, or is damaged"),
     sqlite3.SQLITE_CORRUPT: (NotAStoreError, "is damaged; restore a copy, or move it away"),
     sqlite3.SQLITE_FULL: (StoreError, "cannot grow: the disk is full"),
-    sqlite3.SQLITE_IOERR: (StoreError, "cannot be written: the disk is full or failing"),
+    sqlite3.SQLITE_IOERR: (StoreError, "cannot be used: the disk is full or failing"),
     sqlite3.SQLITE_READONLY: (StoreError, "is read-only"),
     sqlite3.SQLITE_CANTOPEN: (StoreError, "cannot be opened; check its permissions"),
     sqlite3.SQLITE_BUSY: (StoreError, f"was locked by another process for {LOCK_TIMEOUT_S} s"),

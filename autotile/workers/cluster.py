@@ -10,6 +10,8 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, get_worker
+from distributed.comm import get_address_host_port
+from distributed.utils import silence_logging_cmgr
 
 from autotile.errors import AutotileError, InputError
 from autotile.workers.workers import Lost, Task
@@ -66,25 +68,19 @@ class Cluster:
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
-    logger = logging.getLogger("distributed")  # it logs each of our errors again, with a traceback
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
     try:
-        with _client(address) as client:
-            yield Cluster(client, address)
-    finally:
-        logger.setLevel(level)
-
-
-def _client(address: str) -> Any:
-    try:
-        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+        get_address_host_port(address)
     except (ValueError, TypeError) as error:
         raise InputError(
             f"scheduler: {address!r} is not an address such as tcp://host:8786 ({error})"
         ) from error
-    except OSError as error:
-        raise AutotileError(f"no Dask scheduler answers at {address}") from error
+    with silence_logging_cmgr(logging.CRITICAL):  # Dask logs each failure with a traceback
+        try:
+            client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+        except OSError as error:
+            raise AutotileError(f"no Dask scheduler answers at {address}") from error
+        with client:
+            yield Cluster(client, address)
 
 
 def _work(task: bytes, name: bytes) -> Any:

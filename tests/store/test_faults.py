@@ -16,7 +16,7 @@ from functools import partial
 import psutil
 import pytest
 from runs import FORKS, Pause, Run, die_at_statement, stored_winners, wait_until
-from servers import PASSWORD
+from servers import PASSWORD, deaf_address
 
 import autotile
 
@@ -187,21 +187,24 @@ def test_a_wrong_password_is_not_printed(postgres, relus):
 
 
 @pytest.mark.parametrize(
-    "url",
+    "form",
     [
-        f"postgresql://me:a@{PASSWORD}@127.0.0.1/tiles",
-        f"postgresql://127.0.0.1:5432/tiles?password=a@{PASSWORD}",
-        f"postgresql://me:{PASSWORD}/tiles",
-        f"postgresql:/me:{PASSWORD}@127.0.0.1/tiles",
-        f"mysql://me:{PASSWORD}@127.0.0.1/tiles?password={PASSWORD}",
-        f"me:{PASSWORD}@127.0.0.1/tiles",
-        f"host=127.0.0.1 password={PASSWORD}",
+        "postgresql://me:a@{password}@{address}/tiles",
+        "postgresql://{address}/tiles?password=a@{password}",
+        "postgresql://me:{password}/tiles",
+        "postgresql:/me:{password}@{address}/tiles",
+        "mysql://me:{password}@{address}/tiles?password={password}",
+        "me:{password}@{address}/tiles",
+        "host={address} password={password}",
     ],
 )
-def test_a_mistyped_url_is_refused_without_its_password(relus, url):
-    assert_refused(Run("compile", relus(70_000), "--db", url).wait(), 2, "URL")
+def test_a_mistyped_url_is_refused_without_its_password(relus, form):
+    with deaf_address() as address:
+        url = form.format(address=address, password=PASSWORD)
+        assert_refused(Run("compile", relus(70_000), "--db", url).wait(), 2, "URL")
 
 
 def test_a_url_in_place_of_a_file_is_shown_without_its_password():
-    ended = Run("compile", f"postgresql://me:{PASSWORD}@127.0.0.1/tiles").wait()
-    assert_refused(ended, 2, "me:***@127.0.0.1")
+    with deaf_address() as address:
+        ended = Run("compile", f"postgresql://me:{PASSWORD}@{address}/tiles").wait()
+    assert_refused(ended, 2, f"me:***@{address}")

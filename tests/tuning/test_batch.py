@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
-from servers import Dask, free_port
+from servers import Dask, deaf_address
 
 from autotile.errors import AutotileError, InputError
 from autotile.store import Key, Snapshot, Trial, open_for_writing
@@ -77,10 +77,15 @@ def test_bad_input_that_a_worker_finds_creates_no_database(make_workload, worklo
 
 def test_a_scheduler_that_does_not_answer_is_named(workload, db, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.2)
-    address = f"tcp://127.0.0.1:{free_port()}"
-    with pytest.raises(AutotileError, match=f"no Dask scheduler answers at {address}"):
+    with deaf_address() as address, pytest.raises(AutotileError, match=f"answers at {address}"):
         list(tune_each([workload], db, Settings(scheduler=address)))
     assert not db.exists()
+
+
+@pytest.mark.parametrize("address", ["", "mail://{}", "{}x"])
+def test_a_malformed_address_is_bad_input(workload, db, address):
+    with deaf_address() as deaf, pytest.raises(InputError, match="not an address"):
+        list(tune_each([workload], db, Settings(scheduler=address.format(deaf))))
 
 
 def test_a_worker_sends_its_trials_ahead_of_its_result(workload):

@@ -3,11 +3,14 @@
 import random
 import re
 
+import numpy as np
+import pytest
 from random_workloads import random_dims, random_workload
 
 import autotile
 from autotile.errors import InputError
 from autotile.verification import verify_at
+from autotile.verification.inputs import RANGES, Inputs
 
 MOST_CORE_CYCLES = 200_000
 
@@ -22,7 +25,7 @@ def random_ranged(seed, huge=False):
             ends[1] *= draw.choice([1, 3, 10]) if extent < 40 else 1
         try:
             workload = autotile.Workload.from_dict(
-                _varied(document, extent) | {"ranges": {"n_": ends}}
+                _varied(document, extent) | {"ranges": {"tokens": ends}}
             )
             return workload, random_pieces(workload, seed)
         except InputError:
@@ -53,21 +56,42 @@ def outcome_of(seed, huge=False, sizes=3):
     edges = [piece["up_to"] + step for piece in kernel.dims["pieces"] for step in (0, 1)]
     drawn = [round(size.least * (size.most / size.least) ** draw.random()) for _ in range(sizes)]
     for n in sorted({size.least, *edges[:-1], *drawn}):
-        one = kernel.at(n_=n)
+        one = kernel.at(tokens=n)
         if huge or one.cycles * min(one.blocks, 32) <= MOST_CORE_CYCLES:
             verify_at(kernel, n)
             outcome = "right"
+            if draw.random() < 0.15 and not huge:
+                check_read_back(kernel, n)
     return outcome
+
+
+def check_read_back(kernel, size):
+    """The source, read with its argument, takes as long and gives the same bits."""
+    name = kernel.size.name
+    one = kernel.at(**{name: size})
+    foreign = autotile.read_cce(
+        kernel.source, one.workload.target, cache=one.workload.cache, scalars={name: size}
+    )
+    assert foreign.time_us == pytest.approx(one.time_us)
+    arrays = {tensor.name: Inputs(RANGES[1], 9).whole(tensor) for tensor in one.workload.inputs}
+    expected = kernel.run(**arrays)
+    places = {
+        r.tensor.name: (r.overwrites or r.tensor).name for r in one.workload.computation.results
+    }
+    arrays |= {name: np.zeros_like(expected[name]) for name in places if places[name] == name}
+    foreign.run(*arrays.values())
+    for result, place in places.items():
+        assert arrays[place].tobytes() == expected[result].tobytes()
 
 
 def _varied(document, extent):
     varied = dict(document)
     for key in document.keys() & {"inputs", "outputs"}:
         varied[key] = {
-            name: spec | {"shape": ["n_" if n == extent else n for n in spec["shape"]]}
+            name: spec | {"shape": ["tokens" if n == extent else n for n in spec["shape"]]}
             for name, spec in document[key].items()
         }
     if "compute" in document:
         bound = rf"(?<=range\(){extent}(?=\))|(?<=[i-n] < ){extent}(?=[],])"
-        varied["compute"] = re.sub(bound, "n_", document["compute"])
+        varied["compute"] = re.sub(bound, "tokens", document["compute"])
     return varied

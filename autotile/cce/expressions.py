@@ -86,6 +86,8 @@ class Code(NamedTuple):
 
 def expression(value: Operand, scope: Scope) -> Code:
     match value:
+        case int() if value >= 2**63:
+            return Code("(uint64_t)-1", Binding.CAST) if value == 2**64 - 1 else word(value)
         case int():
             return Code(str(int(value)), Binding.CAST if value < 0 else Binding.ATOM)
         case Var():
@@ -131,7 +133,7 @@ def _is_wide(value: Operand) -> bool:
             return _INFIX[op] >= Binding.SUM
         case Element(pointer):
             return pointer.dtype.is_float
-    return isinstance(value, Var)
+    return isinstance(value, Var) or (isinstance(value, int) and value >= 2**63)
 
 
 def _infix(left: Code, op: str, operand: Operand, scope: Scope) -> Code:
@@ -141,6 +143,8 @@ def _infix(left: Code, op: str, operand: Operand, scope: Scope) -> Code:
     # a + (b - c) is a + b - c, for pointers too; a * (b / c) is not a * b / c.
     regroups = op in ("+", "&&", "||")
     right_text = right.within(binding if regroups else binding + 1)
+    if binding is Binding.SHIFT:  # compilers warn of a sum there
+        right_text = right.within(Binding.PRODUCT)
     return Code(f"{left.within(binding)} {'/' if op == '//' else op} {right_text}", binding)
 
 

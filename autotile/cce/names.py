@@ -47,6 +47,9 @@ class Scope:
         self._taken.add(name)
         return name
 
+    def alias(self, thing: Hashable, declared: Hashable) -> None:
+        self._names[thing] = self._names[declared]
+
     def name(self, thing: Hashable, wanted: str) -> str:
         """Programs between passes may use what they have not declared yet."""
         return self._names.get(thing) or self.declare(thing, wanted)

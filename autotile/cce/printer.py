@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from autotile.cce.expressions import ADDRESS_SPACES, C_TYPES, Binding, expression, word
 from autotile.cce.names import Scope
-from autotile.cce.notes import argument_note, blocks_note, buffer_note, header_note
+from autotile.cce.notes import argument_note, blocks_note, buffer_note, dispatch_note, header_note
 from autotile.integers import Symbolic
 from autotile.isa.description import Choice, OperandKind, PointerInto, Special
 from autotile.isa.instructions import INSTRUCTIONS
@@ -28,6 +28,7 @@ from autotile.isa.program import (
     Statement,
     Store,
 )
+from autotile.isa.ranged import RangedLaunch
 from autotile.isa.words import Word
 from autotile.targets import Target
 
@@ -40,14 +41,20 @@ _MACROS = {
 
 
 def print_program(program: Program, target: Target) -> str:
-    """The line before each function is `// blocks: N`, which gives the blocks to launch."""
+    """The line before each function is `// blocks: N`, which gives the blocks to launch. With
+    `ranges`, it also gives the sizes at which to launch it."""
     scope = Scope()
+    sizes = [launch.size for launch in program.launches if isinstance(launch, RangedLaunch)]
+    scalars = [f"{2 * _INDENT}int64_t {scope.declare(size, size.name)}" for size in sizes[:1]]
+    for size in sizes[1:]:
+        scope.alias(size, sizes[0])
     names = [scope.declare(number, launch.name) for number, launch in enumerate(program.launches)]
     parameters = [
         f"{2 * _INDENT}{_pointer_type(buffer)} __restrict__ {scope.declare(buffer, buffer.name)}"
-        f"{',' * (buffer is not program.arguments[-1])}  // {argument_note(buffer, program)}"
+        f"{',' * bool(scalars or buffer is not program.arguments[-1])}"
+        f"  // {argument_note(buffer, program, scope)}"
         for buffer in program.arguments
-    ]
+    ] + scalars
     functions = [
         "\n".join(_function(launch, name, parameters, Scope(scope)))
         for launch, name in zip(program.launches, names, strict=True)
@@ -58,7 +65,10 @@ def print_program(program: Program, target: Target) -> str:
 
 
 def _function(launch: Launch, name: str, parameters: list[str], scope: Scope) -> Iterator[str]:
-    yield f"// {blocks_note(launch.blocks)}"
+    if isinstance(launch, RangedLaunch):
+        yield f"// {dispatch_note(launch, scope)}"
+    else:
+        yield f"// {blocks_note(launch.blocks)}"
     yield f'extern "C" __global__ __aicore__ void {name}('
     yield from parameters
     yield ") {"
@@ -66,7 +76,7 @@ def _function(launch: Launch, name: str, parameters: list[str], scope: Scope) ->
         c_type = _pointer_type(buffer)
         declaration = f"{c_type} {scope.declare(buffer, buffer.name)}"
         address = f"({c_type})get_imm({buffer.address})"
-        yield f"{_INDENT}{declaration} = {address};  // {buffer_note(buffer)}"
+        yield f"{_INDENT}{declaration} = {address};  // {buffer_note(buffer, scope)}"
     yield from _block(launch.body, scope)
     yield "}"
 

@@ -18,6 +18,8 @@ from autotile.cce.variables import Variables
 from autotile.errors import InputError, suggest
 from autotile.integers import round_up
 from autotile.isa.program import BLOCK_IDX, GM, Buffer, Launch, Pointer, Program
+from autotile.isa.ranged import without_idle_workspaces
+from autotile.ranges import Range
 from autotile.targets import DEFAULT_TARGET, SHIPPED_TARGETS, Target, resolve_target
 
 MOST_BLOCKS = 65535
@@ -72,7 +74,8 @@ class _Reader:
         self.target, self._notes, self._warnings = target, notes, warnings
         self._evaluator = Evaluator(Arithmetic(target, notes.is_printed), warnings)
         self._variables = Variables(self._evaluator, notes)
-        self._body = BodyReader(self._evaluator, self._variables)
+        self._body = BodyReader(self._evaluator, self._variables, notes.is_printed)
+        self._ranges: list[Range] = []
         self._arguments: dict[Buffer, ArgumentNote | None] = {}
         self._launches: list[Launch] = []
         self._scalars, self._scalar_names = scalars, list[str]()
@@ -81,11 +84,30 @@ class _Reader:
         if not isinstance(node, c_ast.FuncDef):
             self._body.statement(node)  # outside a function, only constants can be declared
         elif KERNEL in node.decl.funcspec:
-            recorded = self._notes.blocks(node.coord.line)
             with self._variables.scope():
-                self._launches.append(self._launch(node, blocks if recorded is None else recorded))
+                self._function(node, blocks)
         else:
             raise InputError(f"{node.decl.name} is not __global__; only kernels can be read")
+
+    def _function(self, function: Node, blocks: int | None) -> None:
+        self._bind_arguments(function.decl.type.args)
+        recorded = self._notes.blocks(function.coord.line)
+        if dispatch := self._notes.dispatch(function.coord.line):
+            self._ranges.append(size := dispatch.size)
+            if not size.least <= self._number(size.name) <= size.most:
+                return
+            recorded = self._number(dispatch.blocks)
+        self._launches.append(self._launch(function, blocks if recorded is None else recorded))
+
+    def _number(self, text: str) -> int:
+        """The value of a note's expression in the scalar arguments."""
+        if text.isdecimal():
+            return int(text)
+        plain = text.replace("MIN(", "min(").replace("MAX(", "max(")
+        value = self._evaluator.integer(parse(f"int n = {plain};")[0].init)
+        if not isinstance(value, int):
+            raise InputError(f"`{text}` is not known before the launch")
+        return value
 
     def _launch(self, function: Node, blocks: int | None) -> Launch:
         name, variables = function.decl.name, self._variables
@@ -95,7 +117,6 @@ class _Reader:
             raise InputError(f"a launch has 1 to {MOST_BLOCKS:,} blocks, not {blocks:,}")
         variables.count(BLOCK_IDX, 0, blocks)
         self._evaluator.variables["block_num"] = Variable(blocks)
-        self._bind_arguments(function.decl.type.args)
         known = len(variables.buffers)
         body = self._body.block(statements_of(function.body), c_ast.Return)
         return Launch(name, blocks, tuple(variables.buffers[known:]), body)
@@ -111,8 +132,8 @@ class _Reader:
                 else:
                     self._bind_scalar(parameter)
         buffers = [self._argument(parameter) for parameter in parameters]
-        if not self._launches:
-            notes = (self._notes.argument(parameter.coord.line) for parameter in parameters)
+        if not self._arguments:
+            notes = (self._notes.argument(one.coord.line, self._number) for one in parameters)
             self._arguments = dict(zip(buffers, notes, strict=True))
         elif [one.dtype for one in buffers] != [one.dtype for one in self._arguments]:
             raise InputError("as launches of one kernel, all functions take the same arguments")
@@ -140,6 +161,9 @@ class _Reader:
             return Buffer(parameter.name or "unnamed", GM, element_type(ctype), 0)
 
     def program(self, sizes: Sequence[int] | None) -> Program:
+        if self._ranges and not self._launches:
+            first, last = self._ranges[0], self._ranges[-1]
+            raise InputError(f"{first} is outside its range of {first.least} to {last.most}")
         if not self._launches:
             raise InputError("the source has no __global__ function")
         for name in self._scalars.keys() - self._scalar_names:
@@ -158,7 +182,8 @@ class _Reader:
             for role in ("input", "output", "workspace")
         )
         launches = (replace(one, body=with_tensors(one.body, sized)) for one in self._launches)
-        return Program(inputs, outputs, workspaces, tuple(launches))
+        program = Program(inputs, outputs, workspaces, tuple(launches))
+        return without_idle_workspaces(program) if self._ranges else program
 
     def _inferred_notes(self) -> dict[Buffer, ArgumentNote | None]:
         stops, written = dict.fromkeys(self._arguments, 0), set()

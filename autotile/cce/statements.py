@@ -27,9 +27,9 @@ def located(node: Node) -> Iterator[None]:
 
 
 class BodyReader:
-    def __init__(self, evaluator: Evaluator, variables: Variables) -> None:
+    def __init__(self, evaluator: Evaluator, variables: Variables, is_printed: bool) -> None:
         self._evaluator, self._variables = evaluator, variables
-        self._is_reached = True
+        self._is_reached, self._is_printed = True, is_printed
 
     def block(self, nodes: Sequence[Node], leave: type | None = None) -> Body:
         """`leave` is the jump, `return` or `continue`, that goes to the end of this block."""
@@ -105,7 +105,8 @@ class BodyReader:
         with variables.scope():
             value = counter if step == 1 else counter * step + first
             self._evaluator.variables[name] = Variable(value)
-            body = self.block(statements_of(node.stmt), c_ast.Continue)
+            is_idle = self._is_printed and isinstance(head.trips, int) and head.trips < 1
+            body = () if is_idle else self.block(statements_of(node.stmt), c_ast.Continue)
         is_outer = not isinstance(node.init, c_ast.DeclList)
         after = variables.assign(name, first + head.trips * step) if is_outer else []
         return (*registers, For(counter, start, stop, body), *after)
@@ -117,6 +118,8 @@ class BodyReader:
         return (*registers, If(condition, then, self._side(node.iffalse, condition, False, leave)))
 
     def _side(self, node: Node, condition: Int, holds: bool, leave: type | None) -> Body:
+        if self._is_printed and isinstance(condition, int) and bool(condition) != holds:
+            return ()  # for another size, so its operands need not make sense at this one
         was_reached = self._is_reached
         self._is_reached &= not isinstance(condition, int) or bool(condition) == holds
         body = self.block(statements_of(node), leave)

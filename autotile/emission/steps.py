@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from autotile.dtypes import DType
 from autotile.integers import Int, Var, ceil_div, less, minimum
-from autotile.isa.folding import folded, most
+from autotile.isa.folding import folded, most, multiple_of
 from autotile.isa.instructions import signature
 from autotile.isa.program import Body, Call, For, If, Operand, Pipe, Pointer, Statement
 from autotile.targets import Target
@@ -139,9 +139,8 @@ def batches(
         last = rest and folded(less(whole * limit, times))
     else:
         times = folded(times)
-        whole, rest = (
-            (0, times) if most(times) <= limit else map(folded, (times // limit, times % limit))
-        )
+        fits = most(times) <= limit and multiple_of(times) % limit
+        whole, rest = (0, times) if fits else map(folded, (times // limit, times % limit))
         full, last = whole, folded(less(0, rest))
     if full:
         yield span.scaled(1, 0).strides, span.scaled(full, limit), limit

@@ -52,22 +52,26 @@ def bound(program: Program, size: int) -> Program:
     """What a program executes when its argument is `size`: the same statements, with the values of
     their expressions. Each test of the size stays, and so does its cost."""
     tensors = {one: replace(one, size=at_size(one.size, size)) for one in program.arguments}
-    launches, used = [], set[Buffer]()
+    launches = []
     for launch in program.launches:
         if isinstance(launch, RangedLaunch) and launch.size.least <= size <= launch.size.most:
             binder = _Binder({launch.size: size}, tensors)
             blocks = evaluate(launch.busy, binder.values)
             launches.append(Launch(launch.name, blocks, launch.buffers, binder.body(launch.body)))
-            used |= binder.used
-    inputs, outputs, workspaces = (
-        tuple(map(tensors.__getitem__, group))
-        for group in (
-            program.inputs,
-            program.outputs,
-            filter(used.__contains__, program.workspaces),
-        )
-    )
-    return Program(inputs, outputs, workspaces, tuple(launches))
+    groups = program.inputs, program.outputs, program.workspaces
+    inputs, outputs, workspaces = (tuple(map(tensors.__getitem__, group)) for group in groups)
+    return without_idle_workspaces(Program(inputs, outputs, workspaces, tuple(launches)))
+
+
+def without_idle_workspaces(program: Program) -> Program:
+    """Those of other pieces stay arguments, but hold nothing, and so take no room in L2."""
+    if not program.workspaces:
+        return program
+    visitor = Rewriter(lambda value: value, {})
+    for launch in program.launches:
+        visitor.body(launch.body)
+    kept = (one if one in visitor.used else replace(one, size=0) for one in program.workspaces)
+    return replace(program, workspaces=tuple(kept))
 
 
 class Rewriter:

@@ -90,7 +90,7 @@ class Workload:
                 chip = resolve_target(DEFAULT_TARGET if spec is None else spec, base)
             _check_dtypes(computation, chip)
             read_cache = partial(fields.choice, known=("cold", "warm"), what="state")
-            return Workload(
+            workload = Workload(
                 name=fields.optional(keys, "name", fields.text, None) or op,
                 op=op,
                 target=chip,
@@ -106,6 +106,10 @@ class Workload:
                 akg_graph=fields.optional(keys, "akg_graph", _read_graph, None),
                 consumer=fields.optional(keys, "for", fields.text, None),
             )
+        if size and compute:  # a line that no result needs may still leave a short tensor
+            with fields.at(f"with {size} = {size.least}"):
+                workload.at(**{size.name: size.least})
+        return workload
 
     def at(self, /, **sizes: int) -> Workload:
         """The workload of fixed size that `at(tokens=64)` names."""

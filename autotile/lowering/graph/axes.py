@@ -4,7 +4,7 @@ merge those that behave alike."""
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count, permutations
 
@@ -202,5 +202,15 @@ def _neighbours(graph: Graph) -> Iterator[tuple[Axis, Axis]]:
         nested = all(index.factor(outer) == index.factor(inner) * inner.extent for index in indices)
         # Any order suits an axis with one element, and the outer one gives its name.
         in_order = order.index(outer) < order.index(inner) or 1 not in (outer.extent, inner.extent)
-        if together and nested and in_order:
+        if together and nested and in_order and not _slides_by_size(outer, inner, indices):
             yield outer, inner
+
+
+def _slides_by_size(outer: Axis, inner: Axis, indices: Iterable[Index]) -> bool:
+    """Whether a window would slide along their merged axis in steps that vary at run time."""
+    return isinstance(inner.extent, Varying) and any(
+        atom is not outer and 0 <= abs(factor) - step < step * (outer.extent - 1)
+        for index in indices
+        for step in [abs(index.factor(outer))]
+        for atom, factor in index.terms
+    )

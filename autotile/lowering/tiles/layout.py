@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from autotile.dtypes import BLOCK, DType
 from autotile.integers import Int, maximum, minimum
 from autotile.lowering.graph.nodes import Access, Guard
-from autotile.lowering.tiles.ops import Dim, Local, View, storage
+from autotile.lowering.tiles.ops import Count, Dim, Local, View, storage
 from autotile.ranges import Varying
 from autotile.tensors.index import Axis, Index
 from autotile.tensors.nodes import Tensor
@@ -177,6 +177,8 @@ def region_of(
     factors = {dims[axis]: access.address.factor(axis) for axis in _axes(access.address)}
     start = access.address.constant + sum(factor * dim.origin for dim, factor in factors.items())
     factors = {dim: factor for dim, factor in factors.items() if dim.size != 1}
+    if any(isinstance(dim.size, Count) and factor < 0 for dim, factor in factors.items()):
+        return None  # its first element would move with its size
     legs = []
     for guard in access.guards:
         leg = _guarded_leg(guard, dims, factors)

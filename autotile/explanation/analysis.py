@@ -9,10 +9,9 @@ from autotile.explanation.lanes import Lanes, count_lanes
 from autotile.explanation.limits import Limit, hardware_limit, products
 from autotile.explanation.memories import MemoryMap, memory_maps, ub_padding
 from autotile.explanation.pipes import PIPE_NAMES, Activity
+from autotile.explanation.subjects import Subject
 from autotile.isa.cores import cores_of
 from autotile.isa.program import UB, Buffer, Launch, Program
-from autotile.lowering.cube.partition import CubePart
-from autotile.lowering.design import Stage
 from autotile.simulator.timer import Timing
 from autotile.simulator.timer.tree import Work
 from autotile.targets import Target
@@ -78,15 +77,15 @@ def analyse(
     timing: Timing,
     target: Target,
     cache: str,
-    stages: Sequence[Stage] = (),
+    subject: Subject | None = None,
     *,
     is_sized: bool = True,
 ) -> Analysis:
-    """`stages` are the plans that the program was emitted from, if those are known."""
+    """`subject` is what the program was compiled from, if that is known."""
     activities = [Activity(launch, target) for launch in timing.launches]
     uses = [_use(*pair) for pair in zip(program.launches, activities, strict=True)]
     memories = memory_maps(program, target, is_sized=is_sized)
-    lanes, useful = _lanes_used(program, target), _products_used(activities, stages)
+    lanes, useful = _lanes_used(program, target), _products_used(activities, subject)
     alone = sum(launch.pipeline_cycles for launch in timing.launches)
     return Analysis(
         time_us=timing.time_us,
@@ -100,9 +99,7 @@ def analyse(
         memories=memories,
         masked_lanes=None if lanes is None else 1 - lanes,
         padded_products=None if useful is None else 1 - useful,
-        padding_bytes=ub_padding([stage.tiling for stage in stages])
-        if stages and UB in memories
-        else None,
+        padding_bytes=ub_padding(subject) if subject and UB in memories else None,
         loads=_traffic(program, timing, is_store=False),
         stores=_traffic(program, timing, is_store=True),
     )
@@ -153,10 +150,10 @@ def _lanes_used(program: Program, target: Target) -> float | None:
     return total.used / total.issued if total.issued else None
 
 
-def _products_used(activities: Sequence[Activity], stages: Sequence[Stage]) -> float | None:
+def _products_used(activities: Sequence[Activity], subject: Subject | None) -> float | None:
     asked, taken = products(activities)
-    needed = sum(source.contraction.work for source, _ in stages if isinstance(source, CubePart))
-    return min(needed or asked, asked) / taken if taken else None
+    needed = subject.products if subject else 0
+    return (needed or asked) / taken if taken else None
 
 
 def _traffic(program: Program, timing: Timing, *, is_store: bool) -> Traffic:

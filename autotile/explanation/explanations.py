@@ -9,9 +9,10 @@ from typing import Any
 from autotile import lookup
 from autotile.explanation.analysis import Analysis, analyse
 from autotile.explanation.neighbours import Neighbour, neighbours
+from autotile.explanation.ranged import RangeTimes, over_range
+from autotile.explanation.subjects import Subject
 from autotile.foreign import ForeignKernel
-from autotile.kernels import Kernel
-from autotile.lowering.design import design_for
+from autotile.kernels import Kernel, RangedKernel
 from autotile.simulator.timer import Timing, time_program
 from autotile.store import Database
 from autotile.targets import Target
@@ -32,6 +33,9 @@ class Explanation:
     dims_from: str | None = None
     measured_time_us: float | None = None
     """What a device gave for these dims, if they are a measured winner's."""
+    at: Mapping[str, int] = field(default_factory=dict)
+    """With `ranges`, the size that the workload, the dims and the analysis are for."""
+    range: RangeTimes | None = None
     neighbours: list[Neighbour] = field(default_factory=list)
     beside: Explanation | None = None
     """For given dims, the kernel that the workload gets without them."""
@@ -46,6 +50,8 @@ class Explanation:
             "dims_from": self.dims_from,
             "timing": "modelled",
             "measured_time_us": self.measured_time_us,
+            "at": self.at,
+            "range": self.range and asdict(self.range),
             **asdict(self.analysis),
             "neighbours": [asdict(neighbour) for neighbour in self.neighbours],
             "beside": self.beside and self.beside.to_dict(),
@@ -53,28 +59,33 @@ class Explanation:
 
 
 def explain(
-    workload: Workload, db: Database = None, dims: Mapping[str, int] | None = None
+    workload: Workload,
+    db: Database = None,
+    dims: Mapping[str, Any] | None = None,
+    at: Mapping[str, int] | None = None,
 ) -> Explanation:
-    """Of the kernel that `compile` gives for the same arguments."""
+    """Of the kernel that `compile` gives. With `ranges`, at the largest size, or `at`."""
     kernel = lookup.compile(workload, db, dims)
-    beside = None if dims is None else explain_kernel(lookup.compile(workload, db))
-    return replace(explain_kernel(kernel), neighbours=list(neighbours(kernel)), beside=beside)
+    beside = None if dims is None else explain_kernel(lookup.compile(workload, db), at)
+    around = list(neighbours(Subject.of(kernel, at)))
+    return replace(explain_kernel(kernel, at), neighbours=around, beside=beside)
 
 
-def explain_kernel(kernel: Kernel) -> Explanation:
-    workload, target = kernel.workload, kernel.workload.target
-    timing = time_program(kernel.program, target, workload.cache)
-    stages = design_for(workload).stages(kernel.dims)
-    analysis = analyse(kernel.program, timing, target, workload.cache, stages)
+def explain_kernel(kernel: Kernel, at: Mapping[str, int] | None = None) -> Explanation:
+    subject = Subject.of(kernel, at)
+    workload, program = subject.kernel.workload, subject.kernel.program
+    timing = time_program(program, workload.target, workload.cache)
     return Explanation(
-        workload.name,
-        target,
-        analysis,
-        timing,
-        workload,
-        kernel.dims,
-        kernel.dims_from,
-        kernel.measured_time_us,
+        name=workload.name,
+        target=workload.target,
+        analysis=analyse(program, timing, workload.target, workload.cache, subject),
+        timing=timing,
+        workload=workload,
+        dims=subject.kernel.dims,
+        dims_from=kernel.dims_from,
+        measured_time_us=kernel.measured_time_us,
+        at=subject.size,
+        range=over_range(kernel) if isinstance(kernel, RangedKernel) else None,
     )
 
 

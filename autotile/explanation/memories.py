@@ -8,12 +8,12 @@ from typing import Any, cast
 
 from autotile.cce.extents import calls
 from autotile.errors import ExecutionError
+from autotile.explanation.subjects import Subject
 from autotile.integers import Symbolic, evaluate
 from autotile.isa.description import Operation, Special
 from autotile.isa.instructions import INSTRUCTIONS, operands
 from autotile.isa.intervals import bounds
 from autotile.isa.program import GM, UB, Buffer, Launch, Pointer, Program
-from autotile.lowering.tiling import Tiling
 from autotile.targets import Target
 
 _ALL_LANES = (1 << 128) - 1
@@ -50,8 +50,9 @@ def memory_maps(program: Program, target: Target, *, is_sized: bool) -> dict[str
     return {memory: maps[memory] for memory in target.memories if memory in maps}
 
 
-def ub_padding(tilings: list[Tiling]) -> int:
+def ub_padding(subject: Subject) -> int:
     """The bytes that hold no element of a full tile, in the launch that needs most of UB."""
+    tilings = (stage.tiling for stage in subject.design.stages(subject.kernel.dims))
     launches = ((launch, tiling.sizes) for tiling in tilings for launch in tiling.plan.launches)
     launch, sizes = max(launches, key=lambda pair: pair[0].footprint(UB, pair[1]))
     data = 0

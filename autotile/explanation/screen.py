@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import zip_longest
 from string import ascii_lowercase
@@ -42,6 +42,9 @@ def screen(explanation: Explanation, width: int = 100) -> str:
     def row(label: str, cell: Callable[[Explanation], Sequence[str]]) -> None:
         lines.extend(_row(label, [cell(kernel) for kernel in kernels], column))
 
+    row("range", _range)
+    if explanation.range:
+        lines += ["", f"  at {_assigned(explanation.at)}"]
     row("dims", lambda one: _dims(one, is_alone=len(kernels) == 1))
     row("time", lambda one: _time(one, kernels))
     row("measured", _measured)
@@ -94,11 +97,25 @@ def _title(explanation: Explanation) -> str:
     return title
 
 
+def _assigned(values: Mapping[str, int]) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items())
+
+
+def _range(one: Explanation) -> Lines:
+    if not (whole := one.range):
+        return []
+    lines = [f"{whole.time_us:,.2f} us modelled, as the geometric mean over {whole.name}"]
+    for piece in whole.pieces:
+        first, last = piece.times_us[piece.least], piece.times_us[piece.up_to]
+        sizes = f"{piece.least:,} to {piece.up_to:,}: {first:,.2f} to {last:,.2f} us"
+        lines.append(f"{sizes} with {_assigned(piece.dims)}")
+    return lines
+
+
 def _dims(one: Explanation, *, is_alone: bool) -> Lines:
     if one.dims is None or one.dims_from is None:
         return []
-    dims = " ".join(f"{knob}={value}" for knob, value in one.dims.items())
-    source = _SOURCES.get(one.dims_from, one.dims_from)
+    dims, source = _assigned(one.dims), _SOURCES.get(one.dims_from, one.dims_from)
     return [f"{dims} {_together(f'({source})')}"] if is_alone else [f"{source}:", dims]
 
 
@@ -117,7 +134,8 @@ def _time(one: Explanation, kernels: Sequence[Explanation]) -> Lines:
 
 
 def _measured(one: Explanation) -> Lines:
-    return [f"{one.measured_time_us:,.2f} us, on a device"] if one.measured_time_us else []
+    over = ", over the whole range" if one.range else ""
+    return [f"{one.measured_time_us:,.2f} us, on a device{over}"] if one.measured_time_us else []
 
 
 def _limit(analysis: Analysis) -> Lines:

@@ -38,8 +38,8 @@ def _events(process: int, kernel: Explanation, steps: int) -> Iterator[dict[str,
     def nanoseconds(cycles: float) -> int:
         return round(1000 * cycles / kernel.target.clock_mhz)
 
-    dims = f", {kernel.dims_from} dims" if kernel.dims_from else ""
-    title = f"{kernel.name} on {kernel.target.name}{dims} (modelled)"
+    dims = f"{kernel.dims_from}: " if kernel.dims_from else ""
+    title = f"{dims}{kernel.name}, modelled on {kernel.target.name}"
     yield {"ph": "M", "name": "process_name", "pid": process, "args": {"name": title}}
     intervals = sorted(_intervals(kernel, steps), key=lambda one: (one.start, -one.stop))
     for track in sorted({one.track for one in intervals}, key=_TRACKS.index):

@@ -4,7 +4,7 @@ A search that proves its answer in a few trials leaves too few to draw, and none
 the grid is compiled afresh, and the limit in it is the compiler's own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count, product
 
@@ -12,7 +12,8 @@ import pandas as pd
 
 from autotile.errors import InputError, suggest
 from autotile.explanation.neighbours import Dial, dials, turned
-from autotile.kernels import Kernel, build
+from autotile.explanation.subjects import Subject
+from autotile.kernels import Kernel
 from autotile.reports.results import Results
 
 MOST_RUNGS = 9
@@ -24,6 +25,8 @@ class Landscape:
     """The other knobs are the winner's. All times are modelled, by today's model."""
 
     kernel: Kernel
+    size: Mapping[str, int]
+    """With `ranges`, the map is of the largest size."""
     x: str
     y: str
     grid: pd.DataFrame
@@ -34,34 +37,23 @@ def landscape(
     results: Results, study: int | None, knobs: tuple[str, str] | None = None
 ) -> Landscape | None:
     """None if the study has no winner that our compiler can build, such as one of AKG's."""
-    kernel = winning_kernel(results, study)
+    kernel = results.kernel(study)
     if kernel is None:
         return None
-    x, y = _chosen(kernel, knobs)
+    subject = Subject.of(kernel)
+    x, y = _chosen(subject, knobs)
     cells = [
-        (across, up, turned(kernel, {x.name: across, y.name: up}))
-        for across, up in product(_rungs(kernel, x), _rungs(kernel, y))
+        (across, up, turned(subject, {x.name: across, y.name: up}))
+        for across, up in product(_rungs(subject, x), _rungs(subject, y))
     ]
     rows = [(across, up, cell.time_us, cell.overflows) for across, up, cell in cells]
     grid = pd.DataFrame(rows, columns=["x", "y", "time_us", "overflows"])
-    return Landscape(kernel, x.name, y.name, grid.astype({"time_us": float}))
+    return Landscape(subject.kernel, subject.size, x.name, y.name, grid.astype({"time_us": float}))
 
 
-def winning_kernel(results: Results, study: int | None) -> Kernel | None:
-    if study is None or study not in results.winners.index:
-        return None
-    workload, winner = results.workloads["workload"][study], results.winners.loc[study].to_dict()
-    if workload is None or winner["backend"] != "native":
-        return None
-    try:
-        return build(workload, winner["dims"], "tuned")
-    except InputError:  # a stale winner need not be legal any more
-        return None
-
-
-def _chosen(kernel: Kernel, names: tuple[str, str] | None) -> tuple[Dial, Dial]:
+def _chosen(subject: Subject, names: tuple[str, str] | None) -> tuple[Dial, Dial]:
     """By default the cube's result tile, or the tiles of the two longest axes."""
-    known = {dial.name: dial for dial in dials(kernel)}
+    known = {dial.name: dial for dial in dials(subject)}
     if names is None:
         tiles = [dial for dial in known.values() if dial.is_tile and dial.most > 4 * dial.grain]
         longest = [dial.name for dial in sorted(tiles, key=lambda dial: -dial.most)]
@@ -77,11 +69,11 @@ def _chosen(kernel: Kernel, names: tuple[str, str] | None) -> tuple[Dial, Dial]:
     return known[names[0]], known[names[1]]
 
 
-def _rungs(kernel: Kernel, dial: Dial) -> list[int]:
+def _rungs(subject: Subject, dial: Dial) -> list[int]:
     """The finest ladder of values through the winner's that reaches past what fits."""
-    value, doublings = kernel.dims[dial.name], 1
+    value, doublings = subject.kernel.dims[dial.name], 1
     while dial.is_tile and (larger := dial.scaled(value, 2**doublings)) < dial.most:
-        if turned(kernel, {dial.name: larger}).overflows:
+        if turned(subject, {dial.name: larger}).overflows:
             break
         doublings += 1
     for factors in _ladders(doublings):

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from autotile.explanation.explanations import explain_kernel
 from autotile.reports import plots
 from autotile.reports.landscape import landscape
 from autotile.reports.plots import style
@@ -69,7 +70,12 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.globals |= {"plots": plots, "landscape": landscape, "timed": style.timed}
+    environment.globals |= {
+        "plots": plots,
+        "landscape": landscape,
+        "timed": style.timed,
+        "explain": explain_kernel,
+    }
     environment.tests["known"] = pd.notna
     environment.filters |= {
         "image": _data_url,

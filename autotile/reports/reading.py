@@ -106,6 +106,8 @@ def _study(row: Row) -> dict[str, Any]:
 def _inputs(document: Mapping[str, Any]) -> Iterator[str]:
     for spec in document["inputs"].values():
         yield f"{spec['dtype']}[{','.join(map(str, spec['shape']))}]"
+    for name, (least, most) in document.get("ranges", {}).items():
+        yield f"{name} from {least} to {most}"
 
 
 def _place(study: Row) -> Place:

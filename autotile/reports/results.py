@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from autotile.errors import InputError, suggest
+from autotile.kernels import Kernel, build
 from autotile.workloads import Workload
 
 
@@ -43,6 +44,18 @@ class Results:
             ["preferred", "ours", "total_us"], ascending=False, kind="stable"
         )
         return int(ranked.index[0]) if len(ranked) else None
+
+    def kernel(self, study: int | None) -> Kernel | None:
+        """Its winner, compiled. None if it has none, or none that today's compiler can build."""
+        if study is None or study not in self.winners.index:
+            return None
+        workload, winner = self.workloads["workload"][study], self.winners.loc[study].to_dict()
+        if workload is None or winner["backend"] != "native":
+            return None
+        try:
+            return build(workload, winner["dims"], "tuned")
+        except InputError:
+            return None
 
     def search(self, study: int | None) -> pd.DataFrame:
         """One study's trials, with a column `dims.KNOB` for each knob."""

@@ -104,3 +104,18 @@ def test_bad_input_gets_one_message(file, arguments, cause):
     result = run(file, *arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_a_ranged_workload_shows_its_pieces_and_one_size(file):
+    file.write_text(ROWS.replace("512", "tokens") + "ranges: {tokens: [1, 4096]}")
+    kernel = autotile.compile(autotile.load(file)[0])
+    text = run(file).stdout
+    assert f"{kernel.time_us:.2f} us modelled, as the geometric mean" in text
+    assert f"{kernel.at(tokens=4096).time_us:.2f} us modelled:" in text
+
+    (fields,) = json.loads(run(file, "--at", "tokens=100", "--json").stdout)
+    sized = kernel.at(tokens=100)
+    assert (fields["dims"], fields["time_us"]) == (sized.dims, sized.time_us)
+    assert fields["loads"]["once"] == 100 * 1000 * 2
+    assert len(fields["range"]["pieces"]) == len(kernel.dims["pieces"])
+    assert run(file, "--at", "tokens=5000").exit_code == 2

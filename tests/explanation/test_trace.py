@@ -69,7 +69,7 @@ def test_the_file_stays_small(text):
 
 
 def test_stepping_over_the_middle_moves_nothing(explained):
-    launch = Activity(explained.timing.launches[0], explained.target)
+    launch = Activity(max(explained.timing.launches, key=lambda one: one.cycles), explained.target)
     few, many = (
         [one for one in timeline(launch, steps) if one.track != "scalar"] for steps in (200, 8000)
     )

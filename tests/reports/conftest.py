@@ -39,6 +39,17 @@ def stored(tmp_path_factory, make_workload):
             Trial({"loop0": 4}, 20.0),
             Trial({"loop0": 1}, rejection="timed out after 60 s"),
         )
+        ranged = make_workload(
+            ("n", 256),
+            op="sqrt",
+            name="ranged",
+            ranges={"n": [1, 4096]},
+            target="ascend910b3",
+            count=1,
+        )
+        pieces = [{"up_to": n, "dims": {"blocks": blocks}} for n, blocks in ((8, 1), (4096, 40))]
+        kernel = autotile.compile(ranged, dims={"pieces": pieces})
+        study(ranged, Key.of(ranged), Trial(kernel.dims, kernel.time_us), baseline=kernel.time_us)
         hopeless = make_workload(op="abs", name="hopeless")
         study(hopeless, Key.of(hopeless, "akg"), Trial({"loop0": 1}, rejection="crashed"))
         interrupted = make_workload(op="neg", name="interrupted")

@@ -68,7 +68,14 @@ def test_the_page_refers_to_nothing_outside_itself(page):
 
 def test_the_page_says_how_each_time_was_got(page):
     text = page.read_text("utf-8")
-    for words in ("9.00 µs measured", "20.00 µs modelled", ">stale<", ">AKG<", "UB overflow (2)"):
+    for words in (
+        "9.00 µs measured",
+        "20.00 µs modelled",
+        ">stale<",
+        ">AKG<",
+        "UB overflow (2)",
+        "up to 8: ",
+    ):
         assert words in text
     assert not re.search(r"\b(nan|None)\b", re.sub(r'src="[^"]*"', "", text))
 

@@ -66,3 +66,12 @@ def test_bars_are_as_long_as_the_totals(results):
     assert [bar.get_width() for bar in axes.containers[1]] == list(model["total_us"])
     assert "modelled and measured" in axes.get_xlabel()
     assert axes.get_yticklabels()[2].get_text() == "old (stale)"
+
+
+def test_a_ranged_winner_is_mapped_at_its_largest_size_and_drawn_at_all(results):
+    study = results.study("ranged")
+    kernel, around = results.kernel(study), reports.landscape(results, study)
+    assert kernel.at(n=4096).time_us in set(around.grid["time_us"])
+    small, large = plots.pieces(kernel).axes[0].lines
+    assert (list(small.get_xdata()), large.get_xdata()[0]) == ([1, 2, 4, 8], 9)
+    assert small.get_ydata()[2] == kernel.at(n=4).time_us

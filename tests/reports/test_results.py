@@ -70,7 +70,10 @@ def test_two_targets_are_compared_on_what_they_share(stored, results):
 
 
 def test_a_target_keeps_only_its_studies(stored):
-    assert list(reports.read(stored.db, target="Ascend910B3").workloads["name"]) == ["rows"]
+    assert list(reports.read(stored.db, target="Ascend910B3").workloads["name"]) == [
+        "rows",
+        "ranged",
+    ]
 
 
 def test_chips_that_share_a_name_are_told_apart(make_workload):

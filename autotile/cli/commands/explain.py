@@ -1,10 +1,12 @@
 """`autotile explain`."""
 
+from __future__ import annotations
+
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +14,9 @@ from autotile.cli.app import Db, Json, Target, app, parse_dims
 from autotile.cli.failures import complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.errors import DimsError, InputError, suggest
+
+if TYPE_CHECKING:
+    from autotile.workloads import Workload
 
 
 @app.command("explain")
@@ -26,6 +31,12 @@ def explain(
     ] = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Only this workload of the file.")
+    ] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME=SIZE", help="With `ranges`: which size.  [default: the largest]"
+        ),
     ] = None,
     blocks: Annotated[
         int | None, typer.Option(metavar="N", help="For a .cce file: the blocks to launch.")
@@ -46,7 +57,13 @@ def explain(
 
     explained = []
     if file.suffix.lower() == ".cce":
-        others = {"--dims": dims, "--name": name, "--dim": dim or None, "--dtype": dtype}
+        others = {
+            "--dims": dims,
+            "--name": name,
+            "--at": at,
+            "--dim": dim or None,
+            "--dtype": dtype,
+        }
         _refuse(others, "a workload file, not for CCE source")
         kernel = read_cce_file(file, target, blocks, cache or "cold")
         for warning in kernel.warnings:
@@ -54,12 +71,11 @@ def explain(
         explained.append(explanation.explain_source(file.name, kernel, cache or "cold"))
     else:
         _refuse({"--blocks": blocks, "--cache": cache}, "a .cce file; a workload has its own")
-        given, workloads = parse_dims(dims), read_files([file], target, dim, dtype).workloads
-        if name not in (None, *(names := [workload.name for workload in workloads])):
-            raise InputError(f"{file} has no workload named {name!r}; {suggest(name, names)}")
-        for workload in (one for one in workloads if name in (None, one.name)):
+        workloads = _named(read_files([file], target, dim, dtype).workloads, name)
+        given, size = parse_dims(dims), _size(at, workloads)
+        for workload in workloads:
             try:
-                explained.append(explanation.explain(workload, db, given))
+                explained.append(explanation.explain(workload, db, given, size))
             except DimsError as error:
                 raise InputError(f"{workload.origin}: {error}") from error
     if trace:
@@ -69,6 +85,32 @@ def explain(
     else:
         width = min(max(shutil.get_terminal_size((100, 0)).columns, 80), 120)
         typer.echo("\n\n".join(explanation.screen(one, width) for one in explained))
+
+
+def _named(workloads: Sequence[Workload], name: str | None) -> list[Workload]:
+    names = [workload.name for workload in workloads]
+    if name is not None and name not in names:
+        raise InputError(f"--name: no workload is named {name!r}; {suggest(name, names)}")
+    return [workload for workload in workloads if name in (None, workload.name)]
+
+
+def _size(at: str | None, workloads: Sequence[Workload]) -> dict[str, int] | None:
+    from autotile import fields
+    from autotile.workloads.ranges import read_size
+
+    if at is None:
+        return None
+    with fields.at("--at"):
+        name, _, size = map(str.strip, at.rpartition("="))
+        if not any(workload.range for workload in workloads):
+            raise InputError("no workload here has `ranges`")
+        if not name:
+            raise InputError(f"expected NAME=SIZE, such as tokens=512, got {at!r}")
+        sizes = {name: fields.positive(size)}
+        for workload in workloads:
+            if workload.range:
+                read_size(workload.range, sizes)
+        return sizes
 
 
 def _refuse(options: Mapping[str, object], meant_for: str) -> None:

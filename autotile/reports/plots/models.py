@@ -3,7 +3,6 @@
 from typing import Any
 
 import pandas as pd
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from autotile.reports.plots import style
 from autotile.reports.plots.style import BLUE, FAINT, MOST_ROWS, MUTED, ORANGE, Plot, styled
@@ -72,12 +71,7 @@ def compared(pairs: pd.DataFrame) -> Plot:
     ]
     names = [style.label(top[f"target_{side}"].iloc[0], 30) for side in ("first", "second")]
     axes.legend(dots, names, **_ABOVE)
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    axes.set_xlim(low / 1.3, high * 1.3)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
-    axes.xaxis.set_major_formatter("{x:,g}")
-    axes.xaxis.set_minor_formatter(NullFormatter())
+    style.log_scale(axes, "x")
     ratios = axes.secondary_yaxis("right")
     ratios.set_yticks(places, [f"{speedup:.2f}x" for speedup in top["speedup"]])
     ratios.tick_params(length=0)
@@ -104,7 +98,7 @@ def _totals(top: pd.DataFrame, names: list[str], model: pd.DataFrame, title: str
             color=MUTED,
         )
     axes.set_xlim(0, 1.1 * ends.max())
-    axes.xaxis.set_major_formatter("{x:,g}")
+    axes.xaxis.set_major_formatter("{x:,.12g}")
     axes.legend(reverse=True, **_ABOVE)
     target, timing = style.label(model["target"].iloc[0]), style.timed(model["timing"])
     axes.set_xlabel(f"{timing} time of all runs on {target} (µs), and its share of the tuned total")

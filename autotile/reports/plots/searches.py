@@ -3,7 +3,7 @@
 from typing import Any
 
 import pandas as pd
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from autotile.reports.plots import style
 from autotile.reports.plots.style import BLUE, MOST_ROWS, MUTED, ORANGE, RED, Plot, styled
@@ -26,13 +26,7 @@ def convergence(search: pd.DataFrame) -> Plot:
         axes.step(search.index, search["best_us"], where="post", color=BLUE, label="best so far")
         best = f"best, {style.microseconds(times.min())} µs"
         axes.plot(times.nsmallest(1), "*", color=ORANGE, markersize=11, label=best)
-        if times.max() > 5 * times.min():
-            axes.set_yscale("log")
-            axes.yaxis.set_major_locator(
-                LogLocator(subs=(1, 2, 5) if times.max() < 1000 * times.min() else (1,))
-            )
-            axes.yaxis.set_minor_formatter(NullFormatter())
-        axes.yaxis.set_major_formatter("{x:,g}")
+        style.log_scale(axes, "y")
     else:
         axes.set_yticks([])
     if len(rejected):
@@ -76,14 +70,8 @@ def progress(results: Results) -> Plot:
         lines += axes.step(
             above.index, above, where="post", marker="o", markersize=4, markevery=[-1]
         )
-    longest = top["trials"].max()
-    if longest > 20:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.xaxis.set_major_formatter("{x:,g}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    style.log_scale(axes, "x")
     axes.grid(axis="y")
     axes.set_xlabel("trials; a dot marks a search's last")
     axes.set_ylabel(f"best {style.timed(top['timing'])} time\nabove the winner's (%)")

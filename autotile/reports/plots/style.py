@@ -4,12 +4,13 @@ import io
 import warnings
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, Literal, ParamSpec
 
 import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 INK, MUTED, FAINT = "#1f2933", "#66727f", "#d5dbe1"
 BLUE, ORANGE, RED = "#2166ac", "#e08214", "#c0262d"
@@ -80,6 +81,17 @@ def rows(names: Iterable[str]) -> tuple[Plot, Axes]:
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
     return plot, axes
+
+
+def log_scale(axes: Axes, which: Literal["x", "y"]) -> None:
+    """With plain numbers for ticks, however narrow or wide the data is."""
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    low, high = axis.get_data_interval()
+    if high > 4 * low:
+        axes.set(**{f"{which}scale": "log"})
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+        axis.set_minor_formatter(NullFormatter())
+    axis.set_major_formatter("{x:,.12g}")
 
 
 def blank(message: str) -> Plot:

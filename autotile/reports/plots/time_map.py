@@ -60,7 +60,8 @@ def time_map(landscape: Landscape | None) -> Plot:
     axes.spines[:].set_visible(False)
     axes.set_xlabel(style.label(landscape.x))
     axes.set_ylabel(style.label(landscape.y), rotation=90 * (len(landscape.y) > 2), labelpad=8)
-    axes.set_title("Modelled time, as a multiple of the winner's")
+    size = "".join(f" at {style.label(name)}={value:,}" for name, value in landscape.size.items())
+    axes.set_title(f"Modelled time{size}, as a multiple of the winner's")
     plot.legend(handles=legend, loc="outside lower center", ncols=2, fontsize=8)
     return plot
 

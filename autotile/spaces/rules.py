@@ -57,9 +57,13 @@ class Rulebook:
     def admits(self, dims: Columns) -> NDArray[np.bool_]:
         """Which rows obey, as far as the knobs that they have so far can tell. Some row must."""
         keep, known = np.ones(len(next(iter(dims.values()))), bool), self._quantities(dims)
+        if not keep.any():
+            raise UnsuitableError(
+                f"no tiling that obeys {self.consumer.title}'s rules fits the chip"
+            )
         for rule, words in self._rules:
             with suppress(KeyError):  # it is about a later knob
-                if keep.any() and not (keep := keep & rule.holds(known)).any():
+                if not (keep := keep & rule.holds(known)).any():
                     raise UnsuitableError(
                         f"nothing {self._where} obeys {self.consumer.title}'s rule that {words}"
                     )

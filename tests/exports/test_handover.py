@@ -80,6 +80,14 @@ def test_tuning_is_not_advised_where_it_cannot_help():
         autotile.tune(workload, consumer="ascendc")
 
 
+def test_rules_that_leave_only_tiles_too_large_are_named():
+    target = {"base": GEN2, "ub_bytes": 2048}
+    workload = library("relu", [8000], target=target, keys={"space": {"i": [24, 4096]}})
+    assert {dims["i"] for dims in autotile.space(workload)} == {24}
+    with pytest.raises(UnsuitableError, match="no tiling that obeys Triton's rules fits"):
+        autotile.tune(workload, consumer="triton")
+
+
 def test_wrong_and_illegal_trials_are_never_exported(db):
     store(RELU, {"i": 2048}, {"i": 4096}, {"i": 1024})
     with open_for_writing(db) as opened:

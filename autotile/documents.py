@@ -1,12 +1,13 @@
 """YAML and JSON files, read as people save them."""
 
+import io
 import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import yaml
 
@@ -19,28 +20,35 @@ _TAG = "tag:yaml.org,2002:"
 _SCALARS = {
     "null": r"~|null|",
     "bool": r"true|false",
-    "int": r"[-+]?(\d+(_\d+)*|0x[\da-f]+)",
+    "int": r"[-+]?(\d+(_\d+)*|0x[\da-f]{1,99})",
     "float": r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|\.inf)|\.nan",
     "merge": r"<<",
 }
 _TUPLE = re.compile(r"\(([-\w\s,]|[(\[][-\w\s,]*[)\]])*\)(?=\s*[,\]}#])")
+_DOCUMENT_START = re.compile(rb"^---", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 
 
-def read_documents(path: str | Path, limit: int = limits.DOCUMENT_BYTES) -> list[object]:
+def read_documents(path: str | Path) -> list[object]:
     """The documents of a file, apart from empty ones. A `.json` or `.info` file holds one."""
-    data = read_bytes(path, limit)
+    data = read_bytes(path, limits.DOCUMENT_BYTES)
     with _reading(path):
         if Path(path).suffix.lower() in (".json", ".info"):
             documents = [json.loads(data, object_pairs_hook=_without_repeats)]
         else:
+            if (count := len(_DOCUMENT_START.findall(data))) > limits.WORKLOADS + 1:
+                raise ValueError(
+                    f"{count:,} documents are more than the limit of {limits.WORKLOADS:,}"
+                )
             documents = list(yaml.load_all(data, _Loader))
     return [document for document in documents if document is not None]
 
 
 def read_json_values(path: str | Path) -> list[tuple[int, object]]:
     """JSON values that follow one another, as in JSON lines, each with the line where it starts."""
-    text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_without_repeats)
+    with open_text(path, limits.RECORDS_BYTES) as file:
+        text = file.read()
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     values, line, start, end = [], 1, 0, 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         line, start = line + text.count("\n", start, space.end()), space.end()
@@ -50,26 +58,27 @@ def read_json_values(path: str | Path) -> list[tuple[int, object]]:
     return values
 
 
-def read_text(path: str | Path) -> str:
-    data = read_bytes(path, limits.TABLE_BYTES)
+@contextmanager
+def open_text(path: str | Path, limit: int) -> Iterator[TextIO]:
+    data = read_bytes(path, limit)
     with _reading(path):
-        return data.decode(json.detect_encoding(data))
+        yield io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), newline="")
 
 
 def read_bytes(path: str | Path, limit: int) -> bytes:
     """A pipe tells no size beforehand, so it is read until it passes the limit."""
-    data = bytearray()
+    data = io.BytesIO()
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
             while size <= limit and (chunk := file.read(limits.MIB)):
-                data += chunk
-                size = max(size, len(data))
+                data.write(chunk)
+                size = max(size, data.tell())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if size > limit:
         raise InputError(f"{path}: larger than the limit of {limit // limits.MIB:,} MiB")
-    return bytes(data)
+    return data.getvalue()
 
 
 @contextmanager
@@ -89,7 +98,8 @@ def _reading(path: str | Path, line: int | None = None) -> Iterator[None]:
     except RecursionError:
         raise InputError(f"{place}: nested too deeply") from None
     except ValueError as error:
-        raise InputError(f"{place}: {error}") from None
+        cause = str(error).partition("; use sys.")[0]  # Python's advice on overlong numbers
+        raise InputError(f"{place}: {cause}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -105,6 +115,37 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: dict[Any, Any] = {  # noqa: RUF012
         None: [(_TAG + tag, re.compile(f"({form})$", re.I)) for tag, form in _SCALARS.items()]
     }
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._values = self._characters = 0
+        """In the file so far, were each alias replaced by what it names."""
+        self._anchored: dict[yaml.Node, tuple[int, int]] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        values, characters = self._values, self._characters
+        node = super().compose_node(parent, index)
+        assert node
+        if not isinstance(event, yaml.AliasEvent):
+            self._count(1, len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
+            if event.anchor:
+                self._anchored[node] = self._values - values, self._characters - characters
+        elif node in self._anchored:
+            self._count(*self._anchored[node])
+        else:
+            problem = f"*{event.anchor} stands inside what it names"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        return node
+
+    def _count(self, values: int, characters: int) -> None:
+        self._values += values
+        self._characters += characters
+        if self._values > limits.YAML_VALUES or self._characters > limits.DOCUMENT_BYTES:
+            raise ValueError(
+                f"larger than the limit of {limits.YAML_VALUES:,} values or "
+                f"{limits.DOCUMENT_BYTES // limits.MIB} MiB, counting what aliases stand for"
+            )
 
     def scan_plain(self) -> Any:
         """Keep the tuple of `{shape: (1, 33)}` in one piece, where YAML would cut at the comma."""

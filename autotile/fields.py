@@ -2,6 +2,7 @@
 
 import ast
 import numbers
+import re
 import reprlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -10,12 +11,14 @@ from typing import TypeVar
 
 import numpy as np
 
+from autotile import limits
 from autotile.errors import InputError, suggest
 
 T = TypeVar("T")
 Default = TypeVar("Default")
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @contextmanager
@@ -68,7 +71,7 @@ def each(value: object, read: Callable[[str, object], T]) -> dict[str, T]:
 
 def literal(value: object) -> object:
     """What a Python literal typed as text, such as `(1, 33)`, or a NumPy value stands for."""
-    if isinstance(value, str):
+    if isinstance(value, str) and len(value) <= 10 * limits.LIST_ITEMS:
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             return ast.literal_eval(value)
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
@@ -78,6 +81,7 @@ def sequence(value: object, item: Callable[[object], T]) -> tuple[T, ...]:
     items = literal(value)
     if not isinstance(items, list | tuple):
         raise expected("a list", value)
+    limits.check("items", len(items), limits.LIST_ITEMS)
     return tuple(map(item, items))
 
 
@@ -101,6 +105,8 @@ def integer(value: object, least: int | None = None) -> int:
         whole = int(whole)
     if isinstance(whole, bool) or not isinstance(whole, int):
         raise expected("a whole number", value)
+    if abs(whole) > limits.INTEGER:
+        raise InputError("a whole number is beyond the limit of 64 bits")
     if least is not None and whole < least:
         raise expected(f"at least {least}", value)
     return whole
@@ -121,6 +127,8 @@ def boolean(value: object) -> bool:
 def text(value: object) -> str:
     if not isinstance(value, str | numbers.Real | np.dtype):
         raise expected("text", value)
+    if _UNSTORABLE.search(str(value)):
+        raise expected("text without NUL or half a surrogate pair", value)
     return str(value)
 
 

@@ -1,16 +1,24 @@
-"""How much input is taken. The limits lie far above real work; docs/limits.md lists them."""
+"""How much input is taken. The limits lie far above real work; docs/limits.md lists them all."""
 
 from autotile.errors import InputError
 
 MIB = 2**20
 
 DOCUMENT_BYTES = 16 * MIB
-"""Of a workload file, a target file or a fused graph."""
-TABLE_BYTES = 1024 * MIB
-"""Of a profile, a file of records or a dims export."""
+"""Of a workload file, a target file or a fused graph, also with YAML's aliases written out."""
+RECORDS_BYTES = 256 * MIB
+"""Of measurement records, or a dims export."""
+PROFILE_BYTES = 2048 * MIB
 ONNX_BYTES = 2048 * MIB
-WORKLOADS = 10_000
+YAML_VALUES = 250_000
+"""In a file, with its aliases written out."""
+WORKLOADS = 5_000
+PROFILE_TASKS = 50_000
 GRAPH_NODES = 200_000
+LIST_ITEMS = 10_000
+INTEGER = 2**63 - 1
+CORES = 1024
+MEMORY_BYTES = 16 * MIB
 
 
 def check(what: str, count: int, limit: int) -> None:

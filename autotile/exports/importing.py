@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from autotile import fields
-from autotile.documents import read_documents
+from autotile.documents import read_json_values
 from autotile.errors import InputError, suggest
 from autotile.kernels import build
 from autotile.store import Database, Key, Trial, Winner, open_for_reading, open_for_writing
@@ -103,14 +103,15 @@ def _read_time(value: object) -> float:
 
 
 def _from_export(source: str, target: str | None) -> list[_Candidate]:
-    match read_documents(source):
-        case [list(entries)]:
-            pass
-        case _:
-            raise InputError(
-                f"{source}: expected a database, or the list that "
-                "`autotile export dims --format json` writes"
-            )
+    values = [value for _, value in read_json_values(source)]
+    if not values:
+        raise InputError(
+            f"{source}: expected a database, or the list that "
+            "`autotile export dims --format json` writes"
+        )
+    entries = [
+        entry for value in values for entry in (value if isinstance(value, list) else [value])
+    ]
     candidates = []
     for number, entry in enumerate(entries, start=1):
         try:

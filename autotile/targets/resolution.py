@@ -1,11 +1,11 @@
 """From a name, a path or a mapping to a target."""
 
-import math
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from autotile import limits
 from autotile.documents import read_documents
 from autotile.dtypes import BLOCK
 from autotile.errors import InputError, suggest
@@ -122,6 +122,14 @@ def _check_instructions(document: TargetDocument) -> None:
             raise InputError(f"instructions: unknown instruction {name!r}; {suggest(name, known)}")
 
 
+def _largest(name: str) -> float:
+    if name.endswith(("cores", "_per_core")):
+        return limits.CORES
+    if name in _MEMORY_SIZES:
+        return limits.MEMORY_BYTES
+    return 1 if name.endswith("_share") else limits.INTEGER
+
+
 def _check_constants(constants: Mapping[str, Constant]) -> None:
     """Every target has the constants that all chips share, and may have those of any one."""
     known = {name for shipped in SHIPPED_TARGETS for name in _shipped(shipped).constants}
@@ -133,12 +141,12 @@ def _check_constants(constants: Mapping[str, Constant]) -> None:
             raise InputError(
                 f"constants: unknown constant {name!r}; {suggest(name, sorted(known))}"
             )
-        if type(value) not in (int, float) or not math.isfinite(value):
+        if type(value) not in (int, float) or not abs(value) < 1e308:
             raise InputError(f"{name}: expected a number, not {value!r}")
         if value < 0 or (value == 0 and not name.endswith(_MAY_BE_ZERO)):
             raise InputError(f"{name}: must be positive, not {value:g}")
-        if name.endswith("_share") and value > 1:
-            raise InputError(f"{name}: must be at most 1, not {value:g}")
+        if value > (most := _largest(name)):
+            raise InputError(f"{name}: must be at most {most:,}, not {value:g}")
         if name.endswith(_WHOLE) and value % 1:
             raise InputError(f"{name}: must be a whole number, not {value:g}")
         if name in _MEMORY_SIZES and value % BLOCK:

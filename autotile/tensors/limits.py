@@ -8,6 +8,11 @@ from autotile.errors import InputError
 MAX_RANK = 8
 MAX_ELEMENTS = 2**48
 MAX_DEPTH = 150
+MAX_TENSORS = 256
+"""Inputs of one workload."""
+MAX_CHARACTERS = 100_000
+MAX_INLINED = 20_000
+"""Operations, once each line stands wherever it is read."""
 MAX_INDICES = 24
 """In scope at once: a line's own, and those of the reductions around an expression."""
 

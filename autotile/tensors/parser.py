@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from autotile import limits
 from autotile.dtypes import DTYPE_NAMES, DType
 from autotile.errors import InputError, suggest
 from autotile.fields import at
@@ -15,7 +16,7 @@ from autotile.tensors.bounds import check_bounds
 from autotile.tensors.expressions import Scope, quote, subscripts_of
 from autotile.tensors.graph import depth
 from autotile.tensors.index import Axis, Index
-from autotile.tensors.limits import MAX_DEPTH, check_shape
+from autotile.tensors.limits import MAX_CHARACTERS, MAX_DEPTH, check_shape
 from autotile.tensors.nodes import Computation, Result, Tensor
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} operations deep"
@@ -126,6 +127,7 @@ def _identifier(name: str) -> str:
 
 
 def _lines(text: str) -> list[_Line]:
+    limits.check("characters", len(text), MAX_CHARACTERS)
     try:
         statements = ast.parse(textwrap.dedent(text)).body
     except SyntaxError as error:
@@ -150,8 +152,8 @@ def _line(statement: ast.stmt) -> _Line:
                 heads = dict(filter(None, map(_head, subscripts_of(target))))
                 if len(heads) < len(subscripts_of(target)):
                     raise InputError(f"the indices of {quote(target)} must be different names")
-                limits = {index: limit for index, limit in heads.items() if limit}
-                return _Line(statement.lineno, name, tuple(heads), body, limits)
+                stated = {index: limit for index, limit in heads.items() if limit}
+                return _Line(statement.lineno, name, tuple(heads), body, stated)
         raise InputError(f"expected `name[indices] = expression`, got {quote(statement)}")
 
 
@@ -173,6 +175,9 @@ def _check_nesting(statement: ast.stmt) -> None:
         # Passes recurse through several calls for each level of a subscript.
         in_index = isinstance(getattr(node, "op", None), ast.FloorDiv | ast.Mod)
         level += 4 if in_index or isinstance(node, ast.Subscript) else 1
+        # `a or b or c` and `max(a, b, c)` nest once they are taken in pairs.
+        terms = [getattr(node, part, ()) for part in ("values", "comparators", "args")]
+        level += max(0, *(len(part) - 2 for part in terms if isinstance(part, list | tuple)))
         pending += [(child, level) for child in ast.iter_child_nodes(node)]
 
 

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from autotile import fields
+from autotile import fields, limits
 from autotile.dtypes import DType, parse_dtype
 from autotile.errors import InputError, suggest
 from autotile.ranges import Range, Varying
-from autotile.tensors.limits import check_shape
+from autotile.tensors.limits import MAX_TENSORS, check_shape
 from autotile.tensors.nodes import Result, Tensor
 from autotile.tensors.parser import Output
 
 
 def read_inputs(spec: object, size: Range | None = None) -> tuple[Tensor, ...]:
+    limits.check("inputs", len(fields.mapping(spec)), MAX_TENSORS)
     inputs = tuple(fields.each(spec, partial(_read_input, size=size)).values())
     if not inputs:
         raise InputError("expected at least one, such as `x: {shape: [8, 64], dtype: float16}`")

@@ -1,15 +1,15 @@
 """The rows of a profiler's CSV file, gathered by what they compute."""
 
 import csv
-import io
 import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TextIO
 
-from autotile import fields
-from autotile.documents import read_text
+from autotile import fields, limits
+from autotile.documents import open_text
 from autotile.errors import InputError
 
 _TITLES = {
@@ -54,33 +54,31 @@ class Launches:
 
 
 def read_tasks(path: Path) -> dict[Task, Launches]:
-    text, tasks = read_text(path), dict[Task, Launches]()
-    with fields.at(str(path)):
-        delimiter, header_line, titles = _find_header(text)
-        columns = _columns(titles)
-    for line, row in _rows(path, text, delimiter, header_line):
-        if row == titles:  # files of several devices, joined
-            continue
-        with fields.at(f"{path}, line {line}"):
+    with open_text(path, limits.PROFILE_BYTES) as lines, fields.at(str(path)):
+        delimiter, header_line, titles = _find_header(lines)
+        columns, tasks = _columns(titles), dict[Task, Launches]()
+        for line, row in _rows(lines, delimiter, header_line):
+            if row == titles:  # files of several devices, joined
+                continue
             if any(row[len(titles) :]) or len(row) <= max(columns.values()):
-                raise InputError(f"{len(row)} cells, but the header has {len(titles)}")
+                raise InputError(f"line {line}: {len(row)} cells, but the header has {len(titles)}")
             cells = {key: _cell(row[columns[key]]) if key in columns else "" for key in _TITLES}
             name, time = cells.pop("name"), cells.pop("time")
             launches = tasks.setdefault(Task(**cells), Launches(name or cells["op"], line))
             launches.count += 1
             if time:
-                with fields.at(titles[columns["time"]]):
+                with fields.at(f"line {line}: {titles[columns['time']]}"):
                     launches.times_us.append(_duration(time, delimiter))
-    if not tasks:
-        raise InputError(f"{path}: holds no row below its header")
+        if not tasks:
+            raise InputError("holds no row below its header")
+        limits.check("different tasks", len(tasks), limits.PROFILE_TASKS)
     return tasks
 
 
-def _find_header(text: str) -> tuple[str, int, list[str]]:
+def _find_header(lines: TextIO) -> tuple[str, int, list[str]]:
     """A spreadsheet may have saved the file with another delimiter, or with a title above."""
     wanted = set(map(_squeezed, _TITLES["op"]))
-    lines = itertools.islice(io.StringIO(text, newline=""), _LINES_ABOVE_HEADER)
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(itertools.islice(lines, _LINES_ABOVE_HEADER), start=1):
         for delimiter in ",;\t":
             titles = [title.strip().strip('"') for title in line.split(delimiter)]
             if wanted.intersection(map(_squeezed, titles)):
@@ -105,15 +103,14 @@ def _columns(titles: list[str]) -> Mapping[str, int]:
     return columns
 
 
-def _rows(path: Path, text: str, delimiter: str, header: int) -> Iterator[tuple[int, list[str]]]:
-    lines = itertools.islice(io.StringIO(text, newline=""), header, None)
+def _rows(lines: TextIO, delimiter: str, header: int) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
                 yield header + reader.line_num, cells
     except csv.Error as error:
-        raise InputError(f"{path}, line {header + reader.line_num}: {error}") from None
+        raise InputError(f"line {header + reader.line_num}: {error}") from None
 
 
 def _squeezed(title: str) -> str:

@@ -7,9 +7,11 @@ axes only.
 from functools import cache
 from itertools import count
 
+from autotile.errors import InputError
 from autotile.lowering.graph.conditions import within
 from autotile.lowering.graph.nodes import Access, Write, Writes, rebuild
 from autotile.tensors.index import Axis, Index
+from autotile.tensors.limits import MAX_INLINED
 from autotile.tensors.nodes import Apply, Computation, Const, Expr, Read, Reduce, Stage
 
 
@@ -22,6 +24,11 @@ def inline_stages(computation: Computation) -> Writes:
 
     @cache
     def inline_once(node: Expr, bindings: frozenset[tuple[Axis, Index]]) -> Expr:
+        if inline_once.cache_info().currsize > MAX_INLINED:
+            raise InputError(
+                f"compute: more than the limit of {MAX_INLINED:,} operations once every line "
+                "stands where it is read; split it into several workloads"
+            )
         bound = dict(bindings)
         if isinstance(node, Reduce):
             taken = {axis for index in bound.values() for axis in index.axes}

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -42,7 +42,9 @@ def read(
         studies = [study for study in studies if study["target_digest"] == fingerprint]
     if wanted is not None:
         studies = [
-            study | _labels(wanted[_place(study)]) for study in studies if _place(study) in wanted
+            study | _labels((one.name, one.count) for one in wanted[_place(study)])
+            for study in studies
+            if _place(study) in wanted
         ]
     _tell_targets_apart(studies)
 
@@ -97,7 +99,7 @@ def _study(row: Row) -> dict[str, Any]:
         "target_digest": today.target_digest,
         "study": row["id"],
         "inputs": ", ".join(_inputs(document)),
-        "count": document.get("count", 1),
+        **_labels(row["counts"].items()),
         "stale": stale,
         "workload": workload,
     }
@@ -121,9 +123,10 @@ def _by_place(workloads: Sequence[Workload]) -> dict[Place, list[Workload]]:
     return dict(places)
 
 
-def _labels(same: Sequence[Workload]) -> dict[str, Any]:
-    names = dict.fromkeys(workload.name for workload in same)
-    return {"name": ", ".join(names), "count": sum(workload.count for workload in same)}
+def _labels(uses: Iterable[tuple[str, int]]) -> dict[str, Any]:
+    """For equal workloads, from the name and the count of each."""
+    names, counts = zip(*uses, strict=True)
+    return {"name": ", ".join(dict.fromkeys(names)), "count": sum(counts)}
 
 
 def _tell_targets_apart(studies: Sequence[dict[str, Any]]) -> None:

@@ -115,7 +115,8 @@ class Results:
 
 
 def _matching(rows: pd.DataFrame, column: str, wanted: str) -> pd.DataFrame:
-    found = rows[rows[column] == wanted]
+    """Equal workloads share a row, which answers to each of their names."""
+    found = rows.loc[[wanted in (value, *value.split(", ")) for value in rows[column]]]
     if found.empty:
         raise InputError(
             f"no results with the {column} {wanted!r}; {suggest(wanted, rows[column])}"

@@ -111,6 +111,7 @@ class Store:
             "name": workload.name,
             "target": workload.target.name,
             "workload": workload.to_dict(),
+            "counts": {workload.name: workload.count},
         }
         insert = self._insert(studies).values(
             **key._asdict(),
@@ -121,6 +122,13 @@ class Store:
         )
         upsert = insert.on_conflict_do_update(index_elements=KEY_COLUMNS, set_=labels)
         return int(self._rows(upsert.returning(studies.c.id))[0].id)
+
+    def set_counts(self, study: int, counts: Mapping[str, int]) -> None:
+        """How often a model runs the study's workload, under each of its names."""
+        with self.transaction():
+            self.connection.execute(
+                studies.update().where(studies.c.id == study).values(counts=dict(counts))
+            )
 
     def seeds(self, study: int) -> list[dict[str, int]]:
         return list(self._rows(sa.select(studies.c.seeds).where(studies.c.id == study))[0].seeds)

@@ -33,6 +33,8 @@ studies = sa.Table(
     sa.Column("op", sa.Text, nullable=False),
     sa.Column("target", sa.Text, nullable=False),
     sa.Column("workload", sa.JSON, nullable=False),
+    # By name, since one run may hold the same workload under several.
+    sa.Column("counts", sa.JSON, nullable=False),
     sa.UniqueConstraint(*KEY_COLUMNS, name="one_study_per_key"),
 )
 

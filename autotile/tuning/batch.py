@@ -1,6 +1,6 @@
 """Tune several workloads, here or on workers, so that one's failure does not stop the others."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
@@ -43,6 +43,17 @@ def tune_each(
                 else (try_tuning(workload, store, settings, progress) for workload in workloads)
             )
             yield from zip(workloads, outcomes, strict=True)
+            _count_repeats(workloads, studies, store)
+
+
+def _count_repeats(workloads: Sequence[Workload], studies: Sequence[int], store: Store) -> None:
+    """Equal workloads share a study, and a model's total needs them all."""
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    for study, workload in zip(studies, workloads, strict=True):
+        counts[study][workload.name] += workload.count
+    for study, times in Counter(studies).items():
+        if times > 1:
+            store.set_counts(study, counts[study])
 
 
 def _workers(settings: Settings, workloads: int) -> AbstractContextManager[Workers | None]:

@@ -24,6 +24,7 @@ def upgrade() -> None:
         sa.Column("op", sa.Text, nullable=False),
         sa.Column("target", sa.Text, nullable=False),
         sa.Column("workload", sa.JSON, nullable=False),
+        sa.Column("counts", sa.JSON, nullable=False),
         sa.UniqueConstraint(
             "workload_digest",
             "target_digest",

@@ -5,6 +5,7 @@ import pytest
 import autotile
 from autotile import reports
 from autotile.errors import InputError
+from autotile.tuning import Settings, tune_each
 
 
 def akg_study(results):
@@ -60,6 +61,15 @@ def test_a_file_gives_the_names_and_counts_and_repeats_add_up(stored, make_workl
     assert results.model()[["name", "count"]].values.tolist() == [["a, b", 7]]
     assert results.untuned == [untuned]
     assert set(results.trials["name"]) == {"a, b"}
+
+
+def test_equal_workloads_of_one_run_keep_their_names_and_counts(make_workload):
+    twice = [make_workload(op="relu", name=name, count=n) for name, n in (("a", 2), ("b", 5))]
+    for _ in range(2):
+        list(tune_each(twice, None, Settings(trials=1, verify=False)))
+    results = reports.read()
+    assert results.model()[["name", "count"]].values.tolist() == [["a, b", 7]]
+    assert results.study("a") == results.study("b")
 
 
 def test_two_targets_are_compared_on_what_they_share(stored, results):

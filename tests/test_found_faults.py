@@ -23,6 +23,11 @@ PROGRAMS = {
         {"x": [8]},
         {"y": [8, F32]},
     ),
+    "a long period with a remainder overflows UB": (
+        "y[i] = (i + 4) % 129 != 116 and x[i] != 1",
+        {"x": [129, "uint8"]},
+        {"y": [129]},
+    ),
     "an axis is divided at two phases": (
         "y[i] = x[i // 3] + x[(i + 2) // 3]",
         {"x": [3]},

@@ -1,9 +1,10 @@
 """Dims without a search avoid the tilings that are known to be many times slower."""
 
 import pytest
-from kernels import CHIPS, GEN1, library, own
+from kernels import CHIPS, GEN1, checked, library, own, statements
 
 import autotile
+from autotile.isa.program import Assign, Store
 
 F32 = "float32"
 
@@ -37,3 +38,13 @@ def test_results_on_both_sides_of_a_reshape_share_a_launch():
     outputs = {"y": {"shape": [50, 64], "dtype": F32}, "z": {"shape": [3200], "dtype": F32}}
     kernel = autotile.compile(own(compute, outputs=outputs, x=[50, 64]), ":memory:")
     assert len(kernel.program.launches) == 1
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("length", [24, 1000])
+def test_a_roll_is_two_padded_loads(chip, length):
+    outputs = {"y": {"shape": [64, length], "dtype": "half"}}
+    kernel = checked(own(f"y[i, j] = x[i, (j + 5) % {length}]", chip, outputs, x=[64, length]))
+    assert not any(
+        isinstance(one, Assign | Store) for one in statements(kernel.program.launches[0].body)
+    )

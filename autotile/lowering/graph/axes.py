@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count, permutations
 
 from autotile.integers import ceil_div
-from autotile.lowering.graph.conditions import within
+from autotile.lowering.graph.conditions import not_negative, within
 from autotile.lowering.graph.nodes import (
     Access,
     Guard,
@@ -21,7 +21,7 @@ from autotile.lowering.graph.nodes import (
 )
 from autotile.ranges import Varying
 from autotile.tensors.index import Axis, Index, Quotient, Remainder
-from autotile.tensors.nodes import Apply, Expr, Read, Reduce
+from autotile.tensors.nodes import Apply, Expr, Position, Read, Reduce
 
 OTHER_KNOBS = ("blocks", "buffers", "split_k")
 
@@ -145,7 +145,33 @@ def split_axes(graph: Graph) -> Graph:
         axis, outer, inner, value = split
         steps = {**graph.steps, axis.name: graph.steps.get(axis.name, 1) * inner.extent}
         graph = replace(graph.change_axes({axis: value}, {axis: (outer, inner)}), steps=steps)
-    return graph
+    return replace(graph, writes=rewrite(graph.writes, _unwrapped))
+
+
+def _unwrapped(node: Expr) -> Expr:
+    """`x[(i + 3) % n]`, which wraps only once, is `x[i + 3 - n] if i + 3 >= n else x[i + 3]`."""
+    if not isinstance(node, Read | Position):
+        return node
+    for atom, _ in (term for index in node.indices for term in index.terms):
+        if isinstance(atom, Quotient | Remainder) and _wraps_once(atom):
+            high = atom.dividend.bounds[1] // atom.divisor
+            sides = (_unwrapped(_with_quotient(node, atom, q)) for q in (high, high - 1))
+            is_high = not_negative(atom.dividend - high * atom.divisor)
+            return Apply("select", (is_high, *sides), node.dtype)
+    return node
+
+
+def _wraps_once(division: Quotient | Remainder) -> bool:
+    low, high = (bound // division.divisor for bound in division.dividend.bounds)
+    return division.dividend.is_affine and high == low + 1
+
+
+def _with_quotient(node: Read | Position, division: Quotient | Remainder, quotient: int) -> Expr:
+    is_quotient = isinstance(division, Quotient)
+    value = Index.of(quotient) if is_quotient else division.dividend - quotient * division.divisor
+    change = value - Index.of(division)
+    indices = tuple(index + change * dict(index.terms).get(division, 0) for index in node.indices)
+    return Read(node.tensor, indices) if isinstance(node, Read) else Position(*indices)
 
 
 def _splits(graph: Graph) -> Iterator[tuple[Axis, Axis, Axis, Index]]:
@@ -168,6 +194,8 @@ def _splits(graph: Graph) -> Iterator[tuple[Axis, Axis, Axis, Index]]:
                 overruns = outer.extent * period > axis.extent
                 if overruns and axis in guarded:
                     continue  # under two guards, the result would be no box
+                if overruns and _wraps_once(division):
+                    continue
                 exact = not overruns and axis not in guarded
                 changed = dividend + (value - Index.of(axis)) * factor
                 if (changed // divisor).is_affine and (exact or period <= LONGEST_UNTILED):

@@ -4,6 +4,7 @@
     python benchmarks/akg_graphs.py GRAPHS/*.info
 
 Every time is modelled: the simulator times the kernels of both compilers. The output is Markdown.
+akg_witness.py checks the results of AKG's own kernels.
 """
 
 import argparse
@@ -21,7 +22,6 @@ from autotile.store import open_for_writing
 from autotile.tuning import Settings
 from autotile.tuning.studies import run_study
 from autotile.tuning.tuner import quietly
-from autotile.verification.foreign import verify_foreign
 
 
 @dataclass
@@ -33,7 +33,6 @@ class Row:
     tuned_us: float | None
     native_us: float | None
     remark: str
-    is_right: bool = False
 
     def __str__(self) -> str:
         times = (self.own_us, self.tuned_us, self.native_us)
@@ -60,12 +59,6 @@ def compare(path: Path, compiler: Compiler, options: argparse.Namespace) -> Row:
     row.tiles_us = min((one.time_us for one in plain if not one.rejection), default=None)
     if options.native:
         row.native_us = autotile.tune(workload, ":memory:", verify=options.verify_winners).time_us
-    if options.execute and own.time_us:
-        try:
-            verify_foreign(workload, akg.kernel(own.dims).program)
-            row.is_right = True
-        except autotile.AutotileError as error:
-            remarks.append(str(error))
     row.remark = "; ".join(remarks)
     return row
 
@@ -85,7 +78,6 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--cache", type=Path, help="a folder that keeps AKG's kernels between runs")
     parser.add_argument("--native", help="tune on the native backend too", **switch)
-    parser.add_argument("--execute", help="run all of AKG's own kernels and check them", **switch)
     parser.add_argument("--verify-winners", **switch)
     options = parser.parse_args()
 
@@ -106,8 +98,6 @@ def main() -> None:
     ):
         if gains := [row.own_us / us for row in rows if (us := getattr(row, column))]:
             print(summary(f"{label} ({len(gains)})", gains))
-    if options.execute:
-        print(f"- AKG's own kernels with the right result: {sum(row.is_right for row in rows)}")
 
 
 if __name__ == "__main__":

@@ -11,13 +11,14 @@ from autotile.errors import InputError
 from autotile.targets import resolve_target
 from autotile.tensors.graph import walk
 from autotile.tensors.index import Axis, Index
-from autotile.tensors.nodes import Apply, Const, Expr, Read, Reduce, Stage, Tensor
+from autotile.tensors.nodes import Apply, Const, Expr, Read, Reduce, Stage
 from autotile.workloads import Workload
 
 Shape = tuple[int, ...]
 Frame = tuple[Axis, ...]
 
 _NZ = "FRACTAL_NZ"
+_IGNORED = Axis("", 1)
 _OPERATORS = {
     **{op: op.title() for op in ("add", "sub", "mul", "neg", "abs", "exp", "log", "sqrt", "rsqrt")},
     **{"div": "RealDiv", "max": "Maximum", "min": "Minimum", "select": "Select"},
@@ -125,19 +126,14 @@ class _Writer:
             outputs.append(value)
         return outputs
 
-    def _whole(self, tensor: Tensor) -> _Value:
-        if not isinstance(tensor, Stage):
-            return self._inputs[tensor]
-        value = self._value(tensor.body, tensor.axes)
-        if _shape(tensor.body, tensor.axes) == tensor.shape and value.constant is None:
+    def _whole(self, stage: Stage) -> _Value:
+        value = self._broadcastable(stage.body, stage.axes)
+        if _shape(stage.body, stage.axes) == stage.shape and value.constant is None:
             return value
-        key = (Read(tensor, tuple(map(Index.of, tensor.axes))), ())
-        if key not in self._known:
-            shape = list(tensor.shape or (1,))
-            self._known[key] = self._emit("BroadcastTo", [value], tensor.shape, shape=shape)
-        return self._known[key]
+        return self._emit("BroadcastTo", [value], stage.shape, shape=list(stage.shape or (1,)))
 
     def _value(self, expr: Expr, frame: Frame) -> _Value:
+        frame = tuple(axis if axis in expr.axes else _IGNORED for axis in frame)
         if (expr, frame) not in self._known:
             self._known[expr, frame] = self._translate(expr, frame)
         return self._known[expr, frame]
@@ -159,8 +155,10 @@ class _Writer:
             case Apply("tanh", (x,), dtype):
                 half = Apply("sigmoid", (_times(x, 2.0),), dtype)
                 return self._value(_plus(_times(half, 2.0), -1.0), frame)
+            case Apply("cast", (x,), dtype) if x.dtype.is_float and not dtype.is_float:
+                raise InputError(f"its cast to {dtype} rounds down, not toward zero")
             case Apply(op, args, dtype) if op in _OPERATORS or op == "cast":
-                operands = [self._broadcastable(arg, frame) for arg in args]
+                operands = [self._operand(arg, frame) for arg in args]
                 attrs = {"dst_type": dtype.value} if op == "cast" else {}
                 name = _OPERATORS.get(op, "Cast")
                 return self._emit(name, operands, _shape(expr, frame), dtype, **attrs)
@@ -168,13 +166,32 @@ class _Writer:
                 raise InputError(f"a fused graph has no {op}")
         raise InputError(f"a fused graph cannot use the index {expr} as a value")
 
+    def _operand(self, expr: Expr, frame: Frame) -> _Value:
+        """Weights are broadcast first and cast second. AKG would cast them in one tile only."""
+        shape = tuple(axis.extent for axis in frame)
+        match expr:
+            case Apply("cast", (Read(tensor) as read,), dtype) if tensor in self._inputs:
+                if read.axes and _shape(read, frame) != shape:
+                    narrow = self._broadcastable(read, frame)
+                    wide = self._emit("BroadcastTo", [narrow], shape, shape=list(shape))
+                    return self._emit("Cast", [wide], shape, dtype, dst_type=dtype.value)
+        return self._broadcastable(expr, frame)
+
     def _broadcastable(self, expr: Expr, frame: Frame) -> _Value:
         value, shape = self._value(expr, frame), _shape(expr, frame)
-        fits = (1,) * (len(shape) - len(value.shape)) + value.shape == shape
+        fits = (
+            value.constant is not None
+            or (1,) * (len(shape) - len(value.shape)) + value.shape == shape
+        )
         return value if fits else self._reshape(value, shape)
 
     def _read(self, read: Read, frame: Frame) -> _Value:
-        value, axes = self._whole(read.tensor), _axes_of(read)
+        axes, tensor = _axes_of(read), read.tensor
+        if isinstance(tensor, Stage):
+            # Computed in the reader's frame, which spares the graph a Reshape.
+            own = dict(zip(axes, (axis for axis in tensor.axes if axis.extent > 1), strict=True))
+            return self._value(tensor.body, tuple(own.get(axis, _IGNORED) for axis in frame))
+        value = self._inputs[tensor]
         order = [axes.index(axis) for axis in frame if axis in axes]
         if order == sorted(order):
             return value
@@ -183,7 +200,7 @@ class _Writer:
 
     def _reduce(self, reduce: Reduce, frame: Frame) -> _Value:
         """The reduced axes take the places that they have in the largest tensor read."""
-        inner = [axis for axis in frame if axis not in reduce.over]
+        inner = [axis for axis in frame if axis in reduce.axes]
         reads = (node for node in walk([reduce.body], False) if isinstance(node, Read))
         model = max(map(_axes_of, reads), key=len, default=[])
         for axis in reversed(reduce.over):
@@ -194,8 +211,11 @@ class _Writer:
             raise InputError(f"{reduce} runs over an index that it does not use")
         body = self._reshape(self._value(reduce.body, (*inner,)), _shape(reduce.body, (*inner,)))
         axes = sorted(map(inner.index, reduce.over))
-        shape = tuple(1 if n in axes else extent for n, extent in enumerate(body.shape))
-        return self._emit(f"Reduce{reduce.op.title()}", [body], shape, axis=axes, keep_dims=True)
+        keep = len(frame) > len(inner) - len(axes)
+        shape = tuple(
+            1 if n in axes else x for n, x in enumerate(body.shape) if keep or n not in axes
+        )
+        return self._emit(f"Reduce{reduce.op.title()}", [body], shape, axis=axes, keep_dims=keep)
 
     def _reshape(self, value: _Value, shape: Shape) -> _Value:
         if (value.shape or (1,)) == (shape or (1,)):

@@ -6,6 +6,7 @@ They are not the tensors' axes: AKG merges, reorders and shifts those first. Its
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from autotile.akg.dims import loop_knob
@@ -39,7 +40,8 @@ class Loop:
         return loop_knob(self.band, self.position)
 
 
-def read_loops(survey: str) -> list[Loop]:
+def read_loops(survey: str, sizes: Collection[int] = ()) -> list[Loop]:
+    """`sizes` are the tensors'. A loop whose steps divide none of them has been lengthened."""
     own = defaultdict(list)
     for band, outer, inner in _OWN_TILE.findall(survey):
         own[int(band)].append((int(outer), int(inner)))
@@ -50,14 +52,16 @@ def read_loops(survey: str) -> list[Loop]:
         band, position, extent = (int(axis[name]) for name in ("band", "position", "extent"))
         attrs = text.partition("| Attrs:")[2].partition("} |")[0]
         whole = max(extent, int(axis["most"]))
-        sizes = [int(size) for size in re.findall(r":([1-9]\d*)", axis["sizes"])]
+        if sizes and all(size % extent for size in sizes):
+            extent //= 2  # two or three stages lie end to end
+        widths = [int(size) for size in re.findall(r":([1-9]\d*)", axis["sizes"])]
         role = re.search(r"\(GEMM:(\w+)\)", attrs)
         loops[band, position] = Loop(
             band=band,
             position=position,
             extent=extent,
             whole=whole,
-            lanes=32 // min(sizes, default=2) if "(VECTORIZED:" in attrs else 1,
+            lanes=32 // min(widths, default=2) if "(VECTORIZED:" in attrs else 1,
             parallel=axis["parallel"] == "1",
             cube_role=role[1] if role else None,
             own=own[band][position] if position < len(own[band]) else (whole, whole),

@@ -70,6 +70,7 @@ def test_the_graph_computes_what_the_workload_does(keys, tmp_path):
         (document("flip", [8], compute="r[i] = x[i] + x[7 - i]"), "whole"),
         (document("part", [8, 8], compute="r[i] = sum(x[i, k] for k in range(4))"), "whole"),
         (document("bell", [8], compute="r[i] = erf(x[i])"), "no erf"),
+        (document("cast", [8], attrs={"to": "int32"}), "rounds down"),
         (document("same", [8], compute="r[i] = x[i]"), "only a copy"),
     ],
 )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from autotile.akg.compiler import Compiled, Compiler
 from autotile.akg.graphs import fused_graph
 from autotile.akg.loops import read_loops, read_peelings
-from autotile.akg.repository import look_up
+from autotile.akg.repository import Graph, look_up
 from autotile.backends.akg.space import AkgSpace, Candidate
 from autotile.backends.akg.tilings import Tiling, loop_tilings, own_tiling, peeled_tilings
 from autotile.backends.backend import Dims, GuidedBackend
@@ -20,7 +20,7 @@ from autotile.errors import InputError
 from autotile.foreign import ForeignKernel, read_cce
 from autotile.store import Key, Trial, Verified
 from autotile.store.records import canonical_json
-from autotile.verification.foreign import verify_foreign
+from autotile.verification.foreign import verify_foreign_quickly
 from autotile.workloads import Workload
 
 # AKG's build attributes that changed a kernel's time on its own sample graphs.
@@ -89,8 +89,7 @@ class Akg(GuidedBackend):
         return self._trials[key]
 
     def verify(self, dims: Dims) -> Verified:
-        verify_foreign(self.workload, self.kernel(dims).program)
-        return "full"
+        return verify_foreign_quickly(self.workload, self.kernel(dims).program)
 
     def memory(self, dims: Dims) -> dict[str, int]:
         return {}  # AKG's source says where each buffer starts, but not how long it is
@@ -119,7 +118,7 @@ class Akg(GuidedBackend):
     def _schedule(self, number: int, switches: Dims) -> Iterator[Candidate]:
         """The tiler's choice under these switches, and the other tilings of the same loops."""
         compiled, time_us = self._compiled(switches), self.score(switches).time_us
-        loops = read_loops(compiled.survey)
+        loops = read_loops(compiled.survey, _tensor_sizes(self._graph))
         is_a_repeat = number > 0 and compiled.source == self._compiled({}).source
         if not loops or (is_a_repeat and compiled.source):
             yield Candidate(switches, switches)
@@ -149,6 +148,12 @@ class Akg(GuidedBackend):
             if len(failed):
                 ruled_out |= own & (space.volumes >= failed.min())
         return ruled_out & np.isnan(times)
+
+
+def _tensor_sizes(graph: Graph) -> set[int]:
+    inputs = (group[0] for group in graph.get("input_desc") or ())
+    results = (tensor for operation in graph["op_desc"] for tensor in operation["output_desc"])
+    return {math.prod(tensor["shape"]) for tensor in (*inputs, *results)}
 
 
 def _candidate(

@@ -7,9 +7,10 @@ from autotile.dtypes import BF16, F16, F32, I8, I32, U8, U16, DType
 from autotile.emission.lanes import Issue, Leading, Limits, cover
 from autotile.emission.steps import Step, Tile, barrier, call, looped, step
 from autotile.integers import OPERATORS, Int, less, maximum, minimum
-from autotile.isa.folding import folded
+from autotile.isa.folding import folded, least, most
 from autotile.isa.instructions import limit
-from autotile.isa.program import Body, Call, If, Literal, Operand, Pipe, Pointer, Statement
+from autotile.isa.program import Body, Call, If, Let, Literal, Operand, Pipe, Pointer, Statement
+from autotile.ranges import Bounded
 from autotile.targets import Target
 
 ALL_LANES = 2**128 - 1
@@ -21,15 +22,16 @@ def set_mask(mask: int) -> Call:
     return Call("set_vector_mask", divmod(mask, 2**64))
 
 
-def set_leading(lanes: Int) -> Call:
+def set_leading(count: Int) -> Body:
     """The mask of the first 1 to 128 lanes. C leaves a shift by 64 undefined."""
-    if isinstance(lanes, int):
-        return set_mask((1 << lanes) - 1)
+    if isinstance(count, int):
+        return (set_mask((1 << count) - 1),)
+    lanes = Bounded("lanes", max(least(count), 1), most(count))
     high, low = (
         OPERATORS[">>"](2**64 - 1, folded(bits))
         for bits in (minimum(128 - lanes, 63), maximum(64 - lanes, 0))
     )
-    return Call("set_vector_mask", (high * folded(less(64, lanes)), low))
+    return Let(lanes, count), Call("set_vector_mask", (high * folded(less(64, lanes)), low))
 
 
 def elementwise(
@@ -114,7 +116,7 @@ def _covered(
 
         calls = looped(issue.loops, issue.offsets, at)
         if isinstance(issue.mask, Leading):
-            masked = set_leading(issue.mask.lanes), *calls
+            masked = *set_leading(issue.mask.lanes), *calls
             has_lanes = folded(less(0, issue.mask.lanes))
             body += masked if has_lanes == 1 else [If(has_lanes, masked)]
         else:

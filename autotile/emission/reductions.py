@@ -130,7 +130,7 @@ def reduce_lanes(target: Target, op: str, dst: Tile, src: Tile, sizes: tuple[int
     widest = limit(name, "src_repeat", target) * lanes
     usable = (span for span in spans if span.strides[0] == 1 and 0 <= span.strides[1] <= widest)
     rows = next(usable, Span(1, (1, 0)))
-    body: list[Statement] = [set_leading(sizes[-1])]
+    body: list[Statement] = [*set_leading(sizes[-1])]
     for offsets, loop, repeat in batches(rows, limit(name, "repeat", target)):
 
         def make(at: Sequence[Int], repeat: int = repeat) -> Body:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from autotile.errors import InputError
 from autotile.kernels import build
@@ -13,7 +14,7 @@ from autotile.workloads import Workload
 @dataclass(frozen=True)
 class Entry:
     workload: Workload
-    dims: dict[str, int]
+    dims: dict[str, Any]
     """Complete, legal, and in the kernel's order."""
     winner: Winner
 

@@ -10,7 +10,9 @@ from autotile.exports.set_dim_maps import as_python
 
 Formatter = Callable[[Sequence[Entry]], str]
 
-CSV_COLUMNS = "name op target shapes dtypes attrs dims time_us baseline_time_us timing verified"
+CSV_COLUMNS = (
+    "name op target shapes dtypes attrs dims time_us baseline_time_us timing verified ranges"
+)
 
 
 def as_json(entries: Sequence[Entry]) -> str:
@@ -27,15 +29,16 @@ def as_csv(entries: Sequence[Entry]) -> str:
     writer = csv.DictWriter(text, CSV_COLUMNS.split())
     writer.writeheader()
     for entry in entries:
-        workload = entry.workload
+        workload, document = entry.workload, entry.workload.to_dict()
         row = {
             "name": _inert(workload.name),
             "op": _inert(workload.op),
             "target": _inert(workload.target.name),
-            "shapes": json.dumps([tensor.shape for tensor in workload.inputs]),
+            "shapes": json.dumps([spec["shape"] for spec in document["inputs"].values()]),
             "dtypes": " ".join(tensor.dtype for tensor in workload.inputs),
             "attrs": json.dumps(dict(workload.attrs)),
             "dims": json.dumps(entry.dims),
+            "ranges": json.dumps(document["ranges"]) if workload.range else "",
         }
         writer.writerow(row | _figures(entry))
     return text.getvalue()

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from autotile.errors import InputError
 from autotile.exports.entries import Entry
@@ -20,6 +21,16 @@ The knobs that are not tiles stand beside each table, in <op>_other_knobs.
 '''
 
 
+RANGES = """\
+# Where a shape has a name in it, a value maps each size up to which a tiling serves to that tiling.
+def at_size(pieces, size):
+    for up_to, tiling in pieces.items():
+        if size <= up_to:
+            return tiling
+    raise ValueError(f"{size} is above the largest size, {up_to}")
+"""
+
+
 def as_python(entries: Sequence[Entry]) -> str:
     tables: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in entries:
@@ -30,15 +41,19 @@ def as_python(entries: Sequence[Entry]) -> str:
                 f"{key}; name a FILE or a --target that picks one, or use --format json"
             )
         table[key] = entry
-    return "\n".join([HEADER, *(_tables(op, table) for op, table in sorted(tables.items()))])
+    helpers = [RANGES + "\n"] * any(entry.workload.range is not None for entry in entries)
+    return "\n".join(
+        [HEADER, *helpers, *(_tables(op, table) for op, table in sorted(tables.items()))]
+    )
 
 
 def _tables(op: str, entries: dict[str, Entry]) -> str:
     tiles, others = "", ""
     for key, entry in entries.items():
         axes, winner = tile_knobs(entry.workload), entry.winner
-        pairs = tuple((entry.dims[axis], 1) for axis in axes)
-        rest = {knob: value for knob, value in entry.dims.items() if knob not in axes}
+        pairs, rest = (
+            _values(entry.dims, axes) if not entry.workload.range else _by_piece(entry, axes)
+        )
         tiles += (
             f"    # {_label(entry.workload)}, {winner.time_us:.2f} us {winner.key.timing}; "
             f"axes: {', '.join(axes) or 'none'}\n"
@@ -48,8 +63,19 @@ def _tables(op: str, entries: dict[str, Entry]) -> str:
     return f"{op}_set_dim_map = {{\n{tiles}}}\n\n{op}_other_knobs = {{\n{others}}}\n"
 
 
+def _values(dims: Mapping[str, int], axes: Sequence[str]) -> tuple[Any, Any]:
+    rest = {knob: value for knob, value in dims.items() if knob not in axes}
+    return tuple((dims[axis], 1) for axis in axes), rest
+
+
+def _by_piece(entry: Entry, axes: Sequence[str]) -> tuple[Any, Any]:
+    values = {piece["up_to"]: _values(piece["dims"], axes) for piece in entry.dims["pieces"]}
+    pairs, rest = ({up_to: both[n] for up_to, both in values.items()} for n in (0, 1))
+    return pairs, rest
+
+
 def _key(workload: Workload) -> str:
-    shapes = (tuple(tensor.shape) for tensor in workload.inputs)
+    shapes = (tuple(spec["shape"]) for spec in workload.to_dict()["inputs"].values())
     dtypes = [str(tensor.dtype) for tensor in workload.inputs]
     # str() turns a dtype, which is an enum, into plain text.
     attrs = (str(value) if isinstance(value, str) else value for value in workload.attrs.values())
@@ -58,7 +84,9 @@ def _key(workload: Workload) -> str:
 
 def _label(workload: Workload) -> str:
     """Quoted, so that no name can end the comment that it stands in."""
-    return f"{workload.name!r} on {workload.target.name!r}"
+    size = workload.range
+    over = f" for {size} from {size.least} to {size.most}" if size else ""
+    return f"{workload.name!r} on {workload.target.name!r}{over}"
 
 
 def _identifier(op: str) -> str:

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
 from string import ascii_lowercase
@@ -12,6 +12,7 @@ from autotile.explanation.explanations import Explanation
 from autotile.explanation.memories import Span
 from autotile.explanation.neighbours import Neighbour
 from autotile.explanation.pipes import PIPE_NAMES
+from autotile.explanation.wording import assigned, inputs_of
 
 _MARGIN, _GUTTER = 14, 3
 _KEPT_TOGETHER = "\N{NO-BREAK SPACE}"
@@ -44,7 +45,7 @@ def screen(explanation: Explanation, width: int = 100) -> str:
 
     row("range", _range)
     if explanation.range:
-        lines += ["", f"  at {_assigned(explanation.at)}"]
+        lines += ["", f"  at {assigned(explanation.at)}"]
     row("dims", lambda one: _dims(one, is_alone=len(kernels) == 1))
     row("time", lambda one: _time(one, kernels))
     row("measured", _measured)
@@ -90,15 +91,9 @@ def _together(text: str) -> str:
 def _title(explanation: Explanation) -> str:
     title = f"{explanation.name} on {explanation.target.name}"
     if workload := explanation.workload:
-        inputs = (f"{one.dtype}[{','.join(map(str, one.shape))}]" for one in workload.inputs)
-        title += f": {workload.op} of {', '.join(inputs)}" + ", warm cache" * (
-            workload.cache == "warm"
-        )
+        title += f": {workload.op} of {inputs_of(workload.to_dict())}"
+        title += ", warm cache" * (workload.cache == "warm")
     return title
-
-
-def _assigned(values: Mapping[str, int]) -> str:
-    return " ".join(f"{name}={value}" for name, value in values.items())
 
 
 def _range(one: Explanation) -> Lines:
@@ -108,14 +103,14 @@ def _range(one: Explanation) -> Lines:
     for piece in whole.pieces:
         first, last = piece.times_us[piece.least], piece.times_us[piece.up_to]
         sizes = f"{piece.least:,} to {piece.up_to:,}: {first:,.2f} to {last:,.2f} us"
-        lines.append(f"{sizes} with {_assigned(piece.dims)}")
+        lines.append(f"{sizes} with {assigned(piece.dims)}")
     return lines
 
 
 def _dims(one: Explanation, *, is_alone: bool) -> Lines:
     if one.dims is None or one.dims_from is None:
         return []
-    dims, source = _assigned(one.dims), _SOURCES.get(one.dims_from, one.dims_from)
+    dims, source = assigned(one.dims), _SOURCES.get(one.dims_from, one.dims_from)
     return [f"{dims} {_together(f'({source})')}"] if is_alone else [f"{source}:", dims]
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from autotile.errors import AutotileError, InputError
 
+_SQLITE_MAGIC = b"SQLite format 3\0"
+
 
 def write_atomically(path: Path, text: str) -> None:
     if path.is_dir() or not path.parent.is_dir():
@@ -15,10 +17,17 @@ def write_atomically(path: Path, text: str) -> None:
     try:
         if path.exists() and not path.is_file():  # a pipe or a device is fed, not replaced
             path.write_bytes(text.encode())
+        elif path.exists() and is_sqlite(path):
+            raise InputError(f"cannot write {path}: it is a database; --db names the one to read")
         else:
             _replace(path.resolve(), text.encode())
     except OSError as error:
         raise AutotileError(f"cannot write {path}: {error.strerror}") from error
+
+
+def is_sqlite(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from autotile import fields
 from autotile.documents import read_json_values
 from autotile.errors import InputError, suggest
+from autotile.exports.files import is_sqlite
 from autotile.kernels import build
 from autotile.store import Database, Key, Trial, Winner, open_for_reading, open_for_writing
 from autotile.workloads import Workload
 
 ENTRY_KEYS = ("workload", "dims", "time_us", "baseline_time_us", "timing", "verified")
-SQLITE_MAGIC = b"SQLite format 3\0"
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,7 @@ def _is_database(source: str) -> bool:
     if "://" in source:
         return True
     try:
-        with Path(source).open("rb") as file:
-            return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
+        return is_sqlite(Path(source))
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}") from None
 

@@ -12,6 +12,7 @@ import jinja2
 import pandas as pd
 
 from autotile.explanation.explanations import explain_kernel
+from autotile.explanation.wording import assigned
 from autotile.reports import plots
 from autotile.reports.landscape import landscape
 from autotile.reports.plots import style
@@ -101,4 +102,4 @@ def _dims(dims: Mapping[str, Any]) -> str:
     if isinstance(pieces := dims.get("pieces"), list):
         return "\n".join(f"up to {piece['up_to']}: {_dims(piece['dims'])}" for piece in pieces)
     knobs = [*(knob for knob in dims if knob not in _LAST), *(k for k in _LAST if k in dims)]
-    return " ".join(f"{knob}={dims[knob]}" for knob in knobs) or "the compiler's own choice"
+    return assigned({knob: dims[knob] for knob in knobs}) or "the compiler's own choice"

@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
 
 from autotile.errors import InputError
+from autotile.explanation.wording import inputs_of
 from autotile.reports.results import Results
 from autotile.store import Database, Key, open_for_reading, schema
 from autotile.targets import resolve_target
@@ -98,18 +99,11 @@ def _study(row: Row) -> dict[str, Any]:
         "workload_digest": today.workload_digest,
         "target_digest": today.target_digest,
         "study": row["id"],
-        "inputs": ", ".join(_inputs(document)),
+        "inputs": inputs_of(document),
         **_labels(row["counts"].items()),
         "stale": stale,
         "workload": workload,
     }
-
-
-def _inputs(document: Mapping[str, Any]) -> Iterator[str]:
-    for spec in document["inputs"].values():
-        yield f"{spec['dtype']}[{','.join(map(str, spec['shape']))}]"
-    for name, (least, most) in document.get("ranges", {}).items():
-        yield f"{name} from {least} to {most}"
 
 
 def _place(study: Row) -> Place:

@@ -119,3 +119,7 @@ def test_a_ranged_workload_shows_its_pieces_and_one_size(file):
     assert fields["loads"]["once"] == 100 * 1000 * 2
     assert len(fields["range"]["pieces"]) == len(kernel.dims["pieces"])
     assert run(file, "--at", "tokens=5000").exit_code == 2
+
+
+def test_the_trace_is_never_written_over_the_workload(file):
+    assert (run(file, "--trace", file).exit_code, file.read_text()) == (2, ROWS)

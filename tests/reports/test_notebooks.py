@@ -37,11 +37,11 @@ def test_every_notebook_is_tested_and_kept_without_outputs():
     ("notebook", "cell", "full", "empty"),
     [
         ("overview", "gains", "2.00x", "no winner"),
-        ("overview", "progress", "rows · ascend910b3", "no winners"),
+        ("overview", "progress", "softmax · ascend910b3", "no winners"),
         ("search", "convergence", "best so far", "no trials"),
         ("search", "map", "limit: UB", "no map"),
         ("search", "rejections", "rejected", "No trial was rejected"),
-        ("model", "shares", "rows (300 runs)", "no winners"),
+        ("model", "shares", "rows · softmax (300 runs)", "no winners"),
         ("model", "operators", "softmax", "no winners"),
         ("targets", "compared", "ascend910b3", "No workload"),
     ],

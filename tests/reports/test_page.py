@@ -91,3 +91,9 @@ def test_a_missing_database_is_refused_and_not_created(db, tmp_path):
     assert result.exit_code == 2
     assert "no such database" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_the_page_is_never_written_over_a_database(empty_db):
+    before = empty_db.read_bytes()
+    result = report("--db", empty_db, "-o", empty_db)
+    assert (result.exit_code, empty_db.read_bytes()) == (2, before)

@@ -65,7 +65,7 @@ def test_bars_are_as_long_as_the_totals(results):
     (axes,) = plots.shares(model).axes
     assert [bar.get_width() for bar in axes.containers[1]] == list(model["total_us"])
     assert "modelled and measured" in axes.get_xlabel()
-    assert axes.get_yticklabels()[2].get_text() == "old (stale)"
+    assert axes.get_yticklabels()[2].get_text() == "old · exp (stale)"
 
 
 def test_a_ranged_winner_is_mapped_at_its_largest_size_and_drawn_at_all(results):

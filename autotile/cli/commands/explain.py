@@ -55,6 +55,8 @@ def explain(
     from autotile.exports import write_atomically
     from autotile.foreign import read_cce_file
 
+    if trace and trace.resolve() == file.resolve():
+        raise InputError(f"--trace would overwrite {file}")
     explained = []
     if file.suffix.lower() == ".cce":
         others = {

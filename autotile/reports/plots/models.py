@@ -22,7 +22,7 @@ def gains(winners: pd.DataFrame) -> Plot:
     if known.empty:
         return style.blank("There is no winner to compare with its heuristic.")
     top = known.nlargest(MOST_ROWS, "gain")
-    plot, axes = style.rows(style.titles(top))
+    plot, axes = style.rows(style.titles(top, known))
     bars = axes.barh(range(len(top)), top["gain"] - 1, 0.65, left=1, color=BLUE)
     axes.bar_label(bars, [f"{gain:.2f}x" for gain in top["gain"]], padding=3)
     axes.set_xlim(min(1, top["gain"].min()), 1 + max(0.1, 1.1 * (top["gain"].max() - 1)))
@@ -38,7 +38,7 @@ def shares(model: pd.DataFrame) -> Plot:
         return style.blank("There are no winners.")
     top = model.head(MOST_ROWS)
     times = [f" ({count:,} runs)" * (count > 1) for count in top["count"]]
-    names = [name + often for name, often in zip(style.titles(top), times, strict=True)]
+    names = [name + often for name, often in zip(style.titles(top, model), times, strict=True)]
     return _totals(top, names, model, "Time by workload" + _first(top, model, "heaviest"))
 
 
@@ -62,7 +62,7 @@ def compared(pairs: pd.DataFrame) -> Plot:
         return style.blank("No workload has winners on two targets.")
     top = pairs.head(MOST_ROWS)
     stale = top["stale_first"] | top["stale_second"]
-    plot, axes = style.rows(style.titles(top.assign(target="", timing="", stale=stale)))
+    plot, axes = style.rows(style.titles(top.assign(stale=stale), pairs))
     first, second, places = top["time_us_first"], top["time_us_second"], range(len(top))
     axes.hlines(places, first, second, color=FAINT, linewidth=2.5, zorder=1)
     dots = [
@@ -77,7 +77,9 @@ def compared(pairs: pd.DataFrame) -> Plot:
     ratios.tick_params(length=0)
     ratios.spines["right"].set_visible(False)
     timing = style.timed(top["timing_first"], top["timing_second"])
-    axes.set_xlabel(f"{timing} time of one run (µs); on the right, the speed of {names[1]}")
+    axes.set_xlabel(
+        f"{timing} time of one run (µs); on the right, how many times as fast {names[1]} is"
+    )
     axes.set_title("Two targets" + _first(top, pairs, "heaviest"))
     return plot
 

@@ -77,7 +77,9 @@ def progress(results: Results) -> Plot:
     axes.set_ylabel(f"best {style.timed(top['timing'])} time\nabove the winner's (%)")
     axes.set_title("How quickly the searches found their winners")
     plot.legend(
-        lines, [style.label(title, 60) for title in style.titles(top)], loc="outside right center"
+        lines,
+        [style.label(title, 60) for title in style.titles(top, results.winners)],
+        loc="outside right center",
     )
     return plot
 

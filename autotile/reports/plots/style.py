@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, Literal, ParamSpec
 
@@ -17,7 +17,7 @@ BLUE, ORANGE, RED = "#2166ac", "#e08214", "#c0262d"
 
 WIDE = 10
 MOST_ROWS = 20
-LONGEST_LABEL = 44
+LONGEST_LABEL = 36
 
 _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
@@ -47,9 +47,13 @@ P = ParamSpec("P")
 class Plot(Figure):
     """A figure that a notebook shows as it is, and that stays sharp."""
 
+    def savefig(self, *arguments: Any, **keywords: Any) -> None:
+        with mpl.rc_context(_SETTINGS):
+            super().savefig(*arguments, **keywords)
+
     def svg(self) -> str:
         text = io.StringIO()
-        with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             self.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
         return text.getvalue()
@@ -87,7 +91,7 @@ def log_scale(axes: Axes, which: Literal["x", "y"]) -> None:
     """With plain numbers for ticks, however narrow or wide the data is."""
     axis = axes.xaxis if which == "x" else axes.yaxis
     low, high = axis.get_data_interval()
-    if high > 4 * low:
+    if high > 10 * low:
         axes.set(**{f"{which}scale": "log"})
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
         axis.set_minor_formatter(NullFormatter())
@@ -106,13 +110,22 @@ def label(name: str, most: int = LONGEST_LABEL) -> str:
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
-def titles(winners: pd.DataFrame) -> list[str]:
-    """Each winner's name, and whatever else it takes to tell it from the others."""
-    names = winners["name"].map(label)
-    for column in ("target", "backend", "timing", "inputs"):
-        differs = winners.groupby(names)[column].transform("nunique") > 1
-        names = names.mask(differs, names + " · " + winners[column])
-    return list(names.mask(winners["stale"], names + " (stale)"))
+def titles(shown: pd.DataFrame, among: pd.DataFrame) -> list[str]:
+    """Each winner's name and operator, and whatever else tells it from the others."""
+    alike = among.groupby("name")["inputs"].nunique()
+    telling = [
+        column
+        for column in ("target", "backend")
+        if column in among and among[column].nunique() > 1
+    ]
+
+    def title(row: Mapping[Any, Any]) -> str:
+        parts = [row["name"], *[row["op"]] * (row["op"] not in row["name"])]
+        parts += [row[column] for column in telling if row[column] != "native"]
+        parts += [row["inputs"]] * int(alike[row["name"]] > 1)
+        return " · ".join(map(label, parts)) + " (stale)" * row["stale"]
+
+    return [title(row) for row in shown.to_dict("records")]
 
 
 def timed(*timings: Iterable[str]) -> str:

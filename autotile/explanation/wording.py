@@ -1,0 +1,23 @@
+"""Phrases that the screen and the reports share."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+def inputs_of(document: Mapping[str, Any]) -> str:
+    """A workload's inputs by type and shape, with equal ones counted."""
+    kinds = Counter(
+        f"{one['dtype']}[{_listed(one['shape'])}]" for one in document["inputs"].values()
+    )
+    tensors = (f"{count} x " * (count > 1) + kind for kind, count in kinds.items())
+    ranges = (f"{name} from {a} to {b}" for name, (a, b) in document.get("ranges", {}).items())
+    return ", ".join([*tensors, *ranges])
+
+
+def assigned(values: Mapping[str, int]) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items())
+
+
+def _listed(shape: Iterable[object]) -> str:
+    return ",".join(map(str, shape))

@@ -1,6 +1,7 @@
 """Our own compiler, timed by the model."""
 
 from autotile.backends.backend import Backend, Dims
+from autotile.backends.garbage import collector_paused
 from autotile.errors import AutotileError
 from autotile.kernels import build, tile_knobs
 from autotile.spaces import Space
@@ -16,6 +17,7 @@ class Native(Backend):
         self.workload, self.key = workload, Key.of(workload)
         self.space, self.tile_knobs = Space(workload), tile_knobs(workload)
 
+    @collector_paused()
     def score(self, dims: Dims) -> Trial:
         try:
             return Trial(dims, time_us=build(self.workload, dims).time_us)

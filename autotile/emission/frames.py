@@ -47,7 +47,7 @@ class Frame:
         for dim, (piece, origin) in origins.items():
             pairs = (dim.size, piece.size), (dim.origin, origin), (dim.anchor, piece.start)
             more |= {var: value for var, value in pairs if isinstance(var, Var)}
-        return replace(self.binding(more), origins={**self.origins, **origins}, trip=trip)
+        return type(self)({**self.bindings, **more}, {**self.origins, **origins}, trip, self.turns)
 
     def value(self, expression: Int | float) -> Any:
         """`evaluate`, remembering: the operations of a tile share most of their expressions."""

@@ -83,7 +83,7 @@ class Span(NamedTuple):
     strides: tuple[int, ...]
 
     def scaled(self, times: Int, factor: Any) -> Span:
-        return Span(times, tuple(stride * factor for stride in self.strides))
+        return Span(times, tuple([stride * factor for stride in self.strides]))
 
 
 def step(pipe: Pipe, body: Sequence[Statement], dst: Tile, *sources: Tile) -> Step:

@@ -9,14 +9,15 @@ import time
 from cases import CASES
 
 import autotile
+from autotile.backends import Native
 
 
 def trial_ms(document: dict[str, object], count: int) -> float:
-    workload = autotile.Workload.from_dict(document)
-    candidates = autotile.space(workload).sample(count)
+    backend = Native(autotile.Workload.from_dict(document))
+    candidates = backend.space.sample(count)
     start = time.process_time()
     for dims in candidates:
-        assert autotile.compile(workload, dims=dims).time_us > 0
+        assert backend.score(dims).rejection is None
     return (time.process_time() - start) * 1000 / len(candidates)
 
 

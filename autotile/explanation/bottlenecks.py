@@ -32,13 +32,14 @@ class Bottleneck:
 
 
 def bottleneck(launches: Sequence[Activity], cores_used: Sequence[int]) -> Bottleneck:
-    """That of the longest launch, unless launching takes longer than running."""
-    running = sum(launch.timing.cycles for launch in launches) / launches[0].target.clock_mhz
-    launching = sum(launch.timing.launch_us for launch in launches)
-    if launching > running:
-        share = launching / (launching + running)
+    """That of the longest launch, unless most of the time passes before any instruction runs."""
+    target = launches[0].target
+    launching = target.clock_mhz * sum(launch.timing.launch_us for launch in launches)
+    starting = len(launches) * target["block_start_cycles"]
+    share = (launching + starting) / (launching + sum(one.timing.cycles for one in launches))
+    if share > 0.5:
         return Bottleneck(
-            "launch", f"Launching takes {share:.0%} of the time: there is little work."
+            "launch", f"Launching and starting take {share:.0%} of the time: there is little work."
         )
     longest = max(range(len(launches)), key=lambda number: launches[number].timing.cycles)
     launch, used = launches[longest], cores_used[longest]
@@ -76,7 +77,7 @@ def _in_a_core(launch: Activity) -> tuple[str, str]:
     starting = len(launch.on_busiest_core) * launch.target["block_start_cycles"]
     prompt = launch.cycles_without_latency(*totals)
     latency, turns = cycles - prompt, prompt - starting - totals[top]
-    if starting > max(latency, turns):
+    if len(launch.on_busiest_core) > 1 and starting > max(latency, turns):
         return "blocks", f"starting blocks takes {_share(starting, launch)}"
     if latency > turns:
         slowest = PIPE_NAMES[min(totals, key=launch.cycles_without_latency)]

@@ -9,7 +9,7 @@ from typing import Any, cast
 from autotile.cce.extents import calls
 from autotile.errors import ExecutionError
 from autotile.explanation.subjects import Subject
-from autotile.integers import Symbolic, evaluate
+from autotile.integers import Int, Symbolic, Var, evaluate, leaves
 from autotile.isa.description import Operation, Special
 from autotile.isa.instructions import INSTRUCTIONS, operands
 from autotile.isa.intervals import bounds
@@ -55,10 +55,16 @@ def ub_padding(subject: Subject) -> int:
     tilings = (stage.tiling for stage in subject.design.stages(subject.kernel.dims))
     launches = ((launch, tiling.sizes) for tiling in tilings for launch in tiling.plan.launches)
     launch, sizes = max(launches, key=lambda pair: pair[0].footprint(UB, pair[1]))
+
+    def in_first_tile(size: Int) -> int:
+        return int(
+            evaluate(size, {leaf: 0 for leaf in leaves(size) if isinstance(leaf, Var)} | {**sizes})
+        )
+
     data = 0
     for slot in (slot for slot in launch.slots if slot.memory == UB):
         held = ((one.elements - one.padding) * one.needed * one.dtype.size for one in slot.members)
-        data += evaluate(slot.copies, sizes) * max(evaluate(size, sizes) for size in held)
+        data += evaluate(slot.copies, sizes) * max(map(in_first_tile, held))
     return int(launch.footprint(UB, sizes) - data)
 
 

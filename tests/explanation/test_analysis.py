@@ -106,6 +106,14 @@ def test_padding_is_what_rounds_rows_up(make_workload):
     assert padding(56) >= 2 * 56 * 8 * 2  # in and out, 56 rows are each 8 halves short
 
 
+def test_padding_that_depends_on_a_tiles_place_is_the_first_tiles(make_workload):
+    shifted = make_workload(
+        (100, 300), compute="y[i, j] = x[i, j] - (x[i, j - 3] if j >= 3 else 0)"
+    )
+    analysis = analysed(shifted, j=128)
+    assert 0 < analysis.padding_bytes < analysis.memories["UB"].used
+
+
 def test_padded_products_are_those_that_fill_fractals(matmul):
     assert analysed(matmul(256, 256, 256)).padded_products == 0
     assert analysed(matmul(20, 256, 256)).padded_products == pytest.approx(1 - 20 / 32)

@@ -45,6 +45,7 @@ def planes(n, channels, height, width):
 
 
 def conv(image, weights, padding, stride, dilation, _has_bias):
+    """conv2d takes no bias."""
     outputs, inputs, *kernel = weights
     fractals = ceil_div(inputs, 16) * math.prod(kernel), ceil_div(outputs, 16), 16, 16
     attrs = {"padding": list(padding), "stride": list(stride), "dilation": list(dilation)}
@@ -72,14 +73,10 @@ def fractals_of_product(a, b, layout, transpose_a, transpose_b):
 
 
 def matmul(a, b, _has_bias, layout, _b_layout, _layout, transpose_a, transpose_b, dtype):
-    if layout == "zN":
-        attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "layout": "FRACTAL_NZ"}
-        return document("matmul", a, b, dtype=dtype, **attrs)
-    *_, k = fractals_of_product(a, b, layout, transpose_a, transpose_b)
-    left = "k // 16, i, k % 16, r" if transpose_a else "i, k // 16, r, k % 16"
-    right = "j, k // 16, c, k % 16" if transpose_b else "k // 16, j, k % 16, c"
-    compute = f"y[n, i, j, r, c] = sum(a[n, {left}] * b[n, {right}] for k in range({16 * k}))"
-    return document("matmul_zz", a, b, dtype=dtype) | {"compute": compute}
+    """We have no zZ layout: such a product is tuned in zN, at the same sizes."""
+    shapes = (x if layout == "zN" else (*x[:-4], x[-3], x[-4], 16, 16) for x in (a, b))
+    attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "layout": "FRACTAL_NZ"}
+    return document("matmul", *shapes, dtype=dtype, **attrs)
 
 
 def matmul_tiles(key, dims):

@@ -28,6 +28,11 @@ PROGRAMS = {
         {"x": [129, "uint8"]},
         {"y": [129]},
     ),
+    "a select between equal constants leaves nothing to reduce": (
+        "y[i] = x[i] + sum(0.0 if j < i else 0.0 for j in range(128))",
+        {"x": [128]},
+        {"y": [128]},
+    ),
     "an axis is divided at two phases": (
         "y[i] = x[i // 3] + x[(i + 2) // 3]",
         {"x": [3]},

@@ -1,5 +1,7 @@
 """Conditions on indices: decide those that can be decided, and turn padding into guarded loads."""
 
+from fractions import Fraction
+
 from autotile.dtypes import BF16, BOOL, F16, I32, DType
 from autotile.lowering.graph.nodes import Access, Guard, Load, Writes, as_index, rewrite
 from autotile.ranges import Varying
@@ -72,12 +74,24 @@ def _padded(value: Expr, condition: Expr, fill: Const, filled: set[Expr]) -> Exp
     if any(varies(guard.index) for guard in guards):  # classes of tiles would depend on the size
         return None
     padded = Access.of(access.tensor, access.address, (*guards, *access.guards))
+    if _is_box(access) and not _is_box(padded):
+        return None  # as under a triangular mask: a select beats a copy for each element
     implied = set(padded.guards) == set(Access.of(access.tensor, access.address, guards).guards)
     is_seen = value in filled or any(guard.index.lookups for guard in access.guards)
     if is_seen and not implied and value.fill != fill.value:
         return None
     filled.add(load := _simplify(Load(padded, fill.value)))
     return load
+
+
+def _is_box(access: Access) -> bool:
+    """Whether each guard cuts the tensor along a direction of its own."""
+    axes = [axis for guard in access.guards for axis in guard.index.axes]
+    slopes = (
+        {Fraction(access.address.factor(a), guard.index.factor(a) or 1) for a in guard.index.axes}
+        for guard in access.guards
+    )
+    return len(axes) == len(set(axes)) and all(len(slope) < 2 for slope in slopes)
 
 
 def _guards(condition: Expr) -> list[Guard] | None:
@@ -118,7 +132,7 @@ def _simplify(node: Expr) -> Expr:
         case Apply(op, args) if all(map(_is_index, args)):
             return _on_indices(op, *map(as_index, args)) or node
         case Reduce():
-            return _without_idle_axes(node)
+            return without_idle_axes(node)
     return node
 
 
@@ -145,7 +159,7 @@ def _on_indices(op: str, left: Index, right: Index | None = None) -> Expr | None
     return None if wraps else _simplify(Position(result))
 
 
-def _without_idle_axes(node: Reduce) -> Expr:
+def without_idle_axes(node: Reduce) -> Expr:
     over = tuple(axis for axis in node.over if axis in node.body.axes)
     value = Reduce(node.op, over, node.body) if over else node.body
     for axis in node.over:

@@ -17,6 +17,8 @@ from functools import cache, reduce
 
 from autotile.dtypes import BF16, BOOL, F16, F32, I32, U16, DType
 from autotile.errors import InputError
+from autotile.lowering.graph import indicators
+from autotile.lowering.graph.conditions import without_idle_axes
 from autotile.lowering.graph.functions import FUNCTIONS, apply
 from autotile.lowering.graph.nodes import Load, Write, Writes, rebuild
 from autotile.tensors.index import Atom, Index, Lookup
@@ -26,6 +28,10 @@ KEEPS_ORDER = frozenset({"max", "min", "abs"})
 ROUNDS_ONCE = frozenset({"add", "sub", "mul", "div", "exp", "log", "sqrt"})
 
 MASK_REUSE = 4
+"""Elements that share a condition, from which on its mask is worth making."""
+
+MANY_CONDITIONS = 2**14
+"""From here on, tiles are large enough for arithmetic to beat `vsel`."""
 
 
 def legalize(writes: Writes) -> Writes:
@@ -40,6 +46,7 @@ class _Legalizer:
     def __init__(self) -> None:
         self.lower = cache(self._lower)
         self.select = cache(self._select)
+        self.indicator = cache(self._indicator)
 
     def _lower(self, node: Expr) -> Expr:
         """A node with the same value, in whichever type holds it most cheaply."""
@@ -51,7 +58,7 @@ class _Legalizer:
             case Reduce(op, over, body):
                 value = self.lower(body)
                 dtype = node.dtype if op == "sum" else _working_type(node.dtype, value)
-                return Reduce(op, over, _convert(value, dtype))
+                return without_idle_axes(Reduce(op, over, _convert(value, dtype)))
             case Apply("select", (condition, chosen, other)):
                 choices = self.lower(chosen), self.lower(other)
                 dtype = _working_type(node.dtype, *choices)
@@ -74,6 +81,14 @@ class _Legalizer:
         return _total(*terms, Const(_wrapped(index.constant), I32))
 
     def _select(self, condition: Expr, chosen: Expr, other: Expr) -> Expr:
+        if chosen.dtype is not other.dtype:  # an inner select has widened one of them
+            chosen, other = _convert(chosen, F32), _convert(other, F32)
+        is_many = math.prod(axis.extent for axis in condition.axes) >= MANY_CONDITIONS
+        if is_many and (holds := self.indicator(condition)):
+            if (chosen, other) == (Const(1, chosen.dtype), Const(0, chosen.dtype)):
+                return _convert(holds, chosen.dtype)
+            masks = indicators.masks(_convert(holds, F16 if chosen.dtype is F16 else I32))
+            return indicators.merged(chosen, other, *masks)
         if math.prod(a.extent for a in (chosen.axes | other.axes) - condition.axes) >= MASK_REUSE:
             return self._masked(condition, chosen, other)
         match condition:
@@ -94,21 +109,35 @@ class _Legalizer:
 
     def _masked(self, condition: Expr, chosen: Expr, other: Expr) -> Expr:
         """`vsel` goes a repeat at a time, so a condition that many elements share makes a mask."""
-        if chosen.dtype is not other.dtype:  # an inner select has widened one of them
-            chosen, other = _convert(chosen, F32), _convert(other, F32)
         ones = Const(-1, I32) if chosen.dtype.size == 4 else Const(0xFFFF, U16)
         holds, zero = self.select(condition, Const(1, F16), Const(0, F16)), Const(0, F16)
         tested = [_convert(value, F32 if ones.dtype is I32 else F16) for value in (holds, zero)]
+        masks = (
+            Apply(f"select_{test}", (*tested, ones, Const(0, ones.dtype)), ones.dtype)
+            for test in ("ne", "eq")
+        )
+        return indicators.merged(chosen, other, *masks)
 
-        def kept(value: Expr, test: str) -> Expr:
-            mask = Apply(f"select_{test}", (*tested, ones, Const(0, ones.dtype)), ones.dtype)
-            return Apply("and", (value, mask), value.dtype)
-
-        if chosen is Const(0, chosen.dtype):
-            return kept(other, "eq")
-        if other is Const(0, other.dtype):
-            return kept(chosen, "ne")
-        return Apply("or", (kept(chosen, "ne"), kept(other, "eq")), chosen.dtype)
+    def _indicator(self, condition: Expr) -> Expr | None:
+        """1 where it holds and 0 elsewhere, if arithmetic can tell."""
+        match condition:
+            case Apply("not", (operand,)):
+                holds = self.indicator(operand)
+                return holds and apply("sub", 1, holds)
+            case Apply("and" | "or" as op, (left, right)):
+                first, second = self.indicator(left), self.indicator(right)
+                if not (first and second):
+                    return None
+                dtype = first.dtype if first.dtype is second.dtype else F32
+                both = _convert(first, dtype), _convert(second, dtype)
+                return apply("min" if op == "and" else "max", *both)
+            case Apply("ge", (Position(index), Const(0))):
+                return indicators.is_positive(apply("add", self._signed(index), 1))
+            case Apply(op, (left, right)) if op in COMPARISONS:
+                return _indicator(op, left.dtype, self.lower(left), self.lower(right))
+            case Apply("cast", (operand,)):
+                condition = operand
+        return _indicator("ne", condition.dtype, self.lower(condition), Const(0, condition.dtype))
 
     def _signed(self, index: Index) -> Expr:
         """A float with the sign of `index`."""
@@ -167,13 +196,36 @@ def _arithmetic(op: str, dtype: DType, values: list[Expr]) -> Expr:
 def _compare(op: str, dtype: DType, left: Expr, right: Expr, chosen: Expr, other: Expr) -> Expr:
     if dtype is not I32:
         return _choose(op, left, right, chosen, other)
-    # There is no integer comparison. A difference may wrap or round, but never to zero.
+    test, difference = _against_zero(op, left, right)
+    return _choose(test, difference, Const(0, F32), chosen, other)
+
+
+def _against_zero(op: str, left: Expr, right: Expr) -> tuple[str, Expr]:
+    """There is no int32 comparison. A difference may wrap or round, but never to zero."""
     left, right = _convert(left, I32), _convert(right, I32)
     if op not in ("eq", "ne"):
         right = apply("max" if op in ("lt", "ge") else "min", left, right)
-    difference = _convert(apply("sub", left, right), F32)
-    test = "ne" if op in ("lt", "gt", "ne") else "eq"
-    return _choose(test, difference, Const(0, F32), chosen, other)
+    return "ne" if op in ("lt", "gt", "ne") else "eq", _convert(apply("sub", left, right), F32)
+
+
+def _indicator(op: str, dtype: DType, left: Expr, right: Expr) -> Expr | None:
+    """None where floats must be found equal, which the difference of two infinities cannot tell."""
+    if dtype is I32:
+        op, difference = _against_zero(op, left, right)
+    else:
+        larger, smaller = (right, left) if op in ("lt", "le") else (left, right)
+        working = _working_type(F32, left, right)
+        difference = apply("sub", _convert(larger, working), _convert(smaller, working))
+    if op in ("eq", "ne"):
+        differs = None if dtype.is_float else indicators.is_not_zero(difference)
+        return differs and (differs if op == "ne" else apply("sub", 1, differs))
+    or_equals = op in ("le", "ge")
+    if not dtype.is_float:
+        return indicators.is_positive(apply("add", difference, int(or_equals)))
+    is_finite = any(isinstance(x, Const) and math.isfinite(x.value) for x in (left, right))
+    if or_equals and not is_finite:
+        return None
+    return indicators.exceeds_zero(difference, or_equals=or_equals)
 
 
 def _choose(op: str, left: Expr, right: Expr, chosen: Expr, other: Expr) -> Expr:

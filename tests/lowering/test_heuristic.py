@@ -48,3 +48,8 @@ def test_a_roll_is_two_padded_loads(chip, length):
     assert not any(
         isinstance(one, Assign | Store) for one in statements(kernel.program.launches[0].body)
     )
+
+
+def test_single_elements_are_gathered_by_many_cores():
+    workload = own("y[i] = x[i, at[i]]", x=[4096, 1000], at=[4096, "int32"])
+    assert dims_of(workload)["blocks"] > 16

@@ -8,6 +8,7 @@ from autotile.integers import ceil_div, round_up
 from autotile.isa.transfers import LINE
 from autotile.lowering.dims import TileKnob
 from autotile.lowering.graph.nests import Nest
+from autotile.lowering.graph.nodes import Access
 from autotile.lowering.tiles.relayout import COLUMNS
 from autotile.lowering.tiles.schedule import axes_by_contiguity
 from autotile.lowering.tiles.stores import copies_bytes
@@ -54,7 +55,7 @@ class _Choice:
     ) -> None:
         self.knobs, self.given, self.floors = knobs, given, floors
         self.nest, target = knobs.lowering.main, knobs.lowering.target
-        worthwhile = min(target.vector_cores, ceil_div(self.nest.traffic, BYTES_FOR_A_CORE))
+        worthwhile = min(target.vector_cores, ceil_div(_effort(self.nest), BYTES_FOR_A_CORE))
         self.cores = given.get("blocks", worthwhile)
         self.dims = {knob.name: knob.extent for knob in knobs.tiles}
         self.dims |= {"buffers": buffers, "split_k": 1, **given}
@@ -207,6 +208,17 @@ def _line_fillers(nest: Nest) -> dict[Axis, int]:
             tiles[axis] = max(tiles.get(axis, 1), min(ceil_div(wanted, run), axis.extent))
             run *= axis.extent
     return tiles
+
+
+def _effort(nest: Nest) -> int:
+    """In bytes. An element without a neighbour is a copy of its own, and costs a whole line."""
+
+    def each(access: Access) -> int:
+        size = access.tensor.dtype.size
+        steps = [abs(access.address.factor(axis)) * size for axis in access.address.axes]
+        return min([LINE, *filter(None, steps)]) if steps else size
+
+    return sum(access.volume * each(access) for access in nest.accesses)
 
 
 def _reread(nest: Nest) -> set[Axis]:

@@ -93,16 +93,16 @@ def remove(
 
 
 def _meant(word: str, results: Sequence[Result], target: str | None) -> list[Result]:
-    if exact := [result for result in results if word in (result.id, result.study.name)]:
+    if exact := [result for result in results if word in (result.id, *result.study.counts)]:
         return exact
     if Path(word).suffix and Path(word).is_file():
         keys = {(Key.of(w).workload_digest, w.target.name) for w in load(word, target)}
         if found := [r for r in results if (r.study.key.workload_digest, r.study.target) in keys]:
             return found
         raise InputError(f"nothing is stored for the workloads of {word}")
-    if found := [result for result in results if fnmatch.fnmatchcase(result.study.name, word)]:
+    if found := [result for result in results if fnmatch.filter(result.study.counts, word)]:
         return found
-    names = sorted({result.study.name for result in results})
+    names = sorted({name for result in results for name in result.study.counts})
     hint = suggest(word, names)
     hint = hint if hint.startswith("did") else "`autotile list` shows what is stored"
     raise InputError(f"{word!r} is no stored result's id or name, and no file; {hint}")

@@ -64,6 +64,7 @@ def results(found: Sequence[Result]) -> str:
 def result(found: Result, trials: Sequence[Trial], most: int) -> str:
     study, key, document = found.study, found.study.key, found.study.document
     facts = {
+        "also": ", ".join(name for name in study.counts if name != study.name),
         "op": f"{study.op} {_pairs(document.get('attrs', {}))}",
         "inputs": "; ".join(f"{name} {_tensor(x)}" for name, x in document["inputs"].items()),
         "ranges": _pairs(document.get("ranges", {})),

@@ -1,16 +1,17 @@
 """From a store to the text of an export."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from autotile.consumers import CONSUMERS, consumer_named
 from autotile.errors import InputError, suggest
 from autotile.exports.akg import as_akg
-from autotile.exports.entries import select_winners
+from autotile.exports.entries import Entry, select_winners
 from autotile.exports.formats import FORMATS
 from autotile.exports.handover import Export, hand_over
 from autotile.spaces import for_consumer
-from autotile.store import Database
+from autotile.store import Database, Key
 from autotile.workloads import Workload
 
 
@@ -40,7 +41,7 @@ def export_dims(
     if backend == "akg":
         export = as_akg(selection.entries, merge)
     elif name in CONSUMERS:
-        export = hand_over(selection.entries, name, db, renames or {})
+        export = hand_over(_by_name(selection.entries, workloads), name, db, renames or {})
     else:
         export = Export(FORMATS[name](selection.entries))
     export.notes[:0] = skipped
@@ -60,3 +61,12 @@ def export_dims(
     if selection.untuned and not selection.entries:
         export.text = None
     return export
+
+
+def _by_name(entries: Sequence[Entry], workloads: Sequence[Workload] | None) -> Sequence[Entry]:
+    """Equal workloads share a winner, but a user's source asks for each under its own name."""
+    if workloads is None:
+        return entries
+    by_key = {Key.of(entry.workload): entry for entry in entries}
+    named = {(Key.of(workload), workload.name): workload for workload in workloads}
+    return [replace(by_key[key], workload=w) for (key, _), w in named.items() if key in by_key]

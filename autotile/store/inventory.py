@@ -18,7 +18,7 @@ _COUNTS = (
 )
 _STUDIES = (
     sa.select(
-        *(studies.c[name] for name in (*KEY_COLUMNS, "name", "op", "target", "workload")),
+        *(studies.c[name] for name in (*KEY_COLUMNS, "name", "op", "target", "workload", "counts")),
         sa.func.coalesce(_COUNTS.c.trials, 0).label("trials"),
         *(trials.c.dims, winners.c.time_us, winners.c.baseline_time_us, trials.c.verified),
     )
@@ -38,6 +38,8 @@ class Study:
     op: str
     target: str
     document: dict[str, Any]
+    counts: dict[str, int]
+    """How often a model runs it, under each of its names."""
     trials: int
     dims: dict[str, Any] | None
     time_us: float | None
@@ -51,7 +53,7 @@ def all_studies(store: Store) -> list[Study]:
     return [
         Study(
             Key(*row[: len(KEY_COLUMNS)]),
-            *(row.name, row.op, row.target, row.workload, row.trials),
+            *(row.name, row.op, row.target, row.workload, row.counts, row.trials),
             dims=row.dims and json.loads(row.dims),
             time_us=row.time_us,
             baseline_time_us=row.baseline_time_us,

@@ -42,6 +42,13 @@ def test_results_are_found_by_id_name_pattern_and_file(stored):
     assert "did you mean 'act'" in run("list", "acts", status=2).stderr
 
 
+def test_a_result_answers_to_each_of_its_names():
+    relu = "op: relu\ninputs: {x: {shape: [64], dtype: half}}"
+    Path("op.yaml").write_text(f"name: query\n{relu}\n---\nname: key\n{relu}")
+    run("tune", "op.yaml", "--trials", "1")
+    assert listed("query") == listed("key") == listed() != []
+
+
 def test_the_list_has_one_line_for_each_result(stored):
     lines = run("list").stdout.splitlines()[1:]
     for line, result in zip(lines, listed(), strict=True):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from handovers import run_cpp, run_python, store, text
@@ -153,6 +154,12 @@ def test_namesakes_are_told_apart_by_what_differs():
         "relu_1024_ascend910b3_configs",
         "relu_1024_ascend910_configs",
     ]
+
+
+def test_equal_workloads_keep_their_own_names():
+    store(RELU, {"i": 2048})
+    workloads = [replace(RELU, name=name) for name in ("query", "key", "query")]
+    assert list(run_python(text("triton", workloads=workloads))) == ["query_configs", "key_configs"]
 
 
 def test_the_commands(tmp_path):

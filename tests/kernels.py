@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 import autotile
+from autotile.bounds import lower_bounds
 from autotile.isa.program import Call, For, If
 from autotile.verification import verify
 
@@ -65,3 +68,7 @@ def mutated(kernel, change):
 
     launches = (replace(one, body=tuple(rewritten(one.body))) for one in kernel.program.launches)
     return replace(kernel, program=replace(kernel.program, launches=tuple(launches)))
+
+
+def bounds_of(workload, sample):
+    return lower_bounds(workload, {knob: np.array([d[knob] for d in sample]) for knob in sample[0]})

@@ -1,7 +1,7 @@
 """What every operator promises, on both generations."""
 
 import pytest
-from kernels import CHIPS, library
+from kernels import CHIPS, bounds_of, library
 
 import autotile
 from autotile.operators import OPERATORS
@@ -54,3 +54,9 @@ def test_legal_dims_fit_their_buffers_and_give_the_reference_result(workload):
         assert kernel.dims == dims
         assert all(used <= workload.target.memories[name] for name, used in kernel.memory.items())
         assert verify(kernel) == "full"
+
+
+def test_no_dims_beat_their_lower_bound(workload):
+    sample = autotile.space(workload).sample(8)
+    times = [autotile.compile(workload, dims=dims).time_us for dims in sample]
+    assert (bounds_of(workload, sample) <= times).all()

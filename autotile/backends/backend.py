@@ -21,7 +21,6 @@ class Backend(abc.ABC):
     """Under which its trials are stored."""
     space: Table
     """Its heuristic is tried first, and is the baseline."""
-    tile_knobs: Sequence[str]
     is_ours = True
     """A wrong kernel of ours is an error. Another compiler's is only a rejection."""
 

@@ -13,7 +13,7 @@ from autotile.backends.surrogate import Floats, most_promising
 from autotile.errors import DimsError
 from autotile.isa.cores import cores_of
 from autotile.isa.program import UB, Launch
-from autotile.kernels import Kernel, build
+from autotile.kernels import Kernel, build, tile_knobs
 from autotile.store import Trial, Verified
 
 NEAREST, SCOUTED, SCOUTING_ROUND = 3000, 96, 12
@@ -30,7 +30,7 @@ class Device(GuidedBackend):
         self, native: Native, modelled: Iterable[Trial], command: Sequence[str], limit_s: float
     ) -> None:
         self.workload, self.key = native.workload, native.key.measured
-        self.space, self.tile_knobs = native.space, native.tile_knobs
+        self.space = native.space
         self._native, self._command, self._limit_s = native, command, limit_s
         self._modelled = [trial for trial in modelled if trial.dims in self.space]
 
@@ -64,7 +64,7 @@ class Device(GuidedBackend):
         space = self.space
         known = {space.index(trial.dims): _time_of(trial) for trial in self._modelled}
         octaves = np.log2(space.points)
-        volumes = octaves[:, [space.knobs.index(knob) for knob in self.tile_knobs]].sum(axis=1)
+        volumes = octaves[:, [*map(space.knobs.index, tile_knobs(self.workload))]].sum(axis=1)
         places = np.column_stack([octaves, volumes])
         distances = np.abs(places - places[min(known, key=known.__getitem__)]).sum(axis=1)
         rows = np.union1d(np.argsort(distances, kind="stable")[:NEAREST], list(known))

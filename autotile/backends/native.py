@@ -1,9 +1,15 @@
 """Our own compiler, timed by the model."""
 
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
 from autotile.backends.backend import Backend, Dims
 from autotile.backends.garbage import collector_paused
+from autotile.bounds import lower_bounds
 from autotile.errors import AutotileError
-from autotile.kernels import build, tile_knobs
+from autotile.kernels import build
 from autotile.spaces import Space
 from autotile.store import Key, Trial, Verified
 from autotile.verification import verify
@@ -14,8 +20,14 @@ class Native(Backend):
     space: Space
 
     def __init__(self, workload: Workload) -> None:
-        self.workload, self.key = workload, Key.of(workload)
-        self.space, self.tile_knobs = Space(workload), tile_knobs(workload)
+        self.workload, self.key, self.space = workload, Key.of(workload), Space(workload)
+
+    @cached_property
+    def bounds(self) -> NDArray[np.float64]:
+        """For each row of the space, a time that it cannot beat."""
+        return lower_bounds(
+            self.workload, dict(zip(self.space.knobs, self.space.points.T, strict=True))
+        )
 
     @collector_paused()
     def score(self, dims: Dims) -> Trial:

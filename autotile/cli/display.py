@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -54,7 +55,7 @@ def tuning_summary(workload: Workload, result: TuneResult) -> str:
     dims = _dims(result.dims) or "AKG's own choice"
     candidates = "candidates for AKG" if result.backend == "akg" else "legal tilings"
     candidates += f" for {workload.consumer}" if workload.consumer else ""
-    proof = "; none is faster" if result.gap == 0 else ""
+    proof = _proof(result.gap)
     return (
         f"{workload.name} on {workload.target.name}\n"
         f"  dims    {dims}\n"
@@ -63,6 +64,12 @@ def tuning_summary(workload: Workload, result: TuneResult) -> str:
         f"  trials  {result.trials:,} run now, of {result.space_size:,} {candidates}{proof}\n"
         f"  result  {VERIFIED[result.verified]}"
     )
+
+
+def _proof(gap: float | None) -> str:
+    if gap is None:
+        return ""
+    return f"; within {math.ceil(gap * 1000) / 10}% of the best" if gap else "; none is faster"
 
 
 def kernel_summary(workload: Workload, kernel: Kernel) -> str:

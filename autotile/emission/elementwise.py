@@ -46,7 +46,8 @@ def elementwise(
     lanes: int = ALL_LANES,
 ) -> Step:
     """`lanes` narrows the mask of every repeat."""
-    tiles, name = [dst, *sources], instruction_for(op, dst.dtype, sources, scalar)
+    tiles = [dst, *sources]
+    name = instruction_for(op, dst.dtype, tiles[-1].dtype, has_scalar=scalar is not None)
     if op in ("and", "or", "copy"):  # x | x keeps every bit of every type
         sizes = (*sizes[:-1], folded(sizes[-1] * dst.dtype.size // 2))
         tiles = [tile.as_type(U16) for tile in (dst, sources[0], sources[-1])]
@@ -82,12 +83,12 @@ def select(
     return step(Pipe.V, _covered(tiles, sizes, False, limits, ALL_LANES, make), dst, *sources)
 
 
-def instruction_for(op: str, dtype: DType, sources: Sequence[Tile], scalar: Operand | None) -> str:
+def instruction_for(op: str, dtype: DType, source: DType, *, has_scalar: bool = False) -> str:
     if op.startswith("cast"):
         rounding = "o" if op == "cast_odd" else "r" if dtype is BF16 else "z" * (not dtype.is_float)
-        return f"vconv_{_TYPE_CODES[sources[0].dtype]}2{_TYPE_CODES[dtype]}{rounding}"
+        return f"vconv_{_TYPE_CODES[source]}2{_TYPE_CODES[dtype]}{rounding}"
     special = {"copy": "vor", "fill": "vector_dup", "log": "vln"}
-    return special.get(op) or f"v{op}{'s' * (scalar is not None)}"
+    return special.get(op) or f"v{op}{'s' * has_scalar}"
 
 
 def literal(value: float | Int, dtype: DType) -> Operand:

@@ -1,14 +1,13 @@
 """Give the planned buffers their addresses."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from autotile.errors import CapacityError
-from autotile.integers import Bindings, evaluate, round_up
-from autotile.isa.banks import STRIPE
-from autotile.isa.program import UB, Buffer
-from autotile.lowering.tiles.memory import Slot, can_stagger, size_of
+from autotile.integers import Bindings, evaluate
+from autotile.isa.program import Buffer
+from autotile.lowering.tiles.memory import Slot, rooms_of, size_of
 from autotile.lowering.tiles.ops import Local
 from autotile.targets import Target
 
@@ -35,16 +34,12 @@ def place(slots: tuple[Slot, ...], sizes: Bindings, target: Target) -> Placement
     places: dict[Local, Place] = {}
     streamed: dict[int, int] = defaultdict(int)
     taken: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    ends, is_roomy = Counter[str](), can_stagger(slots, sizes, target)
-    for n, slot in enumerate(slots):
-        memory, address = slot.memory, ends[slot.memory]
-        before, copies = evaluate(slot.before, sizes), evaluate(slot.copies, sizes)
+    for n, (slot, (address, pitch)) in enumerate(rooms_of(slots, sizes, target).items()):
+        memory, before, copies = (
+            slot.memory,
+            *(evaluate(x, sizes) for x in (slot.before, slot.copies)),
+        )
         own = [before + evaluate(size_of(local), sizes) for local in slot.members]
-        pitch = max(own)
-        if is_roomy and memory == UB and pitch:
-            address += (slot.phase * STRIPE // 2 - address - before) % STRIPE
-            pitch = round_up(pitch, STRIPE) if copies > 1 else pitch
-        ends[memory] = address + copies * pitch
         for local, size in zip(slot.members, own, strict=True):
             name, width = f"{local.name}_{memory.lower()}", local.dtype.size
             buffer = Buffer(name, memory, local.dtype, (copies - 1) * pitch + size, address)

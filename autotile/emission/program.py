@@ -38,20 +38,24 @@ def emit(
     """Whatever else the tilings write is a workspace. With a `size`, the program takes it as an
     argument."""
     plans = [(tiling, plan) for tiling in tilings for plan in tiling.plan.launches]
-    written = [write.access.tensor for _, plan in plans for write in plan.nest.writes]
-    tensors = {
-        tensor: Buffer(tensor.name, GM, storage(tensor.dtype), tensor.size * tensor.dtype.size)
-        for tensor in (*inputs, *results, *written)
-    }
+    tensors = buffers_of([*inputs, *results], [plan for _, plan in plans])
     placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
     launches: list[Launch] = []
     for (tiling, plan), placement in zip(plans, placements, strict=True):
         kind = RunTimeSelector if size else Selector
         selector = kind(target, tiling, placement, tensors, comments, tiling.blocks)
         launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass, size))
-    workspaces = dict.fromkeys(tensor for tensor in written if tensor not in results)
+    workspaces = [tensor for tensor in tensors if tensor not in (*inputs, *results)]
     read, kept, passed = (tuple(map(tensors.__getitem__, g)) for g in (inputs, results, workspaces))
     return Program(read, kept, passed, tuple(launches))
+
+
+def buffers_of(arguments: Sequence[Tensor], plans: Sequence[LaunchPlan]) -> dict[Tensor, Buffer]:
+    written = [write.access.tensor for plan in plans for write in plan.nest.writes]
+    return {
+        tensor: Buffer(tensor.name, GM, storage(tensor.dtype), tensor.size * tensor.dtype.size)
+        for tensor in (*arguments, *written)
+    }
 
 
 def _launch(
@@ -66,7 +70,7 @@ def _launch(
         body = body if last_pass == "synchronise" else drop_repeated_masks(body)
 
     busy = selector.busy
-    is_main = plan is max(tiling.plan.launches, key=lambda plan: plan.nest.traffic)
+    is_main = plan is tiling.plan.main
     blocks = tiling.blocks if is_main else most(busy)
     body = body if busy == blocks else (If(less(BLOCK_IDX, busy), body),)
     resets = (Call(reset, ()) for reset in _RESETS if target.has(reset))

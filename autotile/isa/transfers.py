@@ -51,8 +51,8 @@ def _mean_requests() -> Array:
             fitting = 1 << (end - first).bit_length() - 1
             aligned = (first | per_line) & -(first | per_line)
             pieces[first, end] = 1 + pieces[first + min(fitting, aligned), end]
-    start = np.arange(LINE, dtype=np.int16)[:, None]
-    stop = start + np.arange(2 * LINE, dtype=np.int16)
+    start: Array = np.arange(LINE, dtype=np.int16)[:, None]
+    stop: Array = start + np.arange(2 * LINE, dtype=np.int16)
     ragged_ends = (start % BLOCK > 0).astype(np.int8) + (stop % BLOCK > 0)
     whole = -(-start // BLOCK), stop // BLOCK
     counts = np.where(whole[0] > whole[1], 1, pieces[whole] + ragged_ends) * (stop > start)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from autotile.lowering.columns import Columns
 from autotile.lowering.cube import heuristic as cube_heuristic
 from autotile.lowering.cube.knobs import CubeKnobs
 from autotile.lowering.cube.partition import CubePart, Part, partition
@@ -11,6 +12,7 @@ from autotile.lowering.graph.axes import Graph, name_axes, share_axes, split_axe
 from autotile.lowering.graph.conditions import simplify
 from autotile.lowering.graph.inline import inline_stages
 from autotile.lowering.graph.nodes import Writes, print_writes
+from autotile.lowering.plan import Family
 from autotile.lowering.tiles.ops import print_ops
 from autotile.lowering.tiling import Tiling
 from autotile.lowering.vector import heuristic
@@ -64,6 +66,21 @@ class Design:
             Stage(main, self.knobs.tiling(dims)) if part is main else self._fixed(part)
             for part in self._parts(dims["split_k"])
         ]
+
+    def others_fit(self, parts: int) -> bool:
+        """Whether the stages that no knob tiles fit, when the main one is split so many ways."""
+        if isinstance(self.knobs, Knobs):
+            return True
+        others = (part for part in self._parts(parts) if part is not self.knobs.part_for(parts))
+        tilings = (self._fixed(part).tiling for part in others)
+        return all(one.plan.fullness(one.sizes, self.target) <= 1 for one in tilings)
+
+    def families(self, dims: Columns) -> Iterator[tuple[Any, list[Family]]]:
+        """The rows of dims that have the same plans, and a family for each of their stages."""
+        for rows, family in self.knobs.families(dims):
+            stages = self.stages({name: int(column[rows[0]]) for name, column in dims.items()})
+            tilings = (tiling for _, tiling in stages)
+            yield rows, [family if t.plan is family.plan else t.as_family() for t in tilings]
 
     def after_each_pass(self, dims: Mapping[str, int]) -> Iterator[tuple[str, str]]:
         stages = self.stages(dims)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from autotile.integers import Bindings, Var, evaluate, maximum, minimum
 from autotile.lowering.graph.nests import Nest, Split
@@ -56,6 +56,11 @@ class Plan:
         return replace(self, launches=(*self.launches, launch))
 
     @property
+    def main(self) -> LaunchPlan:
+        """The launch that has the `blocks` knob's blocks; the others have only busy ones."""
+        return max(self.launches, key=lambda launch: launch.nest.traffic)
+
+    @property
     def covers(self) -> list[Cover]:
         return [cover for launch in self.launches for cover in launch.schedule.covers]
 
@@ -88,3 +93,21 @@ class Plan:
         """The share that is taken of the fullest memory. Above 1, the dims do not fit."""
         used = {slot.memory for launch in self.launches for slot in launch.slots}
         return reduce(maximum, (self.footprint(m, sizes) / target.memories[m] for m in used))
+
+
+class Family(NamedTuple):
+    """Tilings that share a plan. Each number is an array, with an element for each tiling."""
+
+    plan: Plan
+    tiles: Mapping[Axis, Any]
+    knobs: Bindings
+    blocks: Any
+
+    @property
+    def sizes(self) -> dict[Var, Any]:
+        return self.plan.sizes(self.tiles, self.knobs)
+
+    def only(self, rows: Any) -> Family:
+        tiles = {axis: tile[rows] for axis, tile in self.tiles.items()}
+        knobs = {var: knob[rows] for var, knob in self.knobs.items()}
+        return Family(self.plan, tiles, knobs, self.blocks[rows])

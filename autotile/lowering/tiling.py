@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
+import numpy as np
+
 from autotile.integers import Bindings, ceil_div
-from autotile.lowering.plan import Plan
+from autotile.lowering.plan import Family, Plan
 from autotile.lowering.tiles.ops import Dim
 from autotile.tensors.index import Axis
 
@@ -40,16 +42,19 @@ class Tiling:
 
     @staticmethod
     def of(plan: Plan, tiles: Mapping[Axis, int], blocks: int, knobs: Bindings) -> Tiling:
-        cuts = {axis: _cut(plan, plan.dims[axis], tile) for axis, tile in plan.tiles(tiles).items()}
+        cuts = {axis: cut(plan, plan.dims[axis], tile) for axis, tile in plan.tiles(tiles).items()}
         return Tiling(plan, tiles, blocks, plan.sizes(tiles, knobs), cuts)
+
+    def as_family(self) -> Family:
+        tiles = {axis: np.array([tile]) for axis, tile in self.tiles.items()}
+        knobs = {var: np.array([size]) for var, size in self.sizes.items()}
+        return Family(self.plan, tiles, knobs, np.array([self.blocks]))
 
     def pieces(self, axis: Axis) -> tuple[Piece, ...]:
         split = self.plan.split
         if not split or axis is not split.part:
             return self.cuts[axis]
-        # Parts take the split axis's tiles in turn. Those that get as many of each are alike.
-        ends = accumulate(piece.count for piece in self.cuts[split.axis])
-        return _between({0, axis.extent, *(end % axis.extent for end in ends)}, 1)
+        return cut_parts(axis.extent, self.cuts[split.axis])
 
     def sample(self, most: int) -> Tiling:
         """Fewer tiles: at most `most` from the front of each piece, and its last. They run on a few
@@ -68,11 +73,17 @@ class Tiling:
         return replace(self, cuts=cuts, blocks=min(self.blocks, 2), sampled=most)
 
 
+def cut_parts(parts: int, pieces: Iterable[Piece]) -> tuple[Piece, ...]:
+    """Parts take the split axis's tiles in turn. Those that get as many of each piece are alike."""
+    ends = accumulate(piece.count for piece in pieces)
+    return _between({0, parts, *(end % parts for end in ends)}, 1)
+
+
 def cut_evenly(extent: int, tile: int) -> tuple[Piece, ...]:
     return _between({0, extent // tile * tile, extent}, tile)
 
 
-def _cut(plan: Plan, dim: Dim, tile: int) -> tuple[Piece, ...]:
+def cut(plan: Plan, dim: Dim, tile: int) -> tuple[Piece, ...]:
     extent = dim.most
     full = extent // tile * tile
     ends = {0, full, extent}

@@ -59,6 +59,9 @@ class Space(Table):
         allowed = allowed and not (book and book.broken_by(heuristic))
         if allowed and knobs.facts(dict(zip(heuristic, wanted.T, strict=True)))["fullness"] <= 1:
             points = np.concatenate([wanted, points[(points != wanted).any(axis=1)]])
+        if "split_k" in knobs.names:
+            parts = points[:, knobs.names.index("split_k")]
+            points = points[np.isin(parts, [*filter(design.others_fit, np.unique(parts).tolist())])]
         if not len(points):
             build(workload, {name: min(values) for name, values in candidates.items()})
             raise InputError(f"{workload.origin}: space: no combination of these values is legal")

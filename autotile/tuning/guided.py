@@ -20,7 +20,7 @@ class Guided(LegalSampler):
         budget: int,
         stored: Container[int],
     ) -> None:
-        super().__init__(backend.space, backend.tile_knobs, 0, seeds)
+        super().__init__(backend.space, 0, seeds)
         self._backend, self._left, self._stored = backend, budget, stored
         self._rounds, self._round = backend.rounds(self._times), self._start
 

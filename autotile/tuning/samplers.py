@@ -13,7 +13,6 @@ from optuna.samplers import BaseSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from autotile.spaces import Table
-from autotile.tuning.local_search import local_search
 
 
 class LegalSampler(BaseSampler):
@@ -29,7 +28,6 @@ class LegalSampler(BaseSampler):
     def __init__(
         self,
         space: Table,
-        tile_knobs: Sequence[str],
         seed: int,
         seeds: Sequence[Mapping[str, int]] = (),
     ) -> None:
@@ -38,7 +36,6 @@ class LegalSampler(BaseSampler):
         self._start = [space.index(dims) for dims in (space.heuristic, *seeds)]
         self._values = dict(zip(space.knobs, map(np.unique, space.points.T), strict=True))
         self._columns = {knob: column for column, knob in enumerate(space.knobs)}
-        self._tiles = [self._columns[knob] for knob in tile_knobs]
         self._rng = np.random.default_rng(seed)
         self._times = np.full(len(space), math.nan)  # NaN until tried; infinite if rejected
         self._rows: Iterator[int] | None = None
@@ -98,11 +95,6 @@ class Random(LegalSampler):
         return map(int, self._rng.permutation(len(self._points)))
 
 
-class Auto(LegalSampler):
-    def propose(self, study: Study) -> Iterator[int]:
-        return local_search(self._points, self._tiles, self._times, self._rng)
-
-
 class Tpe(LegalSampler):
     """Optuna's TPE, each of its wishes moved to the nearest legal row that is still untried."""
 
@@ -125,4 +117,5 @@ class Tpe(LegalSampler):
             yield int(distance.argmin())
 
 
-SAMPLERS: dict[str, type[LegalSampler]] = {"auto": Auto, "tpe": Tpe, "random": Random, "grid": Grid}
+SAMPLERS: dict[str, type[LegalSampler]] = {"tpe": Tpe, "random": Random, "grid": Grid}
+"""Beside "auto", which needs more than the space."""

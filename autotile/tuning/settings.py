@@ -41,8 +41,8 @@ class Settings:
                 raise InputError(
                     f"{name} must be a whole number of at least {least}, not {value!r}"
                 )
-        if self.sampler not in SAMPLERS:
-            raise InputError(f"unknown sampler {self.sampler!r}; {suggest(self.sampler, SAMPLERS)}")
+        if self.sampler not in (names := ["auto", *SAMPLERS]):
+            raise InputError(f"unknown sampler {self.sampler!r}; {suggest(self.sampler, names)}")
         if self.backend not in BACKENDS:
             raise InputError(f"unknown backend {self.backend!r}; {suggest(self.backend, BACKENDS)}")
         if not isinstance(self.limit_s, Real) or not 0 < float(self.limit_s) <= LONGEST_LIMIT_S:

@@ -2,14 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from autotile.backends import Backend, GuidedBackend
+import numpy as np
+
+from autotile.backends import Backend, GuidedBackend, Native
 from autotile.errors import VerificationError
 from autotile.spaces import Table
 from autotile.store import Store, Trial, Verified
+from autotile.tuning.best_first import BestFirst, gap_of
 from autotile.tuning.guided import Guided
 from autotile.tuning.samplers import SAMPLERS, LegalSampler
 from autotile.tuning.search import search
@@ -69,7 +72,7 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         time_us=best.time_us,
         baseline_time_us=baseline.time_us,
         trials=ran,
-        gap=0.0 if len(tried) == len(space) else None,
+        gap=_gap(backend, best.time_us, tried),
         verified=best.verified,
         memory=backend.memory(dims),
         space_size=len(space),
@@ -89,7 +92,18 @@ def _sampler(
         return Guided(backend, seeds, budget, stored)
     space = backend.space
     name = "grid" if budget == len(space) else settings.sampler
-    return SAMPLERS[name](space, backend.tile_knobs, settings.seed, seeds)
+    if name != "auto":
+        return SAMPLERS[name](space, settings.seed, seeds)
+    assert isinstance(backend, Native)
+    return BestFirst(space, seeds, backend.bounds)
+
+
+def _gap(backend: Backend, time_us: float, tried: Collection[int]) -> float | None:
+    if len(tried) == len(backend.space):
+        return 0.0
+    if not isinstance(backend, Native):
+        return None
+    return gap_of(time_us, np.delete(backend.bounds, list(tried)))
 
 
 def _by_row(trials: Iterable[Trial], space: Table) -> Mapping[int, Trial]:

@@ -95,11 +95,12 @@ def test_a_measured_winner_rules_everywhere_and_says_so(
     (entry,) = json.loads(export.read_text())
     assert (entry["dims"], entry["timing"]) == (result.dims, "measured")
 
+    (chip := tmp_path / "chip.json").write_text(json.dumps(OTHER_CHIP))
     for n, source in enumerate([export, os.environ["AUTOTILE_DB"]]):
         run("import", "dims", source, "--db", copy := tmp_path / f"{n}.db")
         assert autotile.compile(relu, copy).measured_time_us == result.time_us
-        run("import", "dims", source, "--db", copy, "--target", "ascend910b1")
-        moved = autotile.Workload.from_dict(RELU, target="ascend910b1")
+        run("import", "dims", source, "--db", copy, "--target", chip)
+        moved = autotile.Workload.from_dict(RELU, target=chip)
         assert autotile.compile(moved, copy).measured_time_us is None
 
     monkeypatch.setattr(records, "COST_MODEL_VERSION", "next")

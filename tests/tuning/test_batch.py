@@ -94,7 +94,7 @@ def test_a_worker_sends_its_trials_ahead_of_its_result(workload):
         [workload], Snapshot(Key.of(workload), [], [], None), SETTINGS, sent.append
     )
     ahead = [trial.dims for each in sent if isinstance(each, Scored) for trial in each.trials]
-    assert ahead[:6] == [trial.dims for trial in finished.study.trials]
+    assert ahead[: len(finished.study.trials)] == [trial.dims for trial in finished.study.trials]
 
 
 def test_a_worker_of_another_release_refuses(workload):

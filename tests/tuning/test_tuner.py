@@ -4,9 +4,14 @@ import autotile
 from autotile.backends import native
 from autotile.errors import DimsError, InputError, VerificationError
 from autotile.store import Key, open_for_reading
-from autotile.tuning import studies
+from autotile.tuning import best_first, studies
 
 SAMPLERS = ["auto", "tpe", "random", "grid"]
+
+
+@pytest.fixture(autouse=True)
+def no_early_stop(monkeypatch):
+    monkeypatch.setattr(best_first, "GAP", -1)
 
 
 def stored_trials(workload, db=None):
@@ -31,7 +36,7 @@ def test_a_run_starts_at_the_heuristic_and_tries_legal_dims_once(workload, sampl
     assert trials[0].dims == space.heuristic
     assert result.baseline_time_us == trials[0].time_us
     best = min(trials, key=lambda trial: trial.time_us)
-    assert (result.dims, result.time_us, result.gap) == (best.dims, best.time_us, None)
+    assert (result.dims, result.time_us) == (best.dims, best.time_us)
     assert capfd.readouterr() == ("", "")
 
 

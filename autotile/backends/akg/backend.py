@@ -59,7 +59,6 @@ class Akg(GuidedBackend):
             schedules = enumerate([{}, *self._reschedules])
             tilings = (candidate for pair in schedules for candidate in self._schedule(*pair))
             self.space = AkgSpace([*tilings, Candidate(shipped, shipped)])
-        self.tile_knobs = self.space.tile_knobs
 
     def rounds(self, times: Floats) -> Iterator[list[int]]:
         space = self.space

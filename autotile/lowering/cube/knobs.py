@@ -4,7 +4,7 @@ holds is tiled by the heuristics."""
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -19,7 +19,7 @@ from autotile.lowering.cube.partition import CubePart
 from autotile.lowering.cube.schedule import FREE, plan_cube
 from autotile.lowering.cube.tiles import KNOBS
 from autotile.lowering.dims import TileKnob, checked_dims
-from autotile.lowering.plan import Plan
+from autotile.lowering.plan import Family, Plan
 from autotile.lowering.tiling import Tiling
 from autotile.targets import Target
 from autotile.tensors.index import Axis
@@ -79,19 +79,25 @@ class CubeKnobs:
         return settled
 
     def tiling(self, dims: Mapping[str, int]) -> Tiling:
-        tiles, tiled = self._tiles(dims), self._tiled(dims)
-        knobs = {var: dims.get(name, 1) for name, var in KNOBS.items()}
-        resident = self._invariant(tiled)
-        rounds = ceil_div(self.count_tiles(dims), dims["blocks"])
-        for letter in FREE[::-1]:
-            # Staying pays if a block would otherwise load all of the operand at least twice.
-            axis = self.contraction.axes[letter]
-            loads = ceil_div(axis.extent, tiles[axis]) * dims["split_k"]
-            if self._can_stay(letter) and rounds >= 2 * loads:
-                plan = self.plan(dims["split_k"], tiled, resident | {letter})
-                if plan.fullness(plan.sizes(tiles, knobs), self.target) <= 1:
-                    resident |= {letter}
-        return Tiling.of(self.plan(dims["split_k"], tiled, resident), tiles, dims["blocks"], knobs)
+        knobs, plan = {var: dims.get(name, 1) for name, var in KNOBS.items()}, self._plan_for(dims)
+        return Tiling.of(plan, self._tiles(dims), dims["blocks"], knobs)
+
+    def families(self, dims: Columns) -> Iterator[tuple[Any, Family]]:
+        """The rows of each. The swizzle is left out, since no plan depends on it."""
+        rows = len(dims["m1"])
+        tiles = {axis: np.broadcast_to(tile, rows) for axis, tile in self._tiles(dims).items()}
+        knobs = {var: dims[x] for x, var in KNOBS.items() if x in dims and x != "swizzle"}
+        for members, first in self._cut_alike(dims, np.ones(rows, bool)):
+            some = {name: column[members] for name, column in dims.items()}
+            stays = self._staying(some, first["split_k"], self._tiled(first)).values()
+            for alike in groups_of([np.broadcast_to(x, len(members)) for x in stays], members >= 0):
+                plan = self._plan_for(
+                    {name: int(column[alike[0]]) for name, column in some.items()}
+                )
+                yield (
+                    members[alike],
+                    Family(plan, tiles, knobs, dims["blocks"]).only(members[alike]),
+                )
 
     def count_tiles(self, dims: Mapping[str, Any]) -> Any:
         contraction, tiles = self.contraction, self._tiles(dims)
@@ -106,9 +112,7 @@ class CubeKnobs:
         settled = self.settled(dims)
         is_settled = np.all([settled[name] == column for name, column in dims.items()], axis=0)
         fullness = np.full(rows, np.inf)
-        cut = [tiles[axis] < axis.extent for axis in contraction.axes.values()]
-        for members in groups_of([dims["split_k"], *cut], is_settled):
-            first = {name: int(column[members[0]]) for name, column in dims.items()}
+        for members, first in self._cut_alike(dims, is_settled):
             tiled = self._tiled(first)
             plan = self.plan(first["split_k"], tiled, self._invariant(tiled))
             knobs = {var: dims[name][members] for name, var in KNOBS.items() if name in dims}
@@ -125,6 +129,39 @@ class CubeKnobs:
     def constants(self) -> dict[str, int]:
         sides = self.contraction.sides.items()
         return {x: side.extent for x, side in sides} | {f"{x}_unit": side.unit for x, side in sides}
+
+    def _cut_alike(self, dims: Columns, among: Any) -> Iterator[tuple[Any, dict[str, int]]]:
+        """The rows that split as many ways and cut the same sides, and the first of them."""
+        tiles = self._tiles(dims)
+        cut = [tiles[axis] < axis.extent for axis in self.contraction.axes.values()]
+        for members in groups_of([dims["split_k"], *cut], among):
+            yield members, {name: int(column[members[0]]) for name, column in dims.items()}
+
+    def _plan_for(self, dims: Mapping[str, int]) -> Plan:
+        parts, tiled = dims["split_k"], self._tiled(dims)
+        staying = self._staying(dims, parts, tiled)
+        return self.plan(parts, tiled, frozenset(x for x in FREE if staying[x]))
+
+    def _staying(
+        self, dims: Mapping[str, Any], parts: int, tiled: frozenset[Letter]
+    ) -> dict[Letter, Any]:
+        """Whether each operand stays in L1. That pays if a block would otherwise load all of it at
+        least twice. The dims may be arrays."""
+        tiles, invariant = self._tiles(dims), self._invariant(tiled)
+        knobs = {var: dims.get(name, 1) for name, var in KNOBS.items()}
+        rounds = ceil_div(self.count_tiles(dims), dims["blocks"])
+
+        def stays(letter: Letter, beside: frozenset[Letter]) -> Any:
+            axis = self.contraction.axes[letter]
+            pays = rounds >= 2 * ceil_div(axis.extent, tiles[axis]) * parts
+            if letter in invariant or not (self._can_stay(letter) and np.any(pays)):
+                return letter in invariant
+            plan = self.plan(parts, tiled, beside | {letter})
+            return pays & (plan.fullness(plan.sizes(tiles, knobs), self.target) <= 1)
+
+        n = stays("n", invariant)
+        m = np.any(n) and n & stays("m", invariant | {"n"})
+        return {"m": m | (not np.all(n) and np.logical_not(n) & stays("m", invariant)), "n": n}
 
     def _stores_short_rows(self, dims: Columns) -> Any:
         """Whether some row of results is cut to less than a block, where that takes one core."""

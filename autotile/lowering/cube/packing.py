@@ -60,7 +60,8 @@ def pack(
     base = Index.sum(zip(outer, Tensor(name, shape, value.dtype).strides, strict=False))
 
     def address(strips: Index, lanes_in: Index) -> Index:
-        return base + strips * stride + Index.of(row) * lanes + lanes_in
+        place: Index = base + strips * stride + Index.of(row) * lanes + lanes_in
+        return place
 
     units = sorted(value.axes.difference((*outer, row, column)), key=str)
     access = Access.of(packed, address(Index.of(strip), Index.of(lane)))

@@ -4,11 +4,11 @@ footprint, evaluated at one point to place buffers, and over arrays to find the 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from autotile.integers import Bindings, Int, evaluate, largest
 from autotile.isa.banks import STRIPE
@@ -115,11 +115,29 @@ def plan_memory(ops: Ops, typical: Bindings) -> tuple[Slot, ...]:
     return planned
 
 
-def can_stagger(slots: Iterable[Slot], sizes: Bindings, target: Target) -> Any:
-    """Whether UB has room to start every copy of every slot at its phase."""
-    in_ub = (slot for slot in slots if slot.memory == UB)
-    padded = sum(evaluate((slot.size + STRIPE) * slot.copies + STRIPE, sizes) for slot in in_ub)
-    return padded <= target.memories[UB]
+class Room(NamedTuple):
+    """In bytes."""
+
+    address: Any
+    pitch: Any
+    """From one copy to the next."""
+
+
+def rooms_of(slots: Sequence[Slot], sizes: Bindings, target: Target) -> dict[Slot, Room]:
+    """One after another. Where UB has bytes to spare, every copy starts at its slot's phase."""
+    measures = {s: [evaluate(x, sizes) for x in (s.before, s.size, s.copies)] for s in slots}
+    in_ub = (measure for slot, measure in measures.items() if slot.memory == UB)
+    padded = sum((size + STRIPE) * copies + STRIPE for _, size, copies in in_ub)
+    rooms, ends = {}, Counter[str]()
+    for slot, (before, size, copies) in measures.items():
+        pads, end = (
+            (padded <= target.memories[UB]) & (slot.memory == UB) & (size > 0),
+            ends[slot.memory],
+        )
+        address = end + pads * ((slot.phase * STRIPE // 2 - end - before) % STRIPE)
+        pitch = size + (pads & (copies > 1)) * (-size % STRIPE)
+        rooms[slot], ends[slot.memory] = Room(address, pitch), address + copies * pitch
+    return rooms
 
 
 def _alternate_phases(slots: tuple[Slot, ...], ops: Ops) -> None:

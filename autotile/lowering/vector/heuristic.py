@@ -25,6 +25,9 @@ BYTES_FOR_A_SPLIT = 256 * 1024
 ROUNDS = 4
 """Tiles for each core, so that copies overlap with work, before a tile may grow again."""
 
+MOST_FULLNESS = 0.95
+"""The rest of UB is for staggering the buffers over its banks."""
+
 LONG_BURST = 64
 """Elements that a contiguous axis keeps for as long as any other axis can give way."""
 
@@ -139,7 +142,7 @@ class _Choice:
 
         def overflows(size: int) -> bool:
             self.dims[knob.name] = size
-            return not self.fits()
+            return self.knobs.fullness(self.dims) > MOST_FULLNESS
 
         if sizes:
             size = sizes[max(bisect_left(sizes, True, key=overflows) - 1, 0)]

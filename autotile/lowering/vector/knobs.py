@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from autotile.lowering.columns import Columns, groups_of
 from autotile.lowering.dims import Role, TileKnob, checked_dims
 from autotile.lowering.graph.nests import Nest
 from autotile.lowering.graph.nodes import Access
+from autotile.lowering.plan import Family
 from autotile.lowering.tiles.builder import BUFFERS
 from autotile.lowering.tiles.schedule import axes_by_contiguity
 from autotile.lowering.tiling import Tiling
@@ -99,16 +100,25 @@ class Knobs:
         plan = self.lowering.plan_for(tiles, self.parts(dims))
         return Tiling.of(plan, tiles, dims["blocks"], {BUFFERS: dims["buffers"]})
 
+    def families(self, dims: Columns) -> Iterator[tuple[Any, Family]]:
+        """The rows of each, among those that split no more ways than they can."""
+        rows = len(dims["buffers"])
+        parts = np.broadcast_to(self.parts(dims), rows)
+        tiles = {axis: np.broadcast_to(tile, rows) for axis, tile in self.tile_sizes(dims).items()}
+        cut = (tile < axis.extent for axis, tile in tiles.items())
+        for members in groups_of([parts, *cut], parts == dims.get("split_k", 1)):
+            first = {axis: int(tile[members[0]]) for axis, tile in tiles.items()}
+            plan = self.lowering.plan_for(first, int(parts[members[0]]))
+            family = Family(plan, tiles, {BUFFERS: dims["buffers"]}, dims.get("blocks", parts))
+            yield members, family.only(members)
+
     def facts(self, dims: Columns) -> Columns:
         """For each row of dims, what constraints ask about."""
         rows, nest = len(dims["buffers"]), self.lowering.main
         parts = np.broadcast_to(self.parts(dims), rows)
         tiles = {axis: np.broadcast_to(tile, rows) for axis, tile in self.tile_sizes(dims).items()}
         fullness, short = np.full(rows, np.inf), np.zeros(rows, bool)
-        cut = (tile < axis.extent for axis, tile in tiles.items())
-        for members in groups_of([parts, *cut], parts == dims.get("split_k", 1)):
-            first = {axis: int(tile[members[0]]) for axis, tile in tiles.items()}
-            plan = self.lowering.plan_for(first, int(parts[members[0]]))
+        for members, (plan, *_) in self.families(dims):
             # In floats, since the footprint of a tile that is far too large can pass int64.
             chosen = {axis: tile[members].astype(np.float64) for axis, tile in tiles.items()}
             sizes = plan.sizes(chosen, {BUFFERS: dims["buffers"][members]})

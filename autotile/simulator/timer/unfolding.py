@@ -278,6 +278,9 @@ class Unfolder:
 
 
 def _work(layout: Layout, place: Place, loads: Nodes, *operands: int | DType) -> Nodes:
+    for name, value in zip(layout.names, operands, strict=True):
+        if isinstance(value, int) and value < 0:
+            raise InputError(f"{layout.operation.name}: {name} is negative: {value}")
     return (*loads, layout.work(place, operands))
 
 

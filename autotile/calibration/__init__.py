@@ -1,0 +1,1 @@
+"""Fits the constants of a target to times measured on a chip."""

@@ -1,0 +1,60 @@
+"""The `auto` sampler: the best lower bound first, until no bound that is left can win."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from optuna import Study
+
+from autotile.spaces import Table
+from autotile.tuning.samplers import LegalSampler
+
+GAP = 0.01
+"""A candidate is worth a trial if it could win by more than this."""
+
+OCTAVES = 1.5
+"""How far among the knobs a trial's excess over its bound is taken to hold."""
+
+DOUBT = 0.05
+
+
+class BestFirst(LegalSampler):
+    """Where the bound is loose, it is loose for a whole neighbourhood. So every other trial goes
+    to the best bound after a correction by the trials nearby."""
+
+    def __init__(
+        self,
+        space: Table,
+        seeds: Sequence[Mapping[str, int]],
+        bounds: NDArray[np.float64],
+    ) -> None:
+        super().__init__(space, 0, seeds)
+        self._bounds, self._open = bounds, np.argsort(bounds, kind="stable")
+
+    def is_finished(self) -> bool:
+        if np.isnan(self._times[self._start]).any():
+            return False
+        can_win = self._bounds[self._open] * (1 + GAP) < self._time_to_beat()
+        self._open = self._open[can_win & np.isnan(self._times[self._open])]
+        return not len(self._open)
+
+    def propose(self, study: Study) -> Iterator[int]:
+        weights, excesses = np.zeros((2, len(self._bounds)))
+        while True:
+            for corrects in (False, True):
+                rows = self._open
+                expected = np.log(self._bounds[rows]) + excesses[rows] / (weights[rows] + DOUBT)
+                yield (row := int(rows[expected.argmin() if corrects else 0]))
+                excess = min(np.log(self._times[row] / self._bounds[row]), 1)
+                octaves = np.abs(np.log2(self._points[rows] / self._points[row])).sum(axis=1)
+                nearness = np.exp(-octaves / OCTAVES)
+                weights[rows] += nearness
+                excesses[rows] += nearness * excess
+
+    def _time_to_beat(self) -> float:
+        return float(np.nanmin(self._times))
+
+
+def gap_of(time_us: float, untried_bounds: NDArray[np.float64]) -> float:
+    """How far above the best time in the space the fastest trial can be."""
+    return max(time_us / float(untried_bounds.min(initial=time_us)) - 1, 0.0)

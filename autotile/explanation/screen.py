@@ -63,25 +63,26 @@ def screen(explanation: Explanation, width: int = 100) -> str:
     row("padding", lambda one: _padding(one.analysis))
     row("traffic", lambda one: _traffic(one.analysis))
     if explanation.neighbours:
-        lines += [
-            "",
-            *_row("neighbours", [_neighbours(explanation, width - _MARGIN)], width - _MARGIN),
-        ]
+        whose, wide = ["of the given dims:"] * (len(kernels) - 1), width - _MARGIN
+        lines += ["", *_row("neighbours", [[*whose, *_neighbours(explanation, wide)]], wide)]
     return "\n".join(lines).replace(_KEPT_TOGETHER, " ")
 
 
 def _row(label: str, cells: Sequence[Sequence[str]], column: int) -> Lines:
-    wrapped = [
-        [line for text in cell for line in textwrap.wrap(text, column, break_on_hyphens=False)]
-        for cell in cells
-    ]
-    return [
-        (
-            f"  {label if number == 0 else ''}".ljust(_MARGIN)
-            + "".join(part.ljust(column + _GUTTER) for part in parts)
-        ).rstrip()
-        for number, parts in enumerate(zip_longest(*wrapped, fillvalue=""))
-    ]
+    wrapped = ([line for text in cell for line in _wrapped(text, column)] for cell in cells)
+    lines = []
+    for parts in zip_longest(*wrapped, fillvalue=""):
+        margin = ("" if lines else f"  {label}").ljust(_MARGIN)
+        lines.append((margin + "".join(part.ljust(column + _GUTTER) for part in parts)).rstrip())
+    return lines
+
+
+def _wrapped(text: str, column: int) -> Lines:
+    """A phrase is kept together unless it is longer than a line."""
+    phrases = (
+        one if len(one) <= column else one.replace(_KEPT_TOGETHER, " ") for one in text.split(" ")
+    )
+    return textwrap.wrap(" ".join(phrases), column, break_on_hyphens=False)
 
 
 def _together(text: str) -> str:

@@ -117,7 +117,8 @@ class _Recorder:
             hidden = total - sum(one.stop - one.start for one in (*before, *after))
             if self._hidden and hidden > 0.01:
                 start, stop = before[-1].stop if before else 0, after[0].start if after else end
-                yield Interval(track, NOT_DRAWN, start, stop, {"busy_cycles": hidden})
+                name = f"{NOT_DRAWN}: {hidden / (stop - start):.0%} busy"
+                yield Interval(track, name, start, stop, {"busy_cycles": hidden})
 
     def _skip(self, node: Node) -> None:
         self._pipeline.advance([node], self._rows)

@@ -73,7 +73,7 @@ def test_stepping_over_the_middle_moves_nothing(explained):
     few, many = (
         [one for one in timeline(launch, steps) if one.track != "scalar"] for steps in (200, 8000)
     )
-    drawn = [one for one in few if one.name != NOT_DRAWN]
+    drawn = [one for one in few if not one.name.startswith(NOT_DRAWN)]
     assert len(drawn) < len(few) < len(many)
     assert {one[:4] for one in drawn} <= {one[:4] for one in many}
     assert max(one.stop for one in few) == pytest.approx(launch.timing.pipeline_cycles)

@@ -80,7 +80,7 @@ def compared(pairs: pd.DataFrame) -> Plot:
     axes.set_xlabel(
         f"{timing} time of one run (µs); on the right, how many times as fast {names[1]} is"
     )
-    axes.set_title("Two targets" + _first(top, pairs, "heaviest"))
+    axes.set_title("Time by target" + _first(top, pairs, "heaviest"))
     return plot
 
 

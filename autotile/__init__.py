@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from autotile.kernels import Kernel
     from autotile.loading import load
     from autotile.lookup import compile
-    from autotile.spaces import Space
+    from autotile.spaces import space_of
     from autotile.tuning import TuneResult, tune
     from autotile.workloads import Workload
 
-    space = Space
+    space = space_of
 else:
     # Imported on first use: a build that only compiles should not wait for Optuna.
     _HOMES = {
@@ -37,7 +37,7 @@ else:
         "compile": ("lookup", "compile"),
         "load": ("loading", "load"),
         "read_cce": ("foreign", "read_cce"),
-        "space": ("spaces", "Space"),
+        "space": ("spaces", "space_of"),
         "tune": ("tuning", "tune"),
     }
 

@@ -12,7 +12,7 @@ from autotile.errors import InputError
 from autotile.verification import verify_at
 from autotile.verification.inputs import RANGES, Inputs
 
-MOST_CORE_CYCLES = 200_000
+MOST_CORE_CYCLES = 100_000
 
 
 def random_ranged(seed, huge=False):

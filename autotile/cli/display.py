@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -119,5 +119,8 @@ def _labels(workload: Workload) -> dict[str, object]:
     }
 
 
-def _dims(dims: Mapping[str, int]) -> str:
+def _dims(dims: Mapping[str, Any]) -> str:
+    if isinstance(pieces := dims.get("pieces"), list):
+        lines = (f"up to {piece['up_to']}: {_dims(piece['dims'])}" for piece in pieces)
+        return f"\n{'':10}".join(lines)
     return " ".join(f"{knob}={value}" for knob, value in dims.items())

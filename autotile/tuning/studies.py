@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ WRITE_INTERVAL_S = 1.0
 class TuneResult:
     """The best tiling found in a workload's space."""
 
-    dims: dict[str, int]
+    dims: dict[str, Any]
     time_us: float
     baseline_time_us: float | None
     """The heuristic's time. None if that failed, as AKG's own tiler or a device can."""
@@ -50,20 +51,8 @@ class TuneResult:
 def run_study(backend: Backend, store: Store, settings: Settings, progress: Progress) -> TuneResult:
     workload, key, space = backend.workload, backend.key, backend.space
     study = open_seeded(store, key, workload)
-    stored = _by_row(store.trials(key), space)
-    # Where nothing worked, the fault may have been a command's or a card's, and mended since.
-    if settings.retry or all(trial.time_us is None for trial in stored.values()):
-        store.forget_failures(study)
-        stored = {row: trial for row, trial in stored.items() if trial.time_us is not None}
-    budget = min(settings.trials, len(space))
-    seeds = [*map(space.nearest, store.seeds(study))]
-    steps = search(
-        space, _sampler(backend, settings, budget, seeds, stored), budget, backend.score, stored
-    )
-    ran = _record(store, study, steps, partial(progress, workload, budget))
-
-    tried = _by_row(store.trials(key), space)
-    best = _winner(backend, store, study, [*tried.values()], settings.verify)
+    tried, ran = explore(backend, store, study, settings, progress)
+    best = fastest_right(backend, store, study, [*tried.values()], settings.verify)
     baseline, dims = tried[space.index(space.heuristic)], space[space.index(best.dims)]
     store.offer_winner(study, best, baseline.time_us)
     assert best.time_us is not None
@@ -79,6 +68,25 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         backend=key.backend,
         timing=key.timing,
     )
+
+
+def explore(
+    backend: Backend, store: Store, study: int, settings: Settings, progress: Progress
+) -> tuple[Mapping[int, Trial], int]:
+    """The study's trials by row after a search, and how many of them are new."""
+    key, space = backend.key, backend.space
+    stored = _by_row(store.trials(key), space)
+    # Where nothing worked, the fault may have been a command's or a card's, and mended since.
+    if settings.retry or all(trial.time_us is None for trial in stored.values()):
+        store.forget_failures(study)
+        stored = {row: trial for row, trial in stored.items() if trial.time_us is not None}
+    budget = min(settings.trials, len(space))
+    seeds = [*map(space.nearest, store.seeds(study))]
+    steps = search(
+        space, _sampler(backend, settings, budget, seeds, stored), budget, backend.score, stored
+    )
+    ran = _record(store, study, steps, partial(progress, backend.workload, budget))
+    return _by_row(store.trials(key), space), ran
 
 
 def _sampler(
@@ -129,7 +137,9 @@ def _record(
     return len(new)
 
 
-def _winner(backend: Backend, store: Store, study: int, trials: list[Trial], verify: bool) -> Trial:
+def fastest_right(
+    backend: Backend, store: Store, study: int, trials: list[Trial], verify: bool
+) -> Trial:
     """The fastest trial not known to be wrong, and the earliest among equals."""
     reasons = [trial.rejection for trial in trials if trial.rejection]
     accepted = (trial for trial in trials if trial.rejection is None)

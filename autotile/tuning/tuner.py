@@ -11,6 +11,7 @@ from autotile.backends import Akg, Device, Native
 from autotile.backends.command import parse_command
 from autotile.errors import AutotileError, InputError, StoreError
 from autotile.store import Database, Store, open_for_writing
+from autotile.tuning.ranged import tune_range
 from autotile.tuning.settings import Settings
 from autotile.tuning.studies import Progress, TuneResult, run_study
 from autotile.workloads import Workload
@@ -66,6 +67,8 @@ def tune_with(
             return run_study(Akg(workload, compiler, settings.trials), store, settings, progress)
     native = Native(workload)
     with open_for_writing(db) as store:
+        if workload.range:
+            return tune_range(native, store, settings, progress)
         modelled = run_study(native, store, settings, progress)
         if settings.measure is None:
             return modelled

@@ -3,20 +3,21 @@
 Where copies move whole blocks only, a ragged row would spill onto bytes that are another tile's.
 Such a row is stored as its whole blocks, then its last 32 bytes, shifted to a block of their own.
 A row shorter than a block has no such bytes: it is merged into what global memory holds, which is
-safe on one core only.
+safe on one core only. Rows that are this short at only some sizes of a range are packed instead.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from autotile.integers import Int, both, ceil_div, either, equal, less, unequal
+from autotile.integers import Int, Var, both, ceil_div, either, equal, less, minimum, unequal
 from autotile.isa.program import Pipe
 from autotile.lowering.graph.nests import Workspace
 from autotile.lowering.tiles.builder import Builder
 from autotile.lowering.tiles.layout import Region, Value
-from autotile.lowering.tiles.ops import Alone, Barrier, Copy, Count, Dim, Note, Put, View
+from autotile.lowering.tiles.ops import Alone, Barrier, Copy, Count, Dim, Note, Put, View, room_for
 from autotile.lowering.tiles.relayout import convert, rearrange, widen
 from autotile.targets import Target
 from autotile.tensors.nodes import Tensor
@@ -98,6 +99,15 @@ def _is_followed(dim: Dim) -> Any:
     return less(dim.anchor + dim.size, dim.most)
 
 
+def _row(view: View, positions: Mapping[Dim, Var]) -> View:
+    steps = zip(positions.values(), view.strides, strict=False)
+    return replace(_moved(view, sum(at * stride for at, stride in steps)), strides=(1,))
+
+
+def _moved(view: View, elements: Int) -> View:
+    return replace(view, offset=view.offset + elements)
+
+
 class _Store:
     def __init__(self, builder: Builder, region: Region, tensor: Tensor, matrix: Value) -> None:
         self.builder, self.region, self.tensor, self.matrix = builder, region, tensor, matrix
@@ -135,7 +145,14 @@ class _Store:
             return None
         with builder.when(both(spills, less(lanes - 1, count)), ever):
             self._overlap_head(count)
-        with builder.when(both(spills, both(less(0, count), less(count, lanes))), ever):
+        is_short = both(spills, both(less(0, count), less(count, lanes)))
+        if isinstance(dim.size, Count) and self.region.rows and not self.region.is_clipped:
+            adjoin = equal(count, self.region.rows[-1].stride)
+            packs = both(adjoin, less(lanes - 1, count * self.region.row_counts[-1]))
+            with builder.when(both(is_short, packs), ever):
+                self._pack(minimum(count, lanes - 1))
+            is_short = both(is_short, equal(packs, 0))
+        with builder.when(is_short, ever):
             self._merge_tail(count)
         return Cover(dim, ceil_div(lanes, leg.stride * leg.steps[dim]), last_may_spill)
 
@@ -159,6 +176,30 @@ class _Store:
         builder.emit(Barrier(Pipe.MTE3))
         self.copy(tail, count - lanes, lanes)
 
+    def _pack(self, count: Int) -> None:
+        builder, lanes = self.builder, self.lanes
+        builder.emit(Note("cover protection: the scalar unit packs short rows end to end"))
+        *outer, rows = (Dim("row", size, 0) for size in self.region.row_counts)
+        room, total = room_for(rows.size) * lanes, rows.size * count
+        buffer = builder.buffer(f"{self.tensor.name}_packed", self.tensor.dtype, room + lanes)
+        packed = View(buffer, buffer.dtype, 0, (1,))
+        with builder.each(outer, independent=False) as positions:
+            source, destination = (_row(v, positions) for v in (self.source, self.destination))
+            with builder.each([rows, Dim("lane", count, lanes)]) as at:
+                row, lane = at.values()
+                element = _moved(source, row * self.source.strides[-2] + lane)
+                builder.emit(Put(_moved(packed, row * count + lane), element))
+            builder.emit(Copy(destination, packed, (total // lanes * lanes,)))
+            with builder.when(unequal(total % lanes, 0)):
+                with builder.each([Dim("lane", lanes, lanes)]) as at:
+                    (lane,) = at.values()
+                    last = _moved(packed, total - lanes + lane)
+                    builder.emit(Put(_moved(packed, room + lane), last))
+                builder.emit(Barrier(Pipe.MTE3))
+                builder.emit(
+                    Copy(_moved(destination, total - lanes), _moved(packed, room), (lanes,))
+                )
+
     def _merge_tail(self, count: Int) -> None:
         builder, lanes = self.builder, self.lanes
         builder.emit(Note("cover protection: short rows are merged into their neighbours' bytes"))
@@ -166,14 +207,9 @@ class _Store:
         block = View(buffer, buffer.dtype, 0, (1,))
         rows = [Dim("row", size, 0) for size in self.region.row_counts]
         with builder.inside(Alone), builder.each(rows, independent=False) as positions:
-
-            def row(view: View, shift: Int = 0) -> View:
-                steps = zip(positions.values(), view.strides, strict=False)
-                offset = view.offset + sum(at * stride for at, stride in steps) + shift
-                return replace(view, offset=offset, strides=(1,))
-
-            builder.emit(Barrier(Pipe.ALL), Copy(block, row(self.destination), (lanes,)))
+            source, destination = (_row(v, positions) for v in (self.source, self.destination))
+            builder.emit(Barrier(Pipe.ALL), Copy(block, destination, (lanes,)))
             with builder.each([Dim("lane", count, lanes)]) as lane:
                 (at,) = lane.values()
-                builder.emit(Put(replace(block, offset=at), row(self.source, at)))
-            builder.emit(Copy(row(self.destination), block, (lanes,)), Barrier(Pipe.ALL))
+                builder.emit(Put(replace(block, offset=at), _moved(source, at)))
+            builder.emit(Copy(destination, block, (lanes,)), Barrier(Pipe.ALL))

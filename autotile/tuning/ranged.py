@@ -1,0 +1,94 @@
+"""Tune a workload with `ranges`: search a few sizes, then share the range among their best."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from autotile.backends import Native
+from autotile.kernels import build
+from autotile.lowering.design import design_for
+from autotile.pieces import Piece, dims_of
+from autotile.ranges import Range
+from autotile.store import Store, Trial
+from autotile.tuning.dispatch import Finalist, choose_pieces
+from autotile.tuning.seeds import open_seeded
+from autotile.tuning.settings import Settings
+from autotile.tuning.studies import Progress, TuneResult, explore, fastest_right
+from autotile.workloads import Workload
+
+MOST_PROBES, LEAST_TRIALS_IN_A_PROBE = 7, 10
+FINALISTS = 4
+"""From each probe. The fastest at one size is often not the one that suits its neighbours."""
+
+DISPATCHES = 2
+"""Trials of the whole range: the heuristic's pieces, and the chosen ones."""
+
+
+def tune_range(backend: Native, store: Store, settings: Settings, progress: Progress) -> TuneResult:
+    """A probe's trials go to the study of its size, where a later run finds them."""
+    workload, key, size = backend.workload, backend.key, backend.workload.range
+    assert size
+    study, budget = open_seeded(store, key, workload), max(settings.trials - DISPATCHES, 0)
+    probes, finalists, ran = _probes(size, budget), list[Finalist](), 0
+    for number, probe in enumerate(probes):
+        share = budget // len(probes)
+
+        def report(_: Workload, planned: int, done: int, before: int = number * share) -> None:
+            progress(workload, settings.trials, before + done)
+
+        fixed = Native(workload.at(**{size.name: probe}))
+        own = store.open_study(fixed.key, fixed.workload)
+        tried, new = explore(fixed, store, own, replace(settings, trials=share), report)
+        timed = (trial for trial in tried.values() if trial.time_us and not trial.rejection)
+        best = sorted(timed, key=lambda trial: trial.time_us or 0)[:FINALISTS]
+        finalists += [Finalist(dims, probe) for one in best for dims in _ranged(backend, one.dims)]
+        ran += new
+
+    start = dims_of([Piece(size, backend.space.heuristic)]) if _is_narrowed(workload) else None
+    proposals = [start, *([dims_of(choose_pieces(workload, finalists))] if finalists else [])]
+    stored, trials = store.trials(key), list[Trial]()
+    for dims in proposals:
+        kernel = build(workload, dims)
+        if not (trial := next((t for t in (*stored, *trials) if t.dims == kernel.dims), None)):
+            store.add_trials(study, [trial := Trial(kernel.dims, kernel.time_us)])
+            ran += 1
+        trials.append(trial)
+    progress(workload, settings.trials, settings.trials)
+
+    earlier = [] if _is_narrowed(workload) else stored
+    winner = fastest_right(backend, store, study, [*trials, *earlier], settings.verify)
+    store.offer_winner(study, winner, trials[0].time_us)
+    assert winner.time_us is not None
+    kernel = build(workload, winner.dims)
+    return TuneResult(
+        dims=kernel.dims,
+        time_us=winner.time_us,
+        baseline_time_us=trials[0].time_us,
+        trials=ran,
+        gap=None,
+        verified=winner.verified,
+        memory=kernel.memory,
+        space_size=len(backend.space),
+    )
+
+
+def _probes(size: Range, budget: int) -> list[int]:
+    """Evenly on a logarithmic scale, from the top. A size of 1 would have no knob."""
+    sizes = [one for one in size.sizes if one > 1] or [1]
+    count = min(MOST_PROBES, len(sizes), max(budget // LEAST_TRIALS_IN_A_PROBE, 1), budget)
+    steps = (round(n * (len(sizes) - 1) / max(count - 1, 1)) for n in range(count))
+    return [sizes[-1 - step] for step in steps]
+
+
+def _ranged(backend: Native, found: Mapping[str, int]) -> list[dict[str, Any]]:
+    """A probe's dims, and the same on all cores: a block without a tile is not launched."""
+    design = design_for(backend.workload)
+    known = {knob: value for knob, value in found.items() if knob in design.knobs.names}
+    variants = [known, known | {"blocks": max(known["blocks"], design.knobs.cores)}]
+    return (
+        list(map(backend.space.nearest, variants)) if _is_narrowed(backend.workload) else variants
+    )
+
+
+def _is_narrowed(workload: Workload) -> bool:
+    return bool(workload.space or workload.consumer)

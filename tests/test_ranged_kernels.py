@@ -1,0 +1,211 @@
+"""Kernels that take a size as a scalar argument."""
+
+from dataclasses import replace
+from statistics import geometric_mean
+
+import numpy as np
+import pytest
+from kernels import CHIPS, GEN1, GEN2, calls, library, mutated, own
+from random_ranges import check_read_back, outcome_of
+
+import autotile
+from autotile import AutotileError
+from autotile.errors import VerificationError
+from autotile.integers import Symbolic
+from autotile.isa.program import Call, Launch, Let
+from autotile.isa.ranged import Rewriter
+from autotile.simulator import executor
+from autotile.verification import verify, verify_at
+
+
+def over(least, most):
+    return {"ranges": {"n": [least, most]}}
+
+
+def pieces(*entries):
+    return {"pieces": [{"up_to": up_to, "dims": dims} for up_to, dims in entries]}
+
+
+def ranged(op, *shapes, most=300, target=GEN1, **attrs):
+    return library(op, *shapes, target=target, keys=over(1, most), **attrs)
+
+
+def right_at(workload, dims, sizes):
+    kernel = autotile.compile(workload, ":memory:", dims)
+    for size in sizes:
+        verify_at(kernel, size)
+    return kernel
+
+
+def varying_operands(kernel, prefix):
+    return [a for call in calls(kernel, prefix) for a in call.args if isinstance(a, Symbolic)]
+
+
+@pytest.mark.parametrize("target", CHIPS)
+@pytest.mark.parametrize(
+    ("op", "shapes", "attrs", "dims"),
+    [
+        ("softmax", [["n", 100]], {}, {"i": 7, "blocks": 3}),
+        ("softmax", [[3, "n", "half"]], {}, {"i": 2, "j": 300}),
+        ("softmax", [[3, "n", "half"]], {}, {"i": 2, "j": 128}),
+        ("layer_norm", [[2, "n", "half"], ["n", "half"], ["n", "half"]], {}, None),
+        ("reduce_mean", [["n", 40]], {"axis": 0}, {"i": 16, "split_k": 3, "blocks": 3}),
+        ("add", [[2, "n", 5], ["n", 1]], {}, {"j": 64}),
+        ("transpose", [["n", 20]], {"perm": [1, 0]}, {"j": 48}),
+        ("matmul", [["n", 48], [48, 40], [40]], {}, {"m1": 96, "m0": 32, "k1": 32}),
+        (
+            "matmul",
+            [[48, "n", "half"], [48, 32]],
+            {"transpose_a": True},
+            {"m1": 64, "split_k": 3, "k1": 16},
+        ),
+    ],
+)
+def test_one_program_is_right_around_every_tile_repeat_and_block(target, op, shapes, attrs, dims):
+    sizes = (1, 15, 64, 129, 300)
+    right_at(ranged(op, *shapes, target=target, **attrs), dims, sizes)
+
+
+@pytest.mark.parametrize("target", CHIPS)
+def test_a_batch_can_vary(target):
+    right_at(ranged("matmul", ["n", 20, 16], ["n", 16, 32], most=40, target=target), None, (1, 33))
+
+
+def test_compute_may_use_the_size_as_an_extent_and_as_a_value():
+    text = """
+    s[i, j] = float32(x[i, j]) if j <= i else 0
+    y[i] = sum(s[i, j] for j in range(n)) / n + table[i]
+    """
+    outputs = {"y": {"shape": ["n"]}}
+    workload = own(text, GEN2, outputs, over(2, 90), x=["n", "n", "half"], table=[128])
+    kernel = right_at(workload, {"i": 16, "j": 64}, (2, 64, 90))
+    x = np.ones((5, 5), np.float16)
+    (y,) = kernel.run(x=x, table=np.zeros(128, np.float16)).values()
+    np.testing.assert_allclose(y, [0.2, 0.4, 0.6, 0.8, 1], rtol=1e-3)
+
+
+def test_repeats_beyond_255_are_a_loop_that_the_size_bounds():
+    sizes = (1, 255 * 128, 255 * 128 + 1, 40_000)
+    kernel = right_at(
+        ranged("relu", ["n", "half"], most=40_000), {"i": 40_000, "buffers": 1}, sizes
+    )
+    assert "% 255" in kernel.source
+    assert any(255 in call.args for call in calls(kernel, "v"))
+
+
+def test_the_program_itself_runs_with_nothing_but_its_argument_set():
+    """Binding folds expressions with Python's arithmetic; here the executor works them out."""
+    kernel = autotile.compile(ranged("softmax", [5, "n", "half"]), dims={"i": 2, "j": 128})
+    assert varying_operands(kernel, "set_vector_mask")
+    x = np.random.default_rng(0).normal(size=(5, 233)).astype(np.float16)
+    (launch,), sized = kernel.program.launches, kernel.at(n=233).program
+    tensors = dict(zip(kernel.program.arguments, sized.arguments, strict=True))
+    body = Let(launch.size, 233), *Rewriter(lambda same: same, tensors).body(launch.body)
+    program = replace(sized, launches=(Launch(launch.name, launch.blocks, launch.buffers, body),))
+    (y,) = executor.run(program, kernel.workload.target, [x])
+    assert y.tobytes() == kernel.run(x=x)["y"].tobytes()
+
+
+def test_only_sizes_with_tiles_under_a_block_are_left_to_one_core():
+    workload = ranged("softmax", [8, "n", "half"])
+    kernel = right_at(workload, {"i": 2, "j": 64, "blocks": 4}, (7, 8, 11, 65))
+    assert [kernel.at(n=size).blocks for size in (7, 8, 65, 300)] == [1, 4, 4, 4]
+
+
+def test_figures_at_one_size_and_over_the_range():
+    dims = pieces((4, {"i": 1, "blocks": 8}), (20, {"i": 2, "blocks": 8}))
+    kernel = autotile.compile(ranged("softmax", ["n", 64], most=20), dims=dims)
+    sized = [kernel.at(n=size) for size in (1, 2, 4, 8, 16, 20)]
+    assert kernel.time_us == pytest.approx(geometric_mean(one.time_us for one in sized))
+    assert [one.blocks for one in sized] == [1, 2, 4, 4, 8, 8]
+    assert [one.dims["i"] for one in sized] == [1, 1, 1, 2, 2, 2]
+    assert kernel.memory["UB"] == max(one.memory["UB"] for one in sized)
+    assert {one.source for one in sized} == {kernel.source}
+    assert autotile.compile(kernel.workload, dims=kernel.dims).source == kernel.source
+
+
+@pytest.mark.parametrize("target", CHIPS)
+def test_the_source_takes_the_size_and_reads_back_at_any(target):
+    dims = pieces((40, {"j": 40}), (300, {"j": 64, "split_k": 2}))
+    kernel = autotile.compile(ranged("softmax", [2, "n", "half"], target=target), dims=dims)
+    assert "int64_t n\n" in kernel.source
+    assert "// for n from 41 to 300, blocks: " in kernel.source
+    for size in (3, 41):
+        check_read_back(kernel, size)
+    with pytest.raises(AutotileError, match="n is outside its range of 1 to 300"):
+        autotile.read_cce(kernel.source, scalars={"n": 301})
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ({"x": (301, 8), "y": (301, 1)}, "n is 301, outside its range of 1 to 300"),
+        ({"x": (0, 8), "y": (0, 1)}, "n is 0, outside"),
+        ({"x": (5, 8), "y": (6, 1)}, r"with n = 5: input 'y' must be float16 of shape \[5, 1\]"),
+        ({"x": (8,), "y": (6, 1)}, r"'x' must be float16 of shape \[n, 8\]"),
+        ({"y": (6, 1)}, "'x' is missing"),
+    ],
+)
+def test_run_refuses_by_name(shapes, message):
+    kernel = autotile.compile(ranged("add", ["n", 8], ["n", 1]), dims={})
+    with pytest.raises(AutotileError, match=message):
+        kernel.run(**{name: np.zeros(shape, np.float16) for name, shape in shapes.items()})
+
+
+@pytest.mark.parametrize(
+    ("dims", "message"),
+    [
+        (pieces((64, {})), "the pieces end at n = 64, but its range goes up to 300"),
+        (pieces((300, {}), (64, {})), "must ascend"),
+        (pieces((300, {"q": 1})), "unknown knob 'q'"),
+        ({"pieces": [{"dims": {}}]}, "'up_to' is missing"),
+        ({"pieces": 3}, "expected a list"),
+        (pieces((8, {"i": 8}), (300, {"i": 300, "j": 4096})), "UB"),
+    ],
+)
+def test_bad_pieces_are_refused(dims, message):
+    with pytest.raises(AutotileError, match=message):
+        autotile.compile(ranged("softmax", ["n", 4096]), dims=dims)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "place"),
+    [(([32, "n", "half"], ["n", 32]), "sum"), (([32, 32], [32, "n", "half"]), "columns")],
+)
+def test_only_rows_and_batches_of_a_product_vary(shapes, place):
+    with pytest.raises(AutotileError, match=f"n runs along the {place} of a matrix product"):
+        autotile.compile(ranged("matmul", *shapes), ":memory:")
+
+
+@pytest.mark.parametrize("op", ["softmax", "matmul"])
+def test_every_dims_of_the_space_compile(op):
+    workload = ranged(op, *[["n", 512], [512, 256]][: 1 + (op == "matmul")], most=4096)
+    space = autotile.space(workload)
+    assert next(iter(space)).keys() == {"pieces"}
+    for dims in space.sample(6):
+        assert autotile.compile(workload, dims=dims).dims == dims
+
+
+def test_verification_finds_a_mask_that_ignores_the_size():
+    def full_masks(call):
+        is_made = call.name == "set_vector_mask" and isinstance(call.args[1], Symbolic)
+        return [Call(call.name, (0, 2**64 - 1)) if is_made else call]
+
+    kernel = autotile.compile(ranged("reduce_sum", [16, "n", "float32"], axis=1), dims={})
+    assert verify(kernel) == "full"
+    with pytest.raises(VerificationError, match="wrong at n = 1 "):
+        verify(mutated(kernel, full_masks))
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "attrs"),
+    [("reduce_mean", [["n", 48]], {"axis": 0}), ("matmul", [["n", 32], [32, 32]], {})],
+)
+def test_sizes_too_large_to_run_whole_are_sampled(op, shapes, attrs):
+    kernel = autotile.compile(ranged(op, *shapes, most=10**8, target=GEN2, **attrs), ":memory:")
+    assert verify_at(kernel, 10**8 - 3) == "sampled"
+
+
+@pytest.mark.parametrize("first", [10, 20])
+def test_random_ranged_kernels_give_the_reference_result(first):
+    assert [outcome_of(seed, sizes=2) for seed in range(first, first + 10)].count("right") >= 3

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autotile import fields
 from autotile.errors import InputError
@@ -66,6 +67,17 @@ class Space(Table):
             build(workload, {name: min(values) for name, values in candidates.items()})
             raise InputError(f"{workload.origin}: space: no combination of these values is legal")
         super().__init__(knobs.names, points, heuristic)
+        self._book, self.choices = book, book.consumer.choices if book else 1
+        """How many kinds of tiling a search is to find the best of."""
+
+    @cached_property
+    def kinds(self) -> NDArray[np.int64]:
+        """A number for each row, the same for rows that a consumer counts as one choice."""
+        if not self._book or self.choices == 1:
+            return np.zeros(len(self), np.int64)
+        signatures = [self._book.signature(dims) for dims in self]
+        numbers = {signature: n for n, signature in enumerate(dict.fromkeys(signatures))}
+        return np.array([numbers[signature] for signature in signatures])
 
     @cached_property
     def fingerprint(self) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from optuna import Study
 
-from autotile.spaces import Table
+from autotile.spaces import Space
 from autotile.tuning.samplers import LegalSampler
 
 GAP = 0.01
@@ -24,12 +24,13 @@ class BestFirst(LegalSampler):
 
     def __init__(
         self,
-        space: Table,
+        space: Space,
         seeds: Sequence[Mapping[str, int]],
         bounds: NDArray[np.float64],
     ) -> None:
         super().__init__(space, 0, seeds)
         self._bounds, self._open = bounds, np.argsort(bounds, kind="stable")
+        self._choices, self._kinds = space.choices, space.kinds
 
     def is_finished(self) -> bool:
         if np.isnan(self._times[self._start]).any():
@@ -51,8 +52,14 @@ class BestFirst(LegalSampler):
                 weights[rows] += nearness
                 excesses[rows] += nearness * excess
 
-    def _time_to_beat(self) -> float:
-        return float(np.nanmin(self._times))
+    def _time_to_beat(self) -> NDArray[np.float64]:
+        """For each open row: the best of its own kind, or of the last kind that is wanted."""
+        tried = np.flatnonzero(~np.isnan(self._times))
+        best = np.full(self._kinds.max() + 1, np.inf)
+        np.minimum.at(best, self._kinds[tried], self._times[tried])
+        last = np.sort(best)[: self._choices][-1]
+        times: NDArray[np.float64] = np.minimum(best[self._kinds[self._open]], last)
+        return times
 
 
 def gap_of(time_us: float, untried_bounds: NDArray[np.float64]) -> float:

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -32,6 +33,20 @@ def test_what_is_tuned_for_a_consumer_is_exported_as_it_is(consumer):
     assert (export.is_complete, export.notes) == (True, [])
     assert "'matmul' on 'ascend910b3'" in export.text
     assert f"{result.time_us:.2f} us modelled, with dims m1={result.dims['m1']} " in export.text
+
+
+def test_a_search_for_triton_goes_on_until_it_has_the_best_five(tmp_path):
+    workload = library("exp", [300_000], target=GEN2)
+    result = autotile.tune(workload, trials=60, verify=False, consumer="triton")
+    assert result.trials < 60 < result.space_size
+    everything = tmp_path / "all.db"
+    autotile.tune(workload, everything, result.space_size, verify=False, consumer="triton")
+    found, best = (
+        [float(time) for time in re.findall(r"# ([\d.]+) us modelled\n", text("triton", db=db))]
+        for db in (None, everything)
+    )
+    assert len(found) == 5
+    assert found == pytest.approx(best, rel=0.015)
 
 
 def test_a_winner_that_breaks_the_rules_gives_way_at_a_stated_cost():

@@ -133,6 +133,17 @@ class Store:
     def seeds(self, study: int) -> list[dict[str, int]]:
         return list(self._rows(sa.select(studies.c.seeds).where(studies.c.id == study))[0].seeds)
 
+    def searches(self, study: int) -> dict[str, dict[str, Any]]:
+        (row,) = self._rows(sa.select(studies.c.searches).where(studies.c.id == study))
+        return dict(row.searches or {})
+
+    def add_searches(self, study: int, new: Mapping[str, Mapping[str, Any]]) -> None:
+        """Remember what searches chose, where the trials that led there are not kept."""
+        if new:
+            with self.transaction():
+                update = studies.update().where(studies.c.id == study)
+                self.connection.execute(update.values(searches={**self.searches(study), **new}))
+
     def add_trials(self, study: int, new: Iterable[Trial]) -> None:
         """Append trials, less those that another writer has already run."""
         rows = [

@@ -1,7 +1,7 @@
 """A study as a plain value, for a worker that cannot reach the database."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from autotile.store.queries import Store
 from autotile.store.records import Key, Trial, Winner
@@ -14,18 +14,21 @@ class Snapshot:
     seeds: list[dict[str, int]]
     trials: list[Trial]
     winner: Winner | None
+    searches: dict[str, dict[str, Any]]
 
     @classmethod
     def of(cls, store: Store, key: Key, workload: Workload) -> Self:
         with store.transaction():
-            seeds = store.seeds(store.open_study(key, workload))
-            return cls(key, seeds, store.trials(key), store.winner(key))
+            study = store.open_study(key, workload)
+            trials, winner = store.trials(key), store.winner(key)
+            return cls(key, store.seeds(study), trials, winner, store.searches(study))
 
     def merge_into(self, store: Store, workload: Workload) -> None:
         """Snapshots of one study can be merged in any order, and more than once."""
         with store.transaction():
             study = store.open_study(self.key, workload, self.seeds)
             store.add_trials(study, self.trials)
+            store.add_searches(study, self.searches)
             for trial in self.trials:
                 if trial.verified == "failed":
                     store.refute(study, trial.dims, str(trial.rejection))

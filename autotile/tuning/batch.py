@@ -96,14 +96,10 @@ def _share_out(
     progress: Progress,
     workers: Workers,
 ) -> Iterator[tuple[int, Outcome]]:
-    """Give each study to a worker, store what comes back, and yield outcomes by position. A
-    workload with `ranges` draws on the studies of several sizes, so it is tuned here."""
+    """Give each study to a worker, store what comes back, and yield outcomes by position."""
     positions = defaultdict(list)
-    for position, (workload, study) in enumerate(zip(workloads, studies, strict=True)):
-        if workload.range:
-            yield position, try_tuning(workload, store, settings, progress)
-        else:
-            positions[study].append(position)
+    for position, study in enumerate(studies):
+        positions[study].append(position)
     groups = [[workloads[position] for position in group] for group in positions.values()]
     tasks = [
         partial(

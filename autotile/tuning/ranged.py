@@ -9,14 +9,15 @@ from autotile.kernels import build
 from autotile.lowering.design import design_for
 from autotile.pieces import Piece, dims_of
 from autotile.ranges import Range
-from autotile.store import Store, Trial
+from autotile.store import Store, Trial, open_for_writing
+from autotile.store.records import digest
 from autotile.tuning.dispatch import Finalist, choose_pieces
 from autotile.tuning.seeds import open_seeded
 from autotile.tuning.settings import Settings
 from autotile.tuning.studies import Progress, TuneResult, explore, fastest_right
 from autotile.workloads import Workload
 
-MOST_PROBES, LEAST_TRIALS_IN_A_PROBE = 7, 10
+MOST_PROBES, LEAST_TRIALS_IN_A_PROBE = 7, 5
 FINALISTS = 4
 """From each probe. The fastest at one size is often not the one that suits its neighbours."""
 
@@ -25,34 +26,23 @@ DISPATCHES = 2
 
 
 def tune_range(backend: Native, store: Store, settings: Settings, progress: Progress) -> TuneResult:
-    """A probe's trials go to the study of its size, where a later run finds them."""
+    """The study keeps whole dispatches only. The trials at single sizes are not stored."""
     workload, key, size = backend.workload, backend.key, backend.workload.range
     assert size
-    study, budget = open_seeded(store, key, workload), max(settings.trials - DISPATCHES, 0)
-    probes, finalists, ran = _probes(size, budget), list[Finalist](), 0
-    for number, probe in enumerate(probes):
-        share = budget // len(probes)
-
-        def report(_: Workload, planned: int, done: int, before: int = number * share) -> None:
-            progress(workload, settings.trials, before + done)
-
-        fixed = Native(workload.at(**{size.name: probe}))
-        own = store.open_study(fixed.key, fixed.workload)
-        tried, new = explore(fixed, store, own, replace(settings, trials=share), report)
-        timed = (trial for trial in tried.values() if trial.time_us and not trial.rejection)
-        best = sorted(timed, key=lambda trial: trial.time_us or 0)[:FINALISTS]
-        finalists += [Finalist(dims, probe) for one in best for dims in _ranged(backend, one.dims)]
-        ran += new
-
+    study, ran = open_seeded(store, key, workload), 0
     start = dims_of([Piece(size, backend.space.heuristic)]) if _is_narrowed(workload) else None
-    proposals = [start, *([dims_of(choose_pieces(workload, finalists))] if finalists else [])]
+    search = digest([backend.space.fingerprint, settings.trials, settings.seed, settings.sampler])
+    if not (chosen := store.searches(study).get(search)):
+        finalists, ran = _probe(backend, size, settings, progress)
+        chosen = dims_of(choose_pieces(workload, finalists)) if finalists else start
+
     stored, trials = store.trials(key), list[Trial]()
-    for dims in proposals:
-        kernel = build(workload, dims)
+    for kernel in (build(workload, dims) for dims in (start, chosen)):
         if not (trial := next((t for t in (*stored, *trials) if t.dims == kernel.dims), None)):
             store.add_trials(study, [trial := Trial(kernel.dims, kernel.time_us)])
             ran += 1
         trials.append(trial)
+    store.add_searches(study, {search: trials[1].dims})
     progress(workload, settings.trials, settings.trials)
 
     earlier = [] if _is_narrowed(workload) else stored
@@ -70,6 +60,29 @@ def tune_range(backend: Native, store: Store, settings: Settings, progress: Prog
         memory=kernel.memory,
         space_size=len(backend.space),
     )
+
+
+def _probe(
+    backend: Native, size: Range, settings: Settings, progress: Progress
+) -> tuple[list[Finalist], int]:
+    """The best dims of a few sizes, and the trials spent. What one search leaves, the next gets."""
+    workload, budget = backend.workload, max(settings.trials - DISPATCHES, 0)
+    probes, finalists, ran = _probes(size, budget), list[Finalist](), 0
+
+    def report(_: Workload, planned: int, done: int) -> None:
+        progress(workload, settings.trials, ran + done)
+
+    with open_for_writing(":memory:") as scratch:
+        for number, probe in enumerate(probes):
+            fixed = Native(workload.at(**{size.name: probe}))
+            study = scratch.open_study(fixed.key, fixed.workload)
+            share = replace(settings, trials=(budget - ran) // (len(probes) - number))
+            tried, new = explore(fixed, scratch, study, share, report)
+            timed = (trial for trial in tried.values() if trial.time_us)
+            for trial in sorted(timed, key=lambda trial: trial.time_us or 0)[:FINALISTS]:
+                finalists += [Finalist(dims, probe) for dims in _ranged(backend, trial.dims)]
+            ran += new
+    return finalists, ran
 
 
 def _probes(size: Range, budget: int) -> list[int]:

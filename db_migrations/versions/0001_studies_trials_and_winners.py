@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("family_digest", sa.Text, nullable=False),
         sa.Column("place", sa.LargeBinary, nullable=False),
         sa.Column("seeds", sa.JSON, nullable=False),
+        sa.Column("searches", sa.JSON),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("op", sa.Text, nullable=False),
         sa.Column("target", sa.Text, nullable=False),

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import math
+import shutil
 
 import pytest
 from kernels import GEN2, library
@@ -49,6 +50,14 @@ def test_a_second_run_makes_no_trials(tuned):
     db, result = tuned
     again = autotile.tune(softmax(), db, trials=12)
     assert (again.trials, again.dims) == (0, result.dims)
+    assert len(json.loads(command("list", "--json", "--db", db))) == 1
+
+
+def test_more_trials_search_again(tuned, tmp_path):
+    db, result = tuned
+    further = autotile.tune(softmax(), shutil.copy(db, tmp_path / "b.db"), 13, verify=False)
+    assert further.trials > 0
+    assert further.time_us <= result.time_us
 
 
 def test_a_narrower_range_borrows_the_pieces_and_a_fixed_size_does_not(tuned):
@@ -81,7 +90,8 @@ def test_exports_and_imports_carry_the_dispatch(tuned, tmp_path):
 def test_the_commands_print_each_piece(tmp_path):
     file, db = tmp_path / "w.json", tmp_path / "a.db"
     file.write_text(json.dumps([softmax().to_dict(), softmax().at(tokens=8).to_dict()]))
-    assert "up to 48: i=" in command("tune", file, "--trials", 1, "--jobs", 2, "--db", db)
+    assert "up to 48: i=" in command("tune", file, "--trials", 3, "--jobs", 2, "--db", db)
+    assert autotile.tune(softmax(), db, trials=3).trials == 0
     assert "int64_t tokens" in command("compile", file, "--db", db)
 
 

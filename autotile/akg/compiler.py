@@ -24,6 +24,7 @@ class Compiled:
     failure: str | None = None
     survey: str = ""
     """What AKG said of the graph's loops, even if it then failed. Only where it chose the tiles."""
+    timed_out: bool = False
 
 
 class Compiler:
@@ -66,7 +67,7 @@ class Compiler:
         if kept and kept.exists():
             return Compiled(**json.loads(kept.read_bytes()))
         compiled = self._run(job)
-        if kept:
+        if kept and not compiled.timed_out:
             kept.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile("w", dir=kept.parent, delete=False) as draft:
                 json.dump(asdict(compiled), draft)
@@ -84,7 +85,8 @@ class Compiler:
                 self._idle.put(worker)
             survey = _text(folder, "peelings", "*/poly/tiling.log", "*/poly/scop.log")
             if status is None:
-                return Compiled(failure=f"AKG took more than {self._limit_s:g} s", survey=survey)
+                failure = f"AKG took more than {self._limit_s:g} s"
+                return Compiled(failure=failure, survey=survey, timed_out=True)
             if status:
                 return Compiled(failure=_reason(status, _text(folder, "log")), survey=survey)
             meta = json.loads(_text(folder, f"*kernel_meta/{job['graph']['op']}.json"))

@@ -4,20 +4,19 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from autotile.backends.backend import Dims, GuidedBackend
 from autotile.backends.command import MeasurementError, measure
 from autotile.backends.native import Native
-from autotile.backends.surrogate import Floats, most_promising
+from autotile.backends.surrogate import Errors, Floats
 from autotile.errors import DimsError
 from autotile.isa.cores import cores_of
 from autotile.isa.program import UB, Launch
 from autotile.kernels import Kernel, build, tile_knobs
 from autotile.store import Trial, Verified
 
-NEAREST, SCOUTED, SCOUTING_ROUND = 3000, 96, 12
-"""Of the dims nearest the model's winner, this many more are modelled, in rounds of this size."""
+MOST_MODELLED = 24
+"""Further candidates that the model may time, to choose one for the card."""
 
 HOPELESS = 3
 """After that many failures and no success, the fault is the command's or the card's."""
@@ -35,12 +34,29 @@ class Device(GuidedBackend):
         self._modelled = [trial for trial in modelled if trial.dims in self.space]
 
     def rounds(self, times: Floats) -> Iterator[list[int]]:
-        rows, places, estimates = self._shortlist()
-        yield [int(rows[estimates.argmin()])]
+        """A candidate stands at its lower bound until it looks best, and only then is modelled."""
+        space, native, places = self.space, self._native, self._places()
+        estimates, is_modelled = native.bounds.copy(), np.zeros(len(space), bool)
+
+        def model(row: int, trial: Trial | None = None) -> None:
+            estimates[row] = _time_of(trial or native.score(space[row]))
+            is_modelled[row] = True
+
+        for trial in self._modelled:
+            model(space.index(trial.dims), trial)
+        yield [int(np.where(is_modelled, estimates, math.inf).argmin())]
         while np.isfinite(times).any() or np.isinf(times).sum() < HOPELESS:
-            if not (best := most_promising(places, estimates, times[rows], 1)):
+            for seed in np.flatnonzero(~np.isnan(times) & ~is_modelled):
+                model(int(seed))
+            hopes = np.where(np.isnan(times), Errors(places, estimates, times).hopes, math.inf)
+            for _ in range(MOST_MODELLED):
+                if is_modelled[row := int((estimates * hopes).argmin())]:
+                    break
+                model(row)
+            prospects = np.where(is_modelled, estimates * hopes, math.inf)
+            if np.isinf(prospects.min()):
                 return
-            yield rows[best].tolist()
+            yield [int(prospects.argmin())]
 
     def score(self, dims: Dims) -> Trial:
         try:
@@ -55,24 +71,11 @@ class Device(GuidedBackend):
     def memory(self, dims: Dims) -> dict[str, int]:
         return self._native.memory(dims)
 
-    def _shortlist(self) -> tuple[NDArray[np.intp], Floats, Floats]:
-        """Rows of the space, their places, and their modelled times, infinite where unknown.
-
-        A search leaves trials that crowd around its winner. A card that disagrees with the model
-        may prefer another kind of tiling, so the model looks at more, and more different, dims.
-        """
-        space = self.space
-        known = {space.index(trial.dims): _time_of(trial) for trial in self._modelled}
-        octaves = np.log2(space.points)
-        volumes = octaves[:, [*map(space.knobs.index, tile_knobs(self.workload))]].sum(axis=1)
-        places = np.column_stack([octaves, volumes])
-        distances = np.abs(places - places[min(known, key=known.__getitem__)]).sum(axis=1)
-        rows = np.union1d(np.argsort(distances, kind="stable")[:NEAREST], list(known))
-        places, times = places[rows], np.array([known.get(row, math.nan) for row in rows])
-        for _ in range(SCOUTED // SCOUTING_ROUND):
-            for n in most_promising(places, np.ones(len(rows)), times, SCOUTING_ROUND):
-                times[n] = _time_of(self._native.score(space[rows[n]]))
-        return rows, places, np.where(np.isnan(times), math.inf, times)
+    def _places(self) -> Floats:
+        """With the tile's volume as a coordinate, trading one axis for another is a short step."""
+        octaves = np.log2(self.space.points)
+        tiles = [*map(self.space.knobs.index, tile_knobs(self.workload))]
+        return np.column_stack([octaves, octaves[:, tiles].sum(axis=1)])
 
 
 def _request(kernel: Kernel) -> dict[str, object]:

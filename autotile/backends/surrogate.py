@@ -17,38 +17,52 @@ FAILURE = 0.6
 """A rejected trial counts as an error this large, which steers the search away from its like."""
 
 
-def most_promising(places: Floats, estimates: Floats, times: Floats, count: int) -> list[int]:
-    """Up to `count` untried rows that differ from each other, the best first.
+class Errors:
+    """What the trials so far say of the estimate's error at each of the `places`.
 
-    `places` are the candidates' coordinates. A time is NaN if untried and infinite if rejected.
-    A row without a finite estimate is neither proposed nor learnt from.
+    A time is NaN if untried and infinite if rejected.
     """
-    rows = np.flatnonzero(np.isfinite(estimates))
-    places, logs, times = places[rows], np.log(estimates[rows]), times[rows]
-    errors, timed = np.log(times) - logs, np.isfinite(times)
-    typical = float(np.median(errors[timed])) if timed.any() else 0.0
-    errors = np.where(timed, np.minimum(errors - typical, LARGEST_ERROR), FAILURE)
 
-    mean, variance = np.zeros(len(rows)), np.full(len(rows), SPREAD**2)
-    factors: list[Floats] = []  # the columns of a Cholesky factor, extended to every row
+    def __init__(self, places: Floats, estimates: Floats, times: Floats) -> None:
+        self._places = places
+        self._mean, self._variance = np.zeros(len(places)), np.full(len(places), SPREAD**2)
+        self._factors: list[Floats] = []  # the columns of a Cholesky factor, at every place
+        rows = np.flatnonzero(~np.isnan(times) & np.isfinite(estimates))
+        errors = np.log(times[rows] / estimates[rows])
+        timed = np.isfinite(errors)
+        typical = np.median(errors[timed]) if timed.any() else 0.0
+        errors = np.where(timed, np.minimum(errors - typical, LARGEST_ERROR), FAILURE)
+        for row, error in zip(rows, errors, strict=True):
+            self._learn(row, error)
 
-    def learn(row: int, error: float) -> None:
-        nonlocal mean, variance
-        distance = np.sqrt(np.square(places - places[row]).sum(axis=1)) / LENGTH_SCALE
+    @property
+    def hopes(self) -> Floats:
+        """The factors by which each estimate may well be too high or too low, at best."""
+        return np.exp(self._mean - np.sqrt(self._variance))
+
+    def expect(self, row: int) -> None:
+        """Go on as if that row had been tried, and had held no surprise."""
+        self._learn(row, self._mean[row])
+
+    def _learn(self, row: int, error: float) -> None:
+        distance = np.sqrt(np.square(self._places - self._places[row]).sum(axis=1)) / LENGTH_SCALE
         prior = SPREAD**2 * (1 + distance) * np.exp(-distance)
-        scale = np.sqrt(variance[row] + NOISE**2)
-        factor = (prior - sum(earlier * earlier[row] for earlier in factors)) / scale
-        mean = mean + factor * (error - mean[row]) / scale
-        variance = np.maximum(variance - factor**2, 0)
-        factors.append(factor)
+        scale = np.sqrt(self._variance[row] + NOISE**2)
+        factor = (prior - sum(earlier * earlier[row] for earlier in self._factors)) / scale
+        self._mean += factor * (error - self._mean[row]) / scale
+        self._variance = np.maximum(self._variance - factor**2, 0)
+        self._factors.append(factor)
 
-    untried = np.isnan(times)
-    for row in np.flatnonzero(~untried):
-        learn(int(row), errors[row])
+
+def most_promising(places: Floats, estimates: Floats, times: Floats, count: int) -> list[int]:
+    """Up to `count` untried rows with a finite estimate, the best first, unlike each other."""
+    errors, estimates = (
+        Errors(places, estimates, times),
+        np.where(np.isnan(times), estimates, np.inf),
+    )
     chosen: list[int] = []
-    while untried.any() and len(chosen) < count:
-        best = int(np.where(untried, logs + mean - np.sqrt(variance), np.inf).argmin())
-        learn(best, mean[best])  # as if it had turned out as expected
-        untried[best] = False
-        chosen.append(int(rows[best]))
+    while np.isfinite(estimates).any() and len(chosen) < count:
+        chosen.append(best := int((estimates * errors.hopes).argmin()))
+        errors.expect(best)
+        estimates[best] = np.inf
     return chosen

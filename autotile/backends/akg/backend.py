@@ -16,7 +16,7 @@ from autotile.backends.akg.space import AkgSpace, Candidate
 from autotile.backends.akg.tilings import Tiling, loop_tilings, own_tiling, peeled_tilings
 from autotile.backends.backend import Dims, GuidedBackend
 from autotile.backends.surrogate import Floats, most_promising
-from autotile.errors import InputError
+from autotile.errors import InputError, VerificationError
 from autotile.foreign import ForeignKernel, read_cce
 from autotile.store import Key, Trial, Verified
 from autotile.store.records import canonical_json
@@ -118,8 +118,7 @@ class Akg(GuidedBackend):
         """The tiler's choice under these switches, and the other tilings of the same loops."""
         compiled, time_us = self._compiled(switches), self.score(switches).time_us
         loops = read_loops(compiled.survey, _tensor_sizes(self._graph))
-        is_a_repeat = number > 0 and compiled.source == self._compiled({}).source
-        if not loops or (is_a_repeat and compiled.source):
+        if not loops or (switches and time_us and not self._is_worth_tiling(switches, time_us)):
             yield Candidate(switches, switches)
             return
         own = own_tiling(self.workload, loops)
@@ -130,6 +129,18 @@ class Akg(GuidedBackend):
             for code in CODE_SWITCHES:
                 if code or tiling.dims != own.dims:
                     yield _candidate(tiling, {**switches, **code}, number, scale / own.cycles)
+
+    def _is_worth_tiling(self, switches: Dims, time_us: float) -> bool:
+        """A switch may change nothing. It may also be fast because it breaks the kernel, and
+        would then draw all the remaining trials."""
+        if self._compiled(switches).source == self._compiled({}).source:
+            return False
+        try:
+            if time_us < (self.score({}).time_us or math.inf):
+                self.verify(switches)
+        except VerificationError:
+            return False
+        return True
 
     def _peelings(self) -> Iterator[Candidate]:
         yield Candidate({}, {})

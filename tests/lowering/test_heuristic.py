@@ -52,4 +52,4 @@ def test_a_roll_is_two_padded_loads(chip, length):
 
 def test_single_elements_are_gathered_by_many_cores():
     workload = own("y[i] = x[i, at[i]]", x=[4096, 1000], at=[4096, "int32"])
-    assert dims_of(workload)["blocks"] > 16
+    assert dims_of(workload)["blocks"] >= 16

@@ -33,6 +33,11 @@ PROGRAMS = {
         {"x": [128]},
         {"y": [128]},
     ),
+    "the reference overflows float16 where the chip saturates": (
+        "y[i] = float16(x[i]) * float16(x[i])",
+        {"x": [32, "int32"]},
+        {"y": [32]},
+    ),
     "an axis is divided at two phases": (
         "y[i] = x[i // 3] + x[(i + 2) // 3]",
         {"x": [3]},

@@ -16,7 +16,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from autotile.dtypes import F32
+from autotile.dtypes import F16, F32
 from autotile.tensors import arithmetic
 from autotile.tensors.arithmetic import Array
 from autotile.tensors.contractions import contract, factors
@@ -180,7 +180,10 @@ class _Evaluator:
                     for node, values in known.items():
                         whole = np.broadcast_to(values, _shape(slab))
                         frame.values[node] = whole[_place(piece, slab)]
-                    table[_place(piece, box)] = frame.value(expr)
+                    values = frame.value(expr)
+                    if dtype == F16.numpy:  # a result saturates as it is stored
+                        values = arithmetic.convert(np.asarray(values), F16)
+                    table[_place(piece, box)] = values
         return table
 
     def _work_out(self, node: Reduce | Stage, box: Box) -> Array:

@@ -145,14 +145,20 @@ class Store:
                 self.connection.execute(update.values(searches={**self.searches(study), **new}))
 
     def add_trials(self, study: int, new: Iterable[Trial]) -> None:
-        """Append trials, less those that another writer has already run."""
+        """Append trials, less those already stored; but a time replaces a failure to give one."""
         rows = [
             vars(trial) | {"study_id": study, "dims": canonical_json(dict(trial.dims))}
             for trial in new
         ]
         if rows:
+            insert = self._insert(trials)
+            upsert = insert.on_conflict_do_update(
+                index_elements=["study_id", "dims"],
+                set_={name: insert.excluded[name] for name in ("time_us", "rejection", "verified")},
+                where=trials.c.time_us.is_(None) & insert.excluded.time_us.is_not(None),
+            )
             with self.transaction():
-                self.connection.execute(self._insert(trials).on_conflict_do_nothing(), rows)
+                self.connection.execute(upsert, rows)
 
     def forget_failures(self, study: int) -> None:
         """Drop the trials that gave no time, so that they can be run again."""

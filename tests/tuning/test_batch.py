@@ -1,6 +1,7 @@
 """Local processes and a Dask cluster give what one process gives."""
 
 from dataclasses import replace
+from functools import partial
 
 import psutil
 import pytest
@@ -22,15 +23,17 @@ def dask(tmp_path_factory):
     server.remove()
 
 
-@pytest.fixture
-def workloads(make_workload, tmp_path):
-    """Neighbours, two spaces of one study, one that fails, and a target file that is then gone."""
-    target = tmp_path / "chip.yaml"
+@pytest.fixture(scope="module")
+def workloads(make_workload, tmp_path_factory):
+    """Neighbours, two spaces of one study, one that fails, a target file that is gone, a range."""
+    make_workload = partial(make_workload, op="transpose", attrs={"perm": [1, 0]})
+    target = tmp_path_factory.mktemp("targets") / "chip.yaml"
     target.write_text("base: ascend910\ncores: 7\n")
     overflowing = {"space": {"i": 96, "j": 1000, "buffers": 2}, "dtype": "float32"}
     workloads = [make_workload((rows, 1000)) for rows in (96, 100, 120)]
     workloads += [make_workload(space={"blocks": 5}), make_workload(**overflowing)]
     workloads += [make_workload(target=str(target))]
+    workloads += [make_workload(["n"], op="relu", attrs={}, ranges={"n": [1, 4]})]
     target.unlink()
     return workloads
 
@@ -43,27 +46,32 @@ def tune_all(workloads, settings, progress=lambda *_: None):
         return outcomes, [Snapshot.of(store, Key.of(each), each) for each in workloads]
 
 
+@pytest.fixture(scope="module")
+def in_one_process(workloads):
+    return tune_all(workloads, SETTINGS)
+
+
 def once(action):
     pending = [action]
     return pending, lambda *_: pending and pending.pop()()
 
 
-def test_local_processes_store_the_same_even_if_they_are_killed(workloads):
+def test_local_processes_store_the_same_even_if_they_are_killed(workloads, in_one_process):
     before = set(psutil.Process().children())
     pending, kill = once(lambda: [each.kill() for each in {*psutil.Process().children()} - before])
     outcomes, studies = tune_all(workloads, replace(SETTINGS, jobs=2), kill)
-    assert (outcomes, studies) == tune_all(workloads, SETTINGS)
+    assert (outcomes, studies) == in_one_process
     assert [isinstance(outcome, Failure) for outcome in outcomes].index(True) == 4
     assert studies[0].seeds
     assert not pending
     assert set(psutil.Process().children()) == before
 
 
-def test_a_cluster_stores_the_same_even_if_a_worker_is_killed(workloads, dask):
+def test_a_cluster_stores_the_same_even_if_a_worker_is_killed(workloads, in_one_process, dask):
     dask.scale_to(2)
     pending, kill = once(dask.workers[0].kill)
     on_cluster = tune_all(workloads, replace(SETTINGS, scheduler=dask.address), kill)
-    assert on_cluster == tune_all(workloads, SETTINGS)
+    assert on_cluster == in_one_process
     assert not pending
 
 
@@ -91,16 +99,24 @@ def test_a_malformed_address_is_bad_input(workload, db, address):
 def test_a_worker_sends_its_trials_ahead_of_its_result(workload):
     sent = []
     finished = tune_copy(
-        [workload], Snapshot(Key.of(workload), [], [], None), SETTINGS, sent.append
+        [workload], Snapshot(Key.of(workload), [], [], None, {}), SETTINGS, sent.append
     )
     ahead = [trial.dims for each in sent if isinstance(each, Scored) for trial in each.trials]
     assert ahead[: len(finished.study.trials)] == [trial.dims for trial in finished.study.trials]
 
 
 def test_a_worker_of_another_release_refuses(workload):
-    study = Snapshot(Key.of(workload)._replace(model_version="0"), [], [], None)
+    study = Snapshot(Key.of(workload)._replace(model_version="0"), [], [], None, {})
     with pytest.raises(AutotileError, match="same release"):
         tune_copy([workload], study, SETTINGS, print)
+
+
+def test_a_failure_that_a_worker_mends_is_replaced(workload):
+    key = Key.of(workload)
+    with open_for_writing(":memory:") as store:
+        for trial in Trial({"i": 1}, rejection="timed out"), Trial({"i": 1}, 2.0), Trial({"i": 1}):
+            Snapshot(key, [], [trial], None, {}).merge_into(store, workload)
+        assert store.trials(key) == [Trial({"i": 1}, 2.0)]
 
 
 def test_a_workers_verdicts_reach_the_store(workload):

@@ -9,7 +9,7 @@ knobs:
   m0: [fractals]
   n0: [fractals]
   k0: [16, 32, 64, 128, 256, 512]
-  l1_buffers: [1, 2]
+  l1_buffers: [1, 2, 4]
   l0_buffers: [1, 2]
   l0c_buffers: [1, 2]
   buffers: [2]
@@ -28,6 +28,9 @@ constraints:
   # Deeper buffering starts nearest to memory, where the waits are longest.
   - l1_buffers >= l0c_buffers or k1 >= k
   - l0_buffers >= l0c_buffers
+  # More than two copies only hide the latency of many small loads.
+  - l1_buffers <= 2 or (m1 + n1) * k1 <= 32768 and l0_buffers == 2
+  - l1_buffers <= 2 or chunks >= 8
   # A split is for work that would leave cores idle.
   - split_k == 1 or k >= 256 * split_k and m * n * split_k <= 2 * cores * m1 * n1
   - split_k == 1 or tiles <= 2 * cores

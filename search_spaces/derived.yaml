@@ -18,6 +18,7 @@ constraints:
   # Tiny tiles only pay for spreading a tiny tensor.
   - fullness >= 0.02 or tiles * chunks <= cores
   # A split is for work that would leave cores idle.
+  - split_k == 1 or shares < 4 * cores
   - split_k == 1 or tiles <= 2 * cores
   # One block fewer would need another round.
   - (blocks - 1) * rounds < tiles

@@ -30,10 +30,8 @@ ROUNDING = 1 - 1e-9
 def lower_bounds(workload: Workload, dims: Columns) -> Floats:
     """In microseconds, for each row of dims that are complete and fit."""
     design, bounds = design_for(workload), np.zeros(len(dims["blocks"]))
-    for start in range(0, len(bounds), ROWS_AT_A_TIME):
-        some = {name: column[start : start + ROWS_AT_A_TIME] for name, column in dims.items()}
-        for rows, stages in design.families(some):
-            bounds[start + rows] = _least_time_us(workload, stages) * ROUNDING
+    for rows, stages in design.families(dims, ROWS_AT_A_TIME):
+        bounds[rows] = _least_time_us(workload, stages) * ROUNDING
     return bounds
 
 

@@ -56,7 +56,11 @@ class TransferCosts:
         transfer = Transfer(matrices * rows, columns * size, pitch)
         flow = Flow(transfer.size, transfer.requests(cases.bits_of(op.src.offset) * size))
         return self._moving(
-            Pipe.MTE2, op.src, flow, 1, lambda n: conversion_cost(flow.size, n, self._target)
+            Pipe.MTE2,
+            op.src,
+            flow,
+            1,
+            lambda n: conversion_cost(flow.size, n, op.src.dtype, self._target),
         )
 
     def drain(self, op: ops.Drain, sizes: Ints, cases: Cases) -> Least:

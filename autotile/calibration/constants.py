@@ -36,6 +36,7 @@ RANGES = {
     "store.request_cycles": Range(2, 20),
     "store.latency_cycles": Range(80, 1200),
     "nd2nz.rate": Range(40, 160),
+    "nd2nz.float32_rate": Range(30, 160),
     "fixpipe.request_cycles": Range(4, 25),
     "l1.start_cycles": Range(1, 40),
     "l1.latency_cycles": Range(10, 100),

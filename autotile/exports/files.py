@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from autotile.errors import AutotileError, InputError
@@ -10,10 +11,16 @@ from autotile.errors import AutotileError, InputError
 _SQLITE_MAGIC = b"SQLite format 3\0"
 
 
-def write_atomically(path: Path, text: str) -> None:
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     if path.is_dir() or not path.parent.is_dir():
         cause = "it is a folder" if path.is_dir() else "its folder does not exist"
         raise InputError(f"cannot write {path}: {cause}")
+    if path.resolve() in map(Path.resolve, inputs):
+        raise InputError(f"cannot write {path}: it is an input")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    check_writable(path)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device is fed, not replaced
             path.write_bytes(text.encode())

@@ -71,13 +71,15 @@ class RowsToStrips(Operation):
         return Transfer(rows, arguments["columns"] * size, arguments["src_pitch"] * size)
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        return conversion_cost(self.transfer(arguments).size, arguments["requests"], target)
+        size = self.transfer(arguments).size
+        return conversion_cost(size, arguments["requests"], arguments["src"], target)
 
 
-def conversion_cost(size: Any, requests: Any, target: Target) -> Cost:
+def conversion_cost(size: Any, requests: Any, dtype: DType, target: Target) -> Cost:
     """Scattering rows over strips is slower than a plain copy."""
     plain = copy_cost("load", requests, target)
-    scattering = target["load.start_cycles"] + size / target["nd2nz.rate"]
+    rate = target["nd2nz.float32_rate" if dtype is F32 else "nd2nz.rate"]
+    scattering = target["load.start_cycles"] + size / rate
     return Cost(maximum(plain.busy, scattering), plain.latency)
 
 

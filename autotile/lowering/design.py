@@ -75,12 +75,13 @@ class Design:
         tilings = (self._fixed(part).tiling for part in others)
         return all(one.plan.fullness(one.sizes, self.target) <= 1 for one in tilings)
 
-    def families(self, dims: Columns) -> Iterator[tuple[Any, list[Family]]]:
-        """The rows of dims that have the same plans, and a family for each of their stages."""
+    def families(self, dims: Columns, most: int) -> Iterator[tuple[Any, list[Family]]]:
+        """Up to `most` rows of dims that share their plans, and a family for each stage."""
         for rows, family in self.knobs.families(dims):
             stages = self.stages({name: int(column[rows[0]]) for name, column in dims.items()})
-            tilings = (tiling for _, tiling in stages)
-            yield rows, [family if t.plan is family.plan else t.as_family() for t in tilings]
+            for some in (slice(start, start + most) for start in range(0, len(rows), most)):
+                own, tilings = family.only(some), (tiling for _, tiling in stages)
+                yield rows[some], [own if t.plan is own.plan else t.as_family() for t in tilings]
 
     def after_each_pass(self, dims: Mapping[str, int]) -> Iterator[tuple[str, str]]:
         stages = self.stages(dims)

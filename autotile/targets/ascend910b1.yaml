@@ -125,7 +125,7 @@ constants:
       l2: {falloff: 2, warm_share: 1, store_share: 1}
       load: {start_cycles: 35, latency_cycles: 350}
       store: {start_cycles: 35}
-      nd2nz: {rate: 90}
+      nd2nz: {rate: 90, float32_rate: 60}
 
   - basis: guessed
     source: nothing is published

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from autotile.dtypes import BLOCK
 from autotile.errors import DimsError, suggest
 from autotile.integers import ceil_div, minimum
+from autotile.isa.transfers import LINE
 from autotile.lowering.columns import Columns, groups_of
 from autotile.lowering.dims import Role, TileKnob, checked_dims
 from autotile.lowering.graph.nests import Nest
@@ -138,7 +140,12 @@ class Knobs:
         }
 
     def constants(self) -> dict[str, int]:
-        return {} if "split_k" in self.names else {"split_k": 1}
+        shares = math.prod(
+            ceil_div(knob.axis.extent, knob.grain * (LINE // BLOCK) ** (knob.role == "contiguous"))
+            for knob in self.tiles
+            if knob.axis in self.lowering.main.parallel
+        )
+        return {"shares": shares} | ({} if "split_k" in self.names else {"split_k": 1})
 
 
 def _window_axes(accesses: list[Access]) -> set[Axis]:

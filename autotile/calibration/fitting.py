@@ -1,0 +1,104 @@
+"""Robust least squares on the logarithms of times and of constants."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import least_squares
+
+from autotile.calibration.cases import Case, Values
+from autotile.calibration.constants import Range
+
+Floats = NDArray[np.float64]
+
+OUTLIER = 0.15
+"""An error well beyond this hardly pulls: some measured kernels are simply poor."""
+
+PRIOR = 1.0
+"""How far a constant is expected to move, as a logarithm, before any data."""
+
+UNDETERMINED = 0.35
+"""A constant whose logarithm the data leaves looser than this."""
+
+LEAST_NOISE = 0.002
+STEP, STALE, EVALUATIONS = 0.04, 0.25, 14
+
+
+class Fit(NamedTuple):
+    values: dict[str, float]
+    doubts: dict[str, float]
+    """The standard deviation of each one's logarithm."""
+
+
+def fit(cases: Sequence[Case], prior: Values, start: Values, ranges: Mapping[str, Range]) -> Fit:
+    return _Problem(cases, prior, ranges).solved(start)
+
+
+class _Problem:
+    def __init__(self, cases: Sequence[Case], prior: Values, ranges: Mapping[str, Range]) -> None:
+        self._cases, self._names = cases, list(ranges)
+        self._reads = [case.constants_read() for case in cases]
+        self._measured = np.log([case.record.time_us for case in cases])
+        self._ends = np.log([*ranges.values()]).T
+        self._prior = self._logarithms(prior)
+        self._shapes = np.unique([case.shape for case in cases], return_inverse=True)[1]
+        self._latest: tuple[Floats, Floats] | None = None
+        self._noise = OUTLIER
+
+    def solved(self, start: Values) -> Fit:
+        """Twice: how hard the prior pulls depends on how well the model explains the rows."""
+        logs = self._logarithms(start)
+        for _ in range(2):
+            found = least_squares(
+                self._residuals,
+                logs,
+                self._jacobian,
+                bounds=tuple(self._ends),
+                loss="cauchy",
+                f_scale=OUTLIER,
+                max_nfev=EVALUATIONS,
+                ftol=1e-3,
+            )
+            logs, noise = found.x, 1.5 * float(np.median(np.abs(self._errors(found.x))))
+            if noise > self._noise / 2:
+                break
+            self._noise = max(noise, LEAST_NOISE)
+        slopes = self._jacobian(logs) / self._noise
+        doubts = np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes)))
+        return Fit(self._values(logs), dict(zip(self._names, doubts.tolist(), strict=True)))
+
+    def _residuals(self, logs: Floats) -> Floats:
+        pull = (logs - self._prior) * self._noise / PRIOR
+        return np.concatenate([self._weighed(self._errors(logs)[:, None])[:, 0], pull])
+
+    def _jacobian(self, logs: Floats) -> Floats:
+        """Slopes are dear, so they serve until a constant has moved far."""
+        if self._latest is None or np.abs(logs - self._latest[0]).max() > STALE:
+            values, slopes = self._values(logs), np.zeros((len(self._cases), len(logs)))
+            steps = np.where(logs + STEP > self._ends[1], -STEP, STEP)
+            for case, reads, row in zip(self._cases, self._reads, slopes, strict=True):
+                here = case.time_us(values)
+                for n, name in ((n, name) for n, name in enumerate(self._names) if name in reads):
+                    there = case.time_us({**values, name: values[name] * np.exp(steps[n])})
+                    row[n] = np.log(there / here) / steps[n]
+            self._latest = logs.copy(), self._weighed(slopes)
+        return np.concatenate([self._latest[1], np.eye(len(logs)) * self._noise / PRIOR])
+
+    def _errors(self, logs: Floats) -> Floats:
+        values = self._values(logs)
+        errors: Floats = np.log([case.time_us(values) for case in self._cases]) - self._measured
+        return errors
+
+    def _weighed(self, rows: Floats) -> Floats:
+        """The tilings of one shape count fully in how they differ, but once in their level."""
+        counts, means = np.bincount(self._shapes), np.zeros((self._shapes.max() + 1, rows.shape[1]))
+        np.add.at(means, self._shapes, rows / counts[self._shapes, None])
+        return np.concatenate([means, (rows - means[self._shapes])[counts[self._shapes] > 1]])
+
+    def _logarithms(self, values: Values) -> Floats:
+        logs: Floats = np.clip(np.log([values[name] for name in self._names]), *self._ends)
+        return logs
+
+    def _values(self, logs: Floats) -> dict[str, float]:
+        return dict(zip(self._names, np.exp(logs).tolist(), strict=True))

@@ -29,7 +29,7 @@ def workloads(make_workload, tmp_path_factory):
     make_workload = partial(make_workload, op="transpose", attrs={"perm": [1, 0]})
     target = tmp_path_factory.mktemp("targets") / "chip.yaml"
     target.write_text("base: ascend910\ncores: 7\n")
-    overflowing = {"space": {"i": 96, "j": 1000, "buffers": 2}, "dtype": "float32"}
+    overflowing = {"shape": (1000, 1000), "space": {"i": 1000, "j": 1000}}
     workloads = [make_workload((rows, 1000)) for rows in (96, 100, 120)]
     workloads += [make_workload(space={"blocks": 5}), make_workload(**overflowing)]
     workloads += [make_workload(target=str(target))]

@@ -63,7 +63,7 @@ def results(found: Sequence[Result]) -> str:
 
 def result(found: Result, trials: Sequence[Trial], most: int) -> str:
     study, key, document = found.study, found.study.key, found.study.document
-    facts = {
+    facts: dict[str, str | list[str]] = {
         "also": ", ".join(name for name in study.counts if name != study.name),
         "op": f"{study.op} {_pairs(document.get('attrs', {}))}",
         "inputs": "; ".join(f"{name} {_tensor(x)}" for name, x in document["inputs"].items()),
@@ -76,12 +76,12 @@ def result(found: Result, trials: Sequence[Trial], most: int) -> str:
             "unfinished": "unfinished: it has no winner; tune it again",
         }[found.status],
     }
-    if study.dims and study.time_us and study.verified:
+    if study.dims is not None and study.time_us and study.verified:
         gain = (
             study.baseline_time_us
             and f", {study.baseline_time_us / study.time_us:.2f}x as fast as the heuristic"
         )
-        facts["dims"] = _dims(study.dims)
+        facts["dims"] = _pieces(study.dims)
         facts["time"] = f"{study.time_us:,.2f} us {key.timing}{gain or ''}"
         facts["result"] = VERIFIED[study.verified]
     timed = [trial for trial in trials if trial.rejection is None]
@@ -91,10 +91,16 @@ def result(found: Result, trials: Sequence[Trial], most: int) -> str:
         f"{len(timed):,} timed" + f", {rejections.total():,} rejected ({reasons})" * bool(reasons)
     )
     lines = [f"{study.name} on {study.target} (id {found.id})"]
-    lines += [f"  {label:8}{text}".rstrip() for label, text in facts.items() if text]
+    for label, text in facts.items():
+        for n, line in enumerate([text] if isinstance(text, str) else text):
+            lines += [f"  {'' if n else label:8}{line}".rstrip()] * bool(line)
     lines = [_printable(line) for line in lines]
     if timed[:most]:
-        rows = ([f"{trial.time_us:,.2f}", _dims(trial.dims)] for trial in timed[:most])
+        rows = (
+            ["" if n else f"{trial.time_us:,.2f}", line]
+            for trial in timed[:most]
+            for n, line in enumerate(_pieces(trial.dims))
+        )
         title = f"us {key.timing}"
         lines += ["", textwrap.indent(table((title, "dims"), rows, right=[title]), "  ")]
     return "\n".join(lines)
@@ -148,9 +154,13 @@ def _runs(values: Sequence[int]) -> str:
     return " ".join(f"{run[0]}..{run[-1]}" if run[3:] else " ".join(map(str, run)) for run in runs)
 
 
+def _pieces(dims: Record) -> list[str]:
+    if isinstance(dims.get("pieces"), list):
+        return [f"up to {one['up_to']}: {_dims(one['dims'])}" for one in dims["pieces"]]
+    return [_dims(dims) or "AKG's own choice"]
+
+
 def _dims(dims: Record) -> str:
-    if "pieces" in dims and isinstance(dims["pieces"], list):
-        return "; ".join(f"up to {one['up_to']}: {_dims(one['dims'])}" for one in dims["pieces"])
     return _pairs(dict(sorted(dims.items(), key=lambda pair: KNOB_RANKS.get(pair[0], -1))))
 
 

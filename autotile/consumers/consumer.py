@@ -89,7 +89,9 @@ COMMON_TERMS: Mapping[str, Term] = {
     "tiles": Geometry.tiles,
     "rounds": Geometry.rounds,
     "aligned": _aligned,
+    "varies": lambda geometry, _: geometry.varies,
 }
 
 NO_SPLIT = {"split_k == 1": "no reduction is shared between cores"}
+ALL_CORES = {"varies or (rounds - 1) * cores < tiles": "the tiles are spread over all cores"}
 ALIGNED = {"aligned": "contiguous tiles are whole 32-byte blocks"}

@@ -73,6 +73,11 @@ class Geometry:
     def parallel(self) -> tuple[Loop, ...]:
         return tuple(loop for loop in self.loops if not loop.is_reduced)
 
+    @property
+    def varies(self) -> bool:
+        extents = (*self.declared.values(), *(loop.declared for loop in self.loops))
+        return any(isinstance(extent, Varying) for extent in extents)
+
     def at_run_time(self) -> Geometry:
         """With expressions in SIZE for whatever varies."""
         constants = {name: run_time(value) for name, value in self.declared.items()}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from autotile.backends import Native
+from autotile.errors import UnsuitableError
 from autotile.kernels import build
 from autotile.lowering.design import design_for
 from autotile.pieces import Piece, dims_of
@@ -74,7 +75,7 @@ def _probe(
 
     with open_for_writing(":memory:") as scratch:
         for number, probe in enumerate(probes):
-            fixed = Native(workload.at(**{size.name: probe}))
+            fixed = _backend_at(workload.at(**{size.name: probe}))
             study = scratch.open_study(fixed.key, fixed.workload)
             share = replace(settings, trials=(budget - ran) // (len(probes) - number))
             tried, new = explore(fixed, scratch, study, share, report)
@@ -91,6 +92,14 @@ def _probes(size: Range, budget: int) -> list[int]:
     count = min(MOST_PROBES, len(sizes), max(budget // LEAST_TRIALS_IN_A_PROBE, 1), budget)
     steps = (round(n * (len(sizes) - 1) / max(count - 1, 1)) for n in range(count))
     return [sizes[-1 - step] for step in steps]
+
+
+def _backend_at(fixed: Workload) -> Native:
+    """A size that would need padding for the consumer still shows which tilings are good."""
+    try:
+        return Native(fixed)
+    except UnsuitableError:
+        return Native(replace(fixed, consumer=None))
 
 
 def _ranged(backend: Native, found: Mapping[str, int]) -> list[dict[str, Any]]:

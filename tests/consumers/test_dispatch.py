@@ -5,6 +5,7 @@ from handovers import run_cpp, run_python, store, text
 from kernels import GEN2
 
 import autotile
+from autotile.consumers import CONSUMERS
 from autotile.exports import export_dims
 
 PINGPONG = {"k1": 128, "k0": 64, "l1_buffers": 2, "l0_buffers": 2, "l0c_buffers": 1, "blocks": 20}
@@ -101,3 +102,12 @@ def test_one_piece_that_breaks_a_rule_is_enough():
     export = export_dims("ascendc")
     assert export.text is None
     assert "BUFFER_NUM is 1 or 2" in export.notes[0]
+
+
+@pytest.mark.parametrize("consumer", CONSUMERS)
+def test_a_range_that_is_tuned_for_a_consumer_is_exported_as_it_is(consumer):
+    workload = ranged("matmul", ["min", 128], [128, 256], most=40)
+    result = autotile.tune(workload, trials=12, verify=False, consumer=consumer)
+    export = export_dims(consumer)
+    assert (export.is_complete, export.notes) == (True, [])
+    assert export.text.count(" dims m1=") == len(result.dims["pieces"])

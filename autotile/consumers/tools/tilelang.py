@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from autotile.consumers import sources
-from autotile.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form
+from autotile.consumers.consumer import ALIGNED, ALL_CORES, NO_SPLIT, Consumer, Fields, Form
 from autotile.consumers.geometry import Geometry, Quantities, run_time
 from autotile.dtypes import BLOCK
 from autotile.integers import ceil_div, minimum
@@ -18,8 +18,6 @@ ABOUT = f"""\
 Configs for TileLang-ascend's autotuner, found by autotile. The fastest is first.
 
 Every block divides its axis. In a vector kernel, {VEC_NUM} cores (VEC_NUM) share block_M."""
-
-ALL_CORES = {"(rounds - 1) * cores < tiles": "the tiles are spread over all cores"}
 
 
 def _matrix(geometry: Geometry) -> tuple[int, int]:
@@ -95,7 +93,6 @@ CONSUMER = Consumer(
                 "buffers == 1": "a block has one copy of each buffer",
             },
             terms={
-                "varies": lambda geometry, _: isinstance(_matrix(geometry)[0], Varying),
                 "M": lambda geometry, _: int(_matrix(geometry)[0]),
                 "N": lambda geometry, _: _matrix(geometry)[1],
                 "rows": _rows,
@@ -133,7 +130,6 @@ CONSUMER = Consumer(
             legend=lambda geometry, _: [
                 "For M = {m}, N = {n} and K = {k}.".format_map(geometry.declared)
             ],
-            terms={"varies": lambda geometry, _: isinstance(geometry.declared["m"], Varying)},
             divisibility=lambda _, dims: (dims["m"], dims["m1"]),
         ),
     },

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autotile.consumers import sources
-from autotile.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form
+from autotile.consumers.consumer import ALIGNED, ALL_CORES, NO_SPLIT, Consumer, Fields, Form
 from autotile.consumers.geometry import Geometry, Loop, Quantities
 from autotile.integers import ceil_div
 
@@ -82,7 +82,7 @@ CONSUMER = Consumer(
             | ALIGNED
             | {
                 "buffers <= 2": "multibuffer gives two copies at most",
-                "box <= rounds": "a program's tiles form a box",
+                "varies or box <= rounds": "a program's tiles form a box",
             },
             terms={"box": _box_volume},
             fields=_vector,
@@ -90,11 +90,11 @@ CONSUMER = Consumer(
         ),
         "matmul": Form(
             rules=NO_SPLIT
+            | ALL_CORES
             | {
                 "4 * m1 * n1 <= L0C": "the accumulator fits L0C",
                 "l1_buffers <= 2": "multibuffer gives two copies at most",
                 "l1_buffers * (m1 + n1) * k1 * bytes <= L1": "every copy of A and B fits L1",
-                "(rounds - 1) * cores < tiles": "the tiles are spread over all cores",
             },
             fields=_matmul,
             legend=lambda _, dims: [f"Launch {dims['cores']} programs, which take tiles in turn."],

@@ -103,7 +103,7 @@ def _sampler(
     if name != "auto":
         return SAMPLERS[name](space, settings.seed, seeds)
     assert isinstance(backend, Native)
-    return BestFirst(space, seeds, backend.bounds)
+    return BestFirst(backend.space, seeds, backend.bounds)
 
 
 def _gap(backend: Backend, time_us: float, tried: Collection[int]) -> float | None:

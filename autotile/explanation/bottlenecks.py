@@ -95,9 +95,9 @@ def _share(cycles: float, launch: Activity) -> str:
 def _short(launch: Activity, pipe: Pipe) -> str:
     moves = pipe in (Pipe.MTE2, Pipe.MTE3, Pipe.FIX)
     size = _request_bytes(launch, is_store=pipe is not Pipe.MTE2) if moves else 0
-    return f", in requests of about {size:.0f} bytes where {LINE} would fit" * (
-        0 < size < SHORT_REQUEST
-    )
+    if not 0 < size < SHORT_REQUEST:
+        return ""
+    return f", in requests of about {size:.0f} bytes where {LINE} would fit"
 
 
 def _request_bytes(launch: Activity, *, is_store: bool) -> float:

@@ -83,9 +83,8 @@ def _arithmetic_cycles(launch: Activity, lanes_used: float) -> tuple[float, floa
     for work, times in _works(launch):
         operation, arguments = work.operation, work.arguments
         if isinstance(operation, VectorOperation):
-            repeats = (
-                times * operation.repeats(arguments) * (lanes_used if operation.obeys_mask else 1)
-            )
+            used = lanes_used if operation.obeys_mask else 1
+            repeats = times * operation.repeats(arguments) * used
             vec += repeats * operation.slope(arguments.get("dst"), target)
         elif isinstance(operation, MultiplyAdd):
             mac += times * (operation.cost(arguments, target).busy - target["mad.start_cycles"])

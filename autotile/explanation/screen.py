@@ -24,7 +24,7 @@ _SOURCES = {
     "given": "given",
     "tuned": "the stored winner",
     "nearest": "from the nearest tuned shape",
-    "heuristic": "the heuristic's; nothing is tuned",
+    "heuristic": "the heuristic's; not tuned",
 }
 _RESOURCES = {
     "memory": "to move each tensor once",
@@ -117,16 +117,13 @@ def _dims(one: Explanation, *, is_alone: bool) -> Lines:
 
 def _time(one: Explanation, kernels: Sequence[Explanation]) -> Lines:
     analysis, fastest = one.analysis, min(kernel.analysis.time_us for kernel in kernels)
-    time = f"{analysis.time_us:,.2f} us modelled"
-    parts = (
-        f"{analysis.time_us - analysis.launch_us:,.2f} to run, {analysis.launch_us:.2f} to launch"
-    )
+    time, running = f"{analysis.time_us:,.2f} us modelled", analysis.time_us - analysis.launch_us
+    parts = f"{running:,.2f} to run, {analysis.launch_us:.2f} to launch"
     if len(kernels) == 1:
         return [f"{time}: {parts}"]
-    return [
-        time + f", {analysis.time_us / fastest:.2f}x as long" * (analysis.time_us > fastest),
-        parts,
-    ]
+    if analysis.time_us > fastest:
+        time += f", {analysis.time_us / fastest:.2f}x as long"
+    return [time, parts]
 
 
 def _measured(one: Explanation) -> Lines:
@@ -143,9 +140,8 @@ def _limit(analysis: Analysis) -> Lines:
 def _cores(one: Explanation) -> Iterator[str]:
     launches = one.analysis.launches
     for number, use in enumerate(launches, 1):
-        which = f"launch {number}, {use.cycles / one.target.clock_mhz:,.2f} us: " * (
-            len(launches) > 1
-        )
+        running = use.cycles / one.target.clock_mhz
+        which = f"launch {number}, {running:,.2f} us: " if len(launches) > 1 else ""
         blocks = f"{use.blocks:,} block{'s' * (use.blocks > 1)}"
         idle = _together(f"{use.idle:.0%} of the chip's time is idle")
         yield f"{which}{blocks} on {use.cores_used} of {use.cores} {use.unit} cores; {idle}"

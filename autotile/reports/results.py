@@ -82,9 +82,8 @@ class Results:
         winners = self.winners[self.winners["preferred"]]
         if len(winners):
             winners = _matching(winners, "target", target or self.targets[0])
-            usual = (
-                "native" if (winners["backend"] == "native").any() else winners["backend"].iloc[0]
-            )
+            backends = list(winners["backend"])
+            usual = "native" if "native" in backends else backends[0]
             winners = _matching(winners, "backend", backend or usual)
         return winners.assign(
             baseline_total_us=winners["count"] * winners["baseline_time_us"],
@@ -99,10 +98,8 @@ class Results:
             winners if target is None else _matching(winners, "target", target)
             for target in (first, second)
         )
-        keys, sides = (
-            ["workload_digest", "backend"],
-            ["target", "dims", "time_us", "timing", "stale"],
-        )
+        keys = ["workload_digest", "backend"]
+        sides = ["target", "dims", "time_us", "timing", "stale"]
         pairs = left.merge(right[[*keys, *sides]], on=keys, suffixes=("_first", "_second"))
         pairs = pairs[pairs["target_first"] != pairs["target_second"]]
         if len(pairs):

@@ -70,7 +70,7 @@ def screen(explanation: Explanation, width: int = 100) -> str:
 
 def _row(label: str, cells: Sequence[Sequence[str]], column: int) -> Lines:
     wrapped = ([line for text in cell for line in _wrapped(text, column)] for cell in cells)
-    lines = []
+    lines: Lines = []
     for parts in zip_longest(*wrapped, fillvalue=""):
         margin = ("" if lines else f"  {label}").ljust(_MARGIN)
         lines.append((margin + "".join(part.ljust(column + _GUTTER) for part in parts)).rstrip())

@@ -123,7 +123,7 @@ def titles(shown: pd.DataFrame, among: pd.DataFrame) -> list[str]:
         parts = [row["name"], *[row["op"]] * (row["op"] not in row["name"])]
         parts += [row[column] for column in telling if row[column] != "native"]
         parts += [row["inputs"]] * int(alike[row["name"]] > 1)
-        return " · ".join(map(label, parts)) + " (stale)" * row["stale"]
+        return " · ".join(map(label, parts)) + (" (stale)" if row["stale"] else "")
 
     return [title(row) for row in shown.to_dict("records")]
 

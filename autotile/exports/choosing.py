@@ -57,14 +57,14 @@ def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
         obeying = _obeying(workload, book, store.trials(key), key.timing)
         picks = picks or list(itertools.islice(obeying, wanted))
     broken = _broken(_parts(workload, book, entry.dims))
-    breach = f"breaks {book.consumer.title}'s rules ({'; '.join(broken)})"
+    demand = f"{book.consumer.title} requires that {', and that '.join(broken)}"
     if not picks:
         Space(replace(workload, consumer=book.name))  # it refuses if tuning would not help
         raise UnsuitableError(
-            f"the winner {breach}, and no stored trial obeys them all; "
+            f"{demand}. Neither the winner nor another stored trial will do; "
             f"run `autotile tune FILE --for {book.name}`"
         )
-    notes = [f"Not the winner, which {breach}.", _cost(picks[0], entry)] if broken else []
+    notes = [f"Not the winner, since {demand}.", _cost(picks[0], entry)] if broken else []
     falls_short = bool(broken) or len(picks) < wanted
     return Picks(picks, notes, falls_short and winner.document.get("for") != book.name)
 
@@ -108,5 +108,5 @@ def _cost(pick: Pick, entry: Entry) -> str:
     winner = entry.winner
     theirs = f"the winner's {winner.time_us:.2f} us {winner.key.timing}"
     if pick.timing != winner.key.timing:
-        return f"No measured trial obeys them, so {pick.time} cannot be compared with {theirs}."
+        return f"No measured trial will do, so {pick.time} cannot be compared with {theirs}."
     return f"This takes {pick.time}, {pick.time_us / winner.time_us - 1:.1%} more than {theirs}."

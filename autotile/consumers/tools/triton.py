@@ -81,7 +81,7 @@ CONSUMER = Consumer(
             rules=NO_SPLIT
             | ALIGNED
             | {
-                "buffers <= 2": "multibuffer gives two copies at most",
+                "buffers <= 2": "there are two buffers at most",
                 "varies or box <= rounds": "a program's tiles form a box",
             },
             terms={"box": _box_volume},
@@ -93,7 +93,7 @@ CONSUMER = Consumer(
             | ALL_CORES
             | {
                 "4 * m1 * n1 <= L0C": "the accumulator fits L0C",
-                "l1_buffers <= 2": "multibuffer gives two copies at most",
+                "l1_buffers <= 2": "there are two buffers at most",
                 "l1_buffers * (m1 + n1) * k1 * bytes <= L1": "every copy of A and B fits L1",
             },
             fields=_matmul,

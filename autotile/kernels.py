@@ -168,10 +168,18 @@ def build(
     pieces, programs = [], []
     for sizes, given in read_pieces(size, dims):
         part = workload if sizes == size else workload.between(sizes.least, sizes.most)
-        kernel = _build_one(part, given, dims_from, comments, dump)
+        kernel = _build_one(part, _for_part(given, workload, part), dims_from, comments, dump)
         pieces.append(Piece(sizes, {knob: int(value) for knob, value in kernel.dims.items()}))
         programs.append(kernel.program)
     return RangedKernel(workload, dims_of(pieces), dims_from, joined(programs, workload.op), size)
+
+
+def _for_part(dims: Any, whole: Workload, part: Workload) -> Any:
+    """A short range can settle a condition, and so merge away an axis that the whole one has."""
+    if not isinstance(dims, Mapping):
+        return dims
+    gone = set(design_for(whole).knobs.names).difference(design_for(part).knobs.names)
+    return {knob: value for knob, value in dims.items() if knob not in gone}
 
 
 def _build_one(

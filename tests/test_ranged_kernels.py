@@ -84,6 +84,22 @@ def test_compute_may_use_the_size_as_an_extent_and_as_a_value():
     np.testing.assert_allclose(y, [0.2, 0.4, 0.6, 0.8, 1], rtol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("text", "inputs", "dims"),
+    [
+        ("y[i] = x[i] + t[(i + 3) % 9]", {"x": ["n", "half"], "t": [10]}, {}),
+        ("y[i] = x[i] + t[8 - i]", {"x": ["n", "half"], "t": [9]}, {"i": 4}),
+        ("y[j] = sum(x[i, j] for i in range(n))", {"x": ["n", 3]}, {"i": 3}),
+        ("y[i < 6, j] = x[i, j] + x[i + 1, j]", {"x": [7, "n", "half"]}, {}),
+        ("y[i < 6, j] = max(x[i + k, j] for k in range(2))", {"x": [7, "n", "half"]}, {}),
+        ("y[i, j] = x[i, j] if i < 4 else 0", {"x": ["n", 16]}, {"i": 2, "j": 16}),
+    ],
+)
+def test_edges_and_windows_beside_the_varying_axis(text, inputs, dims):
+    workload = own(text, keys=over(1, 9), **inputs)
+    right_at(workload, pieces((3, dims), (9, dims)), (1, 3, 4, 8, 9))
+
+
 def test_repeats_beyond_255_are_a_loop_that_the_size_bounds():
     sizes = (1, 255 * 128, 255 * 128 + 1, 40_000)
     kernel = right_at(

@@ -94,8 +94,9 @@ class RunTimeFolder(Folder):
             if src is self.dst:
                 yield from only_if(folded(less(1, name)), [combined])
             else:
+                paired = If(less(1, name), tuple(combined.body))
                 middle = If(name % 2, tuple(self._copy(src, pairs).body))
-                yield Step([*combined.body, middle], combined.uses)
+                yield Step([paired, middle], combined.uses)
                 yield from self._rest(src)
             src, left = self.dst, folded(half)
 

@@ -64,8 +64,9 @@ def _tables(op: str, entries: dict[str, Entry]) -> str:
 
 
 def _values(dims: Mapping[str, int], axes: Sequence[str]) -> tuple[Any, Any]:
+    """None stands for an axis that one piece of a range has merged into another."""
     rest = {knob: value for knob, value in dims.items() if knob not in axes}
-    return tuple((dims[axis], 1) for axis in axes), rest
+    return tuple((dims[axis], 1) if axis in dims else None for axis in axes), rest
 
 
 def _by_piece(entry: Entry, axes: Sequence[str]) -> tuple[Any, Any]:

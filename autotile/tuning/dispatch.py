@@ -14,6 +14,7 @@ from autotile.kernels import RangedKernel, build
 from autotile.lowering.design import design_for
 from autotile.pieces import MOST_PIECES, Piece
 from autotile.ranges import Varying, at_size
+from autotile.spaces import Space
 from autotile.workloads import Workload
 
 HOPELESS = 1.3
@@ -42,15 +43,26 @@ def choose_pieces(workload: Workload, finalists: Sequence[Finalist]) -> list[Pie
     sizes = sorted({*size.sizes, *((low + high) // 2 for low, high in pairwise(size.sizes))})
     options = list(_timed(workload, finalists, sizes))
     pieces, least = [], size.least
-    for most, dims in cheapest_cover(sizes, options) or [(size.most, {})]:
-        pieces.append(Piece(replace(size, least=least, most=most), dims))
+    for most, dims in cheapest_cover(sizes, options) or [(size.most, None)]:
+        part = workload.between(least, most)
+        fitting = dims if dims and _fits(part, dims) else Space(part).heuristic
+        pieces.append(Piece(replace(size, least=least, most=most), fitting))
         least = most + 1
     return pieces
 
 
+def _fits(part: Workload, dims: Mapping[str, int]) -> bool:
+    """A piece may be too short for its tile to cut an axis, and then keeps more values in UB."""
+    try:
+        build(part, dims)
+    except DimsError:
+        return False
+    return True
+
+
 def cheapest_cover(
     sizes: Sequence[int], options: Sequence[Option]
-) -> list[tuple[int, Mapping[str, int]]]:
+) -> Sequence[tuple[int, Mapping[str, int] | None]]:
     """The last size and the dims of each piece, for the least geometric mean of the times."""
     price = PRICE_OF_A_PIECE * len(sizes)
 
@@ -74,7 +86,7 @@ def cheapest_cover(
 
 
 def _timed(workload: Workload, finalists: Iterable[Finalist], sizes: list[int]) -> Iterator[Option]:
-    """The first tiling that fits the whole range is timed all over it, so a cover exists."""
+    """The first tiling that fits the whole range is timed all over it, so that a cover exists."""
     fastest, seen = dict[int, float](), list[Mapping[str, int]]()
     for dims, probe in finalists:
         if dims in seen:

@@ -204,6 +204,8 @@ def _guarded_leg(guard: Guard, dims: Mapping[Axis, Dim], factors: Mapping[Dim, i
     stride = factors.get(dims[first], 0) // steps[dims[first]]
     if not stride or any(factors.get(dim) != step * stride for dim, step in steps.items()):
         return None
+    if any(isinstance(dim.size, Count) for dim in steps):
+        return None  # which tiles it cuts would depend on the size
     tiled = [dim for dim in steps if dim.origin != 0]
     halo = sum(abs(step) * (dim.most - 1) for dim, step in steps.items() if dim not in tiled)
     if len(tiled) > 1 or (tiled and halo > LONGEST_HALO * abs(steps[tiled[0]])):

@@ -32,13 +32,14 @@ class Errors:
         timed = np.isfinite(errors)
         typical = np.median(errors[timed]) if timed.any() else 0.0
         errors = np.where(timed, np.minimum(errors - typical, LARGEST_ERROR), FAILURE)
-        for row, error in zip(rows, errors, strict=True):
+        for row, error in zip(rows.tolist(), errors, strict=True):
             self._learn(row, error)
 
     @property
     def hopes(self) -> Floats:
         """The factors by which each estimate may well be too high or too low, at best."""
-        return np.exp(self._mean - np.sqrt(self._variance))
+        hopes: Floats = np.exp(self._mean - np.sqrt(self._variance))
+        return hopes
 
     def expect(self, row: int) -> None:
         """Go on as if that row had been tried, and had held no surprise."""

@@ -22,13 +22,16 @@ from autotile.tensors.index import Axis, Index
 from autotile.tensors.nodes import Read, Stage
 from autotile.tensors.reference import evaluate_at
 from autotile.verification.inputs import Inputs
-from autotile.verification.thinning import thinned
+from autotile.verification.thinning import steps_left, thinned
 from autotile.verification.verify import check, is_small
 from autotile.verification.whole import Array, WholeRun
 from autotile.workloads import Workload
 
 SAMPLED_POINTS = 2000
 """Of each result."""
+
+MOST_STEPS = 5_000_000
+"""The executor needs minutes for this many statements."""
 
 
 def verify_foreign(
@@ -46,9 +49,11 @@ def verify_foreign(
 
 def verify_foreign_quickly(
     workload: Workload, program: Program, arguments: Sequence[KernelArgument] | None = None
-) -> Literal["full", "sampled"]:
+) -> Literal["full", "sampled", "off"]:
     """A large kernel passes on a sample. Leaving work out can break a right kernel, so only a run
-    of all of it can condemn one."""
+    of all of it can condemn one. One that is too long even to sample is not checked."""
+    if sum(steps_left(launch.body) for launch in program.launches) > MOST_STEPS:
+        return "off"
     if not (is_small(workload) or _adds(program)):
         run = _ForeignSample(workload, program, arguments)
         with suppress(VerificationError):

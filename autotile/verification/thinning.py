@@ -18,6 +18,24 @@ def thinned(program: Program) -> Program:
     return replace(program, launches=tuple(launches))
 
 
+def steps_left(body: Body, thins: bool = True) -> int:
+    """About how many statements a block of the thinned program runs."""
+
+    def steps(statement: Statement) -> int:
+        match statement:
+            case For(var, int(start), int(stop), inner) if thins and _stores_along(var, inner):
+                trips = min(stop - start, 2 * ENDS + 1)
+                return trips * steps_left(inner, trips == stop - start)
+            case For(_, start, stop, inner):
+                trips = stop - start if isinstance(start, int) and isinstance(stop, int) else 1
+                return trips * steps_left(inner, False)
+            case If(_, then, otherwise):
+                return max(steps_left(then, thins), steps_left(otherwise, thins))
+        return 1
+
+    return sum(map(steps, body))
+
+
 def _thinned(body: Body) -> Body:
     def thin(statement: Statement) -> Statement:
         match statement:

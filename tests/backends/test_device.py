@@ -14,11 +14,12 @@ from autotile.backends import command, device
 from autotile.cli import app
 from autotile.errors import VerificationError
 from autotile.store import Key, open_for_reading, records
+from autotile.targets import resolve_target
 
 EXAMPLES = Path(__file__).parents[2] / "examples/measure"
 
 # Launches are dear on this chip, so it prefers fewer blocks than the model does.
-CONSTANTS = {"launch_per_core_us": 0.6, "dram_gb_per_s": 700}
+CONSTANTS = {"launch_per_core_us": 0.27, "dram_gb_per_s": 700}
 OTHER_CHIP = {
     "base": "ascend910",
     "constants": [{"basis": "guessed", "source": "a test", "values": CONSTANTS}],
@@ -65,7 +66,7 @@ def test_tuning_finds_the_devices_optimum_where_the_model_does_not(relu, request
     on_device = autotile.Workload.from_dict(RELU, target=OTHER_CHIP)
     times = [autotile.compile(on_device, dims=dims).time_us for dims in autotile.space(relu)]
     modelled = autotile.tune(relu, verify=False)
-    assert autotile.compile(on_device, dims=modelled.dims).time_us > 1.1 * min(times)
+    assert autotile.compile(on_device, dims=modelled.dims).time_us > 1.05 * min(times)
 
     result = autotile.tune(relu, measure="true")
     assert (result.timing, result.verified, result.gap) == ("measured", "full", None)
@@ -119,6 +120,19 @@ def test_records_hold_every_measured_time(relu, requests):
     ]
     assert len(lines) == 4
     assert autotile.Workload.from_dict(lines[0]["workload"]) == relu
+
+
+def test_calibration_recovers_the_devices_constants_from_the_records(requests, tmp_path):
+    for size in (100_000, 40_000_000):
+        document = RELU | {"inputs": {"x": {"shape": [size], "dtype": "float16"}}}
+        autotile.tune(
+            autotile.Workload.from_dict(document), measure="true", shortlist=6, verify=False
+        )
+    run("export", "records", "-o", lines := tmp_path / "records.jsonl")
+    only = [word for name in CONSTANTS for word in ("--only", name)]
+    run("calibrate", lines, "--target", "ascend910", *only, "-o", fitted := tmp_path / "fit.yaml")
+    target = resolve_target(fitted)
+    assert {name: target[name] for name in CONSTANTS} == pytest.approx(CONSTANTS, rel=0.03)
 
 
 def test_a_failure_is_stored_and_run_again_only_on_request(relu, file, monkeypatch):

@@ -53,3 +53,14 @@ def test_a_roll_is_two_padded_loads(chip, length):
 def test_single_elements_are_gathered_by_many_cores():
     workload = own("y[i] = x[i, at[i]]", x=[4096, 1000], at=[4096, "int32"])
     assert dims_of(workload)["blocks"] >= 16
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.parametrize("dtype", ["half", F32, "int8"])
+def test_short_axes_are_transposed_together(chip, dtype):
+    workload = library("transpose", [3, 5, 40, 6, 7, dtype], target=chip, perm=[4, 3, 2, 1, 0])
+    dumps = {}
+    autotile.compile(workload, ":memory:", dump=dumps.__setitem__)
+    assert "x_spread" not in dumps["schedule"]
+    checked(workload)
+    checked(workload, j=4, k=7, l=3)

@@ -71,6 +71,8 @@ def splat(builder: Builder, value: Value) -> Value:
 
 def rearrange(builder: Builder, src: Value, region: Region) -> Value:
     """A copy of `src`, which has 16- or 32-bit elements, laid out as `region`."""
+    if crossed := _crossed(builder, src, region):
+        return crossed
     lanes = src.dtype.lanes
     cut, group = _cut(src, region)
     segments = Dim("segment", ceil_div(cut.size, group), ceil_div(cut.most, group))
@@ -99,6 +101,40 @@ def rearrange(builder: Builder, src: Value, region: Region) -> Value:
     else:
         through_segments()
     return dst
+
+
+def _crossed(builder: Builder, src: Value, region: Region) -> Value | None:
+    """One transposition does, if both runs are dense and share no dim: each counts as one dim."""
+    run = {dim: step * leg.stride for leg in region.run for dim, step in leg.steps.items()}
+    legs = (*region.rows, *region.run)
+    is_plain = all(list(leg.steps.values()) == [1] and not leg.is_clipped for leg in legs)
+    is_apart = run.keys() <= src.rows.keys() and set(src.dims) == set(region.dims)
+    if not (is_plain and is_apart and src.aligned and UNIT not in src.run):
+        return None
+    rows, columns = _joined(run), _joined(src.run)
+    if not (rows and columns):
+        return None
+    name, others = src.buffer.name, [dim for dim in src.rows if dim not in run]
+    matrix, innermost = replace(src, run={columns: 1}), min(run, key=run.__getitem__)
+    if len(run) > 1:  # its rows must follow one another as they will in the run
+        dims = [*others, *run, columns]
+        matrix = builder.map("copy", builder.regular(f"{name}_r", src.dtype, dims), [matrix], dims)
+    matrix = replace(matrix, rows={**matrix.rows, rows: matrix.rows[innermost]})
+    room = {columns: round_up(columns.size, COLUMNS)}
+    dst = builder.allocate(f"{name}_t", src.dtype, Region.over([*others, columns, rows]), room)
+    _transpose(builder, dst, matrix, [*others, rows, columns])
+    opened = {dim: stride * dst.rows[columns] for dim, stride in src.run.items()}
+    return Value(dst.buffer, {dim: dst.rows[dim] for dim in others} | opened, run)
+
+
+def _joined(run: Mapping[Dim, int]) -> Dim | None:
+    """A run as one dim, if it has no holes."""
+    size: Int = 1
+    for dim in sorted(run, key=run.__getitem__):
+        if run[dim] != size:
+            return None
+        size *= dim.size
+    return Dim("run", size, math.prod(dim.most for dim in run)) if run else None
 
 
 def _cut(src: Value, region: Region) -> tuple[Dim, int]:

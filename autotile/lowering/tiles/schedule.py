@@ -63,6 +63,8 @@ def axes_by_contiguity(nest: Nest) -> list[Axis]:
     accesses = sorted(nest.accesses, key=lambda access: access.volume, reverse=True)
     found = (axis for access in accesses for axis in inner_first(access.address))
     order = list(dict.fromkeys((*found, *nest.serial)))
+    if all(isinstance(node, Load) for node in nest.nodes):
+        return order  # nothing is computed
     lanes = min(accesses[0].tensor.dtype.lanes, 16)
     long_enough = [axis for axis in order if axis.extent >= lanes][:1]
     return list(dict.fromkeys(long_enough + order))

@@ -104,11 +104,19 @@ class _Choice:
 
     def fit(self) -> None:
         """Shrink the outermost axes first, and at first no further than keeps copies efficient."""
-        for cautious in (True, False):
-            for knob in self.free:
+        outer = [knob for knob in self.free if knob.role == "outer"]
+        others = [knob for knob in self.free if knob.role != "window"]
+        for knobs, part in (
+            (others, 1),
+            *((outer, part) for part in (1 / 2, 1 / 4, 0)),
+            *((others, part) for part in (1 / 2, 1 / 4)),
+            (self.free, 0),
+        ):
+            for knob in knobs:
                 if self.fits():
                     return
-                self._shrink(knob, self._floor(knob) if cautious else self.floors.get(knob.axis, 1))
+                wanted = math.ceil(self._floor(knob) * part) if part else 1
+                self._shrink(knob, max(wanted, self.floors.get(knob.axis, 1)))
 
     def regrow(self) -> None:
         """Give back the room that was taken from one axis before another gave way."""
@@ -179,8 +187,6 @@ class _Choice:
         return (share // grain * grain or share) * knob.step
 
     def _floor(self, knob: TileKnob) -> int:
-        if knob.role == "window":
-            return knob.axis.extent
         filler = self.line_fillers.get(knob.axis, 1)
         if knob.role == "contiguous":
             return max(filler, LONG_BURST)

@@ -13,6 +13,7 @@ from autotile.dtypes import DType
 from autotile.errors import InputError
 from autotile.integers import OPERATORS, Int, Op, Symbolic, equal, less, maximum, unequal
 from autotile.isa.arithmetic import Function
+from autotile.isa.folding import multiple_of
 from autotile.isa.intervals import Interval, bounds
 from autotile.isa.program import GM, Buffer, Pointer
 from autotile.targets import Target
@@ -207,15 +208,6 @@ def _are_alike(first: Pointer, second: Pointer) -> bool:
 
 def _divided(offset: Int, dtype: DType) -> Int:
     """From bytes to elements."""
-    if _common_factor(offset) % dtype.size:
+    if multiple_of(offset) % dtype.size:
         raise InputError(f"the offset may not be a whole number of {dtype} elements")
     return offset // dtype.size
-
-
-def _common_factor(value: Int) -> int:
-    match value:
-        case Op("*", left, right):
-            return _common_factor(left) * _common_factor(right)
-        case Op("+" | "-" | "%" | "min" | "max", left, right):
-            return math.gcd(_common_factor(left), _common_factor(right))
-    return value if isinstance(value, int) else 1

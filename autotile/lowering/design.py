@@ -1,9 +1,11 @@
 """How a workload is divided between the cube and the vector unit, and so which knobs it has."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
+from autotile import fields
 from autotile.lowering.columns import Columns
 from autotile.lowering.cube import heuristic as cube_heuristic
 from autotile.lowering.cube.knobs import CubeKnobs
@@ -111,7 +113,8 @@ class Design:
 
 
 def design_for(workload: Workload) -> Design:
-    return _design(workload.computation, workload.target, workload.switches)
+    with fields.at(workload.origin) if workload.range else nullcontext():
+        return _design(workload.computation, workload.target, workload.switches)
 
 
 _design = lru_cache(maxsize=16)(Design)

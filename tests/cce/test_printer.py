@@ -11,6 +11,7 @@ from programs import GEN1, gm, halving, load, mask, op, program, ub
 
 from autotile.cce import print_program
 from autotile.dtypes import BF16, F16, F32, I32, U16
+from autotile.emission.elementwise import set_leading
 from autotile.integers import OPERATORS, Op, Var, evaluate, less, minimum
 from autotile.isa.program import (
     BLOCK_IDX,
@@ -25,6 +26,8 @@ from autotile.isa.program import (
     Literal,
     Store,
 )
+from autotile.isa.ranged import RangedLaunch
+from autotile.ranges import Range
 
 A, N, M = ub("a", I32, 64), Var("n"), Var("m")
 
@@ -136,3 +139,19 @@ def test_any_names_and_comments_compile():
         compiler_errors(print_program(replace(awkward, launches=2 * awkward.launches), GEN1)) == ""
     )
     assert compiler_errors(print_program(halving(100, 32), GEN1)) == ""
+
+
+@needs_compiler
+def test_c_makes_the_mask_of_every_number_of_lanes(tmp_path):
+    size = Range("n", 1, 128)
+    launch = RangedLaunch("kernel", 1, (), set_leading(size), size, 1)
+    source = print_program(replace(halving(100, 32), launches=(launch,)), GEN1) + (
+        "#include <stdio.h>\n"
+        'void set_vector_mask(uint64_t high, uint64_t low) { printf("%lx%016lx ", high, low); }\n'
+        "int main() { for (int n = 1; n <= 128; ++n) kernel(0, 0, n); }\n"
+    )
+    stub, binary = Path(__file__).with_name("cce_stub.h"), tmp_path / "masks"
+    command = ["g++", "-include", stub, "-x", "c++", "-o", binary, "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+    masks = subprocess.run([binary], text=True, capture_output=True, check=True).stdout.split()
+    assert [int(mask, 16) for mask in masks] == [2**n - 1 for n in range(1, 129)]

@@ -38,6 +38,7 @@ class Run:
 
 def _command(arguments, environment, output, prepare):
     os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     os.environ.update(environment)
     with Path(output).open("w") as file:
         os.dup2(file.fileno(), 1)

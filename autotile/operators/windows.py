@@ -99,7 +99,7 @@ def _read_padding(value: object, _: Tensor) -> Sizes:
 
 KERNEL = Attribute("kernel", read_pair)
 STRIDE = Attribute("stride", read_pair)
-PADDING = Attribute("padding", _read_padding, is_size=True)
+PADDING = Attribute("padding", _read_padding, 0, is_size=True)
 
 THREE_BY_THREE = {"kernel": [3, 3], "stride": [1, 1], "padding": [1, 1, 1, 1]}
 """The attributes of examples."""

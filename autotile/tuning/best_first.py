@@ -12,6 +12,9 @@ from autotile.tuning.samplers import LegalSampler
 GAP = 0.01
 """A candidate is worth a trial if it could win by more than this."""
 
+FREE_TRIALS = 16
+"""These take less time than the bounds did, so they go to whatever could win at all."""
+
 OCTAVES = 1.5
 """How far among the knobs a trial's excess over its bound is taken to hold."""
 
@@ -35,7 +38,8 @@ class BestFirst(LegalSampler):
     def is_finished(self) -> bool:
         if np.isnan(self._times[self._start]).any():
             return False
-        can_win = self._bounds[self._open] * (1 + GAP) < self._time_to_beat()
+        gap = GAP if np.count_nonzero(~np.isnan(self._times)) >= FREE_TRIALS else min(GAP, 0)
+        can_win = self._bounds[self._open] * (1 + gap) < self._time_to_beat()
         self._open = self._open[can_win & np.isnan(self._times[self._open])]
         return not len(self._open)
 

@@ -64,7 +64,8 @@ def _addresses(site: Site, blocks: int) -> tuple[Array, int]:
     tiles = (stop - start) * blocks
     rounds, block = np.divmod(np.arange(min(tiles, FOLLOWED_TILES)), blocks)
     where = {**values, BLOCK_IDX: block, **({site.loop: start + rounds} if site.loop else {})}
-    return np.broadcast_to(evaluate(site.offset, where), block.shape), tiles
+    with np.errstate(divide="ignore"):  # in the last round, some blocks have no tile
+        return np.broadcast_to(evaluate(site.offset, where), block.shape), tiles
 
 
 def _distinct_share(addresses: Array, window: int) -> float:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, TextIO
 
 import yaml
 
-from autotile import limits
+from autotile import fields, limits
 from autotile.errors import InputError
 
 _TAG = "tag:yaml.org,2002:"
@@ -25,34 +26,35 @@ _SCALARS = {
     "merge": r"<<",
 }
 _TUPLE = re.compile(r"\(([-\w\s,]|[(\[][-\w\s,]*[)\]])*\)(?=\s*[,\]}#])")
-_DOCUMENT_START = re.compile(rb"^---", re.MULTILINE)
+_DOCUMENT_START = re.compile(rb"\n---")
+_LOOKALIKES = re.compile("[\t\xa0\u3000\uff0c\uff1a]")
 _SPACE = re.compile(r"\s*")
 
 
 def read_documents(path: str | Path) -> list[object]:
-    """The documents of a file, apart from empty ones. A `.json` or `.info` file holds one."""
-    data = read_bytes(path, limits.DOCUMENT_BYTES)
-    with _reading(path):
-        if Path(path).suffix.lower() in (".json", ".info"):
-            documents = [json.loads(data, object_pairs_hook=_without_repeats)]
-        else:
-            if (count := len(_DOCUMENT_START.findall(data))) > limits.WORKLOADS + 1:
-                raise ValueError(
-                    f"{count:,} documents are more than the limit of {limits.WORKLOADS:,}"
-                )
+    """The documents of a file, apart from empty ones."""
+    if Path(path).suffix.lower() in (".json", ".jsonl", ".info"):
+        documents = [value for _, value in read_json_values(path, limits.DOCUMENT_BYTES)]
+    else:
+        data = read_bytes(path, limits.DOCUMENT_BYTES)
+        with _reading(path), fields.at(str(path)):
+            limits.check("documents", len(_DOCUMENT_START.findall(data)), limits.WORKLOADS)
             documents = list(yaml.load_all(data, _Loader))
     return [document for document in documents if document is not None]
 
 
-def read_json_values(path: str | Path) -> list[tuple[int, object]]:
+def read_json_values(
+    path: str | Path, limit: int = limits.RECORDS_BYTES
+) -> list[tuple[int, object]]:
     """JSON values that follow one another, as in JSON lines, each with the line where it starts."""
-    with open_text(path, limits.RECORDS_BYTES) as file:
+    with open_text(path, limit) as file:
         text = file.read()
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
-    values, line, start, end = [], 1, 0, 0
+    values: list[tuple[int, object]] = []
+    line, start, end = 1, 0, 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         line, start = line + text.count("\n", start, space.end()), space.end()
-        with _reading(path, line):
+        with _reading(path, line if values else None):
             value, end = decoder.raw_decode(text, start)
         values.append((line, value))
     return values
@@ -71,7 +73,7 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
-            while size <= limit and (chunk := file.read(limits.MIB)):
+            while size <= limit and (chunk := file.read(2**16)):
                 data.write(chunk)
                 size = max(size, data.tell())
     except OSError as error:
@@ -88,10 +90,11 @@ def _reading(path: str | Path, line: int | None = None) -> Iterator[None]:
     try:
         yield
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+        cause = f"{error.msg.removesuffix(' at')} {_json_place(error)}"
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {cause}") from None
     except yaml.MarkedYAMLError as error:
         place = f"{path}, line {error.problem_mark.line + 1}" if error.problem_mark else place
-        cause = ", ".join(filter(None, (error.context, error.problem)))
+        cause = ", ".join(filter(None, (error.context, error.problem, _lookalike(error))))
         raise InputError(f"{place}: not valid YAML: {cause}") from None
     except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
         raise InputError(f"{place}: not UTF-8 or UTF-16 text: {error.reason}") from None
@@ -100,6 +103,23 @@ def _reading(path: str | Path, line: int | None = None) -> Iterator[None]:
     except ValueError as error:
         cause = str(error).partition("; use sys.")[0]  # Python's advice on overlong numbers
         raise InputError(f"{place}: {cause}") from None
+
+
+def _json_place(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return "after a trailing comma"
+    return f"at {after[:20].splitlines()[0]!r}" if after else "at the end of the file"
+
+
+def _lookalike(error: yaml.MarkedYAMLError) -> str | None:
+    """A character that looks right in an editor, on the line of the error or the one above."""
+    if not (mark := error.problem_mark) or not mark.buffer:
+        return None
+    lines = mark.buffer.splitlines()[max(0, mark.line - 1) : mark.line + 1]
+    if not (found := _LOOKALIKES.search("".join(lines))):
+        return None
+    return f"and there is a {unicodedata.name(found[0], 'tab').lower()} here or just above"
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -135,7 +155,7 @@ class _Loader(yaml.SafeLoader):
             self._count(*self._anchored[node])
         else:
             problem = f"*{event.anchor} stands inside what it names"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
         return node
 
     def _count(self, values: int, characters: int) -> None:

@@ -129,7 +129,13 @@ def _workload_and_dims(entry: object) -> tuple[dict[str, object], dict[str, int]
     for key in ("workload", "dims"):
         if not isinstance(entry.get(key), dict):
             raise InputError(f"{key}: {'expected a mapping' if key in entry else 'missing'}")
-    return entry["workload"], entry["dims"]
+    with fields.at("dims"):
+        return entry["workload"], fields.each(entry["dims"], _read_knob)
+
+
+def _read_knob(knob: str, value: Any) -> Any:
+    """A tool that has rewritten the file may have turned 16 into 16.0."""
+    return value if knob == "pieces" else fields.positive(value)
 
 
 def _score(document: dict[str, object], dims: Mapping[str, int], target: str | None) -> _Candidate:

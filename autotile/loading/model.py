@@ -1,8 +1,6 @@
 """A whole model as workloads, with an account of what they do not cover."""
 
-import json
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from autotile.workloads import Workload
 
@@ -36,12 +34,3 @@ class Model:
     """What was assumed, and what work no workload stands for."""
     symbols: tuple[str, ...] = ()
     """The dimensions that the file leaves open."""
-
-
-def merge_equal(workloads: Iterable[Workload]) -> tuple[Workload, ...]:
-    """The first of each kind, with the counts of all."""
-    merged: dict[str, Workload] = {}
-    for workload in workloads:
-        first = merged.get(key := json.dumps(workload.identity()))
-        merged[key] = replace(first, count=first.count + workload.count) if first else workload
-    return tuple(merged.values())

@@ -42,7 +42,7 @@ def load_records(
 
 
 def _from_profile(path: Path, target: Target | None) -> tuple[list[Record], list[Skipped]]:
-    """One record for each task. In a running model, L2 holds what the last kernel wrote."""
+    """One record for each workload. In a running model, L2 holds what the last kernel wrote."""
     profile = read_profile(path, target, cache="warm")
     if not profile.total_us:
         raise InputError(f"{path}: holds no 'Task Duration(us)' or 'Duration(us)'")

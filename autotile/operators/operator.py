@@ -73,10 +73,21 @@ class Operator:
                 attrs[attr.name] = attr.read(values.get(attr.name, attr.default), inputs[0])
         return attrs
 
+    def _hint_at_order(self, inputs: Sequence[Tensor]) -> str:
+        """Tools that write YAML or JSON often sort the keys."""
+        given = [tensor.name for tensor in inputs]
+        own = list(self.inputs + self.optional)[: len(given)]
+        if given == own or set(given) != set(own):
+            return ""
+        return f"; inputs count in the order written, {', '.join(given)}, not as {', '.join(own)}"
+
     def computation(self, inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> Computation:
         arguments = dict(attrs)
         on_chip = arguments.pop(STORAGE_SCOPE.name, None) == "ub"
-        result = self.define(*inputs, **arguments)
+        try:
+            result = self.define(*inputs, **arguments)
+        except InputError as error:
+            raise InputError(f"{error}{self._hint_at_order(inputs)}") from None
         names = itertools.chain(["y", "out"], (f"out{n}" for n in itertools.count(2)))
         name = next(name for name in names if all(name != tensor.name for tensor in inputs))
         stage = build.stage(name, result.stage.axes, build.Value(result.stage.body))

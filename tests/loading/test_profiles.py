@@ -63,8 +63,10 @@ CLEAN = table(ROWS)
         (table(ROWS[:2]) + table(ROWS[2:]), "utf-8"),
         (CLEAN.lower().replace("(us)", " (\N{MICRO SIGN}s)").replace('"""', '"'), "utf-8"),
         (CLEAN.replace(",20,", ",20.000\t,"), "utf-8"),
+        (CLEAN.replace("Add,AI_CORE,92", 'ADD,AI_CORE,"1,092.0"'), "utf-8"),
+        (f"{CLEAN}Total,,,200,,,,,,\n", "utf-8"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_every_form_gives_the_same_records(saved, text, encoding):
     records, skipped = load_records(saved(text, encoding), GEN2)

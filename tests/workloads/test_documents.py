@@ -1,5 +1,6 @@
 import pytest
 
+import autotile
 from autotile.documents import read_documents
 from autotile.errors import InputError
 
@@ -35,9 +36,15 @@ def test_a_merged_key_may_be_overridden(tmp_path):
         ("a.json", b'{\n"a": 1,\n}', r"a.json, line \d: not valid JSON"),
         ("a.yaml", b"a: !!python/name:os.getcwd", "not valid YAML"),
         ("a.yaml", b"a: caf\xe9", "not UTF-8 or UTF-16"),
+        ("a.yaml", b"a:\n\tb: 2", "there is a tab here"),
+        ("a.yaml", "a:\xa01\nb: 2".encode(), "there is a no-break space"),
+        ("a.yaml", "a: 1\nb\uff1a 2\nc: 3".encode(), "there is a fullwidth colon"),
+        ("a.json", b'{"a": [1, 2,\n]}', "line 2: not valid JSON: .* after a trailing comma"),
+        ("a.json", b"// shapes\n{}", "not valid JSON: .* at '// shapes'"),
+        ("a.json", b'{"a": [1', "at the end of the file"),
         ("a.json", b"[" * 100_000, "nested too deeply"),
     ],
-    ids=range(7),
+    ids=range(13),
 )
 def test_refusals(tmp_path, name, data, message):
     (tmp_path / name).write_bytes(data)
@@ -48,3 +55,10 @@ def test_refusals(tmp_path, name, data, message):
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match=r"absent\.yaml: No such file"):
         read_documents(tmp_path / "absent.yaml")
+
+
+def test_inputs_that_a_tool_has_sorted_get_a_message_that_says_so():
+    weight = {"shape": [64], "dtype": "half"}
+    inputs = {"beta": weight, "gamma": weight, "x": {"shape": [8, 64], "dtype": "half"}}
+    with pytest.raises(InputError, match="order written, beta, gamma, x, not as x, gamma, beta"):
+        autotile.Workload.from_dict({"op": "layer_norm", "inputs": inputs})

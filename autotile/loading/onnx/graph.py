@@ -89,7 +89,7 @@ class Node:
             return self.attrs.get(name, default)
         if value.array is None:
             raise InputError(f"the value of {name!r} is not known before the model runs")
-        return value.array.tolist()
+        return value.array.ravel().tolist()
 
     def axis(self, default: int) -> int:
         return int(self.attrs.get("axis", default)) % max(1, len(self.x.shape))

@@ -1,19 +1,22 @@
 """An ONNX file as a model: its layers merged, and an account of the rest."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from autotile import fields
 from autotile.dtypes import DType
 from autotile.errors import InputError
-from autotile.loading.model import Coverage, Model, Skipped, merge_equal
+from autotile.loading.model import Coverage, Model, Skipped
 from autotile.loading.onnx.file import read_model, symbols
 from autotile.loading.onnx.graph import NO_SHAPE, Graph, Node
 from autotile.loading.onnx.inference import infer_graph
 from autotile.loading.onnx.layers import Layer, Layers
 from autotile.loading.onnx.rewrites import rewrite
 from autotile.targets import Target
+from autotile.workloads import Workload
 
 
 def onnx_model(path: Path, target: Target, sizes: Mapping[str, int], precision: DType) -> Model:
@@ -27,12 +30,21 @@ def onnx_model(path: Path, target: Target, sizes: Mapping[str, int], precision: 
     caveats = [*_layout_changes(layers.found), *(layer.caveat for layer in layers.found)]
     return Model(
         path.name,
-        merge_equal(layer.workload for layer in layers.found),
+        _merged(layer.workload for layer in layers.found),
         _skipped(layers.refused),
         tuple(_coverage(graph, layers.refused)),
         tuple(dict.fromkeys(filter(None, caveats))),
         symbols(proto.graph),
     )
+
+
+def _merged(workloads: Iterable[Workload]) -> tuple[Workload, ...]:
+    """The first of each kind, with the counts of all."""
+    merged: dict[str, Workload] = {}
+    for workload in workloads:
+        first = merged.get(key := json.dumps(workload.identity()))
+        merged[key] = replace(first, count=first.count + workload.count) if first else workload
+    return tuple(merged.values())
 
 
 def _skipped(refused: Mapping[Node, str]) -> tuple[Skipped, ...]:

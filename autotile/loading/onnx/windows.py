@@ -28,6 +28,10 @@ class _Window:
 def convolution(node: Node, precision: DType) -> Draft:
     x, w = node.operands[:2]
     window, groups = _window(node, w.shape[2:]), node.attrs.get("group", 1)
+    if x.shape[1] != groups * w.shape[1] or groups < 1 or w.shape[0] % groups:
+        raise InputError(
+            f"{groups} groups of the filters {list(w.shape)} do not fit {list(x.shape)}"
+        )
     if 1 < groups == x.shape[1] == w.shape[0]:
         taps = Port(w.root, (1, groups, *window.kernel), "NC1HWC0")
         return _windowed_sum("conv2d", node, window, precision, taps)

@@ -1,12 +1,13 @@
 """A profile as workloads with their times."""
 
+import json
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autotile.errors import InputError
-from autotile.loading.model import Coverage, Model, Skipped, merge_equal
+from autotile.loading.model import Coverage, Model, Skipped
 from autotile.loading.profiler.operators import Call, read_call
 from autotile.loading.profiler.table import Launches, Task, read_tasks
 from autotile.loading.profiler.tensors import read_operands
@@ -22,6 +23,10 @@ class Profiled:
     times_us: list[float]
     assumed: str | None
 
+    def joined(self, other: "Profiled") -> "Profiled":
+        workload = replace(self.workload, count=self.workload.count + other.workload.count)
+        return Profiled(workload, self.times_us + other.times_us, self.assumed or other.assumed)
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -32,23 +37,29 @@ class Profile:
 
 
 def read_profile(path: Path, target: Target | None, cache: str) -> Profile:
-    tasks, kernels = read_tasks(path), []
+    """Tasks that give the same workload are one kernel."""
+    tasks, kernels = read_tasks(path), dict[str, Profiled]()
     names, counts = dict[tuple[str, str], str](), Counter[tuple[str, str]]()
     for task, launches in tasks.items():
         origin = f"{path}, line {launches.line}"
         try:
-            kernels.append(_profiled(task, launches, target, cache, origin))
+            kernel = _profiled(task, launches, target, cache, origin)
         except InputError as error:
             cause = task.op, str(error).removeprefix(f"{origin}: ")
             names.setdefault(cause, launches.name)
             counts[cause] += launches.count
+            continue
+        first = kernels.get(key := json.dumps(kernel.workload.identity()))
+        kernels[key] = first.joined(kernel) if first else kernel
     skipped = [Skipped(name, *cause, counts[cause]) for cause, name in names.items()]
-    return Profile(kernels, skipped, sum(sum(launches.times_us) for launches in tasks.values()))
+    return Profile(
+        [*kernels.values()], skipped, sum(sum(launches.times_us) for launches in tasks.values())
+    )
 
 
 def profiled_model(path: Path, target: Target | None) -> Model:
     profile = read_profile(path, target, cache="cold")
-    workloads = merge_equal(kernel.workload for kernel in profile.kernels)
+    workloads = tuple(kernel.workload for kernel in profile.kernels)
     launches = sum(workload.count for workload in workloads)
     covered_us = sum(sum(kernel.times_us) for kernel in profile.kernels)
     coverage = (

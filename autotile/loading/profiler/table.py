@@ -64,6 +64,8 @@ def read_tasks(path: Path) -> dict[Task, Launches]:
                 raise InputError(f"line {line}: {len(row)} cells, but the header has {len(titles)}")
             cells = {key: _cell(row[columns[key]]) if key in columns else "" for key in _TITLES}
             name, time = cells.pop("name"), cells.pop("time")
+            if not cells["op"]:  # a total or a remark that somebody added
+                continue
             launches = tasks.setdefault(Task(**cells), Launches(name or cells["op"], line))
             launches.count += 1
             if time:
@@ -124,8 +126,10 @@ def _cell(text: str) -> str:
 
 def _duration(text: str, delimiter: str) -> float:
     """A spreadsheet parts cells by semicolons where the comma is its decimal mark."""
-    if delimiter == ";" and re.fullmatch(r"\d+,\d+", text):
-        text = text.replace(",", ".")
+    if delimiter == ";" and re.fullmatch(r"\d+([.\s]\d{3})*,\d+", text):
+        text = re.sub(r"[.\s]", "", text).replace(",", ".")
+    elif re.fullmatch(r"\d+(,\d{3})+\.\d+", text):
+        text = text.replace(",", "")
     if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", text):
         raise fields.expected("microseconds as a plain number, such as 1580.25", text)
     return float(text)

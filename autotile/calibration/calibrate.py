@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autotile.calibration.cases import Case
-from autotile.calibration.fitting import UNDETERMINED, fit
+from autotile.calibration.fitting import fit
 from autotile.calibration.selection import cases_of, free_constants
 from autotile.errors import InputError
 from autotile.loading.model import Skipped
@@ -19,8 +19,8 @@ from autotile.targets import Target, resolve_target
 ONE_IN = 4
 """Of this many shapes, one is held out."""
 
-UNTOUCHED = 0.95
-"""A doubt above this is the prior's own: no row depends on the constant."""
+UNDETERMINED, UNTOUCHED = 0.6, 0.98
+"""If the data leaves this much of the doubt about a constant, it is loose; or it is not moved."""
 
 
 class Errors(NamedTuple):

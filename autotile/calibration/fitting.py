@@ -15,11 +15,8 @@ Floats = NDArray[np.float64]
 OUTLIER = 0.15
 """An error well beyond this hardly pulls: some measured kernels are simply poor."""
 
-PRIOR = 1.0
-"""How far a constant is expected to move, as a logarithm, before any data."""
-
-UNDETERMINED = 0.35
-"""A constant whose logarithm the data leaves looser than this."""
+SPREAD = 6
+"""Before any data, a constant's range is taken to span this many standard deviations."""
 
 LEAST_NOISE = 0.002
 STEP, STALE, EVALUATIONS = 0.04, 0.25, 14
@@ -28,7 +25,7 @@ STEP, STALE, EVALUATIONS = 0.04, 0.25, 14
 class Fit(NamedTuple):
     values: dict[str, float]
     doubts: dict[str, float]
-    """The standard deviation of each one's logarithm."""
+    """The share of each one's uncertainty that the data leaves."""
 
 
 def fit(cases: Sequence[Case], prior: Values, start: Values, ranges: Mapping[str, Range]) -> Fit:
@@ -41,7 +38,7 @@ class _Problem:
         self._reads = [case.constants_read() for case in cases]
         self._measured = np.log([case.record.time_us for case in cases])
         self._ends = np.log([*ranges.values()]).T
-        self._prior = self._logarithms(prior)
+        self._prior, self._spread = self._logarithms(prior), np.ptp(self._ends, axis=0) / SPREAD
         self._shapes = np.unique([case.shape for case in cases], return_inverse=True)[1]
         self._latest: tuple[Floats, Floats] | None = None
         self._noise = OUTLIER
@@ -55,7 +52,7 @@ class _Problem:
                 logs,
                 self._jacobian,
                 bounds=tuple(self._ends),
-                loss="cauchy",
+                loss=self._loss,
                 f_scale=OUTLIER,
                 max_nfev=EVALUATIONS,
                 ftol=1e-3,
@@ -65,12 +62,19 @@ class _Problem:
                 break
             self._noise = max(noise, LEAST_NOISE)
         slopes = self._jacobian(logs) / self._noise
-        doubts = np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes)))
+        doubts = np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes))) / self._spread
         return Fit(self._values(logs), dict(zip(self._names, doubts.tolist(), strict=True)))
 
     def _residuals(self, logs: Floats) -> Floats:
-        pull = (logs - self._prior) * self._noise / PRIOR
+        pull = (logs - self._prior) * self._noise / self._spread
         return np.concatenate([self._weighed(self._errors(logs)[:, None])[:, 0], pull])
+
+    def _loss(self, squares: Floats) -> Floats:
+        """Cauchy's for the rows, with its derivatives. The prior never lets go."""
+        loss = np.array([np.log1p(squares), 1 / (1 + squares), -1 / (1 + squares) ** 2])
+        prior = slice(-len(self._names), None)
+        loss[0, prior], loss[1, prior], loss[2, prior] = squares[prior], 1, 0
+        return loss
 
     def _jacobian(self, logs: Floats) -> Floats:
         """Slopes are dear, so they serve until a constant has moved far."""
@@ -83,7 +87,7 @@ class _Problem:
                     there = case.time_us({**values, name: values[name] * np.exp(steps[n])})
                     row[n] = np.log(there / here) / steps[n]
             self._latest = logs.copy(), self._weighed(slopes)
-        return np.concatenate([self._latest[1], np.eye(len(logs)) * self._noise / PRIOR])
+        return np.concatenate([self._latest[1], np.diag(self._noise / self._spread)])
 
     def _errors(self, logs: Floats) -> Floats:
         values = self._values(logs)

@@ -55,7 +55,8 @@ def tuning_summary(workload: Workload, result: TuneResult) -> str:
     dims = _dims(result.dims) or "AKG's own choice"
     candidates = "candidates for AKG" if result.backend == "akg" else "legal tilings"
     candidates += f" for {workload.consumer}" if workload.consumer else ""
-    proof = _proof(result.gap)
+    kept = ", ".join(f"{knob} to {count}" for knob, count in result.thinned.items())
+    proof = _proof(result.gap) + f"\n  note    too many to search: thinned {kept}" * bool(kept)
     return (
         f"{workload.name} on {workload.target.name}\n"
         f"  dims    {dims}\n"

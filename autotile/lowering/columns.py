@@ -16,7 +16,7 @@ def crossed(columns: Columns, name: str, values: Sequence[int]) -> Columns:
     return repeated | {name: np.tile(np.array(values, np.int64), rows)}
 
 
-def where(columns: Columns, keep: NDArray[np.bool_]) -> Columns:
+def where(columns: Columns, keep: NDArray[np.bool_] | slice) -> Columns:
     return {name: column[keep] for name, column in columns.items()}
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,9 @@ from autotile.workloads import Narrowing, Workload
 MOST_TILE_SHAPES = 6000
 """Beyond this many combinations of tiles, the longest lists of candidates are thinned."""
 
+MOST_POINTS = 250_000
+"""Only long lists in `space` can pass this. They are thinned, and `Space.thinned` says so."""
+
 CORE_COUNTS = ("blocks", "split_k")
 """Knobs for which `whole` means all cores."""
 
@@ -36,6 +39,8 @@ class Space(Table):
 
     def __init__(self, workload: Workload) -> None:
         design = design_for(workload)
+        self.thinned: dict[str, int] = {}
+        """How many candidates are left of each knob whose list would have overfilled the table."""
         knobs, declared = design.knobs, declaration(design.space_file or workload.space_file)
         with fields.at(workload.origin), fields.at("for"):
             book = Rulebook(workload, workload.consumer) if workload.consumer else None
@@ -53,7 +58,12 @@ class Space(Table):
             candidates = _candidates(knobs, declared, rules, heuristic)
         with fields.at(declared.origin):
             admits = book.admits if book else None
-            points = enumerate_points(knobs, candidates, declared.constraints, listed, admits)
+            legal = partial(enumerate_points, knobs, constraints=declared.constraints)
+            while (points := _held(legal(candidates, listed=listed, admits=admits), knobs)) is None:
+                long = [name for name in listed if len(candidates[name]) > 2] or list(candidates)
+                longest = max(long, key=lambda name: len(candidates[name]))
+                candidates[longest] = thin(candidates[longest], len(candidates[longest]) // 3 + 1)
+                self.thinned[longest] = len(candidates[longest])
 
         wanted = np.array([list(heuristic.values())])
         allowed = all(heuristic[name] in candidates[name] for name in rules)
@@ -82,6 +92,16 @@ class Space(Table):
     @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256(repr(self.knobs).encode() + self.points.tobytes()).hexdigest()
+
+
+def _held(regions: Iterable[NDArray[np.int64]], knobs: AnyKnobs) -> NDArray[np.int64] | None:
+    """None as soon as they are too many."""
+    held = [np.zeros((0, len(knobs.names)), np.int64)]
+    for region in regions:
+        held.append(region)
+        if sum(map(len, held)) > MOST_POINTS:
+            return None
+    return np.concatenate(held)
 
 
 def _rules(knobs: AnyKnobs, space: Mapping[str, Narrowing]) -> dict[str, Narrowing]:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from autotile.backends import Backend, GuidedBackend, Native
 from autotile.errors import VerificationError
-from autotile.spaces import Table
+from autotile.spaces import Space, Table
 from autotile.store import Store, Trial, Verified
 from autotile.tuning.best_first import BestFirst, gap_of
 from autotile.tuning.guided import Guided
@@ -43,6 +43,8 @@ class TuneResult:
     memory: dict[str, int]
     """Peak bytes in each on-chip memory; empty for AKG's kernels."""
     space_size: int
+    thinned: dict[str, int] = field(default_factory=dict, kw_only=True)
+    """The knobs whose lists were too long to search whole, and how many of their values were."""
     backend: str = "native"
     timing: str = "modelled"
     """Or "measured", if a device gave the times."""
@@ -65,6 +67,7 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         verified=best.verified,
         memory=backend.memory(dims),
         space_size=len(space),
+        thinned=space.thinned if isinstance(space, Space) else {},
         backend=key.backend,
         timing=key.timing,
     )

@@ -1,8 +1,12 @@
+import tracemalloc
+
 import pytest
-from kernels import CHIPS, library
+from kernels import CHIPS, library, own
 
 import autotile
 from autotile.errors import InputError
+from autotile.spaces import enumeration
+from autotile.spaces import space as space_module
 
 
 def softmax(**space):
@@ -53,6 +57,21 @@ def test_a_space_that_cannot_fit_shows_the_overflow():
 )
 def test_every_point_of_a_space_that_memory_bounds_compiles(op, inputs, chip):
     workload = library(op, *inputs, target=chip)
-    kernels = [autotile.compile(workload, dims=d) for d in autotile.space(workload).sample(20)]
+    kernels = [autotile.compile(workload, dims=d) for d in autotile.space(workload).sample(30)]
     capacity = workload.target.memories
     assert 0.7 < max(k.memory[name] / capacity[name] for k in kernels for name in capacity) <= 1
+
+
+def test_a_billion_combinations_are_pruned_by_regions_and_thinned(monkeypatch):
+    monkeypatch.setattr(enumeration, "ROWS_AT_A_TIME", 20_000)
+    monkeypatch.setattr(space_module, "MOST_POINTS", 5000)
+    every = {"space": {axis: [*range(1, 1001)] for axis in "ijk"}}
+    workload = own("y[i, j, k] = x[k, j, i]", "ascend910b3", keys=every, x=[1000, 1000, 1000])
+    tracemalloc.start()
+    space = autotile.space(workload)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+    assert 100 < len(space) <= 5001
+    assert space.thinned.keys() == set("ijk")
+    assert all(autotile.compile(workload, dims=dims) for dims in space.sample(3))

@@ -89,6 +89,9 @@ class Knobs:
             return 1
         return minimum(dims["split_k"], ceil_div(axis.extent, self.tile_sizes(dims)[axis]))
 
+    def settled(self, dims: Mapping[str, Any]) -> dict[str, Any]:
+        return {**dims, "split_k": self.parts(dims)} if "split_k" in self.names else dict(dims)
+
     def fits(self, dims: Mapping[str, int]) -> bool:
         return self.fullness(dims) <= 1
 

@@ -62,5 +62,5 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
 def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winner, str]]:
     if winner := store.ruling_winner(key):
         yield winner, "tuned"
-    for winner in store.nearest_winners(workload, NEAREST_SHAPES):
-        yield store.ruling_winner(winner.key) or winner, "nearest"
+    for winner in store.nearest_winners(workload, NEAREST_SHAPES, key):
+        yield store.winner(winner.key.measured) or winner, "nearest"

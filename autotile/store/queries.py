@@ -78,9 +78,11 @@ class Store:
         found = map(_winner, reversed(self._rows(_WINNERS_OF_WORKLOAD, key._asdict())))
         return [winner for winner in found if winner.key != key]
 
-    def nearest_winners(self, workload: Workload, limit: int) -> Iterator[Winner]:
+    def nearest_winners(
+        self, workload: Workload, limit: int, key: Key | None = None
+    ) -> Iterator[Winner]:
         """The winners of the same computation on other shapes, by distance in log shape."""
-        key = Key.of(workload)
+        key = key or Key.of(workload)
         here = _position(key, workload)
         with self.transaction():
             around = [row for side in _EACH_SIDE for row in self._rows(side, here)]

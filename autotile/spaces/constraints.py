@@ -6,7 +6,7 @@ import ast
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -51,20 +51,21 @@ class Constraint:
         return constraint
 
     def holds(self, columns: Mapping[str, Any]) -> Any:
-        def value(node: ast.expr) -> Any:
-            match node:
-                case ast.Constant(int() | float() as number):
-                    return np.float64(number)
-                case ast.Name(name):
-                    return columns[name]
-                case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-                    return _OPERATORS[type(op)](value(operand))
-                case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
-                    type(op) in _OPERATORS
-                ):
-                    return _OPERATORS[type(op)](value(left), value(right))
-                case ast.BoolOp(op, operands):
-                    return reduce(_OPERATORS[type(op)], map(value, operands))
-            raise InputError(f"{self.text!r}: {ast.unparse(node)!r} is not allowed in a constraint")
+        return self._value(self.tree, columns) != 0
 
-        return value(self.tree) != 0
+    def _value(self, node: ast.expr, columns: Mapping[str, Any]) -> Any:
+        value = partial(self._value, columns=columns)
+        match node:
+            case ast.Constant(int() | float() as number):
+                return np.float64(number)
+            case ast.Name(name):
+                return columns[name]
+            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+                return _OPERATORS[type(op)](value(operand))
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
+                type(op) in _OPERATORS
+            ):
+                return _OPERATORS[type(op)](value(left), value(right))
+            case ast.BoolOp(op, operands):
+                return reduce(_OPERATORS[type(op)], map(value, operands))
+        raise InputError(f"{self.text!r}: {ast.unparse(node)!r} is not allowed in a constraint")

@@ -41,8 +41,6 @@ def enumerate_points(
         if len(table.dims) == len(early):
             table.weigh()
         if len(table.dims) == len(order):
-            table.facts["rounds"] = np.ceil(table.facts["tiles"] / table.dims["blocks"])
-            table.prune()
             yield np.stack([table.dims[name] for name in knobs.names], axis=1)
             return
         name = order[len(table.dims)]
@@ -80,7 +78,7 @@ class _Table:
 
     def regions(self, rows: int) -> Iterator["_Table"]:
         """Of about so many rows. Those with the same listed values stay together."""
-        groups = self._groups() if len(self) > rows else np.zeros(len(self), np.int64)
+        groups = np.broadcast_to(self._groups() if len(self) > rows else 0, len(self))
         firsts = np.flatnonzero(np.diff(groups, prepend=-1))
         starts = firsts[np.unique(firsts // rows, return_index=True)[1]]
         for start, stop in pairwise([*starts, len(self)]):
@@ -97,32 +95,38 @@ class _Table:
 
     def weigh(self) -> None:
         self.facts = self.knobs.facts(self.dims)
-        self.keep(self.facts["fullness"] <= 1)
-        self.prune()
+        self.prune(self.facts["fullness"] <= 1)
 
     def cross(self, name: str, values: Sequence[int]) -> None:
-        self.dims = crossed(self.dims, name, values)
-        self.facts = {key: np.repeat(column, len(values)) for key, column in self.facts.items()}
-        if self.admits:
-            self.keep(self.admits(self.dims))
-        self.prune()
+        """Rows run down and `values` across, by broadcasting: only what is kept is ever stored."""
+        admitted = self.admits(crossed(self.dims, name, values)) if self.admits else None
+        self.dims = {key: column[:, None] for key, column in self.dims.items()}
+        self.facts = {key: column[:, None] for key, column in self.facts.items()}
+        self.dims[name] = np.array([values], np.int64)
+        if name == "blocks":
+            self.facts["rounds"] = np.ceil(self.facts["tiles"] / self.dims["blocks"])
+        self.prune(True if admitted is None else admitted.reshape(-1, len(values)))
 
     def keep(self, rows: NDArray[np.bool_] | slice) -> None:
         self.dims, self.facts = where(self.dims, rows), where(self.facts, rows)
 
-    def _groups(self) -> NDArray[np.int64]:
-        return group_numbers([self.dims[n] for n in self.listed if n in self.dims], len(self))
-
-    def prune(self) -> None:
+    def prune(self, among: NDArray[np.bool_] | bool) -> None:
         known: dict[str, Any] = {**self.dims, **self.facts, **self.constants}
-        ready = [constraint for constraint in self.waiting if constraint.names <= known.keys()]
-        if not ready:
-            return
-        keep = np.ones(len(self), bool)
-        groups = self._groups()
-        for constraint in ready:
+        shape = np.broadcast_shapes(*(column.shape for column in self.dims.values()))
+        keep, groups = np.broadcast_to(among, shape), self._groups()
+        for constraint in [one for one in self.waiting if one.names <= known.keys()]:
             self.waiting.remove(constraint)
             meets = keep & constraint.holds(known)
-            survivors = np.bincount(groups[meets], minlength=groups.max(initial=0) + 1)
-            keep = meets | keep & (survivors[groups] == 0)
-        self.keep(keep)
+            is_wiped_out = np.ones(groups.max(initial=0) + 1, bool)
+            is_wiped_out[np.broadcast_to(groups, shape)[meets]] = False
+            keep = meets | keep & is_wiped_out[groups]
+        self.dims, self.facts = (
+            {name: np.broadcast_to(column, shape)[keep] for name, column in table.items()}
+            for table in (self.dims, self.facts)
+        )
+
+    def _groups(self) -> NDArray[np.int64]:
+        """A number for each combination of the listed knobs' values."""
+        listed = np.broadcast_arrays(0, *(self.dims[n] for n in self.listed if n in self.dims))
+        numbers = group_numbers([column.ravel() for column in listed], listed[0].size)
+        return numbers.reshape(listed[0].shape)

@@ -89,7 +89,7 @@ def _launch_us(
         for block, end in ends or [(0, finish(started))]
     )
     cycles = launch_cycles(reduce(np.maximum, cores_done) + target["flag_cycles"], rates, target)
-    return cycles / target.clock_mhz + launch_us(np.minimum(launched, cores), target)
+    return cycles / target.clock_mhz + launch_us(launched, cores, target)
 
 
 def _shares(

@@ -12,11 +12,15 @@ from autotile.calibration.constants import Range
 
 Floats = NDArray[np.float64]
 
-OUTLIER = 0.15
+OUTLIER = 0.08
 """An error well beyond this hardly pulls: some measured kernels are simply poor."""
 
 SPREAD = 6
 """Before any data, a constant's range is taken to span this many standard deviations."""
+
+FEW_ROWS, LENIENT = 200, 0.5
+"""Far from the start, so few rows could all pass for outliers. They get a lenient fit first,
+and what that leaves unexplained sets how hard the prior pulls."""
 
 LEAST_NOISE = 0.002
 STEP, STALE, EVALUATIONS = 0.04, 0.25, 14
@@ -44,26 +48,29 @@ class _Problem:
         self._noise = OUTLIER
 
     def solved(self, start: Values) -> Fit:
-        """Twice: how hard the prior pulls depends on how well the model explains the rows."""
         logs = self._logarithms(start)
-        for _ in range(2):
-            found = least_squares(
-                self._residuals,
-                logs,
-                self._jacobian,
-                bounds=tuple(self._ends),
-                loss=self._loss,
-                f_scale=OUTLIER,
-                max_nfev=EVALUATIONS,
-                ftol=1e-3,
-            )
-            logs, noise = found.x, 1.5 * float(np.median(np.abs(self._errors(found.x))))
-            if noise > self._noise / 2:
-                break
-            self._noise = max(noise, LEAST_NOISE)
+        if len(self._cases) < FEW_ROWS:
+            self._noise = LEAST_NOISE
+            logs = self._descended(logs, LENIENT)
+            left = 1.5 * float(np.median(np.abs(self._errors(logs))))
+            self._noise = min(max(left, LEAST_NOISE), OUTLIER)
+        logs = self._descended(logs, OUTLIER)
         slopes = self._jacobian(logs) / self._noise
         doubts = np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes))) / self._spread
         return Fit(self._values(logs), dict(zip(self._names, doubts.tolist(), strict=True)))
+
+    def _descended(self, logs: Floats, outlier: float) -> Floats:
+        found = least_squares(
+            self._residuals,
+            logs,
+            self._jacobian,
+            bounds=tuple(self._ends),
+            loss=self._loss,
+            f_scale=outlier,
+            max_nfev=EVALUATIONS,
+            ftol=1e-3,
+        )
+        return found.x
 
     def _residuals(self, logs: Floats) -> Floats:
         pull = (logs - self._prior) * self._noise / self._spread
@@ -95,10 +102,12 @@ class _Problem:
         return errors
 
     def _weighed(self, rows: Floats) -> Floats:
-        """The tilings of one shape count fully in how they differ, but once in their level."""
+        """The tilings of one shape count once in their level, and apart from that in how they
+        differ; a long sweep counts for more than a short one, but not in proportion."""
         counts, means = np.bincount(self._shapes), np.zeros((self._shapes.max() + 1, rows.shape[1]))
         np.add.at(means, self._shapes, rows / counts[self._shapes, None])
-        return np.concatenate([means, (rows - means[self._shapes])[counts[self._shapes] > 1]])
+        differences = (rows - means[self._shapes]) / counts[self._shapes, None] ** 0.25
+        return np.concatenate([means, differences[counts[self._shapes] > 1]])
 
     def _logarithms(self, values: Values) -> Floats:
         logs: Floats = np.clip(np.log([values[name] for name in self._names]), *self._ends)

@@ -46,7 +46,7 @@ constants:
       launch_us: 0.55
       launch_per_core_us: 0.08
       block_start_cycles: 400
-      contention_exponent: 6
+      contention_exponent: 10
       issue_cycles: 1
       flag_cycles: 15
       scalar_access_cycles: 10

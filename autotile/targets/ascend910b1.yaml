@@ -114,15 +114,22 @@ constants:
     values:
       l2_gb_per_s: 5200
 
+  - basis: fitted
+    source: >-
+      a line through task time minus core time of short kernels in public Atlas A2 profiler traces
+      (0.5 us on one core, 2.2 us on 25 to 48)
+    values:
+      launch_per_core_us: 0.04
+
   - basis: guessed
     source: first estimates from public profiler traces and the vendor's copy examples
     values:
       launch_us: 0.55
-      launch_per_core_us: 0.045
+      launch_per_cube_core_us: 0.09
       block_start_cycles: 900
-      contention_exponent: 6
+      contention_exponent: 10
       dram_write_gb_per_s: 1100
-      l2: {falloff: 2, warm_share: 1, store_share: 1}
+      l2: {falloff: 2.5, warm_share: 1, store_share: 1}
       load: {start_cycles: 35, latency_cycles: 350}
       store: {start_cycles: 35}
       nd2nz: {rate: 90, float32_rate: 60}

@@ -73,8 +73,10 @@ def launch_cycles(pipeline_cycles: Any, rates: Rates, target: Target) -> Any:
     return start + greater * (1 + (lesser / greater) ** exponent) ** (1 / exponent)
 
 
-def launch_us(cores_used: Any, target: Target) -> Any:
-    return target["launch_us"] + cores_used * target["launch_per_core_us"]
+def launch_us(blocks: Any, cores: int, target: Target) -> Any:
+    """Where a cube core stands beside vector cores, it is the dearer to start."""
+    each = "launch_per_core_us" if cores == target.vector_cores else "launch_per_cube_core_us"
+    return target["launch_us"] + minimum(blocks, cores) * target[each]
 
 
 def _time_launch(launch: Unfolded, target: Target, memory: MemorySystem) -> LaunchTiming:
@@ -89,7 +91,7 @@ def _time_launch(launch: Unfolded, target: Target, memory: MemorySystem) -> Laun
         bandwidth_cycles=float(rates.chip_cycles),
         port_cycles=float(rates.port_cycles),
         cycles=float(launch_cycles(cores.max(), rates, target)),
-        launch_us=launch_us(min(len(blocks), launch.cores), target),
+        launch_us=launch_us(len(blocks), launch.cores, target),
         unfolded=launch,
         pipeline=pipeline,
         busiest_core=int(cores.argmax()),

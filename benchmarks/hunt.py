@@ -8,6 +8,7 @@ shrunk, as a workload file and its dims.
 """
 
 import argparse
+import gc
 import json
 import sys
 import time
@@ -29,6 +30,7 @@ def main() -> int:
         "--huge", action="store_true", help="tensors of up to 2**34 elements, checked on a sample"
     )
     options = parser.parse_args()
+    gc.set_threshold(100_000)  # at the default, collections take a fifth of the time
     counts = Counter[str]()
     for seed in range(options.first, options.stop):
         case = case_of(seed, options.huge)

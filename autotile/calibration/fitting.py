@@ -19,8 +19,8 @@ SPREAD = 6
 """Before any data, a constant's range is taken to span this many standard deviations."""
 
 FEW_ROWS, LENIENT = 200, 0.5
-"""Far from the start, so few rows could all pass for outliers. They get a lenient fit first,
-and what that leaves unexplained sets how hard the prior pulls."""
+"""Far from the start, so few rows could all pass for outliers. They get a second fit, which is
+lenient at first and hardly pulled by the prior. It counts if it explains them far better."""
 
 LEAST_NOISE = 0.002
 STEP, STALE, EVALUATIONS = 0.04, 0.25, 14
@@ -48,16 +48,20 @@ class _Problem:
         self._noise = OUTLIER
 
     def solved(self, start: Values) -> Fit:
-        logs = self._logarithms(start)
+        logs = self._descended(self._logarithms(start), OUTLIER)
         if len(self._cases) < FEW_ROWS:
             self._noise = LEAST_NOISE
-            logs = self._descended(logs, LENIENT)
-            left = 1.5 * float(np.median(np.abs(self._errors(logs))))
-            self._noise = min(max(left, LEAST_NOISE), OUTLIER)
-        logs = self._descended(logs, OUTLIER)
+            other = self._descended(self._logarithms(start), LENIENT)
+            other = self._descended(other, OUTLIER)
+            logs = other if self._unexplained(other) < self._unexplained(logs) / 2 else logs
+            self._noise = min(max(self._unexplained(logs), LEAST_NOISE), OUTLIER)
+            logs = self._descended(logs, OUTLIER) if self._noise < OUTLIER else logs
         slopes = self._jacobian(logs) / self._noise
         doubts = np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes))) / self._spread
         return Fit(self._values(logs), dict(zip(self._names, doubts.tolist(), strict=True)))
+
+    def _unexplained(self, logs: Floats) -> float:
+        return 1.5 * float(np.median(np.abs(self._errors(logs))))
 
     def _descended(self, logs: Floats, outlier: float) -> Floats:
         found = least_squares(

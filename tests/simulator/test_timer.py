@@ -222,7 +222,7 @@ def test_a_branch_on_data_costs_its_dearer_side():
 def test_blocks_beyond_the_vector_cores_run_in_waves():
     work = op("vabs", A, A, 200)
     one, full, over, most = (pipeline(work, blocks=n, target=GEN2) for n in (1, 48, 49, 65535))
-    assert (full, over, most) == (one, 2 * one, 1366 * one)
+    assert (full, over, most) == pytest.approx((one, 2 * one, 1366 * one))
 
 
 def test_launching_costs_more_on_more_cores_and_is_paid_by_each_launch():

@@ -34,7 +34,8 @@ VECTOR: dict[str, Callable[[int], Document]] = {
     ),
 }
 CUBE: dict[str, Callable[[int], Document]] = {
-    "matmul, 910": lambda s: _op("matmul", FIRST, [1000 * s, 1000 * s], [1000 * s, 1000 * s]),
+    # About the largest that is verified whole.
+    "matmul, 910": lambda s: _op("matmul", FIRST, [1600 * s, 1600 * s], [1600 * s, 1600 * s]),
     "matmul, 910B": lambda s: _op("matmul", SECOND, [1024 * s, 1024 * s], [1024 * s, 1024 * s]),
     "conv2d, 910": lambda s: _op(
         "conv2d", FIRST, [8 * s * s, 4, 56, 56, 16], [36, 4, 16, 16], kernel=[3, 3], **WINDOW

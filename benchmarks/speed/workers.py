@@ -3,6 +3,7 @@
 Whole commands are timed by the clock, start-up included, each on a new database.
 """
 
+import argparse
 import json
 import subprocess
 import sys
@@ -23,7 +24,11 @@ def tune(file: Path, *options: str) -> tuple[float, list[dict[str, object]]]:
 
 
 def main() -> None:
-    documents = [json.dumps(case(scale)) for case in CASES.values() for scale in (1, 3)]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", metavar="WORD", help="workloads with this name")
+    only = parser.parse_args().only
+    cases = [case for name, case in CASES.items() if only in name]
+    documents = [json.dumps(case(scale)) for case in cases for scale in (1, 2, 3)]
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "workloads.yaml")).write_text("\n---\n".join(documents))
         runs = {f"`--jobs {jobs}`": tune(file, "--jobs", jobs) for jobs in "12"}

@@ -1,7 +1,7 @@
 """Robust least squares on the logarithms of times and of constants."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +69,7 @@ class _Problem:
             logs,
             self._jacobian,
             bounds=tuple(self._ends),
-            loss=self._loss,
+            loss=cast(Any, self._loss),
             f_scale=outlier,
             max_nfev=EVALUATIONS,
             ftol=1e-3,

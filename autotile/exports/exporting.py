@@ -58,7 +58,9 @@ def export_dims(
         )
     for workload in selection.untuned:
         export.lacks(f"{workload.name} on {workload.target.name} has no winner; tune it first{how}")
-    if selection.untuned and not selection.entries:
+    if name in CONSUMERS and not (selection.entries or selection.untuned):
+        export.lacks("there is no winner to export")  # and a source file that works is kept
+    if not (selection.entries or export.is_complete):
         export.text = None
     return export
 

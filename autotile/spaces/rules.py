@@ -34,6 +34,7 @@ class Rulebook:
             raise UnsuitableError(f"it has no {self.consumer.title} form: {objection}")
         self.form, self._run_time = form, self.geometry.at_run_time()
         self._where = "that `space:` allows" if workload.space else "in the space"
+        self._was_met: dict[str, bool] = {}
         self._rules = [(Constraint.parse(text), words) for text, words in form.rules.items()]
 
     def broken_by(self, dims: Mapping[str, int]) -> list[str]:
@@ -55,19 +56,21 @@ class Rulebook:
         return list(self.form.legend(self.geometry, self._quantities(dims)))
 
     def admits(self, dims: Columns) -> NDArray[np.bool_]:
-        """Which rows obey, as far as the knobs that they have so far can tell. Some row must."""
+        """Which rows obey, as far as the knobs that they have so far can tell."""
         keep, known = np.ones(len(next(iter(dims.values()))), bool), self._quantities(dims)
-        if not keep.any():
-            raise UnsuitableError(
-                f"no tiling that obeys {self.consumer.title}'s rules fits the chip"
-            )
         for rule, words in self._rules:
             with suppress(KeyError):  # it is about a later knob
-                if not (keep := keep & rule.holds(known)).any():
-                    raise UnsuitableError(
-                        f"nothing {self._where} obeys {self.consumer.title}'s rule that {words}"
-                    )
+                if keep.any():
+                    keep = keep & rule.holds(known)
+                    self._was_met[words] = self._was_met.get(words, False) or bool(keep.any())
         return keep
+
+    def refusal(self) -> UnsuitableError:
+        """Why nothing is left of the rows that `admits` has seen."""
+        title = self.consumer.title
+        for words in (words for words, was_met in self._was_met.items() if not was_met):
+            return UnsuitableError(f"nothing {self._where} obeys {title}'s rule that {words}")
+        return UnsuitableError(f"no tiling that obeys {title}'s rules fits the chip")
 
     def _quantities(self, dims: Quantities) -> Quantities:
         return _Lazy(self.form, self.geometry, dims)

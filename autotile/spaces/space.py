@@ -73,6 +73,8 @@ class Space(Table):
         if "split_k" in knobs.names:
             parts = points[:, knobs.names.index("split_k")]
             points = points[np.isin(parts, [*filter(design.others_fit, np.unique(parts).tolist())])]
+        if book and not len(points):
+            raise book.refusal()
         if not len(points):
             build(workload, {name: min(values) for name, values in candidates.items()})
             raise InputError(f"{workload.origin}: space: no combination of these values is legal")

@@ -104,6 +104,13 @@ def test_rules_that_leave_only_tiles_too_large_are_named():
         autotile.tune(workload, consumer="triton")
 
 
+def test_a_region_in_which_nothing_obeys_does_not_end_the_space(monkeypatch):
+    monkeypatch.setattr("autotile.spaces.enumeration.ROWS_AT_A_TIME", 1)
+    workload = library("relu", [80_000], keys={"space": {"i": [24, 2048], "buffers": [2, 3]}})
+    space = autotile.space(replace(workload, consumer="triton"))
+    assert {(dims["i"], dims["buffers"]) for dims in space} == {(2048, 2)}
+
+
 def test_wrong_and_illegal_trials_are_never_exported(db):
     store(RELU, {"i": 2048}, {"i": 4096}, {"i": 1024})
     with open_for_writing(db) as opened:
@@ -121,6 +128,14 @@ def test_other_kinds_are_skipped_unless_there_is_nothing_else():
     export = export_dims("catlass")
     assert export.is_complete
     assert export.notes == ["skipped relu: a vector operator has no CATLASS form"]
+
+
+def test_stale_winners_do_not_give_an_empty_source(monkeypatch):
+    store(RELU, {"i": 2048})
+    monkeypatch.setattr("autotile.store.records.COMPILER_VERSION", "next")
+    export = export_dims("ascendc")
+    assert (export.text, export.is_complete) == (None, False)
+    assert "stale" in export.notes[0]
 
 
 def test_keys_can_be_renamed_and_dropped():

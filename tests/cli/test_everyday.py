@@ -116,9 +116,9 @@ def test_init_keeps_an_existing_file_and_space_counts_its_tilings():
     assert (workload.op, workload.target.name) == ("softmax", "ascend910b3")
     size = len(autotile.space(workload))
     assert f"{size:,} legal tilings" in run("space", "op.yaml").stdout
-    (narrowed,) = json.loads(run("space", "op.yaml", "--for", "triton", "--json").stdout)
+    (narrowed,) = json.loads(run("space", "op.yaml", "--for", "tilelang", "--json").stdout)
     assert narrowed["size"] < size
-    assert narrowed["knobs"]["split_k"] == [1]
+    assert narrowed["knobs"]["buffers"] == [1]
 
 
 @pytest.mark.parametrize(

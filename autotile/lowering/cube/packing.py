@@ -18,7 +18,8 @@ from autotile.targets import Target
 from autotile.tensors.index import Axis, Index
 from autotile.tensors.nodes import Apply, Expr, Read, Tensor
 
-TYPICAL_TILE = 256
+SMALLEST_TILE, LARGEST_TILE = 128, 256
+"""Between these, a tile's side is what gives every core one."""
 
 TOLERABLE_REQUESTS = 3
 """For each line. Up to here, longer rows and the cube's own time hide most of the loss."""
@@ -39,7 +40,8 @@ def is_worth_packing(matrix: Matrix, sides: Mapping[Letter, Side], target: Targe
     per_line = each * LINE / piece
     lines = math.prod(axis.extent for axis in matrix.base.axes) * rows.extent * length / LINE
     (other,) = (side for x, side in sides.items() if x not in (matrix.rows, matrix.columns))
-    passes = ceil_div(other.extent, TYPICAL_TILE)
+    share = math.isqrt(sides["m"].extent * sides["n"].extent // target.cores)
+    passes = ceil_div(other.extent, min(max(share, SMALLEST_TILE), LARGEST_TILE))
     saved = lines * ((per_line - 1) * passes - REQUESTS_TO_PACK_A_LINE)
     return bool(per_line > TOLERABLE_REQUESTS and saved > REQUESTS_IN_A_LAUNCH)
 

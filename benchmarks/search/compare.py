@@ -82,7 +82,7 @@ def main() -> None:
     )
     medians = runs.groupby(["strategy", "workload"], sort=False)[["trials", "seconds"]].median()
     summary = medians.groupby("strategy", sort=False).agg(["median", "mean"])
-    summary["arrived, %"] = 100 * runs.groupby("strategy")["arrived"].mean()
+    summary["arrived", "%"] = 100 * runs.groupby("strategy")["arrived"].mean()
     shown = ["auto", "tpe", "random", summary.loc[list(KERNEL_TUNER), ("trials", "mean")].idxmin()]
     trials = medians["trials"].unstack("strategy")[shown].astype(int)
     print(pd.DataFrame(map(proof, landscapes)).set_index("workload").join(trials).to_string())

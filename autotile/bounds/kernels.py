@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from autotile.bounds.cases import Floats, Ints, repeated
-from autotile.bounds.paths import Paths, apply, finish, repeat, taken
+from autotile.bounds.paths import LastLoop, Paths, Trips, finish, taken
 from autotile.bounds.steps import Barrier, Dealt, Node, Outline, Step, Turn
 from autotile.emission.program import buffers_of
 from autotile.integers import ceil_div
@@ -77,26 +77,23 @@ def _launch_us(
 
     paths = Paths(outline.body, target, cycles_per_byte)
     launched = launched if is_main else busy
-    started, ends = taken(paths.through(setup, outline.cases), shapes), []
+    started = paths.through(setup, outline.cases)
+    ends = [(0, np.broadcast_to(finish(started), size)[shapes])]
     if dealt:
         trip = paths.through(dealt.body, dealt.classes.cases)
-        for block, share in _shares(dealt, finish(trip), shapes, blocks):
-            apply(repeat(trip, *share, len(shapes)), clocks := dict(started))
-            ends.append((block, finish(clocks)))
+        loop = LastLoop(taken(started, dealt.classes.cases.rows), trip)
+        shares = _shares(dealt, finish(trip), shapes, blocks)
+        ends += ((block, loop.finish(trips)) for block, trips in shares)
     start = target["block_start_cycles"]
-    cores_done = (
-        end + ceil_div(launched - block % cores, cores) * start
-        for block, end in ends or [(0, finish(started))]
-    )
+    cores_done = (end + ceil_div(launched - block % cores, cores) * start for block, end in ends)
     cycles = launch_cycles(reduce(np.maximum, cores_done) + target["flag_cycles"], rates, target)
     return cycles / target.clock_mhz + launch_us(launched, cores, target)
 
 
 def _shares(
     dealt: Dealt, cycles: Floats, shapes: Ints, blocks: Ints
-) -> Iterator[tuple[Any, tuple[Ints, Ints, Ints]]]:
-    """The first block, and the one that gets the dearest tile; each with the cases, the dims and
-    the counts of the tiles that it takes."""
+) -> Iterator[tuple[Any, Trips]]:
+    """The first block, and the one that gets the dearest tile; each with the tiles it takes."""
     cases, counts = dealt.classes
     firsts, ends = np.searchsorted(cases.rows, np.arange(cases.rows[-1] + 1)), np.cumsum(counts)
     ends -= (ends - counts)[firsts[cases.rows]]
@@ -106,7 +103,7 @@ def _shares(
     for block in [0 * other, other][: 1 + other.any()]:
         stop, every = ends[chosen] - block[rows], blocks[rows]
         share = ceil_div(stop, every) - ceil_div(stop - counts[chosen], every)
-        yield block, (chosen[share > 0], rows[share > 0], share[share > 0])
+        yield block, Trips(chosen[share > 0], rows[share > 0], share[share > 0], len(shapes))
 
 
 def _traffic(

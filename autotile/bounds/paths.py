@@ -73,8 +73,8 @@ class Paths:
                     self._turn(node, cases, clocks)
                 case Loop((inner, counts), inner_body, is_ordered):
                     trip = self.through(inner_body, inner, is_ordered=ordered and is_ordered)
-                    whole = repeat(trip, np.arange(len(inner)), inner.parents, counts, len(cases))
-                    apply(whole, clocks)
+                    trips = Trips(np.arange(len(inner)), inner.parents, counts, len(cases))
+                    apply(repeat(trip, trips), clocks)
 
     def _step(self, step: Step, cases: Cases, clocks: Matrix, is_ordered: bool) -> None:
         (pipe, busy, latency, statements, traffic), only = step.least, _only(step.present)
@@ -125,28 +125,57 @@ def apply(matrix: Matrix, clocks: Matrix) -> None:
         clocks[clock] = row if clock in matrix[clock] else _latest(clocks.get(clock, {}), row)
 
 
-def repeat(trip: Matrix, cases: Ints, parents: Ints, counts: Ints, size: int) -> Matrix:
+class Trips:
     """For each of `size` parents, `counts` trips of each of its `cases`, in order."""
-    numbers = np.arange(size)
-    firsts, ends = np.searchsorted(parents, numbers), np.searchsorted(parents, numbers, "right")
-    first, last = cases[np.minimum(firsts, len(cases) - 1)], cases[ends - 1]
-    trips = np.bincount(parents, counts, size)
-    entered = taken(trip, first)
-    whole = {clock: _later(row, _only(trips > 0)) for clock, row in entered.items()}
-    if (trips > 1).any():
-        left, is_long = taken(trip, last), _only(trips > 1)
-        through: Matrix = {}
-        for clock, row in trip.items():
-            cycle = np.maximum(row.get(clock, 0), 0)
-            between = np.bincount(parents, counts * _at(cycle, cases), size)
-            between = between - _at(cycle, first) - _at(cycle, last)
-            through[clock] = _later(entered[clock], between + is_long)
-        for clock, row in left.items():
+
+    def __init__(self, cases: Ints, parents: Ints, counts: Ints, size: int) -> None:
+        self._cases, self._parents, self._counts = cases, parents, counts
+        ends = np.cumsum(lengths := np.bincount(parents, minlength=size))
+        self.first, self.last = cases[np.minimum(ends - lengths, len(cases) - 1)], cases[ends - 1]
+        self.total = np.bincount(parents, counts, size)
+
+    def between(self, trip: Matrix, clock: Clock) -> Any:
+        """What a chain that stays on `clock` gains from the trips between the first and last."""
+        cycle = np.maximum(trip[clock].get(clock, 0), 0)
+        whole = np.bincount(self._parents, self._counts * _at(cycle, self._cases), len(self.total))
+        return whole - _at(cycle, self.first) - _at(cycle, self.last)
+
+
+def repeat(trip: Matrix, trips: Trips) -> Matrix:
+    entered, is_entered = taken(trip, trips.first), _only(trips.total > 0)
+    whole = {clock: _later(row, is_entered) for clock, row in entered.items()}
+    if (trips.total > 1).any():
+        is_long, read = _only(trips.total > 1), {start for row in trip.values() for start in row}
+        through = {
+            c: _later(entered[c], trips.between(trip, c) + is_long) for c in trip if c in read
+        }
+        for clock, row in taken(trip, trips.last).items():
             chains = (_later(through[c], delay) for c, delay in row.items() if c in through)
             whole[clock] = _latest(whole[clock], *chains)
-    if not trips.all():
+    if not trips.total.all():
         whole = {c: _latest(row, {c: 0.0}) if c in row else row for c, row in whole.items()}
     return whole
+
+
+class LastLoop:
+    """A loop after which only the finish matters. Its matrix then shrinks to two vectors, once,
+    however many ways its trips are dealt out."""
+
+    def __init__(self, started: Matrix, trip: Matrix) -> None:
+        """Both are for each case of the loop."""
+        clocks = {clock: {_ISSUE: finish({clock: row})} for clock, row in started.items()}
+        apply(trip, clocks)
+        self._trip, self._left = trip, _latest(*trip.values())
+        self._entered = {clock: finish({clock: clocks[clock]}) for clock in trip}
+        self._once = finish(clocks)
+
+    def finish(self, trips: Trips) -> Any:
+        longest = _NEVER
+        for clock in self._entered.keys() & self._left.keys():
+            ends = _at(self._entered[clock], trips.first) + _at(self._left[clock], trips.last)
+            longest = np.maximum(longest, ends + trips.between(self._trip, clock))
+        once = _at(self._once, trips.first) + _only(trips.total > 0)
+        return np.maximum(once, longest + _only(trips.total > 1))
 
 
 def taken(matrix: Matrix, cases: Ints) -> Matrix:
@@ -162,7 +191,7 @@ def finish(clocks: Matrix) -> Any:
 
 
 def _at(delay: Any, cases: Ints) -> Any:
-    return delay[cases] if np.ndim(delay) else delay
+    return delay.take(cases) if isinstance(delay, np.ndarray) and delay.ndim else delay
 
 
 def _uses(body: Sequence[Node]) -> Counter[Slot]:

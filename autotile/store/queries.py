@@ -140,7 +140,7 @@ class Store:
         return dict(row.searches or {})
 
     def add_searches(self, study: int, new: Mapping[str, Mapping[str, Any]]) -> None:
-        """Remember what searches chose, where the trials that led there are not kept."""
+        """Remember what finished searches concluded, which their trials alone do not tell."""
         if new:
             with self.transaction():
                 update = studies.update().where(studies.c.id == study)

@@ -28,7 +28,7 @@ studies = sa.Table(
     sa.Column("place", sa.LargeBinary, nullable=False),
     # Dims to try early. They never change, so that a run can be resumed.
     sa.Column("seeds", sa.JSON, nullable=False),
-    # With `ranges`, the dims that each finished search chose, under a digest of its settings.
+    # What each finished search concluded, under a digest of its space and settings.
     sa.Column("searches", sa.JSON),
     # For exports and reports.
     sa.Column("name", sa.Text, nullable=False),

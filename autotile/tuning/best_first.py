@@ -64,8 +64,3 @@ class BestFirst(LegalSampler):
         last = np.sort(best)[: self._choices][-1]
         times: NDArray[np.float64] = np.minimum(best[self._kinds[self._open]], last)
         return times
-
-
-def gap_of(time_us: float, untried_bounds: NDArray[np.float64]) -> float:
-    """How far above the best time in the space the fastest trial can be."""
-    return max(time_us / float(untried_bounds.min(initial=time_us)) - 1, 0.0)

@@ -11,11 +11,10 @@ from autotile.lowering.design import design_for
 from autotile.pieces import Piece, dims_of
 from autotile.ranges import Range
 from autotile.store import Store, Trial, open_for_writing
-from autotile.store.records import digest
 from autotile.tuning.dispatch import Finalist, choose_pieces
 from autotile.tuning.seeds import open_seeded
 from autotile.tuning.settings import Settings
-from autotile.tuning.studies import Progress, TuneResult, explore, fastest_right
+from autotile.tuning.studies import Progress, TuneResult, explore, fastest_right, search_name
 from autotile.workloads import Workload
 
 MOST_PROBES, LEAST_TRIALS_IN_A_PROBE = 7, 5
@@ -32,7 +31,7 @@ def tune_range(backend: Native, store: Store, settings: Settings, progress: Prog
     assert size
     study, ran = open_seeded(store, key, workload), 0
     start = dims_of([Piece(size, backend.space.heuristic)]) if _is_narrowed(workload) else None
-    search = digest([backend.space.fingerprint, settings.trials, settings.seed, settings.sampler])
+    search = search_name(backend.space, workload, settings)
     if not (chosen := store.searches(study).get(search)):
         finalists, ran = _probe(backend, size, settings, progress)
         chosen = dims_of(choose_pieces(workload, finalists)) if finalists else start

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,8 @@ from autotile.backends import Backend, GuidedBackend, Native
 from autotile.errors import VerificationError
 from autotile.spaces import Space, Table
 from autotile.store import Store, Trial, Verified
-from autotile.tuning.best_first import BestFirst, gap_of
+from autotile.store.records import digest
+from autotile.tuning.best_first import BestFirst
 from autotile.tuning.guided import Guided
 from autotile.tuning.samplers import SAMPLERS, LegalSampler
 from autotile.tuning.search import search
@@ -53,7 +54,7 @@ class TuneResult:
 def run_study(backend: Backend, store: Store, settings: Settings, progress: Progress) -> TuneResult:
     workload, key, space = backend.workload, backend.key, backend.space
     study = open_seeded(store, key, workload)
-    tried, ran = explore(backend, store, study, settings, progress)
+    tried, ran, floor_us = _searched(backend, store, study, settings, progress)
     best = fastest_right(backend, store, study, [*tried.values()], settings.verify)
     baseline, dims = tried[space.index(space.heuristic)], space[space.index(best.dims)]
     store.offer_winner(study, best, baseline.time_us)
@@ -63,7 +64,7 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         time_us=best.time_us,
         baseline_time_us=baseline.time_us,
         trials=ran,
-        gap=_gap(backend, best.time_us, tried),
+        gap=_gap(best.time_us, floor_us, len(space) - len(tried)),
         verified=best.verified,
         memory=backend.memory(dims),
         space_size=len(space),
@@ -71,6 +72,30 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         backend=key.backend,
         timing=key.timing,
     )
+
+
+def search_name(space: Space, workload: Workload, settings: Settings) -> str:
+    """Everything outside the study's key that steers a search."""
+    steering = workload.consumer, settings.trials, settings.seed, settings.sampler
+    return digest([space.fingerprint, *steering])
+
+
+def _searched(
+    backend: Backend, store: Store, study: int, settings: Settings, progress: Progress
+) -> tuple[Mapping[int, Trial], int, float | None]:
+    """`explore`, and a time that no untried dims can beat, if one is known. That time is stored,
+    so that a finished search need not work out its bounds again."""
+    if not isinstance(backend, Native):
+        return *explore(backend, store, study, settings, progress), None
+    name, space = search_name(backend.space, backend.workload, settings), backend.space
+    if not settings.retry and (finished := store.searches(study).get(name)):
+        tried = _by_row(store.trials(backend.key), space)
+        if len(tried) == finished["tried"]:
+            return tried, 0, finished["floor_us"]
+    tried, ran = explore(backend, store, study, settings, progress)
+    floor_us = np.delete(backend.bounds, [*tried]).min() if len(tried) < len(space) else None
+    store.add_searches(study, {name: {"tried": len(tried), "floor_us": floor_us}})
+    return tried, ran, floor_us
 
 
 def explore(
@@ -109,12 +134,10 @@ def _sampler(
     return BestFirst(backend.space, seeds, backend.bounds)
 
 
-def _gap(backend: Backend, time_us: float, tried: Collection[int]) -> float | None:
-    if len(tried) == len(backend.space):
+def _gap(time_us: float, floor_us: float | None, untried: int) -> float | None:
+    if not untried:
         return 0.0
-    if not isinstance(backend, Native):
-        return None
-    return gap_of(time_us, np.delete(backend.bounds, list(tried)))
+    return max(float(time_us / floor_us) - 1, 0.0) if floor_us else None
 
 
 def _by_row(trials: Iterable[Trial], space: Table) -> Mapping[int, Trial]:

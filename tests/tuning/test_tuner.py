@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import autotile
@@ -63,6 +65,13 @@ def test_trials_reach_the_store_while_the_run_goes_on(workload, monkeypatch):
 
 def test_a_finished_run_runs_only_what_is_asked_for_beyond_it(workload):
     assert [quick(workload, trials=trials).trials for trials in (8, 8, 5, 11)] == [8, 0, 0, 3]
+
+
+def test_a_finished_run_gives_its_gap_again_without_any_bounds(workload, monkeypatch):
+    first = autotile.tune(workload, trials=1)
+    monkeypatch.delattr("autotile.backends.native.lower_bounds")
+    assert first.gap > 0
+    assert autotile.tune(workload, trials=1) == replace(first, trials=0)
 
 
 def test_the_seed_chooses_the_run(workload):

@@ -26,6 +26,7 @@ RANGES = {
     "l2.falloff": Range(0.5, 6),
     "l2.warm_share": Range(0.75, 1),
     "l2.store_share": Range(0.3, 1),
+    "l2.cold_store_share": Range(0.3, 1),
     "load.dram_rate": Range(16, 128),
     "load.l2_rate": Range(32, 160),
     "load.start_cycles": Range(8, 80),

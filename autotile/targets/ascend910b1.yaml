@@ -129,7 +129,7 @@ constants:
       block_start_cycles: 900
       contention_exponent: 10
       dram_write_gb_per_s: 1100
-      l2: {falloff: 2.5, warm_share: 1, store_share: 1}
+      l2: {falloff: 2.5, warm_share: 1, store_share: 1, cold_store_share: 0.7}
       load: {start_cycles: 35, latency_cycles: 350}
       store: {start_cycles: 35}
       nd2nz: {rate: 90, float32_rate: 60}

@@ -148,8 +148,8 @@ def test_a_billion_trips_with_edges_and_periods():
 
 def test_latency_is_paid_at_each_drain_only():
     add = op("vadd", A, A, A, 100)
-    assert pipeline(add, add) - pipeline(add) == 100
-    assert pipeline(add, barrier(V), add) - pipeline(add) == 100 + GEN1["vadd.latency_cycles"]
+    assert pipeline(add, add) == pipeline(add) + 100
+    assert pipeline(add, barrier(V), add) == pipeline(add) + 100 + GEN1["vadd.latency_cycles"]
 
 
 def test_double_buffering_overlaps_the_pipes():
@@ -169,10 +169,12 @@ def test_rows_cost_by_their_requests_and_not_their_bytes():
     [
         (512, 1024, 512, 1),
         (2048, 4096, 512, 4),
-        (448, 1024, 512, 3),
-        (384, 1024, 128, 2),
-        (512, 1024, 256, 1.5),
-        (512, 768, 512, 1.5),
+        (256, 1024, 256, 0.5),
+        (128, 1024, 128, 1),
+        (448, 1024, 512, 2.5),
+        (384, 1024, 128, 1.5),
+        (512, 1024, 256, 1),
+        (512, 640, 512, 1.75),
         (14, 512, 512, 1),
         (64, 64, 512, 1 / 8),
     ],
@@ -187,7 +189,7 @@ def test_an_address_is_as_aligned_as_all_its_terms():
         rows = load(A, X + i * step, 16, bursts=40, src_gap=16)
         return pipeline(For(i, 0, 4, (rows,)), cache="warm")
 
-    assert cycles(256) == cycles(512) < cycles(128) < cycles(16) < cycles(1)
+    assert cycles(128) == cycles(512) < cycles(64) < cycles(16) < cycles(1)
 
 
 @pytest.mark.parametrize(
@@ -207,7 +209,7 @@ def test_bank_conflicts_are_those_of_the_vendors_example(dst, src0, src1, cycles
 
 def test_a_conflict_slows_each_repeat():
     clear, clashing = (pipeline(op("vadd", A, A, A + apart, 100)) for apart in (128, 256))
-    assert clashing - clear == 100
+    assert clashing == clear + 100
 
 
 def test_a_branch_on_data_costs_its_dearer_side():
@@ -251,7 +253,20 @@ def test_a_warm_l2_helps_as_far_as_the_tensors_fit():
         return cold.cycles / warm.cycles
 
     assert gain(500) > 1.2
-    assert 1 <= gain(10**5) < 1.01
+    assert gain(10**5) == pytest.approx(1, abs=0.01)
+
+
+def test_a_cold_l2_keeps_as_many_stores_however_many_came_before():
+    target = resolve_target("ascend910b2")
+
+    def bandwidth_cycles(tiles):
+        kernel = halving(tiles, target.vector_cores, 16384, target)
+        return time_program(kernel, target, "cold").launches[0].bandwidth_cycles
+
+    # Past L2's size, each further tile costs the same; the first ones cost less.
+    one, two, three = (bandwidth_cycles(n * 10**4) for n in (1, 2, 3))
+    assert two - one == pytest.approx(three - two)
+    assert one < 0.95 * (two - one)
 
 
 def test_rereads_come_from_l2():

@@ -33,7 +33,8 @@ class MemorySystem:
             raise InputError(f"unknown cache state {cache!r}; {suggest(cache, CACHE_STATES)}")
         self._target, self._is_warm = target, cache == "warm"
         footprint = max(sum(tensor.size for tensor in tensors), 1)
-        self._held = min(1.0, target["l2_bytes"] / footprint) ** target["l2.falloff"]
+        self._room = target["l2_bytes"] / footprint
+        self._held = min(1.0, self._room) ** target["l2.falloff"]
         self._touched: set[Buffer] = set()
 
     def launch(self, traffic: Traffic, fetched: Mapping[Stream, float]) -> Rates:
@@ -57,9 +58,12 @@ class MemorySystem:
         )
 
     def _missed(self, stream: Stream, moved: Any, fetched: float) -> Any:
-        """A store misses if it has to make room in L2 before the launch ends."""
-        if stream.is_store:
+        """A store misses if it has to make room in L2 before the launch ends. A cold L2 owes DRAM
+        nothing from the launch before, so the last stores stay however many came before them."""
+        if stream.is_store and self._is_warm:
             hits = self._held * self._target["l2.store_share"]
+        elif stream.is_store:
+            hits = min(1.0, self._room * self._target["l2.cold_store_share"])
         elif stream.tensor in self._touched:
             hits = self._held
         else:

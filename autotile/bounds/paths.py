@@ -163,7 +163,7 @@ class LastLoop:
 
     def __init__(self, started: Matrix, trip: Matrix) -> None:
         """Both are for each case of the loop."""
-        clocks = {clock: {_ISSUE: finish({clock: row})} for clock, row in started.items()}
+        clocks: Matrix = {clock: {_ISSUE: finish({clock: row})} for clock, row in started.items()}
         apply(trip, clocks)
         self._trip, self._left = trip, _latest(*trip.values())
         self._entered = {clock: finish({clock: clocks[clock]}) for clock in trip}

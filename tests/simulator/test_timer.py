@@ -253,7 +253,7 @@ def test_a_warm_l2_helps_as_far_as_the_tensors_fit():
         return cold.cycles / warm.cycles
 
     assert gain(500) > 1.2
-    assert gain(10**5) == pytest.approx(1, abs=0.01)
+    assert 1 <= gain(10**5) < 1.01
 
 
 def test_a_cold_l2_keeps_as_many_stores_however_many_came_before():

@@ -75,3 +75,21 @@ def test_the_code_does_not_grow_with_the_tensor(chip):
         return len(calls(autotile.compile(workload, dims={"i": 8, "j": 1000, "blocks": 32})))
 
     assert length(1024 + 3) == length(1024 * 1024 + 3)
+
+
+@pytest.mark.parametrize("dims", [{"i": 16, "j": 96}, {"i": 16, "j": 32, "buffers": 2}])
+@pytest.mark.parametrize(
+    ("element", "launches"),
+    [("x[i, label[i]]", 1), ("x[i, 95]", 1), ("x[label[i], 0]", 2), ("x[47 - i, label[i]]", 2)],
+)
+def test_an_element_of_its_own_row_is_read_before_the_row_is_overwritten(
+    chip, dims, element, launches
+):
+    compute = [
+        "total[i] = sum(exp(x[i, j]) for j in range(96))",
+        f"loss[i] = log(total[i]) - {element}",
+        "grad[i, j] = exp(x[i, j]) / total[i] - (j == label[i])",
+    ]
+    outputs = {"grad": {"overwrites": "x"}, "loss": {}}
+    workload = own(compute, chip, outputs, x=[48, 96], label=[48, "int32"])
+    assert len(checked(workload, **dims).program.launches) == launches

@@ -10,6 +10,7 @@ from functools import cached_property
 from autotile.dtypes import DType
 from autotile.lowering.graph.nodes import (
     Access,
+    Guard,
     Load,
     Partial,
     Write,
@@ -17,6 +18,7 @@ from autotile.lowering.graph.nodes import (
     nodes_of,
     rewrite,
 )
+from autotile.ranges import Varying
 from autotile.tensors.graph import walk
 from autotile.tensors.index import Axis, Index
 from autotile.tensors.nodes import Expr, Reduce, Tensor
@@ -84,6 +86,11 @@ def form_nests(
     writes: Writes, split: Split | None, overwritten: Mapping[Tensor, Tensor]
 ) -> tuple[Nest, ...]:
     """`overwritten` maps each result that replaces an input to that input."""
+    places = {_in_place(write, overwritten) for write in writes}
+    loads = (load.access for load in Nest(writes).loads)
+    if any(load.tensor in overwritten.values() and load not in places for load in loads):
+        # The other results read the old values first.
+        writes = tuple(sorted(writes, key=lambda write: write.access.tensor in overwritten))
     stages = _split_reductions(writes, split) if split else [writes]
     return _overwrite_safely([nest for stage in stages for nest in _fuse(stage)], overwritten)
 
@@ -153,6 +160,38 @@ def _workspace(name: str, axes: tuple[Axis, ...], dtype: DType) -> Access:
     return Access.of(tensor, Index.sum(zip(axes, tensor.strides, strict=False)))
 
 
+def _in_place(write: Write, overwritten: Mapping[Tensor, Tensor]) -> Access:
+    old = write.access
+    return Access(overwritten.get(old.tensor, old.tensor), old.address, old.guards)
+
+
+def _reads_before_writing(nest: Nest, write: Write, final: Access) -> bool:
+    """Whether each tile reads only the part of `final` that it writes, and before it writes."""
+    own = Load(final, 0)
+    others = {load for load in nest.loads if load.access.tensor is final.tensor} - {own}
+    so_far = nodes_of(nest.writes[: nest.writes.index(write) + 1])
+    return (
+        len(nest.serial) <= 1
+        and own in walk([write.value])
+        and all(load in so_far and _is_in_row(load, final, nest.serial) for load in others)
+    )
+
+
+def _is_in_row(load: Load, final: Access, serial: tuple[Axis, ...]) -> bool:
+    """Whether `load` is one element of the row that `final` sweeps along the serial axis, as
+    `x[i, label[i]]` is. That is loaded once, ahead of the loop along the row."""
+    if not serial or final.guards:
+        return False
+    (along,), read = serial, load.access
+    stride = final.address.factor(along)
+    if stride < 1 or along in load.axes or isinstance(along.extent, Varying):
+        return False
+    offset = read.address - final.address + Index.of(along) * stride
+    inside = Guard(offset // stride, 0, along.extent - 1)
+    is_implied = Access.of(read.tensor, read.address, (*read.guards, inside)) is read
+    return inside.index * stride is offset and is_implied
+
+
 def _overwrite_safely(nests: list[Nest], overwritten: Mapping[Tensor, Tensor]) -> tuple[Nest, ...]:
     """A result goes straight onto its input if nothing can read that element afterwards. Otherwise
     it waits in a workspace, and a last launch copies it."""
@@ -162,11 +201,9 @@ def _overwrite_safely(nests: list[Nest], overwritten: Mapping[Tensor, Tensor]) -
         old = write.access
         if old.tensor not in overwritten:
             return write
-        final = Access(overwritten[old.tensor], old.address, old.guards)
+        final = _in_place(write, overwritten)
         readers = [n for n in (nest, *later) if any(a.tensor is final.tensor for a in n.accesses)]
-        loads = {load for load in nest.loads if load.access.tensor is final.tensor}
-        elementwise = loads == {Load(final, 0)} and loads <= set(walk([write.value]))
-        if not readers or (readers == [nest] and elementwise and len(nest.serial) <= 1):
+        if not readers or (readers == [nest] and _reads_before_writing(nest, write, final)):
             return Write(final, write.axes, write.value)
         waiting = Tensor(f"new_{final.tensor.name}", old.tensor.shape, old.tensor.dtype)
         access = Access(waiting, old.address, old.guards)

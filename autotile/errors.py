@@ -50,6 +50,10 @@ class StoreError(AutotileError):
     """The database cannot be opened, read or written."""
 
 
+class AutotileWarning(UserWarning):
+    """An input is taken, but may not mean what its author wanted."""
+
+
 def suggest(name: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the near name, or else all of them."""
     by_lower_case = {choice.lower(): choice for choice in known}

@@ -1,6 +1,7 @@
 """How a command ends when it cannot do its work: one message and an exit status."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -22,7 +23,9 @@ def complain(message: str) -> None:
 @contextmanager
 def no_tracebacks() -> Iterator[None]:
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+            yield
     except (typer.Exit, BrokenPipeError):
         raise  # Typer ends quietly on both
     except InputError as error:

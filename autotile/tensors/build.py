@@ -34,8 +34,10 @@ from autotile.tensors.nodes import (
     Stage,
     Tensor,
 )
+from autotile.tensors.whole_numbers import chosen_in_int32, whole_comparison
 
 TRANSCENDENTALS = ("exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid", "erf")
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
 Operand: TypeAlias = "Value | Index | float"
 
@@ -104,6 +106,8 @@ def cast(operand: Operand, dtype: DType) -> Value:
     if isinstance(operand, Index) and dtype is BOOL:
         return typed(truth(operand))
     expr = typed(operand).expr
+    if dtype is I32 and expr.dtype is F32:
+        expr = chosen_in_int32(expr) or expr
     return Value(expr if expr.dtype is dtype else _node("cast", [expr], dtype))
 
 
@@ -176,6 +180,12 @@ def compare(op: str, left: Operand, right: Operand) -> Operand:
     test = arithmetic.FUNCTIONS[op]
     if len(numbers := _numbers(operands)) == 2:
         return bool(test(*numbers))
+    if numbers and not _holds(I32, numbers[0]) and is_integer(left) != is_integer(right):
+        # Such a number would take the integer to float32, which rounds it.
+        op, whole = (op, left) if is_integer(left) else (_MIRRORED[op], right)
+        span = whole.bounds if isinstance(whole, Index) else typed(whole).expr.dtype.limits
+        op, bound = whole_comparison(op, numbers[0], span)
+        operands, test = [whole, bound], arithmetic.FUNCTIONS[op]
     first, second = map(as_index, operands)
     if first and second:
         low, high = (first - second).bounds
@@ -230,13 +240,20 @@ def select(condition: Operand, then: Operand, otherwise: Operand) -> Value:
 
 def reduce(op: str, over: Iterable[Axis], body: Operand, where: Operand = True) -> Value:
     """The sum, max or min over the positions at which `where` holds."""
-    dtype = _arithmetic_type([body])
-    if op == "sum":
-        dtype = F32 if dtype.is_float else I32
+    dtype = sum_type(body) if op == "sum" else _arithmetic_type([body])
     least, greatest = (-math.inf, math.inf) if dtype.is_float else dtype.limits
     neutral = {"sum": 0, "max": least, "min": greatest}[op]
     masked = select(where, Value(_coerce(body, dtype)), neutral)
     return Value(Reduce(op, tuple(over), masked.expr))
+
+
+def sum_type(term: Operand) -> DType:
+    return F32 if _arithmetic_type([term]).is_float else I32
+
+
+def is_integer(operand: Operand) -> bool:
+    """Whether it has a type, and that is no float. A number has none."""
+    return any(not dtype.is_float for dtype in _dtypes([_simplest(operand)]))
 
 
 def as_index(operand: Operand) -> Index | None:

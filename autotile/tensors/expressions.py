@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from autotile.dtypes import DTYPE_NAMES, I32
+from autotile.dtypes import DTYPE_NAMES, I32, DType
 from autotile.errors import InputError, suggest
 from autotile.ranges import Range
 from autotile.tensors import build
@@ -207,7 +207,36 @@ class Scope:
             tests += map(scope.operand, ifs)
         if math.prod(axis.extent for axis in over.values()) > MAX_ELEMENTS:
             raise InputError("a reduction runs over more than the limit of 2**48 elements")
-        return build.reduce(op, over.values(), scope.operand(body), build.connect("and", tests))
+        term = scope._summand(body) if op == "sum" else scope.operand(body)
+        return build.reduce(op, over.values(), term, build.connect("and", tests))
+
+    def _summand(self, body: ast.expr) -> Operand:
+        """The body of a sum, with its products formed in the sum's type. Only those of integers
+        need casts for that: floats are never rounded but by a cast."""
+        operand = functools.cache(self.operand)
+
+        def term(node: ast.expr, dtype: DType | None, is_factor: bool = False) -> Operand:
+            match node:
+                case ast.BinOp(left, ast.Mult() | ast.Pow(), right):
+                    factors = [term(side, dtype, is_factor=True) for side in (left, right)]
+                    product = self._binary(node, *factors)
+                    if dtype and isinstance(product, Value) and build.is_integer(product):
+                        wide = (build.cast(x, dtype) if build.is_integer(x) else x for x in factors)
+                        return self._binary(node, *wide)
+                    return product
+                case ast.BinOp(left, ast.Add() | ast.Sub(), right) if not is_factor:
+                    return self._binary(node, term(left, dtype), term(right, dtype))
+                case ast.BinOp(left, ast.Div(), right):
+                    return self._binary(node, term(left, dtype, is_factor=True), operand(right))
+                case ast.UnaryOp(ast.UAdd() | ast.USub() as sign, inner):
+                    value = term(inner, dtype, is_factor)
+                    return build.apply("neg", value) if isinstance(sign, ast.USub) else value
+                case ast.IfExp(test, then, otherwise):
+                    branches = (term(branch, dtype, is_factor) for branch in (then, otherwise))
+                    return build.select(operand(test), *branches)
+            return operand(node)
+
+        return term(body, build.sum_type(term(body, None)))
 
     def _range(self, args: list[ast.expr]) -> tuple[int, int, int]:
         """Its start, its step and its length."""

@@ -10,7 +10,7 @@ dtype, apart from the condition of a `select`. `build` inserts the casts.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from autotile.dtypes import I32, DType
@@ -192,3 +192,5 @@ class Computation:
     results: tuple[Result, ...]
     on_chip: bool = False
     """Whether the inputs and results must lie in UB whole, as one tile."""
+    warnings: tuple[str, ...] = field(default=(), compare=False)
+    """What its author may not have meant."""

@@ -17,7 +17,8 @@ from autotile.tensors.expressions import Scope, quote, subscripts_of
 from autotile.tensors.graph import depth
 from autotile.tensors.index import Axis, Index
 from autotile.tensors.limits import MAX_CHARACTERS, MAX_DEPTH, check_shape
-from autotile.tensors.nodes import Computation, Result, Tensor
+from autotile.tensors.nodes import Computation, Result, Stage, Tensor
+from autotile.tensors.whole_numbers import exact_span, span_of
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} operations deep"
 
@@ -59,6 +60,7 @@ def parse(
     tensors = {_identifier(tensor.name): tensor for tensor in inputs}
     constants: dict[str, float] = {}
     results: dict[str, Result] = {}
+    warnings: list[str] = []
     for line in lines:
         with at(f"line {line.number}"):
             _check_new(line.name, tensors, inputs)
@@ -78,12 +80,29 @@ def parse(
                 constants[line.name] = body
             if output:
                 dtype = output.dtype or inputs[0].dtype
+                if not output.dtype and (loss := _lost_integers(stage, dtype)):
+                    warnings.append(f"line {line.number}: {loss}")
                 stored = build.stage(line.name, axes, build.cast(body, dtype))
                 results[line.name] = build.result(stored, overwrites=output.overwrites)
                 # Later lines read what was stored, except that a float keeps its precision.
                 if not (stage.dtype.is_float and dtype.is_float and stage.dtype.size > dtype.size):
                     tensors[line.name] = stored
-    return Computation(tuple(inputs), tuple(results[name] for name in outputs))
+    ordered = tuple(results[name] for name in outputs)
+    return Computation(tuple(inputs), ordered, warnings=tuple(warnings))
+
+
+def _lost_integers(stage: Stage, default: DType) -> str | None:
+    """A warning, if `stage` holds integers, such as indices, that the default dtype would alter."""
+    if stage.dtype is default or not (span := span_of(stage.body)):
+        return None
+    least, greatest = exact_span(default)
+    if least <= span[0] and span[1] <= greatest:
+        return None
+    return (
+        f"{stage.name!r} may reach {span[1] if span[1] > greatest else span[0]:,}, but is stored "
+        f"in the first input's dtype, {default}, which is exact only from {least:,} to "
+        f"{greatest:,}; state its dtype, as in `outputs: {{{stage.name}: {{dtype: int32}}}}`"
+    )
 
 
 def outline(text: str) -> list[str]:

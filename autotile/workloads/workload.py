@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from autotile import fields
-from autotile.errors import InputError, suggest
+from autotile.errors import AutotileWarning, InputError, suggest
 from autotile.operators import OPERATORS
 from autotile.ranges import Range
 from autotile.targets import DEFAULT_TARGET, Target, resolve_target
@@ -109,6 +110,8 @@ class Workload:
         if size and compute:  # a line that no result needs may still leave a short tensor
             with fields.at(f"with {size} = {size.least}"):
                 workload.at(**{size.name: size.least})
+        for warning in computation.warnings:
+            warnings.warn(f"{origin}: compute: {warning}", AutotileWarning, stacklevel=2)
         return workload
 
     def at(self, /, **sizes: int) -> Workload:

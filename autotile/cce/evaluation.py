@@ -154,6 +154,10 @@ class Evaluator:
                 return self.value(c_ast.ID(name.removeprefix("get_")))
             case "get_ctrl", []:
                 return CTRL
+            case "sbitset0" | "sbitset1" as name, [word, position]:
+                bit = integer(self.arithmetic.binary("<<", 1, self.value(position)))
+                op, operand = ("|", bit) if name == "sbitset1" else ("&", -1 - bit)
+                return self.arithmetic.binary(op, self.value(word), operand)
             case "get_status", []:
                 self.warnings.add(
                     call.coord.line, "get_status() reads as 0: no overflow is flagged"

@@ -1,6 +1,6 @@
 """How many vector lanes the mask turns off.
 
-A mask changes no time, so the timer's trees leave masks out. These trees are unfolded in the same
+The timer's trees leave masks out. These trees are unfolded in the same
 way, and hold nothing else.
 """
 
@@ -9,9 +9,11 @@ from functools import cache
 from typing import NamedTuple
 
 from autotile.errors import InputError
+from autotile.integers import ceil_div
 from autotile.isa.instructions import INSTRUCTIONS, signature
 from autotile.isa.program import Call, Launch, Pointer
 from autotile.isa.vector import lanes_per_repeat
+from autotile.simulator.timer.counts import CountedCall
 from autotile.simulator.timer.runs import counted
 from autotile.simulator.timer.tree import Chain, Either, Node, Repeat, Scalar
 from autotile.simulator.timer.unfolding import Nodes, Piece, Unfolder
@@ -43,6 +45,8 @@ def count_lanes(launch: Launch, target: Target) -> Lanes | None:
             case _Repeats():
                 on = (mask % (1 << node.width)).bit_count() / node.width
                 return Lanes(node.repeats * on, node.repeats), mask
+            case _Counted():
+                return node.lanes, mask
             case Repeat(body, times):  # every trip leaves the mask that the first one left
                 first, mask = through(body, mask)
                 return first.plus(through(body, mask)[0], times - 1), mask
@@ -76,6 +80,11 @@ class _Repeats(Scalar):
     width: int
 
 
+@dataclass(eq=False)
+class _Counted(Scalar):
+    lanes: Lanes
+
+
 class _MaskUnfolder(Unfolder):
     def _call(self, call: Call) -> Piece:
         if call.name == "set_vector_mask":
@@ -83,12 +92,18 @@ class _MaskUnfolder(Unfolder):
         if not INSTRUCTIONS[call.name].obeys_mask:
             return ()
         width = min(lanes_per_repeat(one.dtype) for one in call.args if isinstance(one, Pointer))
+        if isinstance(call, CountedCall):
+            return self._leaf((_counted, width), [call.elements])
         repeat = call.args[signature(call.name, self._target).index("repeat")]
         return self._leaf((_repeats, min(width, _ALL_LANES.bit_count())), [repeat])
 
 
 def _set_mask(high: int, low: int) -> Nodes:
     return (_SetMask("issue_cycles", high % _HALF * _HALF + low % _HALF),)
+
+
+def _counted(width: int, elements: int) -> Nodes:
+    return (_Counted("issue_cycles", Lanes(elements / width, ceil_div(elements, width))),)
 
 
 def _repeats(width: int, repeats: int) -> Nodes:

@@ -6,12 +6,9 @@ from typing import NamedTuple
 
 from autotile.dtypes import BF16, F16, F32, I8, I32, DType
 from autotile.errors import ExecutionError
+from autotile.isa.control import CONTROL
 from autotile.isa.description import Instruction
 from autotile.isa.program import Buffer, Pipe
-from autotile.isa.words import Bits, Word
-
-CONTROL = Word(adds_float32=Bits(61, 60, most=1))
-"""The first generation's control register, as far as it is modelled."""
 
 ENABLING = ("set_ctrl", "set_atomic_add")
 
@@ -49,7 +46,6 @@ class SetAtomic(Instruction):
 
 
 def atomics() -> Iterator[Instruction]:
-    yield Instruction("set_ctrl", Pipe.S, {"config": CONTROL})
     choices: dict[str, bool | DType] = {"none": False, "add": True, **_TYPES}
     for suffix, choice in choices.items():
         yield SetAtomic(f"set_atomic_{suffix}", Pipe.S, {}, choice)

@@ -61,8 +61,8 @@ Arguments: TypeAlias = Mapping[str, Any]
 """Operands by name, without their addresses: a field's value, or a pointer's element type.
 
 A pair of VA registers `src` appears as `src_low` and `src_high`, each an element type with eight
-offsets. `mask` is the vector mask, for an instruction that obeys it. Each register that it reads
-appears under its own name, as None until it has been set.
+offsets. `mask` is the vector mask, for an instruction that obeys it, and `mask_is_count` its mode.
+Each register that it reads appears under its own name, as None until it has been set.
 """
 
 
@@ -98,6 +98,8 @@ class Action:
     """Whether a repeat may read and write different bytes from one address."""
     orders_its_pipe: bool = False
     """Whether what follows on its pipe sees its result without a barrier."""
+    tail: "Action | None" = None
+    """The same with one more repeat and fewer lanes. Its last repeat alone runs, after these."""
 
 
 class Cost(NamedTuple):
@@ -148,8 +150,12 @@ class Operation(Instruction):
             raise ExecutionError(f"its pointers mix {dtype} and {others[0]}")
         return dtype
 
+    def action(self, arguments: Arguments) -> Action | None:
+        """What a call does. None if there is nothing to do."""
+        return None if arguments.get("repeat") == 0 else self.decode(arguments)
+
     def decode(self, arguments: Arguments) -> Action | None:
-        """None if there is nothing to do."""
+        """The same, given that `repeat` is not 0 and that `mask` has a bit for each lane."""
         raise NotImplementedError
 
     def transfer(self, arguments: Arguments) -> Transfer:

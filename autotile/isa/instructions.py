@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from autotile.errors import ExecutionError, suggest
 from autotile.isa.atomics import atomics
+from autotile.isa.control import control
 from autotile.isa.copies import copies
 from autotile.isa.description import Field, Instruction, OperandKind, Special
 from autotile.isa.elementwise import elementwise
@@ -24,13 +25,13 @@ _CONTROL: Mapping[str, Mapping[str, OperandKind]] = {
     "pipe_barrier": {"pipe": Special.PIPE},
     "set_vector_mask": {"hi": Special.MASK, "lo": Special.MASK},
     "set_va_reg_sb": {"register": Special.VA_REGISTER, "addresses": Special.ADDRESSES},
-    "set_mask_norm": {},
 }
 
 INSTRUCTIONS: Mapping[str, Instruction] = {
     instruction.name: instruction
     for instruction in (
         *(Instruction(name, Pipe.S, operands) for name, operands in _CONTROL.items()),
+        *control(),
         *atomics(),
         *copies(),
         *elementwise(),

@@ -1,19 +1,28 @@
-"""What all vector instructions share: repeats of eight blocks, under a mask."""
+"""What all vector instructions share: repeats of eight blocks, under a mask.
 
-from dataclasses import dataclass
+The mask has a bit for each lane of a repeat or, in count mode, is the number of elements in all.
+An instruction is described for the first mode only: the second is whole repeats and a tail of it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import ClassVar
 
 from autotile.dtypes import F32, DType
 from autotile.errors import ExecutionError
-from autotile.isa.description import Access, Arguments, Cost, Field, Operation, PointerInto
+from autotile.isa.description import Access, Action, Arguments, Cost, Field, Operation, PointerInto
 from autotile.isa.patterns import BLOCKS_PER_REPEAT, strided
 from autotile.isa.program import UB
+from autotile.isa.words import WORD_BITS
 from autotile.targets import Target
 
 IN_UB = PointerInto(UB)
 REPEAT = Field(8)
 MODE = Field(2, is_extra=True)
+
+_MOST_COUNTED = 1 << 24
+"""Far more elements than UB holds. A larger count is a mask of bits that was left behind."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +32,31 @@ class VectorOperation(Operation):
 
     obeys_mask: ClassVar[bool] = True
     cost_operands: ClassVar[tuple[str, ...]] = ("dst", "repeat")
+
+    def lanes_in_repeat(self, pointers: Mapping[str, DType]) -> int:
+        """The elements that each repeat takes of a count."""
+        return min(map(lanes_per_repeat, pointers.values()))
+
+    def action(self, arguments: Arguments) -> Action | None:
+        if not self.obeys_mask:
+            return super().action(arguments)
+        if arguments["mask"] is None:
+            raise ExecutionError("the vector mask has not been set")
+        if not arguments["mask_is_count"]:
+            return super().action(arguments)
+        count = arguments["mask"] % (1 << WORD_BITS)
+        if count > _MOST_COUNTED:
+            raise ExecutionError(f"in count mode, the mask asks for {count:,} elements")
+        pointers = {name: one for name, one in arguments.items() if isinstance(one, DType)}
+        lanes = self.lanes_in_repeat(pointers)
+        repeats, rest = divmod(count, lanes)
+
+        def leading(enabled: int, repeat: int) -> Action | None:
+            masked = {**arguments, "mask": (1 << enabled) - 1, "repeat": repeat}
+            return self.decode(masked) if enabled and repeat else None
+
+        whole, tail = leading(lanes, repeats), leading(rest, repeats + 1)
+        return replace(whole, tail=tail) if whole else tail
 
     def repeats(self, arguments: Arguments) -> float:
         """How many times it pays the slope."""

@@ -9,6 +9,7 @@ from autotile.errors import ExecutionError
 from autotile.integers import Symbolic
 from autotile.isa.arithmetic import as_scalar
 from autotile.isa.atomics import AtomicMode, SetAtomic
+from autotile.isa.control import COUNT_MODE, SetMaskMode, check_control
 from autotile.isa.description import (
     Action,
     Choice,
@@ -47,6 +48,8 @@ class CallCompiler:
             return self._set_register(instruction, core.compile(given["config"]))
         if isinstance(instruction, SetAtomic):
             return lambda: setattr(core, "atomic", instruction.applied_to(core.atomic))
+        if isinstance(instruction, SetMaskMode):
+            return self._set_control(lambda: core.variables[CTRL] & ~COUNT_MODE | instruction.bit)
         match call.name:
             case "set_ctrl":
                 return self._set_control(core.compile(given["config"]))
@@ -65,7 +68,7 @@ class CallCompiler:
                 return self._set_mask(core.compile(given["hi"]), core.compile(given["lo"]))
             case "set_va_reg_sb":
                 return self._set_addresses(given["register"], given["addresses"])
-        return lambda: None  # the rest select the only modes that are modelled
+        raise ExecutionError("it is in the table, but has no effect defined")
 
     def _flag(self, given: Mapping[str, Any]) -> Thunk:
         source, destination = Pipe(given["from"]), Pipe(given["to"])
@@ -91,7 +94,7 @@ class CallCompiler:
             if not (-_WORD // 2 <= hi < _WORD and -_WORD // 2 <= lo < _WORD):
                 raise ExecutionError("field overflow: each half of the mask has 64 bits")
             core.mask = hi % _WORD * _WORD + lo % _WORD
-            if not core.mask:
+            if not core.mask and not core.mask_is_count:
                 raise ExecutionError("the mask is all zero")
             if may_order:
                 core.ordering.mark(Pipe.V)
@@ -108,11 +111,13 @@ class CallCompiler:
         return set_register
 
     def _set_control(self, config: Thunk) -> Thunk:
-        core = self._core
+        core, holds_atomic_mode = self._core, not self._core.target.has("set_atomic_add")
 
         def set_control() -> None:
             core.variables[CTRL] = word = config()
-            core.atomic = AtomicMode.of_control(word)
+            check_control(word, core.target)
+            if holds_atomic_mode:
+                core.atomic = AtomicMode.of_control(word)
 
         return set_control
 
@@ -207,11 +212,12 @@ class _Site:
 
     def settings(self) -> tuple[Any, ...]:
         """All that can differ between two runs of this call, but for its addresses."""
-        settings = [self._core.mask if self.operation.obeys_mask else 0]
+        core = self._core
+        settings = [core.mask, core.mask_is_count] if self.operation.obeys_mask else [0, False]
         for field in self._varying.values():
             settings.append(field())
         for register in self.operation.registers:
-            settings.append(self._core.registers.get(register))
+            settings.append(core.registers.get(register))
         if self._va_registers:
             return (*settings, *((one.dtype, one.offsets) for one in self._address_lists()))
         return tuple(settings)
@@ -224,7 +230,8 @@ class _Site:
     def decode(self, settings: tuple[Any, ...]) -> Action | None:
         """None if there is nothing to do."""
         target = self._core.target
-        names = "mask", *self._varying, *self.operation.registers, *self._va_registers
+        registers = *self.operation.registers, *self._va_registers
+        names = "mask", "mask_is_count", *self._varying, *registers
         named = dict(zip(names, settings, strict=True))
         named |= {field: int(named[field]) for field in self._varying}  # a truth value too
         arguments = {**self._dtypes, **self._constants, **named}
@@ -232,9 +239,7 @@ class _Site:
         check_type(self.operation, dtypes, target)
         for field in (*self._constants, *self._varying):
             check_range(field, arguments[field], self._kinds[field], target)
-        if arguments["mask"] is None:
-            raise ExecutionError("the vector mask has not been set")
-        return None if arguments.get("repeat") == 0 else self.operation.decode(arguments)
+        return self.operation.action(arguments)
 
     def bind(self, action: Action, places: tuple[Any, ...]) -> Step:
         if self._va_registers:

@@ -9,6 +9,7 @@ from autotile.errors import ExecutionError
 from autotile.integers import OPERATORS, Int, Op, Symbolic, Var
 from autotile.isa.arithmetic import as_scalar
 from autotile.isa.atomics import AtomicMode
+from autotile.isa.control import COUNT_MODE
 from autotile.isa.patterns import Array
 from autotile.isa.program import BLOCK_IDX, CTRL, UB, Buffer, Element, Literal, Pipe, Pointer
 from autotile.isa.words import Packed
@@ -64,6 +65,10 @@ class Core:
         if self._is_dirty:
             self.memory.poison()
             self._is_dirty = False
+
+    @property
+    def mask_is_count(self) -> bool:
+        return bool(self.variables[CTRL] & COUNT_MODE)
 
     def access(
         self, pipe: Pipe, reads: int, writes: int, buffers: Sequence[Buffer], line: int = 0

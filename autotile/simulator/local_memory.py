@@ -36,6 +36,8 @@ class Step:
     writes: int
     is_serial: bool
     """Whether the order of its repeats matters."""
+    tail: "Step | None"
+    """For the action's tail. Its bytes are among `reads` and `writes`."""
 
     def read(self) -> list[Array]:
         return [view.read() for view in self.sources]
@@ -45,14 +47,19 @@ class Step:
             view.write(value)
 
     def run(self, *scalars: Any) -> None:
-        if not self.is_serial:
+        if self.is_serial:
+            for repeat in range(self.results[0].repeats):
+                self._run_repeat(repeat, scalars)
+        else:
             self.write(self.action.compute(*self.read(), *scalars))
-            return
-        for repeat in range(self.results[0].repeats):
-            row = slice(repeat, repeat + 1)
-            values = self.action.compute(*[view.read(row) for view in self.sources], *scalars)
-            for view, value in zip(self.results, values, strict=True):
-                view.write(value, row)
+        if self.tail:
+            self.tail._run_repeat(self.results[0].repeats, scalars)
+
+    def _run_repeat(self, repeat: int, scalars: Sequence[Any]) -> None:
+        row = slice(repeat, repeat + 1)
+        values = self.action.compute(*[view.read(row) for view in self.sources], *scalars)
+        for view, value in zip(self.results, values, strict=True):
+            view.write(value, row)
 
 
 class LocalMemory:
@@ -127,9 +134,12 @@ class LocalMemory:
             for side in (action.reads, action.writes)
         )
         reads, writes = _union(sources), _union(results)
+        tail = self.bind(action.tail, places) if action.tail else None
+        if tail:
+            reads, writes = reads | tail.reads, writes | tail.writes
         is_serial = order_matters(action, sources, results)
         buffers = tuple(view.buffer for view in sources + results)
-        return Step(action, sources, results, buffers, reads, writes, is_serial)
+        return Step(action, sources, results, buffers, reads, writes, is_serial, tail)
 
     def _view(self, access: Access, place: Place) -> View:
         pattern, buffer = access.pattern, place.buffer

@@ -147,6 +147,7 @@ dtypes: [float16, float32, bfloat16, int32, int8, uint8, bool]
 # From the intrinsic lists of the platform file, and the CCE manual. An empty list means any type.
 instructions:
   set_flag wait_flag pipe_barrier set_vector_mask set_va_reg_sb set_atomic_none set_mask_norm: []
+  set_mask_count set_ctrl: []
   set_atomic_add set_atomic_f16 set_atomic_f32 set_atomic_bf16 set_atomic_s32 set_atomic_s8: []
   copy_gm_to_ubuf copy_ubuf_to_gm copy_ubuf_to_ubuf: []
   copy_gm_to_ubuf_align_b8 copy_ubuf_to_gm_align_b8: [int8, uint8, bool]

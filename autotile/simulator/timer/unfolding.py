@@ -26,6 +26,7 @@ from autotile.isa.program import (
 )
 from autotile.isa.words import Packed
 from autotile.simulator.timer.addresses import Addresses
+from autotile.simulator.timer.counts import with_counted_repeats
 from autotile.simulator.timer.layouts import Layout, Place, layout_of
 from autotile.simulator.timer.reuse import Site, fetched_bytes
 from autotile.simulator.timer.runs import (
@@ -105,7 +106,7 @@ class Unfolder:
         self._chains: dict[Nodes, Chain] = {}
 
     def blocks(self, launch: Launch) -> tuple[list[Run], Callable[[int], Chain]]:
-        body = _varying(self.body(launch.body))
+        body = _varying(self.body(with_counted_repeats(launch.body, self._target)))
         found = runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, body.probes), {})
         return found, cache(lambda block: self.chain(body.unfold({BLOCK_IDX: block})))
 

@@ -1,0 +1,1 @@
+"""Triton kernels, through the vendor's compiler."""

@@ -24,6 +24,7 @@ class DType(StrEnum):
     UINT8 = "uint8"
     BOOL = "bool"
     UINT16 = "uint16"  # bit patterns that instructions move; no tensor has this type
+    UINT32 = "uint32"  # the same
 
     def __init__(self, name: str) -> None:
         self.numpy = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
@@ -54,9 +55,9 @@ class DType(StrEnum):
         return bool(in_range and float(self.numpy.type(value)) == value)
 
 
-F16, F32, BF16, I32, I8, U8, BOOL, U16 = DType
+F16, F32, BF16, I32, I8, U8, BOOL, U16, U32 = DType
 
-DTYPE_NAMES = {str(dtype): dtype for dtype in DType if dtype is not U16} | {
+DTYPE_NAMES = {str(dtype): dtype for dtype in DType if dtype not in (U16, U32)} | {
     "fp16": F16,
     "half": F16,
     "fp32": F32,

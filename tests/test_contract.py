@@ -1,6 +1,7 @@
 """What every operator promises, on both generations."""
 
 import pytest
+from host_compiler import compiler_errors, needs_compiler
 from kernels import CHIPS, bounds_of, library
 
 import autotile
@@ -54,6 +55,16 @@ def test_legal_dims_fit_their_buffers_and_give_the_reference_result(workload):
         assert kernel.dims == dims
         assert all(used <= workload.target.memories[name] for name, used in kernel.memory.items())
         assert verify(kernel) == "full"
+
+
+@needs_compiler
+@pytest.mark.parametrize("chip", CHIPS)
+def test_the_source_suits_the_vendors_prototypes(chip):
+    workloads = [
+        library(op, *shapes, target=chip, **attrs) for op, (shapes, attrs) in CASES.items()
+    ]
+    source = "".join(autotile.compile(workload).source for workload in workloads)
+    assert compiler_errors(source, workloads[0].target) == ""
 
 
 def test_no_dims_beat_their_lower_bound(workload):

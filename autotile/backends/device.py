@@ -10,8 +10,7 @@ from autotile.backends.command import MeasurementError, measure
 from autotile.backends.native import Native
 from autotile.backends.surrogate import Errors, Floats
 from autotile.errors import DimsError
-from autotile.isa.cores import cores_of
-from autotile.isa.program import UB, Launch
+from autotile.isa.cores import core_kind
 from autotile.kernels import Kernel, build, tile_knobs
 from autotile.store import Trial, Verified
 
@@ -82,17 +81,13 @@ def _request(kernel: Kernel) -> dict[str, object]:
     """All that a command needs to compile and launch the kernel."""
     target, program = kernel.workload.target, kernel.program
 
-    def cores(launch: Launch) -> str:
-        if not target.cube_is_separate:
-            return "joint"
-        return "vector" if UB in cores_of(launch, target).memories else "cube"
-
     return {
         "workload": kernel.workload.to_dict(),
         "dims": kernel.dims,
         "source": kernel.source,
         "launches": [
-            {"name": x.name, "blocks": x.blocks, "cores": cores(x)} for x in program.launches
+            {"name": x.name, "blocks": x.blocks, "cores": core_kind(x, target)}
+            for x in program.launches
         ],
         "arguments": [
             {"name": x.name, "dtype": x.dtype.value, "bytes": x.size} for x in program.arguments

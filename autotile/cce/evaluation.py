@@ -18,12 +18,10 @@ from autotile.isa.operands import VA_REGISTERS
 from autotile.isa.program import BLOCK_IDX, CTRL, UB, Element, Pipe, Pointer
 
 _INFINITY, _NAN = Real(math.inf, F32), Real(math.nan, F32)
-_MODES = ("BM_DISABLE", "BM_ENABLE"), ("VALUE_INDEX", "INDEX_VALUE", "ONLY_VALUE", "ONLY_INDEX")
 _PREDEFINED: Mapping[str, Value] = {
     **{name: name for name in (*Pipe, *VA_REGISTERS)},
     **{f"EVENT_ID{number}": number for number in range(8)},
     **CONSTANTS,
-    **{name: number for names in _MODES for number, name in enumerate(names)},
     "false": 0,
     "true": 1,
     "INFINITY": _INFINITY,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autotile.cce.names import Scope
-from autotile.dtypes import BF16, BOOL, F16, F32, I8, I32, U8, U16
+from autotile.dtypes import BF16, BOOL, F16, F32, I8, I32, U8, U16, U32
 from autotile.integers import Op, Var
 from autotile.isa.arithmetic import as_scalar
 from autotile.isa.program import BLOCK_IDX, Element, Literal, Operand, Pointer
@@ -22,6 +22,7 @@ C_TYPES = {
     U8: "uint8_t",
     BOOL: "int8_t",
     U16: "uint16_t",
+    U32: "uint32_t",
 }
 ADDRESS_SPACES = {
     "GM": "__gm__",

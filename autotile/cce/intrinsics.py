@@ -7,7 +7,7 @@ from autotile.cce.values import Address, Arithmetic, Real, Value, integer
 from autotile.dtypes import F32, DType
 from autotile.errors import InputError
 from autotile.integers import Int, Op, Symbolic
-from autotile.isa.description import Field, OperandKind, Operation, PointerInto, Special
+from autotile.isa.description import OperandKind, Operation, PointerInto, Special, is_extra
 from autotile.isa.instructions import INSTRUCTIONS, operands
 from autotile.isa.operands import check_range, check_type, named_operands
 from autotile.isa.program import BT, Addresses, Call, Literal, Operand, Pointer
@@ -26,7 +26,7 @@ def read_call(name: str, values: Sequence[Value], line: int, arithmetic: Arithme
     if "xm" in kinds and len(values) == len(kinds) - 2 + len(XM.fields) + len(XT.fields):
         values = _with_packed_words(values)
     left_out = list(kinds.values())[len(values) :]
-    if all(isinstance(kind, Field) and kind.is_extra for kind in left_out):
+    if all(map(is_extra, left_out)):
         values = [*values, *[0] * len(left_out)]  # the older overload, without the modes
     args = [
         _operand(value, kind, values[0], arithmetic)

@@ -16,13 +16,13 @@ _KEYWORDS = """
     typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
 """
 _PREDEFINED = "aicore block_idx block_num get_imm half linux main unix INFINITY MAX MIN NAN NULL"
-CONSTANTS = {
-    name: number
+ENUMERATIONS = {
+    kind.c_type: kind.names
     for instruction in INSTRUCTIONS.values()
     for kind in instruction.operands.values()
     if isinstance(kind, Choice)
-    for number, name in kind.names.items()
 }
+CONSTANTS = {name: number for names in ENUMERATIONS.values() for number, name in names.items()}
 _RESERVED = frozenset((*_KEYWORDS.split(), *_PREDEFINED.split(), *INSTRUCTIONS, *CONSTANTS))
 _LIKE_A_TYPE_OR_MACRO = re.compile(r"\w+_t|VA\d|[A-Z][A-Z\d]+_[A-Z][A-Z\d_]*")
 

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autotile.cce.expressions import ADDRESS_SPACES, C_TYPES, Binding, expression, word
 from autotile.cce.names import Scope
 from autotile.cce.notes import argument_note, blocks_note, buffer_note, dispatch_note, header_note
+from autotile.dtypes import U8, U16, U32
 from autotile.integers import Symbolic
+from autotile.isa.cores import core_kind
 from autotile.isa.description import Choice, OperandKind, PointerInto, Special
-from autotile.isa.instructions import INSTRUCTIONS
+from autotile.isa.instructions import INSTRUCTIONS, operands
 from autotile.isa.program import (
     BT,
     Addresses,
@@ -34,6 +37,10 @@ from autotile.targets import Target
 
 _INDENT = "  "
 _ADDRESSES_PER_LINE = 2
+_AICORE = ("#ifndef __aicore__", "#define __aicore__ [aicore]", "#endif")
+"""A `.cce` file must define it, and an `.asc` file finds it defined."""
+_CORE_QUALIFIERS = {"joint": "", "vector": "__vector__ ", "cube": "__cube__ "}
+_UNSIGNED = {dtype.size: dtype for dtype in (U8, U16, U32)}
 _MACROS = {
     "MIN(": "#define MIN(a, b) ((a) < (b) ? (a) : (b))",
     "MAX(": "#define MAX(a, b) ((a) < (b) ? (b) : (a))",
@@ -56,20 +63,23 @@ def print_program(program: Program, target: Target) -> str:
         for buffer in program.arguments
     ] + scalars
     functions = [
-        "\n".join(_function(launch, name, parameters, Scope(scope)))
+        "\n".join(_function(launch, name, parameters, Scope(scope), target))
         for launch, name in zip(program.launches, names, strict=True)
     ]
     macros = [macro for use, macro in _MACROS.items() if any(use in text for text in functions)]
-    header = "\n".join((*_comment(header_note(target.name)), *macros))
+    header = "\n".join((*_comment(header_note(target.name)), *_AICORE, *macros))
     return "\n\n".join((header, *functions)) + "\n"
 
 
-def _function(launch: Launch, name: str, parameters: list[str], scope: Scope) -> Iterator[str]:
+def _function(
+    launch: Launch, name: str, parameters: list[str], scope: Scope, target: Target
+) -> Iterator[str]:
     if isinstance(launch, RangedLaunch):
         yield f"// {dispatch_note(launch, scope)}"
     else:
         yield f"// {blocks_note(launch.blocks)}"
-    yield f'extern "C" __global__ __aicore__ void {name}('
+    qualifier = _CORE_QUALIFIERS[core_kind(launch, target)]
+    yield f'extern "C" {qualifier}__global__ __aicore__ void {name}('
     yield from parameters
     yield ") {"
     for buffer in launch.buffers:
@@ -77,7 +87,7 @@ def _function(launch: Launch, name: str, parameters: list[str], scope: Scope) ->
         declaration = f"{c_type} {scope.declare(buffer, buffer.name)}"
         address = f"({c_type})get_imm({buffer.address})"
         yield f"{_INDENT}{declaration} = {address};  // {buffer_note(buffer, scope)}"
-    yield from _block(launch.body, scope)
+    yield from _block(launch.body, scope, target)
     yield "}"
 
 
@@ -85,31 +95,31 @@ def _pointer_type(buffer: Buffer) -> str:
     return f"{ADDRESS_SPACES[buffer.memory]} {C_TYPES[buffer.dtype]}*"
 
 
-def _block(body: Body, outer: Scope) -> Iterator[str]:
+def _block(body: Body, outer: Scope, target: Target) -> Iterator[str]:
     scope = Scope(outer)
     for statement in body:
-        for line in _statement(statement, scope):
+        for line in _statement(statement, scope, target):
             yield _INDENT + line
 
 
-def _statement(statement: Statement, scope: Scope) -> Iterator[str]:
+def _statement(statement: Statement, scope: Scope, target: Target) -> Iterator[str]:
     """Every variable is an int64_t: the scalar unit has 64 bits, and GM offsets need them."""
     match statement:
         case Call():
-            yield from _call(statement, scope)
+            yield from _call(statement, scope, target)
         case For(var, start, stop, body):
             first, bound = expression(start, scope), expression(stop, scope).within(Binding.SUM)
             inner = Scope(scope)
             index = inner.declare(var, var.name)
             yield f"for (int64_t {index} = {first}; {index} < {bound}; ++{index}) {{"
-            yield from _block(body, inner)
+            yield from _block(body, inner, target)
             yield "}"
         case If(condition, then, otherwise):
             yield f"if ({expression(condition, scope)}) {{"
-            yield from _block(then, scope)
+            yield from _block(then, scope, target)
             if otherwise:
                 yield "} else {"
-                yield from _block(otherwise, scope)
+                yield from _block(otherwise, scope, target)
             yield "}"
         case Let(var, value) | Assign(var, value):
             code = expression(value, scope)
@@ -124,9 +134,9 @@ def _statement(statement: Statement, scope: Scope) -> Iterator[str]:
             yield from _comment(text)
 
 
-def _call(call: Call, scope: Scope) -> Iterator[str]:
-    instruction = INSTRUCTIONS.get(call.name)
-    kinds = dict(enumerate(instruction.operands.values())) if instruction else {}
+def _call(call: Call, scope: Scope, target: Target) -> Iterator[str]:
+    is_known = call.name in INSTRUCTIONS
+    kinds = dict(enumerate(operands(call.name, target).values())) if is_known else {}
     texts = []
     for position, operand in enumerate(call.args):
         if isinstance(operand, Addresses):
@@ -150,10 +160,14 @@ def _operand(operand: Operand, kind: OperandKind | None, call: Call, scope: Scop
             return code.cast("uint64_t").text
         case Special.SCALAR, int() | Symbolic(), Pointer(dtype=dtype):
             return code.cast(C_TYPES[dtype]).text
-        case Word(), int(bits), _:
+        case Word(), int(bits), _ if bits:
             return word(bits).text
-        case Choice(names), int(number), _ if number in names:
+        case Choice(names=names), int(number), _ if number in names:
             return names[number]
+        case Choice(c_type), _, _:
+            return code.cast(c_type).text
+        case PointerInto(is_bits=True), Pointer(dtype=dtype), _:
+            return expression(replace(operand, dtype=_UNSIGNED[dtype.size]), scope).text
         case PointerInto(memory), _, _ if memory == BT:
             return code.cast("uint64_t").text  # the intrinsic takes a plain address
     return code.text

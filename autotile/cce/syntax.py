@@ -22,6 +22,8 @@ CAST = "static_cast"
 
 _RESPELLINGS = {
     r'extern\s*"C"|\b__aicore__\b|\[\s*aicore\s*\]|\b__restrict(?:__)?\b': "",
+    r"\b__(?:vector|cube)__\b": "",  # the instructions say which cores they need
+    r"(?:\b\w+)?::": "",
     r"\b__global__\b": KERNEL,
     r"\bconstexpr\b": "const",
 }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 from autotile.cce.expressions import C_TYPES
+from autotile.cce.names import ENUMERATIONS
 from autotile.dtypes import BF16, BOOL, F16, F32, U8, DType
 
 
@@ -39,7 +40,7 @@ NAMED_TYPES: Mapping[str, CType] = {
     **{f"uint{bits}_t": Integer(bits, False) for bits in (8, 16, 32, 64)},
     "size_t": UINT64,
     "bool": TRUTH,
-    "event_t": INT64,
+    **dict.fromkeys(("event_t", *ENUMERATIONS), INT64),
     "half": Floating(F16),
     "bfloat16_t": Floating(BF16),
 }

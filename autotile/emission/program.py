@@ -9,8 +9,9 @@ from autotile.emission.selection import Selector
 from autotile.emission.steps import barrier, unordered
 from autotile.emission.synchronisation import synchronise
 from autotile.integers import less
+from autotile.isa.cores import called
 from autotile.isa.folding import folded, most
-from autotile.isa.program import BLOCK_IDX, GM, Buffer, Call, If, Launch, Pipe, Program
+from autotile.isa.program import BLOCK_IDX, GM, Body, Buffer, Call, If, Launch, Pipe, Program
 from autotile.isa.ranged import RangedLaunch, Rewriter
 from autotile.lowering.plan import LaunchPlan
 from autotile.lowering.tiles.ops import storage
@@ -20,9 +21,6 @@ from autotile.targets import Target
 from autotile.tensors.nodes import Tensor
 
 EMISSION_PASSES = ("select", "synchronise", "tidy")
-
-_RESETS = ("set_atomic_none", "set_mask_norm")
-"""Modes that outlive a kernel, and that the last one may have left on."""
 
 
 def emit(
@@ -73,9 +71,16 @@ def _launch(
     is_main = plan is tiling.plan.main
     blocks = tiling.blocks if is_main else most(busy)
     body = body if busy == blocks else (If(less(BLOCK_IDX, busy), body),)
-    resets = (Call(reset, ()) for reset in _RESETS if target.has(reset))
     buffers = tuple(place.buffer for place in placement.places.values() if place.buffer.size)
-    body = (*resets, *body, barrier(Pipe.ALL))
+    body = (*_resets(body, target), *body, barrier(Pipe.ALL))
     if size:
         return RangedLaunch(name, int(blocks), buffers, Rewriter(folded, {}).body(body), size, busy)
     return Launch(name, blocks, buffers, body)
+
+
+def _resets(body: Body, target: Target) -> Body:
+    """Of the modes that outlive a kernel, and that the last one may have left on."""
+    resets = [Call("set_atomic_none", ()), Call("set_mask_norm", ())]
+    if any(name.startswith("img2col") for name in called(body)):
+        resets.append(Call("set_l1_3d_size", (0,)))
+    return tuple(reset for reset in resets if target.has(reset.name))

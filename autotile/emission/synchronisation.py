@@ -25,13 +25,16 @@ from autotile.isa.program import Body, Call, For, Pipe, Statement
 from autotile.targets import Target
 
 _NOTHING = (0, 0)
+_FIRST_RESERVED_EVENT = 6
+"""Ascend C keeps ids 6 and 7 for its library."""
 
 
 def synchronise(items: Items, streamed: Mapping[int, int], target: Target) -> Body:
-    rings = find_rings(items, streamed, target.event_ids)
+    event_ids = min(target.event_ids, _FIRST_RESERVED_EVENT)
+    rings = find_rings(items, streamed, event_ids)
     pipes = sorted({use.pipe for use in uses_of(items)})
     body: list[Statement] = []
-    _Orderer(pipes, rings, streamed, target.event_ids).order(items, body, Round(0, 1, 0, items))
+    _Orderer(pipes, rings, streamed, event_ids).order(items, body, Round(0, 1, 0, items))
     flags = [(ring.last, ring.first, event) for ring in rings for event in ring.ids]
     return (
         *(Call("set_flag", flag) for flag in flags),

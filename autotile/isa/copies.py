@@ -28,6 +28,7 @@ from autotile.targets import Target
 
 SID = Field(4)
 IN_BLOCKS = {"length": Field(16), "src_gap": Field(16), "dst_gap": Field(16)}
+_BYTE_MODE = Choice("bm_t", {0: "BM_DISABLE", 1: "BM_ENABLE"}, is_extra=True)
 
 
 def copy_cost(way: str, requests: Any, target: Target) -> Cost:
@@ -134,11 +135,11 @@ class StagingCopy(Copy):
 def copies() -> Iterator[Instruction]:
     paths: dict[str, tuple[Pipe, str, str, dict[str, OperandKind]]] = {
         "gm_to_ubuf": (Pipe.MTE2, GM, UB, {}),
-        "ubuf_to_gm": (Pipe.MTE3, UB, GM, {"byte_mode": Field(1, is_extra=True)}),
+        "ubuf_to_gm": (Pipe.MTE3, UB, GM, {"byte_mode": _BYTE_MODE}),
         "ubuf_to_ubuf": (Pipe.V, UB, UB, {}),
         "ubuf_to_cbuf": (Pipe.MTE3, UB, L1, {}),
         "cbuf_to_ubuf": (Pipe.MTE1, L1, UB, {}),
-        "gm_to_cbuf": (Pipe.MTE2, GM, L1, {"pad_mode": Choice({0: "PAD_NONE"})}),
+        "gm_to_cbuf": (Pipe.MTE2, GM, L1, {"pad_mode": Choice("pad_t", {0: "PAD_NONE"})}),
     }
     common = {"sid": SID, "bursts": Field(12)}
     in_bytes = {

@@ -1,7 +1,7 @@
 """Which of a chip's cores run a launch."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from autotile.isa.description import PointerInto
 from autotile.isa.instructions import INSTRUCTIONS
@@ -27,6 +27,12 @@ def cores_of(launch: Launch, target: Target) -> Cores:
         return Cores(target.vector_cores, (UB,))
     own = tuple(memory for memory in CUBE_MEMORIES if memory in target.memories)
     return Cores(target.cores, own if target.cube_is_separate else (*own, UB))
+
+
+def core_kind(launch: Launch, target: Target) -> Literal["joint", "vector", "cube"]:
+    if not target.cube_is_separate:
+        return "joint"
+    return "vector" if UB in cores_of(launch, target).memories else "cube"
 
 
 def called(body: Body) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """What there is to know of an instruction: its operands, its accesses, its effect and its cost."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, TypeAlias, cast
 
@@ -35,14 +35,21 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """A member of a C enumeration: the name of each value that is modelled."""
+    """A member of a C enumeration, to which no integer converts."""
 
+    c_type: str
     names: Mapping[int, str]
+    """Of each value that is modelled."""
+    is_extra: bool = False
+    comes_with: str | None = None
+    """The extra operand that a chip lists for both, if it does not list this one."""
 
 
 @dataclass(frozen=True)
 class PointerInto:
     memory: str
+    is_bits: bool = field(default=False, compare=False)
+    """Whether C takes a pointer to the unsigned integers of the elements' width."""
 
 
 class Special(Enum):
@@ -56,6 +63,11 @@ class Special(Enum):
 
 
 OperandKind: TypeAlias = Field | Choice | Word | PointerInto | Special
+
+
+def is_extra(kind: OperandKind) -> bool:
+    return isinstance(kind, Field | Choice) and kind.is_extra
+
 
 Arguments: TypeAlias = Mapping[str, Any]
 """Operands by name, without their addresses: a field's value, or a pointer's element type.
@@ -73,9 +85,9 @@ def register(arguments: Arguments, name: str) -> int:
 
 
 def require_zero(arguments: Arguments, *fields: str) -> None:
-    for field in fields:
-        if arguments.get(field):
-            raise ExecutionError(f"{field} is {arguments[field]}, and only 0 is modelled")
+    for name in fields:
+        if arguments.get(name):
+            raise ExecutionError(f"{name} is {arguments[name]}, and only 0 is modelled")
 
 
 class Access(NamedTuple):

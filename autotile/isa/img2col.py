@@ -14,6 +14,7 @@ from autotile.isa.description import (
     Access,
     Action,
     Arguments,
+    Choice,
     Field,
     Instruction,
     OperandKind,
@@ -38,6 +39,11 @@ from autotile.isa.windows import (
     XT,
     Unfolding,
 )
+from autotile.isa.words import Bits, Word
+
+_C_SIZE = Choice("csize_t", {0: "CSIZE0"})
+_L1_3D_SIZE = Word(ring_bytes=Bits(63, 0, most=0))
+"""load3d's addresses wrap around at this size. Only 0, which stands for all of L1, is modelled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +57,6 @@ class Load3d(OutOfL1):
         return XT.raw("repeat", arguments["xt"]) * FRACTAL
 
     def decode(self, arguments: Arguments) -> Action | None:
-        require_zero(arguments, "c_size")
         xt = XT.unpack(arguments["xt"])
         if not xt["repeat"]:
             return None
@@ -176,9 +181,11 @@ def _gathering(pixels: Array, arguments: Arguments) -> tuple[Access, Callable[[A
 def img2col() -> Iterator[Instruction]:
     for name, layout in (("fmatrix", FMATRIX), ("fcol2img", FMATRIX), ("padding", PADDING)):
         yield RegisterWrite(f"set_{name}", Pipe.S, {"config": layout})
+    yield RegisterWrite("set_l1_3d_size", Pipe.S, {"config": _L1_3D_SIZE})
     words = {"xm": XM, "xt": XT}
     patch = {
-        **dict.fromkeys(("step_k", "step_m", "pos_k", "pos_m"), Field(16)),
+        **dict.fromkeys(("step_k", "step_m", "pos_k"), Field(16)),
+        "pos_m": Field(15),
         **dict.fromkeys(("stride_w", "stride_h"), Field(6)),
         **dict.fromkeys(("kernel_w", "kernel_h", "dilation_w", "dilation_h"), Field(8)),
         **dict.fromkeys(("kernel_w_high", "kernel_h_high", "transpose", "fmatrix_ctrl"), Field(1)),
@@ -187,7 +194,7 @@ def img2col() -> Iterator[Instruction]:
     for suffix, memory in (("ca", L0A), ("cb", L0B), ("ub", UB)):
         pointers: dict[str, OperandKind] = {"dst": PointerInto(memory), "src": PointerInto(L1)}
         yield Load3d(
-            f"img2col_cbuf_to_{suffix}", Pipe.MTE1, {**pointers, **words, "c_size": Field(1)}
+            f"img2col_cbuf_to_{suffix}", Pipe.MTE1, {**pointers, **words, "c_size": _C_SIZE}
         )
         if memory != UB:
             yield Load3dPatch(f"img2colv2_cbuf_to_{suffix}", Pipe.MTE1, {**pointers, **patch})

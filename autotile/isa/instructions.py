@@ -7,7 +7,7 @@ from autotile.errors import ExecutionError, suggest
 from autotile.isa.atomics import atomics
 from autotile.isa.control import control
 from autotile.isa.copies import copies
-from autotile.isa.description import Field, Instruction, OperandKind, Special
+from autotile.isa.description import Choice, Field, Instruction, OperandKind, Special, is_extra
 from autotile.isa.elementwise import elementwise
 from autotile.isa.img2col import img2col
 from autotile.isa.mad import mad
@@ -54,7 +54,9 @@ def operands(name: str, target: Target) -> Mapping[str, OperandKind]:
     return {
         operand: kind
         for operand, kind in INSTRUCTIONS[name].operands.items()
-        if operand in extras or not (isinstance(kind, Field) and kind.is_extra)
+        if not is_extra(kind)
+        or operand in extras
+        or (isinstance(kind, Choice) and kind.comes_with in extras)
     }
 
 

@@ -27,6 +27,9 @@ from autotile.isa.patterns import Array
 from autotile.isa.program import ALIGNMENTS, BT, L0A, L0B, L0C, Pipe
 from autotile.targets import Target
 
+_FRACTALS_IN_FLIGHT = 10
+"""CATLASS puts a barrier after every mad with fewer result fractals than this."""
+
 
 def accumulator_type(operands: DType) -> DType:
     return F32 if operands.is_float else I32
@@ -34,7 +37,7 @@ def accumulator_type(operands: DType) -> DType:
 
 def needs_barrier(m: int, n: int) -> bool:
     """Whether a mad is so small that the next one could overtake its result."""
-    return not ((m > 64 and n > 16) or (m > 32 and n > 32))
+    return bool(ceil_div(m, ROWS) * ceil_div(n, ROWS) < _FRACTALS_IN_FLIGHT)
 
 
 @dataclass(frozen=True, eq=False)

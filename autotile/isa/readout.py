@@ -161,13 +161,13 @@ def _bursts(arguments: Arguments) -> Pattern:
     return Pattern(U8, ceil_div(n, width), stride * BLOCK, range(m * width * size))
 
 
-def _choice(finishes: Mapping[int, Finish]) -> Choice:
-    return Choice({number: finish.name for number, finish in finishes.items()})
+def _choice(c_type: str, finishes: Mapping[int, Finish]) -> Choice:
+    return Choice(c_type, {number: finish.name for number, finish in finishes.items()})
 
 
 def readout() -> Iterator[Instruction]:
     source: dict[str, OperandKind] = {"src": PointerInto(L0C), "sid": SID}
-    to_ub = {**source, "bursts": Field(12), **IN_BLOCKS, "mode": _choice(_MODES)}
+    to_ub = {**source, "bursts": Field(12), **IN_BLOCKS, "mode": _choice("ConvRelu_t", _MODES)}
     yield ReadoutToUb("copy_matrix_cc_to_ubuf", Pipe.V, {"dst": PointerInto(UB), **to_ub})
     to_gm = {
         **source,
@@ -176,7 +176,7 @@ def readout() -> Iterator[Instruction]:
         "dst_stride": Field(32),
         "src_stride": Field(16),
         "unit_flag": Field(2),
-        "quant": _choice(_QUANTS),
+        "quant": _choice("QuantMode_t", _QUANTS),
         **dict.fromkeys(("relu", "channel_split", "nz2nd"), Field(1)),
     }
     yield Fixpipe("copy_matrix_cc_to_gm", Pipe.FIX, {"dst": PointerInto(GM), **to_gm})

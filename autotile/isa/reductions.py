@@ -8,7 +8,15 @@ import numpy as np
 from autotile.dtypes import I32, U16, DType
 from autotile.errors import ExecutionError
 from autotile.isa.arithmetic import Function, tree_reduce
-from autotile.isa.description import Access, Action, Arguments, Field, Instruction, OperandKind
+from autotile.isa.description import (
+    Access,
+    Action,
+    Arguments,
+    Choice,
+    Field,
+    Instruction,
+    OperandKind,
+)
 from autotile.isa.patterns import BLOCKS_PER_REPEAT, Array, Pattern, scattered
 from autotile.isa.program import Pipe
 from autotile.isa.vector import (
@@ -23,6 +31,12 @@ from autotile.isa.vector import (
 
 VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX = range(4)
 """What `order` makes vcmax and vcmin write."""
+
+_ORDER = Choice(
+    "Order_t",
+    dict(enumerate(("VALUE_INDEX", "INDEX_VALUE", "ONLY_VALUE", "ONLY_INDEX"))),
+    is_extra=True,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,12 +97,11 @@ class Extremum(VectorOperation):
 
 
 def reductions() -> Iterator[Instruction]:
-    # No source gives the width of these strides: 16 bits is a guess.
     strides = dict.fromkeys(("dst_repeat", "src_block", "src_repeat"), Field(16))
     operands: dict[str, OperandKind] = {"dst": IN_UB, "src": IN_UB, "repeat": REPEAT, **strides}
     yield Reduction("vcadd", Pipe.V, operands | {"mode": MODE}, "vcadd", np.add, 0, 1)
     yield Reduction("vcgadd", Pipe.V, operands, "vcgadd", np.add, 0, BLOCKS_PER_REPEAT)
     yield Reduction("vcgmax", Pipe.V, operands, "vcgmax", np.maximum, -np.inf, BLOCKS_PER_REPEAT)
     yield Reduction("vcgmin", Pipe.V, operands, "vcgmax", np.minimum, np.inf, BLOCKS_PER_REPEAT)
-    yield Extremum("vcmax", Pipe.V, operands | {"order": MODE}, "vcmax", np.argmax)
-    yield Extremum("vcmin", Pipe.V, operands | {"order": MODE}, "vcmax", np.argmin)
+    yield Extremum("vcmax", Pipe.V, operands | {"order": _ORDER}, "vcmax", np.argmax)
+    yield Extremum("vcmin", Pipe.V, operands | {"order": _ORDER}, "vcmax", np.argmin)

@@ -1,15 +1,23 @@
 """Vector instructions that move elements between lanes. None obeys the mask."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from autotile.dtypes import BLOCK, DType
+from autotile.dtypes import BLOCK, I32, U32, DType
 from autotile.errors import ExecutionError
-from autotile.isa.description import Access, Action, Arguments, Field, Instruction, Special
+from autotile.isa.description import (
+    Access,
+    Action,
+    Arguments,
+    Field,
+    Instruction,
+    PointerInto,
+    Special,
+)
 from autotile.isa.patterns import BLOCKS_PER_REPEAT, Array, Pattern, scattered
-from autotile.isa.program import Pipe
+from autotile.isa.program import UB, Pipe
 from autotile.isa.vector import IN_UB, REPEAT, VectorOperation, lanes_of, lanes_per_repeat
 from autotile.isa.words import Bits, Word
 
@@ -77,6 +85,10 @@ class BroadcastToBlocks(VectorOperation):
 
     obeys_mask = False
 
+    def element_type(self, pointers: Mapping[str, DType]) -> DType:
+        dtype = super().element_type(pointers)
+        return I32 if dtype is U32 else dtype  # targets list the types of tensors
+
     def decode(self, arguments: Arguments) -> Action:
         dtype: DType = arguments["src"]
         pitch = BLOCKS_PER_REPEAT * dtype.size
@@ -118,8 +130,9 @@ def shuffles() -> Iterator[Instruction]:
     steps = {"repeat": REPEAT, "dst_repeat": Field(16), "src_repeat": Field(16)}
     for bits in (16, 32):
         yield Transpose(f"scatter_vnchwconv_b{bits}", Pipe.V, pairs | steps, "vnchwconv")
-    yield TransposeSquare("vtranspose", Pipe.V, {"dst": IN_UB, "src": IN_UB}, "vnchwconv")
+    unsigned = dict.fromkeys(("dst", "src"), PointerInto(UB, is_bits=True))
+    yield TransposeSquare("vtranspose", Pipe.V, unsigned, "vnchwconv")
     yield Extract("vextract", Pipe.V, {"dst": IN_UB, "src": IN_UB, "config": EXTRACT}, "vextract")
     # No source gives the width of these strides: 8 bits is a guess.
     strides = {"dst_block": Field(8), "dst_repeat": Field(8), "repeat": REPEAT}
-    yield BroadcastToBlocks("vbrcb", Pipe.V, {"dst": IN_UB, "src": IN_UB} | strides, "vector_dup")
+    yield BroadcastToBlocks("vbrcb", Pipe.V, {**unsigned, **strides}, "vector_dup")

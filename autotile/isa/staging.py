@@ -14,6 +14,7 @@ from autotile.isa.description import (
     Access,
     Action,
     Arguments,
+    Choice,
     Cost,
     Field,
     Instruction,
@@ -211,7 +212,12 @@ def staging() -> Iterator[Instruction]:
         yield RowsToStrips(f"copy_gm_to_cbuf_multi_nd2nz_{suffix}", Pipe.MTE2, matrices)
 
     steps = {"base": Field(16), "repeat": Field(8), "src_stride": Field(16)}
-    plain = {"dst_gap": Field(16, is_extra=True), "sid": SID, "transpose": Field(1)}
+    plain: dict[str, OperandKind] = {
+        "dst_gap": Field(16, is_extra=True),
+        "sid": SID,
+        "transpose": Field(1),
+        "addr_mode": Choice("addr_cal_mode_t", {0: "inc"}, is_extra=True, comes_with="dst_gap"),
+    }
     squares = {"dst_gap": Field(16), "addr_mode": Field(1), "dst_fractal_gap": Field(16)}
     for name, memory in (("load_cbuf_to_ca", L0A), ("load_cbuf_to_cb", L0B)):
         pointers = {"dst": PointerInto(memory), "src": PointerInto(L1)}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from autotile.dtypes import U8, U16
+from autotile.dtypes import U8, U16, U32
 from autotile.errors import InputError
 from autotile.isa.patterns import Array
 from autotile.isa.program import Buffer, Program
@@ -39,7 +39,8 @@ def tensors_of(
 def _tensor(buffer: Buffer, array: Array, is_fixed: bool) -> DenseTensor:
     dtype = buffer.dtype
     # Bytes stand for anything, as `void` does; C has no one spelling for bool or for 16 raw bits.
-    is_raw = dtype is U8 or (array.itemsize == dtype.size and (dtype is U16 or array.dtype == bool))
+    is_bits = dtype in (U16, U32) or array.dtype == bool
+    is_raw = dtype is U8 or (array.itemsize == dtype.size and is_bits)
     if array.dtype != dtype.numpy and not (is_raw and not array.dtype.hasobject):
         raise InputError(f"{buffer.name} takes an array of {dtype}, not of {array.dtype}")
     sized = buffer if is_fixed else replace(buffer, size=array.nbytes)

@@ -153,7 +153,7 @@ instructions:
   copy_gm_to_ubuf_align_b8 copy_ubuf_to_gm_align_b8: [int8, uint8, bool]
   copy_gm_to_ubuf_align_b16 copy_ubuf_to_gm_align_b16: [float16, bfloat16, uint16]
   copy_gm_to_ubuf_align_b32 copy_ubuf_to_gm_align_b32: [float32, int32]
-  set_fmatrix set_padding set_nd_para copy_gm_to_cbuf: []
+  set_fmatrix set_padding set_l1_3d_size set_nd_para copy_gm_to_cbuf: []
   copy_gm_to_cbuf_multi_nd2nz_b8: [int8, uint8]
   copy_gm_to_cbuf_multi_nd2nz_b16: [float16, bfloat16]
   copy_gm_to_cbuf_multi_nd2nz_b32s: [float32, int32]

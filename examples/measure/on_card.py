@@ -76,8 +76,9 @@ def main():
     request = json.load(sys.stdin)
     call("aclInit", None)
     call("aclrtSetDevice", 0)
-    functions = re.split(r"^(?=// blocks:)", request["source"], flags=re.MULTILINE)[1:]
-    kernels = [register(*pair) for pair in zip(request["launches"], functions, strict=True)]
+    macros, *functions = re.split(r"^(?=// blocks:)", request["source"], flags=re.MULTILINE)
+    pairs = zip(request["launches"], functions, strict=True)
+    kernels = [register(launch, macros + function) for launch, function in pairs]
     tensors = [allocate(argument["bytes"] + SLACK) for argument in request["arguments"]]
     pointers = (c_void_p * len(tensors))(*tensors)
     stream = create("aclrtCreateStream")

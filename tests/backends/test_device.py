@@ -207,7 +207,8 @@ def test_the_card_example_compiles_each_launch_for_its_cores(tmp_path, monkeypat
     build = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libruntime.so"]
     subprocess.run(build, input=MOCK_RUNTIME + idle, text=True, check=True)
     (tmp_path / "libascendcl.so").symlink_to("libruntime.so")
-    for tool, script in ("ccec", 'echo "$4" >> "${0%/*}/log"'), ("ld.lld", "echo > kernel.o"):
+    ccec = 'echo "$4" >> "${0%/*}/log"; cp kernel.cce "${0%/*}/${4#*=}.cce"'
+    for tool, script in ("ccec", ccec), ("ld.lld", "echo > kernel.o"):
         (tmp_path / tool).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / tool).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
@@ -225,3 +226,9 @@ def test_the_card_example_compiles_each_launch_for_its_cores(tmp_path, monkeypat
         "--cce-aicore-arch=dav-c220-cube",
         "--cce-aicore-arch=dav-c220-vec",
     ]
+    macros = kernel.source.partition("// blocks:")[0]
+    assert "#define" in macros
+    for architecture, qualifier in ("dav-c220-cube", "__cube__"), ("dav-c220-vec", "__vector__"):
+        part = (tmp_path / f"{architecture}.cce").read_text()
+        assert part.startswith(macros)
+        assert part.count("__global__") == part.count(qualifier) == 1

@@ -1,12 +1,11 @@
 import random
 import re
-import shutil
 import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
+from host_compiler import compiler_errors, needs_compiler
 from programs import GEN1, gm, halving, load, mask, op, program, ub
 
 from autotile.cce import print_program
@@ -31,19 +30,10 @@ from autotile.ranges import Range
 
 A, N, M = ub("a", I32, 64), Var("n"), Var("m")
 
-needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
-
 
 def lines(*body):
     source = print_program(program(*body, local=[A]), GEN1)
     return [line.strip() for line in source.split("bytes\n")[-1].splitlines()[:-1]]
-
-
-def compiler_errors(source):
-    stub = Path(__file__).with_name("cce_stub.h")
-    command = ["g++", "-fsyntax-only", "-trigraphs", "-include", stub, "-x", "c++", "-"]
-    done = subprocess.run(command, input=source, text=True, capture_output=True)
-    return done.stderr if done.returncode else ""
 
 
 def test_a_whole_kernel():
@@ -124,7 +114,7 @@ def test_any_names_and_comments_compile():
     for text in ("ends */ here", "two\nlines\r#error", "joins \\", "joins \\ ", "joins ??/"):
         named = Var(text)
         body += Comment(text), Let(named, minimum(BLOCK_IDX, 3)), Store(bits, named)
-    literals = [(np.inf, F32), (-np.inf, F16), (np.nan, BF16), (-(2**31), I32), (65535, U16)]
+    literals = [(np.inf, F32), (-np.inf, F16), (np.nan, F16), (-(2**31), I32), (65535, U16)]
     for value, dtype in literals:
         body.append(op("vector_dup", replace(bits, dtype=dtype), Literal(value, dtype)))
     loop = (
@@ -148,10 +138,9 @@ def test_c_makes_the_mask_of_every_number_of_lanes(tmp_path):
     source = print_program(replace(halving(100, 32), launches=(launch,)), GEN1) + (
         "#include <stdio.h>\n"
         'void set_vector_mask(uint64_t high, uint64_t low) { printf("%lx%016lx ", high, low); }\n'
-        "int main() { for (int n = 1; n <= 128; ++n) kernel(0, 0, n); }\n"
+        "int main() { for (int n = 1; n <= 128; ++n) kernel({}, {}, n); }\n"
     )
-    stub, binary = Path(__file__).with_name("cce_stub.h"), tmp_path / "masks"
-    command = ["g++", "-include", stub, "-x", "c++", "-o", binary, "-"]
-    subprocess.run(command, input=source, text=True, check=True)
+    binary = tmp_path / "masks"
+    assert compiler_errors(source, binary=binary) == ""
     masks = subprocess.run([binary], text=True, capture_output=True, check=True).stdout.split()
     assert [int(mask, 16) for mask in masks] == [2**n - 1 for n in range(1, 129)]

@@ -282,7 +282,9 @@ def test_refusals(target, calls, message):
         outcome(lambda y: calls, [], F16, 16, target)
 
 
-@pytest.mark.parametrize(("m", "n", "races"), [(32, 64, True), (48, 48, False), (80, 32, False)])
+@pytest.mark.parametrize(
+    ("m", "n", "races"), [(32, 64, True), (48, 48, True), (65, 17, False), (80, 32, False)]
+)
 def test_only_a_small_mad_needs_a_barrier_before_the_next(m, n, races):
     twice = program(mad(F16, m, 16, n, GEN1), mad(F16, m, 16, n, GEN1, init=0))
     with pytest.raises(ExecutionError, match="hazard") if races else nullcontext():

@@ -23,8 +23,12 @@ class DType(StrEnum):
     INT8 = "int8"
     UINT8 = "uint8"
     BOOL = "bool"
-    UINT16 = "uint16"  # bit patterns that instructions move; no tensor has this type
-    UINT32 = "uint32"  # the same
+    # Instructions and other compilers' kernels have these too; our own operators do not.
+    UINT16 = "uint16"
+    UINT32 = "uint32"
+    INT16 = "int16"
+    INT64 = "int64"
+    UINT64 = "uint64"
 
     def __init__(self, name: str) -> None:
         self.numpy = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
@@ -55,9 +59,9 @@ class DType(StrEnum):
         return bool(in_range and float(self.numpy.type(value)) == value)
 
 
-F16, F32, BF16, I32, I8, U8, BOOL, U16, U32 = DType
+F16, F32, BF16, I32, I8, U8, BOOL, U16, U32, I16, I64, U64 = DType
 
-DTYPE_NAMES = {str(dtype): dtype for dtype in DType if dtype not in (U16, U32)} | {
+DTYPE_NAMES = {str(dtype): dtype for dtype in (F16, F32, BF16, I32, I8, U8, BOOL)} | {
     "fp16": F16,
     "half": F16,
     "fp32": F32,

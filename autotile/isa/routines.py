@@ -1,19 +1,28 @@
 """Routines: functions of another compiler's library, known by the instructions that they issue."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from autotile.isa.program import Call, Pointer
+from autotile.dtypes import U8
+from autotile.isa.program import Buffer, Call, Pointer
+from autotile.targets import Target
 
 Number: TypeAlias = int | np.generic
 """A Python integer, or a NumPy scalar of the float's own type."""
 
 
+@cache
+def whole_memory(memory: str, target: Target) -> Buffer:
+    """The buffer that starts at address 0 of an on-chip memory, and spans it."""
+    return Buffer(memory, memory, U8, target.memories[memory])
+
+
 class ScalarUnit(Protocol):
     """What runs a routine: the executor, or the timer. All operands are numbers. On-chip pointers
-    are into a buffer that spans its whole memory."""
+    are into `whole_memory`."""
 
     def issue(self, call: Call) -> None: ...
 

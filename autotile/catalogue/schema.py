@@ -67,7 +67,8 @@ def _keys() -> dict[str, tuple[str, Schema]]:
         ),
         "inputs": (
             "Tensors by name. A library operator takes them in order.",
-            _named(_record(tensor, "shape", "dtype")) | {"minProperties": 1},
+            _named(_record(tensor | {"values": _values()}, "shape", "dtype"))
+            | {"minProperties": 1},
         ),
         "attrs": ("The library operator's attributes.", {"type": ["object", "null"]}),
         "compute": ("Your own operator, one tensor a line.", {"anyOf": [TEXT, _list_of(TEXT)]}),
@@ -91,6 +92,16 @@ def _keys() -> dict[str, tuple[str, Schema]]:
             _named(_list_of(POSITIVE) | {"minItems": 2, "maxItems": 2}),
         ),
         "akg_graph": ("The fused graph that the workload was read from.", {"type": "object"}),
+    }
+
+
+def _values() -> Schema:
+    number = {"type": ["number", "boolean"]}
+    element = {"anyOf": [number, {"enum": ["inf", "-inf"]}]}
+    interval = _record({"min": number, "max": number, "distinct": SWITCH}, "min", "max")
+    return {
+        "description": "What it holds: one number, a flat list of all elements, or an interval.",
+        "anyOf": [element, _list_of(element), interval],
     }
 
 

@@ -12,6 +12,7 @@ from autotile.ranges import Range, Varying
 from autotile.tensors.limits import MAX_TENSORS, check_shape
 from autotile.tensors.nodes import Result, Tensor
 from autotile.tensors.parser import Output
+from autotile.workloads.values import Values
 
 
 def read_inputs(spec: object, size: Range | None = None) -> tuple[Tensor, ...]:
@@ -20,6 +21,17 @@ def read_inputs(spec: object, size: Range | None = None) -> tuple[Tensor, ...]:
     if not inputs:
         raise InputError("expected at least one, such as `x: {shape: [8, 64], dtype: float16}`")
     return inputs
+
+
+def read_values(spec: object, inputs: Sequence[Tensor]) -> dict[str, Values]:
+    """Of those inputs that have any."""
+    by_name = {tensor.name: tensor for tensor in inputs}
+
+    def read(name: str, entry: object) -> Values | None:
+        reader = partial(Values.from_spec, shape=by_name[name].shape, dtype=by_name[name].dtype)
+        return fields.optional(fields.mapping(entry), "values", reader, None)
+
+    return {name: values for name, values in fields.each(spec, read).items() if values}
 
 
 def read_outputs(
@@ -32,9 +44,10 @@ def read_outputs(
     return outputs
 
 
-def input_spec(tensor: Tensor) -> dict[str, Any]:
+def input_spec(tensor: Tensor, values: Values | None = None) -> dict[str, Any]:
     shape = [str(n) if isinstance(n, Varying) else n for n in tensor.shape]
-    return {"shape": shape, "dtype": tensor.dtype.value}
+    held = {"values": values.to_spec()} if values else {}
+    return {"shape": shape, "dtype": tensor.dtype.value, **held}
 
 
 def output_spec(result: Result) -> dict[str, Any]:
@@ -43,12 +56,14 @@ def output_spec(result: Result) -> dict[str, Any]:
 
 
 def _read_input(name: str, spec: object, size: Range | None) -> Tensor:
-    entry = fields.mapping(spec, ("shape", "dtype"), required=("shape", "dtype"))
+    entry = fields.mapping(spec, ("shape", "dtype", "values"), required=("shape", "dtype"))
     shape = fields.entry(entry, "shape", partial(_read_shape, size=size))
     return Tensor(name, shape, fields.entry(entry, "dtype", _read_dtype))
 
 
 def _read_output(spec: object, inputs: Sequence[Tensor], size: Range | None) -> Output:
+    if "values" in fields.mapping(spec):
+        raise InputError("values: only an input has them; a result holds what `compute` gives it")
     entry = fields.mapping(spec, ("shape", "dtype", "overwrites"))
     shape = fields.optional(entry, "shape", partial(_read_shape, size=size), None)
     dtype = fields.optional(entry, "dtype", _read_dtype, None)

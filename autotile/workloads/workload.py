@@ -21,7 +21,14 @@ from autotile.tensors.parser import outline, parse
 from autotile.tensors.varying import check_uses
 from autotile.workloads.options import Narrowing, Switches, read_space
 from autotile.workloads.ranges import document_at, read_range, read_size
-from autotile.workloads.tensors import input_spec, output_spec, read_inputs, read_outputs
+from autotile.workloads.tensors import (
+    input_spec,
+    output_spec,
+    read_inputs,
+    read_outputs,
+    read_values,
+)
+from autotile.workloads.values import Values
 
 TargetSpec: TypeAlias = str | Path | Mapping[str, Any] | Target
 
@@ -54,6 +61,8 @@ class Workload:
     """The tool whose rules narrow the space."""
     range: Range | None = None
     """The size that is known only at run time. Extents of that size are `Varying`."""
+    values: Mapping[str, Values] = field(default_factory=dict, hash=False, repr=False)
+    """What inputs hold, by name, where the document says."""
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -104,6 +113,7 @@ class Workload:
                 switches=fields.entry(keys, "emitter", Switches.from_spec),
                 origin=origin,
                 range=size,
+                values=fields.entry(keys, "inputs", partial(read_values, inputs=inputs)),
                 akg_graph=fields.optional(keys, "akg_graph", _read_graph, None),
                 consumer=fields.optional(keys, "for", fields.text, None),
             )
@@ -134,7 +144,7 @@ class Workload:
             "name": self.name,
             "op": self.op,
             "target": self.target.to_spec(),
-            "inputs": {tensor.name: input_spec(tensor) for tensor in self.inputs},
+            "inputs": {t.name: input_spec(t, self.values.get(t.name)) for t in self.inputs},
             **self._ranges(),
             "attrs": _plain(self.attrs),
             "compute": self.compute,

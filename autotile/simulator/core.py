@@ -58,7 +58,7 @@ class Core:
         self.variables.clear()
         self.variables.update({BLOCK_IDX: block, CTRL: 0})
         self.atomic = AtomicMode()
-        self.ordering = self.global_memory.start_block()
+        self.ordering = self.global_memory.start_block(block)
         self.mask = None
         self.address_lists.clear()
         self.registers.clear()

@@ -1,10 +1,11 @@
 """Executes a program byte for byte, and refuses whatever would fault, hang or race on a chip."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from autotile.errors import ExecutionError, InputError
+from autotile.integers import Bindings
 from autotile.isa.cores import cores_of
 from autotile.isa.patterns import Array
 from autotile.isa.program import (
@@ -30,6 +31,16 @@ from autotile.simulator.tensors import DenseTensor, GlobalTensor, SparseTensor
 from autotile.targets import Target
 
 __all__ = ["DenseTensor", "GlobalTensor", "SparseTensor", "execute", "run", "run_in_place"]
+
+
+class Selection:
+    """Which blocks of a launch run, and which trips of its loops. As it stands, all of them."""
+
+    def blocks(self, every: range) -> Iterable[int]:
+        return every
+
+    def trips(self, loop: For, every: range, variables: Bindings) -> Iterable[int]:
+        return every
 
 
 def run(program: Program, target: Target, arrays: Sequence[Array]) -> list[Array]:
@@ -67,21 +78,22 @@ def execute(
     target: Target,
     tensors: Mapping[Buffer, GlobalTensor],
     leniency: Leniency | None = None,
+    selections: Sequence[Selection] = (),
 ) -> None:
-    """Run every block of every launch on `tensors`, which hold the program's arguments."""
+    """Run every launch, or else its own selection of each, on `tensors`, its arguments."""
     global_memory = GlobalMemory(program, tensors)
     with np.errstate(all="ignore"):
-        for launch in program.launches:
-            memories = cores_of(launch, target).memories
-            _run_launch(launch, Core(target, memories, global_memory, leniency))
+        for n, launch in enumerate(program.launches):
+            core = Core(target, cores_of(launch, target).memories, global_memory, leniency)
+            _run_launch(launch, core, selections[n] if selections else Selection())
 
 
-def _run_launch(launch: Launch, core: Core) -> None:
+def _run_launch(launch: Launch, core: Core, selection: Selection) -> None:
     block = 0
     core.global_memory.start_launch()
     try:
-        body = _Compiler(core).body(launch.body)
-        for block in range(launch.blocks):
+        body = _Compiler(core, selection).body(launch.body)
+        for block in selection.blocks(range(launch.blocks)):
             core.start_block(block)
             body()
             if core.ordering.raised:
@@ -110,8 +122,8 @@ class _LocatedError(ExecutionError):
 
 
 class _Compiler:
-    def __init__(self, core: Core) -> None:
-        self._core, self._calls = core, CallCompiler(core)
+    def __init__(self, core: Core, selection: Selection) -> None:
+        self._core, self._calls, self._selection = core, CallCompiler(core), selection
 
     def body(self, body: Body) -> Thunk:
         compiled = []
@@ -153,7 +165,7 @@ class _Compiler:
         variables, var, body = self._core.variables, loop.var, self.body(loop.body)
 
         def run_loop() -> None:
-            for index in range(start(), stop()):
+            for index in self._selection.trips(loop, range(start(), stop()), variables):
                 variables[var] = index
                 body()
 

@@ -24,13 +24,15 @@ class GlobalMemory:
         self._writable = {*program.outputs, *program.workspaces}
         self._epochs = count(1)
         self._block_starts: list[int] = []
+        self._blocks: list[int] = []
         self._store_pipes: dict[Buffer, Pipe] = {}
         self._plain_stamps: defaultdict[Buffer, set[int]] = defaultdict(set)
 
     def start_launch(self) -> None:
-        self._block_starts = []
+        self._block_starts, self._blocks = [], []
 
-    def start_block(self) -> Ordering:
+    def start_block(self, block: int) -> Ordering:
+        self._blocks.append(block)
         self._block_starts.append(next(self._epochs))
         self._ordering = Ordering(self._epochs)
         return self._ordering
@@ -63,8 +65,8 @@ class GlobalMemory:
             racing &= np.isin(replaced, list(self._plain_stamps[buffer]))
         if racing is not None and racing.any():
             element = f"{buffer.name}[{bursts.indices()[racing][0]}]"
-            block = bisect(self._block_starts, replaced[racing][0]) - 1
-            if block < len(self._block_starts) - 1:
+            block = self._blocks[bisect(self._block_starts, replaced[racing][0]) - 1]
+            if block != self._blocks[-1]:
                 raise ExecutionError(f"it stores to {element}, which block {block} also writes")
             raise ExecutionError(
                 f"WAW hazard on {element}: no barrier or flag orders it after an earlier store"

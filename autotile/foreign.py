@@ -51,8 +51,9 @@ def read_cce(
     sizes: Sequence[int] | None = None,
     scalars: Mapping[str, float] | None = None,
 ) -> ForeignKernel:
-    """Our own sources record their target, blocks and sizes. For others the target is ascend910
-    unless given, and the arguments' `sizes` in bytes are what the loads and stores can reach.
+    """Our own sources record their target, blocks and sizes. For others the target is, unless
+    given, ascend910, or ascend910b1 if they name their cores or set the mask's mode. The
+    arguments' `sizes` in bytes are, unless given, what the loads and stores can reach.
     `scalars` gives the arguments that are no pointers their values, by name."""
     from autotile.cce.reader import read_program
 

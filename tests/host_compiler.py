@@ -9,7 +9,9 @@ import pytest
 
 PROTOTYPES = Path(__file__).parent / "cce" / "prototypes.h"
 
-needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+HAS_COMPILER = bool(shutil.which("g++"))
+
+needs_compiler = pytest.mark.skipif(not HAS_COMPILER, reason="g++ is not installed")
 
 
 def compiler_errors(source, target=None, binary=None):

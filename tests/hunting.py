@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+from host_compiler import HAS_COMPILER, compiler_errors
 from random_workloads import random_dims, random_workload
 
 import autotile
@@ -58,8 +59,10 @@ def outcome_of(case):
 
 
 def assert_reads_back(kernel):
-    """Its source gives the same time and the same bytes."""
+    """Its source compiles, and gives the same time and the same bytes."""
     workload, inputs = kernel.workload, Inputs(RANGES[1], 5)
+    if HAS_COMPILER:
+        assert compiler_errors(kernel.source, workload.target) == ""
     foreign = autotile.read_cce(kernel.source, workload.target, cache=workload.cache)
     assert (foreign.cycles, foreign.time_us) == (kernel.cycles, kernel.time_us)
     arrays = {tensor.name: inputs.whole(tensor) for tensor in workload.inputs}

@@ -1,19 +1,24 @@
-"""Reads expressions and types."""
+"""Reads expressions."""
 
 import math
 from collections import ChainMap
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
-from autotile.cce.expressions import ADDRESS_SPACES
+from autotile.cce.declarations import TypeReader
 from autotile.cce.findings import Warnings
 from autotile.cce.names import CONSTANTS
-from autotile.cce.syntax import CAST, Node, c_ast, quoted
-from autotile.cce.types import SCALAR_TYPES, CType, Floating, Integer, PointerTo, canonical
+from autotile.cce.syntax import CAST, Node, c_ast, name_of, quoted
+from autotile.cce.types import (
+    Aggregate,
+    CType,
+    Floating,
+    Integer,
+)
 from autotile.cce.values import Arithmetic, Real, Stray, Value, integer, rounded
 from autotile.dtypes import F32
 from autotile.errors import InputError
-from autotile.integers import Int, equal, maximum, minimum
+from autotile.integers import Int, both, equal, maximum, minimum
 from autotile.isa.operands import VA_REGISTERS
 from autotile.isa.program import BLOCK_IDX, CTRL, UB, Element, Pipe, Pointer
 
@@ -28,7 +33,6 @@ _PREDEFINED: Mapping[str, Value] = {
     "NAN": _NAN,
     "block_idx": BLOCK_IDX,
 }
-_MEMORIES = {space: memory for memory, space in ADDRESS_SPACES.items()}
 
 
 class Variable(NamedTuple):
@@ -36,13 +40,22 @@ class Variable(NamedTuple):
     ctype: CType | None = None
     is_register: bool = False
     """Whether a loop or a branch changes it, so that its value is kept as the kernel runs."""
+    fault: str | None = None
+    """Why its declaration could not be read, which matters only if it is used."""
+
+
+class Candidate(NamedTuple):
+    """A variable that an expression selects, if the condition holds."""
+
+    name: str
+    condition: Int = 1
 
 
 class Evaluator:
     def __init__(self, arithmetic: Arithmetic, warnings: Warnings) -> None:
         self.arithmetic, self.warnings = arithmetic, warnings
         self.variables = ChainMap({name: Variable(one) for name, one in _PREDEFINED.items()})
-        self._typedefs: dict[str, tuple[str | None, str, int]] = {}
+        self._types = TypeReader(self.integer)
         self._elements: dict[Hashable, Element] = {}
 
     def value(self, node: Node) -> Value:
@@ -50,16 +63,17 @@ class Evaluator:
             case c_ast.Constant():
                 return _constant(node)
             case c_ast.ID():
-                if (value := self.variable(node.name).value) is None:
-                    raise InputError(f"{node.name} has no value here")
-                return value
+                return self._value_of(node.name)
             case c_ast.BinaryOp():
                 left, right = self.value(node.left), self.value(node.right)
                 return self.arithmetic.binary(node.op, left, right)
             case c_ast.Cast():
                 return self.arithmetic.cast(self.value(node.expr), self.ctype(node.to_type))
-            case c_ast.ArrayRef() if isinstance(items := self.value(node.name), tuple):
-                return self._item(items, self.integer(node.subscript))
+            case _ if candidates := self.candidates(node):
+                chosen = self._value_of(candidates[-1].name)
+                for name, condition in candidates[:-1]:
+                    chosen = self.arithmetic.choose(condition, self._value_of(name), chosen)
+                return chosen
             case c_ast.ArrayRef() | c_ast.UnaryOp(op="*"):
                 return self.load(self.place(node))
             case c_ast.UnaryOp(op="&"):
@@ -84,17 +98,67 @@ class Evaluator:
 
     def variable(self, name: str) -> Variable:
         try:
-            return self.variables[name]
+            variable = self.variables[name]
         except KeyError:
             raise InputError(f"unknown name {name!r}") from None
+        if variable.fault:
+            raise InputError(f"{name} cannot be used: {variable.fault}")
+        return variable
+
+    def _value_of(self, name: str) -> Value:
+        value, ctype, *_ = self.variable(name)
+        if isinstance(ctype, Aggregate):
+            return tuple(self._value_of(name + selector) for selector in ctype.members)
+        if value is None:
+            raise InputError(f"{name} has no value here")
+        return value
+
+    def candidates(self, node: Node) -> list[Candidate]:
+        """Several if a subscript varies, and none if the expression is no variable or member."""
+        match node:
+            case c_ast.ID():
+                return [Candidate(node.name)]
+            case c_ast.StructRef(type="."):
+                whole = node.name
+            case c_ast.ArrayRef(name=whole) | c_ast.UnaryOp(op="*", expr=whole):
+                pass
+            case _:
+                return []
+        wholes = self.candidates(whole)
+        ctype = self.variable(wholes[0].name).ctype if wholes else None
+        if not isinstance(ctype, Aggregate):
+            return []
+        if isinstance(node, c_ast.StructRef):
+            selected = [Candidate(f".{node.field.name}")]
+        elif isinstance(index := self.subscript(node), int):
+            selected = [Candidate(f"[{index}]")]
+        else:
+            selected = [Candidate(f"[{n}]", equal(index, n)) for n in range(len(ctype.members))]
+        if selected[0].name not in ctype.members:
+            raise InputError(f"there is no {wholes[0].name}{selected[0].name}")
+        return [
+            Candidate(name + selector, condition if outer == 1 else both(outer, condition))
+            for name, outer in wholes
+            for selector, condition in selected
+        ]
+
+    def subscript(self, node: Node) -> Int:
+        return self.integer(node.subscript) if isinstance(node, c_ast.ArrayRef) else 0
+
+    def changed_by(self, target: Node) -> str | None:
+        """The variable that an assignment changes, all or part of. None for a store to memory."""
+        name = name_of(target)
+        if isinstance(target, c_ast.ID | c_ast.StructRef) or not name or name not in self.variables:
+            return name
+        return name if isinstance(self.variables[name].ctype, Aggregate) else None
 
     def place(self, node: Node) -> Pointer | Stray:
         """Where `p[i]` or `*p` is."""
         place = None
-        if isinstance(node, c_ast.ArrayRef) and not isinstance(
-            base := self.value(node.name), tuple
-        ):
-            place = self.arithmetic.binary("+", base, self.value(node.subscript))
+        if self.candidates(node):
+            raise InputError(f"the address of the variable {quoted(node)} is not modelled")
+        if isinstance(node, c_ast.ArrayRef):
+            place = self.arithmetic.binary("+", self.value(node.name), self.value(node.subscript))
         elif isinstance(node, c_ast.UnaryOp) and node.op == "*":
             place = self.value(node.expr)
         if not isinstance(place, Pointer | Stray):
@@ -109,38 +173,11 @@ class Evaluator:
         return Real(element, pointer.dtype) if pointer.dtype.is_float else element
 
     def ctype(self, node: Node) -> CType:
-        memory, name, depth = self._spelling(node)
-        if depth == 1:
-            return PointerTo(memory, name)
-        if depth or memory or name not in SCALAR_TYPES:
-            raise InputError(f"cannot read the type of {quoted(node)}")
-        return SCALAR_TYPES[name]
+        return self._types.read(node)
 
-    def define_type(self, typedef: Node) -> None:
-        self._typedefs[typedef.name] = self._spelling(typedef.type)
-
-    def _spelling(self, node: Node) -> tuple[str | None, str, int]:
-        """The memory, the name of the innermost type, and the number of stars."""
-        if isinstance(node, c_ast.Decl | c_ast.Typename | c_ast.TypeDecl | c_ast.PtrDecl):
-            memory, name, depth = self._spelling(node.type)
-            return memory, name, depth + isinstance(node, c_ast.PtrDecl)
-        if not isinstance(node, c_ast.IdentifierType):
-            return None, "", 2
-        name, memory = canonical(node.names), None
-        if space := next(filter(name.startswith, _MEMORIES), None):
-            name, memory = canonical([name.removeprefix(space)]), _MEMORIES[space]
-        if name in self._typedefs:
-            own, name, depth = self._typedefs[name]
-            return memory or own, name, depth
-        return memory, name, 0
-
-    def _item(self, items: tuple[Value, ...], index: Int) -> Value:
-        if isinstance(index, int) and not 0 <= index < len(items):
-            raise InputError(f"the array has {len(items)} items, and none at {index}")
-        chosen = items[-1]
-        for position, item in enumerate(items[:-1]):
-            chosen = self.arithmetic.choose(equal(index, position), item, chosen)
-        return chosen
+    def define_types(self, declaration: Node) -> None:
+        for name, number in self._types.define(declaration):
+            self.variables[name] = Variable(number)
 
     def _built_in(self, call: Node) -> Value:
         match call.name.name, call.args.exprs if call.args else []:
@@ -192,6 +229,8 @@ def _constant(node: Node) -> Value:
 
 
 def _size_of(ctype: CType) -> int:
+    if isinstance(ctype, Aggregate):
+        raise InputError("the size of an array or a struct is not modelled")
     if isinstance(ctype, Integer):
         return max(ctype.bits // 8, 1)
     return ctype.dtype.size if isinstance(ctype, Floating) and ctype.dtype else 8

@@ -1,5 +1,6 @@
 """Reads CCE C as a program, with a launch for each function."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -24,6 +25,9 @@ from autotile.targets import DEFAULT_TARGET, SHIPPED_TARGETS, Target, resolve_ta
 
 MOST_BLOCKS = 65535
 
+_MARKS_OF_910B = re.compile(r"\b(?:__vector__|__cube__|set_mask_count|set_mask_norm)\b")
+_DEFAULT_910B = "ascend910b1"
+
 
 class Reading(NamedTuple):
     program: Program
@@ -45,7 +49,7 @@ def read_program(
     try:
         code, comments = preprocess(source, warnings)
         notes = Notes(comments)
-        reader = _Reader(target or _recorded_target(notes), notes, warnings, scalars)
+        reader = _Reader(target or _implied_target(code, notes, warnings), notes, warnings, scalars)
         for node in parse(code):
             with located(node):
                 reader.declaration(node, blocks)
@@ -58,7 +62,11 @@ def read_program(
     return Reading(program, reader.target, notes.is_printed, (*remarks, *warnings.listed()))
 
 
-def _recorded_target(notes: Notes) -> Target:
+def _implied_target(code: str, notes: Notes, warnings: Warnings) -> Target:
+    if not notes.is_printed and (mark := _MARKS_OF_910B.search(code)):
+        line = code.count("\n", 0, mark.start()) + 1
+        warnings.add(line, f"{DEFAULT_TARGET} has no {mark[0]}, so it is read for {_DEFAULT_910B}")
+        return resolve_target(_DEFAULT_910B)
     name = notes.targets[0] if notes.is_printed else DEFAULT_TARGET
     if name not in SHIPPED_TARGETS:
         raise InputError(f"the source was generated for {name!r}: name that target")
@@ -82,12 +90,21 @@ class _Reader:
 
     def declaration(self, node: Node, blocks: int | None) -> None:
         if not isinstance(node, c_ast.FuncDef):
-            self._body.statement(node)  # outside a function, only constants can be declared
+            self._constant(node)
         elif KERNEL in node.decl.funcspec:
             with self._variables.scope():
                 self._function(node, blocks)
         else:
             raise InputError(f"{node.decl.name} is not __global__; only kernels can be read")
+
+    def _constant(self, node: Node) -> None:
+        """Outside a function, data for the runtime may be of any kind, if no kernel reads it."""
+        try:
+            self._body.statement(node)
+        except InputError as error:
+            if not isinstance(node, c_ast.Decl) or not node.name:
+                raise
+            self._evaluator.variables[node.name] = Variable(None, fault=str(error))
 
     def _function(self, function: Node, blocks: int | None) -> None:
         self._bind_arguments(function.decl.type.args)

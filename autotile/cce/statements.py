@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 from autotile.cce.evaluation import Evaluator, Variable, in_ub
 from autotile.cce.findings import SourceError
 from autotile.cce.intrinsics import read_call, scalar
-from autotile.cce.loops import counting
-from autotile.cce.syntax import Node, as_assignment, assigned_names, c_ast, quoted, statements_of
+from autotile.cce.loops import Counting, counting, is_unrolled
+from autotile.cce.syntax import Node, as_assignment, assigned, c_ast, quoted, statements_of
 from autotile.cce.values import Stray, Value
 from autotile.cce.variables import Variables
 from autotile.errors import AutotileError, InputError, suggest
@@ -53,9 +54,10 @@ class BodyReader:
             case c_ast.FuncCall(name=c_ast.ID(name=name)):
                 return (self._call(name, node),)
             case c_ast.Decl():
-                return self._variables.declare(node)
+                self._evaluator.define_types(node)
+                return self._variables.declare(node) if node.name else ()
             case c_ast.Typedef():
-                self._evaluator.define_type(node)
+                self._evaluator.define_types(node)
                 return ()
             case c_ast.For():
                 return self._loop(node)
@@ -86,8 +88,8 @@ class BodyReader:
     def _assign(self, target: Node, op: str, source: Node) -> Sequence[Statement]:
         evaluator = self._evaluator
         value: Value = evaluator.value(c_ast.BinaryOp(op, target, source) if op else source)
-        if isinstance(target, c_ast.ID):
-            return self._variables.assign(target.name, value)
+        if candidates := evaluator.candidates(target):
+            return self._variables.assign_among(candidates, value)
         place = evaluator.place(target)
         if isinstance(place, Stray) and not self._is_reached:
             return ()  # AKG reports overflows to the runtime so, and get_status() flags none
@@ -95,9 +97,27 @@ class BodyReader:
         return (Store(pointer, scalar(value, pointer.dtype), target.coord.line),)
 
     def _loop(self, node: Node) -> Sequence[Statement]:
-        variables, changed = self._variables, list(assigned_names(node.stmt))
-        registers = variables.into_registers(changed)
+        variables, changed = self._variables, self._changed(node.stmt)
         head = counting(node, self._evaluator, changed)
+        if is_unrolled(node, head, self._evaluator, changed):
+            statements = list(self._unrolled(node.stmt, head))
+        else:
+            statements = [*variables.into_registers(changed), self._rolled(node.stmt, head)]
+        if not isinstance(node.init, c_ast.DeclList):
+            statements += variables.assign(head.name, head.first + head.trips * head.step)
+        return statements
+
+    def _changed(self, node: Node) -> list[str]:
+        return list(filter(None, map(self._evaluator.changed_by, assigned(node))))
+
+    def _unrolled(self, node: Node, head: Counting) -> Iterator[Statement]:
+        for trip in range(cast(int, head.trips)):
+            with self._variables.scope():
+                self._evaluator.variables[head.name] = Variable(head.first + trip * head.step)
+                yield from self.block(statements_of(node), c_ast.Continue)
+
+    def _rolled(self, node: Node, head: Counting) -> For:
+        variables = self._variables
         name, first, limit, step = head
         counter = Var(name)
         start, stop = (first, limit) if step == 1 else (0, head.trips)
@@ -106,13 +126,11 @@ class BodyReader:
             value = counter if step == 1 else counter * step + first
             self._evaluator.variables[name] = Variable(value)
             is_idle = self._is_printed and isinstance(head.trips, int) and head.trips < 1
-            body = () if is_idle else self.block(statements_of(node.stmt), c_ast.Continue)
-        is_outer = not isinstance(node.init, c_ast.DeclList)
-        after = variables.assign(name, first + head.trips * step) if is_outer else []
-        return (*registers, For(counter, start, stop, body), *after)
+            body = () if is_idle else self.block(statements_of(node), c_ast.Continue)
+        return For(counter, start, stop, body)
 
     def _branch(self, node: Node, leave: type | None) -> Sequence[Statement]:
-        registers = self._variables.into_registers(assigned_names(node))
+        registers = self._variables.into_registers(self._changed(node))
         condition = self._evaluator.integer(node.cond)
         then = self._side(node.iftrue, condition, True, leave)
         return (*registers, If(condition, then, self._side(node.iffalse, condition, False, leave)))

@@ -20,10 +20,15 @@ KERNEL = "_Noreturn"
 CAST = "static_cast"
 """`static_cast<T>(x)` becomes the call `static_cast(sizeof(T), x)`, which binds as tightly."""
 
+_PARENTHESES = r"\((?:[^()]|" * 4 + r"[^()]" + r")*\)" * 4
+"""With up to three more pairs nested in them."""
+
 _RESPELLINGS = {
     r'extern\s*"C"|\b__aicore__\b|\[\s*aicore\s*\]|\b__restrict(?:__)?\b': "",
     r"\b__(?:vector|cube)__\b": "",  # the instructions say which cores they need
     r"(?:\b\w+)?::": "",
+    rf"\b(?:__attribute__|alignas)\s*{_PARENTHESES}": "",
+    r"(?<=\benum)\s+(?:class|struct)\b": "",
     r"\b__global__\b": KERNEL,
     r"\bconstexpr\b": "const",
 }
@@ -31,6 +36,8 @@ _CAST = re.compile(r"\b(?:static|reinterpret)_cast\s*<([\w\s*]+)>(\s*)\(")
 _QUALIFIED = re.compile(
     rf"({'|'.join(ADDRESS_SPACES.values())})(\s+(?:(?:const|volatile)\s+)*)(\w+)"
 )
+_ENUM_BASE = re.compile(r"(\benum\s+\w+\s*):[\w ]+")
+_TAG = re.compile(r"\b(?:struct|union|enum)\s+(\w+)\s*\{")
 _COMPLAINT = re.compile(r"[^:]*:(\d+)(?::\d+)?: (.*)", re.DOTALL)
 
 
@@ -39,7 +46,12 @@ def parse(code: str) -> list[Node]:
     plain = _CAST.sub(rf"{CAST}(sizeof(\1),\2", code)
     for pattern, spelling in _RESPELLINGS.items():
         plain = re.sub(pattern, lambda old, new=spelling: new + "\n" * old[0].count("\n"), plain)  # type: ignore[misc]
-    types = [*NAMED_TYPES, *{space + name for space, _, name in _QUALIFIED.findall(plain)}]
+    plain = _ENUM_BASE.sub(r"\1", plain)
+    types = [
+        *NAMED_TYPES,
+        *_tags_used_as_types(plain),
+        *{space + name for space, _, name in _QUALIFIED.findall(plain)},
+    ]
     plain = "".join(f"typedef int {name};" for name in types) + _QUALIFIED.sub(r"\2\1\3", plain)
     try:
         declarations: list[Node] = c_parser.CParser().parse(plain).ext
@@ -52,6 +64,13 @@ def parse(code: str) -> list[Node]:
             line, f"a syntax error, or an unknown type, at or before `{text}`"
         ) from None
     return declarations[len(types) :]
+
+
+def _tags_used_as_types(code: str) -> set[str]:
+    """C++ lets `struct Tag` be called `Tag`."""
+    tags = set(_TAG.findall(code))
+    bare = re.sub(r"\b(?:struct|union|enum)\s+\w+", "", code) if tags else ""
+    return {tag for tag in tags if re.search(rf"\b{tag}\s+[A-Za-z_]|\({tag}\)", bare)}
 
 
 def _failing_line(code: str) -> int:
@@ -93,15 +112,44 @@ def as_assignment(node: Node) -> tuple[Node, str, Node] | None:
     return None
 
 
-def names_in(node: Node) -> Iterator[str]:
-    if isinstance(node, c_ast.ID):
-        yield node.name
+def name_of(node: Node) -> str | None:
+    """The variable that an expression selects, as far as its first subscript."""
+    match node:
+        case c_ast.ID(name=name):
+            return str(name)
+        case c_ast.StructRef(name=whole, field=c_ast.ID(name=field)) if outer := name_of(whole):
+            return outer if _has_subscript(whole) else f"{outer}.{field}"
+        case c_ast.ArrayRef(name=whole) | c_ast.UnaryOp(op="*", expr=whole):
+            return name_of(whole)
+    return None
+
+
+def _has_subscript(node: Node) -> bool:
+    while isinstance(node, c_ast.StructRef):
+        node = node.name
+    return not isinstance(node, c_ast.ID)
+
+
+def is_within(member: str, whole: str) -> bool:
+    return member == whole or member.startswith((f"{whole}.", f"{whole}["))
+
+
+def descendants(node: Node) -> Iterator[Node]:
+    yield node
     for child in node:
-        yield from names_in(child)
+        yield from descendants(child)
 
 
-def assigned_names(node: Node) -> Iterator[str]:
-    """The variables that a statement changes, of those that are declared outside it."""
+def names_in(node: Node) -> Iterator[str]:
+    if isinstance(node, c_ast.ID | c_ast.StructRef) and not _has_subscript(node):
+        yield str(name_of(node))
+    else:
+        for child in node:
+            yield from names_in(child)
+
+
+def assigned(node: Node) -> Iterator[Node]:
+    """What a statement assigns to, but for the variables that it declares itself."""
     if isinstance(node, c_ast.FuncCall):
         return
     if isinstance(node, c_ast.Compound):
@@ -109,14 +157,18 @@ def assigned_names(node: Node) -> Iterator[str]:
         for inner in statements_of(node):
             if isinstance(inner, c_ast.Decl):
                 declared.add(inner.name)
-            yield from (name for name in assigned_names(inner) if name not in declared)
+            yield from (one for one in assigned(inner) if _root(one) not in declared)
     elif isinstance(node, c_ast.For):
-        yield from assigned_names(node.stmt)
-        yield from assigned_names(node.init)
+        yield from assigned(node.stmt)
+        yield from assigned(node.init)
     elif isinstance(node, c_ast.DoWhile):
-        yield from assigned_names(node.stmt)
+        yield from assigned(node.stmt)
     elif isinstance(node, c_ast.If):
-        yield from assigned_names(node.iftrue)
-        yield from assigned_names(node.iffalse)
-    elif (assignment := as_assignment(node)) and isinstance(assignment[0], c_ast.ID):
-        yield assignment[0].name
+        yield from assigned(node.iftrue)
+        yield from assigned(node.iffalse)
+    elif assignment := as_assignment(node):
+        yield assignment[0]
+
+
+def _root(node: Node) -> str:
+    return (name_of(node) or "").partition(".")[0]

@@ -1,6 +1,8 @@
 """The C types of kernels."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from autotile.cce.expressions import C_TYPES
@@ -31,7 +33,20 @@ class PointerTo(NamedTuple):
     element: str
 
 
-CType: TypeAlias = Integer | Floating | PointerTo
+@dataclass(frozen=True)
+class Aggregate:
+    """An array or a struct."""
+
+    members: Mapping[str, "CType"]
+    """By what selects each of them: `[0]`, or `.size`."""
+
+    @cached_property
+    def count(self) -> int:
+        """Of scalars, at any depth."""
+        return sum(one.count if isinstance(one, Aggregate) else 1 for one in self.members.values())
+
+
+CType: TypeAlias = Integer | Floating | PointerTo | Aggregate
 
 TRUTH, INT64, UINT64 = Integer(1, False), Integer(64, True), Integer(64, False)
 

@@ -41,7 +41,7 @@ class Stray:
 
 
 Value: TypeAlias = "Int | Real | Pointer | Address | Stray | str | tuple[Value, ...]"
-"""A `str` is a pipe or a VA register, and a tuple an array."""
+"""A `str` is a pipe or a VA register, and a tuple an array or a struct."""
 
 _ON_REALS: Mapping[str, Function] = {"+": add, "-": sub, "*": mul, "/": np.divide}
 

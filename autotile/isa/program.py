@@ -124,7 +124,7 @@ class Assign:
     does not follow it: a branch on a register costs its dearer side."""
 
     var: Var
-    value: Int
+    value: Int | Literal
 
 
 @dataclass(slots=True, eq=False)

@@ -212,8 +212,8 @@ class _Site:
 
     def settings(self) -> tuple[Any, ...]:
         """All that can differ between two runs of this call, but for its addresses."""
-        core = self._core
-        settings = [core.mask, core.mask_is_count] if self.operation.obeys_mask else [0, False]
+        core, is_masked = self._core, self.operation.obeys_mask
+        settings: list[Any] = [core.mask, core.mask_is_count] if is_masked else [0, False]
         for field in self._varying.values():
             settings.append(field())
         for register in self.operation.registers:

@@ -86,6 +86,67 @@ def test_c_means_what_it_does_in_c(body, first):
     assert result(source(body))[0][0] == first
 
 
+TILE = "struct Tile { int rows, sizes[2]; float scale; };"
+
+
+@pytest.mark.parametrize(
+    ("body", "first"),
+    [
+        ("float r[1] = {0}; r[0] = a[7]; a[7] = 0; a[0] = *r;", 7),
+        ("float r[2]; r[1] = 2.5f; a[0] = r[1];", 2.5),
+        ("int r[4] = {3}; r[2] += 4; r[2]++; a[0] = r[0] + r[1] + r[2];", 8),
+        ("int r[2][2] = {{1}, 2, 3}; a[0] = r[0][1] + 10 * r[1][0] + 100 * r[1][1];", 320),
+        ("float r[1] = {0}; for (int i = 0; i < 5; ++i) if (i < 4) r[0] = a[i]; a[0] = r[0];", 3),
+        ("float r; if (block_idx) r = a[1]; else r = 0.5f; a[0] = r;", 0.5),
+        ("float r[4]; for (int i = 0; i < 4; ++i) r[i] = a[9 - i]; a[0] = r[3];", 6),
+        ("float r[] = {2.f, 4.f}; for (int i = 0; i < 2; ++i) a[1 - i] = r[i];", 4),
+        ("int r[3] = {}; for (int i = 0; i < 999; ++i) r[i % 3] += i % 2; a[0] = r[1];", 167),
+        ("int r[2] = {0, 5}; r[r[block_idx]] = 1; a[0] = 10 * r[0] + r[1];", 15),
+        ("int r[] = {1}; { int r[] = {2, 3}; r[0] = 4; } a[0] = r[0];", 1),
+        ("__ubuf__ float* p[2] = {a, a + 8}; p[1][0] = 3; a[0] = p[block_idx + 1][0];", 3),
+        (TILE + "Tile t = {1, {2, 3}, 4.5f}; a[0] = t.scale;", 4.5),
+        (
+            TILE
+            + "struct Tile t = {.sizes = {2, 3}}; Tile u = t; t.sizes[1] = 9; *a = u.sizes[1];",
+            3,
+        ),
+        (
+            TILE + "Tile t = {3}; for (int i = 0; i < t.rows; ++i) t.sizes[0] += 2; *a = *t.sizes;",
+            6,
+        ),
+        ("typedef struct { int n; } S; S s[2] = {{1}, {2}}; s[0] = s[1]; a[0] = s[0].n;", 2),
+        ("enum class Mode : uint8_t { A = 4, B }; Mode m = Mode::B; a[0] = (int)m;", 5),
+    ],
+)
+def test_arrays_and_structs_mean_what_they_do_in_c(body, first):
+    assert result(source(body))[0][0] == first
+
+
+def test_a_loop_may_fill_a_list_of_addresses():
+    body = """uint64_t list[8];
+        for (int i = 0; i < 8; ++i) list[i] = (uint64_t)(a + 64 * block_idx + 8 * (7 - i));
+        set_va_reg_sb(VA0, list);"""
+    (launch,) = autotile.read_cce(source(body), blocks=2).program.launches
+    (call,) = (one for one in launch.body if getattr(one, "name", "") == "set_va_reg_sb")
+    assert call.args[1].offsets == tuple(range(56, -8, -8))
+
+
+def test_data_for_the_runtime_matters_only_if_a_kernel_reads_it():
+    data = """enum Kind { CUBE = 1, VECTOR };
+        struct Head { unsigned short kind, length; };
+        struct __attribute__((packed)) Record { Head head; enum Kind kind; };
+        static const struct Record record __attribute__((used, section(".meta.f"))) =
+            {{1, sizeof(unsigned int)}, VECTOR};
+        union Raw { int n; float f; };
+        static const Raw raw = {1};
+        const char version[] = "1.0";
+    """
+    assert result(source("") + data)[0].tolist() == X.tolist()
+    assert result(data + source("a[0] = record.head.length + record.kind;"))[0][0] == 6
+    with pytest.raises(InputError, match="raw cannot be used"):
+        result(data + source("a[0] = raw.n;"))
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
@@ -102,12 +163,26 @@ def test_c_means_what_it_does_in_c(body, first):
         ("a[0] = a[1] * a[2];", ".* not modelled"),
         ("a[0] = 1 / 0;", "it divides by 0"),
         ("LocalTensor<half> t;", "a syntax error"),
+        ("int r[2]; a[0] = r[1];", r"r\[1\] has no value here"),
+        ("int r[2]; r[2] = 0;", r"there is no r\[2\]"),
+        ("int r[1] = {1, 2};", "r has no place for `2`"),
+        ("int r[999][999];", "an array or a struct holds at most"),
+        ("int r[1] = {2}; for (int i = 0; i < r[0]; ++i) r[0]--;", "the loop changes its own"),
         ("#error no", "cannot read `#error"),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_its_line(body, message):
     with pytest.raises(InputError, match=f"^line 5: {message}"):
         autotile.read_cce(source(body), blocks=1)
+
+
+def test_count_mode_implies_a_chip_that_has_it():
+    text = source("set_mask_count(); set_vector_mask(0, 9); vector_dup(a, 0.f, 1, 1, 1, 8, 8);")
+    y, warnings = result(text)
+    assert (y == X * (X >= 9)).all()
+    assert warnings == ["line 5: ascend910 has no set_mask_count, so it is read for ascend910b1"]
+    with pytest.raises(InputError, match="ascend910 has no such instruction"):
+        result(text, target=GEN1)
 
 
 def test_a_division_by_a_counter_at_zero_is_refused():

@@ -12,7 +12,7 @@ from autotile.integers import OPERATORS, Int, Var, ceil_div, equal, evaluate, le
 from autotile.isa.control import COUNT_MODE, SetMaskMode
 from autotile.isa.cores import called
 from autotile.isa.instructions import INSTRUCTIONS, signature
-from autotile.isa.program import CTRL, Assign, Body, Call, For, If, Let, Pointer, Statement
+from autotile.isa.program import CTRL, Assign, Body, Call, For, If, Let, Literal, Pointer, Statement
 from autotile.isa.vector import VectorOperation
 from autotile.isa.words import WORD_BITS
 from autotile.targets import Target
@@ -46,7 +46,7 @@ class _Follower:
         for statement in body:
             match statement:
                 case Let(var, value) | Assign(var, value):
-                    state[var] = evaluate(value, state)
+                    state[var] = var if isinstance(value, Literal) else evaluate(value, state)
                 case Call():
                     statement = self._call(statement, state)
                 case For():

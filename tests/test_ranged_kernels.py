@@ -5,6 +5,7 @@ from statistics import geometric_mean
 
 import numpy as np
 import pytest
+from host_compiler import compiler_errors, needs_compiler
 from kernels import CHIPS, GEN1, GEN2, calls, library, mutated, own
 from random_ranges import check_read_back, outcome_of
 
@@ -138,6 +139,13 @@ def test_figures_at_one_size_and_over_the_range():
     assert kernel.memory["UB"] == max(one.memory["UB"] for one in sized)
     assert {one.source for one in sized} == {kernel.source}
     assert autotile.compile(kernel.workload, dims=kernel.dims).source == kernel.source
+
+
+@needs_compiler
+@pytest.mark.parametrize("target", CHIPS)
+def test_the_source_suits_the_vendors_prototypes(target):
+    kernel = autotile.compile(ranged("softmax", [2, "n", "half"], target=target))
+    assert compiler_errors(kernel.source, kernel.workload.target) == ""
 
 
 @pytest.mark.parametrize("target", CHIPS)

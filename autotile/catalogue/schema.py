@@ -86,6 +86,10 @@ def _keys() -> dict[str, tuple[str, Schema]]:
             _named({"anyOf": [POSITIVE, _list_of(POSITIVE), _record(limits)]}),
         ),
         "for": ("Narrows the search to this tool's rules.", {"enum": CONSUMERS}),
+        "bytes_per_element": (
+            "What your kernel in that tool keeps in UB, for each element of a tile.",
+            {"type": "number", "minimum": 1},
+        ),
         "emitter": ("Optional techniques.", _record(dict.fromkeys(Switches().to_spec(), SWITCH))),
         "ranges": (
             "The least and the most of a size that is known only at run time.",

@@ -51,6 +51,14 @@ For = Annotated[
         autocompletion=lambda: list(CONSUMERS),
     ),
 ]
+BytesPerElement = Annotated[
+    float | None,
+    typer.Option(
+        "--bytes-per-element",
+        metavar="N",
+        help="What your kernel in that tool keeps in UB, for each element of a tile.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Put JSON alone on standard output.")]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="OUT", help="Write to this file.")

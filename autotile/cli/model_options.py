@@ -24,7 +24,11 @@ Dtype = Annotated[
 
 
 def read_files(
-    files: Sequence[Path], target: str | None, dim: Sequence[str] | None, dtype: str | None
+    files: Sequence[Path],
+    target: str | None,
+    dim: Sequence[str] | None,
+    dtype: str | None,
+    consumer: str | None = None,
 ) -> Loaded:
     from autotile import fields
     from autotile.loading import load_files
@@ -37,4 +41,4 @@ def read_files(
         with fields.at(f"--dim {name}"):
             if sizes.setdefault(name, size := fields.integer(text, least=0)) != size:
                 raise InputError(f"given as both {sizes[name]} and {size}")
-    return load_files(files, target, sizes=sizes, dtype=dtype)
+    return load_files(files, target, sizes=sizes, dtype=dtype, consumer=consumer)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from autotile.consumers.geometry import Geometry, Kind, Quantities
 from autotile.integers import Int
 from autotile.ranges import Range
+from autotile.targets import Target
 
 Fields = Mapping[str, Int]
 """One tiling, under the consumer's names. With `ranges`, some are expressions in the size."""
@@ -30,12 +31,14 @@ class Form:
     """Names for the rules and the fields to use, beside the knobs and the geometry's constants."""
     candidates: Mapping[str, tuple[int | str, ...]] = field(default_factory=dict)
     """In place of the search space's own, where few of those would obey the rules."""
-    legend: Callable[[Geometry, Quantities], Sequence[str]] = lambda geometry, best: ()
+    legend: Callable[[Geometry, Quantities], Iterable[str]] = lambda geometry, best: ()
     """What a reader of the fields needs to know."""
     objection: Callable[[Geometry], str | None] = lambda geometry: None
     """Why no dims of this workload could be written, if so."""
     divisibility: Callable[[Geometry, Quantities], tuple[Int, int] | None] = lambda *_: None
     """A rule that only run time can check: this length must be a multiple of this number."""
+    optional: tuple[str, ...] = ()
+    """Fields that some workloads lack."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Consumer:
     """How many tilings it wants. With several, it times them on the device itself."""
     takes_renames: bool = False
     """Whether its fields are arguments of the user's own kernel."""
+    usable_ub: Callable[[Target], int] | None = None
+    """The bytes of UB that it leaves a kernel, if it keeps some for itself."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,7 @@ class Section:
     """Lines that are safe in a comment."""
     kind: Kind
     choices: Sequence[Choice]
-    """The fastest first; or with `ranges`, one for each piece, in the order of their sizes."""
+    """The fastest first, and any fall-back last; with `ranges`, piece by piece."""
 
     @property
     def dispatch(self) -> list[tuple[Range, Choice]]:
@@ -88,6 +93,7 @@ def _aligned(geometry: Geometry, dims: Quantities) -> Any:
 COMMON_TERMS: Mapping[str, Term] = {
     "tiles": Geometry.tiles,
     "rounds": Geometry.rounds,
+    "volume": Geometry.volume,
     "aligned": _aligned,
     "varies": lambda geometry, _: geometry.varies,
 }

@@ -91,6 +91,12 @@ class Geometry:
         counts = (ceil_div(self.constants[side], dims[f"{side}1"]) for side in "mn")
         return math.prod(counts, start=self.constants["batch"])
 
+    def volume(self, dims: Quantities) -> Any:
+        """Elements in one core's tile; on the cube, in both L1 tiles and their product."""
+        if self.loops:
+            return math.prod(loop.tile(dims) for loop in self.loops)
+        return (dims["m1"] + dims["n1"]) * dims["k1"] + dims["m1"] * dims["n1"]
+
     def rounds(self, dims: Quantities) -> Any:
         return ceil_div(self.tiles(dims), dims["blocks"])
 

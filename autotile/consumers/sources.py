@@ -1,13 +1,14 @@
 """The parts that generated C++ and Python have in common."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 
 from autotile.consumers.consumer import Choice, Fields, Section
 from autotile.integers import Int, Op
 
 CAVEAT = """\
 Times are those of autotile's own kernel with the same tiles. Another compiler's temporaries can
-still overflow a memory; to leave them room, tune for a target with a smaller one."""
+still overflow a memory; to leave them room in UB, tune and export with --bytes-per-element."""
 
 
 _CPP, _PYTHON = {"//": "/", "min": "std::min<int64_t>"}, dict[str, str]()
@@ -42,7 +43,7 @@ def module(about: str, sections: Iterable[Section], config: str, start: str = ""
 def _constants(choice: Choice) -> Iterator[str]:
     for name, value in choice.fields.items():
         assert isinstance(value, int)
-        yield f"constexpr uint{32 if value < 2**32 else 64}_t {name} = {value};"
+        yield f"constexpr {'u' * (value >= 0)}int{32 if value < 2**32 else 64}_t {name} = {value};"
 
 
 def _cpp_dispatch(section: Section) -> Iterator[str]:
@@ -69,7 +70,8 @@ def _list(section: Section, config: str) -> Iterator[str]:
 
 def _python_dispatch(section: Section, config: str) -> Iterator[str]:
     yield f"def {section.identifier}_configs(size):"
-    for sizes, choice in section.dispatch:
+    for sizes, piece in groupby(section.dispatch, key=lambda pair: pair[0]):
+        choice, *smaller = (choice for _, choice in piece)
         yield f"    if {sizes.least} <= size <= {sizes.most}:  # {choice.remark}"
         if choice.divisibility:
             length, multiple = choice.divisibility
@@ -77,7 +79,9 @@ def _python_dispatch(section: Section, config: str) -> Iterator[str]:
             yield f"        if {_expression(length % multiple, _PYTHON, {})}:"
             advice = f"pad the {{{rows}}} rows to a multiple of {multiple}"
             yield f'            raise ValueError(f"{advice}")'
-        yield f"        return [{config.format(_dict(choice.fields))}]"
+        yield from ("        return [", f"            {config.format(_dict(choice.fields))},")
+        yield from (f"            {config.format(_dict(x.fields))},  # {x.remark}" for x in smaller)
+        yield "        ]"
     least, most = section.dispatch[0][0].least, section.dispatch[-1][0].most
     yield f'    raise ValueError(f"tuned for sizes from {least} to {most}, not {{size}}")'
     yield ""

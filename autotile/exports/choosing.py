@@ -14,6 +14,7 @@ from autotile.lowering.design import design_for
 from autotile.pieces import read_pieces
 from autotile.ranges import Range
 from autotile.spaces import Rulebook, Space
+from autotile.spaces.rules import tune_options
 from autotile.store import Key, Store, Trial
 from autotile.workloads import Workload
 
@@ -62,11 +63,12 @@ def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
         Space(replace(workload, consumer=book.name))  # it refuses if tuning would not help
         raise UnsuitableError(
             f"{demand}. Neither the winner nor another stored trial will do; "
-            f"run `autotile tune FILE --for {book.name}`"
+            f"run `autotile tune FILE {tune_options(workload, book.name)}`"
         )
     notes = [f"Not the winner, since {demand}.", _cost(picks[0], entry)] if broken else []
     falls_short = bool(broken) or len(picks) < wanted
-    return Picks(picks, notes, falls_short and winner.document.get("for") != book.name)
+    tuned_for = winner.document.get("for"), winner.document.get("bytes_per_element")
+    return Picks(picks, notes, falls_short and tuned_for != (book.name, workload.bytes_per_element))
 
 
 def _obeying(

@@ -10,7 +10,7 @@ from autotile.exports.akg import as_akg
 from autotile.exports.entries import Entry, select_winners
 from autotile.exports.formats import FORMATS
 from autotile.exports.handover import Export, hand_over
-from autotile.spaces import for_consumer
+from autotile.spaces import for_consumer, with_bytes_per_element
 from autotile.store import Database, Key
 from autotile.workloads import Workload
 
@@ -22,6 +22,7 @@ def export_dims(
     target: str | None = None,
     renames: Mapping[str, str] | None = None,
     merge: Path | None = None,
+    bytes_per_element: float | None = None,
 ) -> Export:
     """The winners of `workloads`; without them, all that are for `target`, or for any."""
     name, known = format_name.lower(), (*FORMATS, "akg", *CONSUMERS)
@@ -32,6 +33,8 @@ def export_dims(
         raise InputError(f"--rename is for the formats {takers}")
     if merge and name != "akg":
         raise InputError("--merge is for the format akg")
+    if bytes_per_element is not None and name not in CONSUMERS:
+        raise InputError(f"--bytes-per-element is for the formats {', '.join(CONSUMERS)}")
 
     skipped: list[str] = []
     if workloads and name in CONSUMERS:  # before they can be missed
@@ -41,7 +44,11 @@ def export_dims(
     if backend == "akg":
         export = as_akg(selection.entries, merge)
     elif name in CONSUMERS:
-        export = hand_over(_by_name(selection.entries, workloads), name, db, renames or {})
+        entries = [
+            replace(entry, workload=with_bytes_per_element(entry.workload, bytes_per_element))
+            for entry in _by_name(selection.entries, workloads)
+        ]
+        export = hand_over(entries, name, db, renames or {})
     else:
         export = Export(FORMATS[name](selection.entries))
     export.notes[:0] = skipped

@@ -1,17 +1,21 @@
 """Winners written for another tool. None is bent to its rules in silence."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from autotile.consumers import consumer_named
 from autotile.consumers.consumer import Choice, Section
 from autotile.errors import UnsuitableError
-from autotile.exports.choosing import Picks, choose
+from autotile.exports.choosing import Pick, Picks, choose
 from autotile.exports.entries import Entry
+from autotile.exports.fallback import fall_back
 from autotile.exports.naming import check_renames, identifiers, label, renamed
+from autotile.lowering.design import design_for
 from autotile.spaces import Rulebook, rulebooks
-from autotile.spaces.rules import some
-from autotile.store import Database, open_for_reading
+from autotile.spaces.rules import some, tune_options
+from autotile.store import Database, Key, open_for_reading
+from autotile.workloads import Workload
 
 
 @dataclass
@@ -30,7 +34,7 @@ def hand_over(
     entries: Sequence[Entry], name: str, db: Database, renames: Mapping[str, str]
 ) -> Export:
     """A workload of a kind that the consumer has no form for is skipped, which is no failure."""
-    export, sections, known, improvable = Export(), [], set[str](), []
+    export, sections, known, improvable = Export(), [], set[str](), defaultdict(list)
     books = rulebooks([entry.workload for entry in entries], name, skip=export.notes.append)
     suitable = [(entries[n], book) for n, book in books.items()]
     # Named before any is left out, so that a name keeps its meaning when the others are tuned.
@@ -43,14 +47,20 @@ def hand_over(
             except UnsuitableError as error:
                 export.lacks(f"{entry.workload.name} is left out: {error}")
                 continue
+            chosen = replace(chosen, notes=[*chosen.notes, *_other_launches(chosen.picks[0])])
             if chosen.notes:
                 export.notes.append(f"{entry.workload.name}: {' '.join(chosen.notes)}")
-            improvable += [entry.workload.name] * chosen.may_improve
-            known.update(book.fields(chosen.picks[0].parts[-1].dims))
-            sections.append(_section(identifier, book, chosen, renames))
-    if improvable:
-        advice = f"`autotile tune FILE --for {name}` may find faster or further tilings"
-        export.notes.append(f"{advice} for {some(improvable)}")
+            if chosen.may_improve:
+                improvable[tune_options(entry.workload, name)].append(entry.workload.name)
+            known.update(book.fields(chosen.picks[0].parts[-1].dims), book.form.optional)
+            wrong = [one.dims for one in store.trials(Key.of(entry.workload)) if one.rejection]
+            found = _choices(entry.workload, book, chosen.picks, wrong)
+            choices = [replace(one, fields=renamed(one.fields, renames)) for one in found]
+            remarks = _remarks(entry.workload, book, chosen)
+            sections.append(Section(identifier, remarks, book.geometry.kind, choices))
+    for options, workloads in improvable.items():
+        advice = f"`autotile tune FILE {options}` may find faster or further tilings"
+        export.notes.append(f"{advice} for {some(workloads)}")
     if sections:
         check_renames(renames, sorted(known))
     if sections or export.is_complete:
@@ -58,7 +68,18 @@ def hand_over(
     return export
 
 
-def _section(identifier: str, book: Rulebook, chosen: Picks, renames: Mapping[str, str]) -> Section:
+def _other_launches(pick: Pick) -> Iterator[str]:
+    design = design_for(pick.kernel.workload)
+    stagings = (design.stages(part.dims) for part in pick.parts)
+    launches = max(sum(len(stage.tiling.plan.launches) for stage in one) for one in stagings)
+    if launches > 1:
+        yield (
+            f"These tiles are for only one of the kernel's {launches} launches, that of its "
+            "largest matrix product. The time covers them all."
+        )
+
+
+def _remarks(workload: Workload, book: Rulebook, chosen: Picks) -> list[str]:
     best = chosen.picks[0]
     kernel, sizes = best.kernel, best.kernel.workload.target.memories
     memory = (f"{name} {used:,} of {sizes[name]:,}" for name, used in kernel.memory.items() if used)
@@ -67,18 +88,25 @@ def _section(identifier: str, book: Rulebook, chosen: Picks, renames: Mapping[st
     else:
         time = f"{best.time}, with {_dims(kernel.dims)}."
     remarks = [label(kernel.workload), time, f"Bytes used: {'; '.join(memory)}."]
-    remarks += [*chosen.notes, *book.legend(best.parts[-1].dims)]
-    choices = [
-        Choice(
-            renamed(part.book.fields(part.dims), renames),
-            _dims(part.dims) if part.sizes else pick.time,
-            part.sizes,
-            part.book.divisibility(part.dims),
+    if (stated := workload.bytes_per_element) and book.geometry.loops:
+        remarks.append(
+            f"For a kernel that keeps {stated:g} bytes in UB for each element of a tile."
         )
-        for pick in chosen.picks
-        for part in pick.parts
-    ]
-    return Section(identifier, remarks, book.geometry.kind, choices)
+    return [*remarks, *chosen.notes, *book.legend(best.parts[-1].dims)]
+
+
+def _choices(
+    workload: Workload, book: Rulebook, picks: Sequence[Pick], wrong: Sequence[object]
+) -> Iterator[Choice]:
+    """A list, or one for each piece. Where the tool tries several, it ends with a fall-back."""
+    for parts in zip(*(pick.parts for pick in picks), strict=True):
+        for (own, dims, sizes), pick in zip(parts, picks, strict=True):
+            remark = _dims(dims) if sizes else pick.time
+            yield Choice(own.fields(dims), remark, sizes, own.divisibility(dims))
+        if book.consumer.choices > 1:
+            piece = workload.between(sizes.least, sizes.most) if sizes else workload
+            if smaller := fall_back(piece, own, [part.dims for part in parts], wrong):
+                yield replace(smaller, sizes=sizes)
 
 
 def _dims(dims: Mapping[str, int]) -> str:

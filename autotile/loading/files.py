@@ -12,7 +12,8 @@ from autotile.errors import AutotileError, InputError, suggest
 from autotile.loading.akg.graph import graph_document, is_graph
 from autotile.loading.model import Model
 from autotile.loading.profiler.profile import profiled_model
-from autotile.targets import DEFAULT_TARGET, Target, resolve_target
+from autotile.targets import Target, resolve_target
+from autotile.targets.tools import default_target
 from autotile.workloads.workload import TargetSpec, Workload
 
 _ONNX, _PROFILE = ".onnx", ".csv"
@@ -46,8 +47,10 @@ def load_files(
     *,
     sizes: Mapping[str, int] | None = None,
     dtype: str | None = None,
+    consumer: str | None = None,
 ) -> Loaded:
-    """As `load`, and with each model's account of what its workloads leave out."""
+    """As `load`, and with each model's account of what its workloads leave out. A workload that
+    names no target gets one that the `consumer` serves."""
     with fields.at("target"):
         chip = None if target is None else resolve_target(target)
     with fields.at("dimension"):
@@ -57,10 +60,11 @@ def load_files(
         raise InputError(f"only an ONNX model takes {'--dim' if sizes else '--dtype'}")
     for path in files:
         if path.suffix.lower() in (_ONNX, _PROFILE):
-            loaded.models.append(_model(path, chip or resolve_target(DEFAULT_TARGET), sizes, dtype))
+            own = chip or resolve_target(default_target(consumer))
+            loaded.models.append(_model(path, own, sizes, dtype))
             loaded.workloads.extend(loaded.models[-1].workloads)
         else:
-            loaded.workloads.extend(_listed(path, chip))
+            loaded.workloads.extend(_listed(path, chip, consumer))
     symbols = [symbol for model in loaded.models for symbol in model.symbols]
     for name in sizes:
         if name not in symbols:
@@ -83,7 +87,7 @@ def _model(path: Path, target: Target, sizes: Mapping[str, int], dtype: str | No
     return model
 
 
-def _listed(path: Path, target: Target | None) -> list[Workload]:
+def _listed(path: Path, target: Target | None, consumer: str | None) -> list[Workload]:
     """JSON has no `---`, so a list stands for several documents."""
     documents = [
         entry
@@ -100,6 +104,8 @@ def _listed(path: Path, target: Target | None) -> list[Workload]:
         if path.suffix.lower() == ".info" or is_graph(document):
             with fields.at(origin):
                 document = graph_document(document)
+        if consumer and isinstance(document, Mapping):
+            document = {**document, "for": consumer}
         workloads.append(
             Workload.from_dict(document, target=target, base=path.parent, origin=origin)
         )

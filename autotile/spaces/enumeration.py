@@ -23,13 +23,16 @@ ROWS_AT_A_TIME = 100_000
 HOPELESS = 1.5
 """A smaller tile can need somewhat more room, but never this much more."""
 
+Admits = Callable[[Columns, Any], NDArray[np.bool_]]
+"""From rows of dims, and their fullness or None if that is not known yet, to those that stay."""
+
 
 def enumerate_points(
     knobs: AnyKnobs,
     candidates: Mapping[str, Sequence[int]],
     constraints: Sequence[Constraint],
     listed: Sequence[str],
-    admits: Callable[[Columns], NDArray[np.bool_]] | None = None,
+    admits: Admits | None = None,
 ) -> Iterator[NDArray[np.int64]]:
     """Region by region, a row for each combination of candidates that fits and meets the
     constraints. But no constraint removes the last row for a combination of the `listed` knobs'
@@ -60,7 +63,7 @@ class _Table:
         knobs: AnyKnobs,
         constraints: Sequence[Constraint],
         listed: Sequence[str],
-        admits: Callable[[Columns], NDArray[np.bool_]] | None,
+        admits: Admits | None,
     ) -> None:
         self.knobs = knobs
         self.dims: Columns = {}
@@ -99,7 +102,10 @@ class _Table:
 
     def cross(self, name: str, values: Sequence[int]) -> None:
         """Rows run down and `values` across, by broadcasting: only what is kept is ever stored."""
-        admitted = self.admits(crossed(self.dims, name, values)) if self.admits else None
+        admitted = None
+        if self.admits:
+            fullness = np.repeat(self.facts["fullness"], len(values)) if self.facts else None
+            admitted = self.admits(crossed(self.dims, name, values), fullness)
         self.dims = {key: column[:, None] for key, column in self.dims.items()}
         self.facts = {key: column[:, None] for key, column in self.facts.items()}
         self.dims[name] = np.array([values], np.int64)

@@ -35,15 +35,15 @@ CORE_COUNTS = ("blocks", "split_k")
 
 
 class Space(Table):
-    """The legal dims of a workload."""
+    """The legal dims of a workload. A `book` takes the place of its own consumer's rules."""
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, book: Rulebook | None = None) -> None:
         design = design_for(workload)
         self.thinned: dict[str, int] = {}
         """How many candidates are left of each knob whose list would have overfilled the table."""
         knobs, declared = design.knobs, declaration(design.space_file or workload.space_file)
         with fields.at(workload.origin), fields.at("for"):
-            book = Rulebook(workload, workload.consumer) if workload.consumer else None
+            book = book or (Rulebook(workload, workload.consumer) if workload.consumer else None)
         if book:
             declared = replace(declared, knobs={**declared.knobs, **book.form.candidates})
         with fields.at(workload.origin), fields.at("space"):

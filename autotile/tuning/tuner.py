@@ -10,6 +10,7 @@ from autotile.akg.installation import Installation
 from autotile.backends import Akg, Device, Native
 from autotile.backends.command import parse_command
 from autotile.errors import AutotileError, InputError, StoreError
+from autotile.spaces import with_bytes_per_element
 from autotile.store import Database, Store, open_for_writing
 from autotile.tuning.ranged import tune_range
 from autotile.tuning.settings import Settings
@@ -38,6 +39,7 @@ def tune(
     verify: bool = True,
     *,
     consumer: str | None = None,
+    bytes_per_element: float | None = None,
     backend: str = "native",
     measure: str | Sequence[str] | None = None,
     shortlist: int = Settings.shortlist,
@@ -47,10 +49,12 @@ def tune(
 
     Trials already in `db` are not run again. The winner is executed against the reference, and
     then stored unless a faster one is there. With a `consumer`, such as "triton", only dims that
-    obey its rules are tried. `backend="akg"` tunes for that compiler. With `measure`, that command
-    then times a `shortlist` of candidates on a device, and the fastest there wins.
+    obey its rules are tried, and whose tiles fit UB at `bytes_per_element`. `backend="akg"` tunes
+    for that compiler. With `measure`, that command then times a `shortlist` of candidates on a
+    device, and the fastest there wins.
     """
     workload = replace(workload, consumer=consumer or workload.consumer)
+    workload = with_bytes_per_element(workload, bytes_per_element)
     settings = Settings(
         trials, seed, sampler, verify, backend=backend, measure=measure, shortlist=shortlist
     )

@@ -58,5 +58,11 @@ class Switches:
         return asdict(self)
 
 
+def read_bytes_per_element(value: object) -> float:
+    if not 1 <= (stated := fields.number(value)) <= 2**20:
+        raise fields.expected("a number from 1 to 1,048,576", value)
+    return stated
+
+
 def read_space(spec: object) -> dict[str, Narrowing]:
     return fields.each(spec, lambda _, rule: Narrowing.from_spec(rule))

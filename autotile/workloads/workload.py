@@ -13,13 +13,14 @@ from autotile import fields
 from autotile.errors import AutotileWarning, InputError, suggest
 from autotile.operators import OPERATORS
 from autotile.ranges import Range
-from autotile.targets import DEFAULT_TARGET, Target, resolve_target
+from autotile.targets import Target, resolve_target
+from autotile.targets.tools import default_target
 from autotile.tensors import graph
 from autotile.tensors.limits import check_shape
 from autotile.tensors.nodes import Computation, Tensor
 from autotile.tensors.parser import outline, parse
 from autotile.tensors.varying import check_uses
-from autotile.workloads.options import Narrowing, Switches, read_space
+from autotile.workloads.options import Narrowing, Switches, read_bytes_per_element, read_space
 from autotile.workloads.ranges import document_at, read_range, read_size
 from autotile.workloads.tensors import (
     input_spec,
@@ -34,7 +35,7 @@ TargetSpec: TypeAlias = str | Path | Mapping[str, Any] | Target
 
 _KEYS = (
     *("name", "op", "target", "inputs", "attrs", "compute", "outputs"),
-    *("cache", "count", "space", "for", "emitter", "ranges", "akg_graph"),
+    *("cache", "count", "space", "for", "emitter", "ranges", "akg_graph", "bytes_per_element"),
 )
 
 
@@ -63,6 +64,8 @@ class Workload:
     """The size that is known only at run time. Extents of that size are `Varying`."""
     values: Mapping[str, Values] = field(default_factory=dict, hash=False, repr=False)
     """What inputs hold, by name, where the document says."""
+    bytes_per_element: float | None = None
+    """What the user's kernel in that tool keeps in UB, for each element of a tile."""
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -95,9 +98,10 @@ class Workload:
             if size:
                 with fields.at("ranges"):
                     _check_range(size, computation)
+            consumer = fields.optional(keys, "for", fields.text, None)
             with fields.at("target"):
                 spec: Any = keys.get("target") if target is None else target
-                chip = resolve_target(DEFAULT_TARGET if spec is None else spec, base)
+                chip = resolve_target(default_target(consumer) if spec is None else spec, base)
             _check_dtypes(computation, chip)
             read_cache = partial(fields.choice, known=("cold", "warm"), what="state")
             workload = Workload(
@@ -115,7 +119,10 @@ class Workload:
                 range=size,
                 values=fields.entry(keys, "inputs", partial(read_values, inputs=inputs)),
                 akg_graph=fields.optional(keys, "akg_graph", _read_graph, None),
-                consumer=fields.optional(keys, "for", fields.text, None),
+                consumer=consumer,
+                bytes_per_element=fields.optional(
+                    keys, "bytes_per_element", read_bytes_per_element, None
+                ),
             )
         if size and compute:  # a line that no result needs may still leave a short tensor
             with fields.at(f"with {size} = {size.least}"):
@@ -153,6 +160,7 @@ class Workload:
             "count": self.count,
             "space": {knob: narrowing.to_spec() for knob, narrowing in self.space.items()},
             "for": self.consumer,
+            "bytes_per_element": self.bytes_per_element,
             "emitter": self.switches.to_spec() if self.switches != Switches() else None,
             "akg_graph": _plain(self.akg_graph),
         }

@@ -89,7 +89,7 @@ struct MatmulTiling {
   int32_t baseM, baseN, baseK;
   int32_t SetFixSplit(int32_t m, int32_t n, int32_t k) {
     baseM = m, baseN = n, baseK = k;
-    return m % 16 || n % 16 || m * n * 4 > 128 * 1024 ? -1 : 0;
+    return m % 16 || (n != -1 && n % 16) || k != -1 || m * n * 4 > 128 * 1024 ? -1 : 0;
   }
 };
 

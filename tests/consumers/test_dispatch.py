@@ -8,7 +8,7 @@ import autotile
 from autotile.consumers import CONSUMERS
 from autotile.exports import export_dims
 
-PINGPONG = {"k1": 128, "k0": 64, "l1_buffers": 2, "l0_buffers": 2, "l0c_buffers": 1, "blocks": 20}
+PINGPONG = {"k1": 128, "k0": 32, "l1_buffers": 2, "l0_buffers": 2, "l0c_buffers": 1, "blocks": 20}
 
 
 def ranged(op, *shapes, most=300):
@@ -73,7 +73,8 @@ def test_triton():
     store_relu(buffers=2)
     configs = run_python(text("triton"))["relu_configs"]
     for size in range(1, 301):
-        ((share, tile, _),) = (config.values() for config in configs(size))
+        (share, tile, _), (_, smaller, _) = (config.values() for config in configs(size))
+        assert smaller <= tile / 2
         blocks = 8 if size <= 32 else 40
         assert tile == (2000 if size <= 32 else 4000)
         assert share == -(-size * 1000 // (tile * blocks)) * tile
@@ -87,8 +88,8 @@ def test_tilelang_refuses_a_size_that_its_blocks_would_not_cover():
     store(ranged("relu", ["min", 1000]), pieces(small, large))
     store_matmul()
     module = run_python(text("tilelang"))
-    assert module["relu_configs"](28) == [{"block_M": 4, "block_N": 1000}]
-    assert module["relu_configs"](296) == [{"block_M": 8, "block_N": 1000}]
+    assert module["relu_configs"](28) == [{"block_M": 4, "block_N": 1000}]  # one row is ragged
+    assert module["relu_configs"](296) == [{"block_M": m, "block_N": 1000} for m in (8, 4)]
     assert [module["matmul_configs"](size)[0]["block_M"] for size in (32, 64)] == [16, 32]
     for name, size, multiple in (("relu", 300, 8), ("matmul", 48, 32)):
         with pytest.raises(ValueError, match=f"pad the {size} rows to a multiple of {multiple}"):

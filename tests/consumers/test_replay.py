@@ -95,7 +95,7 @@ def test_ascendc_vector_loops(tmp_path):
 
 
 def test_ascendc_matmul_splits(tmp_path):
-    bases = "t.baseM == {m0} && t.baseN == {n0} && t.baseK == {k0}"
+    bases = "t.baseM == {m0} && t.baseN == {n0} && t.baseK == -1"
     split = "[] {{ MatmulTiling t; return !T::SetSplit(t) && " + bases + "; }}()"
     checked = [
         (fields, [split.format_map(dims), f"T::usedCoreNum == {dims['blocks']}"])
@@ -103,6 +103,15 @@ def test_ascendc_matmul_splits(tmp_path):
         for dims, fields in cases(matmul(*sizes), "ascendc", 3)
     ]
     assert failures(tmp_path, "ascendc", "matmul", checked) == []
+
+
+@pytest.mark.parametrize(("m", "n", "dtype"), [(64, 8, "fp32"), (64, 24, "fp32"), (12, 40, "fp32")])
+def test_ascendc_base_tiles_stay_within_the_rounded_matrix(tmp_path, m, n, dtype):
+    found = [fields for _, fields in cases(matmul(m, n, 256, dtype), "ascendc", 50)]
+    assert all(fields["baseM"] <= -(-m // 16) * 16 for fields in found)
+    assert {fields["baseN"] for fields in found} <= ({16, 32} if n > 32 else {-1})
+    split = "[] { MatmulTiling t; return !T::SetSplit(t) && t.baseN == int(T::baseN); }()"
+    assert failures(tmp_path, "ascendc", "matmul", [(found[0], [split])]) == []
 
 
 def test_catlass_asserts_and_loops(tmp_path):
@@ -145,6 +154,33 @@ def test_triton_programs(workload, parallel):
 
 
 @pytest.mark.parametrize(
+    ("shape", "grid"), [([6, 5, 7, 4, 48], "XYZ"), ([2, 3, 2, 50, 3, 64], "YWT")], ids=str
+)
+def test_tritons_grid_has_three_axes(shape, grid):
+    axes = "ijklmn"[: len(shape)]
+    compute = f"y[{', '.join(axes)}] = x[{', '.join(axes)}] + b[{', '.join(axes[1::2])}]"
+    for dims, config in cases(own(compute, GEN2, x=shape, b=shape[1::2]), "triton", 20):
+        assert [name[0] for name in config if name.endswith("BLOCK")] == list(grid)
+        axes = list(zip("XYZWVT", shape, strict=False))
+        shares = [config.get(f"{x}BLOCK", extent) for x, extent in axes]
+        programs = math.prod(-(-n // share) for n, share in zip(shape, shares, strict=True))
+        tiles = math.prod(-(-extent // config[f"{x}BLOCK_SUB"]) for x, extent in axes)
+        steps = (-(-n // config[f"{x}BLOCK_SUB"]) for (x, _), n in zip(axes, shares, strict=True))
+        assert programs <= dims["blocks"]
+        assert math.prod(steps) == -(-tiles // dims["blocks"])
+
+
+def test_a_k_that_four_steps_cannot_divide_is_for_tilelangs_plain_gemm():
+    workload = matmul(256, 256, 96, "half")
+    store(workload, *sampled(workload, "tilelang", 2))
+    source = text("tilelang", renames={"block_K": ""})
+    assert "pad K to a multiple of 64" in source
+    for config in run_python(source)["matmul_configs"]:
+        assert list(config) == ["block_M", "block_N", "K_L1"]
+        assert 96 % config["K_L1"] == 0
+
+
+@pytest.mark.parametrize(
     "workload",
     [
         library("gelu", [6, 50, 480], target=GEN2),
@@ -165,7 +201,7 @@ def test_tilelang_vector_blocks(workload):
     volumes = {dims["i"] * dims.get("j", 1) for dims in tilings}
     for config in configs:
         rows, columns, visits = config["block_M"], config["block_N"], np.zeros((m, n), int)
-        assert rows // 2 * columns in volumes
+        assert rows // 2 * columns in volumes or config is configs[-1]
         for block, core in itertools.product(range((m // rows) * (n // columns)), range(2)):
             top = block // (n // columns) * rows + core * rows // 2
             left = block % (n // columns) * columns
@@ -173,7 +209,7 @@ def test_tilelang_vector_blocks(workload):
         assert (visits == 1).all()
 
 
-@pytest.mark.parametrize("sizes", [(480, 1120, 672, "half"), *MATMULS[1:]], ids=str)
+@pytest.mark.parametrize("sizes", [(480, 1120, 704, "half"), *MATMULS[1:]], ids=str)
 def test_tilelang_and_triton_matmul_blocks(sizes):
     workload, (m, n, k, _) = matmul(*sizes), sizes
     size, memories = workload.inputs[0].dtype.size, workload.target.memories
@@ -184,6 +220,7 @@ def test_tilelang_and_triton_matmul_blocks(sizes):
             n,
             k,
         )
+        assert c["K_L1"] == 4 * c["block_K"]
         assert c["S1"] * (c["block_M"] + c["block_N"]) * c["K_L1"] * size <= memories["L1"]
         assert c["S2"] * max(c["block_M"], c["block_N"]) * c["block_K"] * size <= memories["L0A"]
     for _, c in cases(workload, "triton", 20):

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import autotile
 from autotile.cli import app
 from autotile.consumers import CONSUMERS
-from autotile.errors import InputError, UnsuitableError
+from autotile.errors import AutotileWarning, InputError, UnsuitableError
 from autotile.exports import export_dims, parse_renames
 from autotile.spaces import Rulebook
 from autotile.store import Key, Trial, open_for_writing
@@ -106,7 +106,9 @@ def test_rules_that_leave_only_tiles_too_large_are_named():
 
 def test_a_region_in_which_nothing_obeys_does_not_end_the_space(monkeypatch):
     monkeypatch.setattr("autotile.spaces.enumeration.ROWS_AT_A_TIME", 1)
-    workload = library("relu", [80_000], keys={"space": {"i": [24, 2048], "buffers": [2, 3]}})
+    workload = library(
+        "relu", [80_000], target=GEN2, keys={"space": {"i": [24, 2048], "buffers": [2, 3]}}
+    )
     space = autotile.space(replace(workload, consumer="triton"))
     assert {(dims["i"], dims["buffers"]) for dims in space} == {(2048, 2)}
 
@@ -117,7 +119,8 @@ def test_wrong_and_illegal_trials_are_never_exported(db):
         study = opened.open_study(Key.of(RELU), RELU)
         opened.refute(study, autotile.compile(RELU, dims={"i": 4096}).dims, "wrong")
         opened.add_trials(study, [Trial({"i": 2**18, "blocks": 1, "buffers": 2}, 10.5)])
-    assert [c["XBLOCK_SUB"] for c in run_python(text("triton"))["relu_configs"]] == [2048, 1024]
+    configs = run_python(text("triton"))["relu_configs"]
+    assert [config["XBLOCK_SUB"] for config in configs] == [2048, 1024, 512]
 
 
 def test_other_kinds_are_skipped_unless_there_is_nothing_else():
@@ -142,7 +145,7 @@ def test_keys_can_be_renamed_and_dropped():
     store(RELU, {"i": 2048, "buffers": 2})
     renames = parse_renames(["XBLOCK_SUB=BLOCK_SIZE, XBLOCK="])
     configs = run_python(text("triton", renames=renames))["relu_configs"]
-    assert configs == [{"BLOCK_SIZE": 2048, "multibuffer": True}]
+    assert configs == [{"BLOCK_SIZE": tile, "multibuffer": True} for tile in (2048, 1024)]
 
 
 @pytest.mark.parametrize(
@@ -176,6 +179,7 @@ def test_any_name_stays_text(tmp_path):
     assert len(run_python(text("triton"))) == len(names)
 
 
+@pytest.mark.filterwarnings("ignore:Triton does not serve")
 def test_namesakes_are_told_apart_by_what_differs():
     for shape, target in (([512], GEN2), ([1024], GEN2), ([1024], "ascend910")):
         store(library("relu", shape, target=target), {})
@@ -192,13 +196,80 @@ def test_equal_workloads_keep_their_own_names():
     assert list(run_python(text("triton", workloads=workloads))) == ["query_configs", "key_configs"]
 
 
+def run(*arguments):
+    return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+
+
+def test_ascendc_keeps_part_of_ub():
+    workload = library("relu", [2**22], target=GEN2)
+    store(workload, *({"i": tile, "buffers": 2} for tile in (23_552, 23_040)))
+    source = text("ascendc")
+    assert "the buffers fit the 188,160 bytes of UB" in source
+    assert "tileLength = 23040;" in source
+    space = autotile.space(replace(workload, consumer="ascendc"))
+    assert max(4 * dims["i"] * dims["buffers"] for dims in space) <= 188_160
+
+
+def test_what_differs_from_the_timed_kernel_is_said():
+    store(MATMUL, PINGPONG)
+    assert "CATLASS reverses every other swizzle band" in text("catlass")
+    assert "launches" not in text("catlass")
+    compute = "y[i, j] = exp(sum(a[i, k] * b[k, j] for k in range(1024)))"
+    store(own(compute, GEN2, a=[512, 1024], b=[1024, 768]), PINGPONG)
+    export = export_dims("catlass")
+    for told in (export.text, *export.notes):
+        assert "only one of the kernel's 2 launches" in told
+
+
+def test_tiles_leave_room_for_the_users_kernel(tmp_path):
+    file = tmp_path / "norm.json"
+    file.write_text(json.dumps(library("rms_norm", [2560, 4096], [4096], target=GEN2).to_dict()))
+
+    def export(*options):
+        return run("export", "dims", file, "--format", "tilelang", *options)
+
+    def volumes(*options):
+        configs = run_python(export(*options).stdout)["rms_norm_configs"]
+        return [config["block_M"] // 2 * config["block_N"] for config in configs]
+
+    assert run("tune", file, "--for", "tilelang", "--trials", 3).exit_code == 0
+    *fastest, last = volumes()
+    assert 20 * last <= 196_352 < 20 * max(fastest)
+    assert last <= min(fastest) / 2
+
+    stated = "--bytes-per-element", 60
+    assert "--for tilelang --bytes-per-element 60`" in export(*stated).stderr
+    assert run("tune", file, "--for", "tilelang", "--trials", 3, *stated).exit_code == 0
+    assert 60 * max(volumes(*stated)) <= 196_352
+    for bad in (stated, ("--for", "tilelang", stated[0], 0), ("--for", "triton", stated[0], "nan")):
+        assert run("tune", file, *bad).exit_code == 2
+
+
+@pytest.mark.parametrize("consumer", ["catlass", "tilelang", "triton"])
+def test_a_tool_gets_a_chip_that_it_serves(tmp_path, consumer):
+    document = library("matmul", [32, 64], [64, 32]).to_dict() | {"target": None}
+    file = tmp_path / "matmul.json"
+    file.write_text(json.dumps(document))
+    assert "taking ascend910b3" in run("tune", file, "--for", consumer, "--trials", 1).stderr
+    assert "on 'ascend910b3'" in run("export", "dims", file, "--format", consumer).stdout
+    with pytest.warns(AutotileWarning, match="taking ascend910b3"):
+        assert autotile.Workload.from_dict(document | {"for": consumer}).target == MATMUL.target
+    with pytest.warns(AutotileWarning, match="does not serve ascend910;"):
+        Rulebook(autotile.Workload.from_dict(document), consumer)
+
+
+def test_a_winner_for_the_usual_default_is_exported_with_a_warning(tmp_path):
+    document, file = RELU.to_dict() | {"target": None}, tmp_path / "relu.json"
+    file.write_text(json.dumps(document))
+    store(autotile.Workload.from_dict(document), {"i": 2048})
+    done = run("export", "dims", file, "--format", "triton")
+    assert (done.exit_code, "on 'ascend910'" in done.stdout) == (0, True)
+    assert "Triton does not serve ascend910;" in done.stderr
+
+
 def test_the_commands(tmp_path):
     file, out = tmp_path / "ops.json", tmp_path / "tiles.h"
     file.write_text(json.dumps([RELU.to_dict(), MATMUL.to_dict()]))
-
-    def run(*arguments):
-        return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
-
     out.write_text("old")
     store(MATMUL, SLICED)
     refused = run("export", "dims", "--format", "catlass", "-o", out)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import Db, For, Json, Output, Target, app
+from autotile.cli.app import BytesPerElement, Db, For, Json, Output, Target, app
 from autotile.cli.failures import complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.errors import InputError
@@ -45,6 +45,7 @@ def targets(
 def space(
     files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Workload files.")],
     consumer: For = None,
+    bytes_per_element: BytesPerElement = None,
     sample: Annotated[int, typer.Option(metavar="N", min=0, help="Show some legal dims.")] = 0,
     dim: Dim = None,
     dtype: Dtype = None,
@@ -57,8 +58,9 @@ def space(
     from autotile.cli import listings
     from autotile.spaces import for_consumer
 
-    workloads = read_files(files, target, dim, dtype).workloads
-    records = [library.space_of(one, sample) for one in for_consumer(workloads, consumer, complain)]
+    workloads = read_files(files, target, dim, dtype, consumer).workloads
+    workloads = for_consumer(workloads, consumer, complain, bytes_per_element)
+    records = [library.space_of(one, sample) for one in workloads]
     typer.echo(json.dumps(records) if as_json else "\n\n".join(map(listings.space, records)))
 
 

@@ -1,13 +1,14 @@
 """`autotile export dims`, `autotile export records` and `autotile import dims`."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from autotile.cli.app import Db, Json, Output, Target, app
+from autotile.cli.app import BytesPerElement, Db, Json, Output, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.consumers import CONSUMERS
@@ -47,6 +48,7 @@ def write_dims(
             help="Your kernel's name for a config's key; OLD= drops it.",
         ),
     ] = None,
+    bytes_per_element: BytesPerElement = None,
     merge: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="For akg: a repository.json whose entries to keep."),
@@ -63,12 +65,23 @@ def write_dims(
 ) -> None:
     """Write the winners: all of them, or those of FILE."""
     from autotile.exports import export_dims, parse_renames
+    from autotile.targets.tools import SECOND_GENERATION_TOOLS
 
     if as_json and format_name not in (None, "json"):
         raise InputError(f"--json contradicts --format {format_name}")
     name = "json" if as_json else format_name or "python"
-    workloads = read_files(files, target, dim, dtype).workloads if files else None
-    _deliver(export_dims(name, db, workloads, target, parse_renames(renames or ()), merge), output)
+    new_names = parse_renames(renames or ())
+
+    def exported(consumer: str | None) -> "Export":
+        workloads = read_files(files, target, dim, dtype, consumer).workloads if files else None
+        return export_dims(name, db, workloads, target, new_names, merge, bytes_per_element)
+
+    export = exported(name if name.lower() in CONSUMERS else None)
+    if export.text is None and files and not target and name.lower() in SECOND_GENERATION_TOOLS:
+        # A plain `tune` stores the winners of files without a target under the usual default.
+        with suppress(InputError):
+            export = usual if (usual := exported(None)).text else export
+    _deliver(export, output)
 
 
 @export_app.command("records")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import Db, For, Json, Target, app
+from autotile.cli.app import BytesPerElement, Db, For, Json, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 
@@ -21,6 +21,7 @@ def tune(
     seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one answer.")] = 0,
     sampler: Annotated[str, typer.Option(metavar="S", help="auto, tpe, random or grid.")] = "auto",
     consumer: For = None,
+    bytes_per_element: BytesPerElement = None,
     jobs: Annotated[
         int | None,
         typer.Option(metavar="N", help="Local processes.  [default: 1; for a model, every core]"),
@@ -53,7 +54,7 @@ def tune(
     from autotile.tuning import Failure, Settings, tune_each
     from autotile.workers import usable_cores
 
-    loaded = read_files(files, target, dim, dtype)
+    loaded = read_files(files, target, dim, dtype, consumer)
     if jobs is None and loaded.models and not scheduler:
         jobs = usable_cores()
     settings = Settings(
@@ -68,7 +69,7 @@ def tune(
         time_limit=time_limit,
         retry=retry,
     )
-    workloads = for_consumer(loaded.workloads, consumer, skip=complain)
+    workloads = for_consumer(loaded.workloads, consumer, complain, bytes_per_element)
     outcomes, bar = [], display.ProgressBar()
     try:
         for workload, outcome in tune_each(workloads, db, settings, bar.update):

@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from autotile.consumers import sources
 from autotile.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form, Section
 from autotile.consumers.geometry import Geometry, Loop, Quantities
+from autotile.dtypes import BLOCK
 from autotile.integers import Int, ceil_div, minimum, round_up
+from autotile.lowering.cube.operands import FRACTAL
+from autotile.targets import Target
 
 ABOUT = """\
 Tilings for Ascend C, found by autotile.
@@ -16,6 +20,13 @@ runs its TileNum main tiles, then one of its LastTileLength. TileNum counts main
 not multiplied by BUFFER_NUM. "No tail" is a LastTileLength of 0, never of TileLength.
 blockLength, tileNum and lastTileLength exist only where all cores take the same. The last core's
 share ends with padLength that lies beyond the tensor."""
+
+LEFT_TO_CANN = -1
+
+
+def _usable_ub(target: Target) -> int:
+    """Ascend C keeps 8 KiB for its own functions, and 256 bytes more on the second generation."""
+    return 188_160 if target.cube_is_separate else 253_952
 
 
 def _vector(geometry: Geometry, dims: Quantities) -> Fields:
@@ -66,10 +77,28 @@ def _vector_legend(geometry: Geometry, dims: Quantities) -> Sequence[str]:
     return [f"The cores' lengths count {unit}."]
 
 
-def _matmul(geometry: Geometry, dims: Quantities) -> Fields:
+def _product(geometry: Geometry, dims: Quantities) -> Fields:
     sizes = {side.upper(): dims[side] for side in "mnk"}
     bases = {f"base{side.upper()}": dims[f"{side}0"] for side in "mnk"}
     return {**sizes, "usedCoreNum": minimum(dims["blocks"], dims["tiles"]), **bases}
+
+
+def _widest_base(geometry: Geometry, dims: Quantities) -> Any:
+    return round_up(dims["n"], BLOCK // dims["bytes"])
+
+
+def _matmul(geometry: Geometry, dims: Quantities) -> Fields:
+    """SetFixSplit takes whole fractals, of no more than M rounded to one, and N to a block."""
+    rows = minimum(dims["m0"], round_up(dims["m"], FRACTAL))
+    columns = dims["n0"] if dims["n0"] <= dims["widest"] else LEFT_TO_CANN
+    return {**_product(geometry, dims), "baseM": rows, "baseN": columns}
+
+
+def _matmul_legend(geometry: Geometry, dims: Quantities) -> Iterator[str]:
+    yield "Call SetDim(usedCoreNum) and SetSplit. CANN chooses the L1 steps and its own baseK:"
+    yield "SetFixSplit takes only -1 for that, so baseK here is that of autotile's kernel."
+    if dims["n0"] > dims["widest"]:
+        yield f"CANN chooses baseN too, since {dims['n0']} is more than N rounded to a block."
 
 
 def _convolution(geometry: Geometry, dims: Quantities) -> Fields:
@@ -80,15 +109,15 @@ def _convolution(geometry: Geometry, dims: Quantities) -> Fields:
         "dbL0B": "l0_buffers",
         "dbL0C": "l0c_buffers",
     }
-    return {**_matmul(geometry, dims), **l1_tile, **{name: dims[k] for name, k in copies.items()}}
+    return {**_product(geometry, dims), **l1_tile, **{name: dims[k] for name, k in copies.items()}}
 
 
 def _set_split(section: Section) -> Iterator[str]:
     if section.kind == "matmul":
         fields, size = section.choices[0].fields, ", int64_t size" * bool(section.dispatch)
-        split = (f"at(size).base{x}" if size else str(fields[f"base{x}"]) for x in "MNK")
+        split = (f"at(size).base{x}" if size else str(fields[f"base{x}"]) for x in "MN")
         yield f"template <class MatmulTiling> int32_t SetSplit(MatmulTiling &tiling{size}) {{"
-        yield from (f"  return tiling.SetFixSplit({', '.join(split)});", "}")
+        yield from (f"  return tiling.SetFixSplit({', '.join(split)}, {LEFT_TO_CANN});", "}")
 
 
 CONSUMER = Consumer(
@@ -104,9 +133,12 @@ CONSUMER = Consumer(
             | {
                 f"{x}1 % {x}0 == 0 or {x}1 >= {x}": f"L1 holds whole base tiles along {x.upper()}"
                 for x in "mnk"
-            },
+            }
+            # Fewer columns than two fractals are never cut, so there CANN chooses.
+            | {f"n0 <= widest or n < {2 * FRACTAL}": "baseN is at most N rounded to a block"},
+            terms={"widest": _widest_base},
             fields=_matmul,
-            legend=lambda *_: ["Call SetDim(usedCoreNum) and SetSplit; CANN chooses the L1 steps."],
+            legend=_matmul_legend,
         ),
         "convolution": Form(
             rules=NO_SPLIT,
@@ -115,4 +147,5 @@ CONSUMER = Consumer(
         ),
     },
     write=lambda sections: sources.header(ABOUT, sections, _set_split),
+    usable_ub=_usable_ub,
 )

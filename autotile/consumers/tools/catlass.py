@@ -49,10 +49,16 @@ def _fields(geometry: Geometry, dims: Quantities) -> Fields:
     return {
         **{"m1": dims["M"], "n1": dims["N"], "k1": dims["k1"]},
         **{"m0": dims["M"], "n0": dims["N"], "k0": dims["k0"]},
-        # Direction 0 walks bands of rows a column at a time, as our kernels do.
+        # Direction 0 is the nearest to our order: bands of rows, a column at a time.
         **{"swizzleOffset": dims["swizzle"], "swizzleDirection": 0},
         "blockDim": minimum(dims["blocks"], dims["tiles"]),
     }
+
+
+def _legend(geometry: Geometry, dims: Quantities) -> Iterator[str]:
+    if dims["m"] > dims["swizzle"] * dims["M"] and dims["n"] > dims["N"]:
+        yield "CATLASS reverses every other swizzle band. The time is for bands that all run one"
+        yield "way, so the reuse of B in L2 can differ."
 
 
 def _types(section: Section) -> Iterator[str]:
@@ -73,7 +79,12 @@ def _types(section: Section) -> Iterator[str]:
 CONSUMER = Consumer(
     title="CATLASS",
     forms={
-        "matmul": Form(RULES, _fields, {"M": _in_whole_blocks("m1"), "N": _in_whole_blocks("n1")})
+        "matmul": Form(
+            RULES,
+            _fields,
+            terms={"M": _in_whole_blocks("m1"), "N": _in_whole_blocks("n1")},
+            legend=_legend,
+        )
     },
     write=lambda sections: sources.header(ABOUT, sections, _types, DECLARATIONS),
 )

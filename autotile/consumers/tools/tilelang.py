@@ -1,18 +1,27 @@
 """TileLang-ascend: configs for its autotuner. Its kernels drop what a block does not divide."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from autotile.consumers import sources
 from autotile.consumers.consumer import ALIGNED, ALL_CORES, NO_SPLIT, Consumer, Fields, Form
 from autotile.consumers.geometry import Geometry, Quantities, run_time
 from autotile.dtypes import BLOCK
-from autotile.integers import ceil_div, minimum
+from autotile.integers import ceil_div, maximum, minimum
 from autotile.lowering.cube.operands import FRACTAL
 from autotile.ranges import Varying
 
 VEC_NUM = 2
+USABLE_UB = 196_352
+
+STEPS = 4
+"""The pipelined GEMM frees an L1 tile at its fourth step: with fewer it hangs, with more races."""
+
+PIPELINE = {"block_K": "k0", "S1": "l1_buffers", "S2": "l0_buffers"}
+
+PLAIN_DEPTH = 256
+"""The plain GEMM keeps this much of K in L0, as two halves."""
 
 ABOUT = f"""\
 Configs for TileLang-ascend's autotuner, found by autotile. The fastest is first.
@@ -71,12 +80,25 @@ def _matmul_objection(geometry: Geometry) -> str | None:
     return None
 
 
+def _least_pipelined(dims: Quantities) -> int:
+    """The K_L1 of the shallowest steps."""
+    return STEPS * max(FRACTAL, BLOCK // int(dims["bytes"]))
+
+
 def _matmul(geometry: Geometry, dims: Quantities) -> Fields:
-    names = {"block_M": "m1", "block_N": "n1", "K_L1": "k1", "block_K": "k0"}
-    return {
-        name: dims[knob]
-        for name, knob in (names | {"S1": "l1_buffers", "S2": "l0_buffers"}).items()
-    }
+    names = {"block_M": "m1", "block_N": "n1", "K_L1": "k1"} | ({} if dims["plain"] else PIPELINE)
+    return {name: dims[knob] for name, knob in names.items()}
+
+
+def _matmul_legend(geometry: Geometry, dims: Quantities) -> Iterator[str]:
+    yield "For M = {m}, N = {n} and K = {k}.".format_map(geometry.declared)
+    if dims["plain"]:
+        multiple = _least_pipelined(dims)
+        yield f"For the plain GEMM; for the pipelined one, pad K to a multiple of {multiple}."
+    else:
+        yield "For the pipelined GEMM. The plain one takes only those configs in which"
+        most = dims["L0A"] // dims["bytes"]
+        yield f"max(block_M, block_N) * min(K_L1, {PLAIN_DEPTH}) <= {most}."
 
 
 CONSUMER = Consumer(
@@ -97,7 +119,6 @@ CONSUMER = Consumer(
                 "N": lambda geometry, _: _matrix(geometry)[1],
                 "rows": _rows,
                 "columns": _columns,
-                "volume": lambda geometry, dims: math.prod(x.tile(dims) for x in geometry.loops),
             },
             candidates=dict.fromkeys(("contiguous", "outer"), ("divisors",)),
             fields=_vector,
@@ -115,25 +136,35 @@ CONSUMER = Consumer(
                 "varies or m % m1 == 0": "block_M divides M",
                 "n % n1 == 0": "block_N divides N",
                 "k % k1 == 0": "K_L1 divides K",
-                "k1 % k0 == 0": "block_K divides K_L1",
+                f"plain or k1 == {STEPS} * k0": f"K_L1 is {STEPS} times block_K",
+                "not plain or plain_l0 <= L0A": "the plain GEMM's steps fit L0A and L0B",
                 "m0 == m1": "L1 and L0 tiles have the same M",
                 "n0 == n1": "L1 and L0 tiles have the same N",
                 "l1_buffers == 2": "the next tile is fetched into a second copy in L1",
+                "l0_buffers <= 2": "L0 has two copies at most",
                 "l0c_buffers == 1": "L0C has one accumulator",
                 "2 * (m1 + n1) * k1 * bytes <= L1": "two copies of A and B fit L1",
                 "l0_buffers * m1 * k0 * bytes <= L0A": "every copy of A fits L0A",
                 "l0_buffers * n1 * k0 * bytes <= L0B": "every copy of B fits L0B",
             },
+            terms={
+                "plain": lambda _, dims: dims["k"] % _least_pipelined(dims) != 0,
+                "plain_l0": lambda _, dims: (
+                    maximum(dims["m1"], dims["n1"])
+                    * minimum(dims["k1"], PLAIN_DEPTH)
+                    * dims["bytes"]
+                ),
+            },
+            optional=tuple(PIPELINE),
             candidates=dict.fromkeys(("m1", "n1", "k1", "k0"), ("divisors",)),
             fields=_matmul,
             objection=_matmul_objection,
-            legend=lambda geometry, _: [
-                "For M = {m}, N = {n} and K = {k}.".format_map(geometry.declared)
-            ],
+            legend=_matmul_legend,
             divisibility=lambda _, dims: (dims["m"], dims["m1"]),
         ),
     },
     write=lambda sections: sources.module(ABOUT, sections, "{}"),
     choices=5,
     takes_renames=True,
+    usable_ub=lambda target: USABLE_UB,
 )

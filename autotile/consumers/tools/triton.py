@@ -17,7 +17,13 @@ ABOUT = """\
 Configs for triton.autotune on triton-ascend, found by autotile. The fastest is first.
 
 Along an axis, BLOCK is one program's share, and BLOCK_SUB the tile that it steps by. The grid is
-cdiv(extent, BLOCK) along each axis that has a BLOCK. The last tile needs a mask."""
+cdiv(extent, BLOCK) along each axis that has a BLOCK, of which there are three at most. Along
+any other, each program steps over the whole extent. The last tile needs a mask."""
+
+GRID_AXES = 3
+
+POSITIONS_PER_CORE = 4
+"""With fewer than these, the axes of a grid cannot be shared out evenly."""
 
 
 @lru_cache(maxsize=2**16)
@@ -32,11 +38,24 @@ def _box(tiles: tuple[int, ...], programs: int) -> tuple[int, tuple[int, ...]]:
     return min(boxes)
 
 
+def _grid_loops(geometry: Geometry) -> tuple[Loop, ...]:
+    """The outermost axes, or the longest if those are short. All configs are for one kernel, so
+    this cannot depend on the tiles."""
+    loops = geometry.parallel
+    positions = math.prod(int(loop.declared) for loop in loops[:GRID_AXES])
+    if positions >= POSITIONS_PER_CORE * geometry.declared["cores"]:
+        return loops[:GRID_AXES]
+    longest = sorted(loops, key=lambda loop: -(int(loop.declared) // loop.grain))[:GRID_AXES]
+    return tuple(loop for loop in loops if loop in longest)
+
+
 def _box_volume(geometry: Geometry, dims: Quantities) -> Any:
     volume = np.vectorize(
         lambda programs, *tiles: _box(tuple(map(int, tiles)), int(programs))[0], [float]
     )
-    return volume(dims["blocks"], *(loop.tiles(dims) for loop in geometry.parallel))
+    grid = _grid_loops(geometry)
+    inside = math.prod(loop.tiles(dims) for loop in geometry.parallel if loop not in grid)
+    return inside * volume(dims["blocks"], *(loop.tiles(dims) for loop in grid))
 
 
 def _lettered(geometry: Geometry) -> Iterator[tuple[str, Loop]]:
@@ -47,7 +66,7 @@ def _lettered(geometry: Geometry) -> Iterator[tuple[str, Loop]]:
 
 def _grid(geometry: Geometry, dims: Quantities) -> dict[Loop, int]:
     """The most programs along each axis. One that varies gets all that the others leave."""
-    loops = geometry.parallel
+    loops = _grid_loops(geometry)
     tiles = tuple(ceil_div(int(loop.declared), loop.tile(dims)) for loop in loops)
     _, sides = _box(tiles, dims["blocks"])
     grid = dict(zip(loops, map(ceil_div, tiles, sides), strict=True))

@@ -44,6 +44,9 @@ class Kernel:
     program: Program = field(repr=False)
     measured_time_us: float | None = field(default=None, kw_only=True)
     """What a device gave for these dims, if they are a measured winner's."""
+    stale: bool = field(default=False, kw_only=True)
+    """Whether the dims won under another compiler or cost model. `time_us` is always today's;
+    `measured_time_us` is then that of the kernel which was measured."""
 
     @cached_property
     def _timing(self) -> Timing:
@@ -116,7 +119,8 @@ class RangedKernel(Kernel):
     def at(self, /, **sizes: int) -> Kernel:
         size = read_size(self.size, sizes)
         workload, dims = self.workload.at(**sizes), dims_at(self.dims, size)
-        return _AtOneSize(workload, dims, self.dims_from, bound(self.program, size), self)
+        program = bound(self.program, size)
+        return _AtOneSize(workload, dims, self.dims_from, program, self, stale=self.stale)
 
     def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
         """The size is that of the arrays."""
@@ -178,7 +182,10 @@ def _for_part(dims: Any, whole: Workload, part: Workload) -> Any:
     """A short range can settle a condition, and so merge away an axis that the whole one has."""
     if not isinstance(dims, Mapping):
         return dims
-    gone = set(design_for(whole).knobs.names).difference(design_for(part).knobs.names)
+    design = design_for(whole, dims)
+    if design is not design_for(whole):
+        return dims
+    gone = set(design.knobs.names).difference(design_for(part).knobs.names)
     return {knob: value for knob, value in dims.items() if knob not in gone}
 
 
@@ -189,7 +196,7 @@ def _build_one(
     comments: int,
     dump: Callable[[str, str], None] | None,
 ) -> Kernel:
-    design = design_for(workload)
+    design = design_for(workload, dims)
     chosen = design.complete(
         {} if dims is None else design.knobs.check(dims), may_split=dims is None
     )
@@ -207,8 +214,11 @@ def _build_one(
     return Kernel(workload, chosen, dims_from, emitted())
 
 
-def tile_knobs(workload: Workload) -> tuple[str, ...]:
-    return tuple(knob.name for knob in design_for(workload).knobs.tiles)
+def tile_knobs(workload: Workload, dims: Mapping[str, Any] | None = None) -> tuple[str, ...]:
+    """Those of the design that `dims` are for; with `ranges`, their last piece."""
+    if dims and workload.range:
+        dims = read_pieces(workload.range, dims)[-1].dims
+    return tuple(knob.name for knob in design_for(workload, dims).knobs.tiles)
 
 
 def _check_names(workload: Workload, arrays: Mapping[str, ArrayLike]) -> None:

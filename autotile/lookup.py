@@ -7,6 +7,7 @@ from functools import partial
 from autotile.errors import DimsError, VerificationError
 from autotile.kernels import Kernel, build
 from autotile.store import Database, Key, Store, Winner, open_for_reading
+from autotile.store.stale import families_of, stale_winners
 from autotile.workloads import Workload
 
 NEAREST_SHAPES = 16
@@ -23,8 +24,9 @@ def compile(
 ) -> Kernel:
     """Build the kernel with the given dims, the tuned ones, the nearest shape's or the heuristic's.
 
-    `kernel.dims_from` says which. Nothing is tuned, and the database is only read. `comments` is
-    the source's comment level, 0 to 3; `dump(pass_name, text)` sees the program after each pass.
+    `kernel.dims_from` says which, and `kernel.stale` whether another release chose them. Nothing
+    is tuned, and the database is only read. `comments` is the source's comment level, 0 to 3;
+    `dump(pass_name, text)` sees the program after each pass.
     """
     compile_with = partial(build, workload, comments=comments)
     if dims is not None:
@@ -46,9 +48,13 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
             kernel = compile_with(winner.dims, dims_from)
         except DimsError:
             continue
-        if not any(trial.dims == kernel.dims for trial in refuted):
-            is_measured = winner.key == key.measured
-            return replace(kernel, measured_time_us=winner.time_us) if is_measured else kernel
+        if any(trial.dims == kernel.dims for trial in refuted):
+            continue
+        if winner.renewal == "displaced":
+            return replace(kernel, dims_from="heuristic")
+        is_measured = dims_from == "tuned" and winner.key.timing == "measured"
+        measured_time_us = winner.time_us if is_measured else None
+        return replace(kernel, measured_time_us=measured_time_us, stale=bool(winner.renewal))
     kernel = compile_with(None, "heuristic")
     for trial in refuted:
         if trial.dims == kernel.dims:
@@ -60,7 +66,21 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
 
 
 def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winner, str]]:
-    if winner := store.ruling_winner(key):
+    """The backends are imported only if something is stale."""
+    if stale := stale_winners(store, workload, key):
+        from autotile.backends.serving import Renewer
+
+        with Renewer() as renewer:
+            yield from ((one, "tuned") for one in renewer.ranked(store, workload, key, stale))
+    elif winner := store.ruling_winner(key):
         yield winner, "tuned"
-    for winner in store.nearest_winners(workload, NEAREST_SHAPES, key):
-        yield store.winner(winner.key.measured) or winner, "nearest"
+    families = families_of(store, workload, key)
+    for winner in store.nearest_winners(workload, NEAREST_SHAPES, key, families):
+        if winner.key[1:] in (key[1:], key.measured[1:]):
+            yield winner, "nearest"
+            continue
+        from autotile.backends.serving import Renewer
+
+        with Renewer() as renewer:  # no device has timed them on this shape
+            if renewed := renewer.renewed(winner.unmeasured, workload):
+                yield renewed, "nearest"

@@ -5,6 +5,10 @@ import autotile
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the tests that would be skipped")
+    parser.addoption("--update-golden", action="store_true", help="rewrite the golden files")
+    parser.addoption(
+        "--repin", action="store_true", help="as --update-golden, under an unreleased version"
+    )
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,7 +1,8 @@
 """What the tuner asks of a backend."""
 
 import abc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,9 @@ from autotile.store import Key, Trial, Verified
 from autotile.workloads import Workload
 
 Dims = Mapping[str, int]
+
+Timer = Callable[[Workload, Dims | None], Trial]
+"""Times any dims of any workload, without a search space. None stands for the baseline's."""
 
 
 class Backend(abc.ABC):
@@ -23,6 +27,17 @@ class Backend(abc.ABC):
     """Its heuristic is tried first, and is the baseline."""
     is_ours = True
     """A wrong kernel of ours is an error. Another compiler's is only a rejection."""
+
+    @classmethod
+    def timer(cls) -> AbstractContextManager[Timer | None]:
+        """The means to time a stored winner again, here and unasked. None where that would take a
+        device, a compiler that is absent, or running the user's code: the stored time stands."""
+        return nullcontext()
+
+    @classmethod
+    def completed(cls, workload: Workload, dims: Dims) -> Dims:
+        """Stored dims as the compiler takes them. A DimsError if it can tell that it will not."""
+        return dims
 
     @abc.abstractmethod
     def score(self, dims: Dims) -> Trial:

@@ -13,6 +13,7 @@ from autotile.errors import DimsError
 from autotile.isa.cores import core_kind
 from autotile.kernels import Kernel, build, tile_knobs
 from autotile.store import Trial, Verified
+from autotile.workloads import Workload
 
 MOST_MODELLED = 24
 """Further candidates that the model may time, to choose one for the card."""
@@ -31,6 +32,10 @@ class Device(GuidedBackend):
         self.space = native.space
         self._native, self._command, self._limit_s = native, command, limit_s
         self._modelled = [trial for trial in modelled if trial.dims in self.space]
+
+    @classmethod
+    def completed(cls, workload: Workload, dims: Dims) -> Dims:
+        return Native.completed(workload, dims)
 
     def rounds(self, times: Floats) -> Iterator[list[int]]:
         """A candidate stands at its lower bound until it looks best, and only then is modelled."""

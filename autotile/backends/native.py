@@ -1,11 +1,12 @@
 """Our own compiler, timed by the model."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autotile.backends.backend import Backend, Dims
+from autotile.backends.backend import Backend, Dims, Timer
 from autotile.backends.garbage import collector_paused
 from autotile.bounds import lower_bounds
 from autotile.errors import AutotileError
@@ -22,6 +23,14 @@ class Native(Backend):
     def __init__(self, workload: Workload) -> None:
         self.workload, self.key, self.space = workload, Key.of(workload), Space(workload)
 
+    @classmethod
+    def timer(cls) -> AbstractContextManager[Timer]:
+        return nullcontext(_timed)
+
+    @classmethod
+    def completed(cls, workload: Workload, dims: Dims) -> Dims:
+        return build(workload, dims).dims
+
     @cached_property
     def bounds(self) -> NDArray[np.float64]:
         """For each row of the space, a time that it cannot beat."""
@@ -29,15 +38,20 @@ class Native(Backend):
             self.workload, dict(zip(self.space.knobs, self.space.points.T, strict=True))
         )
 
-    @collector_paused()
     def score(self, dims: Dims) -> Trial:
-        try:
-            return Trial(dims, time_us=build(self.workload, dims).time_us)
-        except AutotileError as error:
-            return Trial(dims, rejection=str(error))
+        return _timed(self.workload, dims)
 
     def verify(self, dims: Dims) -> Verified:
         return verify(build(self.workload, dims))
 
     def memory(self, dims: Dims) -> dict[str, int]:
         return build(self.workload, dims).memory
+
+
+@collector_paused()
+def _timed(workload: Workload, dims: Dims | None) -> Trial:
+    try:
+        kernel = build(workload, dims)
+        return Trial(kernel.dims if dims is None else dims, kernel.time_us)
+    except AutotileError as error:
+        return Trial(dims or {}, rejection=str(error))

@@ -64,7 +64,7 @@ def tuning_summary(workload: Workload, result: TuneResult) -> str:
         f"{memory}"
         f"  trials  {result.trials:,} run now, of {result.space_size:,} {candidates}{proof}\n"
         f"  result  {VERIFIED[result.verified]}"
-    )
+    ) + f"\n  fault   {result.fault}" * bool(result.fault)
 
 
 def _proof(gap: float | None) -> str:
@@ -77,7 +77,7 @@ def kernel_summary(workload: Workload, kernel: Kernel) -> str:
     measured = f"{kernel.measured_time_us:.2f} us measured, " if kernel.measured_time_us else ""
     return (
         f"{workload.name} on {workload.target.name}: {measured}{kernel.time_us:.2f} us modelled, "
-        f"with {kernel.dims_from} dims {_dims(kernel.dims)}"
+        f"with {'stale ' * kernel.stale}{kernel.dims_from} dims {_dims(kernel.dims)}"
     )
 
 
@@ -94,6 +94,7 @@ def kernel_fields(workload: Workload, kernel: Kernel) -> dict[str, object]:
     return _labels(workload) | {
         "dims": dict(kernel.dims),
         "dims_from": kernel.dims_from,
+        "stale": kernel.stale,
         "cycles": kernel.cycles,
         "time_us": kernel.time_us,
         "timing": "modelled",

@@ -33,6 +33,8 @@ class Explanation:
     dims_from: str | None = None
     measured_time_us: float | None = None
     """What a device gave for these dims, if they are a measured winner's."""
+    stale: bool = field(default=False, kw_only=True)
+    """Whether the dims won under another compiler or cost model."""
     at: Mapping[str, int] = field(default_factory=dict)
     """With `ranges`, the size that the workload, the dims and the analysis are for."""
     range: RangeTimes | None = None
@@ -48,6 +50,7 @@ class Explanation:
             "target": self.target.name,
             "dims": self.dims,
             "dims_from": self.dims_from,
+            "stale": self.stale,
             "timing": "modelled",
             "measured_time_us": self.measured_time_us,
             "at": self.at,
@@ -84,6 +87,7 @@ def explain_kernel(kernel: Kernel, at: Mapping[str, int] | None = None) -> Expla
         dims=subject.kernel.dims,
         dims_from=kernel.dims_from,
         measured_time_us=kernel.measured_time_us,
+        stale=kernel.stale,
         at=subject.size,
         range=over_range(kernel) if isinstance(kernel, RangedKernel) else None,
     )

@@ -112,6 +112,7 @@ def _dims(one: Explanation, *, is_alone: bool) -> Lines:
     if one.dims is None or one.dims_from is None:
         return []
     dims, source = assigned(one.dims), _SOURCES.get(one.dims_from, one.dims_from)
+    source += ", stale" * one.stale
     return [f"{dims} {_together(f'({source})')}"] if is_alone else [f"{source}:", dims]
 
 
@@ -127,7 +128,7 @@ def _time(one: Explanation, kernels: Sequence[Explanation]) -> Lines:
 
 
 def _measured(one: Explanation) -> Lines:
-    over = ", over the whole range" if one.range else ""
+    over = ", over the whole range" * bool(one.range) + ", with an earlier release" * one.stale
     return [f"{one.measured_time_us:,.2f} us, on a device{over}"] if one.measured_time_us else []
 
 

@@ -34,7 +34,7 @@ class Subject:
 
     @property
     def design(self) -> Design:
-        return design_for(self.compiled_for)
+        return design_for(self.compiled_for, self.kernel.dims)
 
     @property
     def products(self) -> int:

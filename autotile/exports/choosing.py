@@ -16,6 +16,7 @@ from autotile.ranges import Range
 from autotile.spaces import Rulebook, Space
 from autotile.spaces.rules import tune_options
 from autotile.store import Key, Store, Trial
+from autotile.store.stale import stale_winners
 from autotile.workloads import Workload
 
 
@@ -53,11 +54,14 @@ def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
     """Raises UnsuitableError, which says what to do, if no stored trial obeys the rules."""
     workload, winner = entry.workload, entry.winner
     wanted = 1 if workload.range else book.consumer.choices
-    picks: list[Pick] = []
-    for key in dict.fromkeys([winner.key, Key.of(workload)]):  # measured times come first
-        obeying = _obeying(workload, book, store.trials(key), key.timing)
+    picks = _renewed(entry, book, store, wanted) if winner.renewal else []
+    for key in [Key.of(workload)] if winner.renewal else [winner.key, Key.of(workload)]:
+        obeying = _obeying(workload, book, store.trials(key), key.timing)  # the measured first
         picks = picks or list(itertools.islice(obeying, wanted))
-    broken = _broken(_parts(workload, book, entry.dims))
+    try:
+        broken = _broken(_parts(workload, book, entry.dims))
+    except DimsError:  # a stale winner on the general path
+        broken = ["the dims tile the cube"]
     demand = f"{book.consumer.title} requires that {', and that '.join(broken)}"
     if not picks:
         Space(replace(workload, consumer=book.name))  # it refuses if tuning would not help
@@ -71,6 +75,28 @@ def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
     return Picks(picks, notes, falls_short and tuned_for != (book.name, workload.bytes_per_element))
 
 
+def _renewed(entry: Entry, book: Rulebook, store: Store, wanted: int) -> list[Pick]:
+    """From the studies of a stale winner. Modelled times are taken again."""
+    workload, winner = entry.workload, entry.winner
+    if winner.key.timing == "measured":
+        measured = _obeying(workload, book, store.trials(winner.key), winner.timing)
+        if picks := list(itertools.islice(measured, wanted)):
+            return picks
+    studies = (one.key for one in stale_winners(store, workload, Key.of(workload)))
+    trials = [trial for key in studies if key.timing == "modelled" for trial in store.trials(key)]
+    timing = replace(winner.unmeasured, renewal="timed_again").timing
+    # The winner leads, whatever the old model made of the others.
+    own = _obeying(workload, book, [Trial(entry.dims, winner.time_us)], timing)
+    others = itertools.islice(_obeying(workload, book, trials, timing), wanted)
+    by_signature = {_signature(pick.parts): pick for pick in [*others, *own]}
+    timed = (replace(pick, time_us=pick.kernel.time_us) for pick in by_signature.values())
+    return sorted(timed, key=lambda pick: (pick.kernel.dims != entry.dims, pick.time_us))[:wanted]
+
+
+def _signature(parts: Iterable[Part]) -> tuple[object, ...]:
+    return tuple(part.book.signature(part.dims) for part in parts)
+
+
 def _obeying(
     workload: Workload, book: Rulebook, trials: Iterable[Trial], timing: str
 ) -> Iterator[Pick]:
@@ -80,7 +106,7 @@ def _obeying(
             continue
         with suppress(DimsError):  # what a store holds is checked before it is used
             parts = _parts(workload, book, trial.dims)
-            signature = tuple(part.book.signature(part.dims) for part in parts)
+            signature = _signature(parts)
             if not _broken(parts) and signature not in seen:
                 yield Pick(build(workload, trial.dims), parts, trial.time_us, timing)
                 seen.add(signature)
@@ -108,7 +134,7 @@ def _broken(parts: Iterable[Part]) -> list[str]:
 
 def _cost(pick: Pick, entry: Entry) -> str:
     winner = entry.winner
-    theirs = f"the winner's {winner.time_us:.2f} us {winner.key.timing}"
-    if pick.timing != winner.key.timing:
+    theirs = f"the winner's {winner.time_us:.2f} us {winner.timing}"
+    if not pick.timing.startswith(winner.key.timing):
         return f"No measured trial will do, so {pick.time} cannot be compared with {theirs}."
     return f"This takes {pick.time}, {pick.time_us / winner.time_us - 1:.1%} more than {theirs}."

@@ -1,12 +1,14 @@
 """Choosing the winners to export."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from autotile.backends.serving import Renewer, backend_of
 from autotile.errors import InputError
-from autotile.kernels import build
 from autotile.store import Database, Key, Store, Winner, open_for_reading
+from autotile.store.stale import outward_form, read_again, stale_winners
 from autotile.targets import resolve_target
 from autotile.workloads import Workload
 
@@ -23,11 +25,17 @@ class Entry:
 class Selection:
     entries: list[Entry] = field(default_factory=list)
     untuned: list[Workload] = field(default_factory=list)
-    """Workloads that were asked for, and have no current winner."""
+    """Workloads that were asked for, and have no legal winner."""
     stale: int = 0
-    """Winners left out: another compiler, model or target file chose them, or they are illegal."""
+    """Winners left out because this release refuses their workloads or their dims."""
     foreign: int = 0
     """Winners left out because they are another backend's."""
+
+
+class _Wanted(NamedTuple):
+    workload: Workload
+    key: Key
+    stale: list[Winner]
 
 
 def select_winners(
@@ -36,51 +44,71 @@ def select_winners(
     target: str | None = None,
     backend: str = "native",
 ) -> Selection:
-    """The current winners of `workloads`; without them, all that are for `target`, or for any.
+    """The winners of `workloads`; without them, all that are for `target`, or for any.
 
-    A workload's measured winner takes the place of its modelled one.
+    Each workload has the one that `compile` would take, be it measured or stale.
     """
     fingerprint = resolve_target(target).fingerprint if target else None
-    with open_for_reading(db, must_exist=True) as store:
+    selection = Selection()
+    with open_for_reading(db, must_exist=True) as store, Renewer() as renewer:
         if store is None:
             return Selection(untuned=list(workloads or ()))
-        if workloads is not None:
-            return _winners_of(workloads, store, backend)
-        winners = store.winners()
-    selection = Selection()
-    measured = {winner.key for winner in winners if winner.key.timing == "measured"}
-    for winner in winners:
-        key = winner.key
-        is_outranked = key not in measured and key.measured in measured
-        if is_outranked or fingerprint not in (None, key.target_digest):
+        if workloads is None:
+            wanted = _all_stored(store, fingerprint, backend, selection)
+        else:
+            by_key = {Key.of(workload, backend): workload for workload in workloads}
+            wanted = [_Wanted(w, key, stale_winners(store, w, key)) for key, w in by_key.items()]
+        for one in wanted:
+            if entry := _first_legal(one, renewer.ranked(store, *one), store):
+                selection.entries.append(entry)
+            elif workloads is None:
+                selection.stale += 1
+            else:
+                selection.untuned.append(one.workload)
+    return selection
+
+
+def _all_stored(
+    store: Store, fingerprint: str | None, backend: str, left_out: Selection
+) -> list[_Wanted]:
+    """The stored workloads, each once however many keys it has had."""
+    stale, workloads, foreign = defaultdict[Key, list[Winner]](list), dict[Key, Workload](), set()
+    current = set[Key]()
+    for winner in store.winners():
+        try:
+            workload = read_again(winner)
+        except InputError:
+            left_out.stale += fingerprint in (None, winner.key.target_digest)
+            continue
+        key = Key.of(workload, winner.key.backend)
+        if fingerprint not in (None, key.target_digest):
             continue
         if key.backend != backend:
-            selection.foreign += 1
-        elif entry := _current_entry(winner):
-            selection.entries.append(entry)
+            foreign.add(key)
+            continue
+        workloads[key] = workload
+        if winner.key in (key, key.measured):
+            current.add(key)
         else:
-            selection.stale += 1
-    return selection
+            stale[key].insert(0, winner)
+    left_out.foreign = len(foreign)
+    # A model's node that was tuned again, after its loader changed, is not exported twice.
+    respelt = {outward_form(workloads[key].to_dict()) for key in current if stale}
+    return [
+        _Wanted(workload, key, stale[key])
+        for key, workload in workloads.items()
+        if key in current or outward_form(workload.to_dict()) not in respelt
+    ]
 
 
-def _winners_of(workloads: Sequence[Workload], store: Store, backend: str) -> Selection:
-    selection = Selection()
-    for key, workload in {Key.of(workload, backend): workload for workload in workloads}.items():
-        winner = store.ruling_winner(key)
-        if winner and (entry := _current_entry(winner, workload)):
-            selection.entries.append(entry)
-        else:
-            selection.untuned.append(workload)
-    return selection
-
-
-def _current_entry(winner: Winner, workload: Workload | None = None) -> Entry | None:
-    try:
-        workload = workload or Workload.from_dict(winner.document)
-        if Key.of(workload, winner.key.backend, winner.key.timing) != winner.key:
-            return None
-        if winner.key.backend == "akg":
-            return Entry(workload, dict(winner.dims), winner)
-        return Entry(workload, dict(build(workload, winner.dims).dims), winner)
-    except InputError:
-        return None
+def _first_legal(wanted: _Wanted, ranked: Iterable[Winner], store: Store) -> Entry | None:
+    workload, key, stale = wanted
+    refuted = [trial.dims for trial in store.refuted(key)] if stale else []
+    for winner in ranked:
+        try:
+            dims = dict(backend_of(winner.key).completed(workload, winner.dims))
+        except InputError:
+            continue
+        if dims not in refuted:
+            return Entry(workload, dims, winner)
+    return None

@@ -1,17 +1,19 @@
 """From a store to the text of an export."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from autotile.consumers import CONSUMERS, consumer_named
 from autotile.errors import InputError, suggest
 from autotile.exports.akg import as_akg
-from autotile.exports.entries import Entry, select_winners
+from autotile.exports.entries import Entry, Selection, select_winners
 from autotile.exports.formats import FORMATS
 from autotile.exports.handover import Export, hand_over
 from autotile.spaces import for_consumer, with_bytes_per_element
+from autotile.spaces.rules import some
 from autotile.store import Database, Key
+from autotile.store.records import RENEWALS
 from autotile.workloads import Workload
 
 
@@ -52,10 +54,7 @@ def export_dims(
     else:
         export = Export(FORMATS[name](selection.entries))
     export.notes[:0] = skipped
-    if selection.stale:
-        export.notes.append(
-            f"stale winners left out: {selection.stale}; tune their workloads again"
-        )
+    export.notes += _stale_notes(selection)
     how = " with --backend akg" if backend == "akg" else f" with --for {name}" * (name in CONSUMERS)
     if selection.foreign:
         export.notes.append(
@@ -70,6 +69,14 @@ def export_dims(
     if not (selection.entries or export.is_complete):
         export.text = None
     return export
+
+
+def _stale_notes(selection: Selection) -> Iterator[str]:
+    for renewal, words in RENEWALS.items():
+        if names := [e.workload.name for e in selection.entries if e.winner.renewal == renewal]:
+            yield f"stale winners, {words}: {some(names)}; `autotile tune` renews them"
+    if selection.stale:
+        yield f"stale winners left out as illegal: {selection.stale}; tune their workloads again"
 
 
 def _by_name(entries: Sequence[Entry], workloads: Sequence[Workload] | None) -> Sequence[Entry]:

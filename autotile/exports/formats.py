@@ -11,7 +11,8 @@ from autotile.exports.set_dim_maps import as_python
 Formatter = Callable[[Sequence[Entry]], str]
 
 CSV_COLUMNS = (
-    "name op target shapes dtypes attrs dims time_us baseline_time_us timing verified ranges"
+    "name op target shapes dtypes attrs dims time_us baseline_time_us timing verified ranges "
+    "stale renewal"
 )
 
 
@@ -48,11 +49,13 @@ FORMATS: dict[str, Formatter] = {"python": as_python, "json": as_json, "csv": as
 
 
 def _figures(entry: Entry) -> dict[str, object]:
+    stale = {"stale": True, "renewal": entry.winner.renewal} if entry.winner.renewal else {}
     return {
         "time_us": entry.winner.time_us,
         "baseline_time_us": entry.winner.baseline_time_us,
         "timing": entry.winner.key.timing,
         "verified": entry.winner.verified,
+        **stale,
     }
 
 

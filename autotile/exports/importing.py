@@ -7,14 +7,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from autotile import fields
+from autotile.backends.serving import backend_of
 from autotile.documents import read_json_values
 from autotile.errors import InputError, suggest
 from autotile.exports.files import is_sqlite
 from autotile.kernels import build
 from autotile.store import Database, Key, Trial, Winner, open_for_reading, open_for_writing
+from autotile.store.stale import read_again
+from autotile.targets import resolve_target
 from autotile.workloads import Workload
 
-ENTRY_KEYS = ("workload", "dims", "time_us", "baseline_time_us", "timing", "verified")
+ENTRY_KEYS = (
+    *("workload", "dims", "time_us", "baseline_time_us"),
+    *("timing", "verified", "stale", "renewal"),
+)
 
 
 @dataclass(frozen=True)
@@ -76,23 +82,44 @@ def _from_database(source: str, target: str | None) -> tuple[list[_Candidate], i
 
 
 def _from_winner(winner: Winner, target: str | None) -> _Candidate:
-    workload, key = Workload.from_dict(winner.document, target=target), winner.key
-    if key != Key.of(workload) and key == Key.of(workload, key.backend, key.timing):
+    """What only a device or AKG can time keeps its key, and so stays stale if it was."""
+    own, key = read_again(winner), winner.key
+    is_moved = bool(target and resolve_target(target).fingerprint != own.target.fingerprint)
+    if (key.backend, key.timing) != ("native", "modelled") and not is_moved:
+        backend_of(key).completed(own, winner.dims)
         trial = Trial(winner.dims, winner.time_us, verified=winner.verified)
-        return _Candidate(workload, key, trial, winner.baseline_time_us)
+        return _Candidate(own, key, trial, winner.baseline_time_us)
     if key.backend != "native":
         raise InputError("only AKG can time its dims again")
-    return _score(winner.document, winner.dims, target)
+    scored = _score(own.to_dict(), winner.dims, target)
+    return (
+        scored if is_moved else _unless_displaced(scored, winner.time_us, winner.baseline_time_us)
+    )
 
 
 def _from_entry(entry: Any, target: str | None) -> _Candidate:
     document, dims = _workload_and_dims(entry)
     scored = _score(document, dims, target)
-    if entry.get("timing") != "measured" or Key.of(Workload.from_dict(document)) != scored.key:
+    if target and Key.of(Workload.from_dict(document)) != scored.key:
         return scored
+    if entry.get("timing") != "measured":
+        return _unless_displaced(scored, entry.get("time_us"), entry.get("baseline_time_us"))
     trial = Trial(scored.trial.dims, fields.entry(entry, "time_us", _read_time))
     baseline_time_us = fields.optional(entry, "baseline_time_us", _read_time, None)
-    return _Candidate(scored.workload, scored.key.measured, trial, baseline_time_us)
+    key = scored.key.measured
+    if entry.get("stale"):
+        key = key._replace(compiler_version="earlier")
+    return _Candidate(scored.workload, key, trial, baseline_time_us)
+
+
+def _unless_displaced(scored: _Candidate, time_us: object, baseline_time_us: object) -> _Candidate:
+    """Dims that once beat the heuristic give way to one that has overtaken them."""
+    if not (isinstance(time_us, float) and isinstance(baseline_time_us, float)):
+        return scored
+    heuristic = build(scored.workload)
+    if time_us > baseline_time_us or (scored.trial.time_us or 0) <= heuristic.time_us:
+        return scored
+    return scored._replace(trial=Trial(heuristic.dims, heuristic.time_us))
 
 
 def _read_time(value: object) -> float:

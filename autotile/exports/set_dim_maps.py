@@ -50,12 +50,12 @@ def as_python(entries: Sequence[Entry]) -> str:
 def _tables(op: str, entries: dict[str, Entry]) -> str:
     tiles, others = "", ""
     for key, entry in entries.items():
-        axes, winner = tile_knobs(entry.workload), entry.winner
+        axes, winner = tile_knobs(entry.workload, entry.dims), entry.winner
         pairs, rest = (
             _values(entry.dims, axes) if not entry.workload.range else _by_piece(entry, axes)
         )
         tiles += (
-            f"    # {_label(entry.workload)}, {winner.time_us:.2f} us {winner.key.timing}; "
+            f"    # {_label(entry.workload)}, {winner.time_us:.2f} us {winner.timing}; "
             f"axes: {', '.join(axes) or 'none'}\n"
             f"    str({key}): {pairs},\n"
         )

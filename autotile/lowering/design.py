@@ -1,11 +1,14 @@
 """How a workload is divided between the cube and the vector unit, and so which knobs it has."""
 
-from collections.abc import Iterator, Mapping
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from autotile import fields
+from autotile.errors import DimsError, InputError
 from autotile.lowering.columns import Columns
 from autotile.lowering.cube import heuristic as cube_heuristic
 from autotile.lowering.cube.knobs import CubeKnobs
@@ -15,7 +18,7 @@ from autotile.lowering.graph.conditions import simplify
 from autotile.lowering.graph.inline import inline_stages
 from autotile.lowering.graph.nodes import Writes, print_writes
 from autotile.lowering.plan import Family
-from autotile.lowering.tiles.ops import print_ops
+from autotile.lowering.tiles.printer import print_ops
 from autotile.lowering.tiling import Tiling
 from autotile.lowering.vector import heuristic
 from autotile.lowering.vector.knobs import Knobs
@@ -39,13 +42,15 @@ class Stage(NamedTuple):
 class Design:
     """The knobs are the vector kernel's, or else those of the largest contraction."""
 
-    def __init__(self, computation: Computation, target: Target, switches: Switches) -> None:
+    def __init__(
+        self, computation: Computation, target: Target, switches: Switches, use_cube: bool = True
+    ) -> None:
         self.computation, self.target, self.switches = computation, target, switches
         self._parts, self._fixed = cache(self._partition), cache(self._untuned)
         writes = inline_stages(computation)
         self._writes = simplify(split_axes(share_axes(name_axes(Graph(simplify(writes))))).writes)
         self._main = 0
-        cubes = self._cubes(1)
+        cubes = self._cubes(1) if use_cube else []
         self.knobs: AnyKnobs
         if cubes:
             self._main = max(range(len(cubes)), key=lambda n: cubes[n].contraction.work)
@@ -55,12 +60,23 @@ class Design:
         self.space_file = "cube" if cubes else None
         """The search space that goes with the knobs, if it is not the operator's own."""
 
+    def for_dims(self, dims: object) -> Design:
+        """Itself; or the general path, for dims that are a vector kernel's and not the cube's.
+        So dims that were found before some work moved to the cube still compile."""
+        if isinstance(self.knobs, Knobs) or not isinstance(dims, Mapping):
+            return self
+        if _knows(self.knobs, dims) or not (general := self._general):
+            return self
+        return general if _knows(general.knobs, dims) else self
+
     def complete(self, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
         if isinstance(self.knobs, Knobs):
             return heuristic.complete(self.knobs, given, may_split=may_split)
         return cube_heuristic.complete(self.knobs, given, may_split=may_split)
 
     def stages(self, dims: Mapping[str, int]) -> list[Stage]:
+        if (design := self.for_dims(dims)) is not self:
+            return design.stages(dims)
         if isinstance(self.knobs, Knobs):
             return [Stage(self.knobs.lowering, self.knobs.tiling(dims))]
         main = self.knobs.part_for(dims["split_k"])
@@ -97,6 +113,13 @@ class Design:
         yield "schedule", "\n\n".join(print_ops(launch.schedule.ops) for launch in launches)
         yield "plan", "\n\n".join("\n".join(map(str, launch.slots)) for launch in launches)
 
+    @cached_property
+    def _general(self) -> Design | None:
+        try:
+            return Design(self.computation, self.target, self.switches, use_cube=False)
+        except InputError:
+            return None
+
     def _partition(self, parts: int) -> list[Part]:
         in_place = {result.tensor for result in self.computation.results if result.overwrites}
         return partition(self._writes, self.target, in_place, {self._main: parts})
@@ -112,9 +135,23 @@ class Design:
         return Stage(knobs.lowering, knobs.tiling(heuristic.complete(knobs, {}, may_split=True)))
 
 
-def design_for(workload: Workload) -> Design:
+def design_for(workload: Workload, dims: object = None) -> Design:
+    """The design whose knobs `dims` name. A library operator leaves the cube only for complete
+    dims: in `{m: 64}` for a matmul, `m` is a slip for `m1`."""
     with fields.at(workload.origin) if workload.range else nullcontext():
-        return _design(workload.computation, workload.target, workload.switches)
+        usual = _design(workload.computation, workload.target, workload.switches)
+    design = usual.for_dims(dims)
+    is_complete = isinstance(dims, Mapping) and all(name in dims for name in design.knobs.names)
+    return design if workload.compute or is_complete else usual
+
+
+def _knows(knobs: AnyKnobs, names: Iterable[object]) -> bool:
+    try:
+        for name in names:
+            knobs.resolve(name)
+    except DimsError:
+        return False
+    return True
 
 
 _design = lru_cache(maxsize=16)(Design)

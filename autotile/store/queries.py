@@ -38,7 +38,7 @@ _WINNERS = (
 _WINNER_BY_KEY = _WINNERS.where(_matching(*KEY_COLUMNS))
 _WINNERS_OF_WORKLOAD = _WINNERS.where(_matching("workload_digest", "backend"))
 _STUDY_BY_KEY = sa.select(studies.c.id).where(_matching(*KEY_COLUMNS))
-_WINNER_BY_STUDY = _WINNERS.where(_matching("id", *KEY_COLUMNS[1:]))
+_WINNER_BY_STUDY = _WINNERS.where(_matching("id"))
 _PLACE = winners.c.place
 _FAMILY = sa.select(winners.c.study_id, _PLACE).where(
     winners.c.family_digest == sa.bindparam("family_digest")
@@ -50,7 +50,33 @@ _EACH_SIDE = (
 _TRIALS_BY_KEY = (
     sa.select(trials).join(studies).where(_matching(*KEY_COLUMNS)).order_by(trials.c.id)
 )
+_TRIAL_BY_DIMS = _TRIALS_BY_KEY.where(trials.c.dims == sa.bindparam("dims"))
 _REFUTED_BY_KEY = _TRIALS_BY_KEY.where(trials.c.verified == "failed")
+
+
+def _each_family() -> sa.CTE:
+    """A skip scan: one seek in the index for each family, however many winners it has."""
+    first = sa.select(sa.func.min(winners.c.family_digest).label("digest"))
+    families = first.cte("families", recursive=True)
+    following = first.where(winners.c.family_digest > families.c.digest).scalar_subquery()
+    return families.union_all(sa.select(following).where(families.c.digest.is_not(None)))
+
+
+_FAMILIES, _MEMBER = _each_family(), winners.alias("member")
+_MEMBERS = sa.select(_MEMBER.c.study_id).where(_MEMBER.c.family_digest == _FAMILIES.c.digest)
+_AT_PLACE = sa.select(_MEMBER.c.study_id).where(
+    _MEMBER.c.family_digest.in_(sa.select(_FAMILIES.c.digest)),
+    _MEMBER.c.place == sa.bindparam("place"),
+)
+_WINNERS_AT_PLACE = _WINNERS.where(studies.c.id.in_(_AT_PLACE), _matching("backend"))
+_ONE_OF_EACH_FAMILY = sa.select(
+    *(studies.c[name] for name in (*KEY_COLUMNS, "family_digest")),
+    sa.cast(studies.c.workload, sa.Text).label("document"),
+).where(
+    studies.c.id.in_(sa.select(_MEMBERS.limit(1).scalar_subquery()).select_from(_FAMILIES)),
+    _matching("op", "backend"),
+    sa.func.length(studies.c.place) == sa.bindparam("length"),
+)
 
 
 class Store:
@@ -78,20 +104,50 @@ class Store:
         found = map(_winner, reversed(self._rows(_WINNERS_OF_WORKLOAD, key._asdict())))
         return [winner for winner in found if winner.key != key]
 
+    def winners_at(self, workload: Workload, key: Key) -> list[Winner]:
+        """The backend's, for any computation on inputs of about these extents. Newest first."""
+        rows = self._rows(_WINNERS_AT_PLACE, {"place": _place(workload), "backend": key.backend})
+        return [_winner(row) for row in reversed(rows)]
+
+    def families(self, workload: Workload, key: Key) -> list[tuple[str, Key, str]]:
+        """The backend's, with this operator and as many extents. Of each: its digest, and the key
+        and the workload, in JSON, of one member."""
+        wanted = {"op": workload.op, "backend": key.backend, "length": len(_place(workload))}
+        rows = self._rows(_ONE_OF_EACH_FAMILY, wanted)
+        return [(row.family_digest, Key(*row[: len(KEY_COLUMNS)]), row.document) for row in rows]
+
     def nearest_winners(
-        self, workload: Workload, limit: int, key: Key | None = None
+        self,
+        workload: Workload,
+        limit: int,
+        key: Key | None = None,
+        families: Iterable[str] | None = None,
     ) -> Iterator[Winner]:
-        """The winners of the same computation on other shapes, by distance in log shape."""
+        """The winners of the same computation on other shapes, by distance in log shape, in the
+        key's own family or in `families`. Of one shape's, the measured and then the newest lead."""
         key = key or Key.of(workload)
         here = _position(key, workload)
         with self.transaction():
-            around = [row for side in _EACH_SIDE for row in self._rows(side, here)]
+            around = [
+                row
+                for family in ([here["family_digest"]] if families is None else families)
+                for side in _EACH_SIDE
+                for row in self._rows(side, here | {"family_digest": family})
+            ]
+        at: dict[bytes, list[int]] = {}
+        for study, place in sorted(map(tuple, around), reverse=True):
+            at.setdefault(place, []).append(study)
+        places = list(at)
         found = (
-            _winner(row)
-            for index in nearest_first([place for _, place in around], here["place"])
-            for row in self._rows(_WINNER_BY_STUDY, key._asdict() | {"id": around[index].study_id})
+            winner
+            for index in nearest_first(places, here["place"])
+            for winner in self._by_rank(at[places[index]])
         )
-        return islice((winner for winner in found if winner.key != key), limit)
+        return islice((winner for winner in found if winner.key not in (key, key.measured)), limit)
+
+    def has_tried(self, key: Key, dims: Mapping[str, int]) -> bool:
+        wanted = key._asdict() | {"dims": canonical_json(dict(dims))}
+        return any(row.time_us for row in self._rows(_TRIAL_BY_DIMS, wanted))
 
     def trials(self, key: Key) -> list[Trial]:
         """A study's trials, in the order in which they were run."""
@@ -191,6 +247,10 @@ class Store:
             for deposed in self._rows(depose.returning(winners.c.baseline_time_us)):
                 self._promote_fastest(verified, deposed.baseline_time_us)
 
+    def _by_rank(self, ids: Iterable[int]) -> list[Winner]:
+        found = (_winner(row) for one in ids for row in self._rows(_WINNER_BY_STUDY, {"id": one}))
+        return sorted(found, key=lambda winner: winner.key.timing != "measured")
+
     def _promote_fastest(
         self, among: sa.ColumnElement[bool], baseline_time_us: float | None
     ) -> bool:
@@ -249,8 +309,9 @@ def _winner(row: Any) -> Winner:
     )
 
 
+def _place(workload: Workload) -> bytes:
+    return place_of([extent for tensor in workload.inputs for extent in tensor.shape])
+
+
 def _position(key: Key, workload: Workload) -> dict[str, Any]:
-    return {
-        "family_digest": digest([workload.family(), *key[1:]]),
-        "place": place_of([extent for tensor in workload.inputs for extent in tensor.shape]),
-    }
+    return {"family_digest": digest([workload.family(), *key[1:]]), "place": _place(workload)}

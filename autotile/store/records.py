@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
 from autotile.kernels import COMPILER_VERSION
@@ -11,6 +11,16 @@ from autotile.simulator.timer import COST_MODEL_VERSION
 from autotile.workloads import Workload
 
 Verified = Literal["full", "sampled", "off", "failed"]
+
+Renewal = Literal["timed_again", "stored_time", "displaced"]
+"""What became of a stale winner. It keeps its stored time where its backend cannot time it here.
+Once displaced, it has the dims and the time of the heuristic, which is faster."""
+
+RENEWALS: Mapping[Renewal, str] = {
+    "timed_again": "timed again",
+    "stored_time": "not timed again",
+    "displaced": "displaced by the faster heuristic",
+}
 
 AKG_RELEASE = "1.10.0"
 _GRAPH_LABELS = ("op", "id", "composite_graph")
@@ -71,6 +81,21 @@ class Winner:
     verified: Verified
     target: str
     """Its name."""
+    renewal: Renewal | None = None
+    """None as it comes from the store. The key stays that of the study which chose it."""
+
+    def is_current_for(self, workload: Workload) -> bool:
+        return self.key == Key.of(workload, self.key.backend, self.key.timing)
+
+    @property
+    def unmeasured(self) -> Self:
+        """As a source of dims for a kernel that no device has timed."""
+        return replace(self, key=self.key._replace(timing="modelled"))
+
+    @property
+    def timing(self) -> str:
+        """How its time was found, for people to read."""
+        return self.key.timing + (f", stale: {RENEWALS[self.renewal]}" if self.renewal else "")
 
 
 def canonical_json(content: object) -> str:

@@ -9,6 +9,7 @@ from autotile import limits
 from autotile.documents import read_documents
 from autotile.dtypes import BLOCK
 from autotile.errors import InputError, suggest
+from autotile.targets.history import in_todays_names, with_defaults
 from autotile.targets.schema import TargetDocument, parse_document
 from autotile.targets.target import Constant, Target
 
@@ -74,10 +75,13 @@ def _from_file(path: Path, reading: tuple[Path, ...]) -> Target:
 
 def _from_document(document: TargetDocument, folder: Path, reading: tuple[Path, ...]) -> Target:
     spec = document.model_dump(mode="json", exclude_defaults=True, exclude={"base"})
+    document = _in_todays_names(document)
     if document.base is None:
         if not document.constants:
             raise InputError(f"base: missing; expected one of: {', '.join(SHIPPED_TARGETS)}")
-        target = _merge(document, None, document.name or "custom", spec)
+        own = _merge(document, None, document.name or "custom", spec)
+        lacks = [name for name, dtypes in document.instructions.items() if dtypes is None]
+        target = with_defaults(own, _most_alike(document), lacks)
     else:
         base = _resolve(document.base, folder, reading)
         if not spec:
@@ -88,6 +92,28 @@ def _from_document(document: TargetDocument, folder: Path, reading: tuple[Path, 
     _check_constants(target.constants)
     _check_instructions(document)
     return target
+
+
+def _in_todays_names(document: TargetDocument) -> TargetDocument:
+    chips = [_shipped(name) for name in SHIPPED_TARGETS]
+    constants = {name for chip in chips for name in chip.constants}
+    instructions = {name for chip in chips for name in chip.instructions}
+    groups = [
+        group.model_copy(update={"values": in_todays_names(group.flat, constants)})
+        for group in document.constants
+    ]
+    tables = {
+        part: in_todays_names(_one_name_each(getattr(document, part)), instructions)
+        for part in ("instructions", "extra_operands")
+    }
+    return document.model_copy(update={"constants": groups, **tables})
+
+
+def _most_alike(document: TargetDocument) -> Target:
+    """The first shipped chip of the same generation."""
+    stated = dict(document.named_constants()).get("cube_is_separate")
+    is_separate = bool(stated and stated.value)
+    return next(c for c in map(_shipped, SHIPPED_TARGETS) if c.cube_is_separate == is_separate)
 
 
 def _merge(

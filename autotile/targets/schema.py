@@ -36,6 +36,10 @@ class ConstantGroup(_Strict):
     source: str
     values: dict[str, Any]
 
+    @property
+    def flat(self) -> dict[str, Any]:
+        return dict(_flatten(self.values))
+
 
 class TargetDocument(_Strict):
     name: str | None = None
@@ -55,7 +59,7 @@ class TargetDocument(_Strict):
 
     def named_constants(self) -> Iterator[tuple[str, Constant]]:
         for group in self.constants:
-            for name, value in _flatten(group.values):
+            for name, value in group.flat.items():
                 yield name, Constant(value, group.basis, group.source)
         for name, value in self.overrides.items():
             yield name, Constant(value, "guessed", "an override")

@@ -38,6 +38,10 @@ class BestFirst(LegalSampler):
     def is_finished(self) -> bool:
         if np.isnan(self._times[self._start]).any():
             return False
+        if (self._times < self._bounds).any():  # a wrong bound may have ruled the best dims out
+            untried = np.argsort(self._bounds, kind="stable")
+            self._open = untried[np.isnan(self._times[untried])]
+            return not len(self._open)
         gap = GAP if np.count_nonzero(~np.isnan(self._times)) >= FREE_TRIALS else min(GAP, 0)
         can_win = self._bounds[self._open] * (1 + gap) < self._time_to_beat()
         self._open = self._open[can_win & np.isnan(self._times[self._open])]

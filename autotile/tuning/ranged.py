@@ -14,7 +14,15 @@ from autotile.store import Store, Trial, open_for_writing
 from autotile.tuning.dispatch import Finalist, choose_pieces
 from autotile.tuning.seeds import open_seeded
 from autotile.tuning.settings import Settings
-from autotile.tuning.studies import Progress, TuneResult, explore, fastest_right, search_name
+from autotile.tuning.studies import (
+    Progress,
+    TuneResult,
+    check_bounds,
+    explore,
+    fastest_right,
+    is_narrowed,
+    search_name,
+)
 from autotile.workloads import Workload
 
 MOST_PROBES, LEAST_TRIALS_IN_A_PROBE = 7, 5
@@ -30,10 +38,11 @@ def tune_range(backend: Native, store: Store, settings: Settings, progress: Prog
     workload, key, size = backend.workload, backend.key, backend.workload.range
     assert size
     study, ran = open_seeded(store, key, workload), 0
-    start = dims_of([Piece(size, backend.space.heuristic)]) if _is_narrowed(workload) else None
+    start = dims_of([Piece(size, backend.space.heuristic)]) if is_narrowed(workload) else None
     search = search_name(backend.space, workload, settings)
+    fault = None
     if not (chosen := store.searches(study).get(search)):
-        finalists, ran = _probe(backend, size, settings, progress)
+        finalists, ran, fault = _probe(backend, size, settings, progress)
         chosen = dims_of(choose_pieces(workload, finalists)) if finalists else start
 
     stored, trials = store.trials(key), list[Trial]()
@@ -45,7 +54,7 @@ def tune_range(backend: Native, store: Store, settings: Settings, progress: Prog
     store.add_searches(study, {search: trials[1].dims})
     progress(workload, settings.trials, settings.trials)
 
-    earlier = [] if _is_narrowed(workload) else stored
+    earlier = [] if is_narrowed(workload) else stored
     winner = fastest_right(backend, store, study, [*trials, *earlier], settings.verify)
     store.offer_winner(study, winner, trials[0].time_us)
     assert winner.time_us is not None
@@ -59,15 +68,18 @@ def tune_range(backend: Native, store: Store, settings: Settings, progress: Prog
         verified=winner.verified,
         memory=kernel.memory,
         space_size=len(backend.space),
+        fault=fault,
     )
 
 
 def _probe(
     backend: Native, size: Range, settings: Settings, progress: Progress
-) -> tuple[list[Finalist], int]:
-    """The best dims of a few sizes, and the trials spent. What one search leaves, the next gets."""
+) -> tuple[list[Finalist], int, str | None]:
+    """The best dims of a few sizes, the trials spent, and any fault of the bounds. What one search
+    leaves of the budget, the next gets."""
     workload, budget = backend.workload, max(settings.trials - DISPATCHES, 0)
     probes, finalists, ran = _probes(size, budget), list[Finalist](), 0
+    fault = None
 
     def report(_: Workload, planned: int, done: int) -> None:
         progress(workload, settings.trials, ran + done)
@@ -78,11 +90,12 @@ def _probe(
             study = scratch.open_study(fixed.key, fixed.workload)
             share = replace(settings, trials=(budget - ran) // (len(probes) - number))
             tried, new = explore(fixed, scratch, study, share, report)
+            fault = fault or check_bounds(fixed, tried)
             timed = (trial for trial in tried.values() if trial.time_us)
             for trial in sorted(timed, key=lambda trial: trial.time_us or 0)[:FINALISTS]:
                 finalists += [Finalist(dims, probe) for dims in _ranged(backend, trial.dims)]
             ran += new
-    return finalists, ran
+    return finalists, ran, fault
 
 
 def _probes(size: Range, budget: int) -> list[int]:
@@ -106,10 +119,4 @@ def _ranged(backend: Native, found: Mapping[str, int]) -> list[dict[str, Any]]:
     design = design_for(backend.workload)
     known = {knob: value for knob, value in found.items() if knob in design.knobs.names}
     variants = [known, known | {"blocks": max(known["blocks"], design.knobs.cores)}]
-    return (
-        list(map(backend.space.nearest, variants)) if _is_narrowed(backend.workload) else variants
-    )
-
-
-def _is_narrowed(workload: Workload) -> bool:
-    return bool(workload.space or workload.consumer)
+    return list(map(backend.space.nearest, variants)) if is_narrowed(backend.workload) else variants

@@ -1,10 +1,8 @@
 """What a new study inherits: the workload's winners under other keys, and its neighbours'."""
 
-from contextlib import suppress
-
-from autotile.errors import DimsError
-from autotile.kernels import build
-from autotile.store import Key, Store, Trial, Winner
+from autotile.backends.serving import Renewer
+from autotile.store import Key, Store, Trial
+from autotile.store.stale import families_of, stale_winners
 from autotile.workloads import Workload
 
 MOST_FORMER, MOST_NEIGHBOURS = 3, 2
@@ -14,22 +12,24 @@ def open_seeded(store: Store, key: Key, workload: Workload) -> int:
     """The study's id. Only a new study inherits, so that a finished one stays finished."""
     if store.has_study(key):
         return store.open_study(key, workload)
-    former = store.former_winners(key)
-    stale = [winner for winner in former if winner.target == workload.target.name]
-    others = [winner for winner in former if winner not in stale]
-    seeds = [*stale, *others][:MOST_FORMER]
+    modelled = Key.of(workload, key.backend)
+    stale = stale_winners(store, workload, modelled)
+    stale.sort(key=lambda winner: winner.key.timing != key.timing)
+    others = [winner for winner in store.former_winners(key) if winner not in stale]
+    edited = [winner for winner in others if winner.target == workload.target.name]
+    others = [winner for winner in others if winner not in edited]
+    own = [*stale, *edited][:MOST_FORMER]
+
+    # Timed as they are: a seed is moved into the search space, and a winner may lie outside it.
+    with Renewer() as renewer:
+        renewed = [renewer.renewed(one.unmeasured, workload) for one in own if key == modelled]
+    timed = [one for one in renewed if one and one.renewal == "timed_again"]
+    seeds = [*(timed or own), *others][:MOST_FORMER]
     if key == Key.of(workload):
-        seeds += store.nearest_winners(workload, MOST_NEIGHBOURS)
-    study = store.open_study(key, workload, [winner.dims for winner in seeds])
-    if key == Key.of(workload):
-        _score_again(store, study, workload, stale[:MOST_FORMER])
+        families = families_of(store, workload, key)
+        seeds += store.nearest_winners(workload, MOST_NEIGHBOURS, key, families)
+    with store.transaction():
+        study = store.open_study(key, workload, [winner.dims for winner in seeds])
+        for winner in timed:
+            store.offer_winner(study, Trial(winner.dims, winner.time_us), winner.baseline_time_us)
     return study
-
-
-def _score_again(store: Store, study: int, workload: Workload, stale: list[Winner]) -> None:
-    """As they are: a seed is moved into the search space, and a winner may lie outside it."""
-    for winner in stale:
-        with suppress(DimsError):
-            kernel, baseline_time_us = build(workload, winner.dims), build(workload).time_us
-            if kernel.time_us < baseline_time_us:
-                store.offer_winner(study, Trial(kernel.dims, kernel.time_us), baseline_time_us)

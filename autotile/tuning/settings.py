@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+from autotile.backends.akg.backend import LIMIT_S as AKG_LIMIT_S
 from autotile.backends.akg.backend import ROUND
 from autotile.backends.command import parse_command
 from autotile.errors import InputError, suggest
 from autotile.tuning.samplers import SAMPLERS
 
 BACKENDS = ("native", "akg")
-AKG_LIMIT_S, DEVICE_LIMIT_S, LONGEST_LIMIT_S = 120.0, 600.0, 86400.0
+DEVICE_LIMIT_S, LONGEST_LIMIT_S = 600.0, 86400.0
 
 
 @dataclass(frozen=True)

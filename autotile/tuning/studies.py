@@ -2,10 +2,11 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,14 +50,28 @@ class TuneResult:
     backend: str = "native"
     timing: str = "modelled"
     """Or "measured", if a device gave the times."""
+    fault: str | None = field(default=None, kw_only=True)
+    """Set if a trial beat its own lower bound. The winner stands, but the bounds prove nothing."""
+
+
+class BoundWarning(RuntimeWarning):
+    """A lower bound is above the time of its own trial, which is a fault of autotile's."""
+
+
+class _Proof(NamedTuple):
+    floor_us: float | None = None
+    """A time that no untried dims can beat, if one is known."""
+    fault: str | None = None
 
 
 def run_study(backend: Backend, store: Store, settings: Settings, progress: Progress) -> TuneResult:
     workload, key, space = backend.workload, backend.key, backend.space
     study = open_seeded(store, key, workload)
-    tried, ran, floor_us = _searched(backend, store, study, settings, progress)
-    best = fastest_right(backend, store, study, [*tried.values()], settings.verify)
-    baseline, dims = tried[space.index(space.heuristic)], space[space.index(best.dims)]
+    tried, ran, proof = _searched(backend, store, study, settings, progress)
+    candidates = [*tried.values(), *_inherited(backend, store, study)]
+    best = fastest_right(backend, store, study, candidates, settings.verify)
+    baseline = tried[space.index(space.heuristic)]
+    dims = space[space.index(best.dims)] if best.dims in space else dict(best.dims)
     store.offer_winner(study, best, baseline.time_us)
     assert best.time_us is not None
     return TuneResult(
@@ -64,14 +79,27 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         time_us=best.time_us,
         baseline_time_us=baseline.time_us,
         trials=ran,
-        gap=_gap(best.time_us, floor_us, len(space) - len(tried)),
+        gap=_gap(best.time_us, proof.floor_us, len(space) - len(tried)),
         verified=best.verified,
         memory=backend.memory(dims),
         space_size=len(space),
         thinned=space.thinned if isinstance(space, Space) else {},
         backend=key.backend,
         timing=key.timing,
+        fault=proof.fault,
     )
+
+
+def is_narrowed(workload: Workload) -> bool:
+    return bool(workload.space or workload.consumer)
+
+
+def _inherited(backend: Backend, store: Store, study: int) -> list[Trial]:
+    """Stale winners that lie outside the space. They compete, unless the user has narrowed it."""
+    outside = [dims for dims in store.seeds(study) if dims not in backend.space]
+    if not outside or is_narrowed(backend.workload):
+        return []
+    return [trial for trial in store.trials(backend.key) if trial.dims in outside]
 
 
 def search_name(space: Space, workload: Workload, settings: Settings) -> str:
@@ -82,20 +110,36 @@ def search_name(space: Space, workload: Workload, settings: Settings) -> str:
 
 def _searched(
     backend: Backend, store: Store, study: int, settings: Settings, progress: Progress
-) -> tuple[Mapping[int, Trial], int, float | None]:
-    """`explore`, and a time that no untried dims can beat, if one is known. That time is stored,
-    so that a finished search need not work out its bounds again."""
+) -> tuple[Mapping[int, Trial], int, _Proof]:
+    """`explore`, and what the bounds then say. That is stored, so that a finished search need not
+    work them out again."""
     if not isinstance(backend, Native):
-        return *explore(backend, store, study, settings, progress), None
+        return *explore(backend, store, study, settings, progress), _Proof()
     name, space = search_name(backend.space, backend.workload, settings), backend.space
     if not settings.retry and (finished := store.searches(study).get(name)):
         tried = _by_row(store.trials(backend.key), space)
         if len(tried) == finished["tried"]:
-            return tried, 0, finished["floor_us"]
+            return tried, 0, _Proof(finished["floor_us"], finished.get("fault"))
     tried, ran = explore(backend, store, study, settings, progress)
-    floor_us = np.delete(backend.bounds, [*tried]).min() if len(tried) < len(space) else None
-    store.add_searches(study, {name: {"tried": len(tried), "floor_us": floor_us}})
-    return tried, ran, floor_us
+    proof = _Proof(fault=check_bounds(backend, tried))
+    if not proof.fault and len(tried) < len(space):
+        proof = _Proof(np.delete(backend.bounds, [*tried]).min())
+    store.add_searches(study, {name: {"tried": len(tried), **proof._asdict()}})
+    return tried, ran, proof
+
+
+def check_bounds(backend: Native, tried: Mapping[int, Trial]) -> str | None:
+    """Warn of the trial that beat its bound by most, if any did, and return the warning."""
+    ratios = {row: backend.bounds[row] / one.time_us for row, one in tried.items() if one.time_us}
+    if max(ratios.values(), default=0) <= 1:
+        return None
+    row = max(ratios, key=ratios.__getitem__)
+    fault = (
+        f"the lower bound of {backend.bounds[row]:.4f} us for dims {backend.space[row]} is above "
+        f"their modelled time of {tried[row].time_us:.4f} us; please report this fault of autotile"
+    )
+    warnings.warn(f"{backend.workload.name}: {fault}", BoundWarning, stacklevel=2)
+    return fault
 
 
 def explore(
@@ -137,6 +181,7 @@ def _sampler(
 def _gap(time_us: float, floor_us: float | None, untried: int) -> float | None:
     if not untried:
         return 0.0
+    # Below the floor, the winner beats whatever is untried.
     return max(float(time_us / floor_us) - 1, 0.0) if floor_us else None
 
 

@@ -14,11 +14,12 @@ from pathlib import Path
 import numpy as np
 
 import autotile
-from autotile.store import Key, Trial, open_for_reading, open_for_writing, schema
+from autotile.store import Key, Trial, open_for_reading, open_for_writing, records, schema
 from autotile.store.places import place_of
 from autotile.store.records import digest
+from autotile.store.stale import families_of, stale_winners
 
-QUERIES = 200
+QUERIES, STALE_QUERIES = 200, 20
 
 
 def document_of(m: int, k: int, n: int) -> dict[str, object]:
@@ -51,15 +52,23 @@ def fill(db: Path, real: list[autotile.Workload], copies: list[list[int]]) -> No
             store.connection.execute(table.insert(), [first | row for row in rows])
 
 
-def added_ms(workload: autotile.Workload, db: Path, dims_from: str) -> float:
+def added_ms(workload: autotile.Workload, db: Path, dims_from: str | None) -> float:
     """The time of `compile` with the database, less that with the same dims given."""
     kernel = autotile.compile(workload, db)
-    assert kernel.dims_from == dims_from
+    assert dims_from in (None, kernel.dims_from)
     start = time.process_time()
     autotile.compile(workload, db)
     middle = time.process_time()
     autotile.compile(workload, dims=kernel.dims)
     return (2 * middle - start - time.process_time()) * 1000
+
+
+def finding_ms(workload: autotile.Workload, db: Path) -> float:
+    start = time.process_time()
+    with open_for_reading(db) as store:
+        if not stale_winners(store, workload, key := Key.of(workload)):
+            next(store.nearest_winners(workload, 1, key, families_of(store, workload, key)))
+    return (time.process_time() - start) * 1000
 
 
 def detours(db: Path, stored: np.ndarray, asked: np.ndarray) -> np.ndarray:
@@ -93,6 +102,14 @@ def main() -> None:
             times = [added_ms(workload, db, dims_from) for workload in workloads]
             print(f"{dims_from}: {statistics.median(times):.2f} ms, the median of {len(times)}")
         ratios = detours(db, stored, asked)
+        records.COMPILER_VERSION += 1
+        for what, workloads in ("tuned", tuned), ("nearest", untuned):
+            finding = [finding_ms(workload, db) for workload in workloads[:STALE_QUERIES]]
+            whole = [added_ms(workload, db, None) for workload in workloads[:STALE_QUERIES]]
+            print(
+                f"{what}, stale: {statistics.median(finding):.2f} ms to find, "
+                f"{statistics.median(whole):.2f} ms with timing it and the heuristic"
+            )
     print(
         f"the shape found is the very nearest in {np.mean(ratios < 1.01):.0%} of look-ups, "
         f"and on average {ratios.mean():.2f} times as far"

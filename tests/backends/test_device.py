@@ -107,7 +107,12 @@ def test_a_measured_winner_rules_everywhere_and_says_so(
     monkeypatch.setattr(records, "COST_MODEL_VERSION", "next")
     assert autotile.compile(relu).measured_time_us == result.time_us
     monkeypatch.setattr(records, "COMPILER_VERSION", "next")
-    assert autotile.compile(relu).dims_from == "heuristic"
+    kernel = autotile.compile(relu)
+    assert (kernel.dims, kernel.measured_time_us, kernel.stale) == (
+        result.dims,
+        result.time_us,
+        True,
+    )
 
 
 def test_records_hold_every_measured_time(relu, requests):

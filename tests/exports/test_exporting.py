@@ -7,9 +7,8 @@ import pytest
 
 import autotile
 from autotile.errors import AutotileError, InputError
-from autotile.exports import export_dims, select_winners, write_atomically
+from autotile.exports import export_dims, write_atomically
 from autotile.kernels import tile_knobs
-from autotile.store import records
 
 
 def tuned(workload):
@@ -72,14 +71,6 @@ def test_csv_keeps_a_formula_as_text(make_workload):
     (row,) = csv.DictReader(io.StringIO(export("csv")))
     assert row["name"] == '\'=SUM(1,"2")'
     assert (json.loads(row["dims"]), float(row["time_us"])) == (result.dims, result.time_us)
-
-
-def test_stale_winners_are_counted_and_not_exported(workload, monkeypatch):
-    tuned(workload)
-    monkeypatch.setattr(records, "COMPILER_VERSION", "next")
-    everything = select_winners(None)
-    assert (everything.entries, everything.stale) == ([], 1)
-    assert select_winners(None, [workload]).untuned == [workload]
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):

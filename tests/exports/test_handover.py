@@ -133,8 +133,10 @@ def test_other_kinds_are_skipped_unless_there_is_nothing_else():
     assert export.notes == ["skipped relu: a vector operator has no CATLASS form"]
 
 
-def test_stale_winners_do_not_give_an_empty_source(monkeypatch):
-    store(RELU, {"i": 2048})
+def test_illegal_stale_winners_do_not_give_an_empty_source(monkeypatch):
+    with open_for_writing(None) as opened:
+        study = opened.open_study(Key.of(RELU), RELU)
+        opened.offer_winner(study, Trial({"retired_knob": 2}, 1.0), 1.0)
     monkeypatch.setattr("autotile.store.records.COMPILER_VERSION", "next")
     export = export_dims("ascendc")
     assert (export.text, export.is_complete) == (None, False)

@@ -6,7 +6,7 @@ import pytest
 import autotile
 from autotile.errors import VerificationError
 from autotile.kernels import PASSES
-from autotile.store import Key, Trial, open_for_writing, records
+from autotile.store import Key, Trial, open_for_writing
 
 
 def store_winner(workload, dims):
@@ -48,12 +48,6 @@ def test_illegal_stored_dims_are_passed_over(make_workload, workload):
     kernel = autotile.compile(workload, dump=lambda name, text: passes.append(name))
     assert (kernel.dims_from, kernel.dims["blocks"]) == ("nearest", 5)
     assert passes == list(PASSES)
-
-
-def test_another_models_winner_is_not_served(workload, monkeypatch):
-    store_winner(workload, on_blocks(workload, 6))
-    monkeypatch.setattr(records, "COST_MODEL_VERSION", "next")
-    assert autotile.compile(workload).dims_from == "heuristic"
 
 
 def test_refuted_dims_are_not_served_under_another_name(make_workload, workload):

@@ -24,10 +24,9 @@ def far_from_the_heuristic(workload):
 
 
 @pytest.mark.parametrize("version", ["COMPILER_VERSION", "COST_MODEL_VERSION"])
-def test_a_stale_winner_is_not_served_but_is_tried_at_once(workload, monkeypatch, version):
+def test_a_stale_winner_is_tried_at_once(workload, monkeypatch, version):
     crown(workload, old := far_from_the_heuristic(workload))
     monkeypatch.setattr(records, version, "next")
-    assert autotile.compile(workload).dims_from == "heuristic"
     result = quick(workload, 2, sampler="grid")
     assert old in tried(workload)
     assert 1e-3 < result.time_us <= autotile.compile(workload, dims=old).time_us
@@ -57,6 +56,17 @@ def test_a_stale_winner_outside_the_space_keeps_its_place(make_workload, monkeyp
     assert quick(of_shape(space={"blocks": 1}), 2).dims["blocks"] == 1
     kernel = autotile.compile(of_shape())
     assert (kernel.dims_from, kernel.dims) == ("tuned", old.dims)
+
+
+def test_a_search_never_ends_slower_than_a_stale_winner(make_workload, monkeypatch):
+    old = quick(make_workload((4096, 100), space={"i": [41, 45]}), 40)
+    workload = make_workload((4096, 100))
+    assert old.dims not in autotile.space(workload)
+    assert old.time_us < autotile.compile(workload, ":memory:").time_us
+    monkeypatch.setattr(records, "COMPILER_VERSION", "next")
+    new = quick(workload, 1)
+    assert (new.dims, new.time_us) == (old.dims, old.time_us)
+    assert not autotile.compile(workload).stale
 
 
 def test_a_stale_winner_that_no_longer_compiles_is_passed_over(workload, monkeypatch):

@@ -4,17 +4,20 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import closing, contextmanager
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autotile.akg.compiler import Compiled, Compiler
 from autotile.akg.graphs import fused_graph
+from autotile.akg.installation import Installation
 from autotile.akg.loops import read_loops, read_peelings
 from autotile.akg.repository import Graph, look_up
 from autotile.backends.akg.space import AkgSpace, Candidate
 from autotile.backends.akg.tilings import Tiling, loop_tilings, own_tiling, peeled_tilings
-from autotile.backends.backend import Dims, GuidedBackend
+from autotile.backends.backend import Dims, GuidedBackend, Timer
 from autotile.backends.surrogate import Floats, most_promising
 from autotile.errors import InputError, VerificationError
 from autotile.foreign import ForeignKernel, read_cce
@@ -32,6 +35,9 @@ CODE_SWITCHES: tuple[Dims, ...] = ({}, {"enable_quadruple_buffer": 1})
 ROUND = 3
 """Trials chosen together, to run side by side. It is fixed, so that no winner depends on --jobs."""
 
+LIMIT_S = 120.0
+"""For one run of AKG, unless the user sets another."""
+
 PATIENCE, GAIN = 24, 1.01
 """The search ends once that many trials in a row have not gained that much."""
 
@@ -47,7 +53,7 @@ class Akg(GuidedBackend):
         self._graph, self._compiler = fused_graph(workload), compiler
         self._answers: dict[str, Future[Compiled]] = {}
         self._trials: dict[str, Trial] = {}
-        shipped = look_up(self._graph, json.loads(compiler.installation.repository.read_bytes()))
+        shipped = _shipped(self._graph, compiler)
         self._shipped = shipped
         self._reschedules: list[Dims] = []
         if "buffer_stitch" in self._graph:
@@ -59,6 +65,15 @@ class Akg(GuidedBackend):
             schedules = enumerate([{}, *self._reschedules])
             tilings = (candidate for pair in schedules for candidate in self._schedule(*pair))
             self.space = AkgSpace([*tilings, Candidate(shipped, shipped)])
+
+    @classmethod
+    @contextmanager
+    def timer(cls) -> Iterator[Timer | None]:
+        if not (installation := Installation.of_user()).exists:
+            yield None
+            return
+        with closing(Compiler(installation, 1, LIMIT_S)) as compiler:
+            yield partial(_timed, compiler)
 
     def rounds(self, times: Floats) -> Iterator[list[int]]:
         space = self.space
@@ -94,13 +109,7 @@ class Akg(GuidedBackend):
         return {}  # AKG's source says where each buffer starts, but not how long it is
 
     def kernel(self, dims: Dims) -> ForeignKernel:
-        compiled, workload = self._compiled(dims), self.workload
-        if compiled.failure:
-            raise InputError(compiled.failure)
-        try:
-            return read_cce(compiled.source, workload.target, compiled.blocks, cache=workload.cache)
-        except InputError as error:
-            raise InputError(f"AKG's kernel cannot be timed: {error}") from error
+        return _kernel(self.workload, self._compiled(dims))
 
     def _compiled(self, dims: Dims) -> Compiled:
         self.prepare([dims])
@@ -158,6 +167,29 @@ class Akg(GuidedBackend):
             if len(failed):
                 ruled_out |= own & (space.volumes >= failed.min())
         return ruled_out & np.isnan(times)
+
+
+def _shipped(graph: Graph, compiler: Compiler) -> Dims:
+    return look_up(graph, json.loads(compiler.installation.repository.read_bytes()))
+
+
+def _kernel(workload: Workload, compiled: Compiled) -> ForeignKernel:
+    if compiled.failure:
+        raise InputError(compiled.failure)
+    try:
+        return read_cce(compiled.source, workload.target, compiled.blocks, cache=workload.cache)
+    except InputError as error:
+        raise InputError(f"AKG's kernel cannot be timed: {error}") from error
+
+
+def _timed(compiler: Compiler, workload: Workload, dims: Dims | None) -> Trial:
+    try:
+        graph = fused_graph(workload)
+        if dims is None:
+            dims = _shipped(graph, compiler) if "buffer_stitch" in graph else {}
+        return Trial(dims, _kernel(workload, compiler.start(graph, dims).result()).time_us)
+    except InputError as error:
+        return Trial(dims or {}, rejection=str(error))
 
 
 def _tensor_sizes(graph: Graph) -> set[int]:

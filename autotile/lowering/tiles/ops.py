@@ -415,28 +415,3 @@ def views(op: Op) -> Iterator[View]:
         return
     for value in vars(op).values():
         yield from (v for v in (value if isinstance(value, tuple) else [value]) if type(v) is View)
-
-
-def print_ops(ops: Ops, indent: str = "") -> str:
-    lines = []
-    for op in ops:
-        fields = (value for name, value in vars(op).items() if name != "body" and value is not None)
-        lines.append(f"{indent}{type(op).__name__.lower()} {' '.join(map(_text, fields))}".rstrip())
-        if isinstance(op, Nested):
-            lines.append(print_ops(op.body, indent + "  "))
-    return "\n".join(lines)
-
-
-def _text(value: object) -> str:
-    match value:
-        case View(base, _, offset, strides):
-            return f"{base.name}[{offset}; {', '.join(map(str, strides))}]"
-        case Scalar(number):
-            return str(number)
-        case Dim(name):
-            return name
-        case Stream(level, copies):
-            return f"{level} of {copies} copies"
-        case tuple():
-            return f"({', '.join(map(_text, value))})"
-    return str(value)

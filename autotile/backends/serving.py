@@ -1,0 +1,78 @@
+"""Which of a workload's winners is served, when some of them are stale."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from autotile.backends.akg import Akg
+from autotile.backends.backend import Backend, Timer
+from autotile.backends.device import Device
+from autotile.backends.native import Native
+from autotile.errors import DimsError
+from autotile.store import Key, Store, Winner
+from autotile.workloads import Workload
+
+_BACKENDS: dict[tuple[str, str], type[Backend]] = {
+    ("native", "modelled"): Native,
+    ("native", "measured"): Device,
+    ("akg", "modelled"): Akg,
+}
+
+
+def backend_of(key: Key) -> type[Backend]:
+    """One that this release does not know can neither check nor time its dims."""
+    return _BACKENDS.get((key.backend, key.timing), Backend)
+
+
+class Renewer(ExitStack):
+    """Brings stale winners up to date, in memory. Each backend's timer is started once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._timers: dict[type[Backend], Timer | None] = {}
+
+    def ranked(
+        self, store: Store, workload: Workload, key: Key, stale: Sequence[Winner]
+    ) -> Iterator[Winner]:
+        """The measured before the modelled, and among each the faster first. Once today's study
+        has tried a stale winner's dims, its own winner stands for both."""
+        for today in (key.measured, key):
+            current = store.winner(today)
+            open_ = (
+                winner
+                for winner in stale
+                if winner.key.timing == today.timing
+                and not (current and store.has_tried(today, winner.dims))
+            )
+            rivals = [current] if current else []
+            for renewed in filter(None, (self.renewed(winner, workload) for winner in open_)):
+                if not (current and renewed.renewal == "displaced"):
+                    rivals.append(renewed)
+                if renewed.renewal == "stored_time":  # older times are of yet other kernels
+                    break
+            yield from sorted(rivals, key=lambda winner: winner.time_us)
+
+    def renewed(self, winner: Winner, workload: Workload) -> Winner | None:
+        """What a stale winner is worth for `workload` today. None if its dims are illegal."""
+        backend, today = backend_of(winner.key), Key.of(workload, winner.key.backend)
+        is_same_code = winner.key.compiler_version == today.compiler_version
+        verified = winner.verified if is_same_code else "off"
+        with suppress(DimsError):
+            dims = backend.completed(workload, winner.dims)
+            kept = replace(winner, dims=dims, verified=verified, renewal="stored_time")
+            if not (timer := self._timer(backend)):
+                return kept
+            trial, baseline = timer(workload, dims), timer(workload, None)
+            if trial.time_us is None:  # the compiler that once took these dims may have timed out
+                return kept if is_same_code and not backend.is_ours else None
+            timed = replace(kept, baseline_time_us=baseline.time_us)
+            if baseline.time_us is None or trial.time_us <= baseline.time_us:
+                return replace(timed, time_us=trial.time_us, renewal="timed_again")
+            heuristic = replace(timed, dims=baseline.dims, time_us=baseline.time_us)
+            return replace(heuristic, verified="off", renewal="displaced")
+        return None
+
+    def _timer(self, backend: type[Backend]) -> Timer | None:
+        if backend not in self._timers:
+            self._timers[backend] = self.enter_context(backend.timer())
+        return self._timers[backend]

@@ -1,0 +1,112 @@
+"""Finding the winners that another compiler, cost model or loader left under other keys.
+
+A digest is of what one release made of a workload, so it cannot be trusted to recur. The stored
+document and the place of its shape can: the index narrows the winners down to a few by place, and
+their documents are read again.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from autotile.errors import InputError
+from autotile.store.queries import Store
+from autotile.store.records import Key, Winner, digest
+from autotile.targets import resolve_target
+from autotile.workloads import Workload
+
+_READ_FROM_A_GRAPH = ("op", "inputs", "attrs", "compute", "outputs")
+_ONNX_NODE = re.compile(r"\.onnx, node ", re.IGNORECASE)
+
+
+def read_again(winner: Winner) -> Workload:
+    """The winner's workload, as this release loads it. InputError if it no longer does."""
+    if "akg_graph" not in winner.document:
+        return Workload.from_dict(winner.document)
+    with suppress(InputError):
+        if winner.is_current_for(as_stored := Workload.from_dict(winner.document)):
+            return as_stored
+    return _loaded(winner.document)
+
+
+def stale_winners(store: Store, workload: Workload, key: Key) -> list[Winner]:
+    """Those of this workload, target and backend, modelled or measured. The newest comes first."""
+    others = [w for w in store.winners_at(workload, key) if w.key not in (key, key.measured)]
+    own = [winner for winner in others if _is_of(winner, workload, key)]
+    return own or [winner.unmeasured for winner in others if _is_namesake(winner, workload, key)]
+
+
+def outward_form(document: Mapping[str, Any]) -> str:
+    """All of a document that stays when its `compute` is spelt otherwise."""
+    tensors = [[*document.get(side, {}).values()] for side in ("inputs", "outputs")]
+    parts = ("name", "op", "target", "attrs", "ranges", "cache", "emitter")
+    return digest([tensors, *map(document.get, parts)])
+
+
+def families_of(store: Store, workload: Workload, key: Key) -> list[str]:
+    """The digests under which any release has stored this computation's shapes, on this target."""
+    family = workload.family()
+    return [
+        stored
+        for stored, theirs, document in store.families(workload, key)
+        if stored == digest([family, key.target_digest, *theirs[2:]])
+        or (_may_be_in(family, document) and _family_today(document) == (family, key.target_digest))
+    ]
+
+
+def _is_of(winner: Winner, workload: Workload, key: Key) -> bool:
+    if winner.document["op"] != workload.op and "akg_graph" not in winner.document:
+        return False
+    with suppress(InputError):
+        if winner.key.target_digest != key.target_digest:
+            chip = resolve_target(winner.document.get("target", winner.target))
+            if chip.fingerprint != key.target_digest:
+                return False
+        return key.workload_digest in _digests(winner)
+    return False
+
+
+def _is_namesake(winner: Winner, workload: Workload, key: Key) -> bool:
+    """Whether an earlier release tuned this node of a model, and its loader spelt it otherwise.
+    The store does not hold the model, so the node is known by its name and its tensors."""
+    return (
+        bool(_ONNX_NODE.search(workload.origin))
+        and winner.key.compiler_version != key.compiler_version
+        and outward_form(winner.document) == outward_form(workload.to_dict())
+    )
+
+
+def _digests(winner: Winner) -> Iterator[str]:
+    yield winner.key.workload_digest
+    yield Key.of(read_again(winner), winner.key.backend).workload_digest
+
+
+def _may_be_in(family: Mapping[str, Any], text: str) -> bool:
+    """A test that costs far less than loading: the inputs' types, and the attributes it states."""
+    document = json.loads(text)
+    inputs = [[len(spec["shape"]), spec["dtype"]] for spec in document["inputs"].values()]
+    stated, wanted = document.get("attrs", {}), family.get("attrs", {})
+    agrees = all(stated.get(name, value) == value for name, value in wanted.items())
+    return agrees and inputs == family["tensors"][: len(inputs)]
+
+
+@lru_cache(maxsize=4096)
+def _family_today(document: str) -> tuple[dict[str, Any], str] | None:
+    try:
+        workload = _loaded(json.loads(document))
+    except InputError:
+        return None
+    return workload.family(), workload.target.fingerprint
+
+
+def _loaded(document: Mapping[str, Any]) -> Workload:
+    """A fused graph is stored whole, so it goes through today's loader."""
+    if graph := document.get("akg_graph"):
+        from autotile.loading.akg.graph import graph_document
+
+        settings = {key: value for key, value in document.items() if key not in _READ_FROM_A_GRAPH}
+        document = graph_document(graph) | settings
+    return Workload.from_dict(document)

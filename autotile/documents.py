@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -29,6 +30,22 @@ _TUPLE = re.compile(r"\(([-\w\s,]|[(\[][-\w\s,]*[)\]])*\)(?=\s*[,\]}#])")
 _DOCUMENT_START = re.compile(rb"\n---")
 _LOOKALIKES = re.compile("[\t\xa0\u3000\uff0c\uff1a]")
 _SPACE = re.compile(r"\s*")
+_READS: ContextVar[set[Path]] = ContextVar("reads")
+
+
+def record_reads() -> set[Path]:
+    """A set that gains every file that is read from here on, until the next call."""
+    _READS.set(reads := set[Path]())
+    return reads
+
+
+def note_read(path: str | Path) -> None:
+    _READS.get(set()).add(Path(path))
+
+
+def as_json(document: str) -> str:
+    """From YAML."""
+    return json.dumps(yaml.load(document.encode(), _Loader), indent=2) + "\n"
 
 
 def read_documents(path: str | Path) -> list[object]:
@@ -69,6 +86,7 @@ def open_text(path: str | Path, limit: int) -> Iterator[TextIO]:
 
 def read_bytes(path: str | Path, limit: int) -> bytes:
     """A pipe tells no size beforehand, so it is read until it passes the limit."""
+    note_read(path)
     data = io.BytesIO()
     try:
         with open(path, "rb") as file:
@@ -97,7 +115,8 @@ def _reading(path: str | Path, line: int | None = None) -> Iterator[None]:
         cause = ", ".join(filter(None, (error.context, error.problem, _lookalike(error))))
         raise InputError(f"{place}: not valid YAML: {cause}") from None
     except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
-        raise InputError(f"{place}: not UTF-8 or UTF-16 text: {error.reason}") from None
+        how = 'as "CSV UTF-8"' if Path(path).suffix.lower() == ".csv" else "as plain text in UTF-8"
+        raise InputError(f"{place}: not UTF-8 text ({error.reason}); save it {how}") from None
     except RecursionError:
         raise InputError(f"{place}: nested too deeply") from None
     except ValueError as error:

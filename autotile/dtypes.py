@@ -6,7 +6,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from autotile.errors import InputError, suggest
+from autotile.errors import InputError, unsupported
 
 BLOCK = 32
 """Bytes in a block, the unit in which on-chip memory is addressed."""
@@ -72,4 +72,4 @@ DTYPE_NAMES = {str(dtype): dtype for dtype in (F16, F32, BF16, I32, I8, U8, BOOL
 def parse_dtype(name: object) -> DType:
     if dtype := DTYPE_NAMES.get(str(name).lower()):
         return dtype
-    raise InputError(f"unknown dtype {name!r}; {suggest(name, DTYPE_NAMES)}")
+    raise InputError(f"unknown dtype {name!r}; {unsupported(name, DTYPE_NAMES)}")

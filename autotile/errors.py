@@ -1,7 +1,16 @@
 """Every way in which autotile refuses something."""
 
 import difflib
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
+from itertools import takewhile
+
+_MEANT_AS_TYPED = re.compile(
+    r"a?(sin|cos|tan)[ch]?|sign|erfc|expm|cat|(ge|re)?glu|v?sort|addn"  # functions
+    r"|v?(c[gp]?)?(add|sub|mul|div|max|min)s?|vlrelu|vsh[lr]"  # instructions
+    r"|[ncdhwlz\d]{2,}"  # layouts
+)
+"""Names in their own right that lie within one slip of another's."""
 
 
 class AutotileError(Exception):
@@ -55,11 +64,48 @@ class AutotileWarning(UserWarning):
 
 
 def suggest(name: object, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the near name, or else all of them."""
-    by_lower_case = {choice.lower(): choice for choice in known}
-    near = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
-    if near:
-        return f"did you mean {by_lower_case[near[0]]!r}?"
-    return (
-        f"expected one of: {', '.join(by_lower_case.values())}" if by_lower_case else "none exist"
-    )
+    """The end of a message about an unknown name: the one that it misspells, or else all."""
+    choices = dict.fromkeys(known)
+    if meant := misspelt(name, choices):
+        return f"did you mean {meant!r}?"
+    return f"expected one of: {', '.join(choices)}" if choices else "none exist"
+
+
+def unsupported(name: object, known: Collection[str]) -> str:
+    """As `suggest`, where the name may be that of something real, such as a dtype or a function."""
+    return ("" if misspelt(name, known) else "it is not supported; ") + suggest(name, known)
+
+
+def misspelt(name: object, known: Iterable[str]) -> str | None:
+    """The known name that was meant, if only one can have been."""
+    typed = _letters(name)
+    likeness = {
+        choice: difflib.SequenceMatcher(None, typed, _letters(choice)).ratio()
+        for choice in known
+        if typed == _letters(choice)
+        or _is_slip(typed, _letters(choice))
+        or _is_short(typed, choice)
+    }
+    best = [choice for choice in likeness if likeness[choice] == max(likeness.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def _letters(name: object) -> str:
+    return re.sub(r"[-_\s]", "", str(name).lower())
+
+
+def _spellings(name: str) -> tuple[str, str]:
+    """With and without an ending such as `_nd` or `2d`."""
+    return _letters(name), _letters(re.sub(r"(_[a-z]{2}|\dd)$", "", name))
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """Whether one letter is added, dropped, changed or swapped with the next. Another first letter
+    (`uint32`), another number (`conv3d`) or a change in three letters (`sum`) is another name."""
+    same = sum(takewhile(bool, map(str.__eq__, typed, meant)))
+    numbers, meant_numbers = (re.findall(r"\d+[a-z]?", word) for word in (typed, meant))
+    if not same or numbers != meant_numbers or _MEANT_AS_TYPED.fullmatch(typed):
+        return False
+    rest, wanted = typed[same:], meant[same:]
+    is_changed = rest[1:] == wanted[1:] and len(typed) > 3
+    return is_changed or wanted in (rest[1:], rest[1::-1] + rest[2:]) or rest == wanted[1:]

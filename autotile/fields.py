@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from autotile import limits
-from autotile.errors import InputError, suggest
+from autotile.errors import InputError, suggest, unsupported
 
 T = TypeVar("T")
 Default = TypeVar("Default")
@@ -136,5 +136,5 @@ def choice(value: object, known: Collection[str], what: str) -> str:
     """One of the words in `known`, typed in any letter case."""
     word, spellings = text(value).strip().lower(), {name.lower(): name for name in known}
     if word not in spellings:
-        raise InputError(f"unknown {what} {value!r}; {suggest(word, known)}")
+        raise InputError(f"unknown {what} {value!r}; {unsupported(word, known)}")
     return spellings[word]

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from autotile.errors import InputError, suggest
+from autotile.errors import InputError, misspelt, suggest
 from autotile.loading import load
 from autotile.store import Database, Key, Trial, open_for_reading, open_for_writing
 from autotile.store.inventory import Study, all_studies, remove_studies
@@ -103,6 +103,5 @@ def _meant(word: str, results: Sequence[Result], target: str | None) -> list[Res
     if found := [result for result in results if fnmatch.filter(result.study.counts, word)]:
         return found
     names = sorted({name for result in results for name in result.study.counts})
-    hint = suggest(word, names)
-    hint = hint if hint.startswith("did") else "`autotile list` shows what is stored"
+    hint = suggest(word, names) if misspelt(word, names) else "`autotile list` shows what is stored"
     raise InputError(f"{word!r} is no stored result's id or name, and no file; {hint}")

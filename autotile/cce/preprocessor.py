@@ -28,7 +28,7 @@ class _Macro(NamedTuple):
 
 def preprocess(source: str, warnings: Warnings) -> Preprocessed:
     if "\0" in source:
-        raise SourceError(1, "this is not UTF-8 text: it has zero bytes, as UTF-16 and binaries do")
+        raise SourceError(1, "this is not UTF-8 text, as it has zero bytes; save it in UTF-8")
     code, comments = _without_comments("\n".join(re.split(r"\r\n?|\n", source)))
     macros: dict[str, _Macro] = {}
     # For each open #if: whether this branch is taken, and whether any has been.

@@ -1,16 +1,47 @@
 """The commands. Each imports the library only when it runs, so that `--help` is quick."""
 
-import importlib
-import pkgutil
+from __future__ import annotations
 
-from autotile.cli import commands
-from autotile.cli.app import app
+import importlib
+import os
+import signal
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typer import Typer
 
 __all__ = ["app", "main"]
 
-for _module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-    importlib.import_module(_module.name)
+app: Typer
+"""Put together on first use, so that `main` is ready for Ctrl-C before any slow import."""
 
 
 def main() -> None:
-    app(prog_name="autotile")
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _stop_starting)
+    application = _with_commands()
+    signal.signal(signal.SIGINT, handler)
+    application(prog_name="autotile")
+
+
+def _stop_starting(number: int, frame: object) -> None:
+    """Nothing is open yet, and an import may swallow an exception or wrap it in another."""
+    os.write(2, b"autotile: interrupted\n")
+    os._exit(1)
+
+
+def _with_commands() -> Typer:
+    import pkgutil
+
+    from autotile.cli import application, commands
+
+    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+        importlib.import_module(module.name)
+    return application.app
+
+
+def __getattr__(name: str) -> Typer:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _with_commands()

@@ -73,7 +73,8 @@ def _proof(gap: float | None) -> str:
     return f"; within {math.ceil(gap * 1000) / 10}% of the best" if gap else "; none is faster"
 
 
-def kernel_summary(workload: Workload, kernel: Kernel) -> str:
+def kernel_summary(kernel: Kernel) -> str:
+    workload = kernel.workload
     measured = f"{kernel.measured_time_us:.2f} us measured, " if kernel.measured_time_us else ""
     return (
         f"{workload.name} on {workload.target.name}: {measured}{kernel.time_us:.2f} us modelled, "
@@ -90,8 +91,8 @@ def outcome_fields(workload: Workload, outcome: TuneResult | Failure) -> dict[st
     return _labels(workload) | asdict(outcome)
 
 
-def kernel_fields(workload: Workload, kernel: Kernel) -> dict[str, object]:
-    return _labels(workload) | {
+def kernel_fields(kernel: Kernel) -> dict[str, object]:
+    return _labels(kernel.workload) | {
         "dims": dict(kernel.dims),
         "dims_from": kernel.dims_from,
         "stale": kernel.stale,

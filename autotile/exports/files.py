@@ -3,7 +3,6 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterable
 from pathlib import Path
 
 from autotile.errors import AutotileError, InputError
@@ -11,12 +10,17 @@ from autotile.errors import AutotileError, InputError
 _SQLITE_MAGIC = b"SQLite format 3\0"
 
 
-def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+def check_writable(path: Path) -> None:
     if path.is_dir() or not path.parent.is_dir():
         cause = "it is a folder" if path.is_dir() else "its folder does not exist"
         raise InputError(f"cannot write {path}: {cause}")
-    if path.resolve() in map(Path.resolve, inputs):
-        raise InputError(f"cannot write {path}: it is an input")
+
+
+def is_same_file(first: Path, second: Path) -> bool:
+    """Through links of either kind. They need not exist yet."""
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return os.path.realpath(first) == os.path.realpath(second)
 
 
 def write_atomically(path: Path, text: str) -> None:

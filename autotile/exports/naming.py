@@ -1,18 +1,23 @@
 """Users' names, made fit for generated C++ and Python."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
+from autotile.cce.names import Scope
 from autotile.consumers.consumer import Fields
 from autotile.errors import InputError, suggest
+from autotile.kernels import Kernel
 from autotile.workloads import Workload
 
 DISTINCTIONS: tuple[Callable[[Workload], str], ...] = (
-    lambda workload: "x".join(map(str, workload.inputs[0].shape)),
-    lambda workload: workload.inputs[0].dtype,
+    lambda workload: "x".join(str(n) for x in workload.inputs[:1] for n in x.shape),
+    lambda workload: "".join(x.dtype for x in workload.inputs[:1]),
     lambda workload: workload.target.name,
 )
+_LONGEST_STEM = 200
 
 
 def identifiers(workloads: Sequence[Workload]) -> list[str]:
@@ -24,6 +29,46 @@ def identifiers(workloads: Sequence[Workload]) -> list[str]:
         pairs = list(zip(names, longer, strict=True))
         variants = Counter(name for name, _ in set(pairs))
         names = [long if variants[name] > 1 else name for name, long in pairs]
+    return _numbered(names)
+
+
+def file_stems(workloads: Sequence[Workload]) -> list[str]:
+    """They differ on a file system that ignores letter case too."""
+    return _numbered([name[:_LONGEST_STEM].lower() for name in identifiers(workloads)])
+
+
+def with_distinct_functions(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """Kernels that link together. Functions are named after their operators, or where those do
+    not tell them apart, after their workloads."""
+    launches = [launch for kernel in kernels for launch in kernel.program.launches]
+    if len({Scope().declare(launch.name, launch.name) for launch in launches}) == len(launches):
+        return list(kernels)
+    return list(map(_named, kernels, identifiers([kernel.workload for kernel in kernels])))
+
+
+def _named(kernel: Kernel, name: str) -> Kernel:
+    numbered = enumerate(kernel.program.launches)
+    launches = tuple(replace(launch, name=f"{name}_kernel{n}") for n, launch in numbered)
+    return replace(kernel, program=replace(kernel.program, launches=launches))
+
+
+def table_names(ops: Collection[str]) -> dict[str, str]:
+    """A Python name for each operator. Where two would share one in ASCII, they keep their own
+    letters, and at worst get a number. One that is a name already always stays as it is."""
+    plain = {op: re.sub(r"[^A-Za-z0-9_]|^(?=[0-9])", "_", op) for op in ops}
+    uses, ordered = Counter(plain.values()), sorted(ops, key=lambda op: (op != plain[op], op))
+    wishes = [plain[op] if uses[plain[op]] == 1 else _python_name(op) for op in ordered]
+    return dict(zip(ordered, _numbered(wishes), strict=True))
+
+
+def _python_name(text: str) -> str:
+    letters = unicodedata.normalize("NFKC", text)  # as Python's parser does
+    name = "".join(letter if f"_{letter}".isidentifier() else "_" for letter in letters)
+    return name if name.isidentifier() else f"_{name}"
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    """The first of each name keeps it."""
     unique: dict[str, None] = {}
     for name in names:
         numbered = (f"{name}_{n}" for n in range(2, len(names) + 2))

@@ -1,12 +1,12 @@
 """The `python` format: a `<op>_set_dim_map` table for each operator, as AKG's sources have."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from autotile.errors import InputError
 from autotile.exports.entries import Entry
+from autotile.exports.naming import table_names
 from autotile.kernels import tile_knobs
 from autotile.workloads import Workload
 
@@ -34,7 +34,7 @@ def at_size(pieces, size):
 def as_python(entries: Sequence[Entry]) -> str:
     tables: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in entries:
-        table, key = tables[_identifier(entry.workload.op)], _key(entry.workload)
+        table, key = tables[entry.workload.op], _key(entry.workload)
         if key in table:
             raise InputError(
                 f"{_label(table[key].workload)} and {_label(entry.workload)} have the same key, "
@@ -42,12 +42,12 @@ def as_python(entries: Sequence[Entry]) -> str:
             )
         table[key] = entry
     helpers = [RANGES + "\n"] * any(entry.workload.range is not None for entry in entries)
-    return "\n".join(
-        [HEADER, *helpers, *(_tables(op, table) for op, table in sorted(tables.items()))]
-    )
+    names = table_names(tables)
+    texts = (_tables(op, names[op], tables[op]) for op in sorted(tables, key=names.__getitem__))
+    return "\n".join([HEADER, *helpers, *texts])
 
 
-def _tables(op: str, entries: dict[str, Entry]) -> str:
+def _tables(op: str, name: str, entries: dict[str, Entry]) -> str:
     tiles, others = "", ""
     for key, entry in entries.items():
         axes, winner = tile_knobs(entry.workload, entry.dims), entry.winner
@@ -60,7 +60,8 @@ def _tables(op: str, entries: dict[str, Entry]) -> str:
             f"    str({key}): {pairs},\n"
         )
         others += f"    str({key}): {rest},\n"
-    return f"{op}_set_dim_map = {{\n{tiles}}}\n\n{op}_other_knobs = {{\n{others}}}\n"
+    title = "" if name == op else f"# The operator {op!r}\n"
+    return f"{title}{name}_set_dim_map = {{\n{tiles}}}\n\n{name}_other_knobs = {{\n{others}}}\n"
 
 
 def _values(dims: Mapping[str, int], axes: Sequence[str]) -> tuple[Any, Any]:
@@ -88,7 +89,3 @@ def _label(workload: Workload) -> str:
     size = workload.range
     over = f" for {size} from {size.least} to {size.most}" if size else ""
     return f"{workload.name!r} on {workload.target.name!r}{over}"
-
-
-def _identifier(op: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]|^(?=[0-9])", "_", op)

@@ -11,6 +11,7 @@ from autotile.documents import read_json_values
 from autotile.errors import InputError
 from autotile.loading.model import Skipped
 from autotile.loading.profiler.profile import read_profile
+from autotile.loading.profiler.table import NO_DURATIONS
 from autotile.targets import Target, resolve_target
 from autotile.workloads.workload import TargetSpec, Workload
 
@@ -45,7 +46,7 @@ def _from_profile(path: Path, target: Target | None) -> tuple[list[Record], list
     """One record for each workload. In a running model, L2 holds what the last kernel wrote."""
     profile = read_profile(path, target, cache="warm")
     if not profile.total_us:
-        raise InputError(f"{path}: holds no 'Task Duration(us)' or 'Duration(us)'")
+        raise InputError(f"{path}: {NO_DURATIONS}")
     records, skipped = [], list(profile.skipped)
     for kernel in profile.kernels:
         workload = kernel.workload

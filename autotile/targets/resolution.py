@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from autotile import limits
 from autotile.documents import read_documents
 from autotile.dtypes import BLOCK
-from autotile.errors import InputError, suggest
+from autotile.errors import InputError, suggest, unsupported
 from autotile.targets.history import in_todays_names, with_defaults
 from autotile.targets.schema import TargetDocument, parse_document
 from autotile.targets.target import Constant, Target
@@ -45,7 +45,7 @@ def _resolve(spec: object, folder: Path, reading: tuple[Path, ...]) -> Target:
     family = [shipped for shipped in SHIPPED_TARGETS if shipped[:-1] == name]
     if len(family) > 1:
         raise InputError(f"target {str(spec)!r} is ambiguous; choose one of: {', '.join(family)}")
-    raise InputError(f"unknown target {str(spec)!r}; {suggest(name, SHIPPED_TARGETS)}")
+    raise InputError(f"unknown target {str(spec)!r}; {unsupported(name, SHIPPED_TARGETS)}")
 
 
 @cache

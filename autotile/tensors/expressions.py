@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from autotile.dtypes import DTYPE_NAMES, I32, DType
-from autotile.errors import InputError, suggest
+from autotile.errors import InputError, suggest, unsupported
 from autotile.ranges import Range
 from autotile.tensors import build
 from autotile.tensors.build import Operand, Value
@@ -85,7 +85,7 @@ class Scope:
                 return self._call(name, args)
             case ast.Call(ast.Attribute(attr=name)):
                 raise InputError(
-                    f"unknown function {quote(node.func)}; {suggest(name, _FUNCTIONS)}"
+                    f"unknown function {quote(node.func)}; {unsupported(name, _FUNCTIONS)}"
                 )
         raise InputError(f"{quote(node)} is not supported")
 
@@ -167,7 +167,7 @@ class Scope:
 
     def _call(self, name: str, args: list[ast.expr]) -> Operand:
         if name not in _FUNCTIONS:
-            raise InputError(f"unknown function {name!r}; {suggest(name, _FUNCTIONS)}")
+            raise InputError(f"unknown function {name!r}; {unsupported(name, _FUNCTIONS)}")
         match args:
             case [ast.GeneratorExp(body, clauses) | ast.ListComp(body, clauses)] if (
                 name in _REDUCTIONS

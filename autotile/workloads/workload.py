@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from autotile import fields
-from autotile.errors import AutotileWarning, InputError, suggest
+from autotile.errors import AutotileWarning, InputError, unsupported
 from autotile.operators import OPERATORS
 from autotile.ranges import Range
 from autotile.targets import Target, resolve_target
@@ -214,7 +214,7 @@ def _library_operator(keys: Mapping[str, object], inputs: tuple[Tensor, ...]) ->
     if not (operator := OPERATORS.get(written.strip().lower())):
         raise InputError(
             f"op: {written!r} is not in the library, and no `compute` defines it; "
-            f"{suggest(written, OPERATORS)}"
+            f"{unsupported(written, OPERATORS)}"
         )
     if keys.get("outputs"):
         raise InputError("outputs: only goes with `compute`; a library operator has its own result")

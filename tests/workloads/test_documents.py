@@ -35,7 +35,7 @@ def test_a_merged_key_may_be_overridden(tmp_path):
         ("a.yaml", b"a: 1\n\tb: 2", "a.yaml, line 2: not valid YAML"),
         ("a.json", b'{\n"a": 1,\n}', r"a.json, line \d: not valid JSON"),
         ("a.yaml", b"a: !!python/name:os.getcwd", "not valid YAML"),
-        ("a.yaml", b"a: caf\xe9", "not UTF-8 or UTF-16"),
+        ("a.yaml", b"a: caf\xe9", "not UTF-8 text .*; save it as plain text in UTF-8"),
         ("a.yaml", b"a:\n\tb: 2", "there is a tab here"),
         ("a.yaml", "a:\xa01\nb: 2".encode(), "there is a no-break space"),
         ("a.yaml", "a: 1\nb\uff1a 2\nc: 3".encode(), "there is a fullwidth colon"),

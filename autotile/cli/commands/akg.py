@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import Db, Json, Output, Target, app
+from autotile.cli.application import Db, Json, Output, Target, app
 from autotile.cli.failures import no_tracebacks
 from autotile.errors import InputError
 
@@ -39,14 +39,11 @@ def write_graph(
 ) -> None:
     """Write the fused graph that AKG is given for a workload, as an .info file."""
     from autotile.akg.graphs import fused_graph
-    from autotile.exports import write_atomically
+    from autotile.cli.destination import Destination
     from autotile.loading import load
 
+    destination = Destination(output, db, [file])
     workload, *others = load(file, target)
     if others:
         raise InputError(f"{file}: an .info file holds one workload, not {len(others) + 1}")
-    text = json.dumps(fused_graph(workload), indent=2) + "\n"
-    if output:
-        write_atomically(output, text)
-    else:
-        typer.echo(text, nl=False)
+    destination.write(json.dumps(fused_graph(workload), indent=2) + "\n")

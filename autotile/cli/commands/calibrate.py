@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import Db, Json, Output, Target, app
+from autotile.cli.application import Db, Json, Output, Target, app
 from autotile.cli.failures import complain, no_tracebacks
 
 
@@ -30,13 +30,12 @@ def calibrate(
 ) -> None:
     """Fit a target's constants to measured times, and write a target file."""
     from autotile.calibration import calibrate, writing
-    from autotile.exports.files import check_writable, write_atomically
+    from autotile.cli.destination import Destination
 
-    if output:
-        check_writable(output, inputs=files)
+    destination = Destination(output, db, [*files, target])
     calibration = calibrate.calibrate(files, target, only or (), keep or (), complain)
     if output:
-        write_atomically(output, writing.target_file(calibration, files))
+        destination.write_document(writing.target_file(calibration, files))
     if as_json:
         typer.echo(json.dumps(writing.as_json(calibration), indent=2))
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import BytesPerElement, Db, For, Json, Output, Target, app
+from autotile.cli.application import BytesPerElement, Db, For, Json, Output, Target, app
 from autotile.cli.failures import complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.errors import InputError
@@ -82,8 +82,8 @@ def init(
         ),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT", help="A new file, or - to print it.")
-    ] = Path("op.yaml"),
+        str, typer.Option("--output", "-o", metavar="OUT", help="A new file, or - to print it.")
+    ] = "op.yaml",
     force: Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")] = False,
     db: Db = None,
     target: Annotated[
@@ -92,15 +92,14 @@ def init(
 ) -> None:
     """Write a workload file to start from."""
     from autotile.catalogue.starters import starter
-    from autotile.exports import write_atomically
+    from autotile.cli.destination import Destination
 
+    destination = Destination(None if output == "-" else output, db)
     text = starter(op, target)
-    if str(output) == "-":
-        typer.echo(text, nl=False)
-    elif output.is_file() and not force:
+    if destination.path and destination.path.is_file() and not force:
         raise InputError(f"{output} exists; choose another file with -o, or add --force")
-    else:
-        write_atomically(output, text)
+    destination.write_document(text)
+    if destination.path:
         typer.echo(f"wrote {output}; `autotile tune {output}` tunes it")
 
 
@@ -109,10 +108,6 @@ def init(
 def schema(output: Output = None, db: Db = None) -> None:
     """Write the JSON Schema of workload files, for an editor."""
     from autotile.catalogue.schema import workload_schema
-    from autotile.exports import write_atomically
+    from autotile.cli.destination import Destination
 
-    text = json.dumps(workload_schema(), indent=2) + "\n"
-    if output:
-        write_atomically(output, text)
-    else:
-        typer.echo(text, nl=False)
+    Destination(output, db).write(json.dumps(workload_schema(), indent=2) + "\n")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import Db, Json, Output, Target, app, parse_dims
+from autotile.cli.application import Db, Json, Target, app, parse_dims
 from autotile.cli.failures import no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.errors import DimsError, InputError, suggest
@@ -19,7 +19,12 @@ def compile_source(
     dims: Annotated[
         str | None, typer.Option(metavar="JSON", help="Dims to use in place of the stored ones.")
     ] = None,
-    output: Output = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="A file, or FOLDER/ for a file for each workload."
+        ),
+    ] = None,
     comments: Annotated[
         int, typer.Option(metavar="N", min=0, max=3, help="How much the source explains.")
     ] = 1,
@@ -35,7 +40,8 @@ def compile_source(
 ) -> None:
     """Write the CCE source, with the stored dims. Never tunes."""
     from autotile.cli import display
-    from autotile.exports import write_atomically
+    from autotile.cli.destination import Destination
+    from autotile.exports.naming import file_stems, with_distinct_functions
     from autotile.kernels import PASSES
     from autotile.lookup import compile
 
@@ -48,19 +54,22 @@ def compile_source(
             f"--dump-after: unknown pass {dump_after!r}; {suggest(dump_after, PASSES)}"
         )
     given, dump = parse_dims(dims), show_program if dump_after else None
-    compiled = []
+    destination = Destination(output, db, [file], may_be_folder=True)
+    kernels = []
     for workload in read_files([file], target, dim, dtype).workloads:
         try:
-            compiled.append((workload, compile(workload, db, given, comments=comments, dump=dump)))
+            kernels.append(compile(workload, db, given, comments=comments, dump=dump))
         except DimsError as error:
             raise InputError(f"{workload.origin}: {error}") from error
-    source = "\n".join(kernel.source for _, kernel in compiled)
-    if output:
-        write_atomically(output, source)
-    if as_json:
-        typer.echo(json.dumps([display.kernel_fields(*pair) for pair in compiled], indent=2))
-        return
-    if not output:
-        typer.echo(source, nl=False)
-    for pair in compiled:
-        typer.echo(display.kernel_summary(*pair), err=True)
+    kernels = with_distinct_functions(kernels)
+    records = json.dumps([*map(display.kernel_fields, kernels)], indent=2) if as_json else None
+    if destination.is_folder:
+        stems = file_stems([kernel.workload for kernel in kernels])
+        destination.write_folder(
+            {f"{stem}.cce": kernel.source for stem, kernel in zip(stems, kernels, strict=True)}
+        )
+    elif records and destination.is_json:
+        destination.write(records + "\n")
+    elif output or not records:
+        destination.write("\n".join(kernel.source for kernel in kernels))
+    typer.echo(records or "\n".join(map(display.kernel_summary, kernels)), err=not records)

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from autotile.cli.app import BytesPerElement, Db, Json, Output, Target, app
+from autotile.cli.application import BytesPerElement, Db, Json, Output, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.consumers import CONSUMERS
 from autotile.errors import InputError
 
 if TYPE_CHECKING:
+    from autotile.cli.destination import Destination
     from autotile.exports.handover import Export
 
 FORMAT_NAMES = ["python", "json", "csv", "akg", *CONSUMERS]
@@ -64,6 +65,7 @@ def write_dims(
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
     """Write the winners: all of them, or those of FILE."""
+    from autotile.cli.destination import Destination
     from autotile.exports import export_dims, parse_renames
     from autotile.targets.tools import SECOND_GENERATION_TOOLS
 
@@ -71,6 +73,7 @@ def write_dims(
         raise InputError(f"--json contradicts --format {format_name}")
     name = "json" if as_json else format_name or "python"
     new_names = parse_renames(renames or ())
+    destination = Destination(output, db, files or (), updates=merge)
 
     def exported(consumer: str | None) -> "Export":
         workloads = read_files(files, target, dim, dtype, consumer).workloads if files else None
@@ -81,7 +84,7 @@ def write_dims(
         # A plain `tune` stores the winners of files without a target under the usual default.
         with suppress(InputError):
             export = usual if (usual := exported(None)).text else export
-    _deliver(export, output)
+    _deliver(export, destination)
 
 
 @export_app.command("records")
@@ -97,22 +100,19 @@ def write_records(
     target: Target = None,
 ) -> None:
     """Write the times that a device gave, as the JSON lines that `calibrate` reads."""
+    from autotile.cli.destination import Destination
     from autotile.exports import export_records
 
+    destination = Destination(output, db, files or ())
     workloads = read_files(files, target, dim, dtype).workloads if files else None
-    _deliver(export_records(db, workloads, target), output)
+    _deliver(export_records(db, workloads, target), destination)
 
 
-def _deliver(export: "Export", output: Path | None) -> None:
-    from autotile.exports import write_atomically
-
+def _deliver(export: "Export", destination: "Destination") -> None:
     for note in export.notes:
         complain(note)
     if export.text is not None:
-        if output:
-            write_atomically(output, export.text)
-        else:
-            typer.echo(export.text.encode(), nl=False)
+        destination.write(export.text)
     if not export.is_complete:
         raise typer.Exit(FAILED)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from autotile.cli.app import Db, Json, Target, app, parse_dims
+from autotile.cli.application import Db, Json, Target, app, parse_dims
 from autotile.cli.failures import complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.errors import DimsError, InputError, suggest
@@ -27,7 +27,7 @@ def explain(
         str | None, typer.Option(metavar="JSON", help="Your own dims, to set beside the winner.")
     ] = None,
     trace: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="Write a timeline that Perfetto opens.")
+        str | None, typer.Option(metavar="OUT", help="Write a timeline that Perfetto opens.")
     ] = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Only this workload of the file.")
@@ -52,11 +52,10 @@ def explain(
 ) -> None:
     """Say why a kernel takes as long as it does. Never tunes."""
     from autotile import explanation
-    from autotile.exports import write_atomically
+    from autotile.cli.destination import Destination
     from autotile.foreign import read_cce_file
 
-    if trace and trace.resolve() == file.resolve():
-        raise InputError(f"--trace would overwrite {file}")
+    destination = Destination(trace, db, [file])
     explained = []
     if file.suffix.lower() == ".cce":
         others = {
@@ -81,7 +80,7 @@ def explain(
             except DimsError as error:
                 raise InputError(f"{workload.origin}: {error}") from error
     if trace:
-        write_atomically(trace, explanation.trace(explained))
+        destination.write(explanation.trace(explained))
     if as_json:
         typer.echo(json.dumps([one.to_dict() for one in explained], indent=2))
     else:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import Db, app
+from autotile.cli.application import Db, app
 from autotile.cli.failures import complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 
@@ -18,8 +18,8 @@ def report(
         typer.Argument(metavar="FILE", help="Only these files' workloads, with their counts."),
     ] = None,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT", help="Write to this file.")
-    ] = Path("autotile-report.html"),
+        str, typer.Option("--output", "-o", metavar="OUT", help="Write to this file.")
+    ] = "autotile-report.html",
     plots: Annotated[
         int, typer.Option(metavar="N", min=0, help="How many workloads get plots of their own.")
     ] = 12,
@@ -33,11 +33,12 @@ def report(
 ) -> None:
     """Write the stored results as one HTML page, which needs no network."""
     from autotile import reports
-    from autotile.exports import write_atomically
+    from autotile.cli.destination import Destination
 
+    destination = Destination(output, db, files or ())
     workloads = read_files(files, target, dim, dtype).workloads if files else None
     results = reports.read(db, workloads, target)
     for workload in results.untuned:
         complain(f"{workload.name} on {workload.target.name} has no winner; tune it first")
-    write_atomically(output, reports.page(results, plots))
+    destination.write(reports.page(results, plots))
     typer.echo(f"wrote {output}")

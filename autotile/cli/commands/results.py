@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import Db, Json, app
+from autotile.cli.application import Db, Json, app
 from autotile.cli.failures import no_tracebacks
 
 WHICH = typer.Argument(

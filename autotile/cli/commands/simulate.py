@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import Db, Json, Target, app
+from autotile.cli.application import Db, Json, Target, app
 from autotile.cli.failures import complain, no_tracebacks
 from autotile.errors import InputError
 

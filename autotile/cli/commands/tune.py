@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from autotile.cli.app import BytesPerElement, Db, For, Json, Target, app
+from autotile.cli.application import BytesPerElement, Db, For, Json, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 
@@ -41,6 +41,9 @@ def tune(
         typer.Option(metavar="SECONDS", help="For each run of AKG or CMD.  [default: 120 or 600]"),
     ] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Run failed trials again.")] = False,
+    no_verify: Annotated[
+        bool, typer.Option("--no-verify", help="Store winners without executing them.")
+    ] = False,
     dim: Dim = None,
     dtype: Dtype = None,
     db: Db = None,
@@ -61,6 +64,7 @@ def tune(
         trials,
         seed,
         sampler,
+        verify=not no_verify,
         jobs=jobs,
         scheduler=scheduler,
         backend=backend,

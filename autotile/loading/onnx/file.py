@@ -11,7 +11,7 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from autotile import limits
-from autotile.documents import read_bytes
+from autotile.documents import note_read, read_bytes
 from autotile.errors import InputError
 from autotile.loading.formulas.terms import Shape
 
@@ -38,6 +38,9 @@ def read_model(path: Path) -> onnx.ModelProto:
 
 def elements(tensor: onnx.TensorProto, folder: Path) -> np.ndarray | None:
     """Those of a small constant, if they are present."""
+    for entry in tensor.external_data:
+        if entry.key == "location":
+            note_read(folder / entry.value)
     if np.prod(tensor.dims, dtype=float) <= SMALL:
         with suppress(OSError, ValueError, TypeError, KeyError, onnx.checker.ValidationError):
             return onnx.numpy_helper.to_array(tensor, str(folder))

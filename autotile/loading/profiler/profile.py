@@ -9,7 +9,7 @@ from pathlib import Path
 from autotile.errors import InputError
 from autotile.loading.model import Coverage, Model, Skipped
 from autotile.loading.profiler.operators import Call, read_call
-from autotile.loading.profiler.table import Launches, Task, read_tasks
+from autotile.loading.profiler.table import NO_DURATIONS, Launches, Task, read_tasks
 from autotile.loading.profiler.tensors import read_operands
 from autotile.targets import Target
 from autotile.workloads import Workload
@@ -71,9 +71,9 @@ def profiled_model(path: Path, target: Target | None) -> Model:
         for kernel in profile.kernels
         if kernel.assumed
     )
-    return Model(
-        path.name, workloads, tuple(profile.skipped), coverage, (*dict.fromkeys(assumptions),)
-    )
+    untimed = [] if profile.total_us else [f"the file {NO_DURATIONS}"]
+    caveats = (*untimed, *dict.fromkeys(assumptions))
+    return Model(path.name, workloads, tuple(profile.skipped), coverage, caveats)
 
 
 def _profiled(

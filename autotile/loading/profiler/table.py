@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TextIO
 
@@ -12,11 +13,23 @@ from autotile import fields, limits
 from autotile.documents import open_text
 from autotile.errors import InputError
 
+_UNITS_US = {
+    **dict.fromkeys(("us", "usec", "microseconds"), 1.0),
+    **dict.fromkeys(("ns", "nsec", "nanoseconds"), 1e-3),
+    **dict.fromkeys(("ms", "msec", "milliseconds"), 1e3),
+    **dict.fromkeys(("s", "sec", "seconds"), 1e6),
+}
+_DURATIONS = {
+    f"{title}({unit})": microseconds
+    for unit, microseconds in _UNITS_US.items()
+    for title in ("Task Duration", "Duration")
+}
+"""The titles of the column of times, each with its unit in microseconds."""
 _TITLES = {
     "name": ("Op Name", "Name"),
     "op": ("OP Type", "Type"),
     "core": ("Task Type", "Accelerator Core"),
-    "time": ("Task Duration(us)", "Duration(us)"),
+    "time": tuple(_DURATIONS),
     "input_shapes": ("Input Shapes",),
     "input_dtypes": ("Input Data Types",),
     "input_formats": ("Input Formats",),
@@ -27,6 +40,8 @@ _TITLES = {
 """Each column's title in `op_summary`, and in `kernel_details` if that differs."""
 _REQUIRED = ("op", "input_shapes", "input_dtypes")
 _LINES_ABOVE_HEADER = 20
+
+NO_DURATIONS = "holds no 'Task Duration(us)' or 'Duration(us)', nor such a column in ns, ms or s"
 
 
 @dataclass(frozen=True)
@@ -69,8 +84,8 @@ def read_tasks(path: Path) -> dict[Task, Launches]:
             launches = tasks.setdefault(Task(**cells), Launches(name or cells["op"], line))
             launches.count += 1
             if time:
-                with fields.at(f"line {line}: {titles[columns['time']]}"):
-                    launches.times_us.append(_duration(time, delimiter))
+                with fields.at(f"line {line}: {(title := titles[columns['time']])}"):
+                    launches.times_us.append(_duration(time, delimiter) * _unit_us(title))
         if not tasks:
             raise InputError("holds no row below its header")
         limits.check("different tasks", len(tasks), limits.PROFILE_TASKS)
@@ -119,6 +134,11 @@ def _squeezed(title: str) -> str:
     return re.sub(r"[\W_]", "", title.casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
 
 
+@cache
+def _unit_us(title: str) -> float:
+    return next(unit for one, unit in _DURATIONS.items() if _squeezed(one) == _squeezed(title))
+
+
 def _cell(text: str) -> str:
     """The profiler puts shapes in quotes of their own, lest a spreadsheet take them for numbers."""
     return "" if text.upper() == "N/A" else text.strip('"')
@@ -131,5 +151,5 @@ def _duration(text: str, delimiter: str) -> float:
     elif re.fullmatch(r"\d+(,\d{3})+\.\d+", text):
         text = text.replace(",", "")
     if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", text):
-        raise fields.expected("microseconds as a plain number, such as 1580.25", text)
+        raise fields.expected("a plain number, such as 1580.25", text)
     return float(text)

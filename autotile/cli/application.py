@@ -1,7 +1,6 @@
 """The application, and the options that its commands share."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -61,8 +60,9 @@ BytesPerElement = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Put JSON alone on standard output.")]
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="OUT", help="Write to this file.")
+    str | None, typer.Option("--output", "-o", metavar="OUT", help="Write to this file.")
 ]
+"""Text, since a Path would drop the final slash of a folder's name."""
 
 
 def _show_version(wanted: bool) -> None:

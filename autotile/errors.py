@@ -82,9 +82,7 @@ def misspelt(name: object, known: Iterable[str]) -> str | None:
     likeness = {
         choice: difflib.SequenceMatcher(None, typed, _letters(choice)).ratio()
         for choice in known
-        if typed == _letters(choice)
-        or _is_slip(typed, _letters(choice))
-        or _is_short(typed, choice)
+        if typed in _spellings(choice) or _is_slip(typed, _letters(choice))
     }
     best = [choice for choice in likeness if likeness[choice] == max(likeness.values())]
     return best[0] if len(best) == 1 else None

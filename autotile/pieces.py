@@ -46,6 +46,12 @@ def dims_of(pieces: Iterable[Piece]) -> dict[str, Any]:
     return {"pieces": [{"up_to": one.sizes.most, "dims": dict(one.dims or {})} for one in pieces]}
 
 
+def timing_label(timing: str, dims: Mapping[str, Any]) -> str:
+    """What follows the time of these dims: "modelled" or "measured", and whether it is a mean."""
+    is_mean = isinstance(dims.get("pieces"), list)
+    return f"{timing} (geometric mean over the range)" if is_mean else timing
+
+
 def dims_at(dims: Mapping[str, Any], size: int) -> dict[str, int]:
     return next(dict(piece["dims"]) for piece in dims["pieces"] if size <= piece["up_to"])
 

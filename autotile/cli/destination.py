@@ -80,9 +80,7 @@ class Destination:
             return
         for file in (*self._inputs, *self._read):
             if is_same_file(path, file):
-                raise InputError(
-                    f"cannot write {path}: it is an input ({file})"
-                )
+                raise InputError(f"cannot write {path}: it is an input ({file})")
 
 
 def _files_of(db: str | None) -> list[Path]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from autotile.pieces import timing_label
 
 if TYPE_CHECKING:
     from autotile.exports import ImportSummary
@@ -50,34 +52,58 @@ class ProgressBar:
 
 
 def tuning_summary(workload: Workload, result: TuneResult) -> str:
-    used, size = result.memory.get("UB"), workload.target.memories["UB"]
-    memory = "" if used is None else f"  UB      {used:,} of {size:,} bytes ({used / size:.0%})\n"
-    dims = _dims(result.dims) or "AKG's own choice"
-    candidates = "candidates for AKG" if result.backend == "akg" else "legal tilings"
-    candidates += f" for {workload.consumer}" if workload.consumer else ""
-    kept = ", ".join(f"{knob} to {count}" for knob, count in result.thinned.items())
-    proof = _proof(result.gap) + f"\n  note    too many to search: thinned {kept}" * bool(kept)
-    return (
-        f"{workload.name} on {workload.target.name}\n"
-        f"  dims    {dims}\n"
-        f"  time    {result.time_us:.2f} us {result.timing}, {_gain(result)}\n"
-        f"{memory}"
-        f"  trials  {result.trials:,} run now, of {result.space_size:,} {candidates}{proof}\n"
-        f"  result  {VERIFIED[result.verified]}"
-    ) + f"\n  fault   {result.fault}" * bool(result.fault)
+    rows = (f"  {label:8}{text}" for label, text in _tuning_rows(workload, result))
+    return "\n".join([f"{workload.name} on {workload.target.name}", *rows])
+
+
+def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, str]]:
+    from autotile.explanation.explanations import explain_kernel
+    from autotile.explanation.wording import share_of_limit
+    from autotile.kernels import build
+    from autotile.lowering.design import design_for
+
+    is_ours = result.backend == "native"
+    timing = timing_label(result.timing, result.dims)
+    yield "dims", _dims(result.dims) or "AKG's own choice"
+    yield "time", f"{result.time_us:.2f} us {timing}, {_gain(result)}"
+    stages = 1
+    if is_ours:
+        winner = explain_kernel(build(workload, result.dims, comments=0))
+        context = "".join(f"at {name}={size}, " for name, size in winner.at.items())
+        context += "by the model, " * (result.timing != "modelled")
+        yield "limit", context + share_of_limit(winner.analysis.limit)
+        assert winner.dims
+        stages = len(design_for(workload).stages(winner.dims))
+    if (used := result.memory.get("UB")) is not None:
+        size = workload.target.memories["UB"]
+        yield "UB", f"{used:,} of {size:,} bytes ({used / size:.0%})"
+    space = "tilings in the search space" if is_ours else "candidates for AKG"
+    space += f" for {workload.consumer}" if workload.consumer else ""
+    trials = f"{result.trials:,} run now, of {result.space_size:,} {space}"
+    yield "trials", trials + _proof(result.gap)
+    if kept := ", ".join(f"{knob} to {count}" for knob, count in result.thinned.items()):
+        yield "note", f"too many to search: thinned {kept}"
+    if stages > 1:
+        yield "note", f"the search tiles 1 of {stages} stages, and the heuristic the rest"
+    yield "result", VERIFIED[result.verified]
+    if result.fault:
+        yield "fault", result.fault
 
 
 def _proof(gap: float | None) -> str:
     if gap is None:
         return ""
-    return f"; within {math.ceil(gap * 1000) / 10}% of the best" if gap else "; none is faster"
+    if not gap:
+        return "; none of them is faster"
+    return f"; within {math.ceil(gap * 1000) / 10}% of their best"
 
 
 def kernel_summary(kernel: Kernel) -> str:
     workload = kernel.workload
     measured = f"{kernel.measured_time_us:.2f} us measured, " if kernel.measured_time_us else ""
+    modelled = f"{kernel.time_us:.2f} us {timing_label('modelled', kernel.dims)}"
     return (
-        f"{workload.name} on {workload.target.name}: {measured}{kernel.time_us:.2f} us modelled, "
+        f"{workload.name} on {workload.target.name}: {measured}{modelled}, "
         f"with {'stale ' * kernel.stale}{kernel.dims_from} dims {_dims(kernel.dims)}"
     )
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len
 
 from autotile.cli.display import VERIFIED
+from autotile.pieces import timing_label
 
 if TYPE_CHECKING:
     from autotile.catalogue.results import Result
@@ -44,13 +45,14 @@ def results(found: Sequence[Result]) -> str:
         notes = [key.backend] * (key.backend != "native") + [result.status] * (
             result.status != "tuned"
         )
-        first = next(iter(study.document["inputs"].values()))
+        notes += ["mean over the range"] * ("ranges" in study.document)
+        first = next(map(_tensor, study.document["inputs"].values()), "")
         time = "" if study.time_us is None else f"{study.time_us:,.2f} us {key.timing}"
         return [
             result.id,
             study.name,
             study.op,
-            _tensor(first),
+            first,
             study.target,
             time,
             f"{study.trials:,}",
@@ -82,7 +84,8 @@ def result(found: Result, trials: Sequence[Trial], most: int) -> str:
             and f", {study.baseline_time_us / study.time_us:.2f}x as fast as the heuristic"
         )
         facts["dims"] = _pieces(study.dims)
-        facts["time"] = f"{study.time_us:,.2f} us {key.timing}{gain or ''}"
+        timing = timing_label(key.timing, study.dims)
+        facts["time"] = f"{study.time_us:,.2f} us {timing}{gain or ''}"
         facts["result"] = VERIFIED[study.verified]
     timed = [trial for trial in trials if trial.rejection is None]
     rejections = Counter(t.rejection.partition(":")[0] for t in trials if t.rejection is not None)
@@ -101,7 +104,7 @@ def result(found: Result, trials: Sequence[Trial], most: int) -> str:
             for trial in timed[:most]
             for n, line in enumerate(_pieces(trial.dims))
         )
-        title = f"us {key.timing}"
+        title = f"{'mean ' * ('ranges' in document)}us {key.timing}"
         lines += ["", textwrap.indent(table((title, "dims"), rows, right=[title]), "  ")]
     return "\n".join(lines)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from autotile.loading.model import Coverage, Model
+from autotile.pieces import timing_label
 from autotile.tuning import Failure, TuneResult
 from autotile.workloads import Workload
 
@@ -31,7 +32,8 @@ class _Row:
 def layer_line(number: int, total: int, workload: Workload, result: TuneResult) -> str:
     return (
         f"[{number:{len(str(total))}}/{total}] {workload.name} ({workload.op}): "
-        f"{result.time_us:.2f} us {result.timing}, {result.trials:,} trials run now"
+        f"{result.time_us:.2f} us {timing_label(result.timing, result.dims)}, "
+        f"{result.trials:,} trials run now"
     )
 
 

@@ -12,7 +12,7 @@ from autotile.explanation.explanations import Explanation
 from autotile.explanation.memories import Span
 from autotile.explanation.neighbours import Neighbour
 from autotile.explanation.pipes import PIPE_NAMES
-from autotile.explanation.wording import assigned, inputs_of
+from autotile.explanation.wording import RESOURCES, assigned, inputs_of
 
 _MARGIN, _GUTTER = 14, 3
 _KEPT_TOGETHER = "\N{NO-BREAK SPACE}"
@@ -25,11 +25,6 @@ _SOURCES = {
     "tuned": "the stored winner",
     "nearest": "from the nearest tuned shape",
     "heuristic": "the heuristic's; not tuned",
-}
-_RESOURCES = {
-    "memory": "to move each tensor once",
-    "vec": "of vector arithmetic on all cores",
-    "mac": "of cube arithmetic on all cores",
 }
 
 Lines = list[str]
@@ -135,7 +130,7 @@ def _measured(one: Explanation) -> Lines:
 def _limit(analysis: Analysis) -> Lines:
     limit = analysis.limit
     reached = _together(f"the run reaches {limit.reached:.0%} of that")
-    return [f"{limit.time_us:,.2f} us {_RESOURCES[limit.resource]}; {reached}"]
+    return [f"{limit.time_us:,.2f} us {RESOURCES[limit.resource]}; {reached}"]
 
 
 def _cores(one: Explanation) -> Iterator[str]:

@@ -4,6 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from autotile.explanation.limits import Limit
+
+RESOURCES = {
+    "memory": "to move each tensor once",
+    "vec": "of vector arithmetic on all cores",
+    "mac": "of cube arithmetic on all cores",
+}
+
 
 def inputs_of(document: Mapping[str, Any]) -> str:
     """A workload's inputs by type and shape, with equal ones counted."""
@@ -12,7 +20,12 @@ def inputs_of(document: Mapping[str, Any]) -> str:
     )
     tensors = (f"{count} x " * (count > 1) + kind for kind, count in kinds.items())
     ranges = (f"{name} from {a} to {b}" for name, (a, b) in document.get("ranges", {}).items())
-    return ", ".join([*tensors, *ranges])
+    return ", ".join([*tensors, *ranges]) or "no input"
+
+
+def share_of_limit(limit: Limit) -> str:
+    least = f"{limit.time_us:,.2f} us {RESOURCES[limit.resource]}"
+    return f"the run reaches {limit.reached:.0%} of the hardware's limit, {least}"
 
 
 def assigned(values: Mapping[str, int]) -> str:

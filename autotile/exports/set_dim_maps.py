@@ -8,6 +8,7 @@ from autotile.errors import InputError
 from autotile.exports.entries import Entry
 from autotile.exports.naming import table_names
 from autotile.kernels import tile_knobs
+from autotile.pieces import timing_label
 from autotile.workloads import Workload
 
 HEADER = '''\
@@ -55,7 +56,8 @@ def _tables(op: str, name: str, entries: dict[str, Entry]) -> str:
             _values(entry.dims, axes) if not entry.workload.range else _by_piece(entry, axes)
         )
         tiles += (
-            f"    # {_label(entry.workload)}, {winner.time_us:.2f} us {winner.timing}; "
+            f"    # {_label(entry.workload)}, {winner.time_us:.2f} us "
+            f"{timing_label(winner.timing, entry.dims)}; "
             f"axes: {', '.join(axes) or 'none'}\n"
             f"    str({key}): {pairs},\n"
         )

@@ -79,7 +79,7 @@ def parse(
             if isinstance(body, int | float) and not axes and not output:
                 constants[line.name] = body
             if output:
-                dtype = output.dtype or inputs[0].dtype
+                dtype = output.dtype or (inputs[0] if inputs else stage).dtype
                 if not output.dtype and (loss := _lost_integers(stage, dtype)):
                     warnings.append(f"line {line.number}: {loss}")
                 stored = build.stage(line.name, axes, build.cast(body, dtype))

@@ -17,10 +17,7 @@ from autotile.workloads.values import Values
 
 def read_inputs(spec: object, size: Range | None = None) -> tuple[Tensor, ...]:
     limits.check("inputs", len(fields.mapping(spec)), MAX_TENSORS)
-    inputs = tuple(fields.each(spec, partial(_read_input, size=size)).values())
-    if not inputs:
-        raise InputError("expected at least one, such as `x: {shape: [8, 64], dtype: float16}`")
-    return inputs
+    return tuple(fields.each(spec, partial(_read_input, size=size)).values())
 
 
 def read_values(spec: object, inputs: Sequence[Tensor]) -> dict[str, Values]:

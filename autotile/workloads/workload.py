@@ -164,7 +164,7 @@ class Workload:
             "emitter": self.switches.to_spec() if self.switches != Switches() else None,
             "akg_graph": _plain(self.akg_graph),
         }
-        return {key: value for key, value in document.items() if value not in (None, {})}
+        return {key: x for key, x in document.items() if x not in (None, {}) or key == "inputs"}
 
     def identity(self) -> dict[str, Any]:
         """All that decides which dims are best on a given target, however it was spelt."""
@@ -219,6 +219,8 @@ def _library_operator(keys: Mapping[str, object], inputs: tuple[Tensor, ...]) ->
     if keys.get("outputs"):
         raise InputError("outputs: only goes with `compute`; a library operator has its own result")
     with fields.at("inputs"):
+        if not inputs:
+            raise InputError("expected at least one, such as `x: {shape: [8, 64], dtype: float16}`")
         operator.check_inputs(inputs)
     with fields.at("attrs"):
         attrs = operator.read_attrs(keys.get("attrs"), inputs)

@@ -147,3 +147,63 @@ def test_help_imports_none_of_the_slow_libraries():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "optuna", "pandas", "sqlalchemy"}
+
+
+RANGED = "op: exp\ninputs: {x: {shape: [n, 64], dtype: float16}}\nranges: {n: [1, 8]}\n"
+
+
+def test_the_summary_claims_only_the_search_space_and_gives_the_limit_as_explain_does():
+    Path("op.yaml").write_text(RELU + "space: {i: 4096, blocks: 4, buffers: 1}")
+    summary = tune("op.yaml").stdout
+    (explained,) = json.loads(run("explain", "op.yaml", "--json").stdout)
+    assert "of 1 tilings in the search space; none of them is faster" in summary
+    assert f"reaches {explained['limit']['reached']:.0%} of the hardware's limit" in summary
+    assert "stages" not in summary
+
+
+def test_the_summary_says_when_stages_were_not_searched():
+    Path("op.yaml").write_text(
+        "op: two\ntarget: ascend910b3\ninputs: {a: {shape: [64, 64], dtype: float16}}\ncompute: |\n"
+        "  e[i, k] = exp(a[i, k])\n  y[i, j] = sum(e[i, k] * a[k, j] for k in range(64))\n"
+    )
+    assert "the search tiles 1 of 2 stages" in tune("op.yaml", "--no-verify").stdout
+
+
+def test_a_ranged_time_says_that_it_is_a_mean():
+    Path("op.yaml").write_text(RANGED)
+    for command in (
+        "tune op.yaml --trials 4",
+        "compile op.yaml",
+        "list",
+        "show exp",
+        "export dims",
+    ):
+        assert "mean over the range" in run(*command.split()).output, command
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_no_verify_leaves_winners_unchecked_until_the_next_run(jobs):
+    Path("op.yaml").write_text(f"{RELU}---\n{RANGED}")
+
+    def verified(*flags):
+        return {one["verified"] for one in json.loads(tune("op.yaml", "--json", *flags).stdout)}
+
+    assert verified("--no-verify", "--jobs", jobs) == {"off"}
+    assert "off" not in verified()
+
+
+def test_a_graph_without_inputs_goes_through_every_command():
+    def tensor(name, size, **more):
+        return {"tensor_name": name, "data_type": "float32", "shape": [size], **more}
+
+    fill = {"name": "BroadcastTo", "attr": [{"name": "shape", "value": [40]}]}
+    fill |= {"input_desc": [[tensor("c", 1, value=2.5)]], "output_desc": [tensor("y", 40)]}
+    graph = {"op": "fill", "input_desc": [], "op_desc": [fill], "output_desc": [tensor("y", 40)]}
+    Path("fill.info").write_text(json.dumps(graph))
+    assert "matches the reference" in tune("fill.info").stdout
+    for command in ("list", "show fill", "explain fill.info", "export dims", "report --plots 0"):
+        run(*command.split())
+    run("export", "dims", "--json", "-o", "dims.json")
+    assert "1 imported" in run("import", "dims", "dims.json", "--db", "other.db").stdout
+    (workload,) = autotile.load("fill.info")
+    assert autotile.compile(workload).run()["y"].tolist() == [2.5] * 40

@@ -169,6 +169,7 @@ def test_a_row_that_we_cannot_model_is_listed(saved, cells, reason):
         (table([]), "holds no row"),
         (CLEAN.replace("Input Shapes", "Input Shaps"), "'Input Shapes' is missing"),
         (CLEAN.replace("Op Name", "OP Type"), "'OP Type' is repeated"),
+        (CLEAN.replace("(us)", "(cycles)"), r"holds no 'Task Duration\(us\)'"),
         (CLEAN.replace(",20,", ',"1,580",'), r"line 3: Task Duration\(us\): expected a plain"),
         (CLEAN[:-40], "line 6: .* cells, but the header has 10"),
     ],
@@ -177,3 +178,23 @@ def test_a_row_that_we_cannot_model_is_listed(saved, cells, reason):
 def test_refusals(saved, text, message):
     with pytest.raises(autotile.AutotileError, match=message):
         load_records(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("unit", "time"),
+    [("(ms)", "0.0125"), (" [ns]", "12500"), ("(s)", "1.25E-05"), ("(\N{MICRO SIGN}s)", "12.5")],
+)
+def test_durations_are_read_in_their_unit(saved, unit, time):
+    text = table([row("Add", "64;64", "64", time=time)], KERNEL_DETAILS.replace("(us)", unit))
+    ((record,), _) = load_records(saved(text))
+    assert record.time_us == pytest.approx(12.5)
+
+
+def test_a_profile_without_usable_durations_says_so(saved):
+    (model,) = load_files([saved(CLEAN.replace("(us)", ""))]).models
+    assert "holds no 'Task Duration(us)'" in model.caveats[0]
+
+
+def test_a_file_in_another_encoding_is_told_how_to_be_saved(saved):
+    with pytest.raises(autotile.AutotileError, match='save it as "CSV UTF-8"'):
+        autotile.load(saved(CLEAN.replace("aclnn", "加法"), "gbk"))

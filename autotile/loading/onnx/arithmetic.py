@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from autotile.dtypes import BOOL, F32, I32, DType
 from autotile.errors import InputError
-from autotile.loading.formulas import terms
+from autotile.loading.formulas import movement, terms
 from autotile.loading.formulas.terms import Term
 from autotile.loading.onnx.graph import Node, Value, shortest
 
@@ -16,8 +16,8 @@ Axes = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Rule:
-    define: Callable[..., Term]
-    """Takes the node, and a term for each operand."""
+    define: Callable[..., Term | list[Term]]
+    """Takes the node, and a term for each operand. A list has the optional outputs too."""
     axes: Callable[[Node], Axes] = lambda _: ()
     """Those that it reduces."""
     operands: int | None = None
@@ -28,13 +28,15 @@ def operands(node: Node) -> list[Value]:
     return node.operands[: RULES[node.op].operands]
 
 
-def define(node: Node, arguments: Sequence[Term], dtype: DType) -> Term:
+def define(node: Node, arguments: Sequence[Term], dtype: DType) -> list[Term]:
+    """The node's outputs, in order."""
     if node.op == "Div" and not node.x.is_float:
         raise InputError("the division of integers is not supported")
     if node.op == "Cast":
         is_wide = arguments[0].dtype is I32 and dtype.is_float  # float16 could not hold it
-        return terms.cast(arguments[0], F32 if is_wide else dtype)
-    return RULES[node.op].define(node, *arguments)
+        return [terms.cast(arguments[0], F32 if is_wide else dtype)]
+    results = RULES[node.op].define(node, *arguments)
+    return results if isinstance(results, list) else [results]
 
 
 def _pointwise(template: str, dtype: DType | None = None, **defaults: float) -> Rule:
@@ -84,25 +86,39 @@ def _epsilon(node: Node) -> float:
     return float(node.attrs.get("epsilon", 1e-5))
 
 
-def _batch_norm(node: Node, x: Term, gamma: Term, beta: Term, mean: Term, variance: Term) -> Term:
-    """The scale and the shift are worked out once for each channel."""
-    if node.attrs.get("training_mode"):
-        raise InputError("training mode is not supported")
+def _batch_norm(
+    node: Node, x: Term, gamma: Term, beta: Term, mean: Term, variance: Term
+) -> list[Term]:
+    """The scale and the shift are worked out once for each channel. In training, they come from
+    the batch's own moments, which also update the running ones."""
+    running = []
+    if axes := _batch_axes(node):
+        given, kept = (mean, variance), node.attrs.get("momentum", 0.9)
+        mean, _, variance = _moments(terms.cast(x, F32), axes)
+        for old, new in zip(given, (mean, variance), strict=True):
+            blend = terms.apply("running", f"{{0}} + {kept} * ({{1}} - {{0}})", new, old)
+            running.append(movement.reshape(blend, (blend.size,)))
     scale = terms.apply(
         "scale", f"{{0}} * rsqrt(float32({{1}}) + {_epsilon(node)})", gamma, variance
     )
     shift = terms.apply("shift", "{0} - {1} * {2}", beta, mean, scale)
-    return terms.apply("normal", "{0} * {1} + {2}", x, scale, shift)
+    return [terms.apply("normal", "{0} * {1} + {2}", x, scale, shift), *running]
 
 
-def _standardize(centres: bool, node: Node, x: Term, gamma: Term, beta: Term | None = None) -> Term:
-    axes, x = RULES[node.op].axes(node), terms.cast(x, F32)
-    if centres:
-        x = terms.apply("centred", "{0} - {1}", x, terms.reduce("mean", x, axes))
-    spread = terms.reduce("mean", terms.apply("square", "{0} ** 2", x), axes)
+def _moments(x: Term, axes: Axes, centres: bool = True) -> tuple[Term, Term, Term]:
+    """The mean, what is left of `x` without it, and the mean square of that."""
+    mean = terms.reduce("mean", x, axes)
+    x = terms.apply("centred", "{0} - {1}", x, mean) if centres else x
+    return mean, x, terms.reduce("mean", terms.apply("square", "{0} ** 2", x), axes)
+
+
+def _standardize(
+    centres: bool, node: Node, x: Term, gamma: Term, beta: Term | None = None
+) -> list[Term]:
+    mean, x, spread = _moments(terms.cast(x, F32), RULES[node.op].axes(node), centres)
     scale = terms.apply("scale", f"rsqrt({{0}} + {_epsilon(node)})", spread)
     y = terms.apply("normal", "{0} * {1} * {2}", x, scale, gamma)
-    return terms.apply("normal", "{0} + {1}", y, beta) if beta else y
+    return [terms.apply("normal", "{0} + {1}", y, beta) if beta else y, mean, scale]
 
 
 def _softmax(node: Node, x: Term) -> Term:
@@ -140,6 +156,10 @@ def _pixel_axes(node: Node) -> Axes:
     return tuple(range(2, len(node.x.shape)))
 
 
+def _batch_axes(node: Node) -> Axes:
+    return (0, *_pixel_axes(node)) if node.attrs.get("training_mode") else ()
+
+
 def _trailing_axes(node: Node) -> Axes:
     return tuple(range(node.axis(-1), len(node.x.shape)))
 
@@ -163,7 +183,7 @@ RULES: Mapping[str, Rule] = {
     **{op: _pointwise(f"{{0}} {sign} {{1}}", BOOL) for op, sign in _TESTS.items()},
     **{op: _pointwise(f"{op.lower()}({{0}})") for op in _FUNCTIONS},
     "Cast": Rule(lambda _, x: x),
-    "BatchNormalization": Rule(_batch_norm),
+    "BatchNormalization": Rule(_batch_norm, _batch_axes),
     "Clip": Rule(_clip),
     "Elu": _pointwise("{0} if {0} > 0 else $alpha * (exp(float32({0})) - 1)", alpha=1),
     "Gelu": Rule(_gelu),

@@ -17,7 +17,7 @@ def draft_chain(
     nodes: Sequence[Node], wanted: Collection[Value], images: Collection[Value], precision: DType
 ) -> Draft:
     """`wanted` are read after the chain. It works in NC1HWC0 if it can, and reads `images`."""
-    inner = {node.y for node in nodes}
+    inner = {value for node in nodes for value in node.outputs}
     reads_an_image = any(value in images for node in nodes for value in node.operands)
     kernel = _Kernel(precision, reads_an_image and all(_suits_blocks(n, inner) for n in nodes))
     computed: dict[Value, Term] = {}
@@ -25,7 +25,8 @@ def draft_chain(
         values = arithmetic.operands(node)
         rank = max(len(value.shape) for value in values)
         arguments = [computed.get(value) or kernel.operand(value, rank) for value in values]
-        computed[node.y] = arithmetic.define(node, arguments, element_type(node.y, precision))
+        results = arithmetic.define(node, arguments, element_type(node.y, precision))
+        computed |= zip(node.outputs, results, strict=False)
     return kernel.draft(label(nodes), {y: term for y, term in computed.items() if y in wanted})
 
 
@@ -34,13 +35,8 @@ def draft_movement(node: Node, images: Collection[Value], precision: DType) -> D
     is_blocked = any(value in images for value in values) and movement.keeps_channel_blocks(node)
     kernel = _Kernel(precision, is_blocked)
     results = movement.RULES[node.op](node, *(kernel.input(value, value.shape) for value in values))
-    caveat = (
-        "a Gather's indices are taken not to be negative"
-        if len(values) > 1 and node.op == "Gather"
-        else None
-    )
     parts = {y: term for y, term in zip(node.outputs, results, strict=True) if term.size}
-    return kernel.draft(label([node]), parts, caveat)
+    return kernel.draft(label([node]), parts)
 
 
 def _suits_blocks(node: Node, inner: Collection[Value]) -> bool:
@@ -76,13 +72,13 @@ class _Kernel:
             )
         return self.inputs[port]
 
-    def draft(self, op: str, results: dict[Value, Term], caveat: str | None = None) -> Draft:
+    def draft(self, op: str, results: dict[Value, Term]) -> Draft:
         ports = tuple(self._port(value, value.shape) for value in results)
         named = {self._name("y"): term for term in results.values()}
         document = describe({term.name: term for term in self.inputs.values()}, named)
         for port, output in zip(ports, document["outputs"].values(), strict=True):
             output["dtype"] = port.term("y", self.precision).dtype.value
-        return Draft({"op": op, **document}, tuple(self.inputs), ports, caveat)
+        return Draft({"op": op, **document}, tuple(self.inputs), ports)
 
     def _port(self, value: Value, shape: Shape) -> Port:
         if not self.is_blocked:

@@ -26,7 +26,7 @@ def fuse(nodes: Sequence[Node], fusable: Collection[Node]) -> list[list[Node]]:
     position = {node: n for n, node in enumerate(nodes)}
     for node in nodes:
         chain = _grown(node, chains) if node in fusable else _Chain((), set(), [node], False)
-        chains |= {member.y: chain for member in chain.nodes}
+        chains |= {y: chain for member in chain.nodes for y in member.outputs}
         for value in node.operands:
             if (source := chains.get(value.root)) and source is not chain:
                 source.is_open = False

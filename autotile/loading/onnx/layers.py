@@ -17,6 +17,7 @@ _KERNELS = {
     "AveragePool": windows.pool,
     "Conv": windows.convolution,
     "MaxPool": windows.pool,
+    "MaxPoolIndices": windows.positions_of_maxima,
     "Transpose": library.transpose,
 }
 
@@ -56,6 +57,8 @@ class Layers:
         origin = f"{self._origin}, node {nodes[0].name}"
         try:
             draft = self._draft(nodes)
+            if unwritten := self._wanted(nodes) - {port.value for port in draft.results}:
+                raise InputError(f"its output {min(y.name for y in unwritten)!r} is not supported")
             document = {"name": nodes[0].name, **draft.document}
             workload = Workload.from_dict(document, target=self._target, origin=origin)
         except InputError as error:
@@ -77,14 +80,16 @@ class Layers:
             return _KERNELS[node.op](node, precision)
         if node.op in movement.RULES:
             return draft_movement(node, self._images, precision)
-        wanted = {n.y for n in nodes if any(r not in nodes for r in self._readers.get(n.y, [None]))}
-        draft = draft_chain(nodes, wanted, self._images, precision)
+        draft = draft_chain(nodes, self._wanted(nodes), self._images, precision)
         return library.as_library_operator(node, draft, precision) if len(nodes) == 1 else draft
+
+    def _wanted(self, nodes: Sequence[Node]) -> set[Value]:
+        """The outputs that hold something, and that another layer or the model's caller reads."""
+        outputs = (y for node in nodes for y in node.outputs if y in self._readers and y.size)
+        return {y for y in outputs if any(reader not in nodes for reader in self._readers[y])}
 
     def _check(self, node: Node) -> None:
         if node.fault or node.op not in ("MatMul", *_KERNELS, *movement.RULES, *arithmetic.RULES):
             raise InputError(node.fault or UNSUPPORTED)
-        if node.op != "Split" and any(value in self._readers for value in node.outputs[1:]):
-            raise InputError("only its first output is supported")
         if node.op != "Split" and not node.y.size:
             raise InputError("a tensor is empty")

@@ -54,7 +54,8 @@ def transpose(node: Node, precision: DType) -> Draft:
 
 def as_library_operator(node: Node, draft: Draft, precision: DType) -> Draft:
     """The draft of a chain of one node, said more plainly if the library has the operator."""
-    if len(draft.inputs) != len(arithmetic.operands(node)):
+    has_one_result = [port.value for port in draft.results] == [node.y]
+    if not has_one_result or len(draft.inputs) != len(arithmetic.operands(node)):
         return draft
     is_blocked_norm = node.op in _NORMS and draft.results[0].layout != "ND"
     if is_blocked_norm or not (found := _operator(node, precision)):

@@ -10,7 +10,8 @@ import numpy as np
 
 from autotile.errors import InputError
 from autotile.loading.formulas import movement, terms
-from autotile.loading.formulas.terms import Term, indices
+from autotile.loading.formulas.terms import Term
+from autotile.loading.onnx import resizing
 from autotile.loading.onnx.graph import Node, Value, shortest
 from autotile.loading.onnx.ports import C0
 
@@ -24,8 +25,9 @@ def operands(node: Node) -> list[Value]:
 def keeps_channel_blocks(node: Node) -> bool:
     if node.op == "Concat" and node.axis(0) == 1:
         return all(value.shape[1] % C0 == 0 for value in node.operands)
-    is_spatial = node.op in ("Concat", "Pad", "Resize", "Upsample")
-    return is_spatial and node.x.shape[:2] == node.y.shape[:2]
+    if node.op in ("Resize", "Upsample"):
+        return resizing.keeps_channels(node)
+    return node.op in ("Concat", "Pad") and node.x.shape[:2] == node.y.shape[:2]
 
 
 def _concatenate(node: Node, *parts: Term) -> list[Term]:
@@ -53,8 +55,8 @@ def _gather(node: Node, x: Term, positions: Term | None = None) -> list[Term]:
     axis = node.axis(0)
     if positions is None:
         return [movement.reshape(_cropped(x, {axis: _fixed_span(node) or range(0)}), node.y.shape)]
-    if (known := node.operands[1].array) is not None and (known < 0).any():
-        raise InputError("negative indices are not supported")
+    if (known := node.operands[1].array) is None or (known < 0).any():
+        positions = terms.apply("from_start", f"{{0}} % {x.shape[axis]}", positions)
     return [movement.gather(x, positions, axis)]
 
 
@@ -78,19 +80,6 @@ def _pad(node: Node, x: Term) -> list[Term]:
     return [movement.pad(x, before, _resized(node, x), fill)]
 
 
-def _resize(node: Node, x: Term) -> list[Term]:
-    """By a whole factor, most of ONNX's ways to round pick the same pixel."""
-    shape, attrs = _resized(node, x), node.attrs
-    coordinates = attrs.get("coordinate_transformation_mode", "half_pixel")
-    rounding = attrs.get("nearest_mode", "round_prefer_floor")
-    is_centred = coordinates.endswith("half_pixel") and rounding.startswith("round")
-    repeats = node.opset < 11 or is_centred or (coordinates, rounding) == ("asymmetric", "floor")
-    sides = list(zip(indices(shape), shape, x.shape, strict=True))
-    if attrs.get("mode", "nearest") != "nearest" or not repeats or any(n % m for _, n, m in sides):
-        raise InputError("only repeating each pixel a whole number of times is supported")
-    return [movement.view(x, shape, [index // (new // old) for index, new, old in sides])]
-
-
 def _resized(node: Node, x: Term) -> terms.Shape:
     pairs: Sequence[tuple[int, int]] = list(zip(node.x.shape, node.y.shape, strict=True))
     changes = {axis: new for axis, (old, new) in enumerate(pairs) if new != old}
@@ -102,9 +91,9 @@ RULES: Mapping[str, Callable[..., list[Term]]] = {
     "Expand": lambda node, x: [movement.broadcast(x, node.y.shape)],
     "Gather": _gather,
     "Pad": _pad,
-    "Resize": _resize,
+    "Resize": resizing.resize,
     "Slice": _slice,
     "Split": _split,
     "Tile": lambda node, x: [movement.tile(x, node.y.shape)],
-    "Upsample": _resize,
+    "Upsample": resizing.resize,
 }

@@ -8,7 +8,7 @@ from autotile.errors import InputError
 from autotile.loading.onnx.graph import Graph, Node, Value
 from autotile.loading.onnx.ports import element_type
 
-_RESHAPES = ("Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
+_RESHAPES = ("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
 _COPIES_IF_SAME_SIZE = ("Concat", "Expand", "Tile")
 
 
@@ -38,6 +38,8 @@ def _without_views(graph: Graph) -> Graph:
         node = replace(node, inputs=tuple(inputs))
         if node.operands and not node.fault and _is_view(node):
             views[node.y] = node.x.viewed(node.y.shape)
+            # A Dropout that drops nothing has a mask that is true everywhere.
+            views |= {y: Value(y.name, node.y.shape, y.type, True) for y in node.outputs[1:]}
         else:
             nodes.append(node)
     return Graph(tuple(nodes), tuple(views.get(value, value) for value in graph.outputs))
@@ -49,6 +51,9 @@ def _is_view(node: Node) -> bool:
             return False
         if node.op == "Cast":
             return element_type(node.x) is element_type(node.y)
+        if node.op == "Dropout":
+            is_training = any(node.argument("training_mode", 2, ()))
+            return not is_training or node.argument("ratio", 1) == [0]
         if node.op == "Transpose":
             moved = [axis for axis in permutation(node) if node.x.shape[axis] > 1]
             return moved == sorted(moved)
@@ -100,11 +105,19 @@ def _gemm(node: Node) -> Iterator[Node]:
     )
 
 
+def _max_pool(node: Node) -> Iterator[Node]:
+    yield replace(node, outputs=(node.y,))
+    if found := node.outputs[1:]:
+        search = replace(node, name=f"{node.name}/indices", op="MaxPoolIndices", stands_for=0)
+        yield replace(search, inputs=(node.x, node.y), outputs=found)
+
+
 _SPLITS: Mapping[str, Callable[[Node], Iterator[Node]]] = {
     "BatchNormalization": _normalization,
     "Conv": _convolution,
     "Gemm": _gemm,
     "InstanceNormalization": _normalization,
+    "MaxPool": _max_pool,
 }
 
 

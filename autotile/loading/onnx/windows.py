@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from autotile.dtypes import F32, DType
+from autotile.dtypes import F32, I32, DType
 from autotile.errors import InputError
 from autotile.loading.formulas import movement, terms
 from autotile.loading.formulas.terms import Element, Shape, Term, indices
@@ -60,6 +60,33 @@ def pool(node: Node, precision: DType) -> Draft:
     return library_draft(op, {"x": _image(node.x)}, _image(node.y), precision, attrs)
 
 
+def positions_of_maxima(node: Node, precision: DType) -> Draft:
+    """MaxPool's second output, from its input and its first: the least flat index that holds it."""
+    window = _window(node, tuple(node.attrs["kernel_shape"]))
+    source, maxima, result = (
+        replace(_image(value), layout="ND") for value in (*node.operands, node.y)
+    )
+    x, top = source.term("x", precision), maxima.term("top", precision)
+    if x.size > I32.limits[1]:
+        raise InputError("its indices do not fit int32")
+    (*_, channels, height, width), place = x.shape, indices(top.shape)
+    taps = tuple(map(Axis, ("#down", "#across"), window.kernel))
+    row, column = (
+        pixel - margin
+        for pixel, margin in zip(_pixel(window, place[2:], taps), window.padding[::2], strict=True)
+    )
+    in_plane = column * height + row if node.attrs.get("storage_order") else row * width + column
+    flat = (place[0] * channels + place[1]) * (height * width) + in_plane
+    template = (
+        f"(int32({{0}}) if {{1}} == {{2}} else {x.size}) "
+        f"if 0 <= {{3}} < {height} and 0 <= {{4}} < {width} else {x.size}"
+    )
+    args = (flat, x[[*place[:2], row, column]], top[place], row, column)
+    first = Term("y", top.shape, I32, template, args, "min", taps)
+    document = {"op": "max_pool_indices", **describe({"x": x, "top": top}, {"y": first})}
+    return Draft(document, (source, maxima), (result,))
+
+
 def _image(value: Value, groups: int = 1) -> Port:
     images, channels, *pixels = value.shape
     return Port(value.root, (images, channels // groups, *_pair(pixels, 1)), "NC1HWC0")
@@ -111,6 +138,10 @@ def _tapped(x: Term, window: _Window, place: list[Index], taps: tuple[Axis, ...]
     (top, bottom, left, right), (n, c1, height, width, c0) = window.padding, x.shape
     shape = (n, c1, top + height + bottom, left + width + right, c0)
     padded = movement.pad(x, (0, 0, top, left, 0), shape, terms.constant(0, x.dtype))
-    steps = zip(place[2:4], window.stride, taps, window.dilation, strict=True)
-    pixel = [corner * stride + Index.of(tap) * gap for corner, stride, tap, gap in steps]
-    return padded[[*place[:2], *pixel, place[4]]]
+    return padded[[*place[:2], *_pixel(window, place[2:4], taps), place[4]]]
+
+
+def _pixel(window: _Window, corner: list[Index], taps: tuple[Axis, ...]) -> list[Index]:
+    """In the padded image."""
+    steps = zip(corner, window.stride, taps, window.dilation, strict=True)
+    return [start * stride + Index.of(tap) * gap for start, stride, tap, gap in steps]

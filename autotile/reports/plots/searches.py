@@ -44,7 +44,8 @@ def convergence(search: pd.DataFrame) -> Plot:
     axes.set_xlim(1 - margin, len(search) + margin)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.grid(axis="y")
-    axes.set(xlabel="trial", ylabel=f"{style.timed(search['timing'])} time (µs)")
+    time = "mean over the range" if "dims.pieces" in search else "time"
+    axes.set(xlabel="trial", ylabel=f"{style.timed(search['timing'])} {time} (µs)")
     axes.set_title("The search")
     plot.legend(
         loc="outside lower center",

@@ -91,6 +91,14 @@ class Op(Symbolic):
         return f"({self.left} {self.op} {self.right})"
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Lookup(Symbolic):
+    """A value read from memory, known for each value of some indices. Elsewhere it is 0."""
+
+    table: Mapping[tuple[int, ...], int]
+    indices: tuple[Var, ...]
+
+
 def _lifted(op: str, on_numbers: Callable[..., Any], on_arrays: np.ufunc) -> Callable[..., Any]:
     def apply(left: Any, right: Any) -> Any:
         if isinstance(left, Symbolic) or isinstance(right, Symbolic):
@@ -152,7 +160,11 @@ def evaluate(value: Int, bindings: Bindings) -> Any:
     """Put numbers, arrays or expressions in place of the bound variables; the rest stay."""
     if isinstance(value, Op):
         return OPERATORS[value.op](evaluate(value.left, bindings), evaluate(value.right, bindings))
-    return bindings.get(value, value) if isinstance(value, Var) else value
+    if isinstance(value, Var):
+        return bindings.get(value, value)
+    if isinstance(value, Lookup):
+        return value.table.get(tuple([bindings[index] for index in value.indices]), 0)
+    return value
 
 
 def leaves(value: Int) -> Iterator[Symbolic]:
@@ -160,5 +172,7 @@ def leaves(value: Int) -> Iterator[Symbolic]:
     if isinstance(value, Op):
         yield from leaves(value.left)
         yield from leaves(value.right)
+    elif isinstance(value, Lookup):
+        yield from (value, *value.indices)
     elif isinstance(value, Symbolic):
         yield value

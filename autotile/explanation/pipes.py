@@ -24,6 +24,12 @@ PIPE_NAMES = {
 }
 """The profiler's, in the order in which data passes."""
 
+_SCALAR_JOBS = {
+    "scalar_access_cycles": "accesses to UB",
+    "scalar_global_cycles": "accesses to GM",
+    "scalar_float_cycles": "float arithmetic",
+}
+
 Busy: TypeAlias = Mapping[Pipe, Mapping[str, float]]
 """The cycles for which each pipe is held, by instruction."""
 
@@ -89,8 +95,7 @@ class _Prompt(Pipeline):
 
 
 def scalar_job(leaf: Node) -> str:
-    is_access = isinstance(leaf, Scalar) and leaf.constant != "issue_cycles"
-    return "accesses to UB" if is_access else "issue"
+    return _SCALAR_JOBS.get(leaf.constant, "issue") if isinstance(leaf, Scalar) else "issue"
 
 
 def _total(parts: Iterable[tuple[Mapping[Node, int], int]]) -> Counter[Node]:

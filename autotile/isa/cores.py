@@ -5,7 +5,17 @@ from typing import Literal, NamedTuple
 
 from autotile.isa.description import PointerInto
 from autotile.isa.instructions import INSTRUCTIONS
-from autotile.isa.program import CUBE_MEMORIES, UB, Body, Call, For, If, Launch
+from autotile.isa.program import (
+    CUBE_MEMORIES,
+    UB,
+    Body,
+    Call,
+    Invoke,
+    Launch,
+    Memref,
+    Statement,
+    walk,
+)
 from autotile.targets import Target
 
 _CUBE_INSTRUCTIONS = frozenset(
@@ -23,7 +33,7 @@ class Cores(NamedTuple):
 
 def cores_of(launch: Launch, target: Target) -> Cores:
     """The cube cores if any instruction needs them, and otherwise the vector cores."""
-    if _CUBE_INSTRUCTIONS.isdisjoint(called(launch.body)):
+    if not any(map(_needs_cube, walk(launch.body))):
         return Cores(target.vector_cores, (UB,))
     own = tuple(memory for memory in CUBE_MEMORIES if memory in target.memories)
     return Cores(target.cores, own if target.cube_is_separate else (*own, UB))
@@ -37,10 +47,11 @@ def core_kind(launch: Launch, target: Target) -> Literal["joint", "vector", "cub
 
 def called(body: Body) -> Iterator[str]:
     """The name of each call."""
-    for statement in body:
-        if isinstance(statement, Call):
-            yield statement.name
-        elif isinstance(statement, For):
-            yield from called(statement.body)
-        elif isinstance(statement, If):
-            yield from called(statement.then + statement.otherwise)
+    return (statement.name for statement in walk(body) if isinstance(statement, Call))
+
+
+def _needs_cube(statement: Statement) -> bool:
+    if isinstance(statement, Invoke):
+        views = (arg for arg in statement.args if isinstance(arg, Memref))
+        return any(view.pointer.buffer.memory in CUBE_MEMORIES for view in views)
+    return isinstance(statement, Call) and statement.name in _CUBE_INSTRUCTIONS

@@ -27,13 +27,13 @@ def bounds(value: Int, facts: Facts) -> Interval:
     if isinstance(value, Bounded):
         return Interval(value.least, value.most)
     if isinstance(value, Op):
-        return _of_operator(value.op, bounds(value.left, facts), bounds(value.right, facts))
+        return of_operator(value.op, bounds(value.left, facts), bounds(value.right, facts))
     if isinstance(value, Element) and not value.pointer.dtype.is_float:
         return Interval(*map(int, value.pointer.dtype.limits))
     return ANY
 
 
-def _of_operator(op: str, left: Interval, right: Interval) -> Interval:
+def of_operator(op: str, left: Interval, right: Interval) -> Interval:
     match op:
         case "+":
             return Interval(left.least + right.least, left.most + right.most)

@@ -2,17 +2,23 @@
 
 Program   := Launch...                      run one after another
 Launch    := statement...                   run by each of its blocks
-statement := Call | For | If | Let | Assign | Store | Comment
+statement := Call | Invoke | For | While | If | Let | Assign | Store | Comment
+
+`Invoke` and `While` only come from Triton kernels.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from autotile.dtypes import DType
 from autotile.integers import Int, Symbolic, Var
+
+if TYPE_CHECKING:
+    from autotile.isa.routines import Routine
 
 BLOCK_IDX = Var("block_idx")
 CTRL = Var("ctrl")
@@ -68,7 +74,7 @@ class Addresses:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Element(Symbolic):
-    """`*pointer`: a load from UB by the scalar unit."""
+    """`*pointer`: a load from UB or GM by the scalar unit."""
 
     pointer: Pointer
 
@@ -79,6 +85,15 @@ class Literal:
 
     value: float
     dtype: DType
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ScalarOp(Symbolic):
+    """An operation of `isa.scalar`, with a result of this type. It is assigned to a register."""
+
+    name: str
+    dtype: DType
+    operands: tuple[Int | Literal, ...]
 
 
 Operand: TypeAlias = Int | Pointer | Addresses | Literal | str
@@ -93,6 +108,41 @@ class Call:
     args: tuple[Operand, ...]
     line: int = 0
     """In the source, if it was read from one."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Memref:
+    """A view of memory, as a routine's argument. Sizes and strides count elements."""
+
+    pointer: Pointer
+    sizes: tuple[Int, ...]
+    strides: tuple[Int, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Payload:
+    """A routine's scalar that goes into its results, and does not choose its instructions."""
+
+    value: Int
+    dtype: DType
+
+
+@dataclass(slots=True, eq=False)
+class Invoke:
+    """A call of a library's routine. It stands for the instructions that the routine issues."""
+
+    routine: Routine
+    args: tuple[Memref | Payload | Literal | Int, ...]
+    line: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class While:
+    """`var` counts its trips. It is timed once `simulator.steering` has made a `For` of it."""
+
+    var: Var
+    condition: Int
+    body: Body
 
 
 @dataclass(slots=True, eq=False)
@@ -125,11 +175,12 @@ class Assign:
 
     var: Var
     value: Int | Literal
+    line: int = 0
 
 
 @dataclass(slots=True, eq=False)
 class Store:
-    """`*pointer = value`: a store to UB by the scalar unit."""
+    """`*pointer = value`: a store to UB or GM by the scalar unit."""
 
     pointer: Pointer
     value: Int | Literal
@@ -141,8 +192,27 @@ class Comment:
     text: str
 
 
-Statement: TypeAlias = Call | For | If | Let | Assign | Store | Comment
+Statement: TypeAlias = Call | Invoke | For | While | If | Let | Assign | Store | Comment
 Body: TypeAlias = tuple[Statement, ...]
+
+
+def inner_bodies(statement: Statement) -> tuple[Body, ...]:
+    if isinstance(statement, If):
+        return statement.then, statement.otherwise
+    return (statement.body,) if isinstance(statement, For | While) else ()
+
+
+def with_bodies(statement: Statement, bodies: Sequence[Body]) -> Statement:
+    if isinstance(statement, If):
+        return If(statement.condition, *bodies)
+    return replace(statement, body=bodies[0]) if isinstance(statement, For | While) else statement
+
+
+def walk(body: Body) -> Iterator[Statement]:
+    for statement in body:
+        yield statement
+        for inner in inner_bodies(statement):
+            yield from walk(inner)
 
 
 @dataclass(frozen=True)

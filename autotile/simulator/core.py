@@ -2,7 +2,10 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias, cast
+
+import numpy as np
 
 from autotile.dtypes import BOOL, U8, DType
 from autotile.errors import ExecutionError
@@ -10,8 +13,21 @@ from autotile.integers import OPERATORS, Int, Op, Symbolic, Var
 from autotile.isa.arithmetic import as_scalar
 from autotile.isa.atomics import AtomicMode
 from autotile.isa.control import COUNT_MODE
-from autotile.isa.patterns import Array
-from autotile.isa.program import BLOCK_IDX, CTRL, UB, Buffer, Element, Literal, Pipe, Pointer
+from autotile.isa.patterns import Array, Pattern
+from autotile.isa.program import (
+    BLOCK_IDX,
+    CTRL,
+    GM,
+    UB,
+    Buffer,
+    Element,
+    Literal,
+    Pipe,
+    Pointer,
+    ScalarOp,
+)
+from autotile.isa.routines import Number
+from autotile.isa.scalar import scalar_operation
 from autotile.isa.words import Packed
 from autotile.simulator.global_memory import GlobalMemory
 from autotile.simulator.leniency import Leniency
@@ -81,6 +97,9 @@ class Core:
         if hazard:
             raise ExecutionError(self._describe(hazard, pipe, buffers))
 
+    def read(self, register: str) -> int:
+        raise ExecutionError(f"get_{register} is not modelled")
+
     def compile(self, value: int | Symbolic | Literal) -> Thunk:
         if isinstance(value, Var):
             variables = self.variables
@@ -90,18 +109,37 @@ class Core:
         if isinstance(value, Packed):
             return self._compile_word(value)
         if isinstance(value, Element):
-            cell = self._compile_cell(value.pointer, is_store=False)
-            return (lambda: cell()[0]) if value.pointer.dtype.is_float else lambda: cell().item()
+            pointer, offset = value.pointer, self.compile(value.pointer.offset)
+            return lambda: self.load(pointer.buffer, pointer.dtype, offset())
+        if isinstance(value, ScalarOp):
+            function = scalar_operation(value.name, value.dtype)
+            operands = [*map(self.compile, value.operands)]
+            return lambda: function(*[operand() for operand in operands])
         constant = as_scalar(value.value, value.dtype) if isinstance(value, Literal) else value
         return lambda: constant
 
     def compile_store(self, pointer: Pointer, value: Int | Literal) -> Thunk:
-        compute, cell = self.compile(value), self._compile_cell(pointer, is_store=True)
+        compute, offset = self.compile(value), self.compile(pointer.offset)
+        return lambda: self.store(pointer.buffer, pointer.dtype, offset(), compute())
 
-        def store() -> None:
-            cell()[0] = as_scalar(compute(), pointer.dtype)
+    def load(self, buffer: Buffer, dtype: DType, offset: int) -> Number:
+        if buffer.memory == GM:
+            raw = self.global_memory.load(Pipe.S, buffer, offset * dtype.size, _one(dtype))[0]
+        else:
+            raw = self._cell(buffer, dtype, offset, is_store=False)
+        value: np.generic = raw.view(np.uint8 if dtype is BOOL else dtype.numpy)[0]
+        return value if dtype.is_float else cast(int, value.item())
 
-        return store
+    def store(self, buffer: Buffer, dtype: DType, offset: int, value: Number) -> None:
+        raw = np.array([as_scalar(value, U8 if dtype is BOOL else dtype)]).view(np.uint8)
+        if buffer.memory != GM:
+            self._cell(buffer, dtype, offset, is_store=True)[:] = raw
+            return
+        self.access(Pipe.S, 0, 0, ())
+        start = offset * dtype.size
+        if self.global_memory.store(Pipe.S, buffer, start, _one(dtype), raw[None], False):
+            raise ExecutionError(f"it stores past the end of {buffer.name}")
+        self.ordering.barrier(Pipe.S)
 
     def _compile_operator(self, value: Op) -> Thunk:
         left, right = self.compile(value.left), self.compile(value.right)
@@ -118,20 +156,15 @@ class Core:
         fields = [(field, self.compile(value)) for field, value in word.varying.items()]
         return lambda: word.constant + sum(word.layout.placed(name, one()) for name, one in fields)
 
-    def _compile_cell(self, pointer: Pointer, is_store: bool) -> Callable[[], Array]:
-        """The element under a pointer, as an array of one."""
-        buffer, offset, size = pointer.buffer, self.compile(pointer.offset), pointer.dtype.size
+    def _cell(self, buffer: Buffer, dtype: DType, offset: int, is_store: bool) -> Array:
+        """An element on the chip, as an array of one."""
         if buffer.memory != UB:
-            raise ExecutionError(f"scalar access to {buffer.name}, which is not in {UB}")
-        dtype = U8 if pointer.dtype is BOOL else pointer.dtype
-
-        def cell() -> Array:
-            address = self.memory.address(Place(buffer, offset() * size), 0, size, size)
-            bits = ((1 << size) - 1) << self.memory.position(UB, address)
-            self.access(Pipe.S, 0 if is_store else bits, bits if is_store else 0, (buffer,))
-            return self.memory.bytes[UB][address : address + size].view(dtype.numpy)
-
-        return cell
+            raise ExecutionError(f"scalar access to {buffer.name}, which is not in {UB} or {GM}")
+        size = dtype.size
+        address = self.memory.address(Place(buffer, offset * size), 0, size, size)
+        bits = ((1 << size) - 1) << self.memory.position(UB, address)
+        self.access(Pipe.S, 0 if is_store else bits, bits if is_store else 0, (buffer,))
+        return self.memory.bytes[UB][address : address + size]
 
     def _describe(self, hazard: Hazard, pipe: Pipe, buffers: Sequence[Buffer]) -> str:
         earlier = "read" if hazard.kind == "WAR" else "write"
@@ -140,6 +173,11 @@ class Core:
             f"{hazard.kind} hazard on {self.memory.describe(hazard.position, buffers)}: "
             f"no {cure} orders {pipe} after an earlier {earlier} on {hazard.earlier_pipe}"
         )
+
+
+@cache
+def _one(dtype: DType) -> Pattern:
+    return Pattern(U8, 1, 0, range(dtype.size))
 
 
 def _remainder(dividend: int, divisor: int) -> int:

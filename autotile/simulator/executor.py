@@ -16,21 +16,27 @@ from autotile.isa.program import (
     Comment,
     For,
     If,
+    Invoke,
     Launch,
     Let,
     Program,
     Statement,
     Store,
+    While,
 )
 from autotile.simulator.arguments import tensors_of
 from autotile.simulator.calls import CallCompiler
 from autotile.simulator.core import Core, Thunk
 from autotile.simulator.global_memory import GlobalMemory
 from autotile.simulator.leniency import Leniency
+from autotile.simulator.routines import RoutineRunner
 from autotile.simulator.tensors import DenseTensor, GlobalTensor, SparseTensor
 from autotile.targets import Target
 
 __all__ = ["DenseTensor", "GlobalTensor", "SparseTensor", "execute", "run", "run_in_place"]
+
+MOST_OPEN_TRIPS = 1 << 20
+"""A `while` that goes on for longer is taken to hang."""
 
 
 class Selection:
@@ -112,9 +118,13 @@ class _LocatedError(ExecutionError):
         match statement:
             case Call(name, _, line):
                 return cls(f"line {line}, {name}: {error}" if line else f"{name}: {error}")
+            case Invoke(routine, _, line):
+                return cls(f"line {line}, {routine.name}: {error}")
+            case Assign(_, _, line) if line:
+                return cls(f"line {line}, a scalar load: {error}")
             case Store(_, _, line) if line:
                 return cls(f"line {line}, a scalar store: {error}")
-            case For(var):
+            case For(var) | While(var):
                 return cls(f"the loop over {var}: {error}")
             case Let(var) | Assign(var):
                 return cls(f"the value of {var}: {error}")
@@ -124,6 +134,7 @@ class _LocatedError(ExecutionError):
 class _Compiler:
     def __init__(self, core: Core, selection: Selection) -> None:
         self._core, self._calls, self._selection = core, CallCompiler(core), selection
+        self._routines = RoutineRunner(core, self._calls)
 
     def body(self, body: Body) -> Thunk:
         compiled = []
@@ -143,11 +154,15 @@ class _Compiler:
 
         return run_body
 
-    def _statement(self, statement: Call | For | If | Let | Assign | Store) -> Thunk:
+    def _statement(self, statement: Statement) -> Thunk:
         core = self._core
         match statement:
             case Call():
                 return self._calls.compile(statement)
+            case Invoke():
+                return self._routines.compile(statement)
+            case While():
+                return self._open_loop(statement)
             case For():
                 return self._loop(statement)
             case If():
@@ -159,6 +174,8 @@ class _Compiler:
             case Let(var) | Assign(var):
                 value = core.compile(statement.value)
                 return lambda: core.variables.__setitem__(var, value())
+            case Comment():
+                return lambda: None
 
     def _loop(self, loop: For) -> Thunk:
         start, stop = self._core.compile(loop.start), self._core.compile(loop.stop)
@@ -168,5 +185,18 @@ class _Compiler:
             for index in self._selection.trips(loop, range(start(), stop()), variables):
                 variables[var] = index
                 body()
+
+        return run_loop
+
+    def _open_loop(self, loop: While) -> Thunk:
+        goes_on, body = self._core.compile(loop.condition), self.body(loop.body)
+
+        def run_loop() -> None:
+            for index in range(MOST_OPEN_TRIPS):
+                if not goes_on():
+                    return
+                self._core.variables[loop.var] = index
+                body()
+            raise ExecutionError(f"it has not ended after {MOST_OPEN_TRIPS:,} trips")
 
         return run_loop

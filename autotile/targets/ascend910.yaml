@@ -50,6 +50,8 @@ constants:
       issue_cycles: 1
       flag_cycles: 15
       scalar_access_cycles: 10
+      scalar_float_cycles: 4
+      scalar_global_cycles: 100
       l2: {falloff: 1, warm_share: 1, store_share: 1, cold_store_share: 1}
       load: {start_cycles: 35, request_cycles: 4.3, latency_cycles: 250}
       store: {start_cycles: 35, request_cycles: 7.9, latency_cycles: 160}

@@ -139,6 +139,8 @@ constants:
     values:
       flag_cycles: 15
       scalar_access_cycles: 10
+      scalar_float_cycles: 4
+      scalar_global_cycles: 100
       l1: {start_cycles: 2}
       mad: {start_cycles: 10}
 

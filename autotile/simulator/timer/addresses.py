@@ -40,6 +40,8 @@ class Addresses:
             return self._divisor(value.left) * self._divisor(value.right)
         if isinstance(value, Op) and value.op in ("+", "-", "%", "min", "max"):
             return min(self._divisor(value.left), self._divisor(value.right))
+        if isinstance(value, Op) and value.op == "&":
+            return max(self._divisor(value.left), self._divisor(value.right))
         if isinstance(value, Var) and value in self._lets:
             return self._divisor(self._lets[value])
         return 1

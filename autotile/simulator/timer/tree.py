@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from autotile.isa.description import Arguments, Operation
-from autotile.isa.program import Buffer, Pipe
+from autotile.isa.program import Buffer, Invoke, Pipe
 
 
 class Stream(NamedTuple):
@@ -42,6 +42,8 @@ class Scalar:
 
     constant: str
     """The target's name for its cycles."""
+    line: int = field(default=0, kw_only=True)
+    """In a Triton kernel's source, if it is the kernel's own work and not a routine's."""
 
 
 @dataclass(slots=True, eq=False)
@@ -81,6 +83,13 @@ class Chain:
     def __post_init__(self) -> None:
         movers = (part for part in self.parts if isinstance(part, _MOVERS))
         self.traffic = total_traffic((part.traffic, 1) for part in movers)
+
+
+@dataclass(slots=True, eq=False)
+class Expansion(Chain):
+    """What a routine issues."""
+
+    invoke: Invoke
 
 
 @dataclass(slots=True, eq=False)

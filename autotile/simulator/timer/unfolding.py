@@ -7,28 +7,34 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 from autotile.dtypes import DType
 from autotile.errors import InputError
-from autotile.integers import OPERATORS, Int, Op, Symbolic, Var, evaluate, leaves
+from autotile.integers import OPERATORS, Int, Lookup, Op, Symbolic, Var, evaluate, leaves
 from autotile.isa.cores import cores_of
 from autotile.isa.program import (
     BLOCK_IDX,
+    GM,
     Assign,
     Body,
     Call,
     Element,
     For,
     If,
+    Invoke,
     Launch,
     Let,
+    Memref,
     Pipe,
     Pointer,
+    ScalarOp,
     Statement,
     Store,
+    While,
 )
 from autotile.isa.words import Packed
 from autotile.simulator.timer.addresses import Addresses
 from autotile.simulator.timer.counts import with_counted_repeats
 from autotile.simulator.timer.layouts import Layout, Place, layout_of
 from autotile.simulator.timer.reuse import Site, fetched_bytes
+from autotile.simulator.timer.routines import expansion, shape_of
 from autotile.simulator.timer.runs import (
     APERIODIC,
     Run,
@@ -43,6 +49,7 @@ from autotile.simulator.timer.tree import (
     Barrier,
     Chain,
     Either,
+    Expansion,
     Node,
     Repeat,
     Scalar,
@@ -101,7 +108,7 @@ class Unfolder:
         self._outermost = _NO_LOOP
         self.sites: dict[Stream, Site] = {}
         self._issue = Scalar("issue_cycles")
-        self._scalar_access = Scalar("scalar_access_cycles")
+        self._scalar, self._repeat = cache(Scalar), cache(Repeat)
         self._nodes: dict[tuple[Any, ...], Nodes] = {}
         self._chains: dict[Nodes, Chain] = {}
 
@@ -155,11 +162,32 @@ class Unfolder:
                 return self._loop(statement)
             case If():
                 return self._branch(statement)
-            case Assign():
-                return (self._issue, *self._loads(statement.value))
-            case Store():
-                return (self._scalar_access, *self._loads(statement.value))
+            case Assign(_, ScalarOp(), line):
+                return (self._scalar("scalar_float_cycles", line=line),)
+            case Assign(_, value, line):
+                return (self._issue, *self._loads(value, line))
+            case Store(pointer, value, line):
+                return (self._access(pointer, line), *self._loads(value, line))
+            case Invoke():
+                return self._invoke(statement)
+            case While():
+                raise InputError("cannot time a loop whose end is data")
         return ()
+
+    def _invoke(self, invoke: Invoke) -> Piece:
+        for position, arg in enumerate(invoke.args):
+            is_tensor = isinstance(arg, Memref) and arg.pointer.buffer.memory == GM
+            if is_tensor and not invoke.routine.may_write(position):
+                self._note_load(cast(Memref, arg).pointer)
+        return self._leaf((self._expanded, invoke), [*shape_of(invoke, self._addresses)])
+
+    def _expanded(self, invoke: Invoke, *shape: int) -> Nodes:
+        body = with_counted_repeats(expansion(invoke, self._addresses, shape), self._target)
+        return (Expansion(cast(Nodes, self.body(body)), invoke),)
+
+    def _note_load(self, pointer: Pointer) -> None:
+        if (stream := Stream(pointer.buffer, is_store=False)) not in self.sites:
+            self.sites[stream] = self._outermost._replace(offset=self._resolved(pointer.offset))
 
     def _call(self, call: Call) -> Piece:
         name, args = call.name, call.args
@@ -182,8 +210,8 @@ class Unfolder:
             pointer = pointers[layout.tensor]
             stream = Stream(pointer.buffer, is_store=layout.operation.pipe is not Pipe.MTE2)
             place = stream, self._addresses.alignment(pointer)
-            if not stream.is_store and stream not in self.sites:
-                self.sites[stream] = self._outermost._replace(offset=self._resolved(pointer.offset))
+            if not stream.is_store:
+                self._note_load(pointer)
         return self._leaf((_work, layout, place, loads, *dtypes), fields)
 
     def _leaf(self, recipe: tuple[Any, ...], fields: Sequence[Any]) -> Piece:
@@ -227,7 +255,7 @@ class Unfolder:
                     if isinstance(like, tuple)
                     else iteration({**values, var: like})
                 )
-                parts.append(once if times == 1 else Repeat(once, times))
+                parts.append(once if times == 1 else self._repeat(once, times))
             return tuple(parts)
 
         def unfold_loop(values: Values) -> Nodes:
@@ -252,14 +280,22 @@ class Unfolder:
             sides = self.chain(then.unfold(values)), self.chain(otherwise.unfold(values))
             return (*test, Either(*sides))
 
-        if self._indices.issuperset(leaves(condition)):
+        if self._is_known(condition):
             return _piece((condition, *probes), taken_side)
         return _piece(probes, either_side)
 
-    def _loads(self, value: Any) -> Nodes:
+    def _loads(self, value: Any, line: int = 0) -> Nodes:
         if not isinstance(value, Symbolic):
             return ()
-        return tuple(self._scalar_access for leaf in leaves(value) if isinstance(leaf, Element))
+        loads = (leaf for leaf in leaves(value) if isinstance(leaf, Element))
+        return tuple(self._access(load.pointer, line) for load in loads)
+
+    def _access(self, pointer: Pointer, line: int) -> Scalar:
+        kind = "global" if pointer.buffer.memory == GM else "access"
+        return self._scalar(f"scalar_{kind}_cycles", line=line)
+
+    def _is_known(self, value: Int) -> bool:
+        return all(leaf in self._indices or isinstance(leaf, Lookup) for leaf in leaves(value))
 
     def _resolved(self, value: Int) -> Int:
         """With every `Let` replaced by what it names."""
@@ -273,7 +309,7 @@ class Unfolder:
 
     def _known(self, value: Int) -> Int:
         resolved = self._resolved(value.as_sum() if isinstance(value, Packed) else value)
-        if not self._indices.issuperset(leaves(resolved)):
+        if not self._is_known(resolved):
             raise InputError(f"cannot time a loop bound, length or event id that is data: {value}")
         return resolved
 

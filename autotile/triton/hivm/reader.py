@@ -1,0 +1,264 @@
+"""Reads a kernel's function, for one grid and one set of arguments."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import cast
+
+from autotile.dtypes import BOOL, U8
+from autotile.errors import InputError
+from autotile.integers import Int
+from autotile.isa.intervals import Interval
+from autotile.isa.program import (
+    BLOCK_IDX,
+    GM,
+    Buffer,
+    Call,
+    Element,
+    Invoke,
+    Launch,
+    Literal,
+    Memref,
+    Payload,
+    Pipe,
+    Pointer,
+    Store,
+    walk,
+)
+from autotile.simulator.slicing import writes
+from autotile.targets import Target
+from autotile.triton.hivm import control
+from autotile.triton.hivm.arithmetic import scalar_result
+from autotile.triton.hivm.builder import Builder
+from autotile.triton.hivm.linear import ONE, ZERO, Linear, wrapped
+from autotile.triton.hivm.memrefs import alias_sets, axes_of, element, view_results
+from autotile.triton.hivm.syntax import Block, Op, Ssa, parse_module
+from autotile.triton.hivm.values import Float, Region, Value, bits_of, dtype_of, memref_type
+from autotile.triton.library import atomic_calls, control_call, routine
+
+_RUNTIME_ARGUMENTS = "the cross-core flags", "the lock that orders blocks", "a workspace"
+"""What the launcher passes before the kernel's own arguments."""
+
+_NO_INSTRUCTION = ("annotation.mark", "llvm.intr.assume", "memref.assume_alignment")
+
+
+def read_launch(
+    text: str,
+    grid: tuple[int, int, int],
+    arguments: Sequence[Pointer | int | float],
+    target: Target,
+) -> Launch:
+    """`arguments` are those that the kernel was not specialised for, in order."""
+    module = parse_module(text)
+    unit = module.attribute(r"module_core_type<(\w+)>")
+    if unit not in ("AIV", "AIC"):
+        raise InputError("it needs cube and vector cores in one launch, which is not modelled")
+    function = next(op for op in module.regions[0][0].operations if "hacc.entry" in op.attributes)
+    return _Reader(function, math.prod(grid), unit == "AIC", target).launch([*arguments, *grid])
+
+
+def written(launch: Launch) -> set[Buffer]:
+    """The tensors that it may write."""
+    names = (name for statement in walk(launch.body) for name in writes(statement))
+    return {name for name in names if isinstance(name, Buffer) and name.memory == GM}
+
+
+class _LocatedError(InputError):
+    """Already names its line."""
+
+
+class _Reader:
+    def __init__(self, function: Op, blocks: int, is_cube: bool, target: Target) -> None:
+        self._function, self._blocks, self._is_cube = function, blocks, is_cube
+        self._target, self._builder = target, Builder()
+        self._block_idx = self._builder.variable(BLOCK_IDX, Interval(0, blocks - 1))
+        self._values: dict[Ssa, Value] = {}
+        self._aliases = alias_sets(function)
+        self._spans: dict[Ssa, Buffer] = {}
+        self._allocations: dict[Op, Buffer] = {}
+        self._visiting: set[Block] = set()
+
+    def launch(self, arguments: Sequence[Pointer | int | float]) -> Launch:
+        entry = self._function.regions[0][0]
+        own = entry.arguments[len(_RUNTIME_ARGUMENTS) :]
+        for parameter, argument in zip(own, arguments, strict=True):
+            self._values[parameter] = _argument(parameter.type, argument)
+        for parameter in own:
+            tensors = (self._values.get(alias) for alias in self._aliases.get(parameter, ()))
+            if len({tensor.buffer for tensor in tensors if isinstance(tensor, Region)}) > 1:
+                raise InputError("a pointer that may lie in either of two tensors is not modelled")
+        self._block(entry, ())
+        name = self._function.attribute(r'sym_name = "(.*?)"')
+        buffers = tuple(buffer for buffer in self._allocations.values() if buffer.size)
+        return Launch(name, self._blocks, buffers, tuple(self._builder.statements))
+
+    def _block(self, block: Block, arguments: Sequence[Value]) -> Sequence[Value]:
+        """Returns what it yields."""
+        if block in self._visiting:
+            raise InputError("a loop made of jumps is not modelled")
+        self._visiting.add(block)
+        self._values.update(zip(block.arguments, arguments, strict=False))
+        *operations, last = block.operations
+        for op in operations:
+            try:
+                self._builder.line = op.line or self._builder.line
+                self._values.update(zip(op.results, self._results(op), strict=True))
+            except _LocatedError:
+                raise
+            except InputError as error:
+                raise _LocatedError(f"line {self._builder.line}: {error}") from None
+        yielded = self._jump(last) if last.successors else self._operands(last)
+        self._visiting.remove(block)
+        return yielded
+
+    def _jump(self, op: Op) -> Sequence[Value]:
+        """An early return leaves jumps. What follows one is read again for each way there."""
+        operands = self._operands(op)
+        if op.name == "cf.br":
+            return self._block(op.successors[0], operands)
+        then, otherwise = op.successors
+        split = 1 + len(then.arguments)
+        return control.branch(
+            self._builder,
+            cast(Linear, operands[0]),
+            (),
+            lambda _: self._block(then, operands[1:split]),
+            lambda _: self._block(otherwise, operands[split:]),
+        )
+
+    def _operands(self, op: Op) -> list[Value]:
+        try:
+            return [self._values[operand] for operand in op.operands]
+        except KeyError as error:
+            place = self._function.regions[0][0].arguments.index(error.args[0])
+            raise InputError(f"it uses {_RUNTIME_ARGUMENTS[place]}: that is not modelled") from None
+
+    def _results(self, op: Op) -> Sequence[Value]:
+        if op.name in _NO_INSTRUCTION:
+            return ()
+        builder, operands = self._builder, self._operands(op)
+        integers = cast(Sequence[Linear], operands)
+        regions = [partial(self._region, region) for region in op.regions]
+        match op.name:
+            case "func.call":
+                return self._invoke(op, operands)
+            case "scf.for":
+                return control.for_loop(builder, operands, op.results, *regions)
+            case "scf.while":
+                return control.while_loop(builder, operands, op.results, *regions)
+            case "scf.if":
+                return control.branch(builder, integers[0], op.results, *regions)
+            case "scope.scope":
+                return regions[0](())
+            case "hivm.hir.pointer_cast":
+                return [self._allocated(op, integers)]
+            case "memref.load":
+                cell = element(cast(Region, operands[0]), integers[1:])
+                return [builder.register(Element(builder.pointer(cell)), cell.dtype)]
+            case "memref.store":
+                value = builder.operand(cast(Linear | Float, operands[0]))
+                cell = element(cast(Region, operands[1]), integers[2:])
+                builder.emit(Store(builder.pointer(cell), value, builder.line))
+                return ()
+        results = view_results(op, operands)
+        if results is None and (scalar := scalar_result(builder, op, operands)) is not None:
+            return [scalar]
+        return self._intrinsic(op, integers) if results is None else results
+
+    def _region(self, blocks: Sequence[Block], arguments: Sequence[Value]) -> Sequence[Value]:
+        return self._block(blocks[0], arguments) if blocks else ()
+
+    def _intrinsic(self, op: Op, operands: Sequence[Linear]) -> Sequence[Value]:
+        builder, name = self._builder, op.name.removeprefix("hivm.hir.")
+
+        def call(name: str, *args: Pipe | Linear) -> None:
+            given = (builder.integer(arg) if isinstance(arg, Linear) else arg for arg in args)
+            builder.emit(Call(name, tuple(given), builder.line))
+
+        def pipe(attribute: str) -> Pipe:
+            return Pipe(op.attribute(rf"\b{attribute} = #hivm.pipe<(\w+)>"))
+
+        match name:
+            case "get_block_idx":
+                return [self._block_idx]
+            case "get_block_num":
+                return [Linear(self._blocks)]
+            case "get_sub_block_idx" | "get_sub_block_num":
+                return [ZERO if name.endswith("idx") else ONE]
+            case "set_flag" | "wait_flag":
+                event = operands[0] if operands else Linear(int(op.attribute(r"EVENT_ID(\d+)")))
+                call(name, pipe("set_pipe"), pipe("wait_pipe"), event)
+            case "pipe_barrier":
+                call(name, pipe("pipe"))
+            case "set_mask_norm":
+                call(name)
+            case "set_atomic":
+                kind = op.attribute(r"atomic_kind<(\w+)>")
+                dtype = None if kind == "NONE" else dtype_of(op.attribute(r"= ([a-z]+\d+)[,}]"))
+                builder.statements += atomic_calls(kind, dtype)
+            case "set_ctrl":
+                bit, is_set = op.attribute(r"idx = (\d+)"), op.attribute(r"enable = (\w+)")
+                builder.emit(control_call(int(bit), is_set == "true"))
+            case _:
+                raise InputError(f"the operation {op.name} is not modelled")
+        return ()
+
+    def _allocated(self, op: Op, operands: Sequence[Linear]) -> Region:
+        """Allocations that may alias share a buffer, which spans their memory: the library's
+        accesses are rounded up, and the vendor's compiler has left room for that."""
+        kind, line = memref_type(op.results[0].type), self._builder.line
+        if kind.memory == GM:
+            raise InputError("a pointer that is made from an integer is not modelled")
+        address, *given = operands
+        sizes, strides = axes_of(kind, iter(given))
+        name, first = f"line {line}", self._aliases[op.results[0]][0]
+        if first not in self._spans:
+            self._spans[first] = Buffer(name, kind.memory, U8, self._target.memories[kind.memory])
+        elements = (sizes[0] * strides[0]).bounds.most if sizes else 1
+        size = -(-elements // 8) if kind.dtype is BOOL else elements * kind.dtype.size
+        self._allocations[op] = Buffer(name, kind.memory, kind.dtype, size, address.bounds.least)
+        return Region(self._spans[first], kind.dtype, address, ZERO, sizes, strides)
+
+    def _invoke(self, op: Op, operands: Sequence[Value]) -> Sequence[Value]:
+        builder, name = self._builder, op.attribute(r"callee = @(\w+)")
+        if op.results:
+            raise InputError(f"the function {name} is not modelled")
+        if name.startswith("mma_tile"):
+            operands = _with_parity_of_trip(operands)
+        moves_data = any(isinstance(one, Region) and one.buffer.memory == GM for one in operands)
+
+        def argument(value: Value, kind: str) -> Memref | Payload | Int | Literal:
+            if isinstance(value, Region):
+                sizes, strides = (map(builder.integer, x) for x in (value.sizes, value.strides))
+                return Memref(builder.pointer(value, are_bits=True), (*sizes,), (*strides,))
+            operand = builder.operand(value)
+            is_shape = isinstance(value, Linear) and (
+                self._is_cube or (moves_data and kind == "index")
+            )
+            if is_shape or isinstance(operand, int | Literal):
+                return operand
+            return Payload(operand, dtype_of(kind))
+
+        args = map(argument, operands, (operand.type for operand in op.operands))
+        callee = routine(name, self._is_cube, self._target)
+        builder.emit(Invoke(callee, tuple(args), builder.line))
+        return ()
+
+
+def _with_parity_of_trip(operands: Sequence[Value]) -> Sequence[Value]:
+    """A product takes its loop's trip, or -1, only to alternate between two buffers. With the
+    parity in its place, the timer sees that every other trip is the same."""
+    *first, trip, event, other_event, unit_flag = operands
+    if isinstance(trip, Linear) and trip.bounds.least >= 0:
+        return *first, trip % 2, event, other_event, unit_flag
+    return operands
+
+
+def _argument(kind: str, given: Pointer | int | float) -> Value:
+    if isinstance(given, Pointer):
+        dtype, start = memref_type(kind).dtype, cast(int, given.offset) * given.dtype.size
+        size = Linear((given.buffer.size - start) // dtype.size)
+        return Region(given.buffer, dtype, Linear(start), ZERO, (size,), (ONE,))
+    if (dtype := dtype_of(kind)).is_float:
+        return Float(Literal(float(given), dtype), dtype)
+    return wrapped(Linear(int(given)), bits_of(kind))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autotile.cce.names import Scope
-from autotile.dtypes import BF16, BOOL, F16, F32, I8, I32, U8, U16, U32
+from autotile.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, I64, U8, U16, U32
 from autotile.integers import Op, Var
 from autotile.isa.arithmetic import as_scalar
 from autotile.isa.program import BLOCK_IDX, Element, Literal, Operand, Pointer
@@ -23,6 +23,8 @@ C_TYPES = {
     BOOL: "int8_t",
     U16: "uint16_t",
     U32: "uint32_t",
+    I16: "int16_t",
+    I64: "int64_t",
 }
 ADDRESS_SPACES = {
     "GM": "__gm__",

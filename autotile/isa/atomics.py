@@ -12,7 +12,7 @@ from autotile.isa.program import Buffer, Pipe
 
 ENABLING = ("set_ctrl", "set_atomic_add")
 
-_TYPES: Mapping[str, DType] = {"f16": F16, "f32": F32, "bf16": BF16, "s32": I32, "s8": I8}
+ATOMIC_TYPES: Mapping[str, DType] = {"f16": F16, "f32": F32, "bf16": BF16, "s32": I32, "s8": I8}
 
 
 class AtomicMode(NamedTuple):
@@ -46,6 +46,6 @@ class SetAtomic(Instruction):
 
 
 def atomics() -> Iterator[Instruction]:
-    choices: dict[str, bool | DType] = {"none": False, "add": True, **_TYPES}
+    choices: dict[str, bool | DType] = {"none": False, "add": True, **ATOMIC_TYPES}
     for suffix, choice in choices.items():
         yield SetAtomic(f"set_atomic_{suffix}", Pipe.S, {}, choice)

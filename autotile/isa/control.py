@@ -9,7 +9,9 @@ from autotile.isa.program import Pipe
 from autotile.isa.words import Bits, Word
 from autotile.targets import Target
 
-CONTROL = Word(mask_is_count=Bits(56, 56), adds_float32=Bits(61, 60, most=1))
+CONTROL = Word(
+    mask_is_count=Bits(56, 56), wraps_integers=Bits(59, 59), adds_float32=Bits(61, 60, most=1)
+)
 """As far as it is modelled. Only the first generation switches atomic add here."""
 
 COUNT_MODE = CONTROL.placed("mask_is_count", 1)

@@ -20,10 +20,12 @@ from autotile.isa.description import (
     OperandKind,
     Operation,
     PointerInto,
+    RegisterWrite,
 )
 from autotile.isa.patterns import POISON, Array, Pattern, grid
 from autotile.isa.program import GM, L1, UB, Pipe
 from autotile.isa.transfers import Transfer
+from autotile.isa.words import Bits, Word
 from autotile.targets import Target
 
 SID = Field(4)
@@ -90,6 +92,7 @@ class ExactCopy(Copy):
     """Lengths and GM gaps count bytes. In UB every burst starts a block, and gaps count blocks."""
 
     gm_gap_bytes = 1
+    registers = ("mov_pad_val",)
 
     def burst_bytes(self, arguments: Arguments) -> int:
         return int(arguments["length"])
@@ -111,7 +114,9 @@ class ExactCopy(Copy):
             return self.access(side, arguments, touched, filled + arguments[f"{side}_gap"] * BLOCK)
 
         def fill_blocks(bursts: Array) -> tuple[Array]:
-            rows = np.full((len(bursts), filled), POISON, np.uint8)  # no pad value is ever set
+            rows = np.full((len(bursts), filled), POISON, np.uint8)
+            if (left or right) and arguments["mov_pad_val"] is not None:
+                rows.view(f"u{size}")[:] = arguments["mov_pad_val"] % (1 << 8 * size)
             rows[:, left : left + length] = bursts
             if not left and not right:
                 rows[:, length:] = np.tile(bursts[:, :size], (filled - length) // size)
@@ -133,6 +138,7 @@ class StagingCopy(Copy):
 
 
 def copies() -> Iterator[Instruction]:
+    yield RegisterWrite("set_mov_pad_val", Pipe.S, {"config": Word(element=Bits(63, 0))})
     paths: dict[str, tuple[Pipe, str, str, dict[str, OperandKind]]] = {
         "gm_to_ubuf": (Pipe.MTE2, GM, UB, {}),
         "ubuf_to_gm": (Pipe.MTE3, UB, GM, {"byte_mode": _BYTE_MODE}),

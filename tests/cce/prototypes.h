@@ -166,6 +166,7 @@ void vextract(UB<half>, UB<half>, u64);
 #else
 
 void set_mask_norm(), set_mask_count(), set_atomic_add();
+void set_mov_pad_val(u64);
 void set_atomic_f16(), set_atomic_f32(), set_atomic_bf16(), set_atomic_s32(), set_atomic_s8();
 
 enum bm_t { BM_DISABLE, BM_ENABLE };

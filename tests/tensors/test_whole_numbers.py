@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 import pytest
-from kernels import CHIPS, GEN2, own
+from kernels import CHIPS, GEN2, checked, own
 from typer.testing import CliRunner
 
 import autotile
@@ -130,3 +130,13 @@ def test_a_command_prints_the_warning_once(tmp_path):
     assert done.stderr.count("autotile: warning: ") == 1
     assert "argmax.json" in done.stderr
     assert "may reach 5,001" in done.stderr
+
+
+def test_vector_dims_that_filled_ub_with_8_bit_products_still_compile():
+    compute = "y[i, j] = sum(a[i, k] * b[j, k] for k in range(512))"
+    workload = own(compute, GEN2, INT32, a=[12, 512, "int8"], b=[128, 512, "int8"])
+    assert checked(workload, i=6, j=8, k=512, buffers=1).dims["k"] == 512
+    with pytest.warns(AutotileWarning, match="k=256 overflows UB.*taking k=128"):
+        assert checked(workload, i=1, j=64, k=256, buffers=2).dims["k"] == 128
+    with pytest.raises(autotile.CapacityError):
+        autotile.compile(workload, dims={"i": 12, "j": 64, "k": 512})

@@ -4,7 +4,7 @@ footprint, evaluated at one point to place buffers, and over arrays to find the 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -110,9 +110,28 @@ def plan_memory(ops: Ops, typical: Bindings) -> tuple[Slot, ...]:
             if not slot.members:
                 slots.append(slot)
         slot.members.append(local)
-    planned = (*streams.values(), *slots)
+    planned = (*streams.values(), *_lodge_widenings(slots, lives, weight))
     _alternate_phases(planned, ops)
     return planned
+
+
+def _lodge_widenings(slots: list[Slot], lives: _Lives, weight: Mapping[Local, int]) -> list[Slot]:
+    """8-bit values reach 32 bits in two steps, which take six times their room. A slot that holds
+    nothing else moves into the largest that is idle meanwhile, however unlike: that never costs."""
+    guests = [slot for slot in slots if all(map(lives.is_widening, slot.members))]
+    kept = list(slots)
+    for guest in reversed(guests):
+        hosts = (
+            slot
+            for slot in slots
+            if slot not in guests
+            and slot.memory == guest.memory
+            and not any(lives.overlap(a, b) for a in slot.members for b in guest.members)
+        )
+        if host := max(hosts, key=lambda s: max(weight[x] for x in s.members), default=None):
+            host.members += guest.members
+            kept.remove(guest)
+    return kept
 
 
 class Room(NamedTuple):
@@ -182,6 +201,17 @@ class _Lives:
                     if local not in self.first:
                         self.first[local], self.turn[local], self._maker[local] = now, turn, op
                     self.last[local] = now
+
+    def overlap(self, one: Local, other: Local) -> bool:
+        return self.first[one] <= self.last[other] and self.first[other] <= self.last[one]
+
+    def is_widening(self, local: Local) -> bool:
+        """Whether it is cast from 8-bit values, at once or in steps."""
+        op = self._maker[local]
+        if not (isinstance(op, Map) and op.op == "cast" and op.dst.base is local):
+            return False
+        sources = (source for source in _locals(op) if source.dtype.size < local.dtype.size)
+        return any(source.dtype.size == 1 or self.is_widening(source) for source in sources)
 
     def donors(self, local: Local) -> set[Local]:
         """The operands that `local` can be computed on top of."""

@@ -13,6 +13,7 @@ from autotile.lowering.tiles.relayout import COLUMNS
 from autotile.lowering.tiles.schedule import axes_by_contiguity
 from autotile.lowering.tiles.stores import copies_bytes
 from autotile.lowering.vector.knobs import Knobs
+from autotile.lowering.vector.widening import with_room_for_products
 from autotile.tensors.index import Axis
 from autotile.tensors.nodes import Reduce
 
@@ -34,6 +35,7 @@ LONG_BURST = 64
 
 def complete(knobs: Knobs, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
     """`given`, with a value for every other knob. If nothing fits, the smallest that was tried."""
+    given = with_room_for_products(knobs, given)
     if given.keys() == set(knobs.names):
         return _settled(knobs, dict(given))
     for buffers in [given["buffers"]] if "buffers" in given else [2, 1]:

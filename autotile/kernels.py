@@ -26,7 +26,7 @@ from autotile.tensors.nodes import Tensor
 from autotile.workloads import Workload
 from autotile.workloads.ranges import read_size
 
-COMPILER_VERSION = 1
+COMPILER_VERSION = 2
 """Part of the database key: raise it whenever the same dims would give other instructions."""
 
 PASSES = (*LOWERING_PASSES, *EMISSION_PASSES)

@@ -76,7 +76,7 @@ def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winne
         yield winner, "tuned"
     families = families_of(store, workload, key)
     for winner in store.nearest_winners(workload, NEAREST_SHAPES, key, families):
-        if winner.key[1:] in (key[1:], key.measured[1:]):
+        if winner.key[1:] in (key[1:], key.measured[1:]):  # of today's target and versions
             yield winner, "nearest"
             continue
         from autotile.backends.serving import Renewer

@@ -1,6 +1,7 @@
 """Our own compiler, timed by the model."""
 
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -39,7 +40,7 @@ class Native(Backend):
         )
 
     def score(self, dims: Dims) -> Trial:
-        return _timed(self.workload, dims)
+        return replace(_timed(self.workload, dims), dims=dims)
 
     def verify(self, dims: Dims) -> Verified:
         return verify(build(self.workload, dims))
@@ -52,6 +53,6 @@ class Native(Backend):
 def _timed(workload: Workload, dims: Dims | None) -> Trial:
     try:
         kernel = build(workload, dims)
-        return Trial(kernel.dims if dims is None else dims, kernel.time_us)
+        return Trial(kernel.dims, kernel.time_us)
     except AutotileError as error:
         return Trial(dims or {}, rejection=str(error))

@@ -1,7 +1,7 @@
 """Which of a workload's winners is served, when some of them are stale."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 
 from autotile.backends.akg import Akg
@@ -57,20 +57,23 @@ class Renewer(ExitStack):
         backend, today = backend_of(winner.key), Key.of(workload, winner.key.backend)
         is_same_code = winner.key.compiler_version == today.compiler_version
         verified = winner.verified if is_same_code else "off"
-        with suppress(DimsError):
+        timer = self._timer(backend)
+        if timer and (trial := timer(workload, winner.dims)).time_us:
+            baseline = timer(workload, None)
+            winner = replace(winner, baseline_time_us=baseline.time_us)
+            if baseline.time_us and baseline.time_us < trial.time_us:
+                winner = replace(winner, dims=baseline.dims, time_us=baseline.time_us)
+                return replace(winner, verified="off", renewal="displaced")
+            winner = replace(winner, dims=trial.dims, time_us=trial.time_us)
+            return replace(winner, verified=verified, renewal="timed_again")
+        # Another's compiler that took these dims before, and is unchanged, may only have timed out.
+        if timer and (backend.is_ours or not is_same_code):
+            return None
+        try:
             dims = backend.completed(workload, winner.dims)
-            kept = replace(winner, dims=dims, verified=verified, renewal="stored_time")
-            if not (timer := self._timer(backend)):
-                return kept
-            trial, baseline = timer(workload, dims), timer(workload, None)
-            if trial.time_us is None:  # the compiler that once took these dims may have timed out
-                return kept if is_same_code and not backend.is_ours else None
-            timed = replace(kept, baseline_time_us=baseline.time_us)
-            if baseline.time_us is None or trial.time_us <= baseline.time_us:
-                return replace(timed, time_us=trial.time_us, renewal="timed_again")
-            heuristic = replace(timed, dims=baseline.dims, time_us=baseline.time_us)
-            return replace(heuristic, verified="off", renewal="displaced")
-        return None
+        except DimsError:
+            return None
+        return replace(winner, dims=dims, verified=verified, renewal="stored_time")
 
     def _timer(self, backend: type[Backend]) -> Timer | None:
         if backend not in self._timers:

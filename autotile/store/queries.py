@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -15,6 +16,9 @@ from autotile.workloads import Workload
 
 WINDOW = 128
 """The nearest shapes are sought among this many on each side, along the curve of `places`."""
+
+FEW_FAMILIES = 500
+"""Up to this many, a seek in each family is quicker than one scan of all winners."""
 
 
 def _matching(*names: str) -> sa.ColumnElement[bool]:
@@ -63,20 +67,36 @@ def _each_family() -> sa.CTE:
 
 
 _FAMILIES, _MEMBER = _each_family(), winners.alias("member")
-_MEMBERS = sa.select(_MEMBER.c.study_id).where(_MEMBER.c.family_digest == _FAMILIES.c.digest)
-_AT_PLACE = sa.select(_MEMBER.c.study_id).where(
-    _MEMBER.c.family_digest.in_(sa.select(_FAMILIES.c.digest)),
-    _MEMBER.c.place == sa.bindparam("place"),
-)
-_WINNERS_AT_PLACE = _WINNERS.where(studies.c.id.in_(_AT_PLACE), _matching("backend"))
-_ONE_OF_EACH_FAMILY = sa.select(
-    *(studies.c[name] for name in (*KEY_COLUMNS, "family_digest")),
-    sa.cast(studies.c.workload, sa.Text).label("document"),
-).where(
-    studies.c.id.in_(sa.select(_MEMBERS.limit(1).scalar_subquery()).select_from(_FAMILIES)),
-    _matching("op", "backend"),
-    sa.func.length(studies.c.place) == sa.bindparam("length"),
-)
+_FAMILY_TOO_MANY = sa.select(_FAMILIES.c.digest).offset(FEW_FAMILIES).limit(1)
+
+
+def _winners_at_place(*, by_family: bool) -> sa.Select[Any]:
+    here = sa.select(_MEMBER.c.study_id).where(_MEMBER.c.place == sa.bindparam("place"))
+    if by_family:
+        here = here.where(_MEMBER.c.family_digest.in_(sa.select(_FAMILIES.c.digest)))
+    return _WINNERS.where(studies.c.id.in_(here), _matching("backend"))
+
+
+def _one_of_each_family(*, by_family: bool) -> sa.Select[Any]:
+    if by_family:
+        members = sa.select(_MEMBER.c.study_id).where(_MEMBER.c.family_digest == _FAMILIES.c.digest)
+        firsts = sa.select(members.limit(1).scalar_subquery()).select_from(_FAMILIES)
+    else:
+        other = studies.alias("other")
+        firsts = sa.select(sa.func.min(other.c.id)).group_by(other.c.family_digest)
+        firsts = firsts.where(other.c.op == sa.bindparam("op"))
+    return sa.select(
+        *(studies.c[name] for name in (*KEY_COLUMNS, "family_digest")),
+        sa.cast(studies.c.workload, sa.Text).label("document"),
+    ).where(
+        studies.c.id.in_(firsts),
+        _matching("op", "backend"),
+        sa.func.length(studies.c.place) == sa.bindparam("length"),
+    )
+
+
+_WINNERS_AT_PLACE = {few: _winners_at_place(by_family=few) for few in (False, True)}
+_ONE_OF_EACH_FAMILY = {few: _one_of_each_family(by_family=few) for few in (False, True)}
 
 
 class Store:
@@ -106,14 +126,15 @@ class Store:
 
     def winners_at(self, workload: Workload, key: Key) -> list[Winner]:
         """The backend's, for any computation on inputs of about these extents. Newest first."""
-        rows = self._rows(_WINNERS_AT_PLACE, {"place": _place(workload), "backend": key.backend})
+        wanted = {"place": _place(workload), "backend": key.backend}
+        rows = self._rows(_WINNERS_AT_PLACE[self._has_few_families], wanted)
         return [_winner(row) for row in reversed(rows)]
 
     def families(self, workload: Workload, key: Key) -> list[tuple[str, Key, str]]:
         """The backend's, with this operator and as many extents. Of each: its digest, and the key
         and the workload, in JSON, of one member."""
         wanted = {"op": workload.op, "backend": key.backend, "length": len(_place(workload))}
-        rows = self._rows(_ONE_OF_EACH_FAMILY, wanted)
+        rows = self._rows(_ONE_OF_EACH_FAMILY[self._has_few_families], wanted)
         return [(row.family_digest, Key(*row[: len(KEY_COLUMNS)]), row.document) for row in rows]
 
     def nearest_winners(
@@ -246,6 +267,11 @@ class Store:
             )
             for deposed in self._rows(depose.returning(winners.c.baseline_time_us)):
                 self._promote_fastest(verified, deposed.baseline_time_us)
+
+    @cached_property
+    def _has_few_families(self) -> bool:
+        """It only chooses between two queries with one answer, so it may go out of date."""
+        return not self._rows(_FAMILY_TOO_MANY)
 
     def _by_rank(self, ids: Iterable[int]) -> list[Winner]:
         found = (_winner(row) for one in ids for row in self._rows(_WINNER_BY_STUDY, {"id": one}))

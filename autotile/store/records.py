@@ -84,9 +84,6 @@ class Winner:
     renewal: Renewal | None = None
     """None as it comes from the store. The key stays that of the study which chose it."""
 
-    def is_current_for(self, workload: Workload) -> bool:
-        return self.key == Key.of(workload, self.key.backend, self.key.timing)
-
     @property
     def unmeasured(self) -> Self:
         """As a source of dims for a kernel that no device has timed."""

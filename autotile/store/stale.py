@@ -24,12 +24,18 @@ _ONNX_NODE = re.compile(r"\.onnx, node ", re.IGNORECASE)
 
 def read_again(winner: Winner) -> Workload:
     """The winner's workload, as this release loads it. InputError if it no longer does."""
-    if "akg_graph" not in winner.document:
-        return Workload.from_dict(winner.document)
-    with suppress(InputError):
-        if winner.is_current_for(as_stored := Workload.from_dict(winner.document)):
-            return as_stored
-    return _loaded(winner.document)
+    if "akg_graph" in winner.document and not _is_current(winner):
+        return _loaded(winner.document)
+    return Workload.from_dict(winner.document)
+
+
+def _is_current(winner: Winner) -> bool:
+    """Whether this release would store it under the same key."""
+    try:
+        workload = Workload.from_dict(winner.document)
+    except InputError:
+        return False
+    return winner.key == Key.of(workload, winner.key.backend, winner.key.timing)
 
 
 def stale_winners(store: Store, workload: Workload, key: Key) -> list[Winner]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from autotile.documents import read_documents
 from autotile.targets.target import Target
@@ -57,6 +57,7 @@ def with_defaults(own: Target, chip: Target, lacks: Collection[str]) -> Target:
 @cache
 def _first_release() -> list[_Names]:
     """Where cube and vector share a core, and then where they are separate."""
+    generations: Any
     (generations,) = read_documents(Path(__file__).parent / "first_release/names.yaml")
     return [
         _Names(

@@ -102,7 +102,7 @@ def main() -> None:
             times = [added_ms(workload, db, dims_from) for workload in workloads]
             print(f"{dims_from}: {statistics.median(times):.2f} ms, the median of {len(times)}")
         ratios = detours(db, stored, asked)
-        records.COMPILER_VERSION += 1
+        records.COMPILER_VERSION += 1  # an upgrade
         for what, workloads in ("tuned", tuned), ("nearest", untuned):
             finding = [finding_ms(workload, db) for workload in workloads[:STALE_QUERIES]]
             whole = [added_ms(workload, db, None) for workload in workloads[:STALE_QUERIES]]

@@ -6,7 +6,7 @@ import pytest
 
 import autotile
 from autotile.exports import export_dims, select_winners
-from autotile.store import Key, Trial, open_for_writing, records, schema
+from autotile.store import Key, Store, Trial, open_for_writing, records, schema
 from autotile.store.records import digest
 
 SHAPE = (4096, 100)
@@ -37,7 +37,11 @@ def store_as(workload, dims, timing="modelled", document=None, **parts):
 @pytest.mark.parametrize(
     "part", ["compiler_version", "model_version", "workload_digest", "target_digest"]
 )
-def test_a_stale_winner_is_served_and_timed_again(any_db, make_workload, good, part):
+@pytest.mark.parametrize("has_few_families", [True, False])
+def test_a_stale_winner_is_served_and_timed_again(
+    any_db, make_workload, good, part, has_few_families, monkeypatch
+):
+    monkeypatch.setattr(Store, "_has_few_families", has_few_families)
     workload = make_workload(SHAPE)
     lacking_a_default = {key: value for key, value in workload.to_dict().items() if key != "attrs"}
     store_as(workload, good, document=lacking_a_default, **{part: "old"})

@@ -16,7 +16,7 @@ from autotile.simulator.timer.tree import Chain
 from autotile.simulator.timer.unfolding import Unfolded, unfold
 from autotile.targets import Target
 
-COST_MODEL_VERSION = 1
+COST_MODEL_VERSION = 2
 """Raise it with any change to the code that moves a modelled time."""
 
 

@@ -67,8 +67,7 @@ def _keys() -> dict[str, tuple[str, Schema]]:
         ),
         "inputs": (
             "Tensors by name. A library operator takes them in order.",
-            _named(_record(tensor | {"values": _values()}, "shape", "dtype"))
-            | {"minProperties": 1},
+            _named(_record(tensor | {"values": _values()}, "shape", "dtype")),
         ),
         "attrs": ("The library operator's attributes.", {"type": ["object", "null"]}),
         "compute": ("Your own operator, one tensor a line.", {"anyOf": [TEXT, _list_of(TEXT)]}),

@@ -11,7 +11,7 @@ from autotile.cce.loops import Counting, counting, is_unrolled
 from autotile.cce.syntax import Node, as_assignment, assigned, c_ast, quoted, statements_of
 from autotile.cce.values import Stray, Value
 from autotile.cce.variables import Variables
-from autotile.errors import AutotileError, InputError, suggest
+from autotile.errors import AutotileError, InputError, misspelt
 from autotile.integers import Int, Var
 from autotile.isa.instructions import INSTRUCTIONS
 from autotile.isa.program import Body, For, If, Statement, Store
@@ -76,8 +76,8 @@ class BodyReader:
     def _call(self, name: str, node: Node) -> Statement:
         evaluator = self._evaluator
         if name not in INSTRUCTIONS:
-            known = suggest(name, evaluator.arithmetic.target.instructions)
-            hint = f"; {known}" if known.endswith("?") else ""
+            meant = misspelt(name, evaluator.arithmetic.target.instructions)
+            hint = f"; did you mean {meant!r}?" if meant else "; it is not supported"
             raise InputError(f"unknown intrinsic {name!r}{hint}")
         try:
             values = [evaluator.value(one) for one in (node.args.exprs if node.args else ())]

@@ -53,7 +53,7 @@ class ProgressBar:
 
 def tuning_summary(workload: Workload, result: TuneResult) -> str:
     rows = (f"  {label:8}{text}" for label, text in _tuning_rows(workload, result))
-    return "\n".join([f"{workload.name} on {workload.target.name}", *rows])
+    return "\n".join([f"{printable(workload.name)} on {workload.target.name}", *rows])
 
 
 def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, str]]:
@@ -103,7 +103,7 @@ def kernel_summary(kernel: Kernel) -> str:
     measured = f"{kernel.measured_time_us:.2f} us measured, " if kernel.measured_time_us else ""
     modelled = f"{kernel.time_us:.2f} us {timing_label('modelled', kernel.dims)}"
     return (
-        f"{workload.name} on {workload.target.name}: {measured}{modelled}, "
+        f"{printable(workload.name)} on {workload.target.name}: {measured}{modelled}, "
         f"with {'stale ' * kernel.stale}{kernel.dims_from} dims {_dims(kernel.dims)}"
     )
 
@@ -130,6 +130,11 @@ def kernel_fields(kernel: Kernel) -> dict[str, object]:
         "memory": dict(kernel.memory),
         "source": kernel.source,
     }
+
+
+def printable(text: str) -> str:
+    """A user's text on one line, and without a terminal's control codes."""
+    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def _gain(result: TuneResult) -> str:

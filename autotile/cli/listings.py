@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
-from autotile.cli.display import VERIFIED
+from autotile.cli.display import VERIFIED, printable
 from autotile.pieces import timing_label
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ KNOB_RANKS = {knob: rank for rank, knob in enumerate(_KNOBS.split())}
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()) -> str:
     """One line for each row, however long, so that grep finds it whole."""
-    lines = [header, *([_printable(cell) for cell in row] for row in rows)]
+    lines = [header, *([printable(cell) for cell in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
 
     def padded(cell: str, title: str, width: int) -> str:
@@ -97,7 +97,7 @@ def result(found: Result, trials: Sequence[Trial], most: int) -> str:
     for label, text in facts.items():
         for n, line in enumerate([text] if isinstance(text, str) else text):
             lines += [f"  {'' if n else label:8}{line}".rstrip()] * bool(line)
-    lines = [_printable(line) for line in lines]
+    lines = [printable(line) for line in lines]
     if timed[:most]:
         rows = (
             ["" if n else f"{trial.time_us:,.2f}", line]
@@ -147,7 +147,7 @@ def space(record: Record) -> str:
         )
         for label, text in (*rows.items(), *((label, _dims(dims)) for label, dims in extras))
     ]
-    return "\n".join([_printable(title), *lines])
+    return "\n".join([printable(title), *lines])
 
 
 def _runs(values: Sequence[int]) -> str:
@@ -180,7 +180,3 @@ def _tensor(spec: Record) -> str:
 
 def _size(size: int) -> str:
     return f"{size / 2**20:g} MiB" if size >= 2**20 else f"{size / 2**10:g} KiB"
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]

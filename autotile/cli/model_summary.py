@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from autotile.cli.display import printable
 from autotile.loading.model import Coverage, Model
 from autotile.pieces import timing_label
 from autotile.tuning import Failure, TuneResult
@@ -26,12 +27,13 @@ class _Row:
     @staticmethod
     def of(workload: Workload, result: TuneResult) -> "_Row":
         count, before_us = workload.count, result.baseline_time_us or result.time_us
-        return _Row(workload.name, workload.op, count, count * before_us, count * result.time_us)
+        name = printable(workload.name)
+        return _Row(name, workload.op, count, count * before_us, count * result.time_us)
 
 
 def layer_line(number: int, total: int, workload: Workload, result: TuneResult) -> str:
     return (
-        f"[{number:{len(str(total))}}/{total}] {workload.name} ({workload.op}): "
+        f"[{number:{len(str(total))}}/{total}] {printable(workload.name)} ({workload.op}): "
         f"{result.time_us:.2f} us {timing_label(result.timing, result.dims)}, "
         f"{result.trials:,} trials run now"
     )
@@ -51,7 +53,8 @@ def model_summary(model: Model, outcomes: Sequence[tuple[Workload, TuneResult | 
     for row in model.skipped:
         others = f" and {row.count - 1:,} more" if row.count > 1 else ""
         lines.append(f"skipped  {row.op} ({row.name}{others}): {row.reason}")
-    return "\n".join([*lines, *(f"note     {caveat}" for caveat in model.caveats)])
+    lines += (f"note     {caveat}" for caveat in model.caveats)
+    return "\n".join(map(printable, lines))
 
 
 def _table(rows: Sequence[_Row]) -> Iterator[str]:

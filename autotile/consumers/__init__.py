@@ -7,7 +7,7 @@ import pkgutil
 from typing import TYPE_CHECKING
 
 from autotile.consumers import tools
-from autotile.errors import InputError, suggest
+from autotile.errors import InputError, unsupported
 
 if TYPE_CHECKING:
     from autotile.consumers.consumer import Consumer
@@ -18,6 +18,6 @@ CONSUMERS = tuple(module.name for module in pkgutil.iter_modules(tools.__path__)
 
 def consumer_named(name: str) -> Consumer:
     if name.lower() not in CONSUMERS:
-        raise InputError(f"unknown consumer {name!r}; {suggest(name, CONSUMERS)}")
+        raise InputError(f"unknown consumer {name!r}; {unsupported(name, CONSUMERS)}")
     consumer: Consumer = importlib.import_module(f"{tools.__name__}.{name.lower()}").CONSUMER
     return consumer

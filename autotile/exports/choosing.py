@@ -11,7 +11,7 @@ from autotile.errors import DimsError, UnsuitableError
 from autotile.exports.entries import Entry
 from autotile.kernels import Kernel, build
 from autotile.lowering.design import design_for
-from autotile.pieces import read_pieces
+from autotile.pieces import read_pieces, timing_label
 from autotile.ranges import Range
 from autotile.spaces import Rulebook, Space
 from autotile.spaces.rules import tune_options
@@ -37,7 +37,7 @@ class Pick:
 
     @property
     def time(self) -> str:
-        return f"{self.time_us:.2f} us {self.timing}"
+        return f"{self.time_us:.2f} us {timing_label(self.timing, self.kernel.dims)}"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from autotile.consumers import CONSUMERS, consumer_named
-from autotile.errors import InputError, suggest
+from autotile.errors import InputError, unsupported
 from autotile.exports.akg import as_akg
 from autotile.exports.entries import Entry, Selection, select_winners
 from autotile.exports.formats import FORMATS
@@ -29,7 +29,7 @@ def export_dims(
     """The winners of `workloads`; without them, all that are for `target`, or for any."""
     name, known = format_name.lower(), (*FORMATS, "akg", *CONSUMERS)
     if name not in known:
-        raise InputError(f"unknown format {format_name!r}; {suggest(name, known)}")
+        raise InputError(f"unknown format {format_name!r}; {unsupported(name, known)}")
     if renames and not (name in CONSUMERS and consumer_named(name).takes_renames):
         takers = " and ".join(one for one in CONSUMERS if consumer_named(one).takes_renames)
         raise InputError(f"--rename is for the formats {takers}")

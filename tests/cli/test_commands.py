@@ -207,3 +207,9 @@ def test_a_graph_without_inputs_goes_through_every_command():
     assert "1 imported" in run("import", "dims", "dims.json", "--db", "other.db").stdout
     (workload,) = autotile.load("fill.info")
     assert autotile.compile(workload).run()["y"].tolist() == [2.5] * 40
+
+
+def test_a_name_cannot_colour_the_terminal_or_break_a_line():
+    Path("op.yaml").write_text(RELU + 'name: "\\e[32mone\\ntwo"')
+    for command in ("tune op.yaml --trials 1 --no-verify", "compile op.yaml -o op.cce"):
+        assert r"\x1b[32mone\ntwo on ascend910" in run(*command.split()).output

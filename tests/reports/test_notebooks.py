@@ -2,8 +2,12 @@ from pathlib import Path
 
 import nbclient
 import nbformat
+import onnx
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
+from onnx_models import model
+
+import autotile
 
 FOLDER = Path(__file__).parents[2] / "reports"
 NOTEBOOKS = ("overview", "search", "model", "targets")
@@ -60,3 +64,16 @@ def test_names_stay_text_in_tables(shown):
 
 def test_nothing_warns(shown):
     assert not [output for outputs in shown.values() for output in outputs if "text" in output]
+
+
+def test_the_model_notebook_opens_a_model_with_symbolic_dimensions(tmp_path):
+    file, db = tmp_path / "model.onnx", str(tmp_path / "model.db")
+    onnx.save(model("(float[batch, 64] x) => (float[batch, 64] y)", "y = Relu(x)"), file)
+    (layer,) = autotile.load(file, sizes={"batch": 3}, dtype="float32")
+    autotile.tune(layer, db, trials=1, verify=False)
+    cells = {cell.id: cell.source for cell in read("model").cells}
+    exec(cells["settings"], names := {})
+    settings = {"DB": db, "FILE": file, "SIZES": {"batch": 3}, "DTYPE": "float32"}
+    assert settings.keys() <= names.keys()
+    exec(cells["load"], names := names | settings)
+    assert list(names["results"].winners["inputs"]) == ["float32[3,64]"]

@@ -58,7 +58,7 @@ def _lines(node: Node) -> list[_Line]:
         limits.check("pixels along an axis", new, limits.RESIZED_PIXELS)
         scale, crop = scales.get(axis, Fraction(1)), crops.get(axis, (Fraction(0), Fraction(1)))
         mode, rounding = coordinates, node.attrs.get("nearest_mode", "round_prefer_floor")
-        if is_early or (scale, new, crop) == (1, old, (0, 1)):
+        if is_early or (scale == 1 and new == old and axis not in crops):
             mode, rounding = "asymmetric", "ceil" if scale < 1 else "floor"
         if rounding not in _ROUNDINGS:
             raise InputError(f"the nearest_mode {rounding!r} is not supported")

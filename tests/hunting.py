@@ -12,7 +12,7 @@ from random_workloads import random_dims, random_workload
 import autotile
 from autotile.errors import InputError
 from autotile.verification import verify
-from autotile.verification.inputs import RANGES, Inputs
+from autotile.verification.inputs import candidates
 
 MOST_CORE_CYCLES = 500_000
 """Kernels that take longer are also slow to execute."""
@@ -60,7 +60,7 @@ def outcome_of(case):
 
 def assert_reads_back(kernel):
     """Its source compiles, and gives the same time and the same bytes."""
-    workload, inputs = kernel.workload, Inputs(RANGES[1], 5)
+    workload, inputs = kernel.workload, next(candidates(kernel.workload.computation, {}))
     if HAS_COMPILER:
         assert compiler_errors(kernel.source, workload.target) == ""
     foreign = autotile.read_cce(kernel.source, workload.target, cache=workload.cache)

@@ -72,3 +72,8 @@ def mutated(kernel, change):
 
 def bounds_of(workload, sample):
     return lower_bounds(workload, {knob: np.array([d[knob] for d in sample]) for knob in sample[0]})
+
+
+def swapped(kernel, old, new):
+    assert any(call.name == old for call in calls(kernel))
+    return mutated(kernel, lambda call: [replace(call, name=new) if call.name == old else call])

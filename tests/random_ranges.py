@@ -10,7 +10,7 @@ from random_workloads import random_dims, random_workload
 import autotile
 from autotile.errors import InputError
 from autotile.verification import verify_at
-from autotile.verification.inputs import RANGES, Inputs
+from autotile.verification.inputs import candidates
 
 MOST_CORE_CYCLES = 100_000
 
@@ -73,7 +73,8 @@ def check_read_back(kernel, size):
         kernel.source, one.workload.target, cache=one.workload.cache, scalars={name: size}
     )
     assert foreign.time_us == pytest.approx(one.time_us)
-    arrays = {tensor.name: Inputs(RANGES[1], 9).whole(tensor) for tensor in one.workload.inputs}
+    inputs = next(candidates(one.workload.computation, {}))
+    arrays = {tensor.name: inputs.whole(tensor) for tensor in one.workload.inputs}
     expected = kernel.run(**arrays)
     places = {
         r.tensor.name: (r.overwrites or r.tensor).name for r in one.workload.computation.results

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from autotile.integers import Int, both, less, maximum, minimum
+from autotile.integers import Int, both, less, minimum
 from autotile.isa.folding import folded, most, multiple_of
 from autotile.lowering.tiling import Tiling
 from autotile.ranges import Varying
@@ -26,14 +26,8 @@ def runs_along(tiling: Tiling, axis: Axis) -> list[Run]:
     covers = (cover for cover in tiling.plan.covers if cover.dim is tiling.plan.dims[axis])
     if tile >= axis.extent:
         return [Run(0, 1, extent, is_last=True)]
-    runs = cut(
-        extent, tile, max((cover.least for cover in covers if cover.borrows(tile)), default=0)
-    )
-    if tiling.sampled:
-        full = runs[0]
-        skipped = maximum(full.count - tiling.sampled, 0) * tile
-        runs[0] = Run(folded(skipped), folded(minimum(full.count, tiling.sampled)), tile)
-    return runs
+    least = max((cover.least for cover in covers if cover.borrows(tile)), default=0)
+    return cut(extent, tile, least)
 
 
 def cut(extent: Int, tile: int, shortest: int = 0) -> list[Run]:

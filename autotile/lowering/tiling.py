@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -37,8 +37,6 @@ class Tiling:
     sizes: Bindings
     """The variables of the plan, for a full tile."""
     cuts: Mapping[Axis, tuple[Piece, ...]]
-    sampled: int = 0
-    """In a sample, the full tiles that are kept of an axis that is cut at run time."""
 
     @staticmethod
     def of(plan: Plan, tiles: Mapping[Axis, int], blocks: int, knobs: Bindings) -> Tiling:
@@ -55,22 +53,6 @@ class Tiling:
         if not split or axis is not split.part:
             return self.cuts[axis]
         return cut_parts(axis.extent, self.cuts[split.axis])
-
-    def sample(self, most: int) -> Tiling:
-        """Fewer tiles: at most `most` from the front of each piece, and its last. They run on a few
-        blocks, so that each block still reuses its buffers."""
-        split = self.plan.split
-
-        def thinned(axis: Axis) -> Iterator[Piece]:
-            kept = max(most, split.part.extent) if split and axis is split.axis else most
-            for piece in self.cuts[axis]:
-                if piece.count > kept + 1:
-                    yield replace(piece, count=kept)
-                    piece = Piece(piece.stop - piece.size, 1, piece.size)
-                yield piece
-
-        cuts = {**self.cuts, **{axis: tuple(thinned(axis)) for axis in self.tiles}}
-        return replace(self, cuts=cuts, blocks=min(self.blocks, 2), sampled=most)
 
 
 def cut_parts(parts: int, pieces: Iterable[Piece]) -> tuple[Piece, ...]:

@@ -2,10 +2,6 @@
 
 Values are worked out in float64 or int64, a small box of positions at a time, so memory depends
 neither on the size of a reduction nor on the number of operations.
-
-`nudge` biases computed floats by that relative amount where a rounding error could change the
-result by a jump: before a comparison or a narrowing cast. Evaluating with both signs gives both
-sides of every near tie.
 """
 
 import functools
@@ -23,7 +19,6 @@ from autotile.tensors.contractions import contract, factors
 from autotile.tensors.graph import nodes, walk
 from autotile.tensors.index import Axis, Index, Lookup, Quotient, Remainder
 from autotile.tensors.nodes import (
-    COMPARISONS,
     Apply,
     Computation,
     Const,
@@ -39,20 +34,17 @@ Fetch: TypeAlias = Callable[[Tensor, Array], Array]
 Box: TypeAlias = tuple[tuple[Axis, range], ...]
 """For each dimension of an array, its axis and a stretch of that axis's domain."""
 
-_BOX_SIZE = 2**15
+BOX_SIZE = 2**15
 _MATRIX_SIZE = 2**22
 _LARGEST_STORED_STAGE = 2**23
 _REMEMBERED_BOXES = 256
-_COMBINE = {"sum": np.add, "max": np.maximum, "min": np.minimum}
-_EXACT_OPS = frozenset({"neg", "abs", "max", "min", "select"})
+COMBINE = {"sum": np.add, "max": np.maximum, "min": np.minimum}
 
 
-def evaluate(
-    computation: Computation, arrays: Mapping[str, Array], nudge: float = 0.0
-) -> dict[str, Array]:
+def evaluate(computation: Computation, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """Every result by name, in its tensor's shape and dtype."""
     flat = {tensor: np.ravel(arrays[tensor.name]) for tensor in computation.inputs}
-    evaluator = _Evaluator(nodes(computation), lambda t, at: flat[t].take(at), {}, nudge)
+    evaluator = Evaluator(lambda t, at: flat[t].take(at), {})
     schedule = _schedule(computation)
     last_reader = {read: stage for stage in schedule for read in _stored_reads(stage)}
     finished: dict[Stage, Array] = {}
@@ -75,15 +67,17 @@ def evaluate_at(
     axes: Sequence[Axis],
     fetch: Fetch,
     domains: Mapping[Axis, Array],
-    nudge: float = 0.0,
+    dtype: np.dtype[np.generic] | None = None,
 ) -> Array:
-    """`expr`, in its dtype, over the outer product of `axes`.
+    """`expr`, in its own dtype by default, over the outer product of `axes`.
 
     An axis in `domains` takes only those positions, whether it is free or reduced. `expr` reads
     inputs only, and `fetch` gives their elements from a vector of flat indices, all in range.
     """
-    evaluator = _Evaluator(walk([expr]), fetch, domains, nudge)
-    return evaluator.tabulate(expr, evaluator.whole(axes), expr.dtype.numpy)
+    evaluator = Evaluator(fetch, domains)
+    return evaluator.tabulate(
+        expr, evaluator.whole(axes), expr.dtype.numpy if dtype is None else dtype
+    )
 
 
 def _stages_read(found: Iterable[Expr]) -> list[Stage]:
@@ -107,22 +101,22 @@ def _stored_reads(stage: Stage) -> set[Stage]:
     return {read for read in found if read.size <= _LARGEST_STORED_STAGE}
 
 
-def _shape(box: Box) -> tuple[int, ...]:
+def shape_of(box: Box) -> tuple[int, ...]:
     return tuple(len(span) for _, span in box)
 
 
-def _within(box: Box, node: Expr) -> Box:
+def within(box: Box, node: Expr) -> Box:
     return tuple(entry for entry in box if entry[0] in node.axes)
 
 
-def _place(piece: Box, box: Box) -> tuple[slice, ...]:
+def place_in(piece: Box, box: Box) -> tuple[slice, ...]:
     return tuple(
         slice(part.start - span.start, part.stop - span.start)
         for (_, part), (_, span) in zip(piece, box, strict=True)
     )
 
 
-def _pieces(box: Box, size: int) -> Iterator[Box]:
+def pieces(box: Box, size: int) -> Iterator[Box]:
     """Cut a box into pieces of at most `size` points, keeping inner axes whole if they fit."""
     cuts = []
     for axis, span in reversed(box):
@@ -132,58 +126,36 @@ def _pieces(box: Box, size: int) -> Iterator[Box]:
     return itertools.product(*reversed(cuts))
 
 
-def _narrows(node: Apply) -> bool:
-    return node.op == "cast" and node.args[0].dtype.is_float and node.dtype is not F32
-
-
-class _Evaluator:
+class Evaluator:
     """What lasts from one box to the next."""
 
-    def __init__(
-        self, graph: Iterable[Expr], fetch: Fetch, domains: Mapping[Axis, Array], nudge: float
-    ) -> None:
-        self.fetch, self.domains, self.nudge = fetch, domains, nudge
+    def __init__(self, fetch: Fetch, domains: Mapping[Axis, Array]) -> None:
+        self.fetch, self.domains = fetch, domains
         self.stored: dict[Stage, Array] = {}
-        self.inexact: set[Expr] = set()
-        for node in graph:
-            if node.dtype.is_float and self._rounds(node):
-                self.inexact.add(node)
         # A row's total is wanted again by every box along the row.
         self.remembered = functools.lru_cache(_REMEMBERED_BOXES)(self._work_out)
-
-    def _rounds(self, node: Expr) -> bool:
-        match node:
-            case Read(Stage(body=body)):
-                return body in self.inexact
-            case Apply("cast", (source,)):
-                return source in self.inexact and not _narrows(node)
-            case Apply(op) | Reduce(op) if op not in _EXACT_OPS:
-                return True
-        return not self.inexact.isdisjoint(node.operands)
 
     def whole(self, axes: Sequence[Axis]) -> Box:
         sizes = (len(self.domains[axis]) if axis in self.domains else axis.extent for axis in axes)
         return tuple(zip(axes, map(range, sizes), strict=True))
 
     def tabulate(self, expr: Expr, box: Box, dtype: np.dtype[np.generic]) -> Array:
-        table = np.empty(_shape(box), dtype)
+        table = np.empty(shape_of(box), dtype)
         found = (node for node in walk([expr], through_stages=False) if isinstance(node, Reduce))
         products = [node for node in found if factors(node) and node.axes <= dict(box).keys()]
         with np.errstate(all="ignore"):
             # Matrices are multiplied in larger boxes, since each box reads its operands anew.
-            for slab in _pieces(box, _MATRIX_SIZE // len(products) if products else _BOX_SIZE):
-                known = {
-                    node: _Frame(self, slab).reduced(node, self._work_out) for node in products
-                }
-                for piece in _pieces(slab, _BOX_SIZE):
-                    frame = _Frame(self, piece)
+            for slab in pieces(box, _MATRIX_SIZE // len(products) if products else BOX_SIZE):
+                known = {node: Frame(self, slab).reduced(node, self._work_out) for node in products}
+                for piece in pieces(slab, BOX_SIZE):
+                    frame = Frame(self, piece)
                     for node, values in known.items():
-                        whole = np.broadcast_to(values, _shape(slab))
-                        frame.values[node] = whole[_place(piece, slab)]
+                        whole = np.broadcast_to(values, shape_of(slab))
+                        frame.values[node] = whole[place_in(piece, slab)]
                     values = frame.value(expr)
                     if dtype == F16.numpy:  # a result saturates as it is stored
                         values = arithmetic.convert(np.asarray(values), F16)
-                    table[_place(piece, box)] = values
+                    table[place_in(piece, box)] = values
         return table
 
     def _work_out(self, node: Reduce | Stage, box: Box) -> Array:
@@ -191,19 +163,21 @@ class _Evaluator:
             return self.tabulate(node.body, box, np.dtype(arithmetic.wide_type(node.dtype)))
         pair = factors(node)
         parts = self._products(node, pair, box) if pair else self._partial_results(node, box)
-        total = functools.reduce(_COMBINE[node.op], parts)
+        total = functools.reduce(COMBINE[node.op], parts)
         return arithmetic.confine(np.asarray(total), node.dtype)
 
     def _partial_results(self, node: Reduce, box: Box) -> Iterator[Array]:
-        for piece in _pieces(self.whole(node.over), _BOX_SIZE // math.prod(_shape(box))):
-            terms = np.broadcast_to(_Frame(self, piece + box).value(node.body), _shape(piece + box))
-            yield _COMBINE[node.op].reduce(terms, axis=tuple(range(len(piece))))
+        for piece in pieces(self.whole(node.over), BOX_SIZE // math.prod(shape_of(box))):
+            terms = np.broadcast_to(
+                Frame(self, piece + box).value(node.body), shape_of(piece + box)
+            )
+            yield COMBINE[node.op].reduce(terms, axis=tuple(range(len(piece))))
 
     def _products(self, node: Reduce, pair: Sequence[Expr], box: Box) -> Iterator[Array]:
-        widest = max(math.prod(_shape(_within(box, factor))) for factor in pair)
+        widest = max(math.prod(shape_of(within(box, factor))) for factor in pair)
         wide = np.dtype(arithmetic.wide_type(node.dtype))
-        for piece in _pieces(self.whole(node.over), _MATRIX_SIZE // widest):
-            boxes = [_within(box + piece, factor) for factor in pair]
+        for piece in pieces(self.whole(node.over), _MATRIX_SIZE // widest):
+            boxes = [within(box + piece, factor) for factor in pair]
             left, right = (
                 (self.tabulate(factor, own, wide), list(dict(own)))
                 for factor, own in zip(pair, boxes, strict=True)
@@ -211,13 +185,12 @@ class _Evaluator:
             yield contract(left, right, list(dict(box)))
 
 
-class _Frame:
+class Frame:
     """The values of nodes over one box. Each broadcasts to the box's shape."""
 
-    def __init__(self, evaluator: _Evaluator, box: Box) -> None:
+    def __init__(self, evaluator: Evaluator, box: Box) -> None:
         self.evaluator, self.box = evaluator, box
         self.values: dict[Expr, Array] = {}
-        self.slacks: dict[Expr, Array] = {}
         self.positions: dict[Axis, Array] = {}
         for inner, (axis, span) in enumerate(reversed(box)):
             positions = np.arange(span.start, span.stop)
@@ -236,7 +209,7 @@ class _Frame:
             case Read():
                 values = self._read(node)
             case Apply():
-                args = self._nudged(node, list(map(self.value, node.args)))
+                args = list(map(self.value, node.args))
                 widens = node.op == "cast" and node.args[0].dtype.is_float and node.dtype is F32
                 values = args[0] if widens else arithmetic.apply(node.op, args, node.dtype)
             case Reduce():
@@ -246,31 +219,7 @@ class _Frame:
 
     def reduced(self, node: Reduce, work_out: Callable[[Reduce, Box], Array]) -> Array:
         shape = [len(span) if axis in node.axes else 1 for axis, span in self.box]
-        return work_out(node, _within(self.box, node)).reshape(shape)
-
-    def _nudged(self, node: Apply, args: list[Array]) -> list[Array]:
-        nudge = self.evaluator.nudge
-        if not nudge or not (node.op in COMPARISONS or _narrows(node)):
-            return args
-        # The two sides of a comparison move apart; moving both one way would keep a tie.
-        return [
-            values + bias * np.nan_to_num(self._slack(arg), posinf=0)
-            if arg in self.evaluator.inexact
-            else values
-            for arg, values, bias in zip(node.args, args, (nudge, -nudge), strict=False)
-        ]
-
-    def _slack(self, node: Expr) -> Array:
-        """The size that a value's rounding error is relative to; a difference has its terms'."""
-        if node not in self.slacks:
-            match node:
-                case Apply("add" | "sub", (left, right)) if self.evaluator.inexact & {left, right}:
-                    self.slacks[node] = self._slack(left) + self._slack(right)
-                case Apply("cast" | "neg" | "abs", (inner,)) if node in self.evaluator.inexact:
-                    self.slacks[node] = self._slack(inner)
-                case _:
-                    self.slacks[node] = np.abs(self.value(node))
-        return self.slacks[node]
+        return work_out(node, within(self.box, node)).reshape(shape)
 
     def _index(self, index: Index) -> Array:
         total = np.asarray(index.constant, np.int64)

@@ -1,7 +1,6 @@
 """Kernels that come as source: ours, and those in other people's spellings."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -270,7 +269,7 @@ def test_a_foreign_kernel_is_held_against_a_workload():
 
 
 def test_a_large_foreign_kernel_passes_on_a_sample_and_fails_only_whole(monkeypatch):
-    monkeypatch.setattr(sys.modules["autotile.verification.verify"], "MOST_ELEMENTS", 0)
+    monkeypatch.setattr("autotile.verification.runs.MOST_ELEMENTS", 0)
     text = SCALE.replace("TILES 4", "TILES 9").replace(
         "y + start", "y + (block_idx * 9 + n) * TILE"
     )

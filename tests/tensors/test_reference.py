@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from autotile.dtypes import BF16, BOOL, F16, F32, I8, I32, U8, DType
+from autotile.dtypes import BF16, BOOL, F16, I8, I32, U8, DType
 from autotile.tensors import reference
 from autotile.tensors.nodes import Tensor
 from autotile.tensors.parser import Output, parse
@@ -14,9 +14,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 INF, NAN = np.inf, np.nan
 
 
-def run(text, output=None, nudge=0.0, **arrays):
+def run(text, output=None, **arrays):
     inputs = [Tensor(name, array.shape, DType(array.dtype.name)) for name, array in arrays.items()]
-    return evaluate(parse(text, inputs, {"y": output or Output()}), arrays, nudge)["y"]
+    return evaluate(parse(text, inputs, {"y": output or Output()}), arrays)["y"]
 
 
 def test_what_overflows_float32_is_infinite_and_does_not_saturate():
@@ -59,7 +59,7 @@ def test_an_untaken_branch_leaves_no_trace():
 @pytest.mark.parametrize("largest_stored", [2**23, 10])
 @pytest.mark.parametrize("box_size", [2**15, 7])
 def test_the_result_does_not_depend_on_how_work_is_cut(monkeypatch, box_size, largest_stored):
-    monkeypatch.setattr(reference, "_BOX_SIZE", box_size)
+    monkeypatch.setattr(reference, "BOX_SIZE", box_size)
     monkeypatch.setattr(reference, "_LARGEST_STORED_STAGE", largest_stored)
     x = np.random.default_rng(0).normal(size=(5, 11)).astype(np.float32)
     text = """
@@ -90,22 +90,3 @@ def test_sampling_a_huge_tensor():
     domains = {i: np.array([0, 2**20 - 1]), j: np.array([5, 7, 900])}
     y = evaluate_at(stage.body, [j, i], lambda _, at: (at % 1024).astype(np.int32), domains)
     assert y.tolist() == [[0, 0], [2, 2], [895, 895]]
-
-
-@pytest.mark.parametrize(
-    ("expression", "outcomes"),
-    [
-        ("int32(x[i] * 2)", {2, 3}),
-        ("x[i] * 2 > 3", {0, 1}),
-        ("x[i] * 2 >= x[i] + x[i]", {0, 1}),
-        ("x[i] * 2 - 3 > 0", {0, 1}),
-        ("float16(x[i] + 2 ** -11)", {1.5, 1.5 + 2**-10}),
-        ("x[i] >= 1.5", {1}),
-        ("x[i] == max(abs(x[j]) for j in range(1))", {1}),
-        ("x[i] * 2", {3}),
-    ],
-)
-def test_nudges_reach_both_sides_of_a_computed_tie_only(expression, outcomes):
-    x = np.float32([1.5])
-    ends = {run(f"y[i] = {expression}", Output(dtype=F32), n, x=x).item() for n in (1e-5, -1e-5)}
-    assert ends == outcomes

@@ -20,7 +20,7 @@ from autotile.verification.windows import foreground, windows, with_background
 BUDGET = 3e8
 """The work that a verification should take. `sampling.outline` gives the unit."""
 MOST_WORK = 7e8
-"""What it may take, where less would leave out a class of tile or compare nothing."""
+"""What it may take to reach every class of tile. To compare anything, thrice that."""
 MOST_ELEMENTS = 8_000_000
 """Of all a program's tensors together, for it to be executed whole."""
 
@@ -127,7 +127,7 @@ class Planner:
             yield SampledRun(self._subject, sample, points)
         if run := self._windowed(budget):
             yield run
-        sample = sampler.within(MOST_WORK, edges)
+        sample = sampler.within(MOST_WORK, edges) or sampler.sample(edges[:1], 3 * MOST_WORK)
         if sample and (points := self._points(sample.parts, {}, budget)):
             yield SampledRun(self._subject, sample, points)
 
@@ -144,6 +144,7 @@ class Planner:
             live = {buffer: kept[t] for buffer, t in self._subject.inputs.items() if t in kept}
             if terms == _WINDOW_TERMS[-1]:
                 sample = self._sampler.within(MOST_WORK, parts, live)
+                sample = sample or self._sampler.sample(parts[:1], 3 * MOST_WORK, live)
             else:
                 sample = self._sampler.sample(parts, 1.5 * budget, live)
             if sample:

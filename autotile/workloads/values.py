@@ -93,8 +93,8 @@ class Interval(Values):
             return self._distinct(indices, size, dtype, seed)
         width = self.high - self.low
         if dtype.is_float:
-            return (self.low + shares(indices, seed) * width).astype(dtype.numpy)
-        steps = (shares(indices, seed) * (width + 1)).astype(np.uint64).astype(np.int64)
+            return (self.low + _shares(indices, seed) * width).astype(dtype.numpy)
+        steps = (_shares(indices, seed) * (width + 1)).astype(np.uint64).astype(np.int64)
         return (steps + int(self.low)).astype(dtype.numpy)
 
     def count(self, dtype: DType) -> int:
@@ -110,7 +110,7 @@ class Interval(Values):
         return _ranked(_rank(self.low, dtype) + _shuffled(indices, self.count(dtype), seed), dtype)
 
 
-def shares(indices: Array, seed: int) -> NDArray[np.float64]:
+def _shares(indices: Array, seed: int) -> Array:
     """A number in [0, 1) for each index, by SplitMix64's mixing."""
     bits = indices.astype(np.uint64)
     bits += np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)

@@ -43,6 +43,10 @@ class Region:
     def __bool__(self) -> bool:
         return len(self.starts) > 0
 
+    @property
+    def size(self) -> int:
+        return int((self.stops - self.starts).sum())
+
     def within(self, size: int) -> Region:
         return Region.of(self.starts.clip(0, size), self.stops.clip(0, size))
 

@@ -19,6 +19,8 @@ _RANDOM_PARTS = 12
 _PART_BYTES = 2**16
 _EDGE_BYTES = 64
 _MOST_COVERED_ROWS = 2**20
+_MOST_PASSED_BYTES = 20 * 2**20
+"""From one launch to another. The executor needs about ten times as much memory to hold them."""
 
 
 class Part(NamedTuple):
@@ -121,6 +123,8 @@ class Sampler:
             for buffer, region in sample.loaded.items():
                 wanted[buffer] = Region.union([region, wanted.get(buffer, region)])
             needed.update(sample.loaded)
+            if sum(wanted[buffer].size for buffer in needed) > _MOST_PASSED_BYTES:
+                raise TooLarge
             selections.insert(0, sample.selection)
             work += sample.work
         return Sample(parts, selections, work)

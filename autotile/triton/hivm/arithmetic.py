@@ -188,14 +188,17 @@ def _affine(builder: Builder, op: Op, operands: Sequence[Linear]) -> Linear:
                 return binary[type(sign)](value(left), value(right))
         raise InputError(f"the affine expression {ast.unparse(node)} is not modelled")
 
-    return reduce(least_of if op.name == "affine.min" else _later, map(value, results))
+    extreme = least_of if op.name == "affine.min" else most_of
+    return reduce(partial(_from_position, extreme), map(value, results))
 
 
-def _later(left: Linear, right: Linear) -> Linear:
-    """The maximum, as the position that moves most plus a distance. A mask's length subtracts that
-    position again."""
+def _from_position(extreme: _Binary, left: Linear, right: Linear) -> Linear:
+    """As the position that moves most, plus a distance: a mask's length subtracts that position
+    again."""
+    if (plain := extreme(left, right)) in (left, right) or left.terms.keys() & right.terms.keys():
+        return plain
     position, limit = sorted((left, right), key=lambda one: (-one.depth, -len(one.terms)))
-    return position + most_of(limit - position, ZERO)
+    return position + extreme(limit - position, ZERO)
 
 
 @lru_cache(maxsize=1024)

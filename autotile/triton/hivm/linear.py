@@ -122,7 +122,9 @@ def applied(op: str, left: Linear, right: Linear) -> Linear:
 
 def is_negative(value: Linear) -> Linear:
     least, most = value.bounds
-    return Linear(int(most < 0)) if least >= 0 or most < 0 else applied("<", value, ZERO)
+    if least >= 0 or most < 0:
+        return Linear(int(most < 0))
+    return applied("<", _capped(value, 0), ZERO)
 
 
 def is_zero(value: Linear) -> Linear:
@@ -151,7 +153,23 @@ def _extreme(op: str, left: Linear, right: Linear) -> Linear:
     if least >= 0 or most <= 0:
         return left if (most <= 0) == (op == "min") else right
     shared = Linear(0, {t: f for t, f in left.terms.items() if right.terms.get(t) == f})
-    return shared + applied(op, left - shared, right - shared)
+    left, right = sorted((left - shared, right - shared), key=lambda side: not side.terms)
+    if op == "min" and not right.terms:
+        left = _capped(left, right.constant)
+    return shared + applied(op, left, right)
+
+
+def _capped(value: Linear, cap: int) -> Linear:
+    """The same below `cap`, and no less than `cap` elsewhere. What outer loops add is cut off where
+    it can no longer matter, so all blocks that are far from a tail come out alike."""
+    match list(value.terms.items()):
+        case [(Term(("max", inside, floor)), 1)] if not floor.terms:
+            return most_of(_capped(inside, cap - value.constant), floor) + value.constant
+    outer = value.outside(value.depth)
+    if not outer.terms:
+        return value
+    inner = value - outer
+    return least_of(outer, Linear(cap - inner.bounds.least)) + inner
 
 
 def wrapped(value: Linear, bits: int) -> Linear:

@@ -1,0 +1,99 @@
+"""Kernels whose scalar code, loops and branches put the reading of HIVM to work."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def early_return(x, out, rows, N: tl.constexpr):
+    row = tl.program_id(0)
+    if row >= rows:
+        return
+    at = row * N + tl.arange(0, N)
+    tl.store(out + at, tl.load(x + at) + 1)
+
+
+@triton.jit
+def moving_pointers(x, out, steps, N: tl.constexpr):
+    source = x + tl.program_id(0) * steps * N + tl.arange(0, N)
+    total = tl.zeros([N], tl.float32)
+    for _ in range(steps):
+        total += tl.load(source)
+        source += N
+    tl.store(out + tl.program_id(0) * N + tl.arange(0, N), total)
+
+
+@triton.jit
+def collatz(x, out):
+    value, steps = tl.load(x + tl.program_id(0)), 0
+    while value != 1:
+        value = value // 2 if value % 2 == 0 else 3 * value + 1
+        steps += 1
+    tl.store(out + tl.program_id(0), steps)
+
+
+@triton.jit
+def signed_arithmetic(x, y, out):
+    a, b = tl.load(x + tl.program_id(0)), tl.load(y + tl.program_id(0))
+    at = out + tl.program_id(0) * 6
+    tl.store(at, a // b)
+    tl.store(at + 1, a % b)
+    tl.store(at + 2, a // 7)
+    tl.store(at + 3, a % 7)
+    tl.store(at + 4, a * 1103515245 + 12345)
+    tl.store(at + 5, (a >> 2) ^ (b << 3) | (a & 5))
+
+
+@triton.jit
+def online_maximum(x, out, n, BLOCK: tl.constexpr):
+    top, total = float("-inf"), 0.0
+    for start in range(0, n, BLOCK):
+        at = start + tl.arange(0, BLOCK)
+        v = tl.load(x + tl.program_id(0) * n + at, mask=at < n, other=float("-inf"))
+        new_top = tl.maximum(top, tl.max(v, 0))
+        total = total * tl.exp(top - new_top) + tl.sum(tl.exp(v - new_top), 0)
+        top = new_top
+    tl.store(out + tl.program_id(0), top + tl.log(total))
+
+
+@triton.jit
+def chosen_rows(x, wanted, out, rows, N: tl.constexpr):
+    for row in range(tl.program_id(0), rows, tl.num_programs(0)):
+        at = row * N + tl.arange(0, N)
+        if tl.load(wanted + row) > 0:
+            tl.store(out + at, tl.exp(tl.load(x + at)))
+        else:
+            tl.store(out + at, tl.zeros([N], tl.float32))
+
+
+@triton.jit
+def counted_rows(x, counts, out, GROUPS: tl.constexpr, N: tl.constexpr):
+    """The vector unit adds up the loop's bound."""
+    rows = tl.sum(tl.load(counts + tl.arange(0, GROUPS)), 0)
+    for row in range(tl.program_id(0), rows, tl.num_programs(0)):
+        at = row * N + tl.arange(0, N)
+        tl.store(out + at, tl.load(x + at) * 2)
+
+
+@triton.jit
+def swizzled_tiles(x, out, M, N, GROUP: tl.constexpr, TILE: tl.constexpr):
+    tiles_m, tiles_n = tl.cdiv(M, TILE), tl.cdiv(N, TILE)
+    first = tl.program_id(0) // (GROUP * tiles_n) * GROUP
+    height = min(tiles_m - first, GROUP)
+    m = (first + tl.program_id(0) % (GROUP * tiles_n) % height) * TILE + tl.arange(0, TILE)[:, None]
+    n = tl.program_id(0) % (GROUP * tiles_n) // height * TILE + tl.arange(0, TILE)[None, :]
+    inside = (m < M) & (n < N)
+    tl.store(out + m * N + n, -tl.load(x + m * N + n, mask=inside), mask=inside)
+
+
+@triton.jit
+def sub_blocks(x, out, n, BLOCK: tl.constexpr, SUB: tl.constexpr):
+    for start in range(0, BLOCK, SUB):
+        at = tl.program_id(0) * BLOCK + start + tl.arange(0, SUB)
+        tl.store(out + at, tl.load(x + at, mask=at < n) * 3, mask=at < n)
+
+
+@triton.jit
+def gathered_elements(table, ids, out, N: tl.constexpr):
+    at = tl.program_id(0) * N + tl.arange(0, N)
+    tl.store(out + at, tl.load(table + tl.load(ids + at)))

@@ -54,10 +54,7 @@ def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
     """Raises UnsuitableError, which says what to do, if no stored trial obeys the rules."""
     workload, winner = entry.workload, entry.winner
     wanted = 1 if workload.range else book.consumer.choices
-    picks = _renewed(entry, book, store, wanted) if winner.renewal else []
-    for key in [Key.of(workload)] if winner.renewal else [winner.key, Key.of(workload)]:
-        obeying = _obeying(workload, book, store.trials(key), key.timing)  # the measured first
-        picks = picks or list(itertools.islice(obeying, wanted))
+    picks = _fastest(entry, book, store, wanted)
     try:
         broken = _broken(_parts(workload, book, entry.dims))
     except DimsError:  # a stale winner on the general path
@@ -75,22 +72,28 @@ def choose(entry: Entry, book: Rulebook, store: Store) -> Picks:
     return Picks(picks, notes, falls_short and tuned_for != (book.name, workload.bytes_per_element))
 
 
-def _renewed(entry: Entry, book: Rulebook, store: Store, wanted: int) -> list[Pick]:
-    """From the studies of a stale winner. Modelled times are taken again."""
-    workload, winner = entry.workload, entry.winner
-    if winner.key.timing == "measured":
-        measured = _obeying(workload, book, store.trials(winner.key), winner.timing)
-        if picks := list(itertools.islice(measured, wanted)):
-            return picks
-    studies = (one.key for one in stale_winners(store, workload, Key.of(workload)))
-    trials = [trial for key in studies if key.timing == "modelled" for trial in store.trials(key)]
+def _fastest(entry: Entry, book: Rulebook, store: Store, wanted: int) -> list[Pick]:
+    """Measured trials if any will do; or else today's, and those of stale studies timed again."""
+    workload, winner, key = entry.workload, entry.winner, Key.of(entry.workload)
+
+    def best(trials: Iterable[Trial], timing: str) -> list[Pick]:
+        return list(itertools.islice(_obeying(workload, book, trials, timing), wanted))
+
+    if winner.key.timing == "measured" and (picks := best(store.trials(winner.key), winner.timing)):
+        return picks
+    refuted = [trial.dims for trial in store.refuted(key)]
+    studies = (one.key for one in stale_winners(store, workload, key))
+    former = (trial for one in studies if one.timing == "modelled" for trial in store.trials(one))
     timing = replace(winner.unmeasured, renewal="timed_again").timing
-    # The winner leads, whatever the old model made of the others.
-    own = _obeying(workload, book, [Trial(entry.dims, winner.time_us)], timing)
-    others = itertools.islice(_obeying(workload, book, trials, timing), wanted)
-    by_signature = {_signature(pick.parts): pick for pick in [*others, *own]}
-    timed = (replace(pick, time_us=pick.kernel.time_us) for pick in by_signature.values())
-    return sorted(timed, key=lambda pick: (pick.kernel.dims != entry.dims, pick.time_us))[:wanted]
+    stale = best((trial for trial in former if trial.dims not in refuted), timing)
+    if winner.renewal:
+        stale += best([Trial(entry.dims, winner.time_us)], timing)
+    picks = best(store.trials(key), "modelled")
+    picks += (replace(pick, time_us=pick.kernel.time_us) for pick in stale)
+    distinct: dict[object, Pick] = {}
+    for pick in sorted(picks, key=lambda pick: (pick.kernel.dims != entry.dims, pick.time_us)):
+        distinct.setdefault(_signature(pick.parts), pick)
+    return list(distinct.values())[:wanted]
 
 
 def _signature(parts: Iterable[Part]) -> tuple[object, ...]:

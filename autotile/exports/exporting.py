@@ -74,7 +74,7 @@ def export_dims(
 def _stale_notes(selection: Selection) -> Iterator[str]:
     for renewal, words in RENEWALS.items():
         if names := [e.workload.name for e in selection.entries if e.winner.renewal == renewal]:
-            yield f"stale winners, {words}: {some(names)}; `autotile tune` renews them"
+            yield f"stale winners, {words}: {some(names)}; tune them again as before"
     if selection.stale:
         yield f"stale winners left out as illegal: {selection.stale}; tune their workloads again"
 

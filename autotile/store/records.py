@@ -92,7 +92,7 @@ class Winner:
     @property
     def timing(self) -> str:
         """How its time was found, for people to read."""
-        return self.key.timing + (f", stale: {RENEWALS[self.renewal]}" if self.renewal else "")
+        return self.key.timing + (f" (stale, {RENEWALS[self.renewal]})" if self.renewal else "")
 
 
 def canonical_json(content: object) -> str:

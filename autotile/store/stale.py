@@ -47,7 +47,8 @@ def stale_winners(store: Store, workload: Workload, key: Key) -> list[Winner]:
 
 def outward_form(document: Mapping[str, Any]) -> str:
     """All of a document that stays when its `compute` is spelt otherwise."""
-    tensors = [[*document.get(side, {}).values()] for side in ("inputs", "outputs")]
+    sides = (document.get(side, {}).values() for side in ("inputs", "outputs"))
+    tensors = [[(spec["shape"], spec["dtype"]) for spec in side] for side in sides]
     parts = ("name", "op", "target", "attrs", "ranges", "cache", "emitter")
     return digest([tensors, *map(document.get, parts)])
 

@@ -1,5 +1,5 @@
 import pytest
-from golden.pins import check_pin, released
+from golden.pinning import check_pin, released
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from autotile.akg.installation import Installation
 from autotile.cli import app
 from autotile.exports import export_dims, import_dims, select_winners
 from autotile.store import open_for_reading, open_for_writing, records
+from autotile.store.inventory import remove_studies
 from autotile.targets import resolve_target
 
 FIRST = RELEASES / "0.1.0"
@@ -70,6 +71,18 @@ def test_every_format_and_command_says_stale(stored, workloads):
         arguments = [command, str(FIRST / "workloads.yaml"), *more]
         assert "stale" in CliRunner().invoke(app, arguments).output
         assert json.loads(CliRunner().invoke(app, [*arguments, "--json"]).stdout)[0]["stale"]
+
+
+def test_a_consumers_tiling_outlives_a_search_without_its_rules(stored, workloads):
+    def configs():
+        text = export_dims("triton", workloads=[workloads["measured"]]).text
+        return [line.partition("#")[0] for line in text.splitlines() if "BLOCK" in line]
+
+    with open_for_writing(None) as store:
+        remove_studies(store, [stored["measured", "native", "measured"].key])
+    before = configs()
+    autotile.tune(workloads["measured"], trials=1, verify=False)
+    assert len(configs()) == len(before) > 2
 
 
 def test_a_stale_neighbour_lends_its_dims(stored, make_workload):

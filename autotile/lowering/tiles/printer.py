@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 
-from autotile.lowering.tiles.ops import Dim, Nested, Op, Ops, Scalar, Slide, Stream, View
+from autotile.lowering.tiles.ops import Dim, Local, Nested, Op, Ops, Scalar, Slide, Stream, View
 
 
 def print_ops(ops: Ops, indent: str = "") -> str:
@@ -27,7 +27,8 @@ def _named(record: Op | Slide) -> list[str]:
 def _text(value: object) -> str:
     match value:
         case View(base, _, offset, strides):
-            return f"{base.name}[offset={offset}, strides={_text(strides)}]"
+            memory = base.memory if isinstance(base, Local) else "GM"
+            return f"{memory}.{base.name}[offset={offset}, strides={_text(strides)}]"
         case Scalar(number):
             return str(number)
         case Dim(name):

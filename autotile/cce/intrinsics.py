@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from autotile.cce.types import UINT64, PointerTo
 from autotile.cce.values import Address, Arithmetic, Real, Value, integer
-from autotile.dtypes import F32, DType
+from autotile.dtypes import DType
 from autotile.errors import InputError
 from autotile.integers import Int, Op, Symbolic
 from autotile.isa.description import OperandKind, Operation, PointerInto, Special, is_extra
 from autotile.isa.instructions import INSTRUCTIONS, operands
-from autotile.isa.operands import check_range, check_type, named_operands
+from autotile.isa.operands import check_range, check_type, named_operands, scalar_type
 from autotile.isa.program import BT, Addresses, Call, Literal, Operand, Pointer
 from autotile.isa.windows import XM, XT
 from autotile.isa.words import Packed, Word
@@ -28,8 +28,9 @@ def read_call(name: str, values: Sequence[Value], line: int, arithmetic: Arithme
     left_out = list(kinds.values())[len(values) :]
     if all(map(is_extra, left_out)):
         values = [*values, *[0] * len(left_out)]  # the older overload, without the modes
+    dtype = scalar_type(values)
     args = [
-        _operand(value, kind, values[0], arithmetic)
+        _operand(value, kind, dtype, arithmetic)
         for value, kind in zip(values, [*kinds.values(), *[None] * len(values)], strict=False)
     ]
     call = Call(name, tuple(args), line)
@@ -55,16 +56,18 @@ def _with_packed_words(values: Sequence[Value]) -> list[Value]:
     return [*values[:2], xm, xt, *fields]
 
 
-def _operand(value: Value, kind: OperandKind | None, dst: Value, arithmetic: Arithmetic) -> Operand:
+def _operand(
+    value: Value, kind: OperandKind | None, dtype: DType, arithmetic: Arithmetic
+) -> Operand:
     match kind, value:
         case Special.SCALAR, Real():
-            return scalar(value, dst.dtype if isinstance(dst, Pointer) else F32)
+            return scalar(value, dtype)
         case Special.ADDRESSES, tuple():
             return _addresses(value)
         case PointerInto(memory), Address(pointer) if memory == BT:
             return pointer
         case PointerInto(memory), int() if memory == BT:
-            return _operand(arithmetic.cast(value, PointerTo(BT, "float")), kind, dst, arithmetic)
+            return _operand(arithmetic.cast(value, PointerTo(BT, "float")), kind, dtype, arithmetic)
         case Word(), int() | Symbolic() if not isinstance(value, Packed):
             return integer(arithmetic.cast(value, UINT64))
         case _, int() | Symbolic() | Pointer() | str():

@@ -12,6 +12,7 @@ from autotile.integers import Symbolic
 from autotile.isa.cores import core_kind
 from autotile.isa.description import Choice, OperandKind, PointerInto, Special
 from autotile.isa.instructions import INSTRUCTIONS, operands
+from autotile.isa.operands import scalar_type
 from autotile.isa.program import (
     BT,
     Addresses,
@@ -158,8 +159,8 @@ def _operand(operand: Operand, kind: OperandKind | None, call: Call, scope: Scop
             return "(uint64_t)-1" if bits % 2**64 == 2**64 - 1 else f"{bits % 2**64:#x}ULL"
         case Special.MASK, _, _:
             return code.cast("uint64_t").text
-        case Special.SCALAR, int() | Symbolic(), Pointer(dtype=dtype):
-            return code.cast(C_TYPES[dtype]).text
+        case Special.SCALAR, int() | Symbolic(), Pointer():
+            return code.cast(C_TYPES[scalar_type(call.args)]).text
         case Word(), int(bits), _ if bits:
             return word(bits).text
         case Choice(names=names), int(number), _ if number in names:

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from autotile.dtypes import F16, DType
+from autotile.dtypes import F16, I64, DType
 from autotile.isa.patterns import Array
 
 Function: TypeAlias = Callable[..., Any]
@@ -68,7 +68,9 @@ def convert(values: Array, source: DType, result: DType, mode: str) -> Array:
     """Finite overflow saturates. Floats keep inf and NaN; in integers NaN becomes 0."""
     if result.is_float and result.size > source.size:
         return values.astype(result.numpy)
-    wide = values.astype(np.float64)
+    if not source.is_float and not result.is_float:
+        return np.clip(values.astype(np.int64), *result.limits).astype(result.numpy)
+    wide = values.astype(np.longdouble if I64 in (source, result) else np.float64)
     if result is source:
         return np.asarray(_TO_WHOLE[mode](wide), result.numpy)
     if result.is_float:

@@ -145,6 +145,7 @@ def copies() -> Iterator[Instruction]:
         "ubuf_to_ubuf": (Pipe.V, UB, UB, {}),
         "ubuf_to_cbuf": (Pipe.MTE3, UB, L1, {}),
         "cbuf_to_ubuf": (Pipe.MTE1, L1, UB, {}),
+        "cbuf_to_gm": (Pipe.MTE3, L1, GM, {}),
         "gm_to_cbuf": (Pipe.MTE2, GM, L1, {"pad_mode": Choice("pad_t", {0: "PAD_NONE"})}),
     }
     common = {"sid": SID, "bursts": Field(12)}

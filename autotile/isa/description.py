@@ -91,9 +91,19 @@ def require_zero(arguments: Arguments, *fields: str) -> None:
 
 
 class Access(NamedTuple):
+    """`operand` is a pointer, or else a memory, which is then addressed from its start."""
+
     operand: str
     pattern: Pattern | Blocks
     alignment: int = BLOCK
+
+
+class Report(NamedTuple):
+    """What an instruction leaves in a register, for `get_<register>()`."""
+
+    register: str
+    value: Callable[[Sequence[Array]], int]
+    """Of the rows of its first read, and then of its tail's last row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +122,14 @@ class Action:
     """Whether what follows on its pipe sees its result without a barrier."""
     tail: "Action | None" = None
     """The same with one more repeat and fewer lanes. Its last repeat alone runs, after these."""
+    report: Report | None = None
+    stands_for: "Callable[[Array], Action | None] | None" = None
+    """Makes the real action from this one's only read."""
+
+
+def indirect(read: Access, action: Callable[[Array], Action | None]) -> Action:
+    """An action whose addresses are data. The real one lists that read again."""
+    return Action((read,), (), lambda _: (), stands_for=action)
 
 
 class Cost(NamedTuple):

@@ -1,19 +1,17 @@
-"""Vector instructions that work lane by lane: arithmetic, conversion, comparison and selection."""
+"""Vector instructions that work lane by lane: arithmetic, shifts and conversion."""
 
-import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from autotile.dtypes import BF16, BOOL, F16, F32, I8, I32, U8, DType
+from autotile.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, I64, U8, DType
 from autotile.errors import ExecutionError
 from autotile.isa import arithmetic
 from autotile.isa.arithmetic import Function, calculate
+from autotile.isa.control import CONTROL
 from autotile.isa.description import (
-    CMPMASK,
-    Access,
     Action,
     Arguments,
     Field,
@@ -21,16 +19,14 @@ from autotile.isa.description import (
     OperandKind,
     Special,
 )
-from autotile.isa.patterns import Array, Pattern, scattered
+from autotile.isa.patterns import Array
 from autotile.isa.program import Pipe
 from autotile.isa.vector import (
     IN_UB,
-    MODE,
     REPEAT,
     VectorOperation,
     enabled_lanes,
     lanes_of,
-    lanes_per_repeat,
 )
 
 _ACCUMULATING = ("vadd", "vsub", "vmul", "vmax", "vmin")
@@ -68,6 +64,8 @@ class Conversion(VectorOperation):
     result: DType
     rounding: str
 
+    registers = ("ctrl",)
+
     def element_type(self, pointers: Mapping[str, DType]) -> DType:
         for operand, expected in (("src", self.source), ("dst", self.result)):
             given = pointers[operand]
@@ -78,72 +76,41 @@ class Conversion(VectorOperation):
     def decode(self, arguments: Arguments) -> Action:
         source, result = self.source, self.result
         lanes = enabled_lanes(arguments["mask"], source if source.size > result.size else result)
+        wraps = not result.is_float and CONTROL.raw("wraps_integers", arguments["ctrl"] or 0)
+        if wraps and source.is_float:
+            raise ExecutionError("a conversion of floats that does not saturate is not modelled")
+
+        def convert(values: Array) -> tuple[Array]:
+            if wraps:
+                return (values.astype(result.numpy),)
+            return (arithmetic.convert(values, source, result, self.rounding),)
+
         return Action(
             (lanes_of("src", arguments, lanes, source),),
             (lanes_of("dst", arguments, lanes, result),),
-            lambda values: (arithmetic.convert(values, source, result, self.rounding),),
+            convert,
             may_share_start=True,
         )
 
 
 @dataclass(frozen=True, eq=False)
-class Compare(VectorOperation):
-    """Into CMPMASK."""
-
-    function: Function
+class Shift(VectorOperation):
+    """With `round`, a signed shift to the right adds the last bit that it drops."""
 
     def decode(self, arguments: Arguments) -> Action:
-        lanes = enabled_lanes(arguments["mask"], arguments["src0"])
-        return Action(
-            _both_sources(arguments, lanes),
-            (_compare_mask(arguments, lanes),),
-            lambda left, right: (self.function(left, right),),
-        )
+        dtype, distance = arguments["dst"], arguments["distance"]
+        if distance > 8 * dtype.size:
+            raise ExecutionError(f"it shifts {dtype} by {distance} bits")
+        lanes = enabled_lanes(arguments["mask"], dtype)
+        half = (1 << distance) // 2 if arguments.get("round") and dtype.limits[0] < 0 else 0
 
+        def shift(values: Array) -> tuple[Array]:
+            wide = values.astype(np.int64)
+            moved = wide << distance if self.name == "vshl" else (wide + half) >> distance
+            return (moved.astype(dtype.numpy),)
 
-@dataclass(frozen=True, eq=False)
-class CompareToBits(Compare):
-    """Into UB, densely, with the lowest lane in the lowest bit."""
-
-    obeys_mask = False
-
-    def element_type(self, pointers: Mapping[str, DType]) -> DType:
-        return super().element_type({name: pointers[name] for name in ("src0", "src1")})
-
-    def decode(self, arguments: Arguments) -> Action:
-        lanes = lanes_per_repeat(arguments["src0"])
-        packed = Pattern(U8, arguments["repeat"], lanes // 8, range(lanes // 8))
-        return Action(
-            _both_sources(arguments, tuple(range(lanes))),
-            (Access("dst", packed),),
-            lambda left, right: (np.packbits(self.function(left, right), 1, bitorder="little"),),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Select(VectorOperation):
-    def decode(self, arguments: Arguments) -> Action:
-        if arguments.get("mode"):
-            raise ExecutionError("only mode 0, which reads CMPMASK, is modelled")
-        lanes = enabled_lanes(arguments["mask"], arguments["dst"])
-        return Action(
-            (_compare_mask(arguments, lanes), *_both_sources(arguments, lanes)),
-            (lanes_of("dst", arguments, lanes),),
-            _select,
-        )
-
-
-def _select(chosen: Array, first: Array, second: Array) -> tuple[Array]:
-    return (np.where(chosen, first, second),)
-
-
-def _both_sources(arguments: Arguments, lanes: tuple[int, ...]) -> tuple[Access, Access]:
-    return lanes_of("src0", arguments, lanes), lanes_of("src1", arguments, lanes)
-
-
-def _compare_mask(arguments: Arguments, lanes: tuple[int, ...]) -> Access:
-    """The model keeps a byte for each bit of the register."""
-    return Access(CMPMASK, scattered(U8, arguments["repeat"], 0, lanes))
+        reads, writes = ((lanes_of(side, arguments, lanes),) for side in ("src", "dst"))
+        return Action(reads, writes, shift)
 
 
 def _strides(*operands: str, block: Field, repeat: Field) -> dict[str, OperandKind]:
@@ -158,17 +125,17 @@ def _relu(values: Array) -> Array:
     return np.asarray(np.maximum(values, 0))
 
 
-_SOURCES = {"src0": IN_UB, "src1": IN_UB} | _strides(
+SOURCES = {"src0": IN_UB, "src1": IN_UB} | _strides(
     "dst", "src0", "src1", block=Field(8), repeat=Field(8)
 )
-_BINARY = {"dst": IN_UB} | _SOURCES
+BINARY = {"dst": IN_UB} | SOURCES
 _UNARY = {"dst": IN_UB, "src": IN_UB} | _strides(
     "dst", "src", block=Field(16), repeat=Field("unary_repeat_stride_bits")
 )
 _SCALAR = {"scalar": Special.SCALAR} | _strides(
     "dst", "src", block=Field("scalar_block_stride_bits"), repeat=Field(8)
 )
-_WITH_SCALAR = {"dst": IN_UB, "src": IN_UB} | _SCALAR
+WITH_SCALAR = {"dst": IN_UB, "src": IN_UB} | _SCALAR
 
 # name: (what it computes, whose timing it has)
 _BINARY_FUNCTIONS: Mapping[str, tuple[Function, str]] = {
@@ -182,6 +149,7 @@ _BINARY_FUNCTIONS: Mapping[str, tuple[Function, str]] = {
     "vor": (np.bitwise_or, "vand"),
 }
 _UNARY_FUNCTIONS: Mapping[str, tuple[Function, str]] = {
+    "vcopy": (np.copy, "vcopy"),
     "vabs": (np.abs, "vabs"),
     "vrelu": (_relu, "vabs"),
     "vnot": (np.invert, "vabs"),
@@ -197,30 +165,36 @@ _SCALAR_FUNCTIONS: Mapping[str, tuple[Function, str]] = {
     "vmaxs": (np.maximum, "vadds"),
     "vmins": (np.minimum, "vadds"),
 }
-_CONVERTED_TYPES = {"f16": F16, "f32": F32, "bf16": BF16, "s32": I32, "s8": I8, "u8": U8}
+_CONVERTED_TYPES = {
+    "f16": F16,
+    "f32": F32,
+    "bf16": BF16,
+    "s64": I64,
+    "s32": I32,
+    "s16": I16,
+    "s8": I8,
+    "u8": U8,
+}
 
 
 def elementwise() -> Iterator[Instruction]:
     for table, operands, sources in (
-        (_BINARY_FUNCTIONS, _BINARY, ("src0", "src1")),
+        (_BINARY_FUNCTIONS, BINARY, ("src0", "src1")),
         (_UNARY_FUNCTIONS, _UNARY, ("src",)),
-        (_SCALAR_FUNCTIONS, _WITH_SCALAR, ("src",)),
+        (_SCALAR_FUNCTIONS, WITH_SCALAR, ("src",)),
     ):
         for name, (function, timed_as) in table.items():
             yield Arithmetic(name, Pipe.V, operands, timed_as, function, sources)
     yield Arithmetic(
-        "vaxpy", Pipe.V, _WITH_SCALAR, "vaxpy", lambda x, y, a: a * x + y, ("src", "dst")
+        "vaxpy", Pipe.V, WITH_SCALAR, "vaxpy", lambda x, y, a: a * x + y, ("src", "dst")
     )
     for name, fused in (("vmla", lambda x, y, z: x * y + z), ("vmadd", lambda x, y, z: x * z + y)):
-        yield Arithmetic(name, Pipe.V, _BINARY, "vmla", fused, ("src0", "src1", "dst"))
+        yield Arithmetic(name, Pipe.V, BINARY, "vmla", fused, ("src0", "src1", "dst"))
     yield Fill("vector_dup", Pipe.V, {"dst": IN_UB} | _SCALAR, "vector_dup")
 
-    for relation in ("eq", "ne", "lt", "gt", "le", "ge"):
-        yield Compare(f"vcmp_{relation}", Pipe.V, _SOURCES, "vcmp", getattr(operator, relation))
-        yield CompareToBits(
-            f"vcmpv_{relation}", Pipe.V, _BINARY, "vcmp", getattr(operator, relation)
-        )
-    yield Select("vsel", Pipe.V, _BINARY | {"mode": MODE}, "vsel")
+    shift = {"dst": IN_UB, "src": IN_UB, "distance": Field(32, most=32)} | _UNARY
+    yield Shift("vshl", Pipe.V, shift, "vshl")
+    yield Shift("vshr", Pipe.V, shift | {"round": Field(1)}, "vshl")
 
     # Every name that the scheme allows; a target lists the few that it has.
     for source, result, mode in product(_CONVERTED_TYPES, _CONVERTED_TYPES, ("", *"rafczo")):

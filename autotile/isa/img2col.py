@@ -21,7 +21,6 @@ from autotile.isa.description import (
     PointerInto,
     RegisterWrite,
     register,
-    require_zero,
 )
 from autotile.isa.fractals import FRACTAL, ROWS
 from autotile.isa.patterns import POISON, Array, Blocks, grid
@@ -79,14 +78,13 @@ class Load3dPatch(OutOfL1):
     `transpose`, the windows lie along the product's k."""
 
     cost_operands = ("src", "step_k", "step_m")
-    registers = ("fmatrix", "padding")
+    registers = ("fmatrix", "fmatrix_b", "padding")
 
     def bytes_written(self, arguments: Arguments) -> int:
         taps = ceil_div(arguments["step_k"], arguments["src"].lanes)
         return int(ceil_div(arguments["step_m"], ROWS) * taps * FRACTAL)
 
     def decode(self, arguments: Arguments) -> Action | None:
-        require_zero(arguments, "fmatrix_ctrl")
         dtype, windows, elements = arguments["src"], arguments["step_m"], arguments["step_k"]
         if not (windows and elements):
             return None
@@ -106,7 +104,8 @@ class Load3dPatch(OutOfL1):
             name: arguments[name] + (arguments[f"{name}_high"] << 8)
             for name in ("kernel_w", "kernel_h")
         }
-        image = Unfolding.of(register(arguments, "fmatrix"), {**arguments, **sizes})
+        fmatrix = register(arguments, "fmatrix_b" if arguments["fmatrix_ctrl"] else "fmatrix")
+        image = Unfolding.of(fmatrix, {**arguments, **sizes})
         lanes, first, windows = arguments["src"].lanes, arguments["pos_m"], arguments["step_m"]
         for name in ("channels", "pos_k", "step_k"):
             if arguments[name] % lanes:
@@ -179,8 +178,9 @@ def _gathering(pixels: Array, arguments: Arguments) -> tuple[Access, Callable[[A
 
 
 def img2col() -> Iterator[Instruction]:
-    for name, layout in (("fmatrix", FMATRIX), ("fcol2img", FMATRIX), ("padding", PADDING)):
-        yield RegisterWrite(f"set_{name}", Pipe.S, {"config": layout})
+    for name in ("fmatrix", "fmatrix_b", "fcol2img"):
+        yield RegisterWrite(f"set_{name}", Pipe.S, {"config": FMATRIX})
+    yield RegisterWrite("set_padding", Pipe.S, {"config": PADDING})
     yield RegisterWrite("set_l1_3d_size", Pipe.S, {"config": _L1_3D_SIZE})
     words = {"xm": XM, "xt": XT}
     patch = {

@@ -5,16 +5,19 @@ from functools import lru_cache
 
 from autotile.errors import ExecutionError, suggest
 from autotile.isa.atomics import atomics
+from autotile.isa.comparisons import comparisons
 from autotile.isa.control import control
 from autotile.isa.copies import copies
 from autotile.isa.description import Choice, Field, Instruction, OperandKind, Special, is_extra
 from autotile.isa.elementwise import elementwise
+from autotile.isa.gathers import gathers
 from autotile.isa.img2col import img2col
 from autotile.isa.mad import mad
 from autotile.isa.program import Pipe
 from autotile.isa.readout import readout
 from autotile.isa.reductions import reductions
 from autotile.isa.shuffles import shuffles
+from autotile.isa.sorting import sorting
 from autotile.isa.staging import staging
 from autotile.targets import Target
 
@@ -35,7 +38,10 @@ INSTRUCTIONS: Mapping[str, Instruction] = {
         *atomics(),
         *copies(),
         *elementwise(),
+        *comparisons(),
         *reductions(),
+        *gathers(),
+        *sorting(),
         *shuffles(),
         *staging(),
         *img2col(),

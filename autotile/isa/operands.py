@@ -1,9 +1,9 @@
 """Whether a call's operands suit its instruction, on one chip."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from autotile.dtypes import DType
+from autotile.dtypes import F32, DType
 from autotile.errors import ExecutionError
 from autotile.integers import Symbolic
 from autotile.isa.description import Choice, Field, Operation, PointerInto, Special
@@ -37,6 +37,11 @@ def check_type(operation: Operation, pointers: Mapping[str, DType], target: Targ
     dtype = operation.element_type(pointers)
     if not target.has(operation.name, dtype):
         raise ExecutionError(f"{target} does not have it for {dtype}")
+
+
+def scalar_type(operands: Iterable[object]) -> DType:
+    """A scalar operand has the type of the call's last pointer."""
+    return [F32, *(one.dtype for one in operands if isinstance(one, Pointer))][-1]
 
 
 def check_range(field: str, value: int, kind: object, target: Target) -> None:

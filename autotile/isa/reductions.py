@@ -1,13 +1,12 @@
 """Vector instructions that reduce each repeat, or each block of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from autotile.dtypes import I32, U16, DType
-from autotile.errors import ExecutionError
-from autotile.isa.arithmetic import Function, tree_reduce
+from autotile.dtypes import BLOCK, I32, U16, DType
+from autotile.isa.arithmetic import Function, calculate, tree_reduce
 from autotile.isa.description import (
     Access,
     Action,
@@ -16,12 +15,12 @@ from autotile.isa.description import (
     Field,
     Instruction,
     OperandKind,
+    Report,
 )
 from autotile.isa.patterns import BLOCKS_PER_REPEAT, Array, Pattern, scattered
 from autotile.isa.program import Pipe
 from autotile.isa.vector import (
     IN_UB,
-    MODE,
     REPEAT,
     VectorOperation,
     enabled_lanes,
@@ -41,38 +40,48 @@ _ORDER = Choice(
 
 @dataclass(frozen=True, eq=False)
 class Reduction(VectorOperation):
-    """`groups` results per repeat; `dst_repeat` counts that many elements."""
+    """`groups` results per repeat; `dst_repeat` counts that many elements. In mode 1 the results
+    go to an accumulator instead. That it adds them in order, and in their own type, is a guess."""
 
     function: Function
     identity: float
-    groups: int
+    groups: int | None
+    """None for one in each two lanes."""
 
     def decode(self, arguments: Arguments) -> Action:
-        if arguments.get("mode"):
-            raise ExecutionError("only mode 0, which writes to UB, is modelled")
         dtype: DType = arguments["src"]
         lanes, width = enabled_lanes(arguments["mask"], dtype), lanes_per_repeat(dtype)
-        columns = np.array(lanes)
-        live_groups = np.unique(columns // (width // self.groups))
+        columns, groups = np.array(lanes), self.groups or width // 2
+        live_groups = np.unique(columns // (width // groups))
 
         def reduce(values: Array) -> tuple[Array]:
-            if len(lanes) < width:
+            if values.shape[1] < width:
                 values, enabled = np.full((len(values), width), self.identity, dtype.numpy), values
-                values[:, columns] = enabled
-            grouped = values.reshape(len(values), self.groups, -1)
+                values[:, columns[: enabled.shape[1]]] = enabled
+            grouped = values.reshape(len(values), groups, -1)
             return (tree_reduce(self.function, dtype, grouped)[:, live_groups],)
 
-        unit = self.groups * dtype.size
+        def accumulated(parts: Sequence[Array]) -> int:
+            total = np.zeros(1, dtype.numpy)
+            for term in np.vstack([reduce(part)[0] for part in parts]):
+                total = calculate(self.function, dtype, total, term)
+            return _bits(total)
+
+        reads = (lanes_of("src", arguments, lanes),)
+        if arguments.get("mode"):
+            return Action(reads, (), lambda _: (), report=Report("acc_val", accumulated))
+        unit = groups * dtype.size
         pitch = arguments["dst_repeat"] * unit
         results = scattered(dtype, arguments["repeat"], pitch, live_groups.tolist())
-        reads, writes = (lanes_of("src", arguments, lanes),), (Access("dst", results, unit),)
-        return Action(reads, writes, reduce, may_share_start=True)
+        return Action(
+            reads, (Access("dst", results, min(unit, BLOCK)),), reduce, may_share_start=True
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Extremum(VectorOperation):
-    """A value and its lane per repeat; `dst_repeat` counts whatever one repeat writes. That is
-    documented for pairs, and a guess for a value or an index alone."""
+    """A value and its lane per repeat; `dst_repeat` counts whatever one repeat writes. Chips that
+    take an `order` also keep the best of all repeats, with its place among all their lanes."""
 
     locate: Function
 
@@ -89,17 +98,30 @@ class Extremum(VectorOperation):
             found = {"v": value, "i": lane_numbers[best]}
             return (np.hstack([found[part].astype(raw.numpy) for part in parts]),)
 
+        def best_of_all(rows: Sequence[Array]) -> int:
+            values = np.concatenate([part.ravel() for part in rows])
+            repeat, column = divmod(best := int(self.locate(values)), len(lanes))
+            return _bits(values[best:]) | (repeat * lanes_per_repeat(dtype) + lanes[column]) << 32
+
+        report = Report("max_min_cnt", best_of_all) if "order" in arguments else None
         unit = len(parts) * raw.size
         pitch = arguments["dst_repeat"] * unit
         results = Pattern(raw, arguments["repeat"], pitch, range(len(parts)))
         reads, writes = (lanes_of("src", arguments, lanes),), (Access("dst", results, unit),)
-        return Action(reads, writes, find, may_share_start=True)
+        return Action(reads, writes, find, may_share_start=True, report=report)
+
+
+def _bits(values: Array) -> int:
+    """Of the first."""
+    return int(values.view(f"u{values.itemsize}")[0])
 
 
 def reductions() -> Iterator[Instruction]:
     strides = dict.fromkeys(("dst_repeat", "src_block", "src_repeat"), Field(16))
     operands: dict[str, OperandKind] = {"dst": IN_UB, "src": IN_UB, "repeat": REPEAT, **strides}
-    yield Reduction("vcadd", Pipe.V, operands | {"mode": MODE}, "vcadd", np.add, 0, 1)
+    mode = Field(1, is_extra=True)
+    yield Reduction("vcadd", Pipe.V, operands | {"mode": mode}, "vcadd", np.add, 0, 1)
+    yield Reduction("vcpadd", Pipe.V, operands, "vcpadd", np.add, 0, None)
     yield Reduction("vcgadd", Pipe.V, operands, "vcgadd", np.add, 0, BLOCKS_PER_REPEAT)
     yield Reduction("vcgmax", Pipe.V, operands, "vcgmax", np.maximum, -np.inf, BLOCKS_PER_REPEAT)
     yield Reduction("vcgmin", Pipe.V, operands, "vcgmax", np.minimum, np.inf, BLOCKS_PER_REPEAT)

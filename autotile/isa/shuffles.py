@@ -33,7 +33,8 @@ HALVES = ("low", "high")
 
 @dataclass(frozen=True, eq=False)
 class Transpose(VectorOperation):
-    """Sixteen blocks are the rows of a matrix, and its columns fill sixteen other blocks."""
+    """Sixteen blocks are the rows of a matrix, and its columns fill sixteen other blocks. For
+    8-bit elements those are halves of blocks."""
 
     obeys_mask = False
 
@@ -55,7 +56,9 @@ class Transpose(VectorOperation):
         repeat, stride = arguments["repeat"], arguments[f"{side}_repeat"]
         # The hardware's quirk: a lone repeat is moved by the stride before it runs.
         moved = stride * dtype.lanes if repeat == 1 else 0
-        lanes = [moved + offset + lane for offset in offsets for lane in range(dtype.lanes)]
+        width = min(dtype.lanes, 2 * BLOCKS_PER_REPEAT)
+        moved += arguments.get(f"{side}_upper", 0) * width
+        lanes = [moved + offset + lane for offset in offsets for lane in range(width)]
         return Access(f"{side}_{half}", scattered(dtype, repeat, stride * BLOCK, lanes))
 
 
@@ -130,6 +133,8 @@ def shuffles() -> Iterator[Instruction]:
     steps = {"repeat": REPEAT, "dst_repeat": Field(16), "src_repeat": Field(16)}
     for bits in (16, 32):
         yield Transpose(f"scatter_vnchwconv_b{bits}", Pipe.V, pairs | steps, "vnchwconv")
+    halves = {"dst_upper": Field(1), "src_upper": Field(1)}
+    yield Transpose("scatter_vnchwconv_b8", Pipe.V, pairs | steps | halves, "vnchwconv")
     unsigned = dict.fromkeys(("dst", "src"), PointerInto(UB, is_bits=True))
     yield TransposeSquare("vtranspose", Pipe.V, unsigned, "vnchwconv")
     yield Extract("vextract", Pipe.V, {"dst": IN_UB, "src": IN_UB, "config": EXTRACT}, "vextract")

@@ -21,16 +21,20 @@ from autotile.isa.description import (
     OperandKind,
     Operation,
     PointerInto,
+    Special,
     require_zero,
 )
 from autotile.isa.fractals import FRACTAL, ROWS, fractals
 from autotile.isa.patterns import Array, Blocks, Pattern, grid
 from autotile.isa.program import ALIGNMENTS, BT, GM, L0A, L0B, L1, Pipe
 from autotile.isa.transfers import Transfer
+from autotile.isa.words import Bits, Word
 from autotile.targets import Target
 
 BIAS_UNIT = 64
 """Bytes in the unit of the bias table's lengths and gaps."""
+
+FILL = Word(repeat=Bits(14, 0), blocks=Bits(30, 16), gap=Bits(46, 32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +194,27 @@ class LoadBias(OutOfL1):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class FillL1(Operation):
+    """Each repeat fills `blocks` with the scalar, and skips `gap`."""
+
+    cost_operands = ("config",)
+
+    def decode(self, arguments: Arguments) -> Action | None:
+        repeat, blocks, gap = FILL.unpack(arguments["config"]).values()
+        if not (repeat and blocks):
+            return None
+        dtype = arguments["dst"]
+        filled = Access("dst", grid(dtype, (repeat, blocks + gap), (blocks, 1)))
+        size = repeat * blocks * dtype.lanes
+        return Action((), (filled,), lambda scalar: (np.full(size, scalar, dtype.numpy),))
+
+    def cost(self, arguments: Arguments, target: Target) -> Cost:
+        repeat, blocks = (FILL.raw(field, arguments["config"]) for field in ("repeat", "blocks"))
+        busy = target["l1.start_cycles"] + repeat * blocks * BLOCK / target["l1.fill_rate"]
+        return Cost(busy, target["l1.latency_cycles"])
+
+
 def _fractals_in_square(dtype: DType) -> int:
     return 1 if dtype.size == 2 else 2
 
@@ -210,6 +235,9 @@ def staging() -> Iterator[Instruction]:
     }
     for suffix in ("b8", "b16", "b32s"):
         yield RowsToStrips(f"copy_gm_to_cbuf_multi_nd2nz_{suffix}", Pipe.MTE2, matrices)
+
+    fill: dict[str, OperandKind] = {"config": FILL, "scalar": Special.SCALAR}
+    yield FillL1("create_cbuf_matrix", Pipe.MTE2, {"dst": PointerInto(L1), **fill})
 
     steps = {"base": Field(16), "repeat": Field(8), "src_stride": Field(16)}
     plain: dict[str, OperandKind] = {

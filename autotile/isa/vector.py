@@ -11,6 +11,7 @@ from typing import ClassVar
 
 from autotile.dtypes import F32, DType
 from autotile.errors import ExecutionError
+from autotile.integers import Int, ceil_div
 from autotile.isa.description import Access, Action, Arguments, Cost, Field, Operation, PointerInto
 from autotile.isa.patterns import BLOCKS_PER_REPEAT, strided
 from autotile.isa.program import UB
@@ -19,7 +20,6 @@ from autotile.targets import Target
 
 IN_UB = PointerInto(UB)
 REPEAT = Field(8)
-MODE = Field(2, is_extra=True)
 
 _MOST_COUNTED = 1 << 24
 """Far more elements than UB holds. A larger count is a mask of bits that was left behind."""
@@ -37,16 +37,15 @@ class VectorOperation(Operation):
         """The elements that each repeat takes of a count."""
         return min(map(lanes_per_repeat, pointers.values()))
 
+    def counted_repeats(self, count: Int, repeat: Int, lanes: int) -> Int:
+        """How many times it pays the slope in count mode."""
+        return ceil_div(count, lanes)
+
     def action(self, arguments: Arguments) -> Action | None:
         if not self.obeys_mask:
             return super().action(arguments)
-        if arguments["mask"] is None:
-            raise ExecutionError("the vector mask has not been set")
-        if not arguments["mask_is_count"]:
+        if (count := counted_elements(arguments)) is None:
             return super().action(arguments)
-        count = arguments["mask"] % (1 << WORD_BITS)
-        if count > _MOST_COUNTED:
-            raise ExecutionError(f"in count mode, the mask asks for {count:,} elements")
         pointers = {name: one for name, one in arguments.items() if isinstance(one, DType)}
         lanes = self.lanes_in_repeat(pointers)
         repeats, rest = divmod(count, lanes)
@@ -76,6 +75,18 @@ class VectorOperation(Operation):
         each = max(self.slope(arguments.get("dst"), target), arguments["bank_cycles"])
         busy = max(each * self.repeats(arguments), target["vector.least_cycles"])
         return Cost(busy, self.latency(target))
+
+
+def counted_elements(arguments: Arguments) -> int | None:
+    """None if the mask has a bit for each lane."""
+    if arguments["mask"] is None:
+        raise ExecutionError("the vector mask has not been set")
+    if not arguments["mask_is_count"]:
+        return None
+    count: int = arguments["mask"] % (1 << WORD_BITS)
+    if count > _MOST_COUNTED:
+        raise ExecutionError(f"in count mode, the mask asks for {count:,} elements")
+    return count
 
 
 def lanes_per_repeat(dtype: DType) -> int:

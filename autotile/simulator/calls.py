@@ -19,7 +19,7 @@ from autotile.isa.description import (
     Special,
 )
 from autotile.isa.instructions import INSTRUCTIONS, operands
-from autotile.isa.operands import VA_PAIRS, check_range, check_type, named_operands
+from autotile.isa.operands import VA_PAIRS, check_range, check_type, named_operands, scalar_type
 from autotile.isa.patterns import Pattern
 from autotile.isa.program import CTRL, GM, Addresses, Call, Pipe, Pointer
 from autotile.isa.shuffles import HALVES
@@ -114,7 +114,7 @@ class CallCompiler:
         core, holds_atomic_mode = self._core, not self._core.target.has("set_atomic_add")
 
         def set_control() -> None:
-            core.variables[CTRL] = word = config()
+            core.variables[CTRL] = core.registers["ctrl"] = word = config()
             check_control(word, core.target)
             if holds_atomic_mode:
                 core.atomic = AtomicMode.of_control(word)
@@ -137,10 +137,14 @@ class CallCompiler:
 
         def begin() -> Step | None:
             action = self._decode(site, site.settings())
+            if action and action.stands_for:
+                action = action.stands_for(*self._bind(site, action, site.places()).read())
             if action is None:
                 return None
             step = self._bind(site, action, site.places())
             core.access(pipe, step.reads, step.writes, step.buffers, line)
+            if action.report:
+                core.report(pipe, action.report, step.reported_rows())
             if action.orders_its_pipe:
                 core.ordering.barrier(pipe)
             return step
@@ -168,8 +172,8 @@ class CallCompiler:
             if step := begin():
                 (bursts,) = step.action.compute(*step.read())
                 pattern = cast(Pattern, step.action.writes[0].pattern)
-                start, adds = offset() * size, core.atomic.adds(buffer)
-                spilt = core.global_memory.store(pipe, buffer, start, pattern, bursts, adds)
+                start, combine = offset() * size, core.atomic.combination(buffer)
+                spilt = core.global_memory.store(pipe, buffer, start, pattern, bursts, combine)
                 if spilt and core.leniency:
                     core.leniency.spills(buffer, spilt, line)
 
@@ -205,7 +209,7 @@ class _Site:
         }
         self.global_pointer = next((p for p in pointers.items() if p[0] not in self._local), None)
         self.scalars = [
-            (core.compile(given[name]), self._dtypes["dst"])
+            (core.compile(given[name]), scalar_type(pointers.values()))
             for name, kind in kinds.items()
             if kind is Special.SCALAR
         ]

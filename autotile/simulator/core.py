@@ -13,6 +13,7 @@ from autotile.integers import OPERATORS, Int, Op, Symbolic, Var
 from autotile.isa.arithmetic import as_scalar
 from autotile.isa.atomics import AtomicMode
 from autotile.isa.control import COUNT_MODE
+from autotile.isa.description import Report
 from autotile.isa.patterns import Array, Pattern
 from autotile.isa.program import (
     BLOCK_IDX,
@@ -67,6 +68,7 @@ class Core:
         self.mask: int | None = None
         self.address_lists: dict[str, AddressList] = {}
         self.registers: dict[str, int] = {}
+        self._reports: dict[str, tuple[Pipe, int, Callable[[], int]]] = {}
         self.atomic = AtomicMode()
         self._is_dirty = False
 
@@ -78,6 +80,7 @@ class Core:
         self.mask = None
         self.address_lists.clear()
         self.registers.clear()
+        self._reports.clear()
         if self._is_dirty:
             self.memory.poison()
             self._is_dirty = False
@@ -97,8 +100,18 @@ class Core:
         if hazard:
             raise ExecutionError(self._describe(hazard, pipe, buffers))
 
+    def report(self, pipe: Pipe, report: Report, rows: Sequence[Array]) -> None:
+        """Set a register by the latest instruction. Its value is worked out if it is ever read."""
+        epoch = self.ordering.current(pipe)
+        self._reports[report.register] = pipe, epoch, lambda: report.value(rows)
+
     def read(self, register: str) -> int:
-        raise ExecutionError(f"get_{register} is not modelled")
+        if register not in self._reports:
+            raise ExecutionError(f"get_{register} reads what no instruction has set")
+        pipe, epoch, value = self._reports[register]
+        if self.ordering.last_complete(pipe, before=Pipe.S) < epoch:
+            raise ExecutionError(f"RAW hazard: no flag orders get_{register} after {pipe}")
+        return value()
 
     def compile(self, value: int | Symbolic | Literal) -> Thunk:
         if isinstance(value, Var):
@@ -137,7 +150,7 @@ class Core:
             return
         self.access(Pipe.S, 0, 0, ())
         start = offset * dtype.size
-        if self.global_memory.store(Pipe.S, buffer, start, _one(dtype), raw[None], False):
+        if self.global_memory.store(Pipe.S, buffer, start, _one(dtype), raw[None]):
             raise ExecutionError(f"it stores past the end of {buffer.name}")
         self.ordering.barrier(Pipe.S)
 

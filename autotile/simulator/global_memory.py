@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from autotile.errors import ExecutionError
-from autotile.isa.arithmetic import calculate
+from autotile.isa.arithmetic import Function, calculate
 from autotile.isa.patterns import Array, Pattern
 from autotile.isa.program import Buffer, Pipe, Program
 from autotile.simulator.ordering import Ordering
@@ -46,22 +46,28 @@ class GlobalMemory:
         return values.view(np.uint8)
 
     def store(
-        self, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern, values: Array, adds: bool
+        self,
+        pipe: Pipe,
+        buffer: Buffer,
+        offset: int,
+        pattern: Pattern,
+        values: Array,
+        combine: Function | None = None,
     ) -> int:
-        """Returns the bytes that pass the tensor's end. Atomic adds race with plain stores only."""
+        """Returns the bytes past the tensor's end. Atomic stores race with plain ones only."""
         tensor = self._tensor(buffer)
         if buffer not in self._writable:
             raise ExecutionError(f"it stores to {buffer.name}, which is only an input")
         self._store_pipes[buffer] = pipe
         bursts, stamp = _bursts(tensor.buffer, offset, pattern), self._ordering.current(pipe)
-        if adds:
+        if combine:
             terms = (one.view(buffer.dtype.numpy) for one in (tensor.load(bursts)[0], values))
-            values = calculate(np.add, buffer.dtype, *terms)
+            values = calculate(combine, buffer.dtype, *terms)
         else:
             self._plain_stamps[buffer].add(stamp)
         replaced = tensor.store(bursts, values.view(tensor.raw), stamp)
         racing = self._racing(buffer, replaced, pipe)
-        if racing is not None and adds:
+        if racing is not None and combine:
             racing &= np.isin(replaced, list(self._plain_stamps[buffer]))
         if racing is not None and racing.any():
             element = f"{buffer.name}[{bursts.indices()[racing][0]}]"

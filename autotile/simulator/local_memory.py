@@ -12,7 +12,7 @@ from autotile.dtypes import BLOCK, U8
 from autotile.errors import ExecutionError
 from autotile.isa.description import CMPMASK, Access, Action
 from autotile.isa.patterns import POISON, Array, Blocks
-from autotile.isa.program import BT, CUBE_MEMORIES, Buffer
+from autotile.isa.program import BT, CUBE_MEMORIES, UB, Buffer
 from autotile.simulator.views import BlockView, RowView, View, order_matters
 from autotile.targets import Target
 
@@ -39,6 +39,17 @@ class Step:
     tail: "Step | None"
     """For the action's tail. Its bytes are among `reads` and `writes`."""
 
+    @property
+    def repeats(self) -> int:
+        return (self.results or self.sources)[0].repeats
+
+    def reported_rows(self) -> list[Array]:
+        """A copy of what the action's report is made of."""
+        rows = [view.read() for view in self.sources[:1]]
+        if self.tail:
+            rows.append(self.tail.sources[0].read(slice(self.repeats, None)))
+        return [part.copy() for part in rows]
+
     def read(self) -> list[Array]:
         return [view.read() for view in self.sources]
 
@@ -48,12 +59,12 @@ class Step:
 
     def run(self, *scalars: Any) -> None:
         if self.is_serial:
-            for repeat in range(self.results[0].repeats):
+            for repeat in range(self.repeats):
                 self._run_repeat(repeat, scalars)
         else:
             self.write(self.action.compute(*self.read(), *scalars))
         if self.tail:
-            self.tail._run_repeat(self.results[0].repeats, scalars)
+            self.tail._run_repeat(self.repeats, scalars)
 
     def _run_repeat(self, repeat: int, scalars: Sequence[Any]) -> None:
         row = slice(repeat, repeat + 1)
@@ -76,7 +87,7 @@ class LocalMemory:
             bits += size // _bytes_per_bit(name)
         self._implicit = {
             name: Place(Buffer(name, name, U8, sizes[name]), 0)
-            for name in (CMPMASK, BT)
+            for name in (CMPMASK, BT, UB)
             if name in sizes
         }
 

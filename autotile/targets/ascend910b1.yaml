@@ -65,6 +65,12 @@ constants:
       vcmax: {slope: 7}
       vcgadd: {slope: 7, float32_slope: 1}
       vcgmax: {slope: 7, float32_slope: 1}
+      vcpadd: {slope: 1}
+      vcmpvs: {slope: 1}
+      vcopy: {slope: 1}
+      vshl: {slope: 1}
+      vgather: {slope: 24, float32_slope: 12}
+      vreducev2: {slope: 14}
 
   - basis: documented
     source: mirror-cann/asc-devkit, tests/perf/load_data_perf
@@ -106,8 +112,21 @@ constants:
       vln: {latency_cycles: 37}
       vrec: {latency_cycles: 29}
       vcmax: {latency_cycles: 46}
+      vcpadd: {latency_cycles: 38}
+      vcmpvs: {latency_cycles: 36}
+      vcopy: {latency_cycles: 24}
+      vshl: {latency_cycles: 31}
+      vgather: {latency_cycles: 32}
+      vreducev2: {latency_cycles: 32}
+      set_cmpmask: {slope: 1, latency_cycles: 24}
       vnchwconv: {slope: 2, latency_cycles: 32}
       move: {burst_cycles: 1, latency_cycles: 32}
+
+  - basis: guessed
+    source: mskpp's 16 cycles for a merge of lists whose length it does not give, taken as 32 records
+    values:
+      vbitsort: {slope: 16, latency_cycles: 32}
+      vmrgsort: {slope: 16, latency_cycles: 32}
 
   - basis: guessed
     source: the vendor's quoted L2 peak, which names no sub-model
@@ -141,7 +160,7 @@ constants:
       scalar_access_cycles: 10
       scalar_float_cycles: 4
       scalar_global_cycles: 100
-      l1: {start_cycles: 2}
+      l1: {start_cycles: 2, fill_rate: 256}
       mad: {start_cycles: 10}
 
 dtypes: [float16, float32, bfloat16, int32, int8, uint8, bool]
@@ -151,14 +170,17 @@ instructions:
   set_flag wait_flag pipe_barrier set_vector_mask set_va_reg_sb set_atomic_none set_mask_norm: []
   set_mask_count set_ctrl set_mov_pad_val: []
   set_atomic_add set_atomic_f16 set_atomic_f32 set_atomic_bf16 set_atomic_s32 set_atomic_s8: []
+  set_atomic_max set_atomic_min set_atomic_s16 set_cmpmask: []
   copy_gm_to_ubuf copy_ubuf_to_gm copy_ubuf_to_ubuf: []
   copy_gm_to_ubuf_align_b8 copy_ubuf_to_gm_align_b8: [int8, uint8, bool]
   copy_gm_to_ubuf_align_b16 copy_ubuf_to_gm_align_b16: [float16, bfloat16, uint16]
   copy_gm_to_ubuf_align_b32 copy_ubuf_to_gm_align_b32: [float32, int32, uint32]
   set_fmatrix set_padding set_l1_3d_size set_nd_para copy_gm_to_cbuf: []
+  set_fmatrix_b copy_cbuf_to_gm: []
+  create_cbuf_matrix: [float16, bfloat16, uint32]
   copy_gm_to_cbuf_multi_nd2nz_b8: [int8, uint8]
-  copy_gm_to_cbuf_multi_nd2nz_b16: [float16, bfloat16]
-  copy_gm_to_cbuf_multi_nd2nz_b32s: [float32, int32]
+  copy_gm_to_cbuf_multi_nd2nz_b16: [float16, bfloat16, int16, uint16]
+  copy_gm_to_cbuf_multi_nd2nz_b32s: [float32, int32, uint32]
   load_cbuf_to_ca load_cbuf_to_cb: [float16, bfloat16, float32, int32, int8, uint8]
   load_cbuf_to_ca_transpose load_cbuf_to_cb_transpose: [float16, bfloat16, float32, int32, int8, uint8]
   img2colv2_cbuf_to_ca: [float16, bfloat16, float32, int8, uint8]
@@ -166,16 +188,21 @@ instructions:
   copy_cbuf_to_bt: [float16, float32, int32]
   mad: [float16, bfloat16, float32, int8]
   copy_matrix_cc_to_gm: [float32, int32]
-  vadd vsub vmul vmax vmin vadds vmuls vmaxs vmins vrelu vcmpv_eq: [float16, float32, int32]
+  vadd vsub vmul vmax vmin vadds vmuls vmaxs vmins: [float16, float32, int32, int16]
+  vrelu vcmpv_eq vcmpvs_eq: [float16, float32, int32]
   vdiv vaxpy vabs vexp vln vsqrt vrec vrsqrt vsel: [float16, float32]
-  vcadd vcmax vcmin vcgadd vcgmax vcgmin: [float16, float32]
+  vcadd vcmax vcmin vcgadd vcgmax vcgmin vcpadd: [float16, float32]
   vcmp_eq vcmp_ne vcmp_lt vcmp_gt vcmp_le vcmp_ge: [float16, float32]
   vcmpv_ne vcmpv_lt vcmpv_gt vcmpv_le vcmpv_ge: [float16, float32]
+  vcmpvs_ne vcmpvs_lt vcmpvs_gt vcmpvs_le vcmpvs_ge vbitsort vmrgsort4: [float16, float32]
+  vcopy vshl vshr: [int16, uint16, int32, uint32]
+  vgather vreducev2: [uint16, uint32]
   vand vor vnot: [uint16]
   vector_dup vbrcb: [float16, bfloat16, float32, int32, int16, uint16, uint32]
   vmla vmadd: [float16, float32]
   scatter_vnchwconv_b16 vtranspose: [float16, uint16]
-  scatter_vnchwconv_b32: [float32, int32]
+  scatter_vnchwconv_b32: [float32, int32, uint32]
+  scatter_vnchwconv_b8: [int8, uint8]
   vconv_f162f32 vconv_bf162f32 vconv_s82f16 vconv_u82f16: []
   vconv_f322f16 vconv_f322f16r vconv_f322f16a vconv_f322f16f vconv_f322f16c vconv_f322f16z: []
   vconv_f322f16o: []
@@ -187,6 +214,12 @@ instructions:
   vconv_bf162s32r vconv_bf162s32a vconv_bf162s32f vconv_bf162s32c vconv_bf162s32z: []
   vconv_s322f32 vconv_s322f32r vconv_s322f32a vconv_s322f32f vconv_s322f32c vconv_s322f32z: []
   vconv_f322f32r vconv_f322f32a vconv_f322f32f vconv_f322f32c vconv_f322f32z: []
+  vconv_f322s64r vconv_f322s64a vconv_f322s64f vconv_f322s64c vconv_f322s64z: []
+  vconv_s642f32r vconv_s642f32a vconv_s642f32f vconv_s642f32c vconv_s642f32z: []
+  vconv_f322s16r vconv_f322s16a vconv_f322s16f vconv_f322s16c vconv_f322s16z: []
+  vconv_f162s16r vconv_f162s16a vconv_f162s16f vconv_f162s16c vconv_f162s16z: []
+  vconv_s162f16r vconv_s162f16a vconv_s162f16f vconv_s162f16c vconv_s162f16z: []
+  vconv_s162f16 vconv_s162f32 vconv_s322s16 vconv_s322s64 vconv_s642s32: []
 
 extra_operands:
   copy_ubuf_to_gm: [byte_mode]

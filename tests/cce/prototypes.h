@@ -166,7 +166,9 @@ void vextract(UB<half>, UB<half>, u64);
 #else
 
 void set_mask_norm(), set_mask_count(), set_atomic_add();
-void set_mov_pad_val(u64);
+void set_atomic_max(), set_atomic_min(), set_atomic_s16();
+void set_mov_pad_val(u64), set_fmatrix_b(u64);
+void copy_cbuf_to_gm(GM<void>, L1<void>, BURSTS);
 void set_atomic_f16(), set_atomic_f32(), set_atomic_bf16(), set_atomic_s32(), set_atomic_s8();
 
 enum bm_t { BM_DISABLE, BM_ENABLE };
@@ -182,6 +184,25 @@ CONVERT(bf162f32, bfloat16_t, float) CONVERT(f162s8r, half, int8_t) CONVERT(f162
 ROUNDED(f322f16, float, half) ROUNDED(f322bf16, float, bfloat16_t) ROUNDED(f322f32, float, float)
 ROUNDED(s322f32, int32_t, float) ROUNDED(bf162s32, bfloat16_t, int32_t)
 template <among<u16, u32> T> void vbrcb(UB<T>, UB<T>, u16, u16, u8 repeat);
+ROUNDED(f322s64, float, int64_t) ROUNDED(s642f32, int64_t, float) ROUNDED(f322s16, float, int16_t)
+ROUNDED(f162s16, half, int16_t) ROUNDED(s162f16, int16_t, half) CONVERT(s162f16, int16_t, half)
+CONVERT(s162f32, int16_t, float) CONVERT(s322s16, int32_t, int16_t)
+CONVERT(s322s64, int32_t, int64_t) CONVERT(s642s32, int64_t, int32_t)
+
+#define COMPARE_SCALAR(relation, types) \
+  template <types T> void vcmpvs_##relation(UB<u8>, UB<T>, T, TWO_STRIDES);
+COMPARE_SCALAR(eq, equatable) COMPARE_SCALAR(ne, real) COMPARE_SCALAR(lt, real)
+COMPARE_SCALAR(le, real) COMPARE_SCALAR(gt, real) COMPARE_SCALAR(ge, real)
+void set_cmpmask(UB<void>);
+
+template <class T> concept whole = among<T, int16_t, u16, int32_t, u32>;
+UNARY(vcopy, whole) REDUCE(vcpadd, real)
+template <whole T> void vshl(UB<T>, UB<T>, u32 distance, TWO_STRIDES);
+template <whole T> void vshr(UB<T>, UB<T>, u32 distance, TWO_STRIDES, bool round);
+template <among<u16, u32> T> void vgather(UB<T>, UB<u32>, u32 base, u16, u8 repeat);
+template <among<u16, u32> T> void vreducev2(UB<T>, UB<T>, UB<T>, u16 repeat, u8, u8 pattern, u16, u8);
+template <real T> void vbitsort(UB<T>, UB<T>, UB<u32>, u8 repeat);
+void scatter_vnchwconv_b8(ub_addr8_t, ub_addr8_t, u8 repeat, u16, u16, bool, bool);
 void scatter_vnchwconv_b32(ub_addr8_t, ub_addr8_t, u8 repeat, u16, u16);
 
 #define ND2NZ(width, ...)                       \

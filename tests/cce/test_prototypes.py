@@ -10,9 +10,10 @@ from programs import program
 
 import autotile
 from autotile.cce import print_program
-from autotile.dtypes import F16, U8
+from autotile.dtypes import F16, U8, U32
+from autotile.isa.comparisons import CompareToBits
 from autotile.isa.description import Choice, Field, PointerInto, Special
-from autotile.isa.elementwise import CompareToBits, Conversion
+from autotile.isa.elementwise import Conversion
 from autotile.isa.instructions import INSTRUCTIONS, operands
 from autotile.isa.mad import accumulator_type
 from autotile.isa.program import GM, Addresses, Buffer, Call, Literal, Pipe, Pointer
@@ -33,6 +34,8 @@ def widest_call(name, dtype, target, pointer):
         dtypes = {"dst": instruction.result, "src": instruction.source}
     elif isinstance(instruction, CompareToBits):
         dtypes = {"dst": U8}
+    elif name in ("vgather", "vbitsort"):
+        dtypes = {"src": U32, "src1": U32}
     special = {
         Special.SCALAR: Literal(1, dtype),
         Special.PIPE: Pipe.V,
@@ -71,6 +74,8 @@ def source_of(calls, target):
 def test_every_instruction_for_every_type(chip):
     target = resolve_target(chip)
     calls = [(name, one) for name, dtypes in target.instructions.items() for one in dtypes or [F16]]
+    # Only the vendor's library issues these, in the form that its compiler has lowered them to.
+    calls = [(name, one) for name, one in calls if name not in ("vmrgsort4", "create_cbuf_matrix")]
     assert compiler_errors(source_of(calls, target), target) == ""
 
 

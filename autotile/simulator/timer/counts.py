@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias, cast
 
-from autotile.integers import OPERATORS, Int, Var, ceil_div, equal, evaluate, leaves, less
+from autotile.integers import OPERATORS, Int, Var, equal, evaluate, leaves, less
 from autotile.isa.control import COUNT_MODE, SetMaskMode
 from autotile.isa.cores import called
 from autotile.isa.instructions import INSTRUCTIONS, signature
@@ -72,8 +72,10 @@ class _Follower:
             given = dict(zip(signature(call.name, self._target), args, strict=True))
             dtypes = {name: one.dtype for name, one in given.items() if isinstance(one, Pointer)}
             lanes, repeat = instruction.lanes_in_repeat(dtypes), given["repeat"]
-            elements = _chosen(state[CTRL], state.get(_COUNT, _COUNT), repeat * lanes)
-            given["repeat"] = ceil_div(elements, lanes)
+            count = state.get(_COUNT, _COUNT)
+            elements = _chosen(state[CTRL], count, repeat * lanes)
+            counted = instruction.counted_repeats(count, repeat, lanes)
+            given["repeat"] = _chosen(state[CTRL], counted, repeat)
             return CountedCall(call.name, tuple(given.values()), call.line, elements)
         return call
 

@@ -55,7 +55,7 @@ _EXACT_BURSTS = (
     _word(**_packed(sid=4, bursts=12, length=32, left_pad=6, right_pad=6)),
     _word(**_packed(src_gap=32, dst_gap=32)),
 )
-_BIAS = _word(convert=(3, 1), bursts=(4, 12), length=(16, 16), src_gap=(32, 16), dst_gap=(48, 16))
+BIAS = _word(convert=(3, 1), bursts=(4, 12), length=(16, 16), src_gap=(32, 16), dst_gap=(48, 16))
 _ROWS_TO_STRIPS = (
     _word(**_packed(sid=4, matrices=12, rows=16, columns=16, src_matrix_stride=16)),
     _word(**_packed(src_pitch=16, dst_strip_stride=16, dst_row_stride=16, dst_matrix_stride=16)),
@@ -113,6 +113,7 @@ _FORMS: Mapping[str, _Form] = {
     rf"(vreducev2)\.{_TYPE}": _Form("{0}", _TWO, (_COMPRESS,)),
     rf"vgather\.{_TYPE}": _Form("vgather", "dst:{0} src:u32", (_GATHER,)),
     rf"vbs32\.{_TYPE}": _Form("vbitsort", "dst:{0} src0:{0} src1:u32", (_word(**_REPEAT),)),
+    rf"vmrgsort\.{_TYPE}\.v220": _Form("vmrgsort4", "dst:{0}", ("lists", "lengths", "config")),
     r"mov\.ub\.to\.ub\.v220": _Form("copy_ubuf_to_ubuf", "dst:u8 src:u8", (_BURSTS,)),
     rf"mov\.out\.to\.ub\.(align)\.{_TYPE}\.v220": _Form(
         "copy_gm_to_ubuf_align_{1}", _ONE, _EXACT_BURSTS
@@ -122,16 +123,22 @@ _FORMS: Mapping[str, _Form] = {
     ),
     r"mov\.out\.to\.l1\.v220": _Form("copy_gm_to_cbuf", "dst:u8 src:u8", (_BURSTS, "pad_mode")),
     r"mov\.l1\.to\.out\.v220\.cube": _Form("copy_cbuf_to_gm", "dst:u8 src:u8", (_BURSTS,)),
-    r"mov\.l1\.to\.bt": _Form("copy_cbuf_to_bt", "dst:f32 src:f32", (_BIAS,)),
+    rf"mov\.l1\.to\.bt\.{_TYPE}": _Form("copy_cbuf_to_bt", "dst:f32 src:{0}", (BIAS,)),
     **{
         rf"mov\.out\.to\.l1\.multi\.(nd2nz)\.({types}){tail}": _Form(
             f"copy_gm_to_cbuf_multi_nd2nz_{bits}{tail}", _ONE, _ROWS_TO_STRIPS
         )
         for bits, types, tail in (("b8", ".8", ""), ("b16", ".f?16", ""), ("b32", ".32", "s"))
     },
-    r"create\.cbuf\.matrix\.(?:v2\.u16)": _Form(
-        "create_cbuf_matrix", "dst:u16", ("config", "scalar")
-    ),
+    # The scalar's own width is repeated, whatever the pointer's type.
+    **{
+        rf"create\.cbuf\.matrix\.{form}": _Form("create_cbuf_matrix", dst, ("config", "scalar"))
+        for form, dst in (
+            ("v2.u16", "dst:u32"),
+            ("f(?:16|32).h", "dst:f16"),
+            ("bf16.ori", "dst:bf16"),
+        )
+    },
     rf"load\.l1\.to\.l0([ab])\.2d\.v220\.{_TYPE}\.addr": _Form(
         "load_cbuf_to_c{0}", _ONE, (_word(**_FRACTALS), "transpose", "addr_mode")
     ),

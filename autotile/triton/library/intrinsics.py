@@ -1,7 +1,7 @@
 """What each intrinsic does to the machine. All take it, and the top of its stack, first."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,7 +13,7 @@ from autotile.isa.patterns import BLOCKS_PER_REPEAT
 from autotile.isa.program import UB, Addresses
 from autotile.isa.words import WORD_BITS
 from autotile.targets import Target
-from autotile.triton.library.decoding import TRANSPOSE, fields, operation, require
+from autotile.triton.library.decoding import BIAS, TRANSPOSE, fields, operation, require
 from autotile.triton.library.machine import Machine
 from autotile.triton.library.modes import PIPES, control_calls
 from autotile.triton.library.scalars import signed
@@ -21,6 +21,7 @@ from autotile.triton.library.scalars import signed
 _WORD = 1 << WORD_BITS
 
 
+@cache
 def intrinsic(name: str, target: Target) -> Callable[..., Any]:
     short = name.lower().removeprefix("llvm.")
     if not short.startswith("hivm."):
@@ -82,6 +83,12 @@ def _transpose(
     machine.issue(name, f"VA{dst}", f"VA{src}", *in_order, *halves)
 
 
+def _load_bias(machine: Machine, top: int, dst: int, src: int, config: int) -> None:
+    """Its name does not tell the source's type."""
+    source = "f16" if fields(BIAS, config)["convert"] else "f32"
+    intrinsic(f"llvm.hivm.mov.l1.to.bt.{source}", machine.target)(machine, top, dst, src, config)
+
+
 def _flag(name: str, machine: Machine, _: int, source: int, destination: int, event: int) -> None:
     machine.issue(name, PIPES[source], PIPES[destination], event)
 
@@ -120,6 +127,7 @@ _SCALAR: Mapping[str, Callable[..., Any]] = {
     "sbitset0": partial(_edit_bit, False),
     "sbitset1": partial(_edit_bit, True),
     "movemask": _move_mask,
+    "mov.l1.to.bt": _load_bias,
     "moveva": _move_addresses,
     **{f"s.vnchwconv.b{8 * one.size}": partial(_transpose, one) for one in (U8, U16, U32)},
     **{

@@ -1,8 +1,10 @@
 """Tile sizes for Ascend kernels, found without a card."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
+from autotile._published import PublishedPaths
 from autotile.errors import AutotileError, CapacityError
 
 __all__ = [
@@ -18,27 +20,29 @@ __all__ = [
     "tune",
 ]
 
+sys.meta_path.insert(0, PublishedPaths())
+
 if TYPE_CHECKING:
-    from autotile.foreign import read_cce
-    from autotile.kernels import Kernel
+    from autotile.compiler.kernels import Kernel
+    from autotile.language.workloads import Workload
     from autotile.loading import load
-    from autotile.lookup import compile
-    from autotile.spaces import space_of
-    from autotile.tuning import TuneResult, tune
-    from autotile.workloads import Workload
+    from autotile.machine.foreign import read_cce
+    from autotile.search.lookup import compile
+    from autotile.search.spaces import space_of
+    from autotile.search.tuning import TuneResult, tune
 
     space = space_of
 else:
     # Imported on first use: a build that only compiles should not wait for Optuna.
     _HOMES = {
-        "Kernel": ("kernels", "Kernel"),
-        "TuneResult": ("tuning", "TuneResult"),
-        "Workload": ("workloads", "Workload"),
-        "compile": ("lookup", "compile"),
+        "Kernel": ("compiler.kernels", "Kernel"),
+        "TuneResult": ("search.tuning", "TuneResult"),
+        "Workload": ("language.workloads", "Workload"),
+        "compile": ("search.lookup", "compile"),
         "load": ("loading", "load"),
-        "read_cce": ("foreign", "read_cce"),
-        "space": ("spaces", "space_of"),
-        "tune": ("tuning", "tune"),
+        "read_cce": ("machine.foreign", "read_cce"),
+        "space": ("search.spaces", "space_of"),
+        "tune": ("search.tuning", "tune"),
     }
 
     def __getattr__(name: str) -> object:

@@ -14,14 +14,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import autotile
+from autotile.akg.backend import Akg
 from autotile.akg.compiler import Compiler
 from autotile.akg.dims import has_tiles
 from autotile.akg.installation import Installation
-from autotile.backends import Akg
+from autotile.search.tuning import Settings
+from autotile.search.tuning.studies import run_study
+from autotile.search.tuning.tuner import quietly
 from autotile.store import open_for_writing
-from autotile.tuning import Settings
-from autotile.tuning.studies import run_study
-from autotile.tuning.tuner import quietly
 
 
 @dataclass

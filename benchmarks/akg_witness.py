@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import autotile
-from autotile.verification.foreign import verify_foreign
+from autotile.akg.verification import verify_foreign
 
 
 def witness(graph: Path, compiled: Path) -> str:

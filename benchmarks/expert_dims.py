@@ -17,7 +17,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import autotile
-from autotile.integers import ceil_div
+from autotile.base.integers import ceil_div
 
 
 def document(op, *shapes, dtype="float16", **attrs):

@@ -16,8 +16,8 @@ from pathlib import Path
 from statistics import mean
 
 import autotile
-from autotile.kernels import RangedKernel
-from autotile.verification import verify_at
+from autotile.compiler.kernels import RangedKernel
+from autotile.compiler.verification import verify_at
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "serving.yaml"
 GOAL = 1.10

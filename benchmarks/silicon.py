@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 from scipy.optimize import least_squares
 
 import autotile
+from autotile.compiler.lowering.cube.knobs import CubeKnobs
+from autotile.compiler.lowering.design import design_for
 from autotile.loading.records import Record, load_records
-from autotile.lowering.cube.knobs import CubeKnobs
-from autotile.lowering.design import design_for
 
 APART = 1.1
 """Two tilings are in an order if their measured times differ by this factor."""

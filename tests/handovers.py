@@ -14,7 +14,7 @@ import autotile
 from autotile.exports import export_dims
 from autotile.store import Key, Trial, open_for_writing
 
-REPLAY = Path(__file__).parent / "consumers" / "replay.h"
+REPLAY = Path(__file__).parent / "search/consumers" / "replay.h"
 
 
 def store(workload, *dims, timing="modelled", db=None):

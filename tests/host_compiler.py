@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-PROTOTYPES = Path(__file__).parent / "cce" / "prototypes.h"
+PROTOTYPES = Path(__file__).parent / "machine/cce" / "prototypes.h"
 
 HAS_COMPILER = bool(shutil.which("g++"))
 

@@ -10,9 +10,9 @@ from host_compiler import HAS_COMPILER, compiler_errors
 from random_workloads import random_dims, random_workload
 
 import autotile
+from autotile.compiler.verification import verify
+from autotile.compiler.verification.inputs import candidates
 from autotile.errors import InputError
-from autotile.verification import verify
-from autotile.verification.inputs import candidates
 
 MOST_CORE_CYCLES = 500_000
 """Kernels that take longer are also slow to execute."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 import autotile
-from autotile.bounds import lower_bounds
-from autotile.isa.program import Call, For, If
-from autotile.verification import verify
+from autotile.compiler.bounds import lower_bounds
+from autotile.compiler.verification import verify
+from autotile.machine.isa.program import Call, For, If
 
 GEN1, GEN2 = CHIPS = "ascend910", "ascend910b3"
 

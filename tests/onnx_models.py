@@ -8,11 +8,11 @@ from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import autotile
-from autotile.dtypes import parse_dtype
+from autotile.base.dtypes import parse_dtype
 from autotile.loading.onnx.inference import infer_graph
 from autotile.loading.onnx.layers import Layers
 from autotile.loading.onnx.rewrites import rewrite
-from autotile.targets import resolve_target
+from autotile.machine.targets import resolve_target
 
 RESNET50 = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
 TOLERANCES = {"float32": 1e-3, "float16": 2e-2}

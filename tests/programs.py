@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from autotile.dtypes import F16, DType
-from autotile.integers import Var, ceil_div, less
-from autotile.isa.instructions import signature
-from autotile.isa.program import (
+from autotile.base.dtypes import F16, DType
+from autotile.base.integers import Var, ceil_div, less
+from autotile.machine.isa.instructions import signature
+from autotile.machine.isa.program import (
     BLOCK_IDX,
     GM,
     UB,
@@ -20,7 +20,7 @@ from autotile.isa.program import (
     Pointer,
     Program,
 )
-from autotile.targets import resolve_target
+from autotile.machine.targets import resolve_target
 
 GEN1, GEN2 = resolve_target("ascend910"), resolve_target("ascend910b1")
 S, V, MTE2, MTE3, ALL = Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3, Pipe.ALL

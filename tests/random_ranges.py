@@ -8,9 +8,9 @@ import pytest
 from random_workloads import random_dims, random_workload
 
 import autotile
+from autotile.compiler.verification import verify_at
+from autotile.compiler.verification.inputs import candidates
 from autotile.errors import InputError
-from autotile.verification import verify_at
-from autotile.verification.inputs import candidates
 
 MOST_CORE_CYCLES = 100_000
 

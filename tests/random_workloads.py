@@ -3,9 +3,9 @@
 import math
 import random
 
-from autotile.integers import round_up
-from autotile.lowering.design import design_for
-from autotile.lowering.dims import MOST_BLOCKS
+from autotile.base.integers import round_up
+from autotile.compiler.lowering.design import design_for
+from autotile.compiler.lowering.dims import MOST_BLOCKS
 
 EXTENTS = (1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 13, 16, 17, 24, 31, 32, 33, 64, 67, 100, 129, 257, 1000)
 LONG_EXTENTS = (4099, 20_000, 70_001, 140_000)

@@ -16,7 +16,7 @@ from autotile.store import open_for_reading
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["alembic.command", "autotile.cli.display", "autotile.tuning", "psycopg", "pytest"]
+    ["alembic.command", "autotile.cli.display", "autotile.search.tuning", "psycopg", "pytest"]
 )
 
 

@@ -5,8 +5,8 @@ from host_compiler import compiler_errors, needs_compiler
 from kernels import CHIPS, bounds_of, library
 
 import autotile
-from autotile.operators import OPERATORS
-from autotile.verification import verify
+from autotile.compiler.verification import verify
+from autotile.language.operators import OPERATORS
 
 ROWS, IMAGE = [37, 75], [2, 2, 9, 11, 16]
 WINDOW = {"kernel": [3, 2], "stride": [2, 1], "padding": [1, 0, 0, 1]}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from autotile import limits
-from autotile.tensors import limits as computation_limits
+from autotile.base import limits
+from autotile.language.tensors import limits as computation_limits
 
 CAPPED = """
 import json, resource, sys

@@ -3,8 +3,8 @@
 import pytest
 from hunting import Case, case_of, outcome_of, shrunk
 
+from autotile.compiler.lowering.graph import functions
 from autotile.errors import VerificationError
-from autotile.lowering.graph import functions
 
 SEEDS_IN_A_TEST = 15
 

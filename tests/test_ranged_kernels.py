@@ -11,12 +11,12 @@ from random_ranges import check_read_back, outcome_of
 
 import autotile
 from autotile import AutotileError
+from autotile.base.integers import Symbolic
+from autotile.compiler.verification import verify, verify_at
 from autotile.errors import VerificationError
-from autotile.integers import Symbolic
-from autotile.isa.program import Call, Launch, Let
-from autotile.isa.ranged import Rewriter
-from autotile.simulator import executor
-from autotile.verification import verify, verify_at
+from autotile.machine.isa.program import Call, Launch, Let
+from autotile.machine.isa.ranged import Rewriter
+from autotile.machine.simulator import executor
 
 
 def over(least, most):

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from autotile.akg.repository import Graph
-from autotile.dtypes import F16, DType
+from autotile.base.dtypes import F16, DType
 from autotile.errors import InputError
-from autotile.targets import resolve_target
-from autotile.tensors.graph import walk
-from autotile.tensors.index import Axis, Index
-from autotile.tensors.nodes import Apply, Const, Expr, Read, Reduce, Stage
-from autotile.workloads import Workload
+from autotile.language.tensors.graph import walk
+from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce, Stage
+from autotile.language.workloads import Workload
+from autotile.machine.targets import resolve_target
 
 Shape = tuple[int, ...]
 Frame = tuple[Axis, ...]

@@ -14,7 +14,7 @@ from autotile.calibration.selection import cases_of, free_constants
 from autotile.errors import InputError
 from autotile.loading.model import Skipped
 from autotile.loading.records import Record, load_records
-from autotile.targets import Target, resolve_target
+from autotile.machine.targets import Target, resolve_target
 
 ONE_IN = 4
 """Of this many shapes, one is held out."""

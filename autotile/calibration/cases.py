@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from autotile.kernels import build
+from autotile.compiler.kernels import build
 from autotile.loading.records import Record
-from autotile.simulator.timer import Timer
-from autotile.targets import Target
-from autotile.targets.target import Constant
-from autotile.tuning import tune
+from autotile.machine.simulator.timer import Timer
+from autotile.machine.targets import Target
+from autotile.machine.targets.target import Constant
+from autotile.search.tuning import tune
 
 TRIALS = 20
 """To find the kernel that stands for somebody's well-tuned one."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from autotile.targets import Target
+from autotile.machine.targets import Target
 
 
 class Range(NamedTuple):

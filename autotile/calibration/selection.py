@@ -8,7 +8,7 @@ from autotile.calibration.constants import Range, fittable
 from autotile.errors import AutotileError, InputError, suggest
 from autotile.loading.model import Skipped
 from autotile.loading.records import Record
-from autotile.targets import Target
+from autotile.machine.targets import Target
 
 
 def free_constants(target: Target, only: Sequence[str], keep: Sequence[str]) -> dict[str, Range]:

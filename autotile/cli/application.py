@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer.core import TyperGroup
 
-from autotile.consumers import CONSUMERS
 from autotile.errors import InputError
+from autotile.search.consumers import CONSUMERS
 
 
 class _Alphabetical(TyperGroup):
@@ -19,7 +19,7 @@ app = typer.Typer(cls=_Alphabetical, no_args_is_help=True, rich_markup_mode=None
 
 
 def _target_names() -> list[str]:
-    from autotile.targets import SHIPPED_TARGETS
+    from autotile.machine.targets import SHIPPED_TARGETS
 
     return list(SHIPPED_TARGETS)
 

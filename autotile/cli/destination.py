@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from autotile import documents
+from autotile.base import documents
 from autotile.errors import InputError
 from autotile.exports.files import check_writable, is_same_file, write_atomically
 from autotile.store.location import Location

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from autotile.pieces import timing_label
+from autotile.language.pieces import timing_label
 
 if TYPE_CHECKING:
+    from autotile.compiler.kernels import Kernel
     from autotile.exports import ImportSummary
-    from autotile.kernels import Kernel
-    from autotile.tuning import Failure, TuneResult
-    from autotile.workloads import Workload
+    from autotile.language.workloads import Workload
+    from autotile.search.tuning import Failure, TuneResult
 
 VERIFIED = {
     "full": "matches the reference on the whole tensor",
@@ -57,10 +57,10 @@ def tuning_summary(workload: Workload, result: TuneResult) -> str:
 
 
 def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, str]]:
+    from autotile.compiler.kernels import build
+    from autotile.compiler.lowering.design import design_for
     from autotile.explanation.explanations import explain_kernel
     from autotile.explanation.wording import share_of_limit
-    from autotile.kernels import build
-    from autotile.lowering.design import design_for
 
     is_ours = result.backend == "native"
     timing = timing_label(result.timing, result.dims)

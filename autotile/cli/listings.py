@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len
 
 from autotile.cli.display import VERIFIED, printable
-from autotile.pieces import timing_label
+from autotile.language.pieces import timing_label
 
 if TYPE_CHECKING:
-    from autotile.catalogue.results import Result
+    from autotile.cli.catalogue.results import Result
     from autotile.store import Trial
 
 Record = Mapping[str, Any]

@@ -30,7 +30,7 @@ def read_files(
     dtype: str | None,
     consumer: str | None = None,
 ) -> Loaded:
-    from autotile import fields
+    from autotile.base import fields
     from autotile.loading import load_files
 
     sizes: dict[str, int] = {}

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from autotile.cli.display import printable
+from autotile.language.pieces import timing_label
+from autotile.language.workloads import Workload
 from autotile.loading.model import Coverage, Model
-from autotile.pieces import timing_label
-from autotile.tuning import Failure, TuneResult
-from autotile.workloads import Workload
+from autotile.search.tuning import Failure, TuneResult
 
 _HEADS = ("layer", "op", "count", "before", "share", "after", "share", "gain")
 _TEXT_COLUMNS = 2

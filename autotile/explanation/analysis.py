@@ -10,11 +10,11 @@ from autotile.explanation.limits import Limit, hardware_limit, products
 from autotile.explanation.memories import MemoryMap, memory_maps, ub_padding
 from autotile.explanation.pipes import PIPE_NAMES, Activity
 from autotile.explanation.subjects import Subject
-from autotile.isa.cores import cores_of
-from autotile.isa.program import UB, Buffer, Launch, Program
-from autotile.simulator.timer import Timing
-from autotile.simulator.timer.tree import Work
-from autotile.targets import Target
+from autotile.machine.isa.cores import cores_of
+from autotile.machine.isa.program import UB, Buffer, Launch, Program
+from autotile.machine.simulator.timer import Timing
+from autotile.machine.simulator.timer.tree import Work
+from autotile.machine.targets import Target
 
 
 @dataclass(frozen=True)

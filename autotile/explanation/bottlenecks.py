@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autotile.explanation.pipes import PIPE_NAMES, Activity
-from autotile.isa.program import Pipe
-from autotile.isa.transfers import LINE
-from autotile.simulator.timer.tree import Flow
+from autotile.machine.isa.program import Pipe
+from autotile.machine.isa.transfers import LINE
+from autotile.machine.simulator.timer.tree import Flow
 
 SATURATED = 0.7
 """A pipe that is busy for this share of its core's time sets the pace."""

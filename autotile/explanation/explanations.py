@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from autotile import lookup
+from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.explanation.analysis import Analysis, analyse
 from autotile.explanation.neighbours import Neighbour, neighbours
 from autotile.explanation.ranged import RangeTimes, over_range
 from autotile.explanation.subjects import Subject
-from autotile.foreign import ForeignKernel
-from autotile.kernels import Kernel, RangedKernel
-from autotile.simulator.timer import Timing, time_program
+from autotile.language.workloads import Workload
+from autotile.machine.foreign import ForeignKernel
+from autotile.machine.simulator.timer import Timing, time_program
+from autotile.machine.targets import Target
+from autotile.search import lookup
 from autotile.store import Database
-from autotile.targets import Target
-from autotile.workloads import Workload
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+from autotile.base.integers import ceil_div
 from autotile.errors import InputError
-from autotile.integers import ceil_div
-from autotile.isa.instructions import INSTRUCTIONS, signature
-from autotile.isa.program import Call, Launch, Pointer
-from autotile.isa.vector import lanes_per_repeat
-from autotile.simulator.timer.counts import CountedCall
-from autotile.simulator.timer.runs import counted
-from autotile.simulator.timer.tree import Chain, Either, Node, Repeat, Scalar
-from autotile.simulator.timer.unfolding import Nodes, Piece, Unfolder
-from autotile.targets import Target
+from autotile.machine.isa.instructions import INSTRUCTIONS, signature
+from autotile.machine.isa.program import Call, Launch, Pointer
+from autotile.machine.isa.vector import lanes_per_repeat
+from autotile.machine.simulator.timer.counts import CountedCall
+from autotile.machine.simulator.timer.runs import counted
+from autotile.machine.simulator.timer.tree import Chain, Either, Node, Repeat, Scalar
+from autotile.machine.simulator.timer.unfolding import Nodes, Piece, Unfolder
+from autotile.machine.targets import Target
 
 _HALF = 1 << 64
 _ALL_LANES = _HALF * _HALF - 1

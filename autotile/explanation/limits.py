@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from autotile.base.integers import round_up
 from autotile.explanation.pipes import Activity
-from autotile.integers import round_up
-from autotile.isa.fractals import ROWS
-from autotile.isa.mad import MultiplyAdd
-from autotile.isa.program import Program
-from autotile.isa.vector import VectorOperation
-from autotile.simulator.timer.bandwidth import MemorySystem
-from autotile.simulator.timer.tree import Flow, Work
+from autotile.machine.isa.fractals import ROWS
+from autotile.machine.isa.mad import MultiplyAdd
+from autotile.machine.isa.program import Program
+from autotile.machine.isa.vector import VectorOperation
+from autotile.machine.simulator.timer.bandwidth import MemorySystem
+from autotile.machine.simulator.timer.tree import Flow, Work
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, cast
 
-from autotile.cce.extents import calls
+from autotile.base.integers import Int, Symbolic, Var, evaluate, leaves
 from autotile.errors import ExecutionError
 from autotile.explanation.subjects import Subject
-from autotile.integers import Int, Symbolic, Var, evaluate, leaves
-from autotile.isa.description import Operation, Special
-from autotile.isa.instructions import INSTRUCTIONS, operands
-from autotile.isa.intervals import bounds
-from autotile.isa.program import GM, UB, Buffer, Launch, Pointer, Program
-from autotile.targets import Target
+from autotile.machine.cce.extents import calls
+from autotile.machine.isa.description import Operation, Special
+from autotile.machine.isa.instructions import INSTRUCTIONS, operands
+from autotile.machine.isa.intervals import bounds
+from autotile.machine.isa.program import GM, UB, Buffer, Launch, Pointer, Program
+from autotile.machine.targets import Target
 
 _ALL_LANES = (1 << 128) - 1
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from autotile.base.integers import round_up
+from autotile.compiler.lowering.cube.knobs import CubeKnobs
+from autotile.compiler.lowering.dims import MOST_BLOCKS
 from autotile.errors import CapacityError, DimsError
 from autotile.explanation.subjects import Subject
-from autotile.integers import round_up
-from autotile.lowering.cube.knobs import CubeKnobs
-from autotile.lowering.dims import MOST_BLOCKS
 
 _L0_TILE_OF = {"m1": "m0", "n1": "n0"}
 

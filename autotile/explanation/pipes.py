@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import TypeAlias
 
-from autotile.isa.description import Cost
-from autotile.isa.program import Pipe
-from autotile.simulator.timer import LaunchTiming
-from autotile.simulator.timer.clocks import TICKS_PER_CYCLE, Pipeline, ticks
-from autotile.simulator.timer.runs import Run
-from autotile.simulator.timer.tree import Chain, Either, Node, Repeat, Scalar, Subtree, Work
-from autotile.targets import Target
+from autotile.machine.isa.description import Cost
+from autotile.machine.isa.program import Pipe
+from autotile.machine.simulator.timer import LaunchTiming
+from autotile.machine.simulator.timer.clocks import TICKS_PER_CYCLE, Pipeline, ticks
+from autotile.machine.simulator.timer.runs import Run
+from autotile.machine.simulator.timer.tree import Chain, Either, Node, Repeat, Scalar, Subtree, Work
+from autotile.machine.targets import Target
 
 PIPE_NAMES = {
     Pipe.MTE2: "mte2",

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from autotile.kernels import RangedKernel
-from autotile.pieces import read_pieces
+from autotile.compiler.kernels import RangedKernel
+from autotile.language.pieces import read_pieces
 
 
 @dataclass(frozen=True)

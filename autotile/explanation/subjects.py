@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from autotile.kernels import Kernel, RangedKernel, build
-from autotile.lowering.cube.partition import CubePart
-from autotile.lowering.design import Design, design_for
-from autotile.pieces import read_pieces
-from autotile.ranges import at_size
-from autotile.workloads import Workload
+from autotile.base.ranges import at_size
+from autotile.compiler.kernels import Kernel, RangedKernel, build
+from autotile.compiler.lowering.cube.partition import CubePart
+from autotile.compiler.lowering.design import Design, design_for
+from autotile.language.pieces import read_pieces
+from autotile.language.workloads import Workload
 
 
 @dataclass(frozen=True)

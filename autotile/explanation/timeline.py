@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from autotile.explanation.pipes import PIPE_NAMES, Activity, scalar_job
-from autotile.isa.program import Pipe
-from autotile.simulator.timer.clocks import FREE, ISSUE, TICKS_PER_CYCLE, Rows
-from autotile.simulator.timer.tree import Chain, Either, Node, Repeat, Subtree, Work
+from autotile.machine.isa.program import Pipe
+from autotile.machine.simulator.timer.clocks import FREE, ISSUE, TICKS_PER_CYCLE, Rows
+from autotile.machine.simulator.timer.tree import Chain, Either, Node, Repeat, Subtree, Work
 
 BLOCKS = "blocks"
 NOT_DRAWN = "not drawn"

@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from autotile.base.ranges import Range
+from autotile.compiler.kernels import Kernel, build
+from autotile.compiler.lowering.design import design_for
 from autotile.errors import DimsError, UnsuitableError
 from autotile.exports.entries import Entry
-from autotile.kernels import Kernel, build
-from autotile.lowering.design import design_for
-from autotile.pieces import read_pieces, timing_label
-from autotile.ranges import Range
-from autotile.spaces import Rulebook, Space
-from autotile.spaces.rules import tune_options
+from autotile.language.pieces import read_pieces, timing_label
+from autotile.language.workloads import Workload
+from autotile.search.spaces import Rulebook, Space
+from autotile.search.spaces.rules import tune_options
 from autotile.store import Key, Store, Trial
 from autotile.store.stale import stale_winners
-from autotile.workloads import Workload
 
 
 class Part(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from autotile.backends.serving import Renewer, backend_of
 from autotile.errors import InputError
+from autotile.language.workloads import Workload
+from autotile.machine.targets import resolve_target
+from autotile.search.backends.serving import Renewer, backend_of
 from autotile.store import Database, Key, Store, Winner, open_for_reading
 from autotile.store.stale import outward_form, read_again, stale_winners
-from autotile.targets import resolve_target
-from autotile.workloads import Workload
 
 
 @dataclass(frozen=True)

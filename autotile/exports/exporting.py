@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from autotile.consumers import CONSUMERS, consumer_named
+from autotile.akg.export import as_akg
 from autotile.errors import InputError, unsupported
-from autotile.exports.akg import as_akg
 from autotile.exports.entries import Entry, Selection, select_winners
 from autotile.exports.formats import FORMATS
 from autotile.exports.handover import Export, hand_over
-from autotile.spaces import for_consumer, with_bytes_per_element
-from autotile.spaces.rules import some
+from autotile.language.workloads import Workload
+from autotile.search.consumers import CONSUMERS, consumer_named
+from autotile.search.spaces import for_consumer, with_bytes_per_element
+from autotile.search.spaces.rules import some
 from autotile.store import Database, Key
 from autotile.store.records import RENEWALS
-from autotile.workloads import Workload
 
 
 def export_dims(

@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
-from autotile.consumers.consumer import Choice
+from autotile.compiler.kernels import build
 from autotile.errors import UnsuitableError
-from autotile.kernels import build
-from autotile.spaces import Rulebook, Space
-from autotile.workloads import Workload
+from autotile.language.workloads import Workload
+from autotile.search.consumers.consumer import Choice
+from autotile.search.spaces import Rulebook, Space
 
 GENEROUS_BYTES = 32
 """For each element of a tile. TileLang's stock RMS norm keeps 20."""

@@ -1,4 +1,4 @@
-"""The formats that take winners as they are. Those with rules are in `autotile.consumers`."""
+"""The formats that take winners as they are. Those with rules are in `search.consumers`."""
 
 import csv
 import io

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from autotile.consumers import consumer_named
-from autotile.consumers.consumer import Choice, Section
+from autotile.compiler.lowering.design import design_for
 from autotile.errors import UnsuitableError
 from autotile.exports.choosing import Pick, Picks, choose
 from autotile.exports.entries import Entry
 from autotile.exports.fallback import fall_back
 from autotile.exports.naming import check_renames, identifiers, label, renamed
-from autotile.lowering.design import design_for
-from autotile.spaces import Rulebook, rulebooks
-from autotile.spaces.rules import some, tune_options
+from autotile.language.workloads import Workload
+from autotile.search.consumers import consumer_named
+from autotile.search.consumers.consumer import Choice, Section
+from autotile.search.spaces import Rulebook, rulebooks
+from autotile.search.spaces.rules import some, tune_options
 from autotile.store import Database, Key, open_for_reading
-from autotile.workloads import Workload
 
 
 @dataclass

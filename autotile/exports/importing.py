@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autotile import fields
-from autotile.backends.serving import backend_of
-from autotile.documents import read_json_values
+from autotile.base import fields
+from autotile.base.documents import read_json_values
+from autotile.compiler.kernels import build
 from autotile.errors import InputError, suggest
 from autotile.exports.files import is_sqlite
-from autotile.kernels import build
+from autotile.language.workloads import Workload
+from autotile.machine.targets import resolve_target
+from autotile.search.backends.serving import backend_of
 from autotile.store import Database, Key, Trial, Winner, open_for_reading, open_for_writing
 from autotile.store.stale import read_again
-from autotile.targets import resolve_target
-from autotile.workloads import Workload
 
 ENTRY_KEYS = (
     *("workload", "dims", "time_us", "baseline_time_us"),

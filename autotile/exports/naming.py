@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from autotile.cce.names import Scope
-from autotile.consumers.consumer import Fields
+from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError, suggest
-from autotile.kernels import Kernel
-from autotile.workloads import Workload
+from autotile.language.workloads import Workload
+from autotile.machine.cce.names import Scope
+from autotile.search.consumers.consumer import Fields
 
 DISTINCTIONS: tuple[Callable[[Workload], str], ...] = (
     lambda workload: "x".join(str(n) for x in workload.inputs[:1] for n in x.shape),

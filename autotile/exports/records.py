@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from autotile.exports.entries import select_winners
 from autotile.exports.handover import Export
+from autotile.language.workloads import Workload
 from autotile.store import Database, open_for_reading
-from autotile.workloads import Workload
 
 
 def export_records(

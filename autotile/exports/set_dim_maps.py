@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from autotile.compiler.kernels import tile_knobs
 from autotile.errors import InputError
 from autotile.exports.entries import Entry
 from autotile.exports.naming import table_names
-from autotile.kernels import tile_knobs
-from autotile.pieces import timing_label
-from autotile.workloads import Workload
+from autotile.language.pieces import timing_label
+from autotile.language.workloads import Workload
 
 HEADER = '''\
 """Tile sizes found by autotile.

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from autotile import fields, limits
-from autotile.documents import read_documents
-from autotile.dtypes import parse_dtype
+from autotile.akg.info import graph_document, is_graph
+from autotile.base import fields, limits
+from autotile.base.documents import read_documents
+from autotile.base.dtypes import parse_dtype
 from autotile.errors import AutotileError, InputError, suggest
-from autotile.loading.akg.graph import graph_document, is_graph
+from autotile.language.workloads.workload import TargetSpec, Workload
 from autotile.loading.model import Model
 from autotile.loading.profiler.profile import profiled_model
-from autotile.targets import Target, resolve_target
-from autotile.targets.tools import default_target
-from autotile.workloads.workload import TargetSpec, Workload
+from autotile.machine.targets import Target, resolve_target
+from autotile.machine.targets.tools import default_target
 
 _ONNX, _PROFILE = ".onnx", ".csv"
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from autotile.workloads import Workload
+from autotile.language.workloads import Workload
 
 
 @dataclass(frozen=True)

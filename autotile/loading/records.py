@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autotile import fields
-from autotile.documents import read_json_values
+from autotile.base import fields
+from autotile.base.documents import read_json_values
 from autotile.errors import InputError
+from autotile.language.workloads.workload import TargetSpec, Workload
 from autotile.loading.model import Skipped
 from autotile.loading.profiler.profile import read_profile
 from autotile.loading.profiler.table import NO_DURATIONS
-from autotile.targets import Target, resolve_target
-from autotile.workloads.workload import TargetSpec, Workload
+from autotile.machine.targets import Target, resolve_target
 
 _KEYS = ("workload", "dims", "time_us")
 

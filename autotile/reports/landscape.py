@@ -10,10 +10,10 @@ from itertools import count, product
 
 import pandas as pd
 
+from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError, suggest
 from autotile.explanation.neighbours import Dial, dials, turned
 from autotile.explanation.subjects import Subject
-from autotile.kernels import Kernel
 from autotile.reports.results import Results
 
 MOST_RUNGS = 9

@@ -10,10 +10,10 @@ import sqlalchemy as sa
 
 from autotile.errors import InputError
 from autotile.explanation.wording import inputs_of
+from autotile.language.workloads import Workload
+from autotile.machine.targets import resolve_target
 from autotile.reports.results import Results
 from autotile.store import Database, Key, open_for_reading, schema
-from autotile.targets import resolve_target
-from autotile.workloads import Workload
 
 _WORKLOADS = {
     **{"name": "str", "op": "str", "inputs": "str", "target": "str", "count": "int64"},

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from autotile.compiler.kernels import Kernel, build
 from autotile.errors import InputError, suggest
-from autotile.kernels import Kernel, build
-from autotile.workloads import Workload
+from autotile.language.workloads import Workload
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,10 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from autotile.language.workloads import Workload
 from autotile.store.places import nearest_first, place_of
 from autotile.store.records import Key, Trial, Winner, canonical_json, digest
 from autotile.store.schema import KEY_COLUMNS, studies, trials, winners
-from autotile.workloads import Workload
 
 WINDOW = 128
 """The nearest shapes are sought among this many on each side, along the curve of `places`."""

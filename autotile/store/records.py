@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
-from autotile.kernels import COMPILER_VERSION
-from autotile.simulator.timer import COST_MODEL_VERSION
-from autotile.workloads import Workload
+from autotile.compiler.kernels import COMPILER_VERSION
+from autotile.language.workloads import Workload
+from autotile.machine.simulator.timer import COST_MODEL_VERSION
 
 Verified = Literal["full", "sampled", "off", "failed"]
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from autotile.language.workloads import Workload
 from autotile.store.queries import Store
 from autotile.store.records import Key, Trial, Winner
-from autotile.workloads import Workload
 
 
 @dataclass(frozen=True)

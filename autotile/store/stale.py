@@ -13,10 +13,10 @@ from functools import lru_cache
 from typing import Any
 
 from autotile.errors import InputError
+from autotile.language.workloads import Workload
+from autotile.machine.targets import resolve_target
 from autotile.store.queries import Store
 from autotile.store.records import Key, Winner, digest
-from autotile.targets import resolve_target
-from autotile.workloads import Workload
 
 _READ_FROM_A_GRAPH = ("op", "inputs", "attrs", "compute", "outputs")
 _ONNX_NODE = re.compile(r"\.onnx, node ", re.IGNORECASE)
@@ -112,7 +112,7 @@ def _family_today(document: str) -> tuple[dict[str, Any], str] | None:
 def _loaded(document: Mapping[str, Any]) -> Workload:
     """A fused graph is stored whole, so it goes through today's loader."""
     if graph := document.get("akg_graph"):
-        from autotile.loading.akg.graph import graph_document
+        from autotile.akg.info import graph_document
 
         settings = {key: value for key, value in document.items() if key not in _READ_FROM_A_GRAPH}
         document = graph_document(graph) | settings

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from autotile import Workload
-from autotile.backends import Native
-from autotile.spaces import Space
+from autotile.search.backends import Native
+from autotile.search.spaces import Space
 from autotile.store import Key
 from autotile.store.records import digest
 

@@ -10,11 +10,11 @@ from kernel_tuner.searchspace import Searchspace
 from kernel_tuner.util import TuningBudget
 from landscapes import Walk
 
-from autotile.bounds import lower_bounds
+from autotile.compiler.bounds import lower_bounds
+from autotile.search.tuning.best_first import BestFirst
+from autotile.search.tuning.samplers import SAMPLERS, LegalSampler
+from autotile.search.tuning.search import search
 from autotile.store import Trial
-from autotile.tuning.best_first import BestFirst
-from autotile.tuning.samplers import SAMPLERS, LegalSampler
-from autotile.tuning.search import search
 
 KERNEL_TUNER = ("genetic_algorithm", "simulated_annealing", "greedy_ils", "dual_annealing", "pso")
 

@@ -9,7 +9,7 @@ import time
 from cases import CASES
 
 import autotile
-from autotile.backends import Native
+from autotile.search.backends import Native
 
 
 def trial_ms(document: dict[str, object], count: int) -> float:

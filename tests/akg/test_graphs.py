@@ -8,7 +8,7 @@ import autotile
 from autotile.akg.graphs import fused_graph
 from autotile.cli import app
 from autotile.errors import InputError
-from autotile.tensors.reference import evaluate
+from autotile.language.tensors.reference import evaluate
 
 
 def document(op, *shapes, dtype="float16", **keys):

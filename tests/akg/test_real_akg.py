@@ -8,9 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 import autotile
+from autotile.akg.backend import Akg
 from autotile.akg.compiler import Compiler
 from autotile.akg.installation import Installation
-from autotile.backends import Akg
 from autotile.cli import app
 from autotile.errors import VerificationError
 from autotile.store import Key, open_for_reading

@@ -1,7 +1,7 @@
 from kernels import own
 
 import autotile
-from autotile.verification.foreign import verify_foreign_quickly
+from autotile.akg.verification import verify_foreign_quickly
 
 SCALAR_LOOP = """
 extern "C" __global__ __aicore__ void slow(__gm__ half* x, __gm__ half* y) {

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 import autotile
 from autotile.calibration.constants import RANGES
 from autotile.cli import app
-from autotile.targets import SHIPPED_TARGETS, resolve_target
+from autotile.machine.targets import SHIPPED_TARGETS, resolve_target
 
 CHIP = "ascend910b3"
 TRUTH = {"launch_us": 2.5, "dram_gb_per_s": 900, "load.dram_rate": 25}

@@ -7,10 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 import autotile
-from autotile.backends import native
 from autotile.cli import app
+from autotile.compiler.kernels import PASSES
 from autotile.errors import VerificationError
-from autotile.kernels import PASSES
+from autotile.search.backends import native
 
 RELU = "op: relu\ninputs: {x: {shape: [40000], dtype: float16}}\n"
 EXP = RELU.replace("relu", "exp")

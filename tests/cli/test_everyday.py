@@ -6,9 +6,9 @@ from typer.testing import CliRunner
 
 import autotile
 from autotile.cli import app
-from autotile.operators import OPERATORS
+from autotile.language.operators import OPERATORS
+from autotile.machine.targets import SHIPPED_TARGETS
 from autotile.store import Key, open_for_writing, records
-from autotile.targets import SHIPPED_TARGETS
 
 
 @pytest.fixture(autouse=True)

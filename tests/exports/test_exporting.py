@@ -6,9 +6,9 @@ import os
 import pytest
 
 import autotile
+from autotile.compiler.kernels import tile_knobs
 from autotile.errors import AutotileError, InputError
 from autotile.exports import export_dims, write_atomically
-from autotile.kernels import tile_knobs
 
 
 def tuned(workload):

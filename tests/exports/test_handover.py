@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 import autotile
 from autotile.cli import app
-from autotile.consumers import CONSUMERS
 from autotile.errors import AutotileWarning, InputError, UnsuitableError
 from autotile.exports import export_dims, parse_renames
-from autotile.spaces import Rulebook
+from autotile.search.consumers import CONSUMERS
+from autotile.search.spaces import Rulebook
 from autotile.store import Key, Trial, open_for_writing
 
 MATMUL = library("matmul", [512, 1024], [1024, 768], target=GEN2)
@@ -105,7 +105,7 @@ def test_rules_that_leave_only_tiles_too_large_are_named():
 
 
 def test_a_region_in_which_nothing_obeys_does_not_end_the_space(monkeypatch):
-    monkeypatch.setattr("autotile.spaces.enumeration.ROWS_AT_A_TIME", 1)
+    monkeypatch.setattr("autotile.search.spaces.enumeration.ROWS_AT_A_TIME", 1)
     workload = library(
         "relu", [80_000], target=GEN2, keys={"space": {"i": [24, 2048], "buffers": [2, 3]}}
     )

@@ -9,8 +9,8 @@ import pytest
 
 import autotile
 from autotile.errors import InputError
+from autotile.language.workloads import Workload
 from autotile.loading import KernelArgument, kernel_arguments
-from autotile.workloads import Workload
 
 NZ = "FRACTAL_NZ"
 PLAIN = "DefaultFormat"

@@ -15,7 +15,7 @@ import onnx
 import pytest
 
 import autotile
-from autotile.documents import read_documents
+from autotile.base.documents import read_documents
 
 ROUNDS = 200
 EXAMPLES = Path(__file__).parents[2] / "examples"

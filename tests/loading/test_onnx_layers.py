@@ -5,7 +5,7 @@ import pytest
 from kernels import CHIPS, GEN2
 from onnx_models import compare, layers_of, model
 
-from autotile.tensors.reference import evaluate
+from autotile.language.tensors.reference import evaluate
 
 ENCODER = """
     mask_1 = Unsqueeze(mask, middle)

@@ -5,7 +5,7 @@ import pytest
 from onnx_models import compare, execute, layers_of, model
 
 import autotile
-from autotile.tensors.reference import evaluate
+from autotile.language.tensors.reference import evaluate
 
 COORDINATES = "asymmetric align_corners half_pixel pytorch_half_pixel half_pixel_symmetric"
 ROUNDINGS = "floor ceil round_prefer_floor round_prefer_ceil"

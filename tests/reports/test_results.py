@@ -5,7 +5,7 @@ import pytest
 import autotile
 from autotile import reports
 from autotile.errors import InputError
-from autotile.tuning import Settings, tune_each
+from autotile.search.tuning import Settings, tune_each
 
 
 def akg_study(results):

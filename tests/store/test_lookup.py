@@ -4,8 +4,8 @@ import sys
 import pytest
 
 import autotile
+from autotile.compiler.kernels import PASSES
 from autotile.errors import VerificationError
-from autotile.kernels import PASSES
 from autotile.store import Key, Trial, open_for_writing
 
 

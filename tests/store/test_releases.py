@@ -13,9 +13,9 @@ import autotile
 from autotile.akg.installation import Installation
 from autotile.cli import app
 from autotile.exports import export_dims, import_dims, select_winners
+from autotile.machine.targets import resolve_target
 from autotile.store import open_for_reading, open_for_writing, records
 from autotile.store.inventory import remove_studies
-from autotile.targets import resolve_target
 
 FIRST = RELEASES / "0.1.0"
 

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from autotile.integers import Var, evaluate
-from autotile.isa.intervals import Interval
+from autotile.base.integers import Var, evaluate
+from autotile.machine.isa.intervals import Interval
 from autotile.triton.hivm import linear
 from autotile.triton.hivm.builder import Builder
 from autotile.triton.hivm.linear import Linear, Term

@@ -16,8 +16,8 @@ from autotile.errors import InputError
 @no_tracebacks()
 def operators(db: Db = None, as_json: Json = False) -> None:
     """List the library's operators."""
-    from autotile.catalogue import library
     from autotile.cli import listings
+    from autotile.cli.catalogue import library
 
     records = library.operators()
     typer.echo(json.dumps(records, indent=2) if as_json else listings.operators(records))
@@ -33,8 +33,8 @@ def targets(
     as_json: Json = False,
 ) -> None:
     """List the chips, with their cores and memories."""
-    from autotile.catalogue import library
     from autotile.cli import listings
+    from autotile.cli.catalogue import library
 
     records = library.targets(target)
     typer.echo(json.dumps(records, indent=2) if as_json else listings.targets(records))
@@ -54,9 +54,9 @@ def space(
     as_json: Json = False,
 ) -> None:
     """Print a search space's size, and its knobs' values."""
-    from autotile.catalogue import library
     from autotile.cli import listings
-    from autotile.spaces import for_consumer
+    from autotile.cli.catalogue import library
+    from autotile.search.spaces import for_consumer
 
     workloads = read_files(files, target, dim, dtype, consumer).workloads
     workloads = for_consumer(workloads, consumer, complain, bytes_per_element)
@@ -65,7 +65,7 @@ def space(
 
 
 def _operator_names() -> list[str]:
-    from autotile.catalogue.starters import STARTERS
+    from autotile.cli.catalogue.starters import STARTERS
 
     return STARTERS
 
@@ -91,7 +91,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a workload file to start from."""
-    from autotile.catalogue.starters import starter
+    from autotile.cli.catalogue.starters import starter
     from autotile.cli.destination import Destination
 
     destination = Destination(None if output == "-" else output, db)
@@ -107,7 +107,7 @@ def init(
 @no_tracebacks()
 def schema(output: Output = None, db: Db = None) -> None:
     """Write the JSON Schema of workload files, for an editor."""
-    from autotile.catalogue.schema import workload_schema
+    from autotile.cli.catalogue.schema import workload_schema
     from autotile.cli.destination import Destination
 
     Destination(output, db).write(json.dumps(workload_schema(), indent=2) + "\n")

@@ -41,9 +41,9 @@ def compile_source(
     """Write the CCE source, with the stored dims. Never tunes."""
     from autotile.cli import display
     from autotile.cli.destination import Destination
+    from autotile.compiler.kernels import PASSES
     from autotile.exports.naming import file_stems, with_distinct_functions
-    from autotile.kernels import PASSES
-    from autotile.lookup import compile
+    from autotile.search.lookup import compile
 
     def show_program(name: str, program: str) -> None:
         if name == dump_after:

@@ -11,8 +11,8 @@ import typer
 from autotile.cli.application import BytesPerElement, Db, Json, Output, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
-from autotile.consumers import CONSUMERS
 from autotile.errors import InputError
+from autotile.search.consumers import CONSUMERS
 
 if TYPE_CHECKING:
     from autotile.cli.destination import Destination
@@ -67,7 +67,7 @@ def write_dims(
     """Write the winners: all of them, or those of FILE."""
     from autotile.cli.destination import Destination
     from autotile.exports import export_dims, parse_renames
-    from autotile.targets.tools import SECOND_GENERATION_TOOLS
+    from autotile.machine.targets.tools import SECOND_GENERATION_TOOLS
 
     if as_json and format_name not in (None, "json"):
         raise InputError(f"--json contradicts --format {format_name}")

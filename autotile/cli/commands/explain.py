@@ -16,7 +16,7 @@ from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.errors import DimsError, InputError, suggest
 
 if TYPE_CHECKING:
-    from autotile.workloads import Workload
+    from autotile.language.workloads import Workload
 
 
 @app.command("explain")
@@ -53,7 +53,7 @@ def explain(
     """Say why a kernel takes as long as it does. Never tunes."""
     from autotile import explanation
     from autotile.cli.destination import Destination
-    from autotile.foreign import read_cce_file
+    from autotile.machine.foreign import read_cce_file
 
     destination = Destination(trace, db, [file])
     explained = []
@@ -96,8 +96,8 @@ def _named(workloads: Sequence[Workload], name: str | None) -> list[Workload]:
 
 
 def _size(at: str | None, workloads: Sequence[Workload]) -> dict[str, int] | None:
-    from autotile import fields
-    from autotile.workloads.ranges import read_size
+    from autotile.base import fields
+    from autotile.language.workloads.ranges import read_size
 
     if at is None:
         return None

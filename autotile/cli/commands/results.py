@@ -30,8 +30,8 @@ def list_results(
     as_json: Json = False,
 ) -> None:
     """List the stored results."""
-    from autotile.catalogue.results import find
     from autotile.cli import listings
+    from autotile.cli.catalogue.results import find
 
     found = find(db, wanted or (), target, stale)
     if as_json:
@@ -52,8 +52,8 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a stored result, with its fastest trials."""
-    from autotile.catalogue.results import find, trials_of
     from autotile.cli import listings
+    from autotile.cli.catalogue.results import find, trials_of
 
     found = [(result, trials_of(db, result)) for result in find(db, wanted, target)]
     if as_json:
@@ -78,8 +78,8 @@ def remove_results(
     as_json: Json = False,
 ) -> None:
     """Remove stored results, with their trials."""
-    from autotile.catalogue.results import remove
     from autotile.cli import listings
+    from autotile.cli.catalogue.results import remove
 
     removed = remove(db, wanted or (), target, stale, several)
     if as_json:

@@ -31,7 +31,7 @@ def simulate(
     as_json: Json = False,
 ) -> None:
     """Time anybody's CCE kernel on the simulator."""
-    from autotile.foreign import read_cce_file
+    from autotile.machine.foreign import read_cce_file
 
     kernel = read_cce_file(file, target, blocks, cache, dict(map(_named_number, scalar or ())))
     launches = [{"name": one.name, "blocks": one.blocks} for one in kernel.program.launches]

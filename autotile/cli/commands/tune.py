@@ -53,9 +53,9 @@ def tune(
     """Find, verify and store each workload's fastest dims."""
     from autotile.cli import display
     from autotile.cli.model_summary import layer_line, model_summary
-    from autotile.spaces import for_consumer
-    from autotile.tuning import Failure, Settings, tune_each
-    from autotile.workers import usable_cores
+    from autotile.search.spaces import for_consumer
+    from autotile.search.tuning import Failure, Settings, tune_each
+    from autotile.search.workers import usable_cores
 
     loaded = read_files(files, target, dim, dtype, consumer)
     if jobs is None and loaded.models and not scheduler:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
-from autotile.dtypes import BOOL, F32, I32, DType
+from autotile.base.dtypes import BOOL, F32, I32, DType
 from autotile.errors import InputError
-from autotile.loading.formulas import movement, terms
-from autotile.loading.formulas.terms import Term
+from autotile.language.formulas import movement, terms
+from autotile.language.formulas.terms import Term
 from autotile.loading.onnx.graph import Node, Value, shortest
 
 Axes = tuple[int, ...]

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from autotile.dtypes import DType
-from autotile.loading.formulas import terms
-from autotile.loading.formulas.naming import identifier
-from autotile.loading.formulas.terms import Shape, Term
-from autotile.loading.formulas.writing import describe
+from autotile.base.dtypes import DType
+from autotile.language.formulas import terms
+from autotile.language.formulas.naming import identifier
+from autotile.language.formulas.terms import Shape, Term
+from autotile.language.formulas.writing import describe
 from autotile.loading.onnx import arithmetic, movement
 from autotile.loading.onnx.graph import Node, Value, shortest
 from autotile.loading.onnx.labels import label

@@ -10,10 +10,10 @@ import onnx
 import onnx.inliner
 from google.protobuf.message import DecodeError
 
-from autotile import limits
-from autotile.documents import note_read, read_bytes
+from autotile.base import limits
+from autotile.base.documents import note_read, read_bytes
 from autotile.errors import InputError
-from autotile.loading.formulas.terms import Shape
+from autotile.language.formulas.terms import Shape
 
 SMALL = 4096
 """The elements of a constant up to this size are kept, in case a shape depends on them."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from autotile.loading.formulas.terms import Shape, common_shape
+from autotile.language.formulas.terms import Shape, common_shape
 from autotile.loading.onnx.arithmetic import RULES, Axes, operands
 from autotile.loading.onnx.graph import Node, Value
 

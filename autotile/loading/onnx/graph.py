@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from autotile.dtypes import F32
+from autotile.base.dtypes import F32
 from autotile.errors import InputError
-from autotile.loading.formulas.terms import Shape
+from autotile.language.formulas.terms import Shape
 
 UNSUPPORTED = "this operator is not supported"
 NO_SHAPE = "a shape could not be inferred"

@@ -18,7 +18,7 @@ from onnx import helper, numpy_helper
 from onnx.defs import SchemaError
 from onnx.shape_inference import InferenceError, infer_node_outputs
 
-from autotile import limits
+from autotile.base import limits
 from autotile.errors import InputError
 from autotile.loading.onnx.file import SMALL, declared_shape, elements, input_shapes
 from autotile.loading.onnx.graph import UNSUPPORTED, Graph, Node, Value, shortest

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from autotile.dtypes import DType
+from autotile.base.dtypes import DType
 from autotile.errors import InputError
+from autotile.language.workloads import Workload
 from autotile.loading.onnx import arithmetic, library, movement, windows
 from autotile.loading.onnx.chains import draft_chain, draft_movement
 from autotile.loading.onnx.fusion import fuse
 from autotile.loading.onnx.graph import UNSUPPORTED, Graph, Node, Value
 from autotile.loading.onnx.ports import Draft, Port
-from autotile.targets import Target
-from autotile.workloads import Workload
+from autotile.machine.targets import Target
 
 _KERNELS = {
     "AveragePool": windows.pool,

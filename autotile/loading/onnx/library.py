@@ -4,14 +4,14 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from autotile.dtypes import F16, DType
-from autotile.loading.formulas.terms import common_shape
-from autotile.loading.formulas.writing import spec
+from autotile.base.dtypes import F16, DType
+from autotile.language.formulas.terms import common_shape
+from autotile.language.formulas.writing import spec
 from autotile.loading.onnx import arithmetic
 from autotile.loading.onnx.graph import Node
 from autotile.loading.onnx.ports import C0, Draft, Layout, Port, element_type, plain
 from autotile.loading.onnx.rewrites import permutation
-from autotile.targets import Target
+from autotile.machine.targets import Target
 
 _UNARY = ("Abs", "Exp", "Log", "Neg", "Relu", "Sigmoid", "Sqrt", "Tanh")
 _BINARY = {op: op.lower() for op in ("Add", "Div", "Mul", "Sub")}

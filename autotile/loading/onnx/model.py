@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from autotile import fields
-from autotile.dtypes import DType
+from autotile.base import fields
+from autotile.base.dtypes import DType
 from autotile.errors import InputError
+from autotile.language.workloads import Workload
 from autotile.loading.model import Coverage, Model, Skipped
 from autotile.loading.onnx.file import read_model, symbols
 from autotile.loading.onnx.graph import NO_SHAPE, Graph, Node
 from autotile.loading.onnx.inference import infer_graph
 from autotile.loading.onnx.layers import Layer, Layers
 from autotile.loading.onnx.rewrites import rewrite
-from autotile.targets import Target
-from autotile.workloads import Workload
+from autotile.machine.targets import Target
 
 
 def onnx_model(path: Path, target: Target, sizes: Mapping[str, int], precision: DType) -> Model:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from autotile.errors import InputError
-from autotile.loading.formulas import movement, terms
-from autotile.loading.formulas.terms import Term
+from autotile.language.formulas import movement, terms
+from autotile.language.formulas.terms import Term
 from autotile.loading.onnx import resizing
 from autotile.loading.onnx.graph import Node, Value, shortest
 from autotile.loading.onnx.ports import C0

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from autotile.dtypes import BOOL, F32, I8, I32, U8, DType
+from autotile.base.dtypes import BOOL, F32, I8, I32, U8, DType
+from autotile.base.integers import ceil_div
 from autotile.errors import InputError
-from autotile.integers import ceil_div
-from autotile.loading.formulas.terms import Shape, Term
+from autotile.language.formulas.terms import Shape, Term
 from autotile.loading.onnx.graph import Value
 
 Layout: TypeAlias = Literal["ND", "NC1HWC0", "FRACTAL_Z", "FRACTAL_NZ"]

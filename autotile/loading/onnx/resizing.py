@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from autotile import limits
+from autotile.base import limits
 from autotile.errors import InputError
-from autotile.loading.formulas import movement, terms
-from autotile.loading.formulas.terms import Term, indices
+from autotile.language.formulas import movement, terms
+from autotile.language.formulas.terms import Term, indices
 from autotile.loading.onnx.graph import Node
 
 _HALF = Fraction(1, 2)

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from autotile.dtypes import F32, I32, DType
+from autotile.base.dtypes import F32, I32, DType
 from autotile.errors import InputError
-from autotile.loading.formulas import movement, terms
-from autotile.loading.formulas.terms import Element, Shape, Term, indices
-from autotile.loading.formulas.writing import describe
+from autotile.language.formulas import movement, terms
+from autotile.language.formulas.terms import Element, Shape, Term, indices
+from autotile.language.formulas.writing import describe
+from autotile.language.tensors.index import Axis, Index
 from autotile.loading.onnx.graph import Node, Value
 from autotile.loading.onnx.library import library_draft
 from autotile.loading.onnx.ports import Draft, Port
-from autotile.tensors.index import Axis, Index
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from autotile.dtypes import F32
+from autotile.akg import operators as akg
+from autotile.akg.operators import NZ
+from autotile.base.dtypes import F32
 from autotile.errors import InputError
-from autotile.loading.akg import operators as akg
-from autotile.loading.akg.operators import NZ
-from autotile.loading.formulas import movement, terms
-from autotile.loading.formulas.terms import Shape, Term
-from autotile.loading.formulas.writing import describe, spec
+from autotile.language.formulas import movement, terms
+from autotile.language.formulas.terms import Shape, Term
+from autotile.language.formulas.writing import describe, spec
 from autotile.loading.profiler.tensors import Operand
 
 T = TypeVar("T")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autotile.errors import InputError
+from autotile.language.workloads import Workload
 from autotile.loading.model import Coverage, Model, Skipped
 from autotile.loading.profiler.operators import Call, read_call
 from autotile.loading.profiler.table import NO_DURATIONS, Launches, Task, read_tasks
 from autotile.loading.profiler.tensors import read_operands
-from autotile.targets import Target
-from autotile.workloads import Workload
+from autotile.machine.targets import Target
 
 _AI_CORES = ("", "AI_CORE", "AI_VECTOR_CORE", "MIX_AIC", "MIX_AIV", "AIV")
 

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import TextIO
 
-from autotile import fields, limits
-from autotile.documents import open_text
+from autotile.base import fields, limits
+from autotile.base.documents import open_text
 from autotile.errors import InputError
 
 _UNITS_US = {

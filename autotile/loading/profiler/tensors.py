@@ -4,10 +4,10 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from autotile.dtypes import DType, parse_dtype
+from autotile.base.dtypes import DType, parse_dtype
 from autotile.errors import InputError
-from autotile.loading.formulas.terms import Shape, Term
-from autotile.tensors.limits import check_shape
+from autotile.language.formulas.terms import Shape, Term
+from autotile.language.tensors.limits import check_shape
 
 _ABSENT = ("", "undefined", "null")
 _DTYPES = {"float": "float32", "f32": "float32", "f16": "float16"}

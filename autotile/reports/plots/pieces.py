@@ -1,7 +1,7 @@
 """A kernel with `ranges`, over its sizes."""
 
+from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.explanation.ranged import over_range
-from autotile.kernels import Kernel, RangedKernel
 from autotile.reports.plots import style
 from autotile.reports.plots.style import Plot, styled
 

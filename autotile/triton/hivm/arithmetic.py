@@ -9,10 +9,10 @@ from typing import cast
 
 import numpy as np
 
-from autotile.dtypes import I64
+from autotile.base.dtypes import I64
 from autotile.errors import InputError
-from autotile.isa.program import Literal
-from autotile.isa.scalar import FLOAT_RELATIONS
+from autotile.machine.isa.program import Literal
+from autotile.machine.isa.scalar import FLOAT_RELATIONS
 from autotile.triton.hivm.builder import Builder
 from autotile.triton.hivm.linear import (
     ONE,

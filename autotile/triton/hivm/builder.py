@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 
-from autotile.dtypes import BOOL, DType
-from autotile.integers import OPERATORS, Int, Var
-from autotile.isa.intervals import Interval
-from autotile.isa.program import Assign, Let, Literal, Pointer, ScalarOp, Statement
+from autotile.base.dtypes import BOOL, DType
+from autotile.base.integers import OPERATORS, Int, Var
+from autotile.machine.isa.intervals import Interval
+from autotile.machine.isa.program import Assign, Let, Literal, Pointer, ScalarOp, Statement
 from autotile.triton.hivm.linear import Linear, Term
 from autotile.triton.hivm.values import Float, Region
 

@@ -7,10 +7,10 @@ index, which the timer can follow. Anything else is carried in a register.
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias, cast
 
-from autotile.dtypes import I64
-from autotile.integers import Var
-from autotile.isa.intervals import Interval
-from autotile.isa.program import Assign, For, If, Statement, While
+from autotile.base.dtypes import I64
+from autotile.base.integers import Var
+from autotile.machine.isa.intervals import Interval
+from autotile.machine.isa.program import Assign, For, If, Statement, While
 from autotile.triton.hivm.arithmetic import floor_quotient
 from autotile.triton.hivm.builder import Builder
 from autotile.triton.hivm.linear import ZERO, Linear, chosen, most_of

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from autotile.integers import OPERATORS, Var
-from autotile.isa.intervals import Interval, of_operator
+from autotile.base.integers import OPERATORS, Var
+from autotile.machine.isa.intervals import Interval, of_operator
 
 
 @dataclass(frozen=True)

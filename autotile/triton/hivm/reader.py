@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import cast
 
-from autotile.dtypes import BOOL, U8
+from autotile.base.dtypes import BOOL, U8
+from autotile.base.integers import Int
 from autotile.errors import InputError
-from autotile.integers import Int
-from autotile.isa.intervals import Interval
-from autotile.isa.program import (
+from autotile.machine.isa.intervals import Interval
+from autotile.machine.isa.program import (
     BLOCK_IDX,
     GM,
     Buffer,
@@ -25,8 +25,8 @@ from autotile.isa.program import (
     Store,
     walk,
 )
-from autotile.simulator.slicing import writes
-from autotile.targets import Target
+from autotile.machine.simulator.slicing import writes
+from autotile.machine.targets import Target
 from autotile.triton.hivm import control
 from autotile.triton.hivm.arithmetic import scalar_result
 from autotile.triton.hivm.builder import Builder

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
-from autotile.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, I64, DType
+from autotile.base.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, I64, DType
+from autotile.base.integers import Var
 from autotile.errors import InputError
-from autotile.integers import Var
-from autotile.isa.program import GM, L0A, L0B, L0C, L1, UB, Buffer, Literal
+from autotile.machine.isa.program import GM, L0A, L0B, L0C, L1, UB, Buffer, Literal
 from autotile.triton.hivm.linear import Linear
 
 _DTYPES = {"f16": F16, "bf16": BF16, "f32": F32, "i1": BOOL, "i8": I8, "i16": I16, "i32": I32}

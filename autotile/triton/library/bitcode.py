@@ -22,7 +22,7 @@ from types import CodeType
 from typing import IO, Any
 
 from autotile.errors import InputError
-from autotile.targets import Target
+from autotile.machine.targets import Target
 from autotile.triton.library import llvm
 from autotile.triton.library.intrinsics import intrinsic
 from autotile.triton.library.scalars import OPERATIONS

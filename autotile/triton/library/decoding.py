@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from autotile.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8, U16, U32, DType
+from autotile.base.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8, U16, U32, DType
 from autotile.errors import InputError
-from autotile.isa.description import PointerInto, Special
-from autotile.isa.instructions import operands
-from autotile.isa.program import Call, Literal, Operand
-from autotile.isa.words import WORD_BITS, Bits, Word
-from autotile.targets import Target
+from autotile.machine.isa.description import PointerInto, Special
+from autotile.machine.isa.instructions import operands
+from autotile.machine.isa.program import Call, Literal, Operand
+from autotile.machine.isa.words import WORD_BITS, Bits, Word
+from autotile.machine.targets import Target
 from autotile.triton.library.machine import Machine
 from autotile.triton.library.scalars import signed
 

@@ -6,13 +6,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from autotile.dtypes import U8, U16, U32, DType
+from autotile.base.dtypes import U8, U16, U32, DType
 from autotile.errors import InputError
-from autotile.isa.instructions import signature
-from autotile.isa.patterns import BLOCKS_PER_REPEAT
-from autotile.isa.program import UB, Addresses
-from autotile.isa.words import WORD_BITS
-from autotile.targets import Target
+from autotile.machine.isa.instructions import signature
+from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT
+from autotile.machine.isa.program import UB, Addresses
+from autotile.machine.isa.words import WORD_BITS
+from autotile.machine.targets import Target
 from autotile.triton.library.decoding import BIAS, TRANSPOSE, fields, operation, require
 from autotile.triton.library.machine import Machine
 from autotile.triton.library.modes import PIPES, control_calls

@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from autotile.dtypes import BLOCK, DType
+from autotile.base.dtypes import BLOCK, DType
 from autotile.errors import ExecutionError
-from autotile.isa.program import GM, L0A, L0B, L0C, L1, UB, Buffer, Call, Operand, Pointer
-from autotile.isa.routines import Number, ScalarUnit, whole_memory
-from autotile.targets import Target
+from autotile.machine.isa.program import GM, L0A, L0B, L0C, L1, UB, Buffer, Call, Operand, Pointer
+from autotile.machine.isa.routines import Number, ScalarUnit, whole_memory
+from autotile.machine.targets import Target
 from autotile.triton.library.scalars import DTYPES
 
 MEMORIES = {1: GM, 2: L1, 3: L0A, 4: L0B, 5: L0C, 6: UB}

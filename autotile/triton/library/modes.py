@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from autotile.dtypes import DType
+from autotile.base.dtypes import DType
 from autotile.errors import InputError
-from autotile.isa.atomics import ATOMIC_TYPES
-from autotile.isa.control import CONTROL, COUNT_MODE
-from autotile.isa.program import CTRL, Call, Pipe
+from autotile.machine.isa.atomics import ATOMIC_TYPES
+from autotile.machine.isa.control import CONTROL, COUNT_MODE
+from autotile.machine.isa.program import CTRL, Call, Pipe
 
 PIPES = {
     0: Pipe.S,

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from autotile.errors import ExecutionError, InputError
-from autotile.isa.routines import Number, Routine, ScalarUnit, Strided
-from autotile.targets import Target
+from autotile.machine.isa.routines import Number, Routine, ScalarUnit, Strided
+from autotile.machine.targets import Target
 from autotile.triton.library.bitcode import Bitcode, Functions, library_folder
 from autotile.triton.library.llvm import Typed
 from autotile.triton.library.machine import MOST_TRIPS, NULL_PAGE, Machine

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from autotile.dtypes import BF16, F16, F32, I8, I16, I32, I64, DType
-from autotile.isa.arithmetic import as_scalar
-from autotile.isa.routines import Number
+from autotile.base.dtypes import BF16, F16, F32, I8, I16, I32, I64, DType
+from autotile.machine.isa.arithmetic import as_scalar
+from autotile.machine.isa.routines import Number
 
 DTYPES: Mapping[str, DType] = {
     "i8": I8,

@@ -1,0 +1,1 @@
+"""What everything else builds on: element types, integer expressions, documents and limits."""

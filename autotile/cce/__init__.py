@@ -1,5 +1,0 @@
-"""CCE C, the language in which kernels are handed to Huawei's compiler."""
-
-from autotile.cce.printer import print_program
-
-__all__ = ["print_program"]

@@ -1,0 +1,1 @@
+"""Our own compiler: from a workload and dims to a kernel, its bounds and its verification."""

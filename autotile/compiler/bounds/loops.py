@@ -1,0 +1,112 @@
+"""The classes of tile that each loop runs over, and how many tiles there are of each."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autotile.base.integers import Var, ceil_div
+from autotile.compiler.bounds.cases import Cases, Ints, Mask, repeated
+from autotile.compiler.lowering.plan import Plan
+from autotile.compiler.lowering.tiles.ops import Chunks, Dim, Each, Slices
+from autotile.compiler.lowering.tiling import cut, cut_parts
+from autotile.language.tensors.index import Axis
+
+
+class Classes(NamedTuple):
+    """Cases in the order in which they run, with the trips of each."""
+
+    cases: Cases
+    counts: Ints
+
+
+class Pieces(NamedTuple):
+    parents: Ints
+    start: Ints
+    tiles: Ints
+    size: Ints
+
+
+class Loops:
+    def __init__(self, plan: Plan, tiles: dict[Axis, Ints]) -> None:
+        """`tiles` has each axis's tile in each tiling."""
+        self._plan, self._tiles = plan, tiles
+
+    def tiles(self, axes: Sequence[Axis], outer: Cases, among: Ints) -> Classes:
+        """Largest first, as they are dealt."""
+        parents, chosen = among, list[Pieces]()
+        for axis in axes:
+            pieces = self._pieces(axis, outer.rows[parents])
+            chosen = [*(_taken(one, pieces.parents) for one in chosen), pieces]
+            parents = parents[pieces.parents]
+        ones = np.ones(len(parents), np.int64)
+        order = np.lexsort((-np.prod([ones, *(one.size for one in chosen)], axis=0), parents))
+        bindings: dict[Var, Any] = {}
+        steps = []
+        for axis, pieces in zip(axes, (_taken(one, order) for one in chosen), strict=True):
+            dim = self._plan.dims[axis]
+            bindings |= _bound(dim, pieces.size, pieces.start, pieces.start)
+            steps += _stepped(dim, pieces.size * (pieces.tiles > 1))
+        counts = np.prod([ones, *(one.tiles for one in chosen)], axis=0)[order]
+        return Classes(outer.inside(parents[order], bindings, steps), counts)
+
+    def chunks(self, op: Chunks, outer: Cases, present: Mask) -> Classes:
+        (among,) = np.nonzero(present)
+        pieces, dim = self._pieces(op.axis, outer.rows[among]), self._plan.dims[op.axis]
+        parents = among[pieces.parents]
+        parts, part, has_peers = 1, np.zeros(len(outer), np.int64), np.zeros(len(outer), bool)
+        if op.part:
+            origin = self._plan.dims[op.part].origin
+            parts, (part,), has_peers = op.part.extent, outer.table([origin]), outer.varies(origin)
+        ahead = np.cumsum(pieces.tiles) - pieces.tiles
+        ahead -= ahead[np.searchsorted(parents, parents)]
+        skipped = (part[parents] - ahead) % parts
+        trips = ceil_div(pieces.tiles - skipped, parts)
+        (kept,) = np.nonzero(trips > 0)
+        (_, start, _, size), parents, trips = _taken(pieces, kept), parents[kept], trips[kept]
+        bindings = _bound(dim, size, start + skipped[kept] * size, start)
+        steps = _stepped(dim, parts * size * (trips > 1), size * has_peers[parents])
+        return Classes(outer.inside(parents, bindings, steps), trips)
+
+    def slices(self, op: Slices, outer: Cases, present: Mask) -> Classes:
+        extent, tile = outer.table([op.extent, op.dim.tile])
+        full, rest = np.divmod(extent, tile)
+        parents, is_second = repeated(((full > 0) * 1 + (rest > 0)) * present)
+        full, rest, tile = full[parents], rest[parents], tile[parents]
+        is_rest = (is_second > 0) | (full == 0)
+        start, trips = is_rest * full * tile, np.where(is_rest, 1, full)
+        bindings = _bound(op.dim, np.where(is_rest, rest, tile), start, start)
+        return Classes(outer.inside(parents, bindings, _stepped(op.dim, tile * (trips > 1))), trips)
+
+    def each(self, op: Each, outer: Cases, present: Mask) -> Classes:
+        (counts,) = outer.table([op.count])
+        (parents,) = np.nonzero(present & (counts > 0))
+        steps = [(op.var, counts[parents] > 1)]
+        return Classes(outer.inside(parents, {op.var: 0}, steps), counts[parents])
+
+    def _pieces(self, axis: Axis, rows: Ints) -> Pieces:
+        """Those of each of these tilings."""
+        plan, split = self._plan, self._plan.split
+        whole = split.axis if split and axis is split.part else axis
+        tiles, kinds = np.unique(self._tiles[whole][rows], return_inverse=True)
+        cuts = [cut(plan, plan.dims[whole], tile) for tile in tiles.tolist()]
+        if whole is not axis:
+            cuts = [cut_parts(axis.extent, pieces) for pieces in cuts]
+        table = np.array([(p.start, p.count, p.size) for pieces in cuts for p in pieces], np.int64)
+        lengths = np.array([len(pieces) for pieces in cuts], np.int64)
+        parents, number = repeated(lengths[kinds])
+        firsts = np.cumsum(lengths) - lengths
+        return Pieces(parents, *table.reshape(-1, 3)[firsts[kinds][parents] + number].T)
+
+
+def _taken(pieces: Pieces, positions: Ints) -> Pieces:
+    return Pieces(*(column[positions] for column in pieces))
+
+
+def _bound(dim: Dim, size: Ints, origin: Ints, anchor: Ints) -> dict[Var, Any]:
+    pairs = (dim.size, size), (dim.origin, origin), (dim.anchor, anchor)
+    return {var: value for var, value in pairs if isinstance(var, Var)}
+
+
+def _stepped(dim: Dim, *steps: Any) -> list[tuple[Var, Any]]:
+    return [(dim.origin, step) for step in steps] if isinstance(dim.origin, Var) else []

@@ -1,0 +1,192 @@
+"""A launch's tile operations, as a tree of what each takes at least."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from autotile.compiler.bounds.cases import Cases, Ints, Mask
+from autotile.compiler.bounds.least import Least
+from autotile.compiler.bounds.loops import Classes, Loops
+from autotile.compiler.bounds.transfers import TransferCosts
+from autotile.compiler.bounds.vector import VectorCosts
+from autotile.compiler.lowering.plan import Family, LaunchPlan
+from autotile.compiler.lowering.tiles import ops
+from autotile.compiler.lowering.tiles.memory import Slot, rooms_of
+from autotile.language.tensors.nodes import Tensor
+from autotile.machine.isa.program import L1, Buffer, Pipe
+from autotile.machine.targets import Target
+
+
+class Step(NamedTuple):
+    """An operation, in the cases where it is `present`."""
+
+    least: Least
+    present: Mask
+    reads: tuple[Slot, ...]
+    writes: tuple[Slot, ...]
+
+
+class Barrier(NamedTuple):
+    pipe: Pipe
+    present: Mask
+
+
+class Turn(NamedTuple):
+    stream: ops.Stream
+    copies: Any
+    body: Sequence[Node]
+
+
+class Loop(NamedTuple):
+    classes: Classes
+    body: Sequence[Node]
+    is_ordered: bool = True
+    """Whether anything within it waits for anything else."""
+
+
+Node: TypeAlias = Step | Barrier | Turn | Loop
+
+
+class Outline:
+    """One launch of many tilings: what each block does first, and then for each of its tiles."""
+
+    def __init__(
+        self,
+        family: Family,
+        launch: LaunchPlan,
+        tensors: Mapping[Tensor, Buffer],
+        target: Target,
+    ) -> None:
+        plan, count, sizes = family.plan, len(family.blocks), family.sizes
+        self._target, self._loops = target, Loops(plan, plan.tiles(family.tiles))
+        self._homes = {local: slot for slot in launch.slots for local in slot.members}
+        self._vector = VectorCosts(target, self._homes, rooms_of(launch.slots, sizes, target))
+        self._transfers = TransferCosts(target, tensors)
+        self.is_alone = np.zeros(count, bool)
+        """Whether one block must take all tiles."""
+        self.cases = Cases(np.arange(count), sizes)
+        self.body = list(self._nodes(launch.schedule.ops, self.cases, np.ones(count, bool)))
+        self.dealt = next((node for node in self.body if isinstance(node, Dealt)), None)
+
+    def _nodes(self, body: ops.Ops, cases: Cases, present: Mask) -> Iterator[Node]:
+        if present.any():
+            for op in body:
+                yield from self._node(op, cases, present)
+
+    def _node(self, op: ops.Op, cases: Cases, present: Mask) -> Iterator[Node]:
+        match op:
+            case ops.Tiles(axes, body):
+                classes = self._loops.tiles(axes, cases, np.flatnonzero(present))
+                yield Dealt(classes, self._within(classes, body))
+            case ops.Chunks() | ops.Slices() | ops.Each():
+                classes, is_each = self._classes(op, cases, present), isinstance(op, ops.Each)
+                if len(classes.cases):
+                    is_ordered = not (is_each and op.independent)  # type: ignore[union-attr]
+                    loop = Loop(classes, self._within(classes, op.body), is_ordered)
+                    yield from () if is_ordered else _waits(loop, len(cases))
+                    yield loop
+            case ops.Turn(stream, body):
+                yield Turn(stream, cases.value(stream.copies), [*self._nodes(body, cases, present)])
+            case ops.When(condition, body):
+                holds = (cases.value(condition) != 0) | cases.varies(condition)
+                yield from self._nodes(body, cases, present & holds)
+            case ops.Alone(body):
+                self.is_alone[cases.rows[present]] = True
+                yield from self._nodes(body, cases, present)
+            case ops.Barrier(pipe):
+                yield Barrier(pipe, present)
+            case ops.Fetch(_, source):
+                yield Step(self._scalar(1), present, self._slots(source), ())
+            case ops.Put(dst, source):
+                least = self._scalar(1 + isinstance(source, ops.View))
+                yield Step(least, present, self._slots(source), self._slots(dst))
+            case ops.Note():
+                pass
+            case _:
+                sizes = cases.table(op.sizes)
+                if (present := present & (sizes > 0).all(axis=0)).any():
+                    yield from self._steps(op, np.maximum(sizes, 1), cases, present)
+
+    def _steps(self, op: ops.Work, sizes: Ints, cases: Cases, present: Mask) -> Iterator[Step]:
+        """Those after the first work in place, when the sources may already be refilled."""
+        if isinstance(op, ops.Fold):
+            parts = self._vector.fold(op, sizes, cases)
+        elif isinstance(op, ops.Transpose):
+            parts = self._vector.transpose(op, sizes, cases)
+        else:
+            parts = [self._least(op, sizes, cases)]
+        reads = self._slots(*(view for view in ops.views(op) if view is not op.dst))
+        for n, least in enumerate(parts):
+            if (where := present & (least.statements > 0)).any():
+                yield Step(least, where, () if n else reads, self._slots(op.dst))
+
+    def _classes(
+        self, op: ops.Chunks | ops.Slices | ops.Each, cases: Cases, present: Mask
+    ) -> Classes:
+        match op:
+            case ops.Chunks():
+                return self._loops.chunks(op, cases, present)
+            case ops.Slices():
+                return self._loops.slices(op, cases, present)
+        return self._loops.each(op, cases, present)
+
+    def _within(self, classes: Classes, body: ops.Ops) -> list[Node]:
+        return list(self._nodes(body, classes.cases, np.ones(len(classes.cases), bool)))
+
+    def _least(self, op: ops.Work, sizes: Ints, cases: Cases) -> Least:
+        vector, transfers = self._vector, self._transfers
+        match op:
+            case ops.Copy():
+                return transfers.copy(op, sizes, cases)
+            case ops.Map():
+                return vector.map(op, sizes, cases)
+            case ops.Ramp():
+                return vector.ramp(sizes)
+            case ops.ReduceLanes():
+                return vector.reduce_lanes(op, sizes)
+            case ops.Extract():
+                return vector.extract(op, sizes)
+            case ops.Patches(src=ops.View(base=ops.Local(memory=memory))) if memory == L1:
+                return transfers.patches(op, sizes)
+            case ops.Patches():
+                return vector.patches(op, sizes)
+            case ops.Fractalize():
+                return transfers.fractalize(op, sizes, cases)
+            case ops.Feed():
+                return transfers.feed(op, sizes, cases)
+            case ops.Unfold():
+                return transfers.unfold(op, sizes)
+            case ops.Mad():
+                return transfers.mad(op, sizes)
+            case ops.Drain():
+                return transfers.drain(op, sizes, cases)
+        raise AssertionError(f"no bound for {type(op).__name__}")
+
+    def _scalar(self, accesses: int) -> Least:
+        return Least(Pipe.S, accesses * self._target["scalar_access_cycles"], 0, 0)
+
+    def _slots(self, *operands: ops.View | ops.Scalar) -> tuple[Slot, ...]:
+        bases = (operand.base for operand in operands if isinstance(operand, ops.View))
+        return tuple({self._homes[base]: None for base in bases if isinstance(base, ops.Local)})
+
+
+class Dealt(Loop):
+    """The loop over all tiles, of which each block takes a share."""
+
+
+def _waits(loop: Loop, size: int) -> Iterator[Step]:
+    """A loop without flags inside has them all in front."""
+    for step in (node for node in loop.body if isinstance(node, Step)):
+        present = np.bincount(loop.classes.cases.parents, step.present, size) > 0
+        yield step._replace(least=Least(step.least.pipe, 0, 0, 0), present=present)
+
+
+def steps_in(body: Sequence[Node]) -> Iterator[Step]:
+    for node in body:
+        if isinstance(node, Step):
+            yield node
+        elif not isinstance(node, Barrier):
+            yield from steps_in(node.body)

@@ -1,0 +1,152 @@
+"""Loops over tiles: one for each class of tile, never one for each tile."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple, TypeAlias
+
+from autotile.base.integers import Int, Var, ceil_div, equal, less, minimum
+from autotile.compiler.emission.frames import Origins, Trip
+from autotile.compiler.emission.steps import Block, Item, Items, Step
+from autotile.compiler.lowering.runs import Run
+from autotile.compiler.lowering.tiles.ops import Dim
+from autotile.compiler.lowering.tiling import Piece, Tiling
+from autotile.language.tensors.index import Axis
+from autotile.machine.isa.folding import folded, most
+from autotile.machine.isa.program import BLOCK_IDX, For, If, Let
+
+Work: TypeAlias = Callable[[Origins, Trip], Items]
+"""Emits the work on a tile, from its piece and its origin along each dim."""
+
+
+class Share(NamedTuple):
+    """Every `parts`-th tile, from number `part` on; `piece` holds the parts that are alike."""
+
+    parts: int
+    piece: Piece | Run
+    part: Int
+
+
+ALL = Share(1, Piece(0, 1, 1), 0)
+
+
+def count_tiles(tiling: Tiling, axes: Sequence[Axis]) -> int:
+    return math.prod(sum(piece.count for piece in tiling.pieces(axis)) for axis in axes)
+
+
+def deal(
+    cuts: Mapping[Dim, Sequence[Piece | Run]], blocks: int, band: int, work: Work
+) -> Iterator[Item]:
+    """Number the tiles class by class, largest first, and give tile `n` to block `n % blocks`. Each
+    block then has an even share of every class, and every loop has one body for all its trips."""
+    classes = product(*cuts.values())
+    block, first = BLOCK_IDX if blocks != 1 else 0, 0
+    for pieces in sorted(classes, key=lambda pieces: -math.prod(most(p.size) for p in pieces)):
+        count, tile = math.prod(piece.count for piece in pieces), Var("tile")
+        origins, names = _origins(dict(zip(cuts, pieces, strict=True)), tile, band)
+        is_fixed = all(isinstance(number, int) for number in (count, first, blocks))
+        trip = first // blocks if is_fixed and count <= blocks else Var("round")
+        items = work(origins, Trip().within(1, trip))
+        if isinstance(trip, Var):
+            start, stop = (_rounds_before(n, blocks) for n in (first, first + count))
+            number = Let(tile, trip * blocks + block - first)
+            rounds = Block(For(trip, start, stop, ()), [Step([number, *names]), *items])
+            yield from only_if(folded(less(0, count)), [rounds])
+        elif count == 1:
+            yield from only_if(equal(block, first % blocks), items)
+        else:
+            number = Let(tile, (block + -first % blocks) % blocks if first % blocks else block)
+            has_one = less(number.value, count) if count < blocks else 1
+            yield from only_if(has_one, [Step([number, *names]), *items])
+        first += count
+
+
+def step_through(
+    dim: Dim, pieces: Sequence[Piece], share: Share, outer: Trip, work: Work
+) -> Iterator[Item]:
+    """The tiles of `share`, one after another."""
+    runs, seen, done = [], 0, 0
+    for piece in pieces:
+        skipped = (share.piece.start - seen) % share.parts
+        runs.append((piece, skipped, max(ceil_div(piece.count - skipped, share.parts), 0)))
+        seen += piece.count
+    for piece, skipped, trips in (run for run in runs if run[2]):
+        trip = Var("chunk") if trips > 1 else 0
+        index = trip * share.parts + share.part + (skipped - share.piece.start)
+        names, origin = named(dim.name, index * piece.size + piece.start)
+        count = outer.within(sum(run[2] for run in runs), trip, done)
+        items = [Step(names), *work({dim: (piece, origin)}, count)]
+        yield from [Block(For(trip, 0, trips, ()), items)] if isinstance(trip, Var) else items
+        done += trips
+
+
+def step_through_runs(
+    dim: Dim, runs: Sequence[Piece | Run], share: Share, outer: Trip, work: Work
+) -> Iterator[Item]:
+    """The same, where the number of tiles is known only at run time."""
+    parts, plans = share.parts, []
+    seen: Int = 0
+    done: Int = 0
+    for run in runs:
+        skipped = folded((share.part + parts - seen % parts) % parts)
+        plans.append((run, skipped, folded((run.count + (parts - 1) - skipped) // parts)))
+        seen += run.count
+    for run, skipped, trips in plans:
+        trip = Var("chunk") if most(trips) > 1 else 0
+        names, origin = named(dim.name, (trip * parts + skipped) * run.size + run.start)
+        count = outer.within(sum(plan[2] for plan in plans), trip, done)
+        items: Items = [Step(names), *work({dim: (run, origin)}, count)]
+        if isinstance(trip, Var):
+            items = [Block(For(trip, 0, trips, ()), items)]
+        elif parts > 1:
+            items = only_if(trips, items)
+        yield from only_if(folded(less(0, run.count)), items)
+        done += trips
+
+
+def named(name: str, value: Int) -> tuple[list[Let], Int]:
+    if isinstance(value, int | Var):
+        return [], value
+    var = Var(name)
+    return [Let(var, value)], var
+
+
+def _rounds_before(tile: int, blocks: int) -> Int:
+    """How many of the tiles before this one are this block's."""
+    return tile // blocks if tile % blocks == 0 else (tile + blocks - 1 - BLOCK_IDX) // blocks
+
+
+def only_if(condition: Int, items: Items) -> Items:
+    return items if condition == 1 else [Block(If(condition, ()), items)]
+
+
+def _origins(pieces: Mapping[Dim, Piece | Run], tile: Int, band: int) -> tuple[Origins, list[Let]]:
+    # A class is entered only if it has tiles.
+    counts = [piece.count if most(piece.count) > 1 else 1 for piece in pieces.values()]
+    if band > 1 and len(counts) > 1 and 1 not in counts[-2:]:
+        *outer, rows, columns = counts
+        *indices, inner = _digits(tile, [*outer, rows * columns])
+        names, last_two = _in_bands(inner, rows, columns, min(band, most(rows)))
+        indices += last_two
+    else:
+        names, indices = [], _digits(tile, counts)
+    origins = {}
+    for (dim, piece), index in zip(pieces.items(), indices, strict=True):
+        name, origin = named(dim.name, index * piece.size + piece.start)
+        origins[dim], names = (piece, origin), names + name
+    return origins, names
+
+
+def _digits(number: Int, counts: Sequence[int]) -> list[Int]:
+    digits = []
+    for n, count in enumerate(counts):
+        digit = number // math.prod(counts[n + 1 :])
+        digits.append(digit % count if count == 1 or math.prod(counts[:n]) != 1 else digit)
+    return digits
+
+
+def _in_bands(tile: Int, rows: int, columns: int, band: int) -> tuple[list[Let], list[Int]]:
+    names, top = named("band", tile // (band * columns) * band)
+    height = minimum(rows - top, band) if rows % band else band
+    place = tile % (band * columns)
+    return names, [top + place % height, place // height]

@@ -1,0 +1,96 @@
+"""Emit a whole program."""
+
+from collections.abc import Sequence
+
+from autotile.base.integers import less
+from autotile.base.ranges import Range
+from autotile.compiler.emission.masks import drop_repeated_masks
+from autotile.compiler.emission.placement import place
+from autotile.compiler.emission.run_time import RunTimeSelector
+from autotile.compiler.emission.selection import Selector
+from autotile.compiler.emission.steps import barrier, unordered
+from autotile.compiler.emission.synchronisation import synchronise
+from autotile.compiler.lowering.plan import LaunchPlan
+from autotile.compiler.lowering.tiles.ops import storage
+from autotile.compiler.lowering.tiling import Tiling
+from autotile.language.tensors.nodes import Tensor
+from autotile.machine.isa.cores import called
+from autotile.machine.isa.folding import folded, most
+from autotile.machine.isa.program import (
+    BLOCK_IDX,
+    GM,
+    Body,
+    Buffer,
+    Call,
+    If,
+    Launch,
+    Pipe,
+    Program,
+)
+from autotile.machine.isa.ranged import RangedLaunch, Rewriter
+from autotile.machine.targets import Target
+
+EMISSION_PASSES = ("select", "synchronise", "tidy")
+
+
+def emit(
+    name: str,
+    inputs: Sequence[Tensor],
+    results: Sequence[Tensor],
+    tilings: Sequence[Tiling],
+    target: Target,
+    comments: int,
+    last_pass: str = EMISSION_PASSES[-1],
+    size: Range | None = None,
+) -> Program:
+    """Whatever else the tilings write is a workspace. With a `size`, the program takes it as an
+    argument."""
+    plans = [(tiling, plan) for tiling in tilings for plan in tiling.plan.launches]
+    tensors = buffers_of([*inputs, *results], [plan for _, plan in plans])
+    placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
+    launches: list[Launch] = []
+    for (tiling, plan), placement in zip(plans, placements, strict=True):
+        kind = RunTimeSelector if size else Selector
+        selector = kind(target, tiling, placement, tensors, comments, tiling.blocks)
+        launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass, size))
+    workspaces = [tensor for tensor in tensors if tensor not in (*inputs, *results)]
+    read, kept, passed = (tuple(map(tensors.__getitem__, g)) for g in (inputs, results, workspaces))
+    return Program(read, kept, passed, tuple(launches))
+
+
+def buffers_of(arguments: Sequence[Tensor], plans: Sequence[LaunchPlan]) -> dict[Tensor, Buffer]:
+    written = [write.access.tensor for plan in plans for write in plan.nest.writes]
+    return {
+        tensor: Buffer(tensor.name, GM, storage(tensor.dtype), tensor.size * tensor.dtype.size)
+        for tensor in (*arguments, *written)
+    }
+
+
+def _launch(
+    name: str, plan: LaunchPlan, selector: Selector, last_pass: str, size: Range | None
+) -> Launch:
+    tiling, target, placement = selector.tiling, selector.target, selector.placement
+    items = selector.select(plan.schedule.ops)
+    if last_pass == "select":
+        body = unordered(items)
+    else:
+        body = synchronise(items, placement.streamed, target)
+        body = body if last_pass == "synchronise" else drop_repeated_masks(body)
+
+    busy = selector.busy
+    is_main = plan is tiling.plan.main
+    blocks = tiling.blocks if is_main else most(busy)
+    body = body if busy == blocks else (If(less(BLOCK_IDX, busy), body),)
+    buffers = tuple(place.buffer for place in placement.places.values() if place.buffer.size)
+    body = (*_resets(body, target), *body, barrier(Pipe.ALL))
+    if size:
+        return RangedLaunch(name, int(blocks), buffers, Rewriter(folded, {}).body(body), size, busy)
+    return Launch(name, blocks, buffers, body)
+
+
+def _resets(body: Body, target: Target) -> Body:
+    """Of the modes that outlive a kernel, and that the last one may have left on."""
+    resets = [Call("set_atomic_none", ()), Call("set_mask_norm", ())]
+    if any(name.startswith("img2col") for name in called(body)):
+        resets.append(Call("set_l1_3d_size", (0,)))
+    return tuple(reset for reset in resets if target.has(reset.name))

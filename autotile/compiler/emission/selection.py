@@ -1,0 +1,215 @@
+"""Choose the instructions for each tile operation, for each class of tile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from autotile.base.integers import Int, Var, minimum
+from autotile.compiler.emission import comments
+from autotile.compiler.emission.copies import copy
+from autotile.compiler.emission.cube import cube_step, fill_bias_table
+from autotile.compiler.emission.dealing import ALL, Share, count_tiles, deal, named, step_through
+from autotile.compiler.emission.elementwise import elementwise, literal, select
+from autotile.compiler.emission.frames import Frame, Origins, Trip
+from autotile.compiler.emission.placement import Placement
+from autotile.compiler.emission.reductions import Folder, RunTimeFolder, ramp, reduce_lanes
+from autotile.compiler.emission.steps import (
+    Block,
+    Item,
+    Items,
+    Round,
+    Step,
+    Tile,
+    Use,
+    barrier,
+    step,
+    unordered,
+    uses_of,
+)
+from autotile.compiler.emission.transposes import extract, transpose
+from autotile.compiler.emission.windows import patches
+from autotile.compiler.lowering.tiles import ops
+from autotile.compiler.lowering.tiling import Tiling, cut_evenly
+from autotile.language.tensors.nodes import Tensor
+from autotile.machine.isa.folding import most
+from autotile.machine.isa.program import (
+    BT,
+    Assign,
+    Buffer,
+    Comment,
+    Element,
+    For,
+    If,
+    Pipe,
+    Pointer,
+    Store,
+)
+from autotile.machine.targets import Target
+
+
+@dataclass
+class Selector:
+    target: Target
+    tiling: Tiling
+    placement: Placement
+    tensors: Mapping[Tensor, Buffer]
+    comments: int
+    blocks: int
+    tiles: Int = 1
+    """How many tiles were dealt."""
+    alone: Int = 0
+    """Whether one block must take them all."""
+
+    def select(self, body: ops.Ops) -> Items:
+        """The items of a whole launch."""
+        items = self.items(body, Frame(self.tiling.sizes))
+        if self.alone and self.busy != 1:
+            self.blocks = 1
+            return self.items(body, Frame(self.tiling.sizes))
+        return items
+
+    @property
+    def busy(self) -> Int:
+        """The blocks that have a tile."""
+        return minimum(self.blocks, self.tiles)  # type: ignore[no-any-return]
+
+    def items(self, body: ops.Ops, frame: Frame) -> list[Item]:
+        return [item for op in body for item in self._control(op, frame)]
+
+    def _control(self, op: ops.Op, frame: Frame) -> Iterator[Item]:
+        match op:
+            case ops.Tiles() | ops.Chunks() | ops.Slices():
+                yield from self._loop(op, frame)
+            case ops.Turn(stream, body):
+                copies = frame.value(stream.copies)
+                names, turn = named("turn", frame.trip.modulo(copies))
+                inner = replace(frame, turns={**frame.turns, stream: turn})
+                yield Step(names)
+                yield Round(stream.level, copies, turn, self.items(body, inner))
+            case ops.When(condition, body):
+                yield from self._when(frame.value(condition), body, frame)
+            case ops.Each():
+                yield from self._each(op, frame)
+            case ops.Alone(body):
+                self.alone = 1
+                yield from self.items(body, frame)
+            case ops.Barrier(pipe):
+                yield Step([barrier(pipe)])
+            case ops.Note(text):
+                yield from self._comment(1, text)
+            case ops.Fetch(register, source):
+                tile = self._tile(source, frame)
+                yield Step([Assign(register, Element(tile.at(0)))], (Use(Pipe.S, tile.slot, 0),))
+            case ops.Put(view, source):
+                yield self._put(self._tile(view, frame), source, frame)
+            case _:
+                yield from self._operation(op, frame.values(op.sizes), frame)
+
+    def _operation(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Items:
+        return self._commented(op, sizes, frame) if min(sizes) > 0 else []
+
+    def _loop(self, op: ops.Loop, frame: Frame) -> Iterator[Item]:
+        dims = self.tiling.plan.dims
+
+        def work(origins: Origins, trip: Trip) -> Items:
+            return self.items(op.body, frame.at(origins, trip))
+
+        match op:
+            case ops.Tiles(axes, _, band):
+                self.tiles = count_tiles(self.tiling, axes)
+                cuts = {dims[axis]: self.tiling.pieces(axis) for axis in axes}
+                return deal(cuts, self.blocks, frame.value(band), work)
+            case ops.Chunks(axis, part):
+                share = Share(part.extent, *frame.origins[dims[part]]) if part else ALL
+                return step_through(dims[axis], self.tiling.pieces(axis), share, frame.trip, work)
+            case ops.Slices(dim, extent):
+                pieces = cut_evenly(frame.value(extent), frame.value(dim.tile))
+                return step_through(dim, pieces, ALL, frame.trip, work)
+
+    def _work(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Iterator[Item]:
+        target, dst = self.target, self._tile(op.dst, frame)
+        match op:
+            case ops.Copy() if dst.pointer.buffer.memory == BT:
+                yield fill_bias_table(target, dst, self._tile(op.src, frame), sizes[0])
+            case ops.Copy():
+                yield copy(target, dst, self._tile(op.src, frame), sizes)
+            case ops.Map():
+                yield self._map(op, dst, sizes, frame)
+            case ops.Transpose():
+                yield from transpose(
+                    target, dst, self._tile(op.src, frame), frame.value(op.spare), sizes
+                )
+            case ops.Fold():
+                kind = Folder if isinstance(sizes[op.along], int) else RunTimeFolder
+                folder = kind(target, op.op, dst, sizes, op.along, op.width)
+                if op.bisect and most(sizes[op.along]) > op.width:
+                    yield from self._comment(1, "bisection")
+                yield from (folder.bisect if op.bisect else folder.chain)(self._tile(op.src, frame))
+            case ops.ReduceLanes():
+                yield reduce_lanes(target, op.op, dst, self._tile(op.src, frame), sizes)
+            case ops.Ramp():
+                yield from ramp(target, dst, sizes[0])
+            case ops.Extract():
+                yield extract(target, dst, self._tile(op.src, frame), sizes[0], op.field)
+            case ops.Patches():
+                yield patches(target, op, dst, self._tile(op.src, frame), sizes[0], frame)
+            case _:
+                yield cube_step(target, op, dst, sizes, frame, lambda view: self._tile(view, frame))
+
+    def _map(self, op: ops.Map, dst: Tile, sizes: tuple[int, ...], frame: Frame) -> Step:
+        sources = [self._tile(view, frame) for view in op.sources if isinstance(view, ops.View)]
+        if op.op.startswith("select_"):
+            return select(self.target, op.op.removeprefix("select_"), dst, sources, sizes)
+        last = op.sources[-1]
+        scalar = (
+            literal(frame.value(last.value), dst.dtype) if isinstance(last, ops.Scalar) else None
+        )
+        return elementwise(self.target, op.op, dst, sources, sizes, scalar, exact=op.exact)
+
+    def _put(self, dst: Tile, source: ops.View | ops.Scalar, frame: Frame) -> Step:
+        if isinstance(source, ops.Scalar):
+            return step(Pipe.S, [Store(dst.at(0), frame.value(source.value))], dst)
+        src = self._tile(source, frame)
+        return step(Pipe.S, [Store(dst.at(0), Element(src.at(0)))], dst, src)
+
+    def _when(self, condition: Int, body: ops.Ops, frame: Frame) -> Items:
+        if isinstance(condition, int):
+            return self.items(body, frame) if condition else []
+        # Through a register: the loads are then statements that flags can order, and the timer
+        # charges the branch as taken, where it would otherwise have to follow every element.
+        register = Var("reg")
+        return [
+            Step([Assign(register, condition)]),
+            Block(If(register, ()), self.items(body, frame)),
+        ]
+
+    def _each(self, op: ops.Each, frame: Frame) -> Items:
+        count = frame.value(op.count)
+        var = Var(op.var.name) if most(count) > 1 or not isinstance(count, int) else 0
+        inner = frame.binding({op.var: var})
+        items = self.items(op.body, inner) if most(count) > 0 else []
+        if isinstance(var, Var):
+            items = [Block(For(var, 0, count, ()), items)]
+        return [Step(unordered(items), tuple(uses_of(items)))] if op.independent else items
+
+    def _tile(self, view: ops.View, frame: Frame) -> Tile:
+        offset, strides = frame.value(view.offset), frame.values(view.strides)
+        if isinstance(view.base, Tensor):
+            return Tile(Pointer(self.tensors[view.base], view.dtype), offset, strides, 0)
+        place, resized = self.placement.places[view.base], view.dtype is not view.base.dtype
+        start: Int = place.first
+        if view.base.stream:
+            start += frame.turns[view.base.stream] * place.pitch
+        start = start * view.base.dtype.size // view.dtype.size if resized else start
+        return Tile(Pointer(place.buffer, view.dtype, start), offset, strides, place.slot)
+
+    def _comment(self, level: int, text: str) -> Items:
+        return [Step([Comment(text)])] if self.comments >= level else []
+
+    def _commented(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Items:
+        items = list(self._work(op, sizes, frame))
+        if self.comments < 2:
+            return items
+        text = comments.describe(op, sizes, unordered(items), self.comments)
+        return [*self._comment(2, text), *items]

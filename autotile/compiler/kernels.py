@@ -1,0 +1,240 @@
+"""A workload and its dims, compiled. Time, memory, source and results all come from one program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from statistics import geometric_mean
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from autotile.base import fields
+from autotile.base.ranges import Range
+from autotile.compiler.emission.program import EMISSION_PASSES, emit
+from autotile.compiler.lowering.design import LOWERING_PASSES, design_for
+from autotile.errors import InputError, suggest
+from autotile.language.pieces import Piece, dims_at, dims_of, read_pieces
+from autotile.language.tensors.nodes import Tensor
+from autotile.language.workloads import Workload
+from autotile.language.workloads.ranges import read_size
+from autotile.machine.cce import print_program
+from autotile.machine.isa.program import Program
+from autotile.machine.isa.ranged import bound, joined
+from autotile.machine.simulator import executor
+from autotile.machine.simulator.timer import Timing, time_program
+
+COMPILER_VERSION = 2
+"""Part of the database key: raise it whenever the same dims would give other instructions."""
+
+PASSES = (*LOWERING_PASSES, *EMISSION_PASSES)
+COMMENT_LEVELS = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Its cycles and its `time_us` are modelled."""
+
+    workload: Workload = field(repr=False)
+    dims: dict[str, Any]
+    """A value for each knob; with `ranges`, those of each piece."""
+    dims_from: str
+    program: Program = field(repr=False)
+    measured_time_us: float | None = field(default=None, kw_only=True)
+    """What a device gave for these dims, if they are a measured winner's."""
+    stale: bool = field(default=False, kw_only=True)
+    """Whether the dims won under another compiler or cost model. `time_us` is always today's;
+    `measured_time_us` is then that of the kernel which was measured."""
+
+    @cached_property
+    def _timing(self) -> Timing:
+        return time_program(self.program, self.workload.target, self.workload.cache)
+
+    @property
+    def cycles(self) -> float:
+        """Of all launches, without the cost of launching them."""
+        return self._timing.cycles
+
+    @property
+    def time_us(self) -> float:
+        return self._timing.time_us
+
+    @property
+    def blocks(self) -> int:
+        return int(self.dims["blocks"])
+
+    @property
+    def memory(self) -> dict[str, int]:
+        """The most bytes of each on-chip memory that any launch uses."""
+        peaks = dict.fromkeys(self.workload.target.memories, 0)
+        for buffer in (buffer for launch in self.program.launches for buffer in launch.buffers):
+            peaks[buffer.memory] = max(peaks[buffer.memory], buffer.address + buffer.size)
+        return peaks
+
+    @cached_property
+    def source(self) -> str:
+        return print_program(self.program, self.workload.target)
+
+    def at(self, /, **sizes: int) -> Kernel:
+        """With `ranges`, the kernel as it runs at one size: `at(tokens=64)`."""
+        raise InputError(f"{self.workload.name} has no `ranges`: all its sizes are fixed")
+
+    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+        """Execute the instructions on the inputs, which are left as they are."""
+        computation = self.workload.computation
+        _check_names(self.workload, arrays)
+        inputs = [
+            _checked(tensor, arrays).view(buffer.dtype.numpy)
+            for tensor, buffer in zip(computation.inputs, self.program.inputs, strict=True)
+        ]
+        outputs = executor.run(self.program, self.workload.target, inputs)
+        results = zip((result.tensor for result in computation.results), outputs, strict=True)
+        return {t.name: flat.view(t.dtype.numpy).reshape(t.shape) for t, flat in results}
+
+
+@dataclass(frozen=True, eq=False)
+class RangedKernel(Kernel):
+    """One program for all sizes of a range. Its times are geometric means over the range's ends and
+    the powers of two between them; its blocks and memory are the most that any size takes."""
+
+    size: Range
+
+    @cached_property
+    def _timing(self) -> Timing:
+        timings = [self.timing_at(size) for size in self.size.sizes]
+        cycles, time_us = (
+            geometric_mean(getattr(t, x) for t in timings) for x in ("cycles", "time_us")
+        )
+        return Timing(cycles, time_us, ())
+
+    @property
+    def blocks(self) -> int:
+        return max(int(piece["dims"]["blocks"]) for piece in self.dims["pieces"])
+
+    def timing_at(self, size: int) -> Timing:
+        return time_program(bound(self.program, size), self.workload.target, self.workload.cache)
+
+    def at(self, /, **sizes: int) -> Kernel:
+        size = read_size(self.size, sizes)
+        workload, dims = self.workload.at(**sizes), dims_at(self.dims, size)
+        program = bound(self.program, size)
+        return _AtOneSize(workload, dims, self.dims_from, program, self, stale=self.stale)
+
+    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+        """The size is that of the arrays."""
+        name, extent = self.size.name, self.size.extent
+        first = next(tensor for tensor in self.workload.inputs if extent in tensor.shape)
+        if name not in arrays:
+            if first.name not in arrays or np.ndim(arrays[first.name]) != len(first.shape):
+                _check_names(self.workload, arrays)
+                _checked(first, arrays)
+            arrays[name] = np.shape(arrays[first.name])[first.shape.index(extent)]
+        size: Any = arrays.pop(name)
+        kernel = self.at(**{name: size})
+        with fields.at(f"with {name} = {size}"):
+            return kernel.run(**arrays)
+
+
+@dataclass(frozen=True, eq=False)
+class _AtOneSize(Kernel):
+    """`program` is the ranged kernel's, with its argument bound."""
+
+    ranged: RangedKernel = field(repr=False)
+
+    @property
+    def blocks(self) -> int:
+        """No more are launched than there are tiles."""
+        most = {launch.name: launch.blocks for launch in self.ranged.program.launches}
+        return max(
+            one.blocks for one in self.program.launches if most[one.name] == self.dims["blocks"]
+        )
+
+    @cached_property
+    def source(self) -> str:
+        return self.ranged.source
+
+
+def build(
+    workload: Workload,
+    dims: Mapping[str, Any] | None = None,
+    dims_from: str = "given",
+    *,
+    comments: int = 1,
+    dump: Callable[[str, str], None] | None = None,
+) -> Kernel:
+    """Knobs that `dims` leaves out are the heuristic's."""
+    if comments not in COMMENT_LEVELS:
+        raise InputError(f"the comment level is 0, 1, 2 or 3, not {comments!r}")
+    if not (size := workload.range):
+        return _build_one(workload, dims, dims_from, comments, dump)
+    pieces, programs = [], []
+    for sizes, given in read_pieces(size, dims):
+        part = workload if sizes == size else workload.between(sizes.least, sizes.most)
+        kernel = _build_one(part, _for_part(given, workload, part), dims_from, comments, dump)
+        pieces.append(Piece(sizes, {knob: int(value) for knob, value in kernel.dims.items()}))
+        programs.append(kernel.program)
+    return RangedKernel(workload, dims_of(pieces), dims_from, joined(programs, workload.op), size)
+
+
+def _for_part(dims: Any, whole: Workload, part: Workload) -> Any:
+    """A short range can settle a condition, and so merge away an axis that the whole one has."""
+    if not isinstance(dims, Mapping):
+        return dims
+    design = design_for(whole, dims)
+    if design is not design_for(whole):
+        return dims
+    gone = set(design.knobs.names).difference(design_for(part).knobs.names)
+    return {knob: value for knob, value in dims.items() if knob not in gone}
+
+
+def _build_one(
+    workload: Workload,
+    dims: Mapping[str, int] | None,
+    dims_from: str,
+    comments: int,
+    dump: Callable[[str, str], None] | None,
+) -> Kernel:
+    design = design_for(workload, dims)
+    chosen = design.complete(
+        {} if dims is None else design.knobs.check(dims), may_split=dims is None
+    )
+    tilings = [tiling for _, tiling in design.stages(chosen)]
+    inputs, results = workload.inputs, workload.computation.results
+    outputs = [result.overwrites or result.tensor for result in results]
+    emitted = partial(
+        emit, workload.op, inputs, outputs, tilings, workload.target, comments, size=workload.range
+    )
+    if dump:
+        for name, text in design.after_each_pass(chosen):
+            dump(name, text)
+        for name in EMISSION_PASSES:
+            dump(name, print_program(emitted(name), workload.target))
+    return Kernel(workload, chosen, dims_from, emitted())
+
+
+def tile_knobs(workload: Workload, dims: Mapping[str, Any] | None = None) -> tuple[str, ...]:
+    """Those of the design that `dims` are for; with `ranges`, their last piece."""
+    if dims and workload.range:
+        dims = read_pieces(workload.range, dims)[-1].dims
+    return tuple(knob.name for knob in design_for(workload, dims).knobs.tiles)
+
+
+def _check_names(workload: Workload, arrays: Mapping[str, ArrayLike]) -> None:
+    names = [tensor.name for tensor in workload.inputs]
+    for name in arrays:
+        if name not in names:
+            raise InputError(f"unknown input {name!r}; {suggest(name, names)}")
+
+
+def _checked(tensor: Tensor, arrays: Mapping[str, ArrayLike]) -> NDArray[Any]:
+    if tensor.name not in arrays:
+        raise InputError(f"input {tensor.name!r} is missing")
+    array = np.asarray(arrays[tensor.name])
+    if (array.shape, array.dtype) != (tensor.shape, tensor.dtype.numpy):
+        raise InputError(
+            f"input {tensor.name!r} must be {tensor.dtype} of shape {list(tensor.shape)}, "
+            f"not {array.dtype} of shape {list(array.shape)}"
+        )
+    return array

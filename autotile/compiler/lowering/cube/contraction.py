@@ -1,0 +1,273 @@
+"""Recognise a sum of products as matrix multiplications."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+from autotile.base.dtypes import BF16, F16, F32, I32, DType
+from autotile.base.integers import round_up
+from autotile.base.ranges import Varying
+from autotile.compiler.lowering.cube.epilogue import Epilogue
+from autotile.compiler.lowering.cube.operands import (
+    FRACTAL,
+    Image,
+    Letter,
+    Matrix,
+    as_access,
+    as_image,
+    as_matrix,
+    runs,
+    strip_stride,
+    uncast,
+    without,
+)
+from autotile.compiler.lowering.graph.nodes import Access
+from autotile.errors import InputError
+from autotile.language.tensors.graph import walk
+from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.nodes import Apply, Expr, Reduce
+from autotile.machine.targets import Target
+
+SIDES: tuple[Letter, ...] = ("m", "n", "k")
+
+
+@dataclass(frozen=True)
+class Product:
+    """`node` sums `factors[0] * factors[1]`, each of which has an axis that the other lacks."""
+
+    node: Reduce
+    factors: tuple[Expr, Expr]
+
+
+def as_product(node: Expr, target: Target, *, may_round: bool) -> Product | None:
+    """With `may_round`, a computed 16-bit factor may be rounded to its type, as the cube needs."""
+    if not (isinstance(node, Reduce) and node.op == "sum"):
+        return None
+    body = uncast(node.body)
+    if not (isinstance(body, Apply) and body.op == "mul") or body.dtype.size == 1:  # it saturates
+        return None
+    left, right = map(uncast, body.args)
+    is_computed = any(as_access(f) is None and not _is_rounded(f) for f in (left, right))
+    dtype = left.dtype
+    if right.dtype is not dtype or (dtype.is_float and is_computed and not may_round):
+        dtype = node.dtype
+    shared = left.axes & right.axes
+    if not (target.has("mad", dtype) and shared >= set(node.over) and dtype is not I32):
+        return None
+    first, second = (f if f.dtype is dtype else Apply("cast", (f,), dtype) for f in (left, right))
+    return Product(node, (first, second)) if left.axes > shared < right.axes else None
+
+
+def _is_rounded(value: Expr) -> bool:
+    return isinstance(value, Apply) and value.op == "cast"
+
+
+@dataclass(frozen=True)
+class Side:
+    """The axes, outermost first, that make one direction of the matrices."""
+
+    axes: tuple[Axis, ...]
+    unit: int = 1
+    """An L1 tile is a whole number of these: rows of windows, or planes of taps."""
+
+    @property
+    def extent(self) -> int:
+        return math.prod(axis.extent for axis in self.axes)
+
+
+@dataclass(frozen=True, eq=False)
+class Contraction:
+    """`result = a @ b + bias`, at every point of `batch`, and summed over those of `serial`."""
+
+    sides: Mapping[Letter, Side]
+    batch: tuple[Axis, ...]
+    serial: tuple[Axis, ...]
+    a: Matrix | Image
+    b: Matrix | Image
+    result: Matrix
+    bias: Access | None
+    epilogue: Epilogue | None = None
+    """What becomes of the sums before they are stored, in place of a bias."""
+
+    @property
+    def dtype(self) -> DType:
+        return self.a.tensor.dtype
+
+    @property
+    def accumulator(self) -> DType:
+        return F32 if self.dtype.is_float else I32
+
+    @property
+    def work(self) -> int:
+        loops = math.prod(axis.extent for axis in (*self.batch, *self.serial))
+        return loops * math.prod(side.extent for side in self.sides.values())
+
+    @cached_property
+    def axes(self) -> dict[Letter, Axis]:
+        """What L1 tiles cut, in each side's units. No index of a user's has a dot in its name."""
+        return {x: Axis(f"{x}.1", side.extent // side.unit) for x, side in self.sides.items()}
+
+    @cached_property
+    def splittable(self) -> Axis:
+        return next((axis for axis in self.serial if axis.extent >= 8), self.axes["k"])
+
+    def operand(self, letter: Letter) -> Matrix | Image:
+        return self.a if letter == "m" else self.b
+
+    def is_transposed(self, letter: Letter) -> bool:
+        """Whether the operand that has this side lies with k down its rows."""
+        operand = self.operand(letter)
+        return isinstance(operand, Matrix) and operand.rows == "k"
+
+    def grain(self, letter: Letter) -> int:
+        """L0 tiles are whole fractals, and whole squares of an operand that is transposed."""
+        lanes = self.dtype.lanes
+        if letter == "k":
+            return max(lanes, FRACTAL * (self.is_transposed("m") or self.is_transposed("n")))
+        grain = max(FRACTAL, lanes * self.is_transposed(letter))
+        is_narrow = letter == "n" and self.sides["n"].extent < 2 * FRACTAL
+        return int(round_up(self.sides["n"].extent, grain)) if is_narrow else grain
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """A way to run a product. An operand that is None must first be repacked, with k contiguous."""
+
+    factors: tuple[Expr, Expr]
+    operands: tuple[Matrix | Image | None, Matrix | Image | None]
+    result: Matrix | None
+    sides: Mapping[Letter, Side]
+    batch: tuple[Axis, ...]
+    serial: tuple[Axis, ...]
+
+
+def arrange(found: Product, result: Access | None, target: Target) -> Arrangement:
+    """The arrangement that repacks least. If it has no result, that goes through a workspace."""
+    images = [as_image(factor, found.node.over, target) for factor in found.factors]
+    for destination, kept in product(
+        dict.fromkeys([result, None]), product([True, False], repeat=2)
+    ):
+        for order in (0, 1), (1, 0):
+            a, b = (found.factors[n] for n in order)
+            forms = [(images[n] or as_access(found.factors[n])) if kept[n] else None for n in order]
+            if all(form or not kept[n] for form, n in zip(forms, order, strict=True)):
+                trial = _Trial(found.node, a, b, forms, destination, target)
+                if arrangement := trial.arrangement():
+                    _check_varying(arrangement)
+                    return arrangement
+    raise AssertionError("repacked operands suit any product")
+
+
+def _check_varying(way: Arrangement) -> None:
+    places = {"columns": way.sides["n"].axes, "sum": (*way.sides["k"].axes, *way.serial)}
+    for place, axes in places.items():
+        for extent in (axis.extent for axis in axes if isinstance(axis.extent, Varying)):
+            raise InputError(
+                f"ranges: {extent.range} runs along the {place} of a matrix product; "
+                "only its rows (M) and its batch axes can vary"
+            )
+
+
+class _Trial:
+    def __init__(
+        self,
+        node: Reduce,
+        a: Expr,
+        b: Expr,
+        forms: Sequence[Image | Access | None],
+        result: Access | None,
+        target: Target,
+    ) -> None:
+        self.node, self.factors, self.forms = node, (a, b), forms
+        self.result, self.target, self.lanes = result, target, a.dtype.lanes
+        self.groups = {"m": a.axes - b.axes, "n": b.axes - a.axes, "k": frozenset(node.over)}
+
+    def arrangement(self) -> Arrangement | None:
+        fixed = dict(self._image_sides())
+        images = [form for form in self.forms if isinstance(form, Image)]
+        if len(fixed) != 2 * len(images):
+            return None
+        sides = {letter: fixed.get(letter) or self._side(letter) for letter in SIDES}
+        for letter, side in sides.items():
+            if side.extent < min(FRACTAL, math.prod(axis.extent for axis in self.groups[letter])):
+                return None
+        axes: dict[Letter, Sequence[Axis]] = {letter: side.axes for letter, side in sides.items()}
+        a, b = (self._operand(form, x, sides) for form, x in zip(self.forms, SIDES, strict=False))
+        result = self.result and as_matrix(self.result, "m", "n", axes, FRACTAL)
+        if result and not (FRACTAL in (result.pitch, result.strip) and self._suits(result, sides)):
+            return None
+        if [bool(x) for x in (a, b, result)] != [bool(x) for x in (*self.forms, self.result)]:
+            return None
+        inside = {axis for side in sides.values() for axis in side.axes}
+        batch, serial = (
+            tuple(axis for axis in self._ordered(group) if axis not in inside)
+            for group in (self.node.axes, self.groups["k"])
+        )
+        return Arrangement(self.factors, (a, b), result or None, sides, batch, serial)
+
+    def _image_sides(self) -> Iterator[tuple[Letter, Side]]:
+        """Windows can be the rows of `a`, or of `b`; nothing else is loaded that way."""
+        shapes: tuple[tuple[Letter, Letter], ...] = ("m", "k"), ("k", "n")
+        for image, (rows, columns) in zip(self.forms, shapes, strict=True):
+            if not isinstance(image, Image) or (rows == "k" and self.lanes != FRACTAL):
+                continue
+            if self.groups[rows] >= set(image.windows) and self.groups[columns] >= set(image.taps):
+                for letter, axes in (rows, image.windows), (columns, image.taps):
+                    yield letter, Side(axes, math.prod(axis.extent for axis in axes[1:]))
+
+    def _addresses(self, axes: frozenset[Axis]) -> list[tuple[Index, int]]:
+        """The plain tensors that have any of `axes`, each with the width of its fractals."""
+        accesses = [(self.result, FRACTAL), *((form, self.lanes) for form in self.forms)]
+        plain = ((a.address, width) for a, width in accesses if isinstance(a, Access))
+        return [(address, width) for address, width in plain if address.axes & axes]
+
+    def _ordered(self, axes: frozenset[Axis]) -> list[Axis]:
+        addresses = [address for address, _ in self._addresses(axes)]
+        addresses += [index for node in walk(self.factors) for index in node.indices]
+        long = (axis for axis in axes if axis.extent > 1)
+        return sorted(long, key=lambda a: (*(-abs(x.factor(a)) for x in addresses), a.name))
+
+    def _side(self, letter: Letter) -> Side:
+        """As many of the innermost axes as every tensor can treat as one."""
+        axes, addresses = self._ordered(self.groups[letter]), self._addresses(self.groups[letter])
+        while not all(len(runs(a, axes)) < 2 or strip_stride(a, axes, w) for a, w in addresses):
+            del axes[0]
+        return Side(tuple(axes))
+
+    def _operand(
+        self, form: Image | Access | None, letter: Letter, sides: Mapping[Letter, Side]
+    ) -> Matrix | Image | None:
+        if not isinstance(form, Access):
+            return form
+        axes: dict[Letter, Sequence[Axis]] = {x: side.axes for x, side in sides.items()}
+        can_transpose = self.lanes == FRACTAL or self.target.has("load_cbuf_to_ca_transpose")
+        matrix = as_matrix(form, letter, "k", axes, self.lanes)
+        if not matrix and can_transpose:
+            matrix = as_matrix(form, "k", letter, axes, self.lanes)
+        return matrix if matrix and self._suits(matrix, sides) else None
+
+    def _suits(self, matrix: Matrix, sides: Mapping[Letter, Side]) -> bool:
+        """A tile must start on a strip, unless the strips follow one another."""
+        width = FRACTAL if self.result and matrix.tensor is self.result.tensor else self.lanes
+        unit = sides[matrix.columns].unit
+        return matrix.strip == width or (
+            matrix.strip % width == 0 and (unit == 1 or unit % width == 0)
+        )
+
+
+def drains_to(dtype: DType, accumulator: DType) -> bool:
+    """Whether results can be converted on their way out of L0C."""
+    return dtype is accumulator or (accumulator is F32 and dtype in (F16, BF16))
+
+
+def bias_access(bias: Expr, sides: Mapping[Letter, Side], accumulator: DType) -> Access | None:
+    """The start of a bias that lies as one row, in a type that the cube's paths take."""
+    access, columns = as_access(uncast(bias)), sides["n"].axes
+    if not access or access.guards or strip_stride(access.address, columns, 0) != 0:
+        return None
+    takes = access.tensor.dtype is accumulator or (access.tensor.dtype, accumulator) == (F16, F32)
+    return Access.of(access.tensor, without(access.address, columns)) if takes else None

@@ -1,0 +1,203 @@
+"""Cut the contractions out of a computation. What comes before and after them is vector work."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import NamedTuple
+
+from autotile.base.dtypes import DType
+from autotile.compiler.lowering.cube.contraction import (
+    Arrangement,
+    Contraction,
+    Product,
+    arrange,
+    as_product,
+    bias_access,
+    drains_to,
+)
+from autotile.compiler.lowering.cube.epilogue import Epilogue, as_epilogue
+from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix, without
+from autotile.compiler.lowering.cube.packing import is_worth_packing, pack
+from autotile.compiler.lowering.graph.nests import Split
+from autotile.compiler.lowering.graph.nodes import Access, Write, Writes, nodes_of, rewrite
+from autotile.language.tensors.graph import walk
+from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.nodes import Apply, Expr, Read, Reduce, Tensor
+from autotile.machine.targets import Target
+
+
+@dataclass(frozen=True)
+class CubePart:
+    contraction: Contraction
+    write: Write
+    """What it computes, from the tensors that it reads; with a split, the sum of all its parts."""
+    split: Split | None
+
+
+Part = CubePart | Writes
+
+
+def partition(
+    writes: Writes, target: Target, in_place: Collection[Tensor], splits: Mapping[int, int]
+) -> list[Part]:
+    """The parts, in the order in which they run. `splits` has the parts of the n-th contraction."""
+    cutter = _Cutter(writes, target, in_place)
+    may_round = all(write.access.tensor.dtype.size < 4 for write in writes)
+    for number in count():
+        products = (as_product(n, target, may_round=may_round) for n in nodes_of(cutter.rest))
+        if not (product := next(filter(None, products), None)):
+            break
+        cutter.cut(product, splits.get(number, 1))
+    return [*cutter.parts, *[cutter.rest] * bool(cutter.rest)]
+
+
+class _Ending(NamedTuple):
+    """How a product's sums reach memory: as `write`, or without one in a workspace."""
+
+    way: Arrangement
+    write: Write | None = None
+    bias: Expr | None = None
+    epilogue: Epilogue | None = None
+
+
+class _Cutter:
+    def __init__(self, writes: Writes, target: Target, in_place: Collection[Tensor]) -> None:
+        self.rest, self.target, self.in_place = writes, target, in_place
+        self.parts: list[Part] = []
+        self._numbers = count()
+
+    def cut(self, product: Product, parts: int) -> None:
+        node = product.node
+        way, write, bias, epilogue = self._ending(product)
+        if parts > 1:  # arranged as without the split, so that the knobs mean the same
+            way = replace(way, result=None)
+        before: list[Write] = []
+        factors, operands = list(way.factors), []
+        letters: tuple[Letter, Letter] = "m", "n"
+        for n, (letter, operand) in enumerate(zip(letters, way.operands, strict=True)):
+            if operand is None:
+                access = self._packed(way, [letter, "k"], factors[n], before)
+                operand = _row_major(access, way, letter, "k", factors[n].dtype.lanes)
+                factors[n] = _read(access)
+            elif isinstance(operand, Matrix) and is_worth_packing(operand, way.sides, self.target):
+                name, outer = f"packed {next(self._numbers)}", _outer_axes(way, factors[n])
+                packing, operand, factors[n] = pack(name, factors[n], operand, way.sides, outer)
+                before.append(packing)
+            operands.append(operand)
+        widened = tuple(
+            Apply("cast", (f,), node.dtype) if f.dtype is not node.dtype else f for f in factors
+        )
+        value: Expr = Reduce("sum", node.over, Apply("mul", widened, node.dtype))
+
+        start = None
+        if write and way.result:
+            result = way.result
+            self.rest = tuple(other for other in self.rest if other is not write)
+            if bias:
+                if not (start := bias_access(bias, way.sides, node.dtype)):
+                    bias = _read(self._packed(way, ["n"], bias, before))
+                    start = bias_access(bias, way.sides, node.dtype)
+                value = Apply("add", (value, bias), node.dtype)
+            dtype = write.access.tensor.dtype
+            if epilogue:
+                (write,) = rewrite((write,), lambda other: value if other is node else other)
+            else:
+                stored = value if dtype is node.dtype else Apply("cast", (value,), dtype)
+                write = replace(write, value=stored)
+        else:
+            axes = [*way.batch, *way.sides["m"].axes, *way.sides["n"].axes]
+            write = Write(self._workspace("product", axes, node.dtype, parts), tuple(axes), value)
+            result, epilogue = _row_major(write.access, way, "m", "n", FRACTAL), None
+
+        contraction = Contraction(
+            way.sides, way.batch, way.serial, operands[0], operands[1], result, start, epilogue
+        )
+        split = Split.of(contraction.splittable, parts) if parts > 1 else None
+        if not way.result:
+            total = _total(write.access, split)
+            self.rest = rewrite(self.rest, lambda other: total if other is node else other)
+        self.parts += [*[tuple(before)] * bool(before), CubePart(contraction, write, split)]
+
+    def _ending(self, product: Product) -> _Ending:
+        node = product.node
+        if write := self._sole_consumer(node):
+            way = arrange(product, write.access, self.target)
+            m, n = way.sides["m"], way.sides["n"]
+            match _addends(write, node) if way.result else None:
+                case []:
+                    return _Ending(way, write)
+                case [bias] if bias.axes.isdisjoint(m.axes):
+                    return _Ending(way, write, bias)
+            through_ub = not self.target.has("copy_matrix_cc_to_gm")
+            if through_ub and way.result and n.extent >= FRACTAL:
+                epilogue = as_epilogue(write, node, way.result, m.axes, n.axes)
+                if epilogue:
+                    return _Ending(way, write, epilogue=epilogue)
+        return _Ending(arrange(product, None, self.target))
+
+    def _sole_consumer(self, node: Reduce) -> Write | None:
+        """The one write that uses the product, if it stores one element for each sum."""
+        users = [write for write in self.rest if node in nodes_of([write])]
+        if len(users) != 1:
+            return None
+        (write,) = users
+        spread = {axis for axis in write.axes if axis.extent > 1} != {
+            a for a in node.axes if a.extent > 1
+        }
+        is_plain = not (write.access.guards or spread or write.access.tensor in self.in_place)
+        return write if is_plain else None
+
+    def _packed(
+        self, way: Arrangement, letters: Sequence[Letter], value: Expr, before: list[Write]
+    ) -> Access:
+        """Have the vector unit write `value` out, with the sides of `letters` innermost."""
+        outer = _outer_axes(way, value)
+        axes = [*outer, *(axis for letter in letters for axis in way.sides[letter].axes)]
+        access = self._workspace("packed", axes, value.dtype)
+        units = sorted(value.axes.difference(axes), key=str)
+        before.append(Write(access, (*units, *axes), value))
+        return access
+
+    def _workspace(self, stem: str, axes: Sequence[Axis], dtype: DType, copies: int = 1) -> Access:
+        shape = tuple(axis.extent for axis in axes)
+        strides = Tensor(stem, shape, dtype).strides
+        flat = Tensor(f"{stem} {next(self._numbers)}", (copies * math.prod(shape),), dtype)
+        return Access.of(flat, Index.sum(zip(axes, strides, strict=True)))
+
+
+def _addends(write: Write, node: Reduce) -> list[Expr] | None:
+    """What `write` adds to the product, if that is all it does before a cast that the cube has."""
+    value = write.value
+    if isinstance(value, Apply) and value.op == "cast":
+        value = value.args[0]
+    terms = value.args if isinstance(value, Apply) and value.op == "add" else (value,)
+    others = [term for term in terms if term is not node]
+    is_plain = len(others) == len(terms) - 1 and not any(
+        isinstance(n, Reduce) for n in walk(others)
+    )
+    return others if is_plain and drains_to(write.access.tensor.dtype, node.dtype) else None
+
+
+def _outer_axes(way: Arrangement, value: Expr) -> list[Axis]:
+    return [axis for axis in (*way.batch, *way.serial) if axis in value.axes]
+
+
+def _read(access: Access) -> Expr:
+    return Read(access.tensor, (access.address,))
+
+
+def _total(access: Access, split: Split | None) -> Expr:
+    if not split:
+        return _read(access)
+    shift = Index.of(split.combine) * (access.tensor.size // split.combine.extent)
+    return Reduce("sum", (split.combine,), Read(access.tensor, (access.address + shift,)))
+
+
+def _row_major(
+    access: Access, way: Arrangement, rows: Letter, columns: Letter, width: int
+) -> Matrix:
+    base = without(access.address, [*way.sides[rows].axes, *way.sides[columns].axes])
+    return Matrix(access.tensor, base, rows, columns, way.sides[columns].extent, width)

@@ -1,0 +1,190 @@
+"""A result's way out of L0C, and the bias that joins it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from autotile.base.dtypes import BLOCK, F16
+from autotile.base.integers import Int, Var, ceil_div, maximum, minimum, round_up
+from autotile.compiler.lowering.cube.operands import FRACTAL, Matrix
+from autotile.compiler.lowering.cube.tiles import RESULTS, CubeTiles
+from autotile.compiler.lowering.graph.nodes import Access
+from autotile.compiler.lowering.tiles.builder import Builder, sizes
+from autotile.compiler.lowering.tiles.layout import UNIT, Region, Value, region_of
+from autotile.compiler.lowering.tiles.ops import (
+    Copy,
+    Dim,
+    Drain,
+    Local,
+    Map,
+    Slices,
+    View,
+    size_along,
+)
+from autotile.compiler.lowering.tiles.relayout import along
+from autotile.compiler.lowering.tiles.stores import lay_out, store_region
+from autotile.language.tensors.index import Axis, Index
+from autotile.machine.isa.program import BT, L1, UB
+
+SCRATCH = 12
+"""Bytes of UB that a result needs while the vector unit works on it, roughly."""
+
+
+class Outlet:
+    """Straight to global memory, through fixpipe. The bias enters the sum from the bias table."""
+
+    slices: tuple[Dim, ...] = ()
+
+    def __init__(self, builder: Builder, tiles: CubeTiles, part_offset: Int) -> None:
+        self.builder, self.tiles = builder, tiles
+        self.contraction, self.result = tiles.contraction, tiles.contraction.result
+        self.start = tiles.address(self.result.base) + part_offset
+        self.bias: View | None = None
+
+    def load_bias(self, bias: Access) -> None:
+        """The L1 tile's share of it."""
+        self.bias = self._load(bias, L1, self.tiles.origin("n"), self.tiles.size("n"))
+
+    def _load(self, bias: Access, memory: str, origin: Int, size: Int) -> View:
+        dtype = bias.tensor.dtype
+        buffer = self.builder.buffer(bias.tensor.name, dtype, round_up(size, 2 * BLOCK), memory)
+        buffer.role = "bias"
+        dst = View(buffer, dtype, 0, (1,))
+        src = View(bias.tensor, dtype, self.tiles.address(bias.address) + origin, (1,))
+        self.builder.emit(Copy(dst, src, (size,)))
+        return dst
+
+    def bias_table(self) -> Local | None:
+        if not self.bias:
+            return None
+        elements = round_up(self.tiles.l0["n"].tile, 2 * FRACTAL)
+        return self.builder.buffer("bias", self.contraction.accumulator, elements, BT)
+
+    def fill(self, table: Local, origin: Int, size: Int) -> None:
+        assert self.bias
+        dst = View(table, table.dtype, 0, (1,))
+        self.builder.emit(Copy(dst, replace(self.bias, offset=origin), (size,)))
+
+    def drain(self, sums: View) -> None:
+        m, n = self.tiles.l0["m"], self.tiles.l0["n"]
+        self.builder.emit(Drain(self._destination(m.origin), sums, (m.size, n.size)))
+
+    def _destination(self, row: Int) -> View:
+        return self._in_memory(self.result, self.start, row)
+
+    def _in_memory(self, matrix: Matrix, base: Int, row: Int) -> View:
+        """From this row of the L1 tile on, in the columns of the L0 tile."""
+        tiles = self.tiles
+        column = tiles.origin("n") + tiles.l0["n"].origin
+        across = column if matrix.strip == FRACTAL else column // FRACTAL * matrix.strip
+        start = base + (tiles.origin("m") + row) * matrix.pitch + across
+        return View(matrix.tensor, matrix.tensor.dtype, start, (matrix.pitch, matrix.strip))
+
+
+class OutletThroughUB(Outlet):
+    """Some rows at a time go to UB, where the vector unit finishes them and joins the strips."""
+
+    def __init__(self, builder: Builder, tiles: CubeTiles, part_offset: Int) -> None:
+        super().__init__(builder, tiles, part_offset)
+        m, n = tiles.l0["m"], tiles.l0["n"]
+        tile = minimum(maximum(self._at_a_time() // n.tile // FRACTAL, 1) * FRACTAL, m.tile)
+        size = size_along("row", self.contraction.sides["m"].extent, tile)
+        self.rows = Dim("row", size, m.most, Var("row.at"), Var("row.first"), tile)
+        self.slices = (self.rows,)
+
+    def _at_a_time(self) -> int:
+        """Results that pass through UB together. The more they are, the sooner L0C is free."""
+        epilogue = self.contraction.epilogue
+        loaded = [one for one in epilogue.operands.values() if one.pitch] if epilogue else []
+        streamed = sum(one.tensor.dtype.size for one in (self.result, self.result, *loaded))
+        is_worked_on = bool(epilogue or self.contraction.bias or self.result.strip == FRACTAL)
+        room = self.builder.target.memories[UB] // (2 * streamed + SCRATCH * is_worked_on)
+        return 1 << max(room, 1).bit_length() - 1
+
+    def load_bias(self, bias: Access) -> None:
+        size, accumulator = self.tiles.size("n"), self.contraction.accumulator
+        self.bias = self._load(bias, UB, self.tiles.origin("n"), size)
+        if self.bias.dtype is not accumulator:
+            buffer = self.builder.buffer("bias", accumulator, round_up(size, FRACTAL))
+            narrow, self.bias = self.bias, View(buffer, accumulator, 0, (1,))
+            self.builder.emit(Map("cast", self.bias, (narrow,), (size,)))
+
+    def bias_table(self) -> None:
+        return None
+
+    def drain(self, sums: View) -> None:
+        builder, rows = self.builder, self.rows
+        with builder.inside(partial(Slices, rows, self.tiles.l0["m"].size)), builder.turn(RESULTS):
+            strips = self._strips(replace(sums, offset=sums.offset + rows.origin * FRACTAL))
+            destination = self._destination(self.tiles.l0["m"].origin + rows.origin)
+            if self.result.strip == FRACTAL:
+                self._store_rows(strips, destination)
+            else:
+                strips = self._finished(strips, rows, {rows: round_up(rows.size, FRACTAL)})
+                builder.stream(strips, "out")
+                dims = [*strips.rows, *strips.run]
+                dst = replace(destination, strides=(self.result.strip, self.result.pitch, 1))
+                builder.emit(Copy(dst, strips.view(dims), tuple(dim.size for dim in dims)))
+
+    def _strips(self, sums: View) -> Value:
+        """The results, still in strips. They are finished, unless an epilogue follows."""
+        builder, n = self.builder, self.tiles.l0["n"]
+        dtype = sums.dtype if self.contraction.epilogue else self.result.tensor.dtype
+        dims = [
+            Dim("strip", ceil_div(n.size, FRACTAL), 0),
+            self.rows,
+            Dim("lane", FRACTAL, FRACTAL),
+        ]
+        region, room = Region.over(dims), {self.rows: round_up(self.rows.size, FRACTAL)}
+        narrows = dtype is F16 and not self.bias
+        value = builder.allocate("sums", dtype if narrows else sums.dtype, region, room)
+        builder.emit(Drain(value.view([self.rows, dims[0]]), sums, (self.rows.size, n.size)))
+        if self.bias:
+            assert isinstance(self.bias.base, Local)
+            bias = Value(self.bias.base, {dims[0]: FRACTAL}, {dims[2]: 1}, n.origin)
+            builder.map("add", value, [value, bias], dims)
+        if value.dtype is dtype:
+            return value
+        return builder.map("cast", builder.allocate("cast", dtype, region, room), [value], dims)
+
+    def _finished(self, value: Value, rows: Dim, room: Mapping[Dim, Int]) -> Value:
+        def load(matrix: Matrix, tile: Value) -> None:
+            row = self.tiles.l0["m"].origin + self.rows.origin
+            source = self._in_memory(matrix, self.tiles.address(matrix.base), row)
+            strides = (*(matrix.pitch if dim is rows else matrix.strip for dim in tile.rows), 1)
+            copy = Copy(tile.view(tile.dims), replace(source, strides=strides), sizes(tile.dims))
+            self.builder.stream(tile, "in")
+            self.builder.scopes[-1].loads.append(copy)
+
+        epilogue = self.contraction.epilogue
+        return epilogue.apply(self.builder, value, rows, room, load) if epilogue else value
+
+    def _store_rows(self, strips: Value, destination: View) -> None:
+        builder, rows, tensor = self.builder, self.rows, self.result.tensor
+        (strip, _), (lane,) = strips.rows, strips.run
+        # Where the tile lies in the result is in `start`; these dims only say how it can be cut.
+        n = self.tiles.l0["n"]
+        down = replace(rows, origin=Var("somewhere"), anchor=0, tile=FRACTAL, borrows=1)
+        across = replace(n, anchor=0, tile=FRACTAL)
+        m_axis, n_axis = Axis("m", down.most), Axis("n", n.most)
+        pitch = (
+            self.result.pitch if down.most > 1 else round_up(n.most, FRACTAL)
+        )  # one row has none
+        address = Index.sum([(m_axis, pitch), (n_axis, 1)])
+        region = region_of(
+            Access.of(tensor, address), {m_axis: down, n_axis: across}, whole_runs=True
+        )
+        assert region
+        joined = builder.regular("rows", strips.dtype, [down, across])
+        target = replace(joined, rows={strip: FRACTAL, rows: joined.rows[down]}, run={lane: 1})
+        builder.map("copy", target, [strips], [strip, rows, lane])
+        joined = self._finished(joined, down, {})
+        if n.size == 1:
+            joined = replace(joined, run={UNIT: 1})
+        value = (
+            joined if not region.is_regular else along(builder, joined, list(region.run[0].steps))
+        )
+        region = replace(region, start=destination.offset)
+        store_region(
+            builder, lay_out(builder, value, region), region, tensor, only_where_needed=False
+        )

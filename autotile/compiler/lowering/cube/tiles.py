@@ -1,0 +1,64 @@
+"""The tiles of a contraction, as the variables of its plan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from autotile.base.integers import Int, Var, round_up
+from autotile.base.ranges import Varying
+from autotile.compiler.lowering.cube.contraction import SIDES, Contraction
+from autotile.compiler.lowering.cube.operands import Letter
+from autotile.compiler.lowering.tiles.builder import BUFFERS
+from autotile.compiler.lowering.tiles.ops import Dim, Stream, size_along
+from autotile.language.tensors.index import Axis, Index
+
+KNOBS = {
+    name: Var(name)
+    for name in ("m0", "n0", "k0", "l1_buffers", "l0_buffers", "l0c_buffers", "swizzle")
+} | {"buffers": BUFFERS}
+"""Those that are not the tile of an axis."""
+
+BIASES = Stream(1, KNOBS["l1_buffers"])
+SUMS = Stream(2, KNOBS["l0c_buffers"])
+TILES = Stream(3, KNOBS["l1_buffers"])
+FRACTALS = Stream(4, KNOBS["l0_buffers"])
+RESULTS = Stream(5, BUFFERS)
+
+
+@dataclass(frozen=True)
+class CubeTiles:
+    contraction: Contraction
+    dims: Mapping[Axis, Dim]
+
+    @cached_property
+    def l0(self) -> dict[Letter, Dim]:
+        """Their origins count from the L1 tile's."""
+
+        def dim(letter: Letter) -> Dim:
+            name, extent = f"{letter}0", self.contraction.sides[letter].extent
+            is_fixed = self.l1(letter).origin == 0 and not isinstance(extent, Varying)
+            if is_fixed and extent <= self.contraction.grain(letter):
+                return Dim(name, extent, extent, tile=KNOBS[name])
+            size = size_along(name, extent, KNOBS[name])
+            origin, anchor = Var(f"{name}.at"), Var(f"{name}.first")
+            return Dim(name, size, int(extent), origin, anchor, KNOBS[name])
+
+        return {letter: dim(letter) for letter in SIDES}
+
+    def l1(self, letter: Letter) -> Dim:
+        """In the side's units; the methods below count elements."""
+        return self.dims[self.contraction.axes[letter]]
+
+    def size(self, letter: Letter) -> Int:
+        return self.l1(letter).size * self.contraction.sides[letter].unit
+
+    def origin(self, letter: Letter) -> Int:
+        return self.l1(letter).origin * self.contraction.sides[letter].unit
+
+    def padded(self, letter: Letter, size: Int) -> Int:
+        padded: Int = round_up(size, self.contraction.grain(letter))
+        return padded
+
+    def address(self, base: Index) -> Int:
+        terms = (self.dims[axis].origin * base.factor(axis) for axis in sorted(base.axes, key=str))
+        return sum(terms) + base.constant

@@ -1,0 +1,211 @@
+"""What lowering adds to the grammar of tensor expressions, and how it walks them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from autotile.base.dtypes import DType
+from autotile.language.tensors.graph import walk
+from autotile.language.tensors.index import Axis, Index, Lookup
+from autotile.language.tensors.interning import Interned
+from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, Tensor
+
+
+@dataclass(frozen=True)
+class Guard:
+    """`low <= index <= high`."""
+
+    index: Index
+    low: int
+    high: int
+
+    def __neg__(self) -> Guard:
+        return Guard(-self.index, -self.high, -self.low)
+
+    def normalised(self) -> Guard:
+        """The same condition, on an index with no constant, no common factor and a leading +."""
+        if not self.index.terms:
+            return self
+        if self.index.terms[0][1] < 0:
+            return (-self).normalised()
+        shift = self.index.constant
+        scale = math.gcd(*(factor for _, factor in self.index.terms))
+        index = (self.index - shift) // scale
+        low, high = -((shift - self.low) // scale), (self.high - shift) // scale
+        return Guard(index, max(low, index.bounds[0]), min(high, index.bounds[1]))
+
+    @property
+    def cuts_start(self) -> bool:
+        return self.low > self.index.bounds[0]
+
+    @property
+    def cuts_end(self) -> bool:
+        return self.high < self.index.bounds[1]
+
+    def __str__(self) -> str:
+        return f"{self.low} <= {self.index} <= {self.high}"
+
+
+@dataclass(frozen=True, eq=False)
+class Access(metaclass=Interned):
+    """The element at a flat `address` of a tensor in global memory, where all guards hold."""
+
+    tensor: Tensor
+    address: Index
+    guards: tuple[Guard, ...]
+
+    @staticmethod
+    def of(tensor: Tensor, address: Index, guards: Iterable[Guard] = ()) -> Access:
+        kept: dict[Index, Guard] = {}
+        for guard in map(Guard.normalised, guards):
+            if guard.cuts_start or guard.cuts_end:
+                other = kept.get(guard.index, guard)
+                low, high = max(guard.low, other.low), min(guard.high, other.high)
+                kept[guard.index] = Guard(guard.index, low, high)
+        return Access(tensor, address, tuple(kept.values()))
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return (self.address, *(guard.index for guard in self.guards))
+
+    @property
+    def volume(self) -> int:
+        return math.prod(axis.extent for axis in self.address.axes)
+
+    @property
+    def is_empty(self) -> bool:
+        return any(
+            max(guard.low, guard.index.bounds[0]) > min(guard.high, guard.index.bounds[1])
+            for guard in self.guards
+        )
+
+    def map(self, change: Callable[[Index], Index]) -> Access:
+        guards = (replace(guard, index=change(guard.index)) for guard in self.guards)
+        return Access.of(self.tensor, change(self.address), guards)
+
+    def __str__(self) -> str:
+        return f"{self.tensor.name}[{self.address}]" + "".join(f" if {g}" for g in self.guards)
+
+
+@dataclass(frozen=True, eq=False)
+class Load(Expr):
+    """An element of global memory, or `fill` where a guard fails."""
+
+    access: Access
+    fill: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", self.access.tensor.dtype)
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return self.access.indices
+
+    def __str__(self) -> str:
+        return f"({self.access} else {self.fill})" if self.access.guards else str(self.access)
+
+
+@dataclass(frozen=True, eq=False)
+class Partial(Reduce):
+    """A reduction over only those tiles of the axis `split` that are dealt to `part`."""
+
+    split: Axis
+    part: Axis
+
+    @cached_property
+    def axes(self) -> frozenset[Axis]:
+        return self.body.axes.difference(self.over) | {self.part}
+
+
+@dataclass(frozen=True)
+class Write:
+    """`value` goes to global memory at every point of `axes`, which are outermost first."""
+
+    access: Access
+    axes: tuple[Axis, ...]
+    value: Expr
+
+
+Writes = tuple[Write, ...]
+
+
+def identity(op: str, dtype: DType) -> Const:
+    """The value that leaves a reduction unchanged."""
+    low, high = (-math.inf, math.inf) if dtype.is_float else dtype.limits
+    return Const({"sum": 0, "max": low, "min": high}[op], dtype)
+
+
+def nodes_of(writes: Iterable[Write]) -> list[Expr]:
+    return list(walk(write.value for write in writes))
+
+
+def rebuild(
+    node: Expr, operand: Callable[[Expr], Expr], axis: Callable[[Axis], Index] = Index.of
+) -> Expr:
+    """`node` with `operand` applied to its children, and `axis` to the axes in its indices."""
+
+    def index(old: Index) -> Index:
+        return old.substitute(
+            lambda atom: axis(atom) if isinstance(atom, Axis) else as_index(operand(atom.value))
+        )
+
+    match node:
+        case Position():
+            return Position(index(node.index))
+        case Read():
+            return Read(node.tensor, tuple(map(index, node.subscripts)))
+        case Load():
+            return Load(node.access.map(index), node.fill)
+        case Apply():
+            return Apply(node.op, tuple(map(operand, node.args)), node.dtype)
+        case Partial():
+            return Partial(node.op, node.over, operand(node.body), node.split, node.part)
+        case Reduce():
+            return Reduce(node.op, node.over, operand(node.body))
+    return node
+
+
+def as_index(value: Expr) -> Index:
+    if isinstance(value, Const):
+        return Index.of(int(value.value))
+    return value.index if isinstance(value, Position) else Index.of(Lookup(value))
+
+
+def rewrite(
+    writes: Writes, rule: Callable[[Expr], Expr], axes: Mapping[Axis, Index] | None = None
+) -> Writes:
+    """Apply `rule` to every node, children first, after putting indices in place of `axes`."""
+
+    def axis(old: Axis | Lookup) -> Index:
+        return axes[old] if axes and isinstance(old, Axis) and old in axes else Index.of(old)
+
+    @cache
+    def visit(node: Expr) -> Expr:
+        return rule(rebuild(node, visit, axis))
+
+    return tuple(
+        Write(
+            write.access.map(lambda index: index.substitute(axis)), write.axes, visit(write.value)
+        )
+        for write in writes
+    )
+
+
+def print_writes(writes: Writes) -> str:
+    """One line for each operation, so that a shared one is printed once."""
+    names: dict[Expr, Expr] = {}
+    lines: list[str] = []
+    for node in nodes_of(writes):
+        names[node] = rebuild(node, names.__getitem__)
+        if not isinstance(node, Const | Position):
+            name = f"t{len(lines)}"
+            lines.append(f"{name}: {node.dtype} = {names[node]}")
+            subscripts = tuple(map(Index.of, sorted(node.axes, key=str)))
+            names[node] = Read(Tensor(name, (), node.dtype), subscripts)
+    for write in writes:
+        loops = " ".join(f"for {axis} in range({axis.extent})" for axis in write.axes)
+        lines.append(f"{write.access} = {names[write.value]} {loops}".rstrip())
+    return "\n".join(lines)

@@ -1,0 +1,187 @@
+"""Where the next tile operation goes, and the buffers that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from math import prod
+
+from autotile.base.dtypes import F16, DType
+from autotile.base.integers import Int, Var, largest, round_up
+from autotile.compiler.lowering.tiles.layout import Region, Value
+from autotile.compiler.lowering.tiles.ops import (
+    Dim,
+    Each,
+    Local,
+    Map,
+    Op,
+    Ops,
+    Scalar,
+    Stream,
+    Turn,
+    When,
+    room_for,
+    storage,
+)
+from autotile.language.tensors.index import Axis
+from autotile.language.tensors.nodes import Apply, Const
+from autotile.machine.isa.program import UB
+from autotile.machine.targets import Target
+
+BUFFERS = Var("buffers")
+
+
+@dataclass
+class Scope:
+    """The body of the kernel, or of one loop over tiles."""
+
+    axes: frozenset[Axis]
+    stream: Stream | None = None
+    loads: list[Op] = field(default_factory=list)
+    """These go first, so that one flag covers them all."""
+    body: list[Op] = field(default_factory=list)
+    values: dict[Hashable, Value] = field(default_factory=dict)
+
+    @property
+    def ops(self) -> Ops:
+        return (*self.loads, *self.body)
+
+
+class Builder:
+    def __init__(self, target: Target, row_multiple: int) -> None:
+        self.target = target
+        self.row_multiple = row_multiple
+        """Rows of every type are padded alike, so that a cast can treat a tile as one long row."""
+        self.scopes = [Scope(frozenset())]
+        self._needed: Int = 1
+        self._names: dict[str, int] = {}
+
+    def emit(self, *ops: Op) -> None:
+        self.scopes[-1].body.extend(ops)
+
+    def map(
+        self, op: str, dst: Value, sources: Sequence[Value | Scalar], dims: Sequence[Dim]
+    ) -> Value:
+        operands = (s.view(dims) if isinstance(s, Value) else s for s in sources)
+        self.emit(Map(op, dst.view(dims), tuple(operands), sizes(dims)))
+        return dst
+
+    def filled(self, name: str, dtype: DType, scalar: Scalar) -> Value:
+        """One block, which stands for a tile of equal elements."""
+        dtype = F16 if dtype.size == 1 else dtype
+        block = [Dim("block", dtype.lanes, dtype.lanes)]
+        return Value(
+            self.map("fill", self.regular(name, dtype, block), [scalar], block).buffer, {}, {}
+        )
+
+    def scalar_for(self, node: Apply, position: int) -> Scalar | None:
+        """An operand as the scalar of an instruction, if there is one that takes it so."""
+        operand, is_last = node.args[position], position == len(node.args) - 1
+        if is_last and isinstance(operand, Const) and self.target.has(f"v{node.op}s", node.dtype):
+            return Scalar(operand.value)
+        return None
+
+    def buffer(self, name: str, dtype: DType, elements: Int, memory: str = UB) -> Local:
+        count = self._names[name] = self._names.get(name, 0) + 1
+        name = name if count == 1 else f"{name}_{count}"
+        return Local(
+            name, storage(dtype), elements, memory, self._needed, scope=self.scopes[-1].stream
+        )
+
+    def allocate(
+        self,
+        name: str,
+        dtype: DType,
+        region: Region,
+        room: Mapping[Dim, Int] | None = None,
+        slack: int = 0,
+    ) -> Value:
+        """A buffer for `region`, with `room` for some dims' sizes, and `slack` in each row."""
+        run = {dim: step * leg.stride for leg in region.run for dim, step in leg.steps.items()}
+        offset = sum(leg.home * leg.stride for leg in region.run)
+        pitch = round_up(room_for(region.run_length(room)) + slack, self.row_multiple)
+        rows: dict[Dim, Int] = {}
+        for leg in reversed(region.rows):
+            rows = {dim: step * pitch for dim, step in leg.steps.items()} | rows
+            offset += leg.home * pitch
+            pitch *= room_for(leg.length(room))
+        buffer = self.buffer(name, dtype, pitch)
+        buffer.padding = pitch - prod(
+            (leg.length() for leg in region.rows), start=region.run_length()
+        )
+        return Value(buffer, rows, run, offset)
+
+    def regular(self, name: str, dtype: DType, dims: Sequence[Dim]) -> Value:
+        return self.allocate(name, dtype, Region.over(dims))
+
+    def reserve(self, value: Value, before: Int, after: Int) -> None:
+        """Keep room on either side of a buffer, as for reads that are rounded up past its ends."""
+        buffer, lanes = value.buffer, value.dtype.lanes
+        buffer.before = largest(buffer.before, round_up(before, lanes) * self._needed)
+        buffer.after = largest(buffer.after, round_up(after, lanes) * self._needed)
+
+    def stream(self, value: Value, direction: str) -> None:
+        value.buffer.role = value.buffer.role or direction
+
+    def once(self, key: Hashable, axes: frozenset[Axis], build: Callable[[], Value]) -> Value:
+        """The value of `build()`, made once, in the outermost scope that has all of `axes`."""
+        scopes = self.scopes
+        depth = max((n for n, scope in enumerate(scopes) if scope.axes & axes), default=0)
+        if key not in scopes[depth].values:
+            self.scopes = scopes[: depth + 1]
+            scopes[depth].values[key] = build()
+            self.scopes = scopes
+        return scopes[depth].values[key]
+
+    @contextmanager
+    def loop(self, axes: frozenset[Axis], wrap: Callable[[Ops], Op]) -> Iterator[None]:
+        """A loop over tiles, in which the buffers that copies move take turns."""
+        with self.turn(Stream(len(self.scopes), BUFFERS), axes):
+            yield
+        self.emit(wrap((self.scopes[-1].body.pop(),)))
+
+    @contextmanager
+    def turn(self, stream: Stream, axes: frozenset[Axis] = frozenset()) -> Iterator[None]:
+        self.scopes.append(Scope(axes, stream))
+        yield
+        scope = self.scopes.pop()
+        self.emit(Turn(stream, scope.ops))
+
+    @contextmanager
+    def inside(self, wrap: Callable[[Ops], Op]) -> Iterator[None]:
+        scope = self.scopes[-1]
+        outer, scope.body = scope.body, []
+        yield
+        inner, scope.body = scope.body, outer
+        self.emit(wrap(tuple(inner)))
+
+    @contextmanager
+    def when(self, condition: Int, ever: Int = 1) -> Iterator[None]:
+        """`ever` is 0 for those knobs under which no tile meets `condition`."""
+        needed, self._needed = self._needed, self._needed * ever
+        with self.inside(lambda body: When(condition, body)):
+            yield
+        self._needed = needed
+
+    @contextmanager
+    def each(self, dims: Sequence[Dim], *, independent: bool = True) -> Iterator[dict[Dim, Var]]:
+        """Scalar loops over every position of `dims`."""
+        positions = {dim: Var(dim.name) for dim in dims}
+
+        def wrap(body: Ops) -> Op:
+            for dim in reversed(dims[1:]):
+                body = (Each(positions[dim], dim.size, body, independent),)
+            var, count = (positions[dims[0]], dims[0].size) if dims else (Var("once"), 1)
+            return Each(var, count, body, independent)
+
+        with self.inside(wrap):
+            yield positions
+
+
+def sizes(dims: Sequence[Dim]) -> tuple[Int, ...]:
+    return tuple(dim.size for dim in dims)
+
+
+def position(value: Value, positions: Mapping[Dim, Int]) -> Int:
+    return sum(value.stride(dim) * at for dim, at in positions.items())

@@ -1,0 +1,417 @@
+"""The grammar of tile programs.
+
+    op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
+        | Extract | Patches                                       where the chip has them
+        | Fractalize | Feed | Unfold | Mad | Drain                around the cube
+        | Fetch | Put                                             on single elements
+        | Tiles | Chunks | Slices | Each                          loops
+        | Turn | When | Alone | Barrier | Note                    control
+
+Every size, stride and offset counts elements, and is an expression in the sizes of the tile at
+hand, so one program serves inner tiles and edge tiles of any size.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from autotile.base.dtypes import BOOL, U8, DType
+from autotile.base.integers import Int, Var, evaluate, leaves
+from autotile.base.ranges import Range, Varying
+from autotile.language.tensors.index import Axis
+from autotile.language.tensors.nodes import Tensor
+from autotile.machine.isa.program import UB, Pipe
+
+
+@dataclass(frozen=True, eq=False)
+class Dim:
+    """One direction of a tile."""
+
+    name: str
+    size: Int
+    most: int
+    """What `size` never exceeds."""
+    origin: Int = 0
+    """Where the tile starts along its axis."""
+    anchor: Int = 0
+    """Where the first tile of its class starts. Guards cut all tiles of a class alike."""
+    tile: Int = 0
+    """The size of a full tile: the knob."""
+    borrows: Int = 0
+    """Whether the last tile takes elements from the one before it."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Count(Var):
+    """The size of a tile along an axis whose extent is known only at run time."""
+
+    room: Int
+    """What buffers are laid out for, so that their strides stay constants."""
+    step: int = 1
+    """It divides the extent at every size."""
+    is_last: Var = field(default_factory=lambda: Var("is_last"))
+
+
+def room_for(size: Int) -> Int:
+    rooms: dict[Var, Int] = {
+        leaf: leaf.room if isinstance(leaf, Count) else leaf.most
+        for leaf in leaves(size)
+        if isinstance(leaf, Count | Range)
+    }
+    return evaluate(size, rooms) if rooms else size
+
+
+def size_along(name: str, extent: int, tile: Int) -> Var:
+    if isinstance(extent, Varying):
+        return Count(f"{name}.size", tile, math.gcd(*extent.coefficients))
+    return Var(f"{name}.size")
+
+
+def whole_dim(axis: Axis) -> Dim:
+    if isinstance(axis.extent, Varying):
+        most = int(axis.extent)
+        return Dim(axis.name, size_along(axis.name, axis.extent, most), most, tile=most)
+    return Dim(axis.name, axis.extent, axis.extent, tile=axis.extent)
+
+
+def variable_dim(axis: Axis) -> Dim:
+    at, first, tile, borrows = (Var(f"{axis}.{n}") for n in ("at", "first", "tile", "borrows"))
+    size = size_along(axis.name, axis.extent, tile)
+    return Dim(axis.name, size, int(axis.extent), at, first, tile, borrows)
+
+
+class Stream(NamedTuple):
+    """Buffers that have several copies, used in turn, so that pipes can work on different tiles."""
+
+    level: int
+    """Higher for those that take turns more often."""
+    copies: Int
+
+
+@dataclass(eq=False)
+class Local:
+    """A buffer on chip."""
+
+    name: str
+    dtype: DType
+    elements: Int
+    memory: str = UB
+    needed: Int = 1
+    """0 for tile sizes at which nothing uses it."""
+    before: Int = 0
+    after: Int = 0
+    scope: Stream | None = None
+    """The stream of the loop that it belongs to."""
+    role: str | None = None
+    """Such as "in" or "out", if it is one of that stream's buffers."""
+    padding: Int = 0
+    """The elements that only round its rows up."""
+
+    @property
+    def stream(self) -> Stream | None:
+        return self.scope if self.role else None
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Elements at `offset + sum(position * stride)`. On chip, all strides but the last are whole
+    blocks; the last is 1, or 0 where one block of equal elements stands for a row."""
+
+    base: Local | Tensor
+    dtype: DType
+    offset: Int
+    strides: tuple[Int, ...]
+
+
+@dataclass(frozen=True)
+class Scalar:
+    value: Int | float
+
+
+Sizes: TypeAlias = "tuple[Int, ...]"
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Between global memory and UB. Unless copies are exact, the last size rounds up to a block."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Map:
+    """An elementwise operation, `copy` and `fill` among them."""
+
+    op: str
+    dst: View
+    sources: tuple[View | Scalar, ...]
+    sizes: Sizes
+    exact: bool = False
+    """Whether the padding after each row must be left alone."""
+
+
+@dataclass(frozen=True)
+class Transpose:
+    """Sizes end in rows and columns: `src` is contiguous along columns, and `dst` along rows.
+
+    It writes whole blocks, for 16 columns at a time. With a row stride of 0 it fills a block with
+    each element. A chip that moves 32-bit elements as halves needs a second `dst`, `spare`
+    elements further on.
+    """
+
+    dst: View
+    src: View
+    sizes: Sizes
+    spare: Int
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Reduce direction `along` until at most `width` is left of it, at the front of `dst`: by
+    folding it in half again and again, or else in one long chain."""
+
+    op: str
+    dst: View
+    src: View
+    sizes: Sizes
+    along: int
+    width: int
+    bisect: bool
+
+
+@dataclass(frozen=True)
+class ReduceLanes:
+    """Reduce rows that fit one repeat to one element each. `dst` lacks the last direction."""
+
+    op: str
+    dst: View
+    src: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """0, 1, 2 and so on."""
+
+    dst: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Extract:
+    """One field of each record of eight elements."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+    field: int
+
+
+@dataclass(frozen=True)
+class Patches:
+    """One tap of each window, sixteen windows at a time: taken from an image in L1, or else added
+    onto an image in UB."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+    tap: Sizes
+    rows: Slide
+    columns: Slide
+
+
+@dataclass(frozen=True)
+class Fractalize:
+    """Copy matrices from global memory to L1, where each row's blocks go to different strips.
+
+    Sizes are matrices, rows and columns. The last stride of `dst` is from strip to strip.
+    """
+
+    dst: View
+    src: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Fractals from L1 to L0A or L0B.
+
+    A transposed square is two fractals unless its elements have 16 bits; they land `apart`.
+    """
+
+    dst: View
+    src: View
+    sizes: Sizes
+    transposed: bool = False
+    apart: Int = 0
+
+
+@dataclass(frozen=True)
+class Unfold:
+    """Feed windows of the image planes in L1: sizes and `start` count windows, then taps' lanes."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+    start: Sizes
+    rows: Slide
+    columns: Slide
+    channels: Int
+
+
+@dataclass(frozen=True)
+class Slide:
+    """How a window slides along one direction of an image."""
+
+    extent: Int
+    kernel: int
+    stride: int
+    dilation: int
+    before: Int
+    after: Int
+
+    @property
+    def span(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    @property
+    def positions(self) -> Int:
+        return (self.before + self.extent + self.after - self.span) // self.stride + 1
+
+
+@dataclass(frozen=True)
+class Mad:
+    """`dst += a @ b`, for sizes m, k and n. Where `first`, it starts from `bias` or from 0."""
+
+    dst: View
+    a: View
+    b: View
+    sizes: Sizes
+    first: Int
+    bias: View | None
+    even_k: bool
+    """Whether each row of `a` has an even number of fractals."""
+
+
+@dataclass(frozen=True)
+class Drain:
+    """Rows and columns of results out of L0C. Strides are from row to row, and strip to strip."""
+
+    dst: View
+    src: View
+    sizes: Sizes
+
+
+@dataclass(frozen=True)
+class Fetch:
+    register: Var
+    src: View
+
+
+@dataclass(frozen=True)
+class Put:
+    dst: View
+    src: View | Scalar
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Runs `body` for each tile that is dealt to this block. The last two axes are walked in bands
+    of `band` rows, a column at a time, so that blocks at work together share their operands."""
+
+    axes: tuple[Axis, ...]
+    body: Ops
+    band: Int = 1
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """Runs `body` for each tile of a serial axis, or for the share of them that is `part`'s."""
+
+    axis: Axis
+    part: Axis | None
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Slices:
+    """Cuts `extent` elements of a tile into smaller tiles, whose origins count from its own."""
+
+    dim: Dim
+    extent: Int
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Runs `body` in the next copy of a stream's buffers."""
+
+    stream: Stream
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Each:
+    var: Var
+    count: Int
+    body: Ops
+    independent: bool = True
+
+
+@dataclass(frozen=True)
+class When:
+    """Settled at compile time for each class of tile, unless it depends on an `Each`."""
+
+    condition: Int
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Alone:
+    """`body` rewrites its neighbours' bytes, so one block must take all tiles."""
+
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """Orders accesses to global memory. Those to UB are ordered by their dependences."""
+
+    pipe: Pipe
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+Loop: TypeAlias = Tiles | Chunks | Slices
+Nested: TypeAlias = Loop | Turn | Each | When | Alone
+CubeWork: TypeAlias = Fractalize | Feed | Unfold | Mad | Drain
+Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp | Extract | Patches | CubeWork
+Op: TypeAlias = Work | Fetch | Put | Barrier | Note | Nested
+Ops: TypeAlias = tuple[Op, ...]
+
+
+def storage(dtype: DType) -> DType:
+    return U8 if dtype is BOOL else dtype
+
+
+def flattened(ops: Ops) -> Iterator[Op]:
+    for op in ops:
+        yield from flattened(op.body) if isinstance(op, Nested) else [op]
+
+
+def views(op: Op) -> Iterator[View]:
+    """The operands of an operation, or of all those in its body."""
+    if isinstance(op, Nested):
+        for inner in op.body:
+            yield from views(inner)
+        return
+    for value in vars(op).values():
+        yield from (v for v in (value if isinstance(value, tuple) else [value]) if type(v) is View)

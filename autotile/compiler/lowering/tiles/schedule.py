@@ -1,0 +1,263 @@
+"""Turn one nest into tile operations.
+
+Each node is computed once, over the tile of its own axes, in the outermost loop that has them all:
+a row's maximum once for the row, a weight that no tile changes once for the block. A reduction
+over a tiled axis opens a loop of its own, so a row that exceeds UB is read once for each pass.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from autotile.base.dtypes import F32, I32
+from autotile.base.integers import Var
+from autotile.compiler.lowering.graph.nests import Nest
+from autotile.compiler.lowering.graph.nodes import Load, Partial, Write, identity
+from autotile.compiler.lowering.tiles import relayout
+from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
+from autotile.compiler.lowering.tiles.layout import UNIT, Region, Value, region_of
+from autotile.compiler.lowering.tiles.loads import Subscripts, gather, load_region
+from autotile.compiler.lowering.tiles.ops import (
+    Chunks,
+    Dim,
+    Ops,
+    Put,
+    Ramp,
+    Scalar,
+    Tiles,
+    whole_dim,
+)
+from autotile.compiler.lowering.tiles.overlaps import Overlaps
+from autotile.compiler.lowering.tiles.patches import load_patches
+from autotile.compiler.lowering.tiles.records import Field, extract, find_fields
+from autotile.compiler.lowering.tiles.reductions import COMBINE, reduce_tile
+from autotile.compiler.lowering.tiles.stores import Cover, lay_out, store_region
+from autotile.errors import InputError
+from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Reduce, Size
+from autotile.language.workloads import Switches
+from autotile.machine.targets import Target
+
+
+@dataclass(frozen=True)
+class Schedule:
+    ops: Ops
+    covers: tuple[Cover, ...]
+    regions: tuple[Region, ...]
+
+
+def schedule_nest(
+    nest: Nest, dims: Mapping[Axis, Dim], target: Target, switches: Switches
+) -> Schedule:
+    """An axis is tiled if its dim has an origin."""
+    scheduler = _Scheduler(nest, dims, target, switches)
+    return Schedule(scheduler.run(), tuple(scheduler.covers), tuple(scheduler.regions))
+
+
+def axes_by_contiguity(nest: Nest) -> list[Axis]:
+    """Innermost first, as the largest access has them; a tile's first axis here runs along lanes.
+
+    An axis shorter than a block would leave most lanes idle, so a longer one takes its place.
+    """
+
+    def inner_first(address: Index) -> list[Axis]:
+        return sorted(
+            address.axes, key=lambda a: (abs(address.factor(a)) or math.inf, -a.extent, a.name)
+        )
+
+    accesses = sorted(nest.accesses, key=lambda access: access.volume, reverse=True)
+    found = (axis for access in accesses for axis in inner_first(access.address))
+    order = list(dict.fromkeys((*found, *nest.serial)))
+    if all(isinstance(node, Load) for node in nest.nodes):
+        return order  # nothing is computed
+    lanes = min(accesses[0].tensor.dtype.lanes, 16)
+    long_enough = [axis for axis in order if axis.extent >= lanes][:1]
+    return list(dict.fromkeys(long_enough + order))
+
+
+class _Scheduler:
+    def __init__(
+        self, nest: Nest, dims: Mapping[Axis, Dim], target: Target, switches: Switches
+    ) -> None:
+        self.nest, self.switches, self.fields = nest, switches, find_fields(nest.loads)
+        in_records = {field.axis: whole_dim(field.axis) for field in self.fields.values()}
+        self.dims = {**dims, **in_records}
+        self.order = [*axes_by_contiguity(nest)[::-1], *in_records]
+        self.builder = Builder(target, max(node.dtype.lanes for node in nest.nodes))
+        self.covers: list[Cover] = []
+        self.regions: list[Region] = []
+
+    def run(self) -> Ops:
+        by_loops: dict[tuple[Axis, ...], list[Write]] = {}
+        for write in self.nest.writes:
+            loops = self.tiled(axis for axis in write.axes if axis in self.nest.serial)
+            by_loops.setdefault(loops, []).append(write)
+        with ExitStack() as stack:
+            if dealt := self.tiled(self.nest.parallel):
+                stack.enter_context(self.builder.loop(frozenset(dealt), partial(Tiles, dealt)))
+            for loops in sorted(by_loops, key=len):
+                with self.chunks(loops):
+                    for write in by_loops[loops]:
+                        self.store(write)
+        return self.builder.scopes[0].ops
+
+    def tiled(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
+        return tuple(axis for axis in axes if self.dims[axis].origin != 0)
+
+    def dims_of(self, axes: Iterable[Axis]) -> list[Dim]:
+        """Outermost first."""
+        return [self.dims[a] for a in sorted(axes, key=self.order.index) if self.dims[a].size != 1]
+
+    @contextmanager
+    def chunks(self, axes: Sequence[Axis], share: Partial | None = None) -> Iterator[None]:
+        with ExitStack() as stack:
+            for axis in axes:
+                part = share.part if share and axis is share.split else None
+                loop = self.builder.loop(frozenset([axis]), partial(Chunks, axis, part))
+                stack.enter_context(loop)
+            yield
+
+    def store(self, write: Write) -> None:
+        region = region_of(write.access, self.dims, whole_runs=True)
+        assert region, "a result is a box, with at most one tiled axis under each guard"
+        self.regions.append(region)
+        lanes = next(iter(region.run[0].steps))
+        if region.is_regular:
+            value = self.patches(write.value, lanes) or self.operand(write.value, lanes)
+        else:
+            value = self.value(write.value)
+        value = lay_out(self.builder, value, region)
+        tensor, lean = write.access.tensor, self.switches.cover_protect
+        if cover := store_region(self.builder, value, region, tensor, only_where_needed=lean):
+            self.covers.append(cover)
+
+    def value(self, node: Expr) -> Value:
+        """The tile of `node`, in whatever layout it arrives in."""
+        return self.builder.once(node, node.axes, lambda: self.compute(node))
+
+    def operand(self, node: Expr, lanes: Dim) -> Value:
+        """The tile of `node`, fit for an instruction whose lanes run along `lanes`."""
+        own, builder = self.dims_of(node.axes), self.builder
+
+        def arrange() -> Value:
+            value = self.value(node)
+            if lanes in own or lanes is UNIT:
+                return relayout.along(builder, value, [*(d for d in own if d is not lanes), lanes])
+            regular = value if value.lanes else relayout.along(builder, value, own)
+            return relayout.splat(builder, regular)
+
+        return builder.once(
+            (node, lanes if lanes in own or lanes is UNIT else None), node.axes, arrange
+        )
+
+    def compute(self, node: Expr) -> Value:
+        match node:
+            case Const():
+                return self.builder.filled("constant", node.dtype, Scalar(node.value))
+            case Size():
+                return self.builder.filled("size", I32, Scalar(node.extent))
+            case Load():
+                return self.load(node)
+            case Position():
+                return self.positions(node.index)
+            case Reduce():
+                return self.reduce(node)
+            case Apply():
+                return self.apply(node)
+        raise AssertionError(f"{node} was not legalized")
+
+    def patches(self, node: Expr, lanes: Dim) -> Value | None:
+        """Windows that are stored as they are. Those that are computed on can stay in place."""
+        if not (isinstance(node, Load) and (region := region_of(node.access, self.dims))):
+            return None
+        value = load_patches(self.builder, node, region) if lanes in region.run[0].steps else None
+        self.regions += [region] * bool(value)
+        return value
+
+    def field(self, field: Field, lanes: Dim) -> Value:
+        along = self.dims[field.axis]
+        if value := extract(self.builder, self.value(field.record), lanes, along, field.number):
+            return value
+        records = self.operand(field.record, lanes)
+        rows = {dim: stride for dim, stride in records.rows.items() if dim is not along}
+        return replace(
+            records, rows=rows, offset=records.offset + field.number * records.rows[along]
+        )
+
+    def load(self, node: Load) -> Value:
+        if node in self.fields:
+            return self.field(self.fields[node], self.dims_of(node.axes)[-1])
+        if region := region_of(node.access, self.dims):
+            self.regions.append(region)
+            return load_region(self.builder, node, region)
+        subscripts = self.subscripts(node.indices)
+        return gather(self.builder, node, self.dims, self.dims_of(node.axes), subscripts)
+
+    def subscripts(self, indices: Iterable[Index]) -> Callable[[Mapping[Dim, Var]], Subscripts]:
+        lookups = {lookup: self.value(lookup.value) for i in indices for lookup in i.lookups}
+        return lambda positions: Subscripts(self.builder, self.dims, positions, lookups)
+
+    def apply(self, node: Apply) -> Value:
+        dims = self.dims_of(node.axes) or [UNIT]
+        *firsts, last = node.args
+        sources: list[Value | Scalar] = [self.operand(arg, dims[-1]) for arg in firsts]
+        if scalar := self.builder.scalar_for(node, len(firsts)):
+            sources.append(scalar)
+        else:
+            value = self.operand(last, dims[-1])
+            if node.op == "cast" and value.dtype is node.dtype:  # widened to be rearranged
+                return value
+            sources.append(value)
+        result = self.builder.regular(node.op, node.dtype, dims)
+        return self.builder.map(node.op, result, sources, dims)
+
+    def reduce(self, node: Reduce) -> Value:
+        if overlaps := Overlaps.find(node, self.dims):
+            self.regions.append(overlaps.region)
+            return overlaps.summed(self.builder)
+        builder, dims = self.builder, self.dims_of(node.body.axes)
+        over = [self.dims[axis] for axis in node.over]
+
+        def one_tile() -> Value:
+            body = self.operand(node.body, dims[-1])
+            return reduce_tile(builder, node.op, body, dims, over, self.switches.bisect)
+
+        loops = self.tiled(sorted(node.over, key=self.order.index))
+        if not loops:
+            return one_tile()
+        kept = self.dims_of(node.axes) or [UNIT]
+        total = builder.regular(f"{node.op}_total", node.dtype, kept)
+        builder.map("fill", total, [Scalar(identity(node.op, node.dtype).value)], kept)
+        with self.chunks(loops, node if isinstance(node, Partial) else None):
+            builder.map(COMBINE[node.op], total, [total, one_tile()], kept)
+        return total
+
+    def positions(self, index: Index) -> Value:
+        """The values of one atom: a ramp from the tile's origin if it is an axis."""
+        builder, dims = self.builder, self.dims_of(index.axes)
+        if not index.is_affine:
+            subscripts = self.subscripts([index])
+            result = builder.regular("position", I32, dims)
+            with builder.each(dims) as at:
+                scalar = Scalar(subscripts(at).value(index))
+                builder.emit(Put(result.view((), position(result, at)), scalar))
+            return result
+        (dim,) = dims
+        if dim.most > I32.limits[1]:
+            raise InputError(f"index {dim.name} is used as a value, but does not fit int32")
+        ramp = builder.once(("ramp", dim), frozenset(), lambda: self.ramp(dim))
+        if dim.origin == 0:
+            return ramp
+        origin = builder.filled("origin", I32, Scalar(dim.origin))
+        return builder.map("add", builder.regular("position", I32, dims), [ramp, origin], dims)
+
+    def ramp(self, dim: Dim) -> Value:
+        full = [Dim(dim.name, dim.tile, dim.most)]
+        floats, integers = (self.builder.regular("ramp", dtype, full) for dtype in (F32, I32))
+        self.builder.emit(Ramp(floats.view(full), sizes(full)))
+        self.builder.map("cast", integers, [floats], full)
+        return Value(integers.buffer, {}, {dim: 1})

@@ -1,0 +1,176 @@
+"""The interval in which every right evaluation of an expression lies.
+
+A kernel may round or saturate each step in its type, or keep more precision. The interval is a
+point for exact work, takes in both sides of a near tie, and is wide where the expression magnifies
+its last bits. A bound of NaN allows anything.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from autotile.base.dtypes import BF16, BOOL, F16, F32, DType
+from autotile.language.tensors import arithmetic
+from autotile.language.tensors.arithmetic import Array
+from autotile.language.tensors.index import Axis
+from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce
+from autotile.language.tensors.reference import (
+    BOX_SIZE,
+    COMBINE,
+    Box,
+    Evaluator,
+    Fetch,
+    Frame,
+    pieces,
+    place_in,
+    shape_of,
+    within,
+)
+
+Bounds: TypeAlias = tuple[Array, Array]
+"""The least and the greatest value. They are one object where the value is certain."""
+
+EXACT_OPS = frozenset({"neg", "abs", "max", "min", "select"})
+SMALLEST_STEP = {F16: 2.0**-24, BF16: 2.0**-133, F32: 2.0**-149}
+
+_ROUNDING = {F16: 2.0**-11, BF16: 2.0**-8, F32: 2.0**-22}
+_SUMMING = 1e-6
+"""The error of a sum, relative to the sum of its terms' magnitudes."""
+_APPROXIMATING = 1e-5
+"""That of a function such as `exp`, before its result is rounded."""
+_CROSSING_ZERO = frozenset({"log", "tanh", "erf"})
+"""Near a zero, their error does not shrink with their value."""
+
+
+def bounds_at(
+    expr: Expr, axes: Sequence[Axis], fetch: Fetch, domains: Mapping[Axis, Array]
+) -> Bounds:
+    """As `evaluate_at`, in float64."""
+    bounder = _Bounder(Evaluator(fetch, domains))
+    box = bounder.evaluator.whole(axes)
+    low, high = np.empty(shape_of(box)), np.empty(shape_of(box))
+    with np.errstate(all="ignore"):
+        for piece in pieces(box, BOX_SIZE):
+            at = place_in(piece, box)
+            ends = _Frame(bounder, piece).bounds(expr)
+            low[at], high[at] = (arithmetic.convert(np.asarray(end), expr.dtype) for end in ends)
+    return low, high
+
+
+class _Bounder:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator, self.reduced = evaluator, functools.lru_cache(256)(self._reduced)
+
+    def _reduced(self, node: Reduce, box: Box) -> Bounds:
+        combine, totals = COMBINE[node.op], None
+        for piece in pieces(self.evaluator.whole(node.over), BOX_SIZE // math.prod(shape_of(box))):
+            frame = _Frame(self, piece + box)
+            if node.op == "sum" and node.dtype.is_float:
+                ends = _widened(frame.summand(node.body), _SUMMING)
+            else:
+                ends = frame.bounds(node.body)
+            terms = (np.broadcast_to(end, shape_of(piece + box)) for end in ends)
+            parts = np.stack([combine.reduce(one, tuple(range(len(piece)))) for one in terms])
+            totals = parts if totals is None else combine(totals, parts)
+        return _ordered(list(arithmetic.confine(np.asarray(totals), node.dtype)))
+
+
+class _Frame:
+    def __init__(self, bounder: _Bounder, box: Box) -> None:
+        self._bounder, self._box, self._exact = bounder, box, Frame(bounder.evaluator, box)
+        self._known: dict[Expr, Bounds] = {}
+
+    def bounds(self, node: Expr) -> Bounds:
+        if node in self._known:
+            return self._known[node]
+        match node:
+            case Apply():
+                bounds = _applied(node, list(map(self.bounds, node.args)), node.dtype)
+            case Reduce():
+                shape = [len(span) if axis in node.axes else 1 for axis, span in self._box]
+                low, high = self._bounder.reduced(node, within(self._box, node))
+                bounds = low.reshape(shape), high.reshape(shape)
+            case Const(number) if node.dtype.is_float and not node.dtype.holds(number):
+                value = self._exact.value(node)
+                bounds = _ordered([value, arithmetic.convert(value, node.dtype)])
+            case _:
+                value = self._exact.value(node)
+                bounds = value, value
+        if isinstance(node, Read):
+            for lookup in (lookup for index in node.indices for lookup in index.lookups):
+                bounds = _unless(np.not_equal(*self.bounds(lookup.value)), bounds, node.dtype)
+        self._known[node] = bounds
+        return bounds
+
+    def summand(self, node: Expr) -> Bounds:
+        """A product that is summed is formed in the sum's type."""
+        match node:
+            case Apply("cast", (Apply("mul", factors) as product,)) if product.dtype.is_float:
+                return _applied(product, list(map(self.bounds, factors)), F32)
+        return self.bounds(node)
+
+
+def _applied(node: Apply, args: list[Bounds], dtype: DType) -> Bounds:
+    op, source = node.op, node.args[0].dtype
+    if op == "select":
+        (certain, possible), then, otherwise = args
+        corners = [
+            np.where(test, then[n], otherwise[n]) for test in (certain, possible) for n in (0, 1)
+        ]
+        return _ordered(corners)
+    if op == "cast" and source.is_float and dtype.is_float:
+        return args[0] if dtype is F32 else _rounded(args[0], dtype)
+    ends = ((low,) if low is high else (low, high) for low, high in args)
+    bounds = _ordered([arithmetic.apply(op, list(one), dtype) for one in itertools.product(*ends)])
+    (low, high), (least, most) = args[0], args[-1]
+    if op == "abs":
+        return np.where((low < 0) & (high > 0), 0, bounds[0]), bounds[1]
+    if op == "div":
+        bounds = _unless((least <= 0) & (most >= 0) & (least != most), bounds, dtype)
+    if op in ("eq", "ne"):
+        may_tie = (low <= most) & (least <= high) & ((low != high) | (least != most))
+        bounds = _unless(may_tie, bounds, BOOL)
+    if not dtype.is_float:
+        if source.is_float:  # NaN at one end only: a domain error may or may not happen
+            is_torn = (np.isnan(low) != np.isnan(high)) | (np.isnan(least) != np.isnan(most))
+            bounds = _unless(is_torn, bounds, dtype)
+        return bounds
+    if op in EXACT_OPS or (op == "cast" and source.size == 1):
+        return bounds
+    if op not in ("add", "sub", "mul", "cast"):
+        bounds = _widened(bounds, _APPROXIMATING, _ROUNDING[F32] * (op in _CROSSING_ZERO))
+    return _rounded(bounds, dtype)
+
+
+def _ordered(values: list[Array]) -> Bounds:
+    """The least and the greatest of `values`. If only some are NaN, so is only the greatest."""
+    return functools.reduce(np.fmin, values), functools.reduce(np.maximum, values)
+
+
+def _unless(is_open: Array, bounds: Bounds, dtype: DType) -> Bounds:
+    if not is_open.any():
+        return bounds
+    least, most = arithmetic.widen((-np.inf, np.inf) if dtype.is_float else dtype.limits, dtype)
+    return np.where(is_open, least, bounds[0]), np.where(is_open, most, bounds[1])
+
+
+def _widened(bounds: Bounds, share: float, amount: float = 0) -> Bounds:
+    low, high = bounds
+    return low * (1 - share * np.sign(low)) - amount, high * (1 + share * np.sign(high)) + amount
+
+
+def _rounded(bounds: Bounds, dtype: DType) -> Bounds:
+    """Small values may vanish. Large ones may saturate or, beyond float32, become infinite."""
+    low, high = _widened(bounds, _ROUNDING[dtype])
+    step, limit = SMALLEST_STEP[dtype], dtype.limits[1]
+    low = np.where(low > 0, np.maximum(low - step, 0), low - step * (low < 0))
+    high = np.where(high < 0, np.minimum(high + step, 0), high + step * (high > 0))
+    if np.abs(low).max() < limit > np.abs(high).max():
+        return low, high
+    low = np.where((limit < low) & (low < np.inf), limit, low)
+    high = np.where((-np.inf < high) & (high < -limit), -limit, high)
+    return np.where(low < F32.limits[0], -np.inf, low), np.where(high > F32.limits[1], np.inf, high)

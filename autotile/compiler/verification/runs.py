@@ -1,0 +1,177 @@
+"""How much of a program to execute, and at which elements to hold it against the reference."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from autotile.compiler.verification.inputs import Inputs
+from autotile.compiler.verification.points import Domains, Forms, Points, work_of
+from autotile.compiler.verification.sampling import Part, Region, Sample, Sampler
+from autotile.compiler.verification.subjects import Subject
+from autotile.compiler.verification.windows import foreground, windows, with_background
+from autotile.language.tensors.arithmetic import Array
+from autotile.language.tensors.graph import nodes
+from autotile.language.tensors.nodes import Tensor
+from autotile.language.tensors.reference import evaluate
+
+BUDGET = 3e8
+"""The work that a verification should take. `sampling.outline` gives the unit."""
+MOST_WORK = 7e8
+"""What it may take to reach every class of tile. To compare anything, thrice that."""
+MOST_ELEMENTS = 8_000_000
+"""Of all a program's tensors together, for it to be executed whole."""
+
+_PROBE_POINTS, _PROBE_WORK = 256, 3e6
+_LONG_REDUCTION = 2**9
+_WINDOW_TERMS = 2**15, 2**10, 2**5
+
+
+class Outcome(NamedTuple):
+    points: Points
+    got: Array
+    want: Array
+
+
+class WholeRun:
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._forms = subject, _forms_of(subject)
+        self.probes = []
+        for forms in self._forms:
+            indices = np.random.default_rng(0).integers(forms.result.stage.size, size=_PROBE_POINTS)
+            self.probes.append(
+                Points(forms, np.unique(indices)).thinned(_PROBE_WORK, bounding=True)
+            )
+
+    def prepared(self, inputs: Inputs) -> Inputs | None:
+        return inputs
+
+    def outcomes(self, inputs: Inputs) -> Iterator[Outcome]:
+        computation = self._subject.workload.computation
+        arrays = {tensor.name: inputs.whole(tensor) for tensor in computation.inputs}
+        actual, expected = self._subject.run_whole(arrays), evaluate(computation, arrays).values()
+        for forms, got, want in zip(self._forms, actual, expected, strict=True):
+            yield Outcome(Points(forms, np.arange(want.size)), got, want.ravel())
+
+
+@dataclass(frozen=True)
+class SampledRun:
+    subject: Subject
+    sample: Sample
+    points: Sequence[Points]
+    foreground: Mapping[Tensor, Region] = field(default_factory=dict)
+
+    @cached_property
+    def probes(self) -> list[Points]:
+        groups = (group for group in self._by_result() if group)
+        return [_joined(group[:4]).thinned(_PROBE_WORK, bounding=True) for group in groups]
+
+    def prepared(self, inputs: Inputs) -> Inputs | None:
+        """None if no background suits them."""
+        if not self.foreground:
+            return inputs
+        return with_background(replace(inputs, foreground=self.foreground), self.probes)
+
+    def outcomes(self, inputs: Inputs) -> Iterator[Outcome]:
+        groups = self._by_result()
+        wanted = [_joined(group).indices if group else np.zeros(0, int) for group in groups]
+        actual = self.subject.run_sample(inputs, self.sample.selections, wanted)
+        for group, indices, got in zip(groups, wanted, actual, strict=True):
+            want = np.empty_like(got)
+            for points in group:
+                want[indices.searchsorted(points.indices)] = points.values(inputs)
+            if group:
+                yield Outcome(replace(group[0], indices=indices), got, want)
+
+    def _by_result(self) -> list[list[Points]]:
+        results = self.subject.workload.computation.results
+        return [[one for one in self.points if one.forms.result is result] for result in results]
+
+
+Run = WholeRun | SampledRun
+
+
+class Planner:
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._forms = (
+            subject,
+            dict(zip(subject.outputs, _forms_of(subject), strict=True)),
+        )
+        sizes = {buffer: t.size * t.dtype.size for buffer, t in subject.results.items()}
+        keeps_turns = subject.leniency is not None
+        self._sampler = Sampler(subject.program, subject.workload.target, sizes, keeps_turns)
+
+    @property
+    def work(self) -> float:
+        """Of executing the whole program, or of evaluating the whole reference if that is more."""
+        return max(self._sampler.work, work_of(nodes(self._subject.workload.computation), {}))
+
+    def fits_whole(self, budget: float) -> bool:
+        subject, computation = self._subject, self._subject.workload.computation
+        tensors = (*computation.inputs, *subject.results.values())
+        elements = sum(tensor.size for tensor in tensors)
+        elements += sum(one.size // 16 for one in subject.program.workspaces)
+        return elements <= MOST_ELEMENTS and self.work <= budget
+
+    def samples(self, budget: float) -> Iterator[SampledRun]:
+        """The best first: every edge, with whole reductions; windows; as many edges as fit."""
+        sampler, edges = self._sampler, self._sampler.edges
+        sample = sampler.sample(edges, MOST_WORK)
+        if sample and sample.work < budget:
+            sample = sampler.within(budget, [*edges, *sampler.others]) or sample
+        if sample and len(sample.parts) < len(edges):
+            sample = sampler.sample(edges, MOST_WORK)
+        if sample and len(points := self._points(sample.parts, {}, budget)) >= len(edges):
+            yield SampledRun(self._subject, sample, points)
+        if run := self._windowed(budget):
+            yield run
+        sample = sampler.within(MOST_WORK, edges) or sampler.sample(edges[:1], 3 * MOST_WORK)
+        if sample and (points := self._points(sample.parts, {}, budget)):
+            yield SampledRun(self._subject, sample, points)
+
+    def _windowed(self, budget: float) -> SampledRun | None:
+        """With the widest windows that fit, or else the narrowest and as many parts as fit."""
+        every = [node for forms in self._forms.values() for node in forms.grid.nodes]
+        if not windows(every, _LONG_REDUCTION):
+            return None
+        parts = [*self._sampler.edges, *self._sampler.others[:3]]
+        for terms in _WINDOW_TERMS:
+            points = self._points(parts, windows(every, terms), budget / 10)
+            if not (kept := foreground(points)):
+                continue
+            live = {buffer: kept[t] for buffer, t in self._subject.inputs.items() if t in kept}
+            if terms == _WINDOW_TERMS[-1]:
+                sample = self._sampler.within(MOST_WORK, parts, live)
+                sample = sample or self._sampler.sample(parts[:1], 3 * MOST_WORK, live)
+            else:
+                sample = self._sampler.sample(parts, 1.5 * budget, live)
+            if sample:
+                return SampledRun(self._subject, sample, points[: len(sample.parts)], kept)
+        return None
+
+    def _points(self, parts: Sequence[Part], reduced: Domains, budget: float) -> list[Points]:
+        """For each of the first parts, as many elements as the reference can afford."""
+        found, spent = [], 0.0
+        for n, (buffer, region) in enumerate(parts):
+            forms = self._forms[buffer]
+            indices = region.elements(forms.result.tensor.dtype.size)
+            points = Points(forms, indices, reduced).thinned(budget / 3 / len(parts))
+            spent += points.work()
+            if spent > (MOST_WORK if n < len(self._sampler.edges) else budget) / 2:
+                break
+            found.append(points)
+        return found
+
+
+def _forms_of(subject: Subject) -> list[Forms]:
+    computation = subject.workload.computation
+    return [Forms(computation, result) for result in computation.results]
+
+
+def _joined(group: Sequence[Points]) -> Points:
+    return replace(
+        group[0],
+        indices=Region.of_elements(np.concatenate([one.indices for one in group]), 1).elements(1),
+    )

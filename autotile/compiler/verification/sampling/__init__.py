@@ -1,0 +1,10 @@
+"""Execute part of a program within a budget of work, and say which bytes are then final.
+
+Nothing here knows what a program computes. Tiles are taken to be independent: a trip of a loop that
+loads and stores needs no earlier trip, and a block no other block of its launch.
+"""
+
+from autotile.compiler.verification.sampling.regions import Region
+from autotile.compiler.verification.sampling.sampler import Part, Sample, Sampler
+
+__all__ = ["Part", "Region", "Sample", "Sampler"]

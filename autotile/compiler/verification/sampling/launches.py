@@ -1,0 +1,194 @@
+"""Choose the blocks and trips of one launch that store given bytes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from autotile.base.integers import Bindings, Var
+from autotile.compiler.verification.sampling.instances import Accesses, Instances, Walk
+from autotile.compiler.verification.sampling.outline import BLOCK_START, OPERATION, Loop, outline_of
+from autotile.compiler.verification.sampling.regions import Region
+from autotile.machine.isa.program import BLOCK_IDX, Buffer, For, Launch
+from autotile.machine.simulator.executor import Selection
+from autotile.machine.targets import Target
+
+Regions = Mapping[Buffer, Region]
+
+LEAST_ENDS = 8
+"""Of a loop with too many trips to list, at least so many are listed at each end."""
+_MOST_LISTED = 2**21
+_MOST_ROWS = 2**22
+
+
+class TooLarge(Exception):
+    """A sample would take too much work to find, or to run."""
+
+
+class Choice(Selection):
+    """Tile loops run their chosen trips only. If `shortens`, so do loops that accumulate, but with
+    their ends. `keeps_turns` adds the ends of every loop, and leaves trips out in pairs."""
+
+    def __init__(self, shortens: bool, keeps_turns: bool) -> None:
+        self.shortens, self._keeps_turns = shortens, keeps_turns
+        self.chosen_blocks: set[int] = set()
+        self._outer: dict[For, tuple[Var, ...]] = {}
+        self._trips: defaultdict[tuple[For, tuple[int, ...]], set[int]] = defaultdict(set)
+        self._with_ends: set[For] = set()
+
+    def blocks(self, every: range) -> Iterable[int]:
+        return sorted(self.chosen_blocks)
+
+    def trips(self, loop: For, every: range, variables: Bindings) -> Iterable[int]:
+        if loop not in self._outer:
+            return every
+        place = tuple(int(variables[var]) for var in self._outer[loop])
+        chosen = {trip for trip in self._trips.get((loop, place), ()) if trip in every}
+        if loop in self._with_ends:
+            chosen.update(every[:1], every[-1:])
+        if self._keeps_turns:
+            chosen.update(every[-2:])
+            pairs = {(trip - every.start) // 2 * 2 for trip in chosen}
+            chosen = {trip for first in pairs for trip in every[first : first + 2]}
+        return sorted(chosen)
+
+    def add(self, instances: Instances) -> None:
+        self.chosen_blocks.update(instances.indices[BLOCK_IDX].tolist())
+        for depth, loop in enumerate(instances.loops):
+            if self._thins(loop):
+                names = (*self._note(loop, instances.loops[:depth]), loop.source.var)
+                for *place, trip in zip(
+                    *(instances.indices[x].tolist() for x in names), strict=True
+                ):
+                    self._trips[loop.source, tuple(place)].add(trip)
+
+    def enter(self, loop: Loop, instances: Instances) -> Instances | None:
+        """None for a loop that runs whole."""
+        if not self._thins(loop):
+            return None
+        names, owners, trips = self._note(loop, instances.loops), [], list[int]()
+        for n, (start, count) in enumerate(zip(*instances.trips(loop), strict=True)):
+            place = {var: instances.indices[var][n] for var in names}
+            chosen = list(self.trips(loop.source, range(start, start + count), place))
+            owners += [n] * len(chosen)
+            trips += chosen
+        return instances.entering(loop, np.array(owners, int), np.array(trips, np.int64))
+
+    def _thins(self, loop: Loop) -> bool:
+        return loop.is_tile_loop or (self.shortens and loop.accumulates)
+
+    def _note(self, loop: Loop, around: tuple[Loop, ...]) -> tuple[Var, ...]:
+        if loop.accumulates or self._keeps_turns:
+            self._with_ends.add(loop.source)
+        outer = (BLOCK_IDX, *(one.source.var for one in around if self._thins(one)))
+        return self._outer.setdefault(loop.source, outer)
+
+
+class LaunchSample(NamedTuple):
+    selection: Choice
+    work: float
+    loaded: Regions
+    """Of the tensors that earlier launches store."""
+
+
+class LaunchSampler:
+    def __init__(self, launch: Launch, target: Target, keeps_turns: bool) -> None:
+        self.outline, self._keeps_turns = outline_of(launch.body, target), keeps_turns
+        self._blocks = Instances({BLOCK_IDX: np.arange(launch.blocks)})
+        self.stored = {site.pointer.buffer for site in self.outline.sites if site.is_store}
+        self.lists_all_stores = True
+
+    @cached_property
+    def work(self) -> float:
+        walk = Walk(lambda loop, instances: instances.counting(loop))
+        return walk.through(self.outline, self._blocks).work + BLOCK_START * len(self._blocks)
+
+    @cached_property
+    def stores(self) -> list[Accesses]:
+        """Those at the ends of each loop, unless `lists_all_stores`."""
+        allowance = _MOST_LISTED
+
+        def enter(loop: Loop, instances: Instances) -> Instances:
+            nonlocal allowance
+            if not loop.stores:
+                return instances[:0]
+            counts = instances.trips(loop)[1]
+            if counts.sum() <= allowance or counts.max() <= 2 * LEAST_ENDS:
+                allowance -= counts.sum()
+                return instances.listing(loop)
+            self.lists_all_stores = False
+            return instances.listing(loop, LEAST_ENDS)
+
+        return Walk(enter).through(self.outline, self._blocks).accesses(lambda site: site.is_store)
+
+    def sample(
+        self, wanted: Regions, earlier: set[Buffer], live: Regions | None, limit: float
+    ) -> LaunchSample:
+        """`earlier` are the tensors that earlier launches store."""
+        choice = Choice(live is not None, self._keeps_turns)
+        _choose(choice, self.stores, wanted, limit)
+        if live is not None:
+            choice.shortens = False
+            loads = self._accesses(choice, set(live), is_store=False)
+            choice.shortens = True
+            _choose(choice, loads, live, limit)
+        work = self._walk(choice, set()).work + BLOCK_START * len(choice.chosen_blocks)
+        if work > limit:
+            raise TooLarge
+        return LaunchSample(choice, work, _regions(self._accesses(choice, earlier, is_store=False)))
+
+    def stored_from(self, live: Regions) -> Regions:
+        """What the tiles that load any of `live` store."""
+        try:
+            walk = Walk(lambda loop, at: _listed(loop, at) if loop.body.loaded else at[:0])
+            loads = walk.through(self.outline, self._blocks).accesses(lambda s: not s.is_store)
+            choice = Choice(shortens=False, keeps_turns=False)
+            _choose(choice, loads, live, _MOST_LISTED * OPERATION / 8)
+            return _regions(self._accesses(choice, self.stored, is_store=True))
+        except TooLarge:
+            return {buffer: Region.of(0, buffer.size) for buffer in self.stored}
+
+    def _accesses(self, choice: Choice, buffers: set[Buffer], is_store: bool) -> list[Accesses]:
+        if not any(site.pointer.buffer in buffers for site in self.outline.sites):
+            return []
+        walk = self._walk(choice, buffers)
+        return walk.accesses(lambda s: s.is_store == is_store and s.pointer.buffer in buffers)
+
+    def _walk(self, choice: Choice, listed: set[Buffer]) -> Walk:
+        """Every access to one of `listed` gets an instance of its own."""
+
+        def enter(loop: Loop, instances: Instances) -> Instances:
+            if (chosen := choice.enter(loop, instances)) is not None:
+                return chosen
+            is_listed = any(site.pointer.buffer in listed for site in loop.body.sites)
+            return _listed(loop, instances) if is_listed else instances.counting(loop)
+
+        blocks = self._blocks[np.array(sorted(choice.chosen_blocks), int)]
+        return Walk(enter).through(self.outline, blocks)
+
+
+def _listed(loop: Loop, instances: Instances) -> Instances:
+    if instances.trips(loop)[1].sum() > _MOST_LISTED:
+        raise TooLarge
+    return instances.listing(loop)
+
+
+def _choose(choice: Choice, every: list[Accesses], regions: Regions, limit: float) -> None:
+    for accesses in every:
+        if region := regions.get(accesses.site.pointer.buffer):
+            found = accesses.instances[accesses.meet(region)]
+            if len(found) * OPERATION > limit:
+                raise TooLarge
+            choice.add(found)
+
+
+def _regions(every: list[Accesses]) -> Regions:
+    if sum(accesses.rows for accesses in every) > _MOST_ROWS:
+        raise TooLarge
+    buffers = {accesses.site.pointer.buffer for accesses in every}
+    return {
+        buffer: Region.union(one.region() for one in every if one.site.pointer.buffer is buffer)
+        for buffer in buffers
+    }

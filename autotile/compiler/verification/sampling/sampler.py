@@ -1,0 +1,176 @@
+"""Choose parts of a program's outputs, and slice the program back from them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from autotile.compiler.verification.sampling.instances import Accesses
+from autotile.compiler.verification.sampling.launches import (
+    LEAST_ENDS,
+    LaunchSampler,
+    Regions,
+    TooLarge,
+)
+from autotile.compiler.verification.sampling.regions import Region
+from autotile.machine.isa.program import BLOCK_IDX, Buffer, Program
+from autotile.machine.simulator.executor import Selection
+from autotile.machine.targets import Target
+
+_RANDOM_PARTS = 12
+_PART_BYTES = 2**16
+_EDGE_BYTES = 64
+_MOST_COVERED_ROWS = 2**20
+_MOST_PASSED_BYTES = 20 * 2**20
+"""From one launch to another. The executor needs about ten times as much memory to hold them."""
+
+
+class Part(NamedTuple):
+    """Some bytes of an output."""
+
+    buffer: Buffer
+    region: Region
+
+
+@dataclass(frozen=True)
+class Sample:
+    """After `execute(..., selections=selections)`, `parts` hold what the whole program leaves."""
+
+    parts: Sequence[Part]
+    selections: Sequence[Selection]
+    work: float
+
+
+class Sampler:
+    def __init__(
+        self,
+        program: Program,
+        target: Target,
+        outputs: Mapping[Buffer, int] | None = None,
+        keeps_turns: bool = False,
+    ) -> None:
+        """`outputs` are the tensors of interest, with their sizes in bytes. `keeps_turns` is for
+        programs in which a loop's trips hand flags to one another."""
+        self._outputs = outputs or {buffer: buffer.size for buffer in program.outputs}
+        self._launches = [LaunchSampler(one, target, keeps_turns) for one in program.launches]
+
+    @property
+    def work(self) -> float:
+        """Of executing the whole program."""
+        return sum(launch.work for launch in self._launches)
+
+    @cached_property
+    def edges(self) -> list[Part]:
+        """Any bytes that nothing stores, the ends of each output, and the last tile of each store
+        instruction. They reach every class of tile."""
+        ends = [
+            Part(buffer, Region.of(start, start + _EDGE_BYTES).within(size))
+            for buffer, size in self._outputs.items()
+            for start in (size - _EDGE_BYTES, 0)
+            if self._lists_all_stores
+        ]
+        last = (self._tile(one, len(one.instances) - 1) for one in self._stores)
+        return _different([*self._gaps(), *ends, *last])
+
+    @cached_property
+    def others(self) -> list[Part]:
+        """The first tiles of each store instruction, which reuse buffers; then random ones."""
+        firsts = ((one, n) for n in range(3) for one in self._stores if n < len(one.instances) - 1)
+        tiles = list(firsts)[: 3 * _RANDOM_PARTS]
+        if self._stores and self._lists_all_stores:
+            rng = np.random.default_rng(0)
+            counts = np.array([len(one.instances) for one in self._stores])
+            drawn = rng.choice(len(counts), _RANDOM_PARTS, p=counts / counts.sum())
+            tiles += [(self._stores[n], int(rng.integers(counts[n]))) for n in drawn]
+        return _different([*self.edges, *(self._tile(*tile) for tile in tiles)])[len(self.edges) :]
+
+    def within(
+        self, budget: float, parts: Sequence[Part] | None = None, live: Regions | None = None
+    ) -> Sample | None:
+        """As many of the first `parts` as fit, if any do. They default to `edges + others`."""
+        parts = [*self.edges, *self.others] if parts is None else parts
+        while parts:
+            sample = self.sample(parts, 4 * budget, live)
+            if sample and sample.work <= budget:
+                return sample
+            share = 0.8 * budget / sample.work if sample else 0.25
+            parts = parts[: max(int(len(parts) * share), len(parts) > 1)]
+        return None
+
+    def sample(
+        self, parts: Sequence[Part], limit: float, live: Regions | None = None
+    ) -> Sample | None:
+        """All that `parts` depend on, or None if that is more work than `limit`.
+
+        With `live`, the caller vouches that the other bytes of those inputs add nothing to any
+        reduction. A loop that accumulates then runs only its ends, and the trips that load these.
+        """
+        with suppress(TooLarge):
+            return self._sliced(parts, limit, live and self._propagated(live))
+        return None
+
+    def _sliced(self, parts: Sequence[Part], limit: float, live: Regions | None) -> Sample:
+        wanted = {
+            buffer: Region.union(part.region for part in parts if part.buffer is buffer)
+            for buffer in self._outputs
+        }
+        needed: set[Buffer] = set()
+        selections: list[Selection] = []
+        work = 0.0
+        for n, launch in reversed(list(enumerate(self._launches))):
+            earlier = {buffer for other in self._launches[:n] for buffer in other.stored}
+            sample = launch.sample(wanted, earlier, live, limit - work)
+            if needed & launch.stored and not launch.lists_all_stores:
+                raise TooLarge
+            for buffer, region in sample.loaded.items():
+                wanted[buffer] = Region.union([region, wanted.get(buffer, region)])
+            needed.update(sample.loaded)
+            if sum(wanted[buffer].size for buffer in needed) > _MOST_PASSED_BYTES:
+                raise TooLarge
+            selections.insert(0, sample.selection)
+            work += sample.work
+        return Sample(parts, selections, work)
+
+    def _propagated(self, live: Regions) -> Regions:
+        live = dict(live)
+        for launch in self._launches[:-1]:
+            for buffer, region in launch.stored_from(live).items():
+                live[buffer] = Region.union([region, live.get(buffer, region)])
+        return live
+
+    @cached_property
+    def _stores(self) -> list[Accesses]:
+        every = (accesses for launch in self._launches for accesses in launch.stores)
+        return [accesses for accesses in every if accesses.site.pointer.buffer in self._outputs]
+
+    @property
+    def _lists_all_stores(self) -> bool:
+        return all(launch.lists_all_stores for launch in self._launches)
+
+    def _gaps(self) -> Iterator[Part]:
+        if self._lists_all_stores and sum(one.rows for one in self._stores) <= _MOST_COVERED_ROWS:
+            for buffer, size in self._outputs.items():
+                stores = (one for one in self._stores if one.site.pointer.buffer is buffer)
+                if gaps := Region.union(one.region() for one in stores).complement(size):
+                    start = gaps.starts[0]
+                    yield Part(buffer, Region.of(start, min(gaps.stops[0], start + _EDGE_BYTES)))
+
+    def _tile(self, stores: Accesses, n: int) -> Part:
+        """What an instance stores, with its neighbours if a tile is stored in small pieces."""
+        buffer, instances = stores.site.pointer.buffer, stores.instances
+        size = sum(one.rows * one.width for one in stores.footprints)
+        reach = min(_PART_BYTES // size, 256 if self._lists_all_stores else LEAST_ENDS // 2)
+        near = np.arange(max(n - reach, 0), min(n + reach + 1, len(instances)))
+        for var in BLOCK_IDX, *(loop.source.var for loop in instances.loops if loop.body.loaded):
+            near = near[instances.indices[var][near] == instances.indices[var][n]]
+        region = stores.region(near).within(self._outputs[buffer])
+        stops = np.minimum(region.stops, region.starts + 16 * _PART_BYTES)
+        return Part(buffer, Region(region.starts, stops))
+
+
+def _different(parts: list[Part]) -> list[Part]:
+    keyed = {(p.buffer, p.region.starts.tobytes(), p.region.stops.tobytes()): p for p in parts}
+    return [part for part in keyed.values() if part.region]

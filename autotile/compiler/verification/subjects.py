@@ -1,0 +1,100 @@
+"""A program under test, and which of a workload's tensors each of its arguments is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from autotile.compiler.verification.inputs import Inputs
+from autotile.errors import ExecutionError
+from autotile.language.tensors.arithmetic import Array
+from autotile.language.tensors.nodes import Tensor
+from autotile.language.workloads import Workload
+from autotile.machine.isa.program import Buffer, Program
+from autotile.machine.simulator.executor import (
+    DenseTensor,
+    GlobalTensor,
+    Selection,
+    SparseTensor,
+    execute,
+)
+from autotile.machine.simulator.leniency import Leniency
+
+
+@dataclass(frozen=True)
+class Subject:
+    workload: Workload
+    program: Program
+    inputs: Mapping[Buffer, Tensor]
+    outputs: Sequence[Buffer]
+    """One for each result."""
+    leniency: Leniency | None = None
+    """For another compiler's program, which also may round every step to its type."""
+    starts_at_zero: bool = False
+    """Whether its results do, since it adds onto them."""
+
+    @property
+    def results(self) -> dict[Buffer, Tensor]:
+        results = (result.tensor for result in self.workload.computation.results)
+        return dict(zip(self.outputs, results, strict=True))
+
+    def run_whole(self, arrays: Mapping[str, Array]) -> list[Array]:
+        """Each result, flat."""
+
+        def tensor(buffer: Buffer) -> DenseTensor:
+            sized = self._sized(buffer)
+            if buffer in self.inputs:
+                return DenseTensor(
+                    sized, arrays[self.inputs[buffer].name].ravel().view(sized.dtype.numpy)
+                )
+            zeros = self.starts_at_zero and buffer in self.outputs
+            return DenseTensor(
+                sized, np.zeros(sized.size, np.uint8).view(sized.dtype.numpy) if zeros else None
+            )
+
+        tensors = {buffer: tensor(buffer) for buffer in self.program.arguments}
+        self._execute(tensors)
+        for buffer in self.outputs:
+            self._check_written(buffer, tensors[buffer].written)
+        return [tensors[buffer].values.view(t.dtype.numpy) for buffer, t in self.results.items()]
+
+    def run_sample(
+        self, inputs: Inputs, selections: Sequence[Selection], wanted: Sequence[Array]
+    ) -> list[Array]:
+        """The elements of each result at the flat indices in `wanted`."""
+
+        def fetch(buffer: Buffer, indices: Array) -> Array:
+            if buffer in self.inputs:
+                return inputs(self.inputs[buffer], indices).view(buffer.dtype.numpy)
+            return np.zeros(len(indices))
+
+        given = {*self.inputs, *(self.outputs if self.starts_at_zero else ())}
+        tensors = {
+            one: SparseTensor(self._sized(one), partial(fetch, one) if one in given else None)
+            for one in self.program.arguments
+        }
+        self._execute(tensors, selections)
+        found = []
+        for (buffer, tensor), indices in zip(self.results.items(), wanted, strict=True):
+            self._check_written(buffer, tensors[buffer].written(indices), indices)
+            found.append(tensors[buffer].elements(indices).view(tensor.dtype.numpy))
+        return found
+
+    def _execute(
+        self, tensors: Mapping[Buffer, GlobalTensor], selections: Sequence[Selection] = ()
+    ) -> None:
+        execute(self.program, self.workload.target, tensors, self.leniency, selections)
+
+    def _sized(self, buffer: Buffer) -> Buffer:
+        """A pointer that was read from C does not say how large its tensor is."""
+        tensor = self.inputs.get(buffer) or self.results.get(buffer)
+        return replace(buffer, size=tensor.size * tensor.dtype.size) if tensor else buffer
+
+    def _check_written(self, buffer: Buffer, written: Array, indices: Array | None = None) -> None:
+        if not (buffer in self.inputs or self.starts_at_zero or written.all()):
+            first = written.argmin() if indices is None else indices[written.argmin()]
+            raise ExecutionError(
+                f"{buffer.name}[{first}] is never written "
+                f"({written.size - written.sum():,} of {written.size:,} checked elements are not)"
+            )

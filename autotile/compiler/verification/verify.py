@@ -1,0 +1,95 @@
+"""Decide whether a kernel computes its workload."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, TypeAlias
+
+from autotile.base.ranges import Range
+from autotile.compiler.kernels import Kernel, RangedKernel
+from autotile.compiler.verification import runs
+from autotile.compiler.verification.comparison import compare, merit, tolerance_of
+from autotile.compiler.verification.inputs import Inputs, candidates
+from autotile.compiler.verification.runs import Planner, Run, WholeRun
+from autotile.compiler.verification.subjects import Subject
+from autotile.errors import ExecutionError, VerificationError
+from autotile.language.pieces import read_pieces
+from autotile.language.workloads.values import Constant, Values
+
+Extent: TypeAlias = Literal["full", "sampled", "off"]
+"""How much was compared. A wrong kernel is a VerificationError."""
+
+_GOOD_MERIT, _POOR_MERIT = 0.85, 0.3
+
+
+def verify(kernel: Kernel) -> Extent:
+    if not isinstance(kernel, RangedKernel):
+        return _verify(kernel, "", runs.BUDGET)
+    pieces = read_pieces(kernel.size, kernel.dims)
+    sizes = [size for piece in pieces for size in _telling_sizes(piece.sizes)]
+    extents = {verify_at(kernel, size, min(3 / len(sizes), 1)) for size in sizes}
+    return extents.pop() if len(extents) == 1 else "sampled"
+
+
+def verify_at(kernel: RangedKernel, size: int, share: float = 1) -> Extent:
+    """With this share of the usual work."""
+    one = kernel.at(**{kernel.size.name: size})
+    return _verify(one, f" at {kernel.size} = {size}", share * runs.BUDGET)
+
+
+def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
+    """Carries out the first run that can compare anything. `failure` opens the message."""
+    given = subject.workload.values
+    # One number hides faults: adding 0 is subtracting it.
+    is_uniform = any(
+        isinstance(given.get(t.name), Constant) and t.size > 1 for t in subject.workload.inputs
+    )
+    try:
+        for run in options:
+            chosen = [_best_inputs(subject, run, given)]
+            if given and (is_uniform or chosen[0][0] < _POOR_MERIT):
+                chosen.append(_best_inputs(subject, run, {}))
+            if judged := [_judge(subject, run, data) for score, data in chosen if data and score]:
+                return "full" if all(judged) and isinstance(run, WholeRun) else "sampled"
+    except (ExecutionError, VerificationError) as error:
+        raise VerificationError(f"{failure}: {error}") from error
+    return "off"
+
+
+def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
+    workload, program = kernel.workload, kernel.program
+    inputs = dict(zip(program.inputs, workload.inputs, strict=True))
+    subject = Subject(workload, program, inputs, program.outputs)
+    planner = Planner(subject)
+    options = [WholeRun(subject)] if planner.fits_whole(2 * budget) else planner.samples(budget)
+    failure = f"{workload.name} on {workload.target.name} is wrong{where} with dims {kernel.dims}"
+    return check(subject, options, failure)
+
+
+def _telling_sizes(sizes: Range) -> list[int]:
+    """A piece's ends, and an odd size between them: ends tend to leave no tail, or a tail of 1."""
+    between = min((sizes.least + sizes.most * 2) // 3 | 1, sizes.most)
+    return sorted({sizes.least, between, sizes.most})
+
+
+def _best_inputs(
+    subject: Subject, run: Run, given: Mapping[str, Values]
+) -> tuple[float, Inputs | None]:
+    """The first data that would show a fault well, or else the best, after its merit."""
+    best: tuple[float, Inputs | None] = 0, None
+    probes = run.probes
+    work, spent = sum(probe.work(bounding=True) for probe in probes), 0.0
+    for candidate in candidates(subject.workload.computation, given):
+        if (inputs := run.prepared(candidate)) and (score := merit(probes, inputs)) > best[0]:
+            best = score, inputs
+        spent += work
+        if best[0] >= _GOOD_MERIT or spent > (runs.BUDGET if best[0] else runs.MOST_WORK):
+            break
+    return best
+
+
+def _judge(subject: Subject, run: Run, inputs: Inputs) -> bool:
+    """Whether every element that ran was judged."""
+    is_complete = True
+    for points, got, want in run.outcomes(inputs):
+        tolerance = tolerance_of(points.forms.result, keeps_precision=not subject.leniency)
+        is_complete &= compare(points, got, want, inputs, tolerance, runs.MOST_WORK / 2)
+    return is_complete

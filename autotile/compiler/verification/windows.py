@@ -1,0 +1,100 @@
+"""Data under which a reduction that is too long to run has few terms that matter.
+
+The inputs hold their values in windows along each long axis, and elsewhere a background that adds
+nothing: 0 for a sum, a low value for a maximum or a softmax. Trips that load only background are
+left out, and the result is still that of the whole program.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from autotile.compiler.verification.inputs import Inputs
+from autotile.compiler.verification.points import Domains, Points
+from autotile.compiler.verification.sampling import Region
+from autotile.language.tensors.arithmetic import Array
+from autotile.language.tensors.index import Axis
+from autotile.language.tensors.nodes import Expr, Read, Reduce, Tensor
+from autotile.language.tensors.reference import evaluate_at
+
+_BACKGROUNDS = 0, -10_000, 10_000, 1
+_UNCHANGED = 1e-9
+_INNER_WINDOWS = 4
+
+
+def windows(nodes: Iterable[Expr], terms: int) -> dict[Axis, Array]:
+    """The positions to keep of long axes, so that no reduction has more than about `terms`."""
+    counts: dict[Axis, int] = {}
+    for node in (node for node in nodes if isinstance(node, Reduce)):
+        kept = {axis: counts.get(axis, int(axis.extent)) for axis in node.over}
+        while math.prod(kept.values()) > terms and max(kept.values()) > 2:
+            longest = max(kept, key=kept.__getitem__)
+            counts[longest] = kept[longest] = max(kept[longest] // 2, 2)
+    return {axis: _positions(int(axis.extent), count) for axis, count in counts.items()}
+
+
+def _widened(domains: Domains) -> dict[Axis, Array]:
+    """With the positions next to each window, and a few far from any."""
+
+    def wider(axis: Axis, kept: Array) -> Array:
+        far = np.linspace(0, axis.extent - 1, min(len(kept) // 4, 64)).astype(np.int64)
+        return np.unique(np.r_[kept - 1, kept, kept + 1, far].clip(0, axis.extent - 1))
+
+    return {axis: wider(axis, kept) for axis, kept in domains.items()}
+
+
+def foreground(every: Sequence[Points]) -> dict[Tensor, Region]:
+    """The elements that the kept terms read. Where a tensor is read in several ways, each must
+    keep an element, or it would also enter terms that are left out."""
+    kept: defaultdict[Tensor, defaultdict[str, list[Region]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for points in every:
+        form, domains, _ = points.layout
+        for read in (node for node in form.nodes if isinstance(node, Read)):
+            is_gather = any(index.lookups for index in read.indices)
+            if not (is_gather or read.axes.isdisjoint(points.reduced)):
+                way = str(
+                    [str(i) if i.axes & points.reduced.keys() else "" for i in read.subscripts]
+                )
+                kept[read.tensor][way].append(_elements(read, domains))
+
+    def shared(ways: Iterable[list[Region]], size: int) -> Region:
+        return Region.union(Region.union(way).complement(size) for way in ways).complement(size)
+
+    return {t: shared(ways.values(), t.size * t.dtype.size) for t, ways in kept.items()}
+
+
+def with_background(inputs: Inputs, every: Sequence[Points]) -> Inputs | None:
+    """The first background whose terms leave the reference as it is, if there is one."""
+
+    def is_neutral(data: Inputs, points: Points) -> bool:
+        wider = replace(points, reduced=_widened(points.reduced))
+
+        narrow, wide = points.values(data, wide=True), wider.values(data, wide=True)
+        return np.allclose(narrow, wide, _UNCHANGED, _UNCHANGED * np.abs(narrow).mean())
+
+    tried = (replace(inputs, background=value) for value in _BACKGROUNDS)
+    return next((data for data in tried if all(is_neutral(data, one) for one in every)), None)
+
+
+def _positions(extent: int, count: int) -> Array:
+    """A quarter at each end, and the rest in windows between."""
+    end, inner = max(count // 4, 1), count // (2 * _INNER_WINDOWS)
+    starts = np.random.default_rng(0).integers(extent - inner, size=_INNER_WINDOWS)
+    between = np.add.outer(starts, np.arange(inner)).ravel()
+    return np.unique(np.r_[np.arange(end), between, np.arange(extent - end, extent)])
+
+
+def _elements(read: Read, domains: Domains) -> Region:
+    fetched = []
+
+    def note(tensor: Tensor, indices: Array) -> Array:
+        fetched.append(indices)
+        return np.zeros(len(indices), tensor.dtype.numpy)
+
+    evaluate_at(read, sorted(read.axes, key=str), note, domains)
+    return Region.of_elements(np.concatenate(fetched), read.dtype.size)

@@ -1,0 +1,196 @@
+"""The grammar of tensor expressions.
+
+    expr := Const | Size | Position(index) | Read(tensor, index...) | Apply(op, expr...)
+          | Reduce(op, axes, expr)
+
+Every node has a dtype, and nothing converts implicitly: the operands of an `Apply` share one
+dtype, apart from the condition of a `select`. `build` inserts the casts.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from autotile.base.dtypes import I32, DType
+from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.interning import Interned
+
+COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
+
+
+class Expr(metaclass=Interned):
+    dtype: DType
+
+    @cached_property
+    def axes(self) -> frozenset[Axis]:
+        """The axes that the value depends on."""
+        parts: tuple[Expr | Index, ...] = (*self.operands, *self.indices)
+        return frozenset().union(*(part.axes for part in parts))
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return ()
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class Const(Expr):
+    """`value` may hold more precision than `dtype`; it is an `int` unless the dtype is a float."""
+
+    value: float
+    dtype: DType
+
+    def __str__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Size(Expr):
+    """An extent that is known only at run time, used as a value."""
+
+    extent: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", I32)
+
+    def __str__(self) -> str:
+        return str(self.extent)
+
+
+@dataclass(frozen=True, eq=False)
+class Position(Expr):
+    """An index, used as a value."""
+
+    index: Index
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", I32)
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return (self.index,)
+
+    def __str__(self) -> str:
+        return f"({self.index})"
+
+
+@dataclass(frozen=True, eq=False)
+class Read(Expr):
+    """An element. It is 0 where a subscript that holds a `Lookup` leaves the tensor."""
+
+    tensor: Tensor
+    subscripts: tuple[Index, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", self.tensor.dtype)
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return self.subscripts
+
+    def __str__(self) -> str:
+        return f"{self.tensor.name}[{', '.join(map(str, self.subscripts)) or '()'}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Apply(Expr):
+    """One elementwise operation.
+
+    add sub mul max min neg abs     any dtype but bool; 8-bit results saturate, int32 wraps
+    div exp log sqrt rsqrt          floats only
+    tanh sigmoid erf                floats only
+    lt le gt ge eq ne               give bool
+    and or not                      take and give bool
+    select(condition, a, b)         the branch not taken is never read
+    cast                            to `dtype`: saturating, toward zero for integers, != 0 for bool
+    """
+
+    op: str
+    args: tuple[Expr, ...]
+    dtype: DType
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return self.args
+
+    def __str__(self) -> str:
+        return f"{self.dtype if self.op == 'cast' else self.op}({', '.join(map(str, self.args))})"
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Expr):
+    """`op` is sum, max or min. The body of a sum is float32 or int32.
+
+    `over` shadows any enclosing axis that is the same.
+    """
+
+    op: str
+    over: tuple[Axis, ...]
+    body: Expr
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", self.body.dtype)
+
+    @cached_property
+    def axes(self) -> frozenset[Axis]:
+        return self.body.axes.difference(self.over)
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return (self.body,)
+
+    def __str__(self) -> str:
+        loops = " ".join(f"for {axis} in range({axis.extent})" for axis in self.over)
+        return f"{self.op}({self.body} {loops})"
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor(metaclass=Interned):
+    """A row-major array in global memory."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: DType
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(math.prod(self.shape[n + 1 :]) for n in range(len(self.shape)))
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(Tensor):
+    """A tensor defined element by element; `shape` is the extents of `axes`."""
+
+    axes: tuple[Axis, ...]
+    body: Expr
+
+    def __str__(self) -> str:
+        return f"{self.name}[{', '.join(map(str, self.axes)) or '()'}] = {self.body}"
+
+
+@dataclass(frozen=True)
+class Result:
+    """A stage's elements, in order, as the output `tensor`: same dtype and size, any shape."""
+
+    tensor: Tensor
+    stage: Stage
+    overwrites: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Computation:
+    inputs: tuple[Tensor, ...]
+    results: tuple[Result, ...]
+    on_chip: bool = False
+    """Whether the inputs and results must lie in UB whole, as one tile."""
+    warnings: tuple[str, ...] = field(default=(), compare=False)
+    """What its author may not have meant."""

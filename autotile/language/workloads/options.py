@@ -1,0 +1,68 @@
+"""The keys of a workload that steer the search and the emitter: `space` and `emitter`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from autotile.base import fields
+from autotile.errors import InputError
+
+_LIMITS = {"min": "minimum", "max": "maximum", "multiple_of": "multiple_of"}
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """The values that a workload allows for one knob. `divides` is about the knob's axis."""
+
+    values: tuple[int, ...] | None = None
+    minimum: int | None = None
+    maximum: int | None = None
+    multiple_of: int | None = None
+    divides: bool = False
+
+    @staticmethod
+    def from_spec(spec: object) -> Narrowing:
+        if not isinstance(spec, Mapping):
+            return Narrowing(tuple(sorted(set(fields.one_or_more(spec, fields.positive)))))
+        rule = fields.mapping(spec, [*_LIMITS, "divides"])
+        least, most, step = (fields.optional(rule, key, fields.positive, None) for key in _LIMITS)
+        if least and most and least > most:
+            raise InputError(f"min {least} is above max {most}")
+        divides = fields.optional(rule, "divides", fields.boolean, False)
+        return Narrowing(None, least, most, step, divides)
+
+    def to_spec(self) -> list[int] | dict[str, int]:
+        if self.values is not None:
+            return list(self.values)
+        rule = {key: getattr(self, name) for key, name in _LIMITS.items()}
+        return {key: value for key, value in (rule | {"divides": self.divides}).items() if value}
+
+
+@dataclass(frozen=True)
+class Switches:
+    """The emitter's optional techniques."""
+
+    bisect: bool = True
+    cover_protect: bool = True
+
+    @staticmethod
+    def from_spec(spec: object) -> Switches:
+        defaults = Switches().to_spec()
+        given = fields.mapping(spec, defaults)
+        return Switches(
+            **{key: fields.optional(given, key, fields.boolean, on) for key, on in defaults.items()}
+        )
+
+    def to_spec(self) -> dict[str, bool]:
+        return asdict(self)
+
+
+def read_bytes_per_element(value: object) -> float:
+    if not 1 <= (stated := fields.number(value)) <= 2**20:
+        raise fields.expected("a number from 1 to 1,048,576", value)
+    return stated
+
+
+def read_space(spec: object) -> dict[str, Narrowing]:
+    return fields.each(spec, lambda _, rule: Narrowing.from_spec(rule))

@@ -1,1 +1,0 @@
-"""AKG's fused graphs, the `.info` files that MindSpore writes."""

@@ -1,0 +1,1 @@
+"""The chip: targets, the instruction set, the simulator, and CCE source."""

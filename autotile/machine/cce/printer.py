@@ -1,0 +1,198 @@
+"""Prints a program as CCE C, with a function for each launch."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from autotile.base.dtypes import U8, U16, U32
+from autotile.base.integers import Symbolic
+from autotile.machine.cce.expressions import ADDRESS_SPACES, C_TYPES, Binding, expression, word
+from autotile.machine.cce.names import Scope
+from autotile.machine.cce.notes import (
+    argument_note,
+    blocks_note,
+    buffer_note,
+    dispatch_note,
+    header_note,
+)
+from autotile.machine.isa.cores import core_kind
+from autotile.machine.isa.description import Choice, OperandKind, PointerInto, Special
+from autotile.machine.isa.instructions import INSTRUCTIONS, operands
+from autotile.machine.isa.operands import scalar_type
+from autotile.machine.isa.program import (
+    BT,
+    Addresses,
+    Assign,
+    Body,
+    Buffer,
+    Call,
+    Comment,
+    Element,
+    For,
+    If,
+    Launch,
+    Let,
+    Operand,
+    Pointer,
+    Program,
+    Statement,
+    Store,
+)
+from autotile.machine.isa.ranged import RangedLaunch
+from autotile.machine.isa.words import Word
+from autotile.machine.targets import Target
+
+_INDENT = "  "
+_ADDRESSES_PER_LINE = 2
+_AICORE = ("#ifndef __aicore__", "#define __aicore__ [aicore]", "#endif")
+"""A `.cce` file must define it, and an `.asc` file finds it defined."""
+_CORE_QUALIFIERS = {"joint": "", "vector": "__vector__ ", "cube": "__cube__ "}
+_UNSIGNED = {dtype.size: dtype for dtype in (U8, U16, U32)}
+_MACROS = {
+    "MIN(": "#define MIN(a, b) ((a) < (b) ? (a) : (b))",
+    "MAX(": "#define MAX(a, b) ((a) < (b) ? (b) : (a))",
+}
+
+
+def print_program(program: Program, target: Target) -> str:
+    """The line before each function is `// blocks: N`, which gives the blocks to launch. With
+    `ranges`, it also gives the sizes at which to launch it."""
+    scope = Scope()
+    sizes = [launch.size for launch in program.launches if isinstance(launch, RangedLaunch)]
+    scalars = [f"{2 * _INDENT}int64_t {scope.declare(size, size.name)}" for size in sizes[:1]]
+    for size in sizes[1:]:
+        scope.alias(size, sizes[0])
+    names = [scope.declare(number, launch.name) for number, launch in enumerate(program.launches)]
+    parameters = [
+        f"{2 * _INDENT}{_pointer_type(buffer)} __restrict__ {scope.declare(buffer, buffer.name)}"
+        f"{',' * bool(scalars or buffer is not program.arguments[-1])}"
+        f"  // {argument_note(buffer, program, scope)}"
+        for buffer in program.arguments
+    ] + scalars
+    functions = [
+        "\n".join(_function(launch, name, parameters, Scope(scope), target))
+        for launch, name in zip(program.launches, names, strict=True)
+    ]
+    macros = [macro for use, macro in _MACROS.items() if any(use in text for text in functions)]
+    header = "\n".join((*_comment(header_note(target.name)), *_AICORE, *macros))
+    return "\n\n".join((header, *functions)) + "\n"
+
+
+def _function(
+    launch: Launch, name: str, parameters: list[str], scope: Scope, target: Target
+) -> Iterator[str]:
+    if isinstance(launch, RangedLaunch):
+        yield f"// {dispatch_note(launch, scope)}"
+    else:
+        yield f"// {blocks_note(launch.blocks)}"
+    qualifier = _CORE_QUALIFIERS[core_kind(launch, target)]
+    yield f'extern "C" {qualifier}__global__ __aicore__ void {name}('
+    yield from parameters
+    yield ") {"
+    for buffer in launch.buffers:
+        c_type = _pointer_type(buffer)
+        declaration = f"{c_type} {scope.declare(buffer, buffer.name)}"
+        address = f"({c_type})get_imm({buffer.address})"
+        yield f"{_INDENT}{declaration} = {address};  // {buffer_note(buffer, scope)}"
+    yield from _block(launch.body, scope, target)
+    yield "}"
+
+
+def _pointer_type(buffer: Buffer) -> str:
+    return f"{ADDRESS_SPACES[buffer.memory]} {C_TYPES[buffer.dtype]}*"
+
+
+def _block(body: Body, outer: Scope, target: Target) -> Iterator[str]:
+    scope = Scope(outer)
+    for statement in body:
+        for line in _statement(statement, scope, target):
+            yield _INDENT + line
+
+
+def _statement(statement: Statement, scope: Scope, target: Target) -> Iterator[str]:
+    """Every variable is an int64_t: the scalar unit has 64 bits, and GM offsets need them."""
+    match statement:
+        case Call():
+            yield from _call(statement, scope, target)
+        case For(var, start, stop, body):
+            first, bound = expression(start, scope), expression(stop, scope).within(Binding.SUM)
+            inner = Scope(scope)
+            index = inner.declare(var, var.name)
+            yield f"for (int64_t {index} = {first}; {index} < {bound}; ++{index}) {{"
+            yield from _block(body, inner, target)
+            yield "}"
+        case If(condition, then, otherwise):
+            yield f"if ({expression(condition, scope)}) {{"
+            yield from _block(then, scope, target)
+            if otherwise:
+                yield "} else {"
+                yield from _block(otherwise, scope, target)
+            yield "}"
+        case Let(var, value) | Assign(var, value):
+            code = expression(value, scope)
+            qualifier = "const " if isinstance(statement, Let) else ""
+            c_type = "int64_t"
+            if isinstance(value, Element) and value.pointer.dtype.is_float:
+                c_type = C_TYPES[value.pointer.dtype]
+            yield f"{qualifier}{c_type} {scope.declare(var, var.name)} = {code};"
+        case Store(pointer, value):
+            yield f"{expression(Element(pointer), scope)} = {expression(value, scope)};"
+        case Comment(text):
+            yield from _comment(text)
+
+
+def _call(call: Call, scope: Scope, target: Target) -> Iterator[str]:
+    is_known = call.name in INSTRUCTIONS
+    kinds = dict(enumerate(operands(call.name, target).values())) if is_known else {}
+    texts = []
+    for position, operand in enumerate(call.args):
+        if isinstance(operand, Addresses):
+            texts.append(scope.declare(call, f"{call.args[0]}_addresses".lower()))
+            yield from _address_array(texts[-1], operand, scope)
+        else:
+            texts.append(_operand(operand, kinds.get(position), call, scope))
+    yield f"{call.name}({', '.join(texts)});"
+
+
+def _operand(operand: Operand, kind: OperandKind | None, call: Call, scope: Scope) -> str:
+    code = expression(operand, scope)
+    match kind, operand, call.args[0]:
+        case Special.EVENT, int(), _:
+            return f"EVENT_ID{operand}"
+        case Special.EVENT, _, _:
+            return code.cast("event_t").text
+        case Special.MASK, int(bits), _:
+            return "(uint64_t)-1" if bits % 2**64 == 2**64 - 1 else f"{bits % 2**64:#x}ULL"
+        case Special.MASK, _, _:
+            return code.cast("uint64_t").text
+        case Special.SCALAR, int() | Symbolic(), Pointer():
+            return code.cast(C_TYPES[scalar_type(call.args)]).text
+        case Word(), int(bits), _ if bits:
+            return word(bits).text
+        case Choice(names=names), int(number), _ if number in names:
+            return names[number]
+        case Choice(c_type), _, _:
+            return code.cast(c_type).text
+        case PointerInto(is_bits=True), Pointer(dtype=dtype), _:
+            return expression(replace(operand, dtype=_UNSIGNED[dtype.size]), scope).text
+        case PointerInto(memory), _, _ if memory == BT:
+            return code.cast("uint64_t").text  # the intrinsic takes a plain address
+    return code.text
+
+
+def _address_array(name: str, addresses: Addresses, scope: Scope) -> Iterator[str]:
+    items = [
+        expression(addresses.base + offset, scope).cast("uint64_t").text
+        for offset in addresses.offsets
+    ]
+    yield f"uint64_t {name}[{len(items)}] = {{"
+    for first in range(0, len(items), _ADDRESSES_PER_LINE):
+        yield f"{2 * _INDENT}{', '.join(items[first : first + _ADDRESSES_PER_LINE])},"
+    yield "};"
+
+
+def _comment(text: str) -> Iterator[str]:
+    for line in text.splitlines():
+        visible = "".join(character if character.isprintable() else " " for character in line)
+        # A final backslash, even spelt as a trigraph, would swallow the next line of code.
+        yield re.sub(r"(\\|\?\?/|\s)+$", "", f"// {visible}")

@@ -1,0 +1,219 @@
+"""Reads CCE C as a program, with a launch for each function."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import NamedTuple
+
+from autotile.base.integers import round_up
+from autotile.base.ranges import Range
+from autotile.errors import InputError, suggest
+from autotile.machine.cce.evaluation import Evaluator, Variable
+from autotile.machine.cce.extents import UNKNOWN, reaches, with_tensors
+from autotile.machine.cce.findings import Warnings
+from autotile.machine.cce.notes import ArgumentNote, Notes
+from autotile.machine.cce.preprocessor import preprocess
+from autotile.machine.cce.statements import BodyReader, located
+from autotile.machine.cce.syntax import KERNEL, Node, c_ast, parse, quoted, statements_of
+from autotile.machine.cce.types import PointerTo
+from autotile.machine.cce.values import Arithmetic, Real, element_type
+from autotile.machine.cce.variables import Variables
+from autotile.machine.isa.program import BLOCK_IDX, GM, Buffer, Launch, Pointer, Program
+from autotile.machine.isa.ranged import without_idle_workspaces
+from autotile.machine.targets import DEFAULT_TARGET, SHIPPED_TARGETS, Target, resolve_target
+
+MOST_BLOCKS = 65535
+
+_MARKS_OF_910B = re.compile(r"\b(?:__vector__|__cube__|set_mask_count|set_mask_norm)\b")
+_DEFAULT_910B = "ascend910b1"
+
+
+class Reading(NamedTuple):
+    program: Program
+    target: Target
+    is_printed: bool
+    """Whether our printer wrote it. Otherwise every argument is listed as an input."""
+    warnings: tuple[str, ...]
+
+
+def read_program(
+    source: str,
+    target: Target | None,
+    blocks: int | None,
+    sizes: Sequence[int] | None,
+    scalars: Mapping[str, float],
+) -> Reading:
+    """`blocks` is for the functions that record none. `sizes` are the tensors', in bytes."""
+    warnings = Warnings()
+    try:
+        code, comments = preprocess(source, warnings)
+        notes = Notes(comments)
+        reader = _Reader(target or _implied_target(code, notes, warnings), notes, warnings, scalars)
+        for node in parse(code):
+            with located(node):
+                reader.declaration(node, blocks)
+        program = reader.program(sizes)
+    except RecursionError:
+        raise InputError("the source is nested too deeply") from None
+    recorded = [launch.blocks for launch in program.launches]
+    unused = f"the blocks that the source records, {recorded}, are used in place of {blocks}"
+    remarks = () if blocks in (None, *recorded) else (unused,)
+    return Reading(program, reader.target, notes.is_printed, (*remarks, *warnings.listed()))
+
+
+def _implied_target(code: str, notes: Notes, warnings: Warnings) -> Target:
+    if not notes.is_printed and (mark := _MARKS_OF_910B.search(code)):
+        line = code.count("\n", 0, mark.start()) + 1
+        warnings.add(line, f"{DEFAULT_TARGET} has no {mark[0]}, so it is read for {_DEFAULT_910B}")
+        return resolve_target(_DEFAULT_910B)
+    name = notes.targets[0] if notes.is_printed else DEFAULT_TARGET
+    if name not in SHIPPED_TARGETS:
+        raise InputError(f"the source was generated for {name!r}: name that target")
+    return resolve_target(name)
+
+
+class _Reader:
+    def __init__(
+        self, target: Target, notes: Notes, warnings: Warnings, scalars: Mapping[str, float]
+    ) -> None:
+        if len(notes.targets) > 1:
+            raise InputError(f"the source holds {len(notes.targets)} kernels; give one at a time")
+        self.target, self._notes, self._warnings = target, notes, warnings
+        self._evaluator = Evaluator(Arithmetic(target, notes.is_printed), warnings)
+        self._variables = Variables(self._evaluator, notes)
+        self._body = BodyReader(self._evaluator, self._variables, notes.is_printed)
+        self._ranges: list[Range] = []
+        self._arguments: dict[Buffer, ArgumentNote | None] = {}
+        self._launches: list[Launch] = []
+        self._scalars, self._scalar_names = scalars, list[str]()
+
+    def declaration(self, node: Node, blocks: int | None) -> None:
+        if not isinstance(node, c_ast.FuncDef):
+            self._constant(node)
+        elif KERNEL in node.decl.funcspec:
+            with self._variables.scope():
+                self._function(node, blocks)
+        else:
+            raise InputError(f"{node.decl.name} is not __global__; only kernels can be read")
+
+    def _constant(self, node: Node) -> None:
+        """Outside a function, data for the runtime may be of any kind, if no kernel reads it."""
+        try:
+            self._body.statement(node)
+        except InputError as error:
+            if not isinstance(node, c_ast.Decl) or not node.name:
+                raise
+            self._evaluator.variables[node.name] = Variable(None, fault=str(error))
+
+    def _function(self, function: Node, blocks: int | None) -> None:
+        self._bind_arguments(function.decl.type.args)
+        recorded = self._notes.blocks(function.coord.line)
+        if dispatch := self._notes.dispatch(function.coord.line):
+            self._ranges.append(size := dispatch.size)
+            if not size.least <= self._number(size.name) <= size.most:
+                return
+            recorded = self._number(dispatch.blocks)
+        self._launches.append(self._launch(function, blocks if recorded is None else recorded))
+
+    def _number(self, text: str) -> int:
+        """The value of a note's expression in the scalar arguments."""
+        if text.isdecimal():
+            return int(text)
+        plain = text.replace("MIN(", "min(").replace("MAX(", "max(")
+        value = self._evaluator.integer(parse(f"int n = {plain};")[0].init)
+        if not isinstance(value, int):
+            raise InputError(f"`{text}` is not known before the launch")
+        return value
+
+    def _launch(self, function: Node, blocks: int | None) -> Launch:
+        name, variables = function.decl.name, self._variables
+        if blocks is None:
+            raise InputError(f"the source does not record the blocks of {name}: give their number")
+        if not 1 <= blocks <= MOST_BLOCKS:
+            raise InputError(f"a launch has 1 to {MOST_BLOCKS:,} blocks, not {blocks:,}")
+        variables.count(BLOCK_IDX, 0, blocks)
+        self._evaluator.variables["block_num"] = Variable(blocks)
+        known = len(variables.buffers)
+        body = self._body.block(statements_of(function.body), c_ast.Return)
+        return Launch(name, blocks, tuple(variables.buffers[known:]), body)
+
+    def _bind_arguments(self, listed: Node) -> None:
+        parameters = []
+        for parameter in listed.params if listed else ():
+            with located(parameter):
+                if quoted(parameter) == "`void`":
+                    continue
+                if isinstance(self._evaluator.ctype(parameter), PointerTo):
+                    parameters.append(parameter)
+                else:
+                    self._bind_scalar(parameter)
+        buffers = [self._argument(parameter) for parameter in parameters]
+        if not self._arguments:
+            notes = (self._notes.argument(one.coord.line, self._number) for one in parameters)
+            self._arguments = dict(zip(buffers, notes, strict=True))
+        elif [one.dtype for one in buffers] != [one.dtype for one in self._arguments]:
+            raise InputError("as launches of one kernel, all functions take the same arguments")
+        for parameter, buffer in zip(parameters, self._arguments, strict=True):
+            pointer, ctype = Pointer(buffer, buffer.dtype), self._evaluator.ctype(parameter)
+            self._evaluator.variables[parameter.name] = Variable(pointer, ctype)
+
+    def _bind_scalar(self, parameter: Node) -> None:
+        name, ctype = parameter.name, self._evaluator.ctype(parameter)
+        if name not in self._scalars:
+            raise InputError(f"the argument {quoted(parameter)} needs a value: --scalar {name}=N")
+        given = self._scalars[name]
+        number = int(given) if isinstance(given, Integral) else Real(float(given), None)
+        value = self._evaluator.arithmetic.cast(number, ctype)
+        if isinstance(value, int) and value != given:
+            raise InputError(f"the argument {quoted(parameter)} cannot hold {given}")
+        self._evaluator.variables[name] = Variable(value, ctype)
+        self._scalar_names.append(name)
+
+    def _argument(self, parameter: Node) -> Buffer:
+        with located(parameter):
+            ctype = self._evaluator.ctype(parameter)
+            if not isinstance(ctype, PointerTo) or ctype.memory != GM:
+                raise InputError(f"the argument {quoted(parameter)} is not a __gm__ pointer")
+            return Buffer(parameter.name or "unnamed", GM, element_type(ctype), 0)
+
+    def program(self, sizes: Sequence[int] | None) -> Program:
+        if self._ranges and not self._launches:
+            first, last = self._ranges[0], self._ranges[-1]
+            raise InputError(f"{first} is outside its range of {first.least} to {last.most}")
+        if not self._launches:
+            raise InputError("the source has no __global__ function")
+        for name in self._scalars.keys() - self._scalar_names:
+            raise InputError(
+                f"unknown scalar argument {name!r}; {suggest(name, self._scalar_names)}"
+            )
+        notes = self._arguments if all(self._arguments.values()) else {}
+        if not notes:
+            notes = self._inferred_notes()
+        if sizes is not None and len(sizes) != len(notes):
+            raise InputError(f"the kernel takes {len(notes)} arguments, not {len(sizes)}")
+        sizes = sizes or [note.size for note in notes.values() if note]
+        sized = {one: replace(one, size=size) for one, size in zip(notes, sizes, strict=True)}
+        inputs, outputs, workspaces = (
+            tuple(sized[one] for one, note in notes.items() if note and role in note.roles)
+            for role in ("input", "output", "workspace")
+        )
+        launches = (replace(one, body=with_tensors(one.body, sized)) for one in self._launches)
+        program = Program(inputs, outputs, workspaces, tuple(launches))
+        return without_idle_workspaces(program) if self._ranges else program
+
+    def _inferred_notes(self) -> dict[Buffer, ArgumentNote | None]:
+        stops, written = dict.fromkeys(self._arguments, 0), set()
+        for launch in self._launches:
+            for tensor, is_store, stop, line in reaches(launch, self.target):
+                stops[tensor] = max(stops[tensor], round_up(stop, tensor.dtype.size))
+                if is_store:
+                    written.add(tensor)
+                if stop > UNKNOWN:
+                    self._warnings.add(
+                        line, f"{tensor.name} has no known size, so none of it is timed as in L2"
+                    )
+        return {
+            one: ArgumentNote(["input", "output"] if one in written else ["input"], stop)
+            for one, stop in stops.items()
+        }

@@ -1,0 +1,134 @@
+"""Programs that take a size as a scalar argument, and what they do at one size."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from autotile.base.integers import Int, Op, Var, evaluate
+from autotile.base.ranges import Range, at_size
+from autotile.machine.isa.program import (
+    Addresses,
+    Assign,
+    Body,
+    Buffer,
+    Call,
+    Element,
+    For,
+    If,
+    Launch,
+    Let,
+    Pointer,
+    Program,
+    Statement,
+    Store,
+)
+from autotile.machine.isa.words import Packed
+
+
+@dataclass(frozen=True)
+class RangedLaunch(Launch):
+    """Launched for the sizes in `size` only, on `busy` blocks. Any more, up to `blocks`, idle."""
+
+    size: Range
+    busy: Int
+
+
+def joined(programs: Sequence[Program], name: str) -> Program:
+    """One program from those of a range's pieces, in ascending order."""
+    last, launches = programs[-1], list[Launch]()
+    for program in programs:
+        tensors = zip(
+            (*program.inputs, *program.outputs), (*last.inputs, *last.outputs), strict=True
+        )
+        rewriter = Rewriter(lambda value: value, dict(tensors))
+        for launch in program.launches:
+            body = rewriter.body(launch.body)
+            launches.append(replace(launch, name=f"{name}_kernel{len(launches)}", body=body))
+    workspaces = tuple(buffer for program in programs for buffer in program.workspaces)
+    return Program(last.inputs, last.outputs, workspaces, tuple(launches))
+
+
+def bound(program: Program, size: int) -> Program:
+    """What a program executes when its argument is `size`: the same statements, with the values of
+    their expressions. Each test of the size stays, and so does its cost."""
+    tensors = {one: replace(one, size=at_size(one.size, size)) for one in program.arguments}
+    launches = []
+    for launch in program.launches:
+        if isinstance(launch, RangedLaunch) and launch.size.least <= size <= launch.size.most:
+            binder = _Binder({launch.size: size}, tensors)
+            blocks = evaluate(launch.busy, binder.values)
+            launches.append(Launch(launch.name, blocks, launch.buffers, binder.body(launch.body)))
+    groups = program.inputs, program.outputs, program.workspaces
+    inputs, outputs, workspaces = (tuple(map(tensors.__getitem__, group)) for group in groups)
+    return without_idle_workspaces(Program(inputs, outputs, workspaces, tuple(launches)))
+
+
+def without_idle_workspaces(program: Program) -> Program:
+    """Those of other pieces stay arguments, but hold nothing, and so take no room in L2."""
+    if not program.workspaces:
+        return program
+    visitor = Rewriter(lambda value: value, {})
+    for launch in program.launches:
+        visitor.body(launch.body)
+    kept = (one if one in visitor.used else replace(one, size=0) for one in program.workspaces)
+    return replace(program, workspaces=tuple(kept))
+
+
+class Rewriter:
+    """Applies `change` to every integer expression, and puts `buffers` in place of their keys."""
+
+    def __init__(self, change: Callable[[Int], Int], buffers: Mapping[Buffer, Buffer]) -> None:
+        self.change, self.buffers, self.used = change, buffers, set[Buffer]()
+
+    def body(self, body: Body) -> Body:
+        return tuple(map(self.statement, body))
+
+    def statement(self, statement: Statement) -> Statement:
+        match statement:
+            case Call(name, args, line):
+                return Call(name, tuple(map(self.operand, args)), line)
+            case For(var, start, stop, body):
+                start, stop = self.operand(start), self.operand(stop)
+                is_empty = isinstance(start, int) and isinstance(stop, int) and start >= stop
+                return For(var, start, stop, () if is_empty else self.body(body))
+            case If(condition, then, otherwise):
+                condition = self.operand(condition)
+                if isinstance(condition, int):
+                    then, otherwise = (then, ()) if condition else ((), otherwise)
+                return If(condition, self.body(then), self.body(otherwise))
+            case Let() | Assign():
+                return replace(statement, value=self.operand(statement.value))
+            case Store(pointer, value, line):
+                return Store(self.operand(pointer), self.operand(value), line)
+        return statement
+
+    def operand(self, value: Any) -> Any:
+        match value:
+            case Op() | Var():
+                return self.change(value)
+            case Pointer(buffer, dtype, offset):
+                self.used.add(buffer)
+                return Pointer(self.buffers.get(buffer, buffer), dtype, self.operand(offset))
+            case Addresses(base, offsets):
+                return Addresses(self.operand(base), offsets)
+            case Element(pointer):
+                return Element(self.operand(pointer))
+            case Packed():
+                fields = {name: self.operand(one) for name, one in value.varying.items()}
+                packed = value.layout.pack(**fields)
+                if isinstance(packed, Packed):
+                    return replace(packed, constant=packed.constant + value.constant)
+                return packed + value.constant
+        return value
+
+
+class _Binder(Rewriter):
+    def __init__(self, values: dict[Var, int], buffers: Mapping[Buffer, Buffer]) -> None:
+        super().__init__(lambda value: evaluate(value, values), buffers)
+        self.values = values
+
+    def statement(self, statement: Statement) -> Statement:
+        statement = super().statement(statement)
+        if isinstance(statement, Let) and isinstance(statement.value, int):
+            self.values[statement.var] = statement.value
+        return statement

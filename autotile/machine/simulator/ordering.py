@@ -1,0 +1,150 @@
+"""Which accesses of one block are ordered by its flags and barriers, and which race.
+
+Each pipe's accesses are gathered in numbered epochs, which end wherever something may come to
+depend on them. Each pipe also knows, for every pipe, the last epoch that is certainly complete
+before its own next instruction starts: a vector clock, which flags carry from pipe to pipe. Sets
+of bytes are big integers, laid out by `LocalMemory`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from autotile.errors import ExecutionError
+from autotile.machine.isa.program import Pipe
+
+Clock: TypeAlias = dict[Pipe, int]
+
+_PIPES = tuple(pipe for pipe in Pipe if pipe is not Pipe.ALL)
+_EPOCHS_BEFORE_MERGING = 32
+
+
+class Flag(NamedTuple):
+    source: Pipe
+    destination: Pipe
+    event: int
+
+    def __str__(self) -> str:
+        return f"flag ({self.source}, {self.destination}, {self.event})"
+
+
+class Hazard(NamedTuple):
+    kind: str
+    earlier_pipe: Pipe
+    position: int
+
+
+@dataclass(slots=True)
+class _Epoch:
+    number: int
+    reads: int = 0
+    writes: int = 0
+    is_open: bool = True
+
+
+class Ordering:
+    def __init__(self, numbers: Iterator[int]) -> None:
+        """`numbers` are positive, and ascend through all the blocks of a program."""
+        self._numbers = numbers
+        self._epochs: dict[Pipe, list[_Epoch]] = {}
+        self._complete: defaultdict[Pipe, Clock] = defaultdict(dict)
+        self._marks: Clock = {}
+        self.raised: dict[Flag, Clock] = {}
+
+    def access(self, pipe: Pipe, reads: int, writes: int) -> Hazard | None:
+        """Record an instruction's bytes, unless it races with an earlier one."""
+        complete = self._complete[pipe]
+        for other, epochs in self._epochs.items():
+            if other is pipe is Pipe.S:
+                continue
+            last_complete = complete.get(other, 0)
+            for epoch in reversed(epochs):
+                if epoch.number <= last_complete:
+                    break
+                if shared := reads & epoch.writes:
+                    return Hazard("RAW", other, _lowest_bit(shared))
+                if shared := writes & epoch.writes:
+                    return Hazard("WAW", other, _lowest_bit(shared))
+                if shared := writes & epoch.reads:
+                    return Hazard("WAR", other, _lowest_bit(shared))
+        epoch = self._open_epoch(pipe)
+        epoch.reads = _union(epoch.reads, reads)
+        epoch.writes = _union(epoch.writes, writes)
+        return None
+
+    def current(self, pipe: Pipe) -> int:
+        """The epoch of the latest access on `pipe`."""
+        return self._epochs[pipe][-1].number
+
+    def last_complete(self, pipe: Pipe, before: Pipe) -> int:
+        """The last epoch of `pipe` that is ordered before the next instruction on `before`."""
+        return self._complete[before].get(pipe, 0)
+
+    def set_flag(self, flag: Flag) -> None:
+        if flag in self.raised:
+            raise ExecutionError(f"{flag} is set twice, with no wait in between")
+        self.raised[flag] = {**self._complete[flag.source], flag.source: self._close(flag.source)}
+
+    def wait_flag(self, flag: Flag) -> None:
+        if flag not in self.raised:
+            raise ExecutionError(f"{flag} is not set, so the wait would hang")
+        carried = self.raised.pop(flag)
+        # While the scalar unit waits, nothing is issued to any pipe.
+        for pipe in _PIPES if flag.destination is Pipe.S else (flag.destination,):
+            complete = self._complete[pipe]
+            for other, number in carried.items():
+                if number > complete.get(other, 0):
+                    complete[other] = number
+
+    def barrier(self, pipe: Pipe) -> None:
+        if pipe is not Pipe.ALL:
+            self._complete[pipe][pipe] = self._close(pipe)
+        elif self._epochs:
+            drained = {other: self._close(other) for other in self._epochs}
+            self._complete.update((other, dict(drained)) for other in _PIPES)
+
+    def mark(self, pipe: Pipe) -> None:
+        """Note a point that `barrier_at_mark` can turn into a barrier afterwards."""
+        self._marks[pipe] = self._close(pipe)
+
+    def barrier_at_mark(self, pipe: Pipe) -> bool:
+        """Whether that orders anything more."""
+        marked, complete = self._marks.get(pipe, 0), self._complete[pipe].get(pipe, 0)
+        self._complete[pipe][pipe] = max(marked, complete)
+        return marked > complete
+
+    def _close(self, pipe: Pipe) -> int:
+        if pipe not in self._epochs:
+            return 0
+        latest = self._epochs[pipe][-1]
+        latest.is_open = False
+        return latest.number
+
+    def _open_epoch(self, pipe: Pipe) -> _Epoch:
+        epochs = self._epochs.setdefault(pipe, [])
+        if not epochs or not epochs[-1].is_open:
+            if len(epochs) >= _EPOCHS_BEFORE_MERGING:
+                epochs[:] = self._merged(pipe)
+            epochs.append(_Epoch(next(self._numbers)))
+        return epochs[-1]
+
+    def _merged(self, pipe: Pipe) -> Iterator[_Epoch]:
+        """Join the epochs that no clock tells apart, so that a long block needs no more memory."""
+        clocks = (*self._complete.values(), *self.raised.values(), self._marks)
+        ends = {self.current(pipe), *(clock.get(pipe) for clock in clocks)}
+        reads = writes = 0
+        for epoch in self._epochs[pipe]:
+            reads, writes = _union(reads, epoch.reads), _union(writes, epoch.writes)
+            if epoch.number in ends:
+                yield _Epoch(epoch.number, reads, writes, is_open=False)
+                reads = writes = 0
+
+
+def _union(left: int, right: int) -> int:
+    """As `|`, which copies 32 KiB even when one side is empty."""
+    return left | right if left and right else left or right
+
+
+def _lowest_bit(bits: int) -> int:
+    return (bits & -bits).bit_length() - 1

@@ -1,0 +1,127 @@
+"""The part of a program that some of its variables depend on."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+from autotile.base.integers import Op, Var
+from autotile.machine.isa.program import (
+    Assign,
+    Body,
+    Buffer,
+    Call,
+    Element,
+    For,
+    If,
+    Invoke,
+    Let,
+    Memref,
+    Payload,
+    Pipe,
+    Pointer,
+    ScalarOp,
+    Statement,
+    Store,
+    While,
+    inner_bodies,
+    with_bodies,
+)
+
+Name: TypeAlias = Var | Buffer
+
+_DRAIN = Call("pipe_barrier", (Pipe.ALL,))
+
+
+def names_in(*values: object) -> Iterator[Name]:
+    """The variables and buffers that these operands mention."""
+    for value in values:
+        match value:
+            case Var():
+                yield value
+            case Op(_, left, right):
+                yield from names_in(left, right)
+            case Pointer(buffer, _, offset):
+                yield from (buffer, *names_in(offset))
+            case Element(inner) | Payload(inner):
+                yield from names_in(inner)
+            case Memref(pointer, sizes, strides):
+                yield from names_in(pointer, *sizes, *strides)
+            case ScalarOp(_, _, operands):
+                yield from names_in(*operands)
+
+
+def reads(statement: Statement) -> Iterator[Name]:
+    """Not counting the statements within it."""
+    match statement:
+        case Let(_, value) | Assign(_, value) | If(value) | While(_, value):
+            return names_in(value)
+        case For(_, start, stop):
+            return names_in(start, stop)
+        case Store(pointer, value):
+            return names_in(pointer, value)
+        case Invoke(_, args):
+            return names_in(*args)
+    return iter(())
+
+
+def writes(statement: Statement) -> Iterator[Name]:
+    match statement:
+        case Let(var) | Assign(var) | For(var) | While(var):
+            yield var
+        case Store(pointer):
+            yield pointer.buffer
+        case Invoke(routine, args):
+            for position, arg in enumerate(args):
+                if isinstance(arg, Memref) and routine.may_write(position):
+                    yield arg.pointer.buffer
+
+
+class Dependences:
+    """Of launches that touch memory by routines and by the scalar unit alone. Order is ignored: a
+    name depends on every statement that may write it."""
+
+    def __init__(self, bodies: Iterable[Body]) -> None:
+        self._writers: dict[Name, list[Statement]] = {}
+        self.around: dict[Statement, tuple[Statement, ...]] = {}
+        """The loops and branches around each statement, outermost first."""
+        for body in bodies:
+            self._note(body, ())
+
+    def _note(self, body: Body, around: tuple[Statement, ...]) -> None:
+        for statement in body:
+            self.around[statement] = around
+            for name in writes(statement):
+                self._writers.setdefault(name, []).append(statement)
+            for inner in inner_bodies(statement):
+                self._note(inner, (*around, statement))
+
+    def writers(self, name: Name) -> Sequence[Statement]:
+        return self._writers.get(name, ())
+
+    def needed_by(self, statements: Iterable[Statement]) -> set[Statement]:
+        """These statements, and all that must run for them to do as they would."""
+        needed, pending = set[Statement](), list(statements)
+        while pending:
+            if (statement := pending.pop()) not in needed:
+                needed.add(statement)
+                pending += self.around[statement]
+                pending += (writer for name in reads(statement) for writer in self.writers(name))
+        return needed
+
+
+def sliced(body: Body, needed: set[Statement], after: Mapping[Statement, Statement]) -> Body:
+    """Barriers take the place of the flags. `after` adds a statement behind some; behind a loop's
+    last statement, for a loop."""
+    kept: list[Statement] = []
+    for statement in body:
+        if isinstance(statement, Call) and statement.name.startswith("set_atomic"):
+            kept.append(statement)
+        if statement not in needed:
+            continue
+        added = (after[statement],) if statement in after else ()
+        if bodies := inner_bodies(statement):
+            kept.append(with_bodies(statement, [sliced(b, needed, after) + added for b in bodies]))
+        elif isinstance(statement, Invoke):
+            kept += _DRAIN, statement, _DRAIN
+        else:
+            kept += statement, *added
+    return tuple(kept)

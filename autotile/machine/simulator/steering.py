@@ -1,0 +1,161 @@
+"""Settles the branches, bounds and lengths that depend on data, so that a program can be timed.
+
+Only what leads to them is executed. The values that it gives then stand in the program as tables.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import cast
+
+from autotile.base.integers import Int, Lookup, Var
+from autotile.errors import InputError
+from autotile.machine.isa.patterns import Array
+from autotile.machine.isa.program import (
+    BLOCK_IDX,
+    GM,
+    Assign,
+    Body,
+    Buffer,
+    Call,
+    For,
+    If,
+    Invoke,
+    Let,
+    Program,
+    Statement,
+    While,
+    inner_bodies,
+    with_bodies,
+)
+from autotile.machine.isa.routines import Number, ScalarUnit, Strided
+from autotile.machine.simulator.executor import DenseTensor, execute
+from autotile.machine.simulator.leniency import Leniency
+from autotile.machine.simulator.slicing import Dependences, names_in, reads, sliced
+from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.routines import shape_of
+from autotile.machine.targets import Target
+
+Contents = Callable[[Buffer], Array | None]
+"""What a tensor holds at the start; None if nobody has said."""
+
+
+def steered(
+    program: Program, target: Target, contents: Contents
+) -> tuple[Program, frozenset[Buffer]]:
+    """The program to time, and the tensors whose contents went into it. A branch on a tensor
+    without contents stays, and costs its dearer side."""
+    dependences = Dependences(launch.body for launch in program.launches)
+    arrays: dict[Buffer, Array | None] = {}
+    followed: set[Statement] = set()
+    for statement, sources in _steering(dependences):
+        needed = dependences.needed_by(sources)
+        tensors = _tensors_of(needed)
+        for tensor in tensors.intersection(program.inputs).difference(arrays):
+            arrays[tensor] = contents(tensor)
+        if not (unknown := [one.name for one in tensors if arrays.get(one, ()) is None]):
+            followed.update(sources)
+        elif not isinstance(statement, If):
+            raise InputError(f"a loop bound or a length depends on {min(unknown)}: give its values")
+    if not followed:
+        return program, frozenset()
+    needed = dependences.needed_by(followed)
+    tensors = _tensors_of(needed)
+    records = {one: _Record(one, dependences.around[one]) for one in followed}
+    probes = {statement: record.probe for statement, record in records.items()}
+    execute(
+        _with_bodies(program, lambda body: sliced(body, needed, probes)),
+        target,
+        {tensor: _holding(tensor, arrays.get(tensor)) for tensor in tensors},
+        Leniency(),
+    )
+    settled = _with_bodies(program, lambda body: _settled(body, records))
+    return settled, frozenset(tensors.intersection(arrays))
+
+
+def _tensors_of(statements: Iterable[Statement]) -> set[Buffer]:
+    names = (name for statement in statements for name in reads(statement))
+    return {name for name in names if isinstance(name, Buffer) and name.memory == GM}
+
+
+def _holding(tensor: Buffer, array: Array | None) -> DenseTensor:
+    return DenseTensor(tensor, None if array is None else array.ravel().view(tensor.dtype.numpy))
+
+
+def _with_bodies(program: Program, change: Callable[[Body], Body]) -> Program:
+    launches = (replace(launch, body=change(launch.body)) for launch in program.launches)
+    return replace(program, launches=tuple(launches))
+
+
+def _steering(dependences: Dependences) -> Iterator[tuple[Statement, set[Statement]]]:
+    """Each statement whose time depends on registers, and the assignments of those."""
+    lets = {one.var: one.value for one in dependences.around if isinstance(one, Let)}
+    addresses, found = Addresses(lets), dict[object, set[Statement]]()
+
+    def assignments(*values: object) -> set[Statement]:
+        for var in (names := set(names_in(*values))).difference(found):
+            own = set[Statement](w for w in dependences.writers(var) if isinstance(w, Assign))
+            found[var] = assignments(lets[var]) if var in lets else own
+        return {assignment for var in names for assignment in found[var]}
+
+    for statement in dependences.around:
+        match statement:
+            case While():
+                sources: set[Statement] = {statement}
+            case For(_, start, stop):
+                sources = assignments(start, stop)
+            case If(condition):
+                sources = assignments(condition)
+            case Call(_, args):
+                sources = assignments(*args)
+            case Invoke():
+                sources = assignments(*shape_of(statement, addresses))
+            case _:
+                continue
+        if sources:
+            yield statement, sources
+
+
+class _Record:
+    """A routine that notes a register's value, or the trips of a loop so far, wherever it runs."""
+
+    name = "record"
+
+    def __init__(self, statement: Statement, around: Sequence[Statement]) -> None:
+        assert isinstance(statement, Assign | While)
+        self._indices = (BLOCK_IDX, *(one.var for one in around if isinstance(one, For | While)))
+        self._table: dict[tuple[int, ...], int] = {}
+        self._is_loop = isinstance(statement, While)
+        self.probe = Invoke(self, (statement.var + self._is_loop, *self._indices))
+
+    def may_write(self, position: int) -> bool:
+        return False
+
+    def run(self, unit: ScalarUnit, args: Sequence[Number | Strided]) -> None:
+        value, *indices = cast(Sequence[int], args)
+        self._table[tuple(indices)] = int(value)
+
+    def value(self) -> Int:
+        """In as few indices as tell its values apart. A loop that made no trip left no entry."""
+        indices, table = list(self._indices), self._table
+        for axis in () if self._is_loop else reversed(range(len(indices))):
+            fewer = {key[:axis] + key[axis + 1 :]: value for key, value in table.items()}
+            if all(fewer[key[:axis] + key[axis + 1 :]] == value for key, value in table.items()):
+                del indices[axis]
+                table = fewer
+        return Lookup(table, tuple(indices)) if indices else table.get((), 0)
+
+
+def _settled(body: Body, records: dict[Statement, _Record]) -> Body:
+    statements: list[Statement] = []
+    for statement in body:
+        record = records.get(statement)
+        if bodies := inner_bodies(statement):
+            statement = with_bodies(statement, [_settled(inner, records) for inner in bodies])
+        if record and isinstance(statement, While):
+            statement = For(statement.var, 0, record.value(), statement.body)
+        elif record and isinstance(statement, Assign):
+            # The assignment stays for what it costs.
+            statements.append(Assign(Var(statement.var.name), statement.value, statement.line))
+            statement = Let(statement.var, record.value())
+        statements.append(statement)
+    return tuple(statements)

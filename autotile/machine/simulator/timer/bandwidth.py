@@ -1,0 +1,72 @@
+"""Where a launch's bytes come from and go to, L2 or DRAM, and how fast.
+
+Sizes may be arrays: the lower bound asks the same questions of a whole search space.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from autotile.base.integers import maximum, minimum
+from autotile.errors import InputError, suggest
+from autotile.machine.isa.program import Buffer
+from autotile.machine.simulator.timer.tree import Stream, Traffic
+from autotile.machine.targets import Target
+
+CACHE_STATES = ("cold", "warm")
+
+
+class Rates(NamedTuple):
+    cycles_per_byte: Mapping[Stream, Any]
+    """For one core, were it alone."""
+    chip_cycles: Any
+    """What all cores' traffic takes at the bandwidth that they share."""
+    port_cycles: Any
+    """What their requests take, at one port for each cube core and the vector cores beside it."""
+
+
+class MemorySystem:
+    """Follows the launches of one program, in order."""
+
+    def __init__(self, tensors: Iterable[Buffer], target: Target, cache: str) -> None:
+        if cache not in CACHE_STATES:
+            raise InputError(f"unknown cache state {cache!r}; {suggest(cache, CACHE_STATES)}")
+        self._target, self._is_warm = target, cache == "warm"
+        footprint = max(sum(tensor.size for tensor in tensors), 1)
+        self._room = target["l2_bytes"] / footprint
+        self._held = min(1.0, self._room) ** target["l2.falloff"]
+        self._touched: set[Buffer] = set()
+
+    def launch(self, traffic: Traffic, fetched: Mapping[Stream, float]) -> Rates:
+        """`fetched` has the loads that go over a tensor too slowly for L2 to serve all rereads."""
+        target = self._target
+        cycles_per_byte, nanoseconds, port = {}, 0.0, Counter[str]()
+        for stream, (moved, requests) in traffic.items():
+            way = "store" if stream.is_store else "load"
+            missed = self._missed(stream, moved, fetched.get(stream, 0))
+            misses = missed / maximum(moved, 1)
+            cycles_per_byte[stream] = (
+                misses / target[f"{way}.dram_rate"] + (1 - misses) / target[f"{way}.l2_rate"]
+            )
+            dram = target["dram_write_gb_per_s" if stream.is_store else "dram_gb_per_s"]
+            nanoseconds = nanoseconds + missed / dram + (moved - missed) / target["l2_gb_per_s"]
+            port[way] = port[way] + requests * target[f"{way}.request_cycles"]
+        self._touched.update(stream.tensor for stream in traffic)
+        busier_way = maximum(port["load"], port["store"])
+        return Rates(
+            cycles_per_byte, nanoseconds * target.clock_mhz / 1000, busier_way / target.cores
+        )
+
+    def _missed(self, stream: Stream, moved: Any, fetched: float) -> Any:
+        """A store misses if it has to make room in L2 before the launch ends. A cold L2 owes DRAM
+        nothing from the launch before, so the last stores stay however many came before them."""
+        if stream.is_store and self._is_warm:
+            hits = self._held * self._target["l2.store_share"]
+        elif stream.is_store:
+            hits = min(1.0, self._room * self._target["l2.cold_store_share"])
+        elif stream.tensor in self._touched:
+            hits = self._held
+        else:
+            hits = self._held * self._target["l2.warm_share"] if self._is_warm else 0.0
+        first_pass = minimum(moved, stream.tensor.size)
+        return first_pass * (1 - hits) + maximum(fetched - first_pass, 0) * (1 - self._held)

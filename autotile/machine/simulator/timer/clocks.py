@@ -1,0 +1,159 @@
+"""The pipes of one core, as a max-plus recurrence.
+
+The state is a set of clocks: when the scalar unit issues next, when each pipe is free for more
+work, when its work so far is done, and when each flag goes up. A node moves them by maxima and
+sums alone, so it is a matrix in the max-plus algebra, and a loop is a power of that matrix.
+Times are whole ticks, held in floats for the sake of minus infinity, so that the powers equal
+stepping exactly.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from autotile.machine.isa.description import Cost
+from autotile.machine.isa.patterns import Array
+from autotile.machine.isa.program import Pipe
+from autotile.machine.simulator.timer.tree import (
+    Barrier,
+    Chain,
+    Either,
+    Node,
+    Repeat,
+    Scalar,
+    SetFlag,
+    Stream,
+    Subtree,
+    WaitFlag,
+    Work,
+)
+from autotile.machine.targets import Target
+
+TICKS_PER_CYCLE = 64
+
+ISSUE = "issue"
+FREE = {pipe: f"{pipe} free" for pipe in Pipe} | {Pipe.S: ISSUE, Pipe.ALL: ISSUE}
+_DONE = {pipe: f"{pipe} done" for pipe in Pipe} | {Pipe.S: ISSUE, Pipe.ALL: ISSUE}
+_PIPE_CLOCKS = tuple({*FREE.values(), *_DONE.values()})
+
+Rows: TypeAlias = dict[str, Array]
+"""Each clock as a function of the clocks at the start: its delay after each one of them."""
+
+
+class Transfer(NamedTuple):
+    """What a subtree does to the clocks that it touches."""
+
+    clocks: tuple[str, ...]
+    matrix: Array
+
+
+def ticks(cycles: float) -> float:
+    return float(math.ceil(cycles * TICKS_PER_CYCLE))
+
+
+class Pipeline:
+    def __init__(self, target: Target, cycles_per_byte: Mapping[Stream, float]) -> None:
+        self._target, self._cycles_per_byte = target, cycles_per_byte
+        self._issue, self._flag = ticks(target["issue_cycles"]), ticks(target["flag_cycles"])
+        self.cost = cache(self._cost)
+        self._transfers: dict[Node, Transfer] = {}
+        self._powers: dict[tuple[Chain, int], Array] = {}
+
+    def cycles(self, block: Chain) -> float:
+        """From an idle core until every pipe is done."""
+        rows = self.idle(block)
+        self.advance(block.parts, rows)
+        return float(np.max(list(rows.values()))) / TICKS_PER_CYCLE
+
+    def idle(self, block: Chain) -> Rows:
+        return dict.fromkeys(self._clocks(block), np.zeros(1))
+
+    def _cost(self, work: Work) -> Cost:
+        """In ticks."""
+        busy, latency = work.operation.cost(work.arguments, self._target)
+        for stream, flow in work.traffic.items():
+            busy = max(busy, flow.size * self._cycles_per_byte[stream])
+        return Cost(ticks(busy), ticks(latency))
+
+    def advance(self, nodes: Iterable[Node], rows: Rows) -> None:
+        for node in nodes:
+            if isinstance(node, Subtree):
+                clocks, matrix = self._transfer(node)
+                moved = _product(matrix, np.array([rows[clock] for clock in clocks]))
+                rows.update(zip(clocks, moved, strict=True))
+            elif isinstance(node, Scalar):
+                rows[ISSUE] = rows[ISSUE] + ticks(self._target[node.constant])
+            else:
+                rows[ISSUE] = rows[ISSUE] + self._issue
+                self._issued(node, rows)
+
+    def _issued(self, node: Work | SetFlag | WaitFlag | Barrier, rows: Rows) -> None:
+        free, done = FREE[node.pipe], _DONE[node.pipe]
+        if isinstance(node, Work):
+            busy, latency = self.cost(node)
+            rows[free] = np.maximum(rows[free], rows[ISSUE]) + busy
+            rows[done] = np.maximum(rows[done], rows[free] + latency)
+        elif isinstance(node, SetFlag):
+            rows[node.flag] = np.maximum(np.maximum(rows[free], rows[done]), rows[ISSUE])
+        elif isinstance(node, WaitFlag):
+            rows[free] = np.maximum(rows[free], rows[node.flag] + self._flag)
+        elif node.pipe is Pipe.ALL:
+            rows[ISSUE] = np.max([rows[clock] for clock in _PIPE_CLOCKS], axis=0) + self._flag
+        else:
+            rows[free] = np.maximum(rows[free], rows[done])
+
+    def _clocks(self, *chains: Chain) -> tuple[str, ...]:
+        clocks = {ISSUE}
+        for node in {node for chain in chains for node in chain.parts}:
+            if isinstance(node, Subtree):
+                clocks.update(self._transfer(node).clocks)
+            elif isinstance(node, (SetFlag, WaitFlag)):
+                clocks.update((FREE[node.pipe], _DONE[node.pipe], node.flag))
+            elif isinstance(node, Barrier) and node.pipe is Pipe.ALL:
+                clocks.update(_PIPE_CLOCKS)
+            elif not isinstance(node, Scalar):
+                clocks.update((FREE[node.pipe], _DONE[node.pipe]))
+        return tuple(clocks)
+
+    def _transfer(self, node: Subtree) -> Transfer:
+        if node not in self._transfers:
+            if isinstance(node, Repeat):
+                clocks = self._transfer(node.body).clocks
+                matrix = self._power(node.body, node.times)
+            elif isinstance(node, Either):
+                clocks = self._clocks(node.then, node.otherwise)
+                sides = self._matrix(node.then, clocks), self._matrix(node.otherwise, clocks)
+                matrix = np.maximum(*sides)
+            else:
+                clocks = self._clocks(node)
+                matrix = self._matrix(node, clocks)
+            self._transfers[node] = Transfer(clocks, matrix)
+        return self._transfers[node]
+
+    def _matrix(self, chain: Chain, clocks: tuple[str, ...]) -> Array:
+        rows = dict(zip(clocks, _identity(len(clocks)), strict=True))
+        self.advance(chain.parts, rows)
+        return np.array(list(rows.values()))
+
+    def _power(self, body: Chain, times: int) -> Array:
+        """From the top bit down, so that trip counts that differ by little share most steps."""
+        if times == 1:
+            return self._transfer(body).matrix
+        if (body, times) not in self._powers:
+            first = times - 1 if times % 2 else times // 2
+            halves = self._power(body, first), self._power(body, times - first)
+            self._powers[body, times] = _product(*halves)
+        return self._powers[body, times]
+
+
+@cache
+def _identity(size: int) -> tuple[Array, ...]:
+    return tuple(np.where(np.eye(size, dtype=bool), 0.0, -np.inf))
+
+
+def _product(left: Array, right: Array) -> Array:
+    product: Array = np.maximum.reduce(left.T[:, :, None] + right[:, None, :])
+    return product

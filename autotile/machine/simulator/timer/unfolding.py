@@ -1,0 +1,339 @@
+"""Turns a launch into a tree for each kind of block, visiting each kind of iteration once."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias, cast
+
+from autotile.base.dtypes import DType
+from autotile.base.integers import OPERATORS, Int, Lookup, Op, Symbolic, Var, evaluate, leaves
+from autotile.errors import InputError
+from autotile.machine.isa.cores import cores_of
+from autotile.machine.isa.program import (
+    BLOCK_IDX,
+    GM,
+    Assign,
+    Body,
+    Call,
+    Element,
+    For,
+    If,
+    Invoke,
+    Launch,
+    Let,
+    Memref,
+    Pipe,
+    Pointer,
+    ScalarOp,
+    Statement,
+    Store,
+    While,
+)
+from autotile.machine.isa.words import Packed
+from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.counts import with_counted_repeats
+from autotile.machine.simulator.timer.layouts import Layout, Place, layout_of
+from autotile.machine.simulator.timer.reuse import Site, fetched_bytes
+from autotile.machine.simulator.timer.routines import expansion, shape_of
+from autotile.machine.simulator.timer.runs import (
+    APERIODIC,
+    Run,
+    Values,
+    common_period,
+    counted,
+    probes_of,
+    runs,
+    without,
+)
+from autotile.machine.simulator.timer.tree import (
+    Barrier,
+    Chain,
+    Either,
+    Expansion,
+    Node,
+    Repeat,
+    Scalar,
+    SetFlag,
+    Stream,
+    Traffic,
+    WaitFlag,
+    total_traffic,
+)
+from autotile.machine.targets import Target
+
+Nodes: TypeAlias = tuple[Node, ...]
+
+_NO_LOOP = Site(0, None, 0, 1)
+
+
+class Varying(NamedTuple):
+    """Statements whose nodes depend on the indices around them, but only through `probes`."""
+
+    probes: tuple[Int, ...]
+    unfold: Callable[[Values], Nodes]
+
+
+Piece: TypeAlias = Nodes | Varying
+
+
+class Unfolded(NamedTuple):
+    cores: int
+    runs: list[Run]
+    """The blocks, in order."""
+    tree: Callable[[int], Chain]
+    """The tree of the block with this index."""
+    kinds: Counter[Chain]
+    """How many blocks have each tree."""
+    traffic: Traffic
+    fetched: Mapping[Stream, float]
+
+
+def unfold(launch: Launch, target: Target) -> Unfolded:
+    unfolder, cores = Unfolder(target), cores_of(launch, target).number
+    blocks, tree = unfolder.blocks(launch)
+    kinds = Counter[Chain]()
+    for block, count in counted(blocks):
+        kinds[tree(block)] += count
+    traffic = total_traffic((kind.traffic, count) for kind, count in kinds.items())
+    fetched = fetched_bytes(unfolder.sites, traffic, launch.blocks, cores, target["l2_bytes"])
+    return Unfolded(cores, blocks, tree, kinds, traffic, fetched)
+
+
+class Unfolder:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._lets: dict[Var, Int] = {}
+        self._addresses = Addresses(self._lets)
+        self._indices = {BLOCK_IDX}
+        self._outermost = _NO_LOOP
+        self.sites: dict[Stream, Site] = {}
+        self._issue = Scalar("issue_cycles")
+        self._scalar, self._repeat = cache(Scalar), cache(Repeat)
+        self._nodes: dict[tuple[Any, ...], Nodes] = {}
+        self._chains: dict[Nodes, Chain] = {}
+
+    def blocks(self, launch: Launch) -> tuple[list[Run], Callable[[int], Chain]]:
+        body = _varying(self.body(with_counted_repeats(launch.body, self._target)))
+        found = runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, body.probes), {})
+        return found, cache(lambda block: self.chain(body.unfold({BLOCK_IDX: block})))
+
+    def chain(self, parts: Nodes) -> Chain:
+        if len(parts) == 1 and isinstance(parts[0], Chain):
+            return parts[0]
+        if parts not in self._chains:
+            self._chains[parts] = Chain(parts)
+        return self._chains[parts]
+
+    def body(self, body: Body) -> Piece:
+        pieces: list[Piece] = []
+        fixed: list[Node] = []
+        for statement in body:
+            piece = self._statement(statement)
+            if isinstance(piece, Varying):
+                pieces += (self._shared(fixed), piece)
+                fixed = []
+            else:
+                fixed += piece
+        if not pieces:
+            return tuple(fixed)
+        pieces.append(self._shared(fixed))
+        probes = (probe for piece in pieces if isinstance(piece, Varying) for probe in piece.probes)
+
+        def unfold_body(values: Values) -> Nodes:
+            nodes: list[Node] = []
+            for piece in pieces:
+                nodes += piece.unfold(values) if isinstance(piece, Varying) else piece
+            return tuple(nodes)
+
+        return Varying(tuple(dict.fromkeys(probes)), unfold_body)
+
+    def _shared(self, nodes: Sequence[Node]) -> Nodes:
+        """As one subtree, unless so few nodes are quicker to step through each time."""
+        return (self.chain(tuple(nodes)),) if len(nodes) > 4 else tuple(nodes)
+
+    def _statement(self, statement: Statement) -> Piece:
+        if isinstance(statement, Call):
+            return self._call(statement)
+        match statement:
+            case Let():
+                self._lets[statement.var] = statement.value
+                return (self._issue,)
+            case For():
+                return self._loop(statement)
+            case If():
+                return self._branch(statement)
+            case Assign(_, ScalarOp(), line):
+                return (self._scalar("scalar_float_cycles", line=line),)
+            case Assign(_, value, line):
+                return (self._issue, *self._loads(value, line))
+            case Store(pointer, value, line):
+                return (self._access(pointer, line), *self._loads(value, line))
+            case Invoke():
+                return self._invoke(statement)
+            case While():
+                raise InputError("cannot time a loop whose end is data")
+        return ()
+
+    def _invoke(self, invoke: Invoke) -> Piece:
+        for position, arg in enumerate(invoke.args):
+            is_tensor = isinstance(arg, Memref) and arg.pointer.buffer.memory == GM
+            if is_tensor and not invoke.routine.may_write(position):
+                self._note_load(cast(Memref, arg).pointer)
+        return self._leaf((self._expanded, invoke), [*shape_of(invoke, self._addresses)])
+
+    def _expanded(self, invoke: Invoke, *shape: int) -> Nodes:
+        body = with_counted_repeats(expansion(invoke, self._addresses, shape), self._target)
+        return (Expansion(cast(Nodes, self.body(body)), invoke),)
+
+    def _note_load(self, pointer: Pointer) -> None:
+        if (stream := Stream(pointer.buffer, is_store=False)) not in self.sites:
+            self.sites[stream] = self._outermost._replace(offset=self._resolved(pointer.offset))
+
+    def _call(self, call: Call) -> Piece:
+        name, args = call.name, call.args
+        if name == "pipe_barrier":
+            return self._made(_barrier, *args)
+        if name in ("set_flag", "wait_flag"):
+            return self._leaf((_flag, name, *args[:2]), args[2:])
+        if name == "set_vector_mask" and self._target.mask_write_is_barrier:
+            return self._made(_barrier, Pipe.V)
+        layout = layout_of(name, self._target)
+        if layout is None:
+            return (self._issue,)
+        pointers = cast(Sequence[Pointer], args)
+        loads = () if layout.scalar is None else self._loads(args[layout.scalar])
+        dtypes = [pointers[position].dtype for position in layout.pointers]
+        fields = [args[position] for position in layout.fields]
+        if layout.tensor is None:
+            place: Place = layout.bank_cycles(args, self._addresses)
+        else:
+            pointer = pointers[layout.tensor]
+            stream = Stream(pointer.buffer, is_store=layout.operation.pipe is not Pipe.MTE2)
+            place = stream, self._addresses.alignment(pointer)
+            if not stream.is_store:
+                self._note_load(pointer)
+        return self._leaf((_work, layout, place, loads, *dtypes), fields)
+
+    def _leaf(self, recipe: tuple[Any, ...], fields: Sequence[Any]) -> Piece:
+        """What `recipe` makes once the fields have values."""
+        if all(isinstance(field, int) for field in fields):
+            return self._made(*recipe, *fields)
+        known = [self._known(field) for field in fields]
+        return _piece(
+            known, lambda values: self._made(*recipe, *[evaluate(one, values) for one in known])
+        )
+
+    def _made(self, *recipe: Any) -> Nodes:
+        """A function's result for the arguments after it, made once so that it can be shared."""
+        nodes = self._nodes.get(recipe)
+        if nodes is None:
+            nodes = self._nodes[recipe] = recipe[0](*recipe[1:])
+        return nodes
+
+    def _loop(self, loop: For) -> Piece:
+        var, start, stop = loop.var, self._known(loop.start), self._known(loop.stop)
+        around = self._outermost
+        self._outermost = Site(0, var, start, stop) if around is _NO_LOOP else around
+        self._indices.add(var)
+        body = _varying(self.body(loop.body))
+        self._outermost = around
+        self._indices.remove(var)
+        own = probes_of(var, body.probes)
+        trees: dict[tuple[int, ...], Chain] = {}
+
+        def iteration(values: Values) -> Chain:
+            key = tuple([evaluate(probe, values) for probe in body.probes])
+            if key not in trees:
+                trees[key] = self.chain((self._issue, *body.unfold(values)))
+            return trees[key]
+
+        def nodes(found: Iterable[Run], values: Values) -> Nodes:
+            parts: list[Node] = []
+            for like, times in found:
+                once = (
+                    self.chain(nodes(like, values))
+                    if isinstance(like, tuple)
+                    else iteration({**values, var: like})
+                )
+                parts.append(once if times == 1 else self._repeat(once, times))
+            return tuple(parts)
+
+        def unfold_loop(values: Values) -> Nodes:
+            first, last = evaluate(start, values), evaluate(stop, values)
+            return nodes(runs(var, first, last, own, values), values)
+
+        period = common_period(own)
+        phase = start if period == APERIODIC else start % period
+        inherited = (outer for probe in body.probes for outer in without(var, probe))
+        return _piece((stop - start, phase, *inherited), unfold_loop)
+
+    def _branch(self, branch: If) -> Piece:
+        condition = self._resolved(branch.condition)
+        test = (self._issue, *self._loads(branch.condition))
+        then, otherwise = _varying(self.body(branch.then)), _varying(self.body(branch.otherwise))
+        probes = (*then.probes, *otherwise.probes)
+
+        def taken_side(values: Values) -> Nodes:
+            return (*test, *(then if evaluate(condition, values) else otherwise).unfold(values))
+
+        def either_side(values: Values) -> Nodes:
+            sides = self.chain(then.unfold(values)), self.chain(otherwise.unfold(values))
+            return (*test, Either(*sides))
+
+        if self._is_known(condition):
+            return _piece((condition, *probes), taken_side)
+        return _piece(probes, either_side)
+
+    def _loads(self, value: Any, line: int = 0) -> Nodes:
+        if not isinstance(value, Symbolic):
+            return ()
+        loads = (leaf for leaf in leaves(value) if isinstance(leaf, Element))
+        return tuple(self._access(load.pointer, line) for load in loads)
+
+    def _access(self, pointer: Pointer, line: int) -> Scalar:
+        kind = "global" if pointer.buffer.memory == GM else "access"
+        return self._scalar(f"scalar_{kind}_cycles", line=line)
+
+    def _is_known(self, value: Int) -> bool:
+        return all(leaf in self._indices or isinstance(leaf, Lookup) for leaf in leaves(value))
+
+    def _resolved(self, value: Int) -> Int:
+        """With every `Let` replaced by what it names."""
+        if isinstance(value, Op):
+            left, right = self._resolved(value.left), self._resolved(value.right)
+            if left is not value.left or right is not value.right:
+                value = OPERATORS[value.op](left, right)
+        elif isinstance(value, Var) and value in self._lets:
+            return self._resolved(self._lets[value])
+        return value
+
+    def _known(self, value: Int) -> Int:
+        resolved = self._resolved(value.as_sum() if isinstance(value, Packed) else value)
+        if not self._is_known(resolved):
+            raise InputError(f"cannot time a loop bound, length or event id that is data: {value}")
+        return resolved
+
+
+def _work(layout: Layout, place: Place, loads: Nodes, *operands: int | DType) -> Nodes:
+    for name, value in zip(layout.names, operands, strict=True):
+        if isinstance(value, int) and value < 0:
+            raise InputError(f"{layout.operation.name}: {name} is negative: {value}")
+    return (*loads, layout.work(place, operands))
+
+
+def _flag(name: str, source: Pipe, destination: Pipe, event: int) -> Nodes:
+    flag = f"{source} {destination} {event}"
+    return (SetFlag(source, flag) if name == "set_flag" else WaitFlag(destination, flag),)
+
+
+def _barrier(pipe: Pipe) -> Nodes:
+    return (Barrier(pipe),)
+
+
+def _piece(values: Iterable[Int], unfold: Callable[[Values], Nodes]) -> Piece:
+    probes = tuple([value for value in values if not isinstance(value, int)])
+    return Varying(probes, unfold) if probes else unfold({})
+
+
+def _varying(piece: Piece) -> Varying:
+    return piece if isinstance(piece, Varying) else Varying((), lambda _: piece)

@@ -1,0 +1,104 @@
+"""What the compiler and the simulator know of a chip."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from autotile.base.dtypes import DType
+from autotile.errors import InputError
+
+Basis: TypeAlias = Literal["documented", "fitted", "guessed"]
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float
+    basis: Basis
+    source: str
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Two targets are equal when their names and their fingerprints are."""
+
+    name: str
+    constants: Mapping[str, Constant] = field(repr=False)
+    dtypes: tuple[DType, ...] = field(repr=False)
+    instructions: Mapping[str, frozenset[DType]] = field(repr=False)
+    """The element types of each instruction that the chip has; empty where any will do."""
+    extra_operands: Mapping[str, tuple[str, ...]] = field(repr=False)
+    """Which of an instruction's optional operands this chip takes."""
+    spec: str | Mapping[str, Any] = field(repr=False)
+
+    def __getitem__(self, constant: str) -> float:
+        try:
+            return self.constants[constant].value
+        except KeyError:
+            raise InputError(f"the target {self} lacks the constant {constant!r}") from None
+
+    @cached_property
+    def cores(self) -> int:
+        return int(self["cores"])
+
+    @cached_property
+    def vector_cores(self) -> int:
+        return self.cores * int(self["vector_cores_per_core"])
+
+    @cached_property
+    def clock_mhz(self) -> float:
+        return self["clock_mhz"]
+
+    @cached_property
+    def memories(self) -> Mapping[str, int]:
+        """Bytes in each on-chip memory that a core has."""
+        sizes = {name: f"{name.lower()}_bytes" for name in ("UB", "L1", "L0A", "L0B", "L0C", "BT")}
+        return {name: int(self[size]) for name, size in sizes.items() if size in self.constants}
+
+    @cached_property
+    def cube_is_separate(self) -> bool:
+        """Whether cube and vector units are on different cores, which share nothing but GM."""
+        return bool(self["cube_is_separate"])
+
+    @cached_property
+    def event_ids(self) -> int:
+        """Usable ids for each ordered pair of pipes."""
+        return int(self["event_ids"])
+
+    @cached_property
+    def mask_write_is_barrier(self) -> bool:
+        """Whether `set_vector_mask` also does the work of `pipe_barrier(PIPE_V)`."""
+        return bool(self["mask_write_is_barrier"])
+
+    def has(self, instruction: str, dtype: DType | None = None) -> bool:
+        dtypes = self.instructions.get(instruction)
+        return dtypes is not None and (dtype is None or not dtypes or dtype in dtypes)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of everything that can change a kernel or its time; not of names or sources."""
+        contents = [
+            {name: float(constant.value) for name, constant in self.constants.items()},
+            sorted(self.dtypes),
+            {name: sorted(dtypes) for name, dtypes in self.instructions.items()},
+            self.extra_operands,
+        ]
+        return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()[:16]
+
+    def to_spec(self) -> str | dict[str, Any]:
+        """A shipped name, or JSON that resolves to an equal target without reading any file."""
+        return self.spec if isinstance(self.spec, str) else deepcopy(dict(self.spec))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Target):
+            return NotImplemented
+        return (self.name, self.fingerprint) == (other.name, other.fingerprint)
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,64 @@
+"""What the tuner asks of a backend."""
+
+import abc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotile.language.workloads import Workload
+from autotile.search.spaces import Table
+from autotile.store import Key, Trial, Verified
+
+Dims = Mapping[str, int]
+
+Timer = Callable[[Workload, Dims | None], Trial]
+"""Times any dims of any workload, without a search space. None stands for the baseline's."""
+
+
+class Backend(abc.ABC):
+    """One workload's candidates, and the means to judge them."""
+
+    workload: Workload
+    key: Key
+    """Under which its trials are stored."""
+    space: Table
+    """Its heuristic is tried first, and is the baseline."""
+    is_ours = True
+    """A wrong kernel of ours is an error. Another compiler's is only a rejection."""
+
+    @classmethod
+    def timer(cls) -> AbstractContextManager[Timer | None]:
+        """The means to time a stored winner again, here and unasked. None where that would take a
+        device, a compiler that is absent, or running the user's code: the stored time stands."""
+        return nullcontext()
+
+    @classmethod
+    def completed(cls, workload: Workload, dims: Dims) -> Dims:
+        """Stored dims as the compiler takes them. A DimsError if it can tell that it will not."""
+        return dims
+
+    @abc.abstractmethod
+    def score(self, dims: Dims) -> Trial:
+        """A candidate that fails is a trial with a rejection, never an exception."""
+
+    @abc.abstractmethod
+    def verify(self, dims: Dims) -> Verified:
+        """Execute the kernel. A wrong result is a VerificationError."""
+
+    @abc.abstractmethod
+    def memory(self, dims: Dims) -> dict[str, int]:
+        """The kernel's peak bytes in each on-chip memory."""
+
+
+class GuidedBackend(Backend):
+    """A backend whose trials are so dear that it chooses them itself, for the `auto` sampler."""
+
+    @abc.abstractmethod
+    def rounds(self, times: NDArray[np.float64]) -> Iterator[list[int]]:
+        """Rows of the space to try together, until no more are worth it. The caller fills in
+        their times before it asks for the next round: NaN is untried, and infinite is rejected."""
+
+    def prepare(self, candidates: Sequence[Dims]) -> None:
+        """These are about to be scored, so work on them may begin."""

@@ -1,0 +1,104 @@
+"""Our own compiler, timed on the user's card. The model only says what is worth measuring."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from autotile.compiler.kernels import Kernel, build, tile_knobs
+from autotile.errors import DimsError
+from autotile.language.workloads import Workload
+from autotile.machine.isa.cores import core_kind
+from autotile.search.backends.backend import Dims, GuidedBackend
+from autotile.search.backends.command import MeasurementError, measure
+from autotile.search.backends.native import Native
+from autotile.search.backends.surrogate import Errors, Floats
+from autotile.store import Trial, Verified
+
+MOST_MODELLED = 24
+"""Further candidates that the model may time, to choose one for the card."""
+
+HOPELESS = 3
+"""After that many failures and no success, the fault is the command's or the card's."""
+
+
+class Device(GuidedBackend):
+    """`modelled` are the trials of the search that came before."""
+
+    def __init__(
+        self, native: Native, modelled: Iterable[Trial], command: Sequence[str], limit_s: float
+    ) -> None:
+        self.workload, self.key = native.workload, native.key.measured
+        self.space = native.space
+        self._native, self._command, self._limit_s = native, command, limit_s
+        self._modelled = [trial for trial in modelled if trial.dims in self.space]
+
+    @classmethod
+    def completed(cls, workload: Workload, dims: Dims) -> Dims:
+        return Native.completed(workload, dims)
+
+    def rounds(self, times: Floats) -> Iterator[list[int]]:
+        """A candidate stands at its lower bound until it looks best, and only then is modelled."""
+        space, native, places = self.space, self._native, self._places()
+        estimates, is_modelled = native.bounds.copy(), np.zeros(len(space), bool)
+
+        def model(row: int, trial: Trial | None = None) -> None:
+            estimates[row] = _time_of(trial or native.score(space[row]))
+            is_modelled[row] = True
+
+        for trial in self._modelled:
+            model(space.index(trial.dims), trial)
+        yield [int(np.where(is_modelled, estimates, math.inf).argmin())]
+        while np.isfinite(times).any() or np.isinf(times).sum() < HOPELESS:
+            for seed in np.flatnonzero(~np.isnan(times) & ~is_modelled):
+                model(int(seed))
+            hopes = np.where(np.isnan(times), Errors(places, estimates, times).hopes, math.inf)
+            for _ in range(MOST_MODELLED):
+                if is_modelled[row := int((estimates * hopes).argmin())]:
+                    break
+                model(row)
+            prospects = np.where(is_modelled, estimates * hopes, math.inf)
+            if np.isinf(prospects.min()):
+                return
+            yield [int(prospects.argmin())]
+
+    def score(self, dims: Dims) -> Trial:
+        try:
+            request = _request(build(self.workload, dims))
+            return Trial(dims, measure(self._command, request, self._limit_s))
+        except (DimsError, MeasurementError) as error:
+            return Trial(dims, rejection=str(error))
+
+    def verify(self, dims: Dims) -> Verified:
+        return self._native.verify(dims)
+
+    def memory(self, dims: Dims) -> dict[str, int]:
+        return self._native.memory(dims)
+
+    def _places(self) -> Floats:
+        """With the tile's volume as a coordinate, trading one axis for another is a short step."""
+        octaves = np.log2(self.space.points)
+        tiles = [*map(self.space.knobs.index, tile_knobs(self.workload))]
+        return np.column_stack([octaves, octaves[:, tiles].sum(axis=1)])
+
+
+def _request(kernel: Kernel) -> dict[str, object]:
+    """All that a command needs to compile and launch the kernel."""
+    target, program = kernel.workload.target, kernel.program
+
+    return {
+        "workload": kernel.workload.to_dict(),
+        "dims": kernel.dims,
+        "source": kernel.source,
+        "launches": [
+            {"name": x.name, "blocks": x.blocks, "cores": core_kind(x, target)}
+            for x in program.launches
+        ],
+        "arguments": [
+            {"name": x.name, "dtype": x.dtype.value, "bytes": x.size} for x in program.arguments
+        ],
+    }
+
+
+def _time_of(trial: Trial) -> float:
+    return trial.time_us if trial.time_us and not trial.rejection else math.inf

@@ -1,0 +1,58 @@
+"""Our own compiler, timed by the model."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotile.compiler.bounds import lower_bounds
+from autotile.compiler.kernels import build
+from autotile.compiler.verification import verify
+from autotile.errors import AutotileError
+from autotile.language.workloads import Workload
+from autotile.search.backends.backend import Backend, Dims, Timer
+from autotile.search.backends.garbage import collector_paused
+from autotile.search.spaces import Space
+from autotile.store import Key, Trial, Verified
+
+
+class Native(Backend):
+    space: Space
+
+    def __init__(self, workload: Workload) -> None:
+        self.workload, self.key, self.space = workload, Key.of(workload), Space(workload)
+
+    @classmethod
+    def timer(cls) -> AbstractContextManager[Timer]:
+        return nullcontext(_timed)
+
+    @classmethod
+    def completed(cls, workload: Workload, dims: Dims) -> Dims:
+        return build(workload, dims).dims
+
+    @cached_property
+    def bounds(self) -> NDArray[np.float64]:
+        """For each row of the space, a time that it cannot beat."""
+        return lower_bounds(
+            self.workload, dict(zip(self.space.knobs, self.space.points.T, strict=True))
+        )
+
+    def score(self, dims: Dims) -> Trial:
+        return replace(_timed(self.workload, dims), dims=dims)
+
+    def verify(self, dims: Dims) -> Verified:
+        return verify(build(self.workload, dims))
+
+    def memory(self, dims: Dims) -> dict[str, int]:
+        return build(self.workload, dims).memory
+
+
+@collector_paused()
+def _timed(workload: Workload, dims: Dims | None) -> Trial:
+    try:
+        kernel = build(workload, dims)
+        return Trial(kernel.dims, kernel.time_us)
+    except AutotileError as error:
+        return Trial(dims or {}, rejection=str(error))

@@ -1,0 +1,136 @@
+"""A workload as the author of another kernel sees it: axes to tile, or matrices to multiply."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from autotile.base.integers import Int, Var, ceil_div, evaluate
+from autotile.base.ranges import Varying
+from autotile.compiler.lowering.cube.knobs import CubeKnobs
+from autotile.compiler.lowering.cube.operands import Matrix
+from autotile.compiler.lowering.design import design_for
+from autotile.compiler.lowering.vector.knobs import Knobs
+from autotile.language.workloads import Workload
+
+Kind = Literal["vector operator", "matmul", "convolution", "chain of vector kernels"]
+
+Quantities = Mapping[str, Any]
+"""Knobs, constants and terms by name: numbers for one tiling, or arrays for many."""
+
+SIZE = Var("size")
+"""A workload's run-time size, as generated code names it."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    """An axis of a vector kernel."""
+
+    name: str
+    extent: Int
+    declared: int
+    """The extent as the workload has it, which with `ranges` may be Varying."""
+    is_reduced: bool
+    is_contiguous: bool
+    grain: int = 1
+    """A multiple of this many positions is whole 32-byte blocks in every tensor."""
+    step: int | None = None
+    """What its knob counts for one position; None if every tile holds the axis whole."""
+
+    @property
+    def key(self) -> str:
+        """Its knob's name among quantities, where the user's own could be taken for a term."""
+        return f"tile of {self.name}"
+
+    def tile(self, dims: Quantities) -> Any:
+        return int(self.declared) if self.step is None else ceil_div(dims[self.key], self.step)
+
+    def tiles(self, dims: Quantities) -> Any:
+        return ceil_div(self.extent, self.tile(dims))
+
+    def __str__(self) -> str:
+        extent = self.declared if isinstance(self.declared, Varying) else f"{self.declared:,}"
+        return f"{self.name} ({extent}{', reduced' * self.is_reduced})"
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """With `ranges`, that of the largest size."""
+
+    kind: Kind
+    declared: Mapping[str, int]
+    """`cores` and each memory's bytes; on the cube also `m`, `n`, `k`, `batch` and `bytes`."""
+    constants: Mapping[str, Int]
+    """The same, with nothing Varying."""
+    shape: tuple[int, ...]
+    """Of the first result."""
+    loops: tuple[Loop, ...] = ()
+    """Outermost first. Axes that every tensor treats as one are one loop."""
+
+    @property
+    def parallel(self) -> tuple[Loop, ...]:
+        return tuple(loop for loop in self.loops if not loop.is_reduced)
+
+    @property
+    def varies(self) -> bool:
+        extents = (*self.declared.values(), *(loop.declared for loop in self.loops))
+        return any(isinstance(extent, Varying) for extent in extents)
+
+    def at_run_time(self) -> Geometry:
+        """With expressions in SIZE for whatever varies."""
+        constants = {name: run_time(value) for name, value in self.declared.items()}
+        loops = tuple(replace(loop, extent=run_time(loop.declared)) for loop in self.loops)
+        return replace(self, constants=constants, loops=loops)
+
+    def tiles(self, dims: Quantities) -> Any:
+        """How many are dealt to the blocks, when no reduction is split."""
+        if "m" not in self.constants:
+            return math.prod(loop.tiles(dims) for loop in self.parallel)
+        counts = (ceil_div(self.constants[side], dims[f"{side}1"]) for side in "mn")
+        return math.prod(counts, start=self.constants["batch"])
+
+    def volume(self, dims: Quantities) -> Any:
+        """Elements in one core's tile; on the cube, in both L1 tiles and their product."""
+        if self.loops:
+            return math.prod(loop.tile(dims) for loop in self.loops)
+        return (dims["m1"] + dims["n1"]) * dims["k1"] + dims["m1"] * dims["n1"]
+
+    def rounds(self, dims: Quantities) -> Any:
+        return ceil_div(self.tiles(dims), dims["blocks"])
+
+
+def run_time(extent: int) -> Int:
+    return (
+        evaluate(extent.expression, {extent.range: SIZE}) if isinstance(extent, Varying) else extent
+    )
+
+
+def geometry_of(workload: Workload) -> Geometry:
+    knobs, shape = design_for(workload).knobs, workload.computation.results[0].tensor.shape
+    constants = {"cores": knobs.cores, **workload.target.memories, **knobs.constants()}
+    if isinstance(knobs, CubeKnobs):
+        product = knobs.contraction
+        constants["batch"] = math.prod(axis.extent for axis in product.batch)
+        constants["bytes"] = product.dtype.size
+        is_plain = isinstance(product.a, Matrix) and isinstance(product.b, Matrix)
+        kind: Kind = "matmul" if is_plain and not product.serial else "convolution"
+    else:
+        is_one = len(knobs.lowering.nests(None)) == 1
+        kind = "vector operator" if is_one else "chain of vector kernels"
+    largest = {name: int(value) for name, value in constants.items()}
+    return Geometry(
+        kind, constants, largest, shape, _loops(knobs) if isinstance(knobs, Knobs) else ()
+    )
+
+
+def _loops(knobs: Knobs) -> tuple[Loop, ...]:
+    nest, by_axis = knobs.lowering.main, {knob.axis: knob for knob in knobs.tiles}
+    loops = []
+    for axis in (axis for axis in knobs.lowering.axes if axis.extent > 1):
+        knob = by_axis.get(axis)
+        tiling = (knob.role == "contiguous", knob.grain, knob.step) if knob else (False, 1, None)
+        loops.append(Loop(axis.name, int(axis.extent), axis.extent, axis in nest.serial, *tiling))
+    lanes = max(access.tensor.dtype.lanes for access in nest.accesses)
+    return tuple(loops) or (Loop("i", 1, 1, is_reduced=False, is_contiguous=True, grain=lanes),)

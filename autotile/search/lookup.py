@@ -1,0 +1,86 @@
+"""Compile a workload with the best dims that are known."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from autotile.compiler.kernels import Kernel, build
+from autotile.errors import DimsError, VerificationError
+from autotile.language.workloads import Workload
+from autotile.store import Database, Key, Store, Winner, open_for_reading
+from autotile.store.stale import families_of, stale_winners
+
+NEAREST_SHAPES = 16
+"""How many tuned shapes are tried, nearest first, before the heuristic."""
+
+
+def compile(
+    workload: Workload,
+    db: Database = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    comments: int = 1,
+    dump: Callable[[str, str], None] | None = None,
+) -> Kernel:
+    """Build the kernel with the given dims, the tuned ones, the nearest shape's or the heuristic's.
+
+    `kernel.dims_from` says which, and `kernel.stale` whether another release chose them. Nothing
+    is tuned, and the database is only read. `comments` is the source's comment level, 0 to 3;
+    `dump(pass_name, text)` sees the program after each pass.
+    """
+    compile_with = partial(build, workload, comments=comments)
+    if dims is not None:
+        return compile_with(dims, "given", dump=dump)
+    with open_for_reading(db) as store:
+        if store is None:
+            return compile_with(None, "heuristic", dump=dump)
+        kernel = _first_usable(workload, store, compile_with)
+    if dump:  # built again, to show none of the candidates that were turned down
+        compile_with(kernel.dims, kernel.dims_from, dump=dump)
+    return kernel
+
+
+def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., Kernel]) -> Kernel:
+    key = Key.of(workload)
+    refuted = store.refuted(key)
+    for winner, dims_from in _winners(workload, key, store):
+        try:
+            kernel = compile_with(winner.dims, dims_from)
+        except DimsError:
+            continue
+        if any(trial.dims == kernel.dims for trial in refuted):
+            continue
+        if winner.renewal == "displaced":
+            return replace(kernel, dims_from="heuristic")
+        is_measured = dims_from == "tuned" and winner.key.timing == "measured"
+        measured_time_us = winner.time_us if is_measured else None
+        return replace(kernel, measured_time_us=measured_time_us, stale=bool(winner.renewal))
+    kernel = compile_with(None, "heuristic")
+    for trial in refuted:
+        if trial.dims == kernel.dims:
+            raise VerificationError(
+                f"{workload.name} has no winner, and its heuristic dims failed verification: "
+                f"{trial.rejection}"
+            )
+    return kernel
+
+
+def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winner, str]]:
+    """The backends are imported only if something is stale."""
+    if stale := stale_winners(store, workload, key):
+        from autotile.search.backends.serving import Renewer
+
+        with Renewer() as renewer:
+            yield from ((one, "tuned") for one in renewer.ranked(store, workload, key, stale))
+    elif winner := store.ruling_winner(key):
+        yield winner, "tuned"
+    families = families_of(store, workload, key)
+    for winner in store.nearest_winners(workload, NEAREST_SHAPES, key, families):
+        if winner.key[1:] in (key[1:], key.measured[1:]):  # of today's target and versions
+            yield winner, "nearest"
+            continue
+        from autotile.search.backends.serving import Renewer
+
+        with Renewer() as renewer:  # no device has timed them on this shape
+            if renewed := renewer.renewed(winner.unmeasured, workload):
+                yield renewed, "nearest"

@@ -1,0 +1,41 @@
+"""The space of a workload with `ranges`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from autotile.base.ranges import Range
+from autotile.language.pieces import Piece, dims_of
+from autotile.language.workloads import Workload
+from autotile.search.spaces.space import Space
+
+
+class RangedSpace:
+    """The tilings that fit at every size, each as dims of one piece. A winner joins up to four."""
+
+    def __init__(self, tilings: Space, size: Range) -> None:
+        self.tilings, self._size = tilings, size
+        self.knobs, self.heuristic = tilings.knobs, self._alone(tilings.heuristic)
+
+    def __len__(self) -> int:
+        return len(self.tilings)
+
+    def __getitem__(self, row: int) -> dict[str, Any]:
+        return self._alone(self.tilings[row])
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(self._alone, self.tilings)
+
+    def sample(self, n: int, seed: int = 0) -> list[dict[str, Any]]:
+        """`min(n, len(self))` different dims."""
+        return list(map(self._alone, self.tilings.sample(n, seed)))
+
+    def _alone(self, dims: Mapping[str, int]) -> dict[str, Any]:
+        return dims_of([Piece(self._size, dims)])
+
+    def __repr__(self) -> str:
+        return f"{repr(self.tilings)[:-1]}, for all of {self._size}>"
+
+
+def space_of(workload: Workload) -> Space | RangedSpace:
+    """The legal dims of a workload: `len(space)`, `iter(space)` and `space.sample(n, seed=0)`."""
+    return RangedSpace(Space(workload), workload.range) if workload.range else Space(workload)

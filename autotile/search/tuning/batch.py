@@ -1,0 +1,134 @@
+"""Tune several workloads, here or on workers, so that one's failure does not stop the others."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from functools import partial
+from typing import TypeVar
+
+from autotile.errors import CapacityError, InputError, UnsuitableError
+from autotile.language.workloads import Workload
+from autotile.search.spaces import Space
+from autotile.search.tuning.remote import Finished, Scored, Step, tune_copy
+from autotile.search.tuning.seeds import open_seeded
+from autotile.search.tuning.settings import Settings
+from autotile.search.tuning.studies import Progress
+from autotile.search.tuning.tuner import Failure, Outcome, check_backend, quietly, try_tuning
+from autotile.search.workers import Lost, Processes, Send, Workers, cluster_at
+from autotile.store import Database, Key, Snapshot, Store, open_for_writing
+
+T = TypeVar("T")
+
+
+def tune_each(
+    workloads: Sequence[Workload], db: Database, settings: Settings, progress: Progress = quietly
+) -> Iterator[tuple[Workload, Outcome]]:
+    """Yield the outcomes in order. Bad input is raised before `db` is opened.
+
+    Every study takes its seeds before any is searched. No search then depends on which others
+    have finished, so the winners are the same with any number of workers.
+    """
+    with _workers(settings, len(workloads)) as workers:
+        for workload in workloads:
+            check_backend(workload, settings)
+        if settings.backend == "native":
+            _check_spaces(workloads, workers)
+        with open_for_writing(db) as store:
+            studies = [
+                open_seeded(store, Key.of(each, settings.backend), each) for each in workloads
+            ]
+            outcomes = (
+                _in_order(_share_out(workloads, studies, store, settings, progress, workers))
+                if workers
+                else (try_tuning(workload, store, settings, progress) for workload in workloads)
+            )
+            yield from zip(workloads, outcomes, strict=True)
+            _count_repeats(workloads, studies, store)
+
+
+def _count_repeats(workloads: Sequence[Workload], studies: Sequence[int], store: Store) -> None:
+    """Equal workloads share a study, and a model's total needs them all."""
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    for study, workload in zip(studies, workloads, strict=True):
+        counts[study][workload.name] += workload.count
+    for study, times in Counter(studies).items():
+        if times > 1:
+            store.set_counts(study, counts[study])
+
+
+def _workers(settings: Settings, workloads: int) -> AbstractContextManager[Workers | None]:
+    if settings.scheduler is not None:
+        return cluster_at(settings.scheduler)
+    # AKG's processes share the trials of one workload, and a card times one kernel at a time.
+    is_shared = settings.backend == "native" and settings.measure is None
+    jobs = settings.processes if is_shared else 1
+    return closing(Processes(jobs)) if min(jobs, workloads) > 1 else nullcontext()
+
+
+def _check_spaces(workloads: Sequence[Workload], workers: Workers | None) -> None:
+    """A workload that is well formed but too big for its chip fails alone, unless all are."""
+    checks = [partial(_refusal, workload) for workload in workloads]
+    overflows = []
+    for refusal in _in_order(workers.run(checks)) if workers else (check() for check in checks):
+        if isinstance(refusal, CapacityError):
+            overflows.append(refusal)
+        elif isinstance(refusal, InputError):
+            raise refusal
+    if overflows and len(overflows) == len(workloads):
+        raise overflows[0]
+
+
+def _refusal(workload: Workload, send: Send | None = None) -> InputError | None:
+    try:
+        Space(workload)  # not kept: a model's spaces would not fit in memory together
+    except UnsuitableError:
+        pass  # it fails alone, in its turn
+    except InputError as error:
+        return error
+    return None
+
+
+def _share_out(
+    workloads: Sequence[Workload],
+    studies: Sequence[int],
+    store: Store,
+    settings: Settings,
+    progress: Progress,
+    workers: Workers,
+) -> Iterator[tuple[int, Outcome]]:
+    """Give each study to a worker, store what comes back, and yield outcomes by position."""
+    positions = defaultdict(list)
+    for position, study in enumerate(studies):
+        positions[study].append(position)
+    groups = [[workloads[position] for position in group] for group in positions.values()]
+    tasks = [
+        partial(
+            tune_copy,
+            group,
+            Snapshot.of(store, Key.of(group[0], settings.backend), group[0]),
+            settings,
+        )
+        for group in groups
+    ]
+    unfinished = dict(enumerate(positions))
+    for task, message in workers.run(tasks):
+        match message:
+            case Step(planned, done) if task == next(iter(unfinished)):
+                progress(groups[task][0], planned, done)
+            case Scored(trials):
+                store.add_trials(unfinished[task], trials)
+            case Finished(outcomes, snapshot):
+                snapshot.merge_into(store, groups[task][-1])
+                yield from zip(positions[unfinished.pop(task)], outcomes, strict=True)
+            case Lost(attempts):
+                failure = Failure(f"{attempts} workers died on it; they may lack memory")
+                yield from ((position, failure) for position in positions[unfinished.pop(task)])
+
+
+def _in_order(numbered: Iterable[tuple[int, T]]) -> Iterator[T]:
+    early, due = {}, 0
+    for number, value in numbered:
+        early[number] = value
+        while due in early:
+            yield early.pop(due)
+            due += 1

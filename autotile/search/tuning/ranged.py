@@ -1,0 +1,122 @@
+"""Tune a workload with `ranges`: search a few sizes, then share the range among their best."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from autotile.base.ranges import Range
+from autotile.compiler.kernels import build
+from autotile.compiler.lowering.design import design_for
+from autotile.errors import UnsuitableError
+from autotile.language.pieces import Piece, dims_of
+from autotile.language.workloads import Workload
+from autotile.search.backends import Native
+from autotile.search.tuning.dispatch import Finalist, choose_pieces
+from autotile.search.tuning.seeds import open_seeded
+from autotile.search.tuning.settings import Settings
+from autotile.search.tuning.studies import (
+    Progress,
+    TuneResult,
+    check_bounds,
+    explore,
+    fastest_right,
+    is_narrowed,
+    search_name,
+)
+from autotile.store import Store, Trial, open_for_writing
+
+MOST_PROBES, LEAST_TRIALS_IN_A_PROBE = 7, 5
+FINALISTS = 4
+"""From each probe. The fastest at one size is often not the one that suits its neighbours."""
+
+DISPATCHES = 2
+"""Trials of the whole range: the heuristic's pieces, and the chosen ones."""
+
+
+def tune_range(backend: Native, store: Store, settings: Settings, progress: Progress) -> TuneResult:
+    """The study keeps whole dispatches only. The trials at single sizes are not stored."""
+    workload, key, size = backend.workload, backend.key, backend.workload.range
+    assert size
+    study, ran = open_seeded(store, key, workload), 0
+    start = dims_of([Piece(size, backend.space.heuristic)]) if is_narrowed(workload) else None
+    search = search_name(backend.space, workload, settings)
+    fault = None
+    if not (chosen := store.searches(study).get(search)):
+        finalists, ran, fault = _probe(backend, size, settings, progress)
+        chosen = dims_of(choose_pieces(workload, finalists)) if finalists else start
+
+    stored, trials = store.trials(key), list[Trial]()
+    for kernel in (build(workload, dims) for dims in (start, chosen)):
+        if not (trial := next((t for t in (*stored, *trials) if t.dims == kernel.dims), None)):
+            store.add_trials(study, [trial := Trial(kernel.dims, kernel.time_us)])
+            ran += 1
+        trials.append(trial)
+    store.add_searches(study, {search: trials[1].dims})
+    progress(workload, settings.trials, settings.trials)
+
+    earlier = [] if is_narrowed(workload) else stored
+    winner = fastest_right(backend, store, study, [*trials, *earlier], settings.verify)
+    store.offer_winner(study, winner, trials[0].time_us)
+    assert winner.time_us is not None
+    kernel = build(workload, winner.dims)
+    return TuneResult(
+        dims=kernel.dims,
+        time_us=winner.time_us,
+        baseline_time_us=trials[0].time_us,
+        trials=ran,
+        gap=None,
+        verified=winner.verified,
+        memory=kernel.memory,
+        space_size=len(backend.space),
+        fault=fault,
+    )
+
+
+def _probe(
+    backend: Native, size: Range, settings: Settings, progress: Progress
+) -> tuple[list[Finalist], int, str | None]:
+    """The best dims of a few sizes, the trials spent, and any fault of the bounds. What one search
+    leaves of the budget, the next gets."""
+    workload, budget = backend.workload, max(settings.trials - DISPATCHES, 0)
+    probes, finalists, ran = _probes(size, budget), list[Finalist](), 0
+    fault = None
+
+    def report(_: Workload, planned: int, done: int) -> None:
+        progress(workload, settings.trials, ran + done)
+
+    with open_for_writing(":memory:") as scratch:
+        for number, probe in enumerate(probes):
+            fixed = _backend_at(workload.at(**{size.name: probe}))
+            study = scratch.open_study(fixed.key, fixed.workload)
+            share = replace(settings, trials=(budget - ran) // (len(probes) - number))
+            tried, new = explore(fixed, scratch, study, share, report)
+            fault = fault or check_bounds(fixed, tried)
+            timed = (trial for trial in tried.values() if trial.time_us)
+            for trial in sorted(timed, key=lambda trial: trial.time_us or 0)[:FINALISTS]:
+                finalists += [Finalist(dims, probe) for dims in _ranged(backend, trial.dims)]
+            ran += new
+    return finalists, ran, fault
+
+
+def _probes(size: Range, budget: int) -> list[int]:
+    """Evenly on a logarithmic scale, from the top. A size of 1 would have no knob."""
+    sizes = [one for one in size.sizes if one > 1] or [1]
+    count = min(MOST_PROBES, len(sizes), max(budget // LEAST_TRIALS_IN_A_PROBE, 1), budget)
+    steps = (round(n * (len(sizes) - 1) / max(count - 1, 1)) for n in range(count))
+    return [sizes[-1 - step] for step in steps]
+
+
+def _backend_at(fixed: Workload) -> Native:
+    """A size that would need padding for the consumer still shows which tilings are good."""
+    try:
+        return Native(fixed)
+    except UnsuitableError:
+        return Native(replace(fixed, consumer=None))
+
+
+def _ranged(backend: Native, found: Mapping[str, int]) -> list[dict[str, Any]]:
+    """A probe's dims, and the same on all cores: a block without a tile is not launched."""
+    design = design_for(backend.workload)
+    known = {knob: value for knob, value in found.items() if knob in design.knobs.names}
+    variants = [known, known | {"blocks": max(known["blocks"], design.knobs.cores)}]
+    return list(map(backend.space.nearest, variants)) if is_narrowed(backend.workload) else variants

@@ -1,0 +1,71 @@
+"""How to tune, as one value that can be sent to another process."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from autotile.akg.backend import LIMIT_S as AKG_LIMIT_S
+from autotile.akg.backend import ROUND
+from autotile.errors import InputError, suggest
+from autotile.search.backends.command import parse_command
+from autotile.search.tuning.samplers import SAMPLERS
+
+BACKENDS = ("native", "akg")
+DEVICE_LIMIT_S, LONGEST_LIMIT_S = 600.0, 86400.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    trials: int = 200
+    seed: int = 0
+    sampler: str = "auto"
+    verify: bool = True
+    jobs: int | None = None
+    """Local processes: one by default, but up to three of AKG."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers take the place of local processes."""
+    backend: str = "native"
+    measure: str | Sequence[str] | None = None
+    """A command that times a kernel on a device."""
+    shortlist: int = 12
+    """The most kernels of a workload that are measured."""
+    time_limit: float | None = None
+    """Seconds for one run of AKG or of the command."""
+    retry: bool = False
+    """Whether trials that gave no time are run again."""
+
+    def __post_init__(self) -> None:
+        for name, least in (("trials", 1), ("seed", 0), ("jobs", 1), ("shortlist", 1)):
+            value = self.processes if name == "jobs" else getattr(self, name)
+            if not isinstance(value, Integral) or value < least:
+                raise InputError(
+                    f"{name} must be a whole number of at least {least}, not {value!r}"
+                )
+        if self.sampler not in (names := ["auto", *SAMPLERS]):
+            raise InputError(f"unknown sampler {self.sampler!r}; {suggest(self.sampler, names)}")
+        if self.backend not in BACKENDS:
+            raise InputError(f"unknown backend {self.backend!r}; {suggest(self.backend, BACKENDS)}")
+        if not isinstance(self.limit_s, Real) or not 0 < float(self.limit_s) <= LONGEST_LIMIT_S:
+            raise InputError(
+                f"the time limit must be above 0 and at most {LONGEST_LIMIT_S:g} seconds, "
+                f"not {self.time_limit!r}"
+            )
+        if self.measure is not None:
+            if self.backend != "native":
+                raise InputError("--measure times the native backend's kernels, not AKG's")
+            if self.scheduler is not None:
+                raise InputError("--measure runs on this machine's card; leave out --scheduler")
+            parse_command(self.measure)
+
+    @property
+    def processes(self) -> int:
+        if self.jobs is not None:
+            return self.jobs
+        return min(ROUND, os.cpu_count() or 1) if self.backend == "akg" else 1
+
+    @property
+    def limit_s(self) -> float:
+        if self.time_limit is not None:
+            return self.time_limit
+        return AKG_LIMIT_S if self.backend == "akg" else DEVICE_LIMIT_S

@@ -1,0 +1,227 @@
+"""One backend's study: search, verify the winner, and store it."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autotile.errors import VerificationError
+from autotile.language.workloads import Workload
+from autotile.search.backends import Backend, GuidedBackend, Native
+from autotile.search.spaces import Space, Table
+from autotile.search.tuning.best_first import BestFirst
+from autotile.search.tuning.guided import Guided
+from autotile.search.tuning.samplers import SAMPLERS, LegalSampler
+from autotile.search.tuning.search import search
+from autotile.search.tuning.seeds import open_seeded
+from autotile.search.tuning.settings import Settings
+from autotile.store import Store, Trial, Verified
+from autotile.store.records import digest
+
+Progress = Callable[[Workload, int, int], None]
+"""Told the workload, the trials planned and the trials done."""
+
+WRITE_INTERVAL_S = 1.0
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    """The best tiling found in a workload's space."""
+
+    dims: dict[str, Any]
+    time_us: float
+    baseline_time_us: float | None
+    """The heuristic's time. None if that failed, as AKG's own tiler or a device can."""
+    trials: int
+    """How many this call ran."""
+    gap: float | None
+    """How far above the space's best time the winner can be; None if that is unknown."""
+    verified: Verified
+    memory: dict[str, int]
+    """Peak bytes in each on-chip memory; empty for AKG's kernels."""
+    space_size: int
+    thinned: dict[str, int] = field(default_factory=dict, kw_only=True)
+    """The knobs whose lists were too long to search whole, and how many of their values were."""
+    backend: str = "native"
+    timing: str = "modelled"
+    """Or "measured", if a device gave the times."""
+    fault: str | None = field(default=None, kw_only=True)
+    """Set if a trial beat its own lower bound. The winner stands, but the bounds prove nothing."""
+
+
+class BoundWarning(RuntimeWarning):
+    """A lower bound is above the time of its own trial, which is a fault of autotile's."""
+
+
+class _Proof(NamedTuple):
+    floor_us: float | None = None
+    """A time that no untried dims can beat, if one is known."""
+    fault: str | None = None
+
+
+def run_study(backend: Backend, store: Store, settings: Settings, progress: Progress) -> TuneResult:
+    workload, key, space = backend.workload, backend.key, backend.space
+    study = open_seeded(store, key, workload)
+    tried, ran, proof = _searched(backend, store, study, settings, progress)
+    candidates = [*tried.values(), *_inherited(backend, store, study)]
+    best = fastest_right(backend, store, study, candidates, settings.verify)
+    baseline = tried[space.index(space.heuristic)]
+    dims = space[space.index(best.dims)] if best.dims in space else dict(best.dims)
+    store.offer_winner(study, best, baseline.time_us)
+    assert best.time_us is not None
+    return TuneResult(
+        dims=dims,
+        time_us=best.time_us,
+        baseline_time_us=baseline.time_us,
+        trials=ran,
+        gap=_gap(best.time_us, proof.floor_us, len(space) - len(tried)),
+        verified=best.verified,
+        memory=backend.memory(dims),
+        space_size=len(space),
+        thinned=space.thinned if isinstance(space, Space) else {},
+        backend=key.backend,
+        timing=key.timing,
+        fault=proof.fault,
+    )
+
+
+def is_narrowed(workload: Workload) -> bool:
+    return bool(workload.space or workload.consumer)
+
+
+def _inherited(backend: Backend, store: Store, study: int) -> list[Trial]:
+    """Stale winners that lie outside the space. They compete, unless the user has narrowed it."""
+    outside = [dims for dims in store.seeds(study) if dims not in backend.space]
+    if not outside or is_narrowed(backend.workload):
+        return []
+    return [trial for trial in store.trials(backend.key) if trial.dims in outside]
+
+
+def search_name(space: Space, workload: Workload, settings: Settings) -> str:
+    """Everything outside the study's key that steers a search."""
+    steering = workload.consumer, settings.trials, settings.seed, settings.sampler
+    return digest([space.fingerprint, *steering])
+
+
+def _searched(
+    backend: Backend, store: Store, study: int, settings: Settings, progress: Progress
+) -> tuple[Mapping[int, Trial], int, _Proof]:
+    """`explore`, and what the bounds then say. That is stored, so that a finished search need not
+    work them out again."""
+    if not isinstance(backend, Native):
+        return *explore(backend, store, study, settings, progress), _Proof()
+    name, space = search_name(backend.space, backend.workload, settings), backend.space
+    if not settings.retry and (finished := store.searches(study).get(name)):
+        tried = _by_row(store.trials(backend.key), space)
+        if len(tried) == finished["tried"]:
+            return tried, 0, _Proof(finished["floor_us"], finished.get("fault"))
+    tried, ran = explore(backend, store, study, settings, progress)
+    proof = _Proof(fault=check_bounds(backend, tried))
+    if not proof.fault and len(tried) < len(space):
+        proof = _Proof(np.delete(backend.bounds, [*tried]).min())
+    store.add_searches(study, {name: {"tried": len(tried), **proof._asdict()}})
+    return tried, ran, proof
+
+
+def check_bounds(backend: Native, tried: Mapping[int, Trial]) -> str | None:
+    """Warn of the trial that beat its bound by most, if any did, and return the warning."""
+    ratios = {row: backend.bounds[row] / one.time_us for row, one in tried.items() if one.time_us}
+    if max(ratios.values(), default=0) <= 1:
+        return None
+    row = max(ratios, key=ratios.__getitem__)
+    fault = (
+        f"the lower bound of {backend.bounds[row]:.4f} us for dims {backend.space[row]} is above "
+        f"their modelled time of {tried[row].time_us:.4f} us; please report this fault of autotile"
+    )
+    warnings.warn(f"{backend.workload.name}: {fault}", BoundWarning, stacklevel=2)
+    return fault
+
+
+def explore(
+    backend: Backend, store: Store, study: int, settings: Settings, progress: Progress
+) -> tuple[Mapping[int, Trial], int]:
+    """The study's trials by row after a search, and how many of them are new."""
+    key, space = backend.key, backend.space
+    stored = _by_row(store.trials(key), space)
+    # Where nothing worked, the fault may have been a command's or a card's, and mended since.
+    if settings.retry or all(trial.time_us is None for trial in stored.values()):
+        store.forget_failures(study)
+        stored = {row: trial for row, trial in stored.items() if trial.time_us is not None}
+    budget = min(settings.trials, len(space))
+    seeds = [*map(space.nearest, store.seeds(study))]
+    steps = search(
+        space, _sampler(backend, settings, budget, seeds, stored), budget, backend.score, stored
+    )
+    ran = _record(store, study, steps, partial(progress, backend.workload, budget))
+    return _by_row(store.trials(key), space), ran
+
+
+def _sampler(
+    backend: Backend,
+    settings: Settings,
+    budget: int,
+    seeds: Sequence[Mapping[str, int]],
+    stored: Mapping[int, Trial],
+) -> LegalSampler:
+    if isinstance(backend, GuidedBackend) and settings.sampler == "auto":
+        return Guided(backend, seeds, budget, stored)
+    space = backend.space
+    name = "grid" if budget == len(space) else settings.sampler
+    if name != "auto":
+        return SAMPLERS[name](space, settings.seed, seeds)
+    assert isinstance(backend, Native)
+    return BestFirst(backend.space, seeds, backend.bounds)
+
+
+def _gap(time_us: float, floor_us: float | None, untried: int) -> float | None:
+    if not untried:
+        return 0.0
+    # Below the floor, the winner beats whatever is untried.
+    return max(float(time_us / floor_us) - 1, 0.0) if floor_us else None
+
+
+def _by_row(trials: Iterable[Trial], space: Table) -> Mapping[int, Trial]:
+    return {space.index(trial.dims): trial for trial in trials if trial.dims in space}
+
+
+def _record(
+    store: Store, study: int, steps: Iterable[Trial | None], report: Callable[[int], object]
+) -> int:
+    """Write the new trials in batches, the last one even on Ctrl-C, and count them."""
+    new: list[Trial] = []
+    written, written_at = 0, time.monotonic()
+    try:
+        for done, trial in enumerate(steps, start=1):
+            if trial:
+                new.append(trial)
+            report(done)
+            if time.monotonic() - written_at > WRITE_INTERVAL_S:
+                store.add_trials(study, new[written:])
+                written, written_at = len(new), time.monotonic()
+    finally:
+        store.add_trials(study, new[written:])
+    return len(new)
+
+
+def fastest_right(
+    backend: Backend, store: Store, study: int, trials: list[Trial], verify: bool
+) -> Trial:
+    """The fastest trial not known to be wrong, and the earliest among equals."""
+    reasons = [trial.rejection for trial in trials if trial.rejection]
+    accepted = (trial for trial in trials if trial.rejection is None)
+    for trial in sorted(accepted, key=lambda trial: trial.time_us or math.inf):
+        if not verify or trial.verified != "off":
+            return trial
+        try:
+            return replace(trial, verified=backend.verify(trial.dims))
+        except VerificationError as error:
+            store.refute(study, trial.dims, str(error))
+            if backend.is_ours:
+                raise
+            reasons.insert(0, str(error))
+    raise VerificationError(f"all {len(trials)} trials were rejected, such as: {reasons[0]}")

@@ -1,6 +1,0 @@
-"""Chips as data: sizes, rates and instruction sets, each with its source."""
-
-from autotile.targets.resolution import DEFAULT_TARGET, SHIPPED_TARGETS, resolve_target
-from autotile.targets.target import Constant, Target
-
-__all__ = ["DEFAULT_TARGET", "SHIPPED_TARGETS", "Constant", "Target", "resolve_target"]

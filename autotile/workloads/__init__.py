@@ -1,6 +1,0 @@
-"""Workloads: what to tune, for which chip, as users write it down."""
-
-from autotile.workloads.options import Narrowing, Switches
-from autotile.workloads.workload import Workload
-
-__all__ = ["Narrowing", "Switches", "Workload"]

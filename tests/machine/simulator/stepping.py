@@ -1,0 +1,85 @@
+"""The timer's model by plain stepping: every block, every iteration, one number per clock."""
+
+from collections import Counter, defaultdict
+
+from autotile.base.integers import evaluate
+from autotile.machine.isa.cores import cores_of
+from autotile.machine.isa.instructions import signature
+from autotile.machine.isa.program import BLOCK_IDX, Call, For, If, Let, Pipe
+from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.bandwidth import MemorySystem
+from autotile.machine.simulator.timer.clocks import TICKS_PER_CYCLE, ticks
+from autotile.machine.simulator.timer.layouts import layout_of
+from autotile.machine.simulator.timer.tree import Stream, total_traffic
+
+
+def stepped(program, target, cache):
+    """The pipeline cycles and the bandwidth cycles of a program with one launch."""
+    (launch,) = program.launches
+    traces = [list(trace(launch.body, {BLOCK_IDX: n}, target, {})) for n in range(launch.blocks)]
+    traffic = total_traffic((work.traffic, 1) for steps in traces for _, _, work in steps if work)
+    rates = MemorySystem(program.arguments, target, cache).launch(traffic, {})
+    cores = Counter()
+    for block, steps in enumerate(traces):
+        cycles = block_ticks(steps, target, rates.cycles_per_byte) / TICKS_PER_CYCLE
+        cores[block % cores_of(launch, target).number] += target["block_start_cycles"] + cycles
+    return max(cores.values()), rates.chip_cycles
+
+
+def trace(body, values, target, lets):
+    scalar_work = "scalar", {}, None
+    for statement in body:
+        match statement:
+            case Call(name, args):
+                numbers = [evaluate(arg, values) for arg in args]
+                given = dict(zip(signature(name, target), numbers, strict=True))
+                yield name, given, work_of(name, args, numbers, target, Addresses(lets))
+            case Let(var, value):
+                values, lets = {**values, var: evaluate(value, values)}, {**lets, var: value}
+                yield scalar_work
+            case If(condition, then, otherwise):
+                yield scalar_work
+                taken = then if evaluate(condition, values) else otherwise
+                yield from trace(taken, values, target, lets)
+            case For(var, start, stop, inner):
+                for index in range(evaluate(start, values), evaluate(stop, values)):
+                    yield scalar_work
+                    yield from trace(inner, {**values, var: index}, target, lets)
+
+
+def work_of(name, args, numbers, target, addresses):
+    if not (layout := layout_of(name, target)):
+        return None
+    if layout.tensor is None:
+        place = layout.bank_cycles(args, addresses)
+    else:
+        pointer = args[layout.tensor]
+        place = Stream(pointer.buffer, layout.tensor == 0), addresses.alignment(pointer)
+    operands = [args[n].dtype for n in layout.pointers] + [numbers[n] for n in layout.fields]
+    return layout.work(place, operands)
+
+
+def block_ticks(steps, target, cycles_per_byte):
+    now, free, done, flags = 0, defaultdict(int), defaultdict(int), defaultdict(int)
+    delay = ticks(target["flag_cycles"])
+    for name, given, work in steps:
+        now += ticks(target["issue_cycles"])
+        if name == "set_vector_mask" and target.mask_write_is_barrier:
+            name, given = "pipe_barrier", {"pipe": Pipe.V}
+        flag = given.get("from"), given.get("to"), given.get("id")
+        if name == "set_flag":
+            flags[flag] = max(now, free[given["from"]], done[given["from"]])
+        elif name == "wait_flag" and given["to"] is Pipe.S:
+            now = max(now, flags[flag] + delay)
+        elif name == "wait_flag":
+            free[given["to"]] = max(free[given["to"]], flags[flag] + delay)
+        elif name == "pipe_barrier" and given["pipe"] is Pipe.ALL:
+            now = max([now, *free.values(), *done.values()]) + delay
+        elif name == "pipe_barrier":
+            free[given["pipe"]] = max(free[given["pipe"]], done[given["pipe"]])
+        elif work:
+            pipe, (busy, latency) = work.pipe, work.operation.cost(work.arguments, target)
+            busy = max([busy, *(f.size * cycles_per_byte[s] for s, f in work.traffic.items())])
+            free[pipe] = max(free[pipe], now) + ticks(busy)
+            done[pipe] = max(done[pipe], free[pipe] + ticks(latency))
+    return max([now, *free.values(), *done.values()])

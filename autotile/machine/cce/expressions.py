@@ -10,7 +10,14 @@ from autotile.base.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, I64, U8, U1
 from autotile.base.integers import Op, Var
 from autotile.machine.cce.names import Scope
 from autotile.machine.isa.arithmetic import as_scalar
-from autotile.machine.isa.program import BLOCK_IDX, Element, Literal, Operand, Pointer
+from autotile.machine.isa.program import (
+    BLOCK_IDX,
+    SUB_BLOCK_IDX,
+    Element,
+    Literal,
+    Operand,
+    Pointer,
+)
 from autotile.machine.isa.words import Packed
 
 C_TYPES = {
@@ -34,6 +41,7 @@ ADDRESS_SPACES = {
     "L0B": "__cb__",
     "L0C": "__cc__",
     "BT": "__biasbuf__",
+    "FB": "__fbuf__",
 }
 
 
@@ -93,6 +101,8 @@ def expression(value: Operand, scope: Scope) -> Code:
             return Code("(uint64_t)-1", Binding.CAST) if value == 2**64 - 1 else word(value)
         case int():
             return Code(str(int(value)), Binding.CAST if value < 0 else Binding.ATOM)
+        case Var() if value is SUB_BLOCK_IDX:
+            return Code("get_subblockid()")
         case Var():
             return Code(value.name if value is BLOCK_IDX else scope.name(value, value.name))
         case Op():

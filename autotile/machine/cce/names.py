@@ -15,7 +15,11 @@ _KEYWORDS = """
     sizeof static static_assert static_cast struct switch template this thread_local throw true try
     typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
 """
-_PREDEFINED = "aicore block_idx block_num get_imm half linux main unix INFINITY MAX MIN NAN NULL"
+_PREDEFINED = """
+    aicore block_idx block_num get_imm get_subblockid half linux main unix INFINITY MAX MIN NAN NULL
+"""
+UNIT_MACROS = ("__DAV_CUBE__", "__DAV_VEC__")
+"""The compiler defines one for each kind of core that it compiles a mixed function for."""
 ENUMERATIONS = {
     kind.c_type: kind.names
     for instruction in INSTRUCTIONS.values()

@@ -1,13 +1,13 @@
 """Prints a program as CCE C, with a function for each launch."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from autotile.base.dtypes import U8, U16, U32
 from autotile.base.integers import Symbolic
 from autotile.machine.cce.expressions import ADDRESS_SPACES, C_TYPES, Binding, expression, word
-from autotile.machine.cce.names import Scope
+from autotile.machine.cce.names import UNIT_MACROS, Scope
 from autotile.machine.cce.notes import (
     argument_note,
     blocks_note,
@@ -15,12 +15,14 @@ from autotile.machine.cce.notes import (
     dispatch_note,
     header_note,
 )
-from autotile.machine.isa.cores import core_kind
+from autotile.machine.isa.cores import bodies_of_units, core_kind
 from autotile.machine.isa.description import Choice, OperandKind, PointerInto, Special
 from autotile.machine.isa.instructions import INSTRUCTIONS, operands
 from autotile.machine.isa.operands import scalar_type
 from autotile.machine.isa.program import (
     BT,
+    CUBE_MEMORIES,
+    FFTS_BASE,
     Addresses,
     Assign,
     Body,
@@ -46,7 +48,12 @@ _INDENT = "  "
 _ADDRESSES_PER_LINE = 2
 _AICORE = ("#ifndef __aicore__", "#define __aicore__ [aicore]", "#endif")
 """A `.cce` file must define it, and an `.asc` file finds it defined."""
-_CORE_QUALIFIERS = {"joint": "", "vector": "__vector__ ", "cube": "__cube__ "}
+_CORE_QUALIFIERS = {
+    "joint": "",
+    "vector": "__vector__ ",
+    "cube": "__cube__ ",
+    "mixed": "__mix__({}, {}) ",
+}
 _UNSIGNED = {dtype.size: dtype for dtype in (U8, U16, U32)}
 _MACROS = {
     "MIN(": "#define MIN(a, b) ((a) < (b) ? (a) : (b))",
@@ -59,7 +66,9 @@ def print_program(program: Program, target: Target) -> str:
     `ranges`, it also gives the sizes at which to launch it."""
     scope = Scope()
     sizes = [launch.size for launch in program.launches if isinstance(launch, RangedLaunch)]
-    scalars = [f"{2 * _INDENT}int64_t {scope.declare(size, size.name)}" for size in sizes[:1]]
+    scalars = [f"int64_t {scope.declare(size, size.name)}" for size in sizes[:1]]
+    if any(launch.mix for launch in program.launches):
+        scalars.append(f"uint64_t {scope.declare(FFTS_BASE, FFTS_BASE.name)}")
     for size in sizes[1:]:
         scope.alias(size, sizes[0])
     names = [scope.declare(number, launch.name) for number, launch in enumerate(program.launches)]
@@ -68,7 +77,7 @@ def print_program(program: Program, target: Target) -> str:
         f"{',' * bool(scalars or buffer is not program.arguments[-1])}"
         f"  // {argument_note(buffer, program, scope)}"
         for buffer in program.arguments
-    ] + scalars
+    ] + [2 * _INDENT + ", ".join(scalars)] * bool(scalars)
     functions = [
         "\n".join(_function(launch, name, parameters, Scope(scope), target))
         for launch, name in zip(program.launches, names, strict=True)
@@ -85,17 +94,30 @@ def _function(
         yield f"// {dispatch_note(launch, scope)}"
     else:
         yield f"// {blocks_note(launch.blocks)}"
-    qualifier = _CORE_QUALIFIERS[core_kind(launch, target)]
+    kind = core_kind(launch, target)
+    qualifier = _CORE_QUALIFIERS[kind].format(*launch.mix or ())
     yield f'extern "C" {qualifier}__global__ __aicore__ void {name}('
     yield from parameters
     yield ") {"
-    for buffer in launch.buffers:
+    if launch.mix is None:
+        yield from _unit(launch.buffers, launch.body, scope, target)
+    else:
+        for macro, body in zip(UNIT_MACROS, bodies_of_units(launch), strict=True):
+            is_cube = macro == UNIT_MACROS[0]
+            own = [one for one in launch.buffers if (one.memory in CUBE_MEMORIES) == is_cube]
+            yield f"#ifdef {macro}"
+            yield from _unit(own, body, Scope(scope), target)
+            yield "#endif"
+    yield "}"
+
+
+def _unit(buffers: Sequence[Buffer], body: Body, scope: Scope, target: Target) -> Iterator[str]:
+    for buffer in buffers:
         c_type = _pointer_type(buffer)
         declaration = f"{c_type} {scope.declare(buffer, buffer.name)}"
         address = f"({c_type})get_imm({buffer.address})"
         yield f"{_INDENT}{declaration} = {address};  // {buffer_note(buffer, scope)}"
-    yield from _block(launch.body, scope, target)
-    yield "}"
+    yield from _block(body, scope, target)
 
 
 def _pointer_type(buffer: Buffer) -> str:

@@ -1,18 +1,23 @@
 """Which of a chip's cores run a launch."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
+from autotile.errors import InputError
 from autotile.machine.isa.description import PointerInto
 from autotile.machine.isa.instructions import INSTRUCTIONS
 from autotile.machine.isa.program import (
     CUBE_MEMORIES,
+    L1,
+    ON_CUBE,
     UB,
     Body,
     Call,
+    If,
     Invoke,
     Launch,
     Memref,
+    Mix,
     Statement,
     walk,
 )
@@ -25,24 +30,72 @@ _CUBE_INSTRUCTIONS = frozenset(
 )
 
 
+MIXES = (Mix(1, 2), Mix(1, 1), Mix(1, 0), Mix(0, 1))
+
+CoreKind: TypeAlias = Literal["joint", "vector", "cube"]
+
+
 class Cores(NamedTuple):
     number: int
+    """How many blocks can run at once."""
     memories: tuple[str, ...]
-    """Those of each core that the launch can reach."""
+    """Those that a block can reach."""
+
+
+class Member(NamedTuple):
+    """One of the cores that run a block."""
+
+    kind: CoreKind
+    sub_block: int
+    memories: tuple[str, ...]
+    body: Body
+
+    def __str__(self) -> str:
+        return f"vector core {self.sub_block}" if self.kind == "vector" else f"{self.kind} core"
+
+
+def members_of(launch: Launch, target: Target) -> tuple[Member, ...]:
+    """The cube core comes first."""
+    own = tuple(memory for memory in CUBE_MEMORIES if memory in target.memories)
+    if launch.mix is None:
+        is_separate = target.cube_is_separate
+        if not any(map(_needs_cube, walk(launch.body))):
+            return (Member("vector" if is_separate else "joint", 0, (UB,), launch.body),)
+        if is_separate:
+            return (Member("cube", 0, own, launch.body),)
+        return (Member("joint", 0, (*own, UB), launch.body),)
+    check_mix(launch.mix, target)
+    cube, vector = bodies_of_units(launch)
+    return (
+        *[Member("cube", 0, own, cube)] * launch.mix.cubes,
+        *(Member("vector", n, (UB,), vector) for n in range(launch.mix.vectors)),
+    )
+
+
+def check_mix(mix: Mix, target: Target) -> None:
+    if not target.cube_is_separate:
+        raise InputError(f"{target} has no separate cube and vector cores to mix in a launch")
+    possible = [one for one in MIXES if one.vectors * target.cores <= target.vector_cores]
+    if mix not in possible:
+        listed = ", ".join(str(tuple(one)) for one in possible)
+        raise InputError(f"the cube and vector cores of a group are {listed}, not {tuple(mix)}")
+
+
+def bodies_of_units(launch: Launch) -> tuple[Body, Body]:
+    """Of a mixed launch: the cube's, and the vector cores'."""
+    match launch.body:
+        case (If(condition, cube, vector),) if condition is ON_CUBE:
+            return cube, vector
+    raise ValueError(f"the body of the mixed launch {launch.name} is not made by on_units")
 
 
 def cores_of(launch: Launch, target: Target) -> Cores:
-    """The cube cores if any instruction needs them, and otherwise the vector cores."""
-    if not any(map(_needs_cube, walk(launch.body))):
-        return Cores(target.vector_cores, (UB,))
-    own = tuple(memory for memory in CUBE_MEMORIES if memory in target.memories)
-    return Cores(target.cores, own if target.cube_is_separate else (*own, UB))
+    memories = dict.fromkeys(name for one in members_of(launch, target) for name in one.memories)
+    return Cores(target.cores if L1 in memories else target.vector_cores, tuple(memories))
 
 
-def core_kind(launch: Launch, target: Target) -> Literal["joint", "vector", "cube"]:
-    if not target.cube_is_separate:
-        return "joint"
-    return "vector" if UB in cores_of(launch, target).memories else "cube"
+def core_kind(launch: Launch, target: Target) -> CoreKind | Literal["mixed"]:
+    return "mixed" if launch.mix else members_of(launch, target)[0].kind
 
 
 def called(body: Body) -> Iterator[str]:

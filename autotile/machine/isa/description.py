@@ -120,6 +120,8 @@ class Action:
     """Whether a repeat may read and write different bytes from one address."""
     orders_its_pipe: bool = False
     """Whether what follows on its pipe sees its result without a barrier."""
+    unit_flag: int = field(default=0, kw_only=True)
+    """How it waits for the pieces of L0C that it touches."""
     tail: "Action | None" = None
     """The same with one more repeat and fewer lanes. Its last repeat alone runs, after these."""
     report: Report | None = None

@@ -8,6 +8,7 @@ from autotile.machine.isa.atomics import atomics
 from autotile.machine.isa.comparisons import comparisons
 from autotile.machine.isa.control import control
 from autotile.machine.isa.copies import copies
+from autotile.machine.isa.cross_core import cross_core
 from autotile.machine.isa.description import (
     Choice,
     Field,
@@ -23,6 +24,7 @@ from autotile.machine.isa.mad import mad
 from autotile.machine.isa.program import Pipe
 from autotile.machine.isa.readout import readout
 from autotile.machine.isa.reductions import reductions
+from autotile.machine.isa.scaling import scaling
 from autotile.machine.isa.shuffles import shuffles
 from autotile.machine.isa.sorting import sorting
 from autotile.machine.isa.staging import staging
@@ -54,6 +56,8 @@ INSTRUCTIONS: Mapping[str, Instruction] = {
         *img2col(),
         *mad(),
         *readout(),
+        *scaling(),
+        *cross_core(),
     )
 }
 

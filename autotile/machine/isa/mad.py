@@ -25,6 +25,7 @@ from autotile.machine.isa.description import (
 from autotile.machine.isa.fractals import FRACTAL, ROWS
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import ALIGNMENTS, BT, L0A, L0B, L0C, Pipe
+from autotile.machine.isa.unit_flag import unit_flag_of
 from autotile.machine.targets import Target
 
 _FRACTALS_IN_FLIGHT = 10
@@ -54,7 +55,7 @@ class MultiplyAdd(Operation):
         return dtype
 
     def decode(self, arguments: Arguments) -> Action | None:
-        require_zero(arguments, "feat_offset", "smask_offset", "unit_flag", "weight_offset")
+        require_zero(arguments, "feat_offset", "smask_offset", "weight_offset")
         m, k, n, dtype, summed = (arguments[name] for name in "mknac")
         if not (m and k and n):
             return None
@@ -80,7 +81,8 @@ class MultiplyAdd(Operation):
                 product += start[:m, :n]
             return (fractals.filled_out(product, whole),)
 
-        return Action(tuple(reads), (c,), multiply, orders_its_pipe=not needs_barrier(m, n))
+        is_ordered, flag = not needs_barrier(m, n), unit_flag_of(arguments)
+        return Action(tuple(reads), (c,), multiply, orders_its_pipe=is_ordered, unit_flag=flag)
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
         m, k, n, dtype = (arguments[name] for name in "mkna")

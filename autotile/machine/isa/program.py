@@ -4,15 +4,18 @@ Program   := Launch...                      run one after another
 Launch    := statement...                   run by each of its blocks
 statement := Call | Invoke | For | While | If | Let | Assign | Store | Comment
 
+A mixed launch runs each block on a group: a cube core and the vector cores beside it. Its body is
+one branch on `ON_CUBE`, as its C is one function that is compiled for each kind of core.
+
 `Invoke` and `While` only come from Triton kernels.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from autotile.base.dtypes import DType
 from autotile.base.integers import Int, Symbolic, Var
@@ -21,12 +24,19 @@ if TYPE_CHECKING:
     from autotile.machine.isa.routines import Routine
 
 BLOCK_IDX = Var("block_idx")
+SUB_BLOCK_IDX = Var("sub_block_idx")
+"""Which of a group's vector cores this is, as `get_subblockid()` reads it. Elsewhere it is 0."""
+ON_CUBE = Var("on_cube")
+FFTS_BASE = Var("ffts_base")
+"""The address of the cross-core flags, which the host passes after a mixed kernel's arguments."""
 CTRL = Var("ctrl")
 """The control register, as `get_ctrl()` reads it."""
 
 GM, UB, L1, L0A, L0B, L0C, BT = "GM", "UB", "L1", "L0A", "L0B", "L0C", "BT"
-CUBE_MEMORIES = (L1, L0A, L0B, L0C, BT)
-ALIGNMENTS = {UB: 32, L1: 32, L0A: 512, L0B: 512, L0C: 1024, BT: 64}
+FB = "FB"
+"""The fixpipe's buffer, which holds a scale for each column."""
+CUBE_MEMORIES = (L1, L0A, L0B, L0C, BT, FB)
+ALIGNMENTS = {UB: 32, L1: 32, L0A: 512, L0B: 512, L0C: 1024, BT: 64, FB: 128}
 """In bytes: an address that suits every instruction."""
 
 
@@ -215,6 +225,18 @@ def walk(body: Body) -> Iterator[Statement]:
             yield from walk(inner)
 
 
+class Mix(NamedTuple):
+    """The cores of a group, as in `__mix__(1, 2)`."""
+
+    cubes: int = 1
+    vectors: int = 2
+
+
+def on_units(cube: Body, vector: Body) -> Body:
+    """The body of a mixed launch."""
+    return (If(ON_CUBE, cube, vector),)
+
+
 @dataclass(frozen=True)
 class Launch:
     """One kernel function. `buffers` are on chip; all that the body points at are listed."""
@@ -223,6 +245,8 @@ class Launch:
     blocks: int
     buffers: tuple[Buffer, ...]
     body: Body
+    mix: Mix | None = field(default=None, kw_only=True)
+    """Without one, a block runs on a single core, of the kind that its instructions need."""
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,8 @@ def bound(program: Program, size: int) -> Program:
     for launch in program.launches:
         if isinstance(launch, RangedLaunch) and launch.size.least <= size <= launch.size.most:
             binder = _Binder({launch.size: size}, tensors)
-            blocks = evaluate(launch.busy, binder.values)
-            launches.append(Launch(launch.name, blocks, launch.buffers, binder.body(launch.body)))
+            blocks, body = evaluate(launch.busy, binder.values), binder.body(launch.body)
+            launches.append(Launch(launch.name, blocks, launch.buffers, body, mix=launch.mix))
     groups = program.inputs, program.outputs, program.workspaces
     inputs, outputs, workspaces = (tuple(map(tensors.__getitem__, group)) for group in groups)
     return without_idle_workspaces(Program(inputs, outputs, workspaces, tuple(launches)))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from autotile.base.dtypes import BF16, BLOCK, F16, F32, U8, DType
+from autotile.base.dtypes import BF16, BLOCK, F16, F32, I8, I32, U8, DType
 from autotile.base.integers import ceil_div
 from autotile.errors import ExecutionError
 from autotile.machine.isa import arithmetic, fractals
@@ -24,12 +24,13 @@ from autotile.machine.isa.description import (
     PointerInto,
     RegisterWrite,
     register,
-    require_zero,
 )
 from autotile.machine.isa.fractals import RESULT_ROW, ROWS
 from autotile.machine.isa.patterns import Array, Pattern, grid
 from autotile.machine.isa.program import GM, L0C, UB, Pipe
+from autotile.machine.isa.scaling import column_scales, scaled
 from autotile.machine.isa.transfers import Transfer
+from autotile.machine.isa.unit_flag import unit_flag_of
 from autotile.machine.isa.words import Bits, Word
 from autotile.machine.targets import Target
 
@@ -44,16 +45,22 @@ class Finish(NamedTuple):
     name: str
     narrows_to: DType | None = None
     relu: bool = False
+    scales: Literal["tensor", "column"] | None = None
+    source: DType = F32
+    """What it narrows."""
 
     def check(self, arguments: Arguments) -> None:
         source, stored = arguments["src"], arguments["dst"]
-        if (source, stored) != ((F32, self.narrows_to) if self.narrows_to else (source, source)):
+        expected = (self.source, self.narrows_to) if self.narrows_to else (source, source)
+        if (source, I8 if stored is U8 else stored) != expected:
             raise ExecutionError(f"{self.name} does not make {stored} of {source}")
 
-    def apply(self, values: Array) -> Array:
+    def apply(self, values: Array, stored: DType, scales: Array | None = None) -> Array:
         if self.relu:
             values = np.maximum(values, 0)
-        return arithmetic.convert(values, F32, self.narrows_to, "r") if self.narrows_to else values
+        if scales is not None:
+            return scaled(values, scales, stored)
+        return arithmetic.convert(values, F32, stored, "r") if self.narrows_to else values
 
 
 _MODES = {
@@ -62,7 +69,18 @@ _MODES = {
     2: Finish("CRMODE_F32toF16_RELU", F16, relu=True),
     5: Finish("CRMODE_NONE_RELU", relu=True),
 }
-_QUANTS = {0: Finish("NoQuant"), 1: Finish("F322F16", F16), 16: Finish("F322BF16", BF16)}
+_QUANTS = {
+    0: Finish("NoQuant"),
+    1: Finish("F322F16", F16),
+    8: Finish("VREQ8", I8, scales="column", source=I32),
+    9: Finish("REQ8", I8, scales="tensor", source=I32),
+    10: Finish("VDEQF16", F16, scales="column", source=I32),
+    11: Finish("DEQF16", F16, scales="tensor", source=I32),
+    16: Finish("F322BF16", BF16),
+    23: Finish("VQF322B8_PRE", I8, scales="column"),
+    24: Finish("QF322B8_PRE", I8, scales="tensor"),
+}
+"""The numbers of the modes that scale are unverified. Source has their names."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +106,7 @@ class ReadoutToUb(Readout):
         pitch = lanes * stored.size + arguments["dst_gap"] * BLOCK
         dst = Pattern(stored, bursts, pitch, range(lanes))
         reads, writes = (Access("src", src, _ALIGNMENT),), (Access("dst", dst),)
-        return Action(reads, writes, lambda values: (finish.apply(values),))
+        return Action(reads, writes, lambda values: (finish.apply(values, stored),))
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
         return readout_cost(arguments["bursts"], arguments["length"], target)
@@ -106,10 +124,9 @@ class Fixpipe(Readout):
     `dst_stride` blocks apart, of 16 columns or with `channel_split` of 8."""
 
     cost_operands = ("dst", "n", "m", "dst_stride", "channel_split", "nz2nd")
-    registers = ("nd_para",)
+    registers = ("nd_para", "quant_pre", "fpc")
 
     def decode(self, arguments: Arguments) -> Action | None:
-        require_zero(arguments, "unit_flag")
         m, n, is_rows = arguments["m"], arguments["n"], arguments["nz2nd"]
         finish = _QUANTS[arguments["quant"]]._replace(relu=arguments["relu"])
         finish.check(arguments)
@@ -119,6 +136,8 @@ class Fixpipe(Readout):
             raise ExecutionError(f"src_stride is not a multiple of {ROWS}")
         if arguments["channel_split"] and (is_rows or arguments["dst"] is not F32):
             raise ExecutionError(f"channel_split is for strips of {F32} only")
+        if arguments["dst"].size == 1 and not is_rows:
+            raise ExecutionError("8-bit results are modelled with nz2nd only")
         if is_rows and ND_PARA.unpack(register(arguments, "nd_para"))["matrices"] != 1:
             raise ExecutionError("nz2nd is modelled for one matrix only")
         bursts = _bursts(arguments)
@@ -126,14 +145,22 @@ class Fixpipe(Readout):
             raise ExecutionError("dst_stride is so small that its bursts overlap")
         columns = n if is_rows else _strip_width(arguments) * bursts.rows
 
-        def store(values: Array) -> tuple[Array]:
-            matrix = finish.apply(values[:, :columns])
+        src = fractals.result(arguments["src"], m, n, arguments["src_stride"])
+        reads, scale = [Access("src", src, _ALIGNMENT)], None
+        if finish.scales == "column":
+            reads.append(column_scales(arguments, columns))
+        elif finish.scales:
+            scale = np.array([register(arguments, "quant_pre")], np.int64)
+
+        def store(values: Array, table: Array | None = None) -> tuple[Array]:
+            scales = scale if table is None else table.ravel().view(np.int64)[:columns]
+            matrix = finish.apply(values[:, :columns], arguments["dst"], scales)
             if is_rows:
                 return (matrix,)
             return (matrix.reshape(m, bursts.rows, -1).swapaxes(0, 1).reshape(bursts.rows, -1),)
 
-        src = fractals.result(arguments["src"], m, n, arguments["src_stride"])
-        return Action((Access("src", src, _ALIGNMENT),), (Access("dst", bursts),), store)
+        writes = (Access("dst", bursts),)
+        return Action(tuple(reads), writes, store, unit_flag=unit_flag_of(arguments))
 
     def transfer(self, arguments: Arguments) -> Transfer:
         bursts = _bursts(arguments)

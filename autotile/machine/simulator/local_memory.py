@@ -12,7 +12,7 @@ from autotile.base.dtypes import BLOCK, U8
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import CMPMASK, Access, Action
 from autotile.machine.isa.patterns import POISON, Array, Blocks
-from autotile.machine.isa.program import BT, CUBE_MEMORIES, UB, Buffer
+from autotile.machine.isa.program import BT, CUBE_MEMORIES, FB, UB, Buffer
 from autotile.machine.simulator.views import BlockView, RowView, View, order_matters
 from autotile.machine.targets import Target
 
@@ -87,7 +87,7 @@ class LocalMemory:
             bits += size // _bytes_per_bit(name)
         self._implicit = {
             name: Place(Buffer(name, name, U8, sizes[name]), 0)
-            for name in (CMPMASK, BT, UB)
+            for name in (CMPMASK, FB, BT, UB)
             if name in sizes
         }
 

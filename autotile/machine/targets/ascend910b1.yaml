@@ -33,6 +33,11 @@ constants:
       bt_bytes: 1024
 
   - basis: documented
+    source: hicann/asc-devkit, the API reference's pages on the fixpipe's quantisation
+    values:
+      fb_bytes: 2048
+
+  - basis: documented
     source: >-
       Ascend/mskpp, csrc/prof_data/resource910b.cpp: sustained costs on one core. Where two sources
       take 2 cycles there, that is the bank conflict, which is modelled apart.
@@ -157,10 +162,11 @@ constants:
     source: nothing is published
     values:
       flag_cycles: 15
+      cross_core_flag_cycles: 200
       scalar_access_cycles: 10
       scalar_float_cycles: 4
       scalar_global_cycles: 100
-      l1: {start_cycles: 2, fill_rate: 256}
+      l1: {start_cycles: 2, to_fb_rate: 32, fill_rate: 256}
       mad: {start_cycles: 10}
 
 dtypes: [float16, float32, bfloat16, int32, int8, uint8, bool]
@@ -188,6 +194,8 @@ instructions:
   copy_cbuf_to_bt: [float16, float32, int32]
   mad: [float16, bfloat16, float32, int8]
   copy_matrix_cc_to_gm: [float32, int32]
+  copy_cbuf_to_fbuf set_quant_pre set_fpc: []
+  set_ffts_base_addr ffts_cross_core_sync wait_flag_dev: []
   vadd vsub vmul vmax vmin vadds vmuls vmaxs vmins: [float16, float32, int32, int16]
   vrelu vcmpv_eq vcmpvs_eq: [float16, float32, int32]
   vdiv vaxpy vabs vexp vln vsqrt vrec vrsqrt vsel: [float16, float32]

@@ -20,7 +20,7 @@ DEFAULT_TARGET = "ascend910"
 _FILE_SUFFIXES = (".yaml", ".yml", ".json")
 _MAY_BE_ZERO = ("_cycles", "_share", "_us", "_is_barrier", "_is_separate")
 _WHOLE = ("cores", "_per_core", "_bytes", "_bits", "event_ids", "_is_barrier", "_is_separate")
-_MEMORY_SIZES = ("ub_bytes", "l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes", "bt_bytes")
+_MEMORY_SIZES = tuple(f"{name}_bytes" for name in ("ub", "l1", "l0a", "l0b", "l0c", "bt", "fb"))
 
 T = TypeVar("T")
 

@@ -55,7 +55,8 @@ class Target:
     @cached_property
     def memories(self) -> Mapping[str, int]:
         """Bytes in each on-chip memory that a core has."""
-        sizes = {name: f"{name.lower()}_bytes" for name in ("UB", "L1", "L0A", "L0B", "L0C", "BT")}
+        names = "UB", "L1", "L0A", "L0B", "L0C", "BT", "FB"
+        sizes = {name: f"{name.lower()}_bytes" for name in names}
         return {name: int(self[size]) for name, size in sizes.items() if size in self.constants}
 
     @cached_property

@@ -11,6 +11,9 @@
 #if GENERATION == 2
 #define __vector__
 #define __cube__
+#define __mix__(cubes, vectors)
+#define __DAV_CUBE__
+#define __DAV_VEC__
 #define SECOND(...) , __VA_ARGS__
 #else
 #define SECOND(...)
@@ -28,7 +31,7 @@ using u64 = uint64_t;
 
 template <class T, class... Listed> concept among = (__is_same(T, Listed) || ...);
 
-enum class Space { gm, ubuf, cbuf, ca, cb, cc, biasbuf };
+enum class Space { gm, ubuf, cbuf, ca, cb, cc, biasbuf, fbuf };
 
 // It changes its type by a cast, or by decaying to void, and never changes its space.
 template <Space space, class T> struct Pointer {
@@ -48,6 +51,7 @@ template <class T> using ca_pointer = Pointer<Space::ca, T>;
 template <class T> using cb_pointer = Pointer<Space::cb, T>;
 template <class T> using cc_pointer = Pointer<Space::cc, T>;
 template <class T> using biasbuf_pointer = Pointer<Space::biasbuf, T>;
+template <class T> using fbuf_pointer = Pointer<Space::fbuf, T>;
 template <class T> using GM = gm_pointer<T>;
 template <class T> using UB = ubuf_pointer<T>;
 template <class T> using L1 = cbuf_pointer<T>;
@@ -225,11 +229,22 @@ void copy_cbuf_to_bt(u64 address, L1<void>, u16 convert, u16 bursts, u16 length,
 MAD(float, half, MODES) MAD(float, bfloat16_t, MODES) MAD(float, float, MODES)
 MAD(int32_t, int8_t, MODES)
 
-enum QuantMode_t { NoQuant, F322F16, F322BF16 = 16 };
+enum QuantMode_t { NoQuant, F322F16, F322BF16 = 16, VREQ8, REQ8, VDEQF16, DEQF16, VQF322B8_PRE,
+                   QF322B8_PRE };
 #define FIXPIPE(T, Sum)                                                                          \
   void copy_matrix_cc_to_gm(GM<T>, cc_pointer<Sum>, u8 sid, u16 n, u16 m, u32 dst_stride,        \
                             u16 src_stride, u8 unit_flag, QuantMode_t, u8 relu, bool, bool nz2nd);
 FIXPIPE(float, float) FIXPIPE(half, float) FIXPIPE(bfloat16_t, float) FIXPIPE(int32_t, int32_t)
+FIXPIPE(half, int32_t) FIXPIPE(int8_t, int32_t) FIXPIPE(u8, int32_t) FIXPIPE(int8_t, float) FIXPIPE(u8, float)
 void set_nd_para(u64);
+void set_quant_pre(u64);
+void set_fpc(u64);
+void copy_cbuf_to_fbuf(fbuf_pointer<void>, L1<void>, u16 bursts, u16 length, u16, u16);
+
+// Between the cores of a mixed launch.
+int64_t get_subblockid();
+void set_ffts_base_addr(u64);
+void ffts_cross_core_sync(pipe_t, u64 config);
+void wait_flag_dev(int64_t id);
 
 #endif

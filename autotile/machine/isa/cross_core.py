@@ -1,0 +1,66 @@
+"""Cross-core flags: counters that order the cores of a mixed launch."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+from autotile.base.integers import Int
+from autotile.errors import ExecutionError
+from autotile.machine.isa.description import Field, Instruction, Special
+from autotile.machine.isa.program import FFTS_BASE, Body, Call, Pipe
+from autotile.machine.isa.words import Bits, Word
+
+SET_BASE, SIGNAL, WAIT = "set_ffts_base_addr", "ffts_cross_core_sync", "wait_flag_dev"
+
+MOST_SIGNALS = 15
+"""What a counter holds."""
+
+CONFIG = Word(is_valid=Bits(0, 0), mode=Bits(5, 4, most=2), id=Bits(11, 8))
+
+
+class Mode(IntEnum):
+    """Who must signal, for whose counters to rise."""
+
+    CHIP = 0
+    """Every launched core of the sender's kind, for all of those."""
+    VECTORS = 1
+    """Both vector cores of a group, for both."""
+    GROUP = 2
+    """The cube for its vector cores, or all of those for their cube."""
+
+
+def set_base() -> Call:
+    """It comes before a core's first signal."""
+    return Call(SET_BASE, (FFTS_BASE,))
+
+
+def signal(pipe: Pipe, flag: Int, mode: Mode = Mode.GROUP) -> Call:
+    """Sent once the pipe's earlier work is done."""
+    return Call(SIGNAL, (pipe, CONFIG.pack(is_valid=1, mode=int(mode), id=flag)))
+
+
+def wait(flag: Int) -> Call:
+    """Stops the core's issue until the counter is positive, and takes one from it."""
+    return Call(WAIT, (flag,))
+
+
+def chip_barrier() -> tuple[Body, Body]:
+    """For the cube, and for its vector cores. The ids are those of the vendor's `SyncAll`."""
+    drain = Call("pipe_barrier", (Pipe.ALL,))
+    meeting = signal(Pipe.FIX, 11, Mode.CHIP), wait(11)
+    cube = drain, wait(12), *meeting, signal(Pipe.MTE3, 13)
+    return cube, (drain, signal(Pipe.MTE3, 12), wait(13))
+
+
+def decode_signal(pipe: Pipe, config: int) -> tuple[Mode, int]:
+    if pipe in (Pipe.S, Pipe.ALL):
+        raise ExecutionError(f"{pipe} cannot signal another core")
+    fields = CONFIG.unpack(config)
+    if not fields["is_valid"]:
+        raise ExecutionError(f"bit 0 of {config:#x} is not set")
+    return Mode(fields["mode"]), fields["id"]
+
+
+def cross_core() -> Iterator[Instruction]:
+    yield Instruction(SET_BASE, Pipe.S, {"address": Field(64)})
+    yield Instruction(SIGNAL, Pipe.S, {"pipe": Special.PIPE, "config": CONFIG})
+    yield Instruction(WAIT, Pipe.S, {"id": Field(4)})

@@ -76,7 +76,7 @@ _MAD = _word(
 )
 _FIXPIPE = (
     _word(**_packed(sid=4, n=12, m=16, dst_stride=32)),
-    _word(**_packed(src_stride=16, unit_flag=2, quant=5, relu=3, channel_split=1, nz2nd=1)),
+    _word(**_packed(src_stride=32, unit_flag=2, quant=5, relu=3, channel_split=1, nz2nd=1)),
 )
 
 

@@ -11,7 +11,12 @@ from autotile.compiler.verification.inputs import Inputs
 from autotile.compiler.verification.points import Domains, Forms, Points, work_of
 from autotile.compiler.verification.sampling import Part, Region, Sample, Sampler
 from autotile.compiler.verification.subjects import Subject
-from autotile.compiler.verification.windows import foreground, windows, with_background
+from autotile.compiler.verification.windows import (
+    foreground,
+    terms_of_short_reductions,
+    windows,
+    with_background,
+)
 from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.graph import nodes
 from autotile.language.tensors.nodes import Tensor
@@ -141,7 +146,12 @@ class Planner:
             points = self._points(parts, windows(every, terms), budget / 10)
             if not (kept := foreground(points)):
                 continue
-            live = {buffer: kept[t] for buffer, t in self._subject.inputs.items() if t in kept}
+            needed = [*kept.items(), *terms_of_short_reductions(points)]
+            live = {
+                buffer: Region.union(region for other, region in needed if other is tensor)
+                for buffer, tensor in self._subject.inputs.items()
+                if tensor in dict(needed)
+            }
             if terms == _WINDOW_TERMS[-1]:
                 sample = self._sampler.within(MOST_WORK, parts, live)
                 sample = sample or self._sampler.sample(parts[:1], 3 * MOST_WORK, live)

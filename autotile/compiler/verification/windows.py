@@ -7,7 +7,7 @@ left out, and the result is still that of the whole program.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -66,6 +66,15 @@ def foreground(every: Sequence[Points]) -> dict[Tensor, Region]:
         return Region.union(Region.union(way).complement(size) for way in ways).complement(size)
 
     return {t: shared(ways.values(), t.size * t.dtype.size) for t, ways in kept.items()}
+
+
+def terms_of_short_reductions(every: Sequence[Points]) -> Iterator[tuple[Tensor, Region]]:
+    """No background is known to suit those, so a sample must load all that they read."""
+    for points in every:
+        form, domains, _ = points.layout
+        for read in (node for node in form.nodes if isinstance(node, Read)):
+            if read.axes.isdisjoint(points.reduced) and not read.axes.issubset(form.axes):
+                yield read.tensor, _elements(read, domains)
 
 
 def with_background(inputs: Inputs, every: Sequence[Points]) -> Inputs | None:

@@ -26,7 +26,7 @@ def dot(size):
 @pytest.mark.parametrize(
     ("workload", "old", "new"),
     [
-        (library("add", [100_003, 70_001], [70_001]), "vadd", "vsub"),
+        (library("add", [10_003, 70_001], [70_001]), "vadd", "vsub"),
         (library("add", [2**40 + 7], [2**40 + 7], target=GEN2), "vadd", "vsub"),
         (library("reduce_sum", [2, 2**28 + 5], axis=1, target=GEN2), "vadd", "vsub"),
         (library("softmax", [2, 50_000_003]), "vexp", "vabs"),
@@ -62,6 +62,13 @@ def test_each_class_of_tile_is_reached():
             verify(broken)
 
 
+def test_a_buffer_that_is_refilled_too_early():
+    kernel = autotile.compile(library("neg", [2**28]))
+    unordered = mutated(kernel, lambda call: [call] * (call.args[:2] != ("PIPE_V", "PIPE_MTE2")))
+    with pytest.raises(VerificationError, match="hazard"):
+        verify(unordered)
+
+
 def test_a_loop_that_ends_early_or_a_block_too_few():
     kernel = autotile.compile(library("neg", [2**26 + 7]), dims={"i": 4096, "blocks": 8})
     (launch,) = kernel.program.launches
@@ -69,6 +76,16 @@ def test_a_loop_that_ends_early_or_a_block_too_few():
     for broken in replace(launch, body=body), replace(launch, blocks=7):
         with pytest.raises(VerificationError, match="never written"):
             verify(replace(kernel, program=replace(kernel.program, launches=(broken,))))
+
+
+@pytest.mark.parametrize("short", ["z", "x"])
+def test_a_short_reduction_beside_a_long_one_runs_whole(short):
+    compute = (
+        f"y = sum(x[k] for k in range({10**8})) + sum({short}[3000 + j] + 1 for j in range(9000))"
+    )
+    inputs = {"z": [12_000, "float32"], "x": [10**8, "float32"]}
+    workload = own(compute, **{name: inputs[name] for name in sorted({"x", short})})
+    assert verify(autotile.compile(workload, dims={"j": 256})) == "sampled"
 
 
 def test_a_long_reduction_that_no_data_shortens_is_not_called_verified():

@@ -28,11 +28,13 @@ class TooLarge(Exception):
 
 
 class Choice(Selection):
-    """Tile loops run their chosen trips only. If `shortens`, so do loops that accumulate, but with
-    their ends. `keeps_turns` adds the ends of every loop, and leaves trips out in pairs."""
+    """Tile loops run their chosen trips only. So do loops that accumulate one of the tensors in
+    `shortened`, but with their ends. `keeps_turns` adds the ends of every loop, and leaves trips
+    out in pairs."""
 
-    def __init__(self, shortens: bool, keeps_turns: bool) -> None:
-        self.shortens, self._keeps_turns = shortens, keeps_turns
+    def __init__(self, keeps_turns: bool = False) -> None:
+        self.shortened: set[Buffer] = set()
+        self._keeps_turns = keeps_turns
         self.chosen_blocks: set[int] = set()
         self._outer: dict[For, tuple[Var, ...]] = {}
         self._trips: defaultdict[tuple[For, tuple[int, ...]], set[int]] = defaultdict(set)
@@ -77,7 +79,9 @@ class Choice(Selection):
         return instances.entering(loop, np.array(owners, int), np.array(trips, np.int64))
 
     def _thins(self, loop: Loop) -> bool:
-        return loop.is_tile_loop or (self.shortens and loop.accumulates)
+        if loop.accumulates:
+            return any(site.pointer.buffer in self.shortened for site in loop.body.sites)
+        return loop.is_tile_loop
 
     def _note(self, loop: Loop, around: tuple[Loop, ...]) -> tuple[Var, ...]:
         if loop.accumulates or self._keeps_turns:
@@ -127,12 +131,11 @@ class LaunchSampler:
         self, wanted: Regions, earlier: set[Buffer], live: Regions | None, limit: float
     ) -> LaunchSample:
         """`earlier` are the tensors that earlier launches store."""
-        choice = Choice(live is not None, self._keeps_turns)
+        choice = Choice(self._keeps_turns)
         _choose(choice, self.stores, wanted, limit)
         if live is not None:
-            choice.shortens = False
             loads = self._accesses(choice, set(live), is_store=False)
-            choice.shortens = True
+            choice.shortened = set(live)
             _choose(choice, loads, live, limit)
         work = self._walk(choice, set()).work + BLOCK_START * len(choice.chosen_blocks)
         if work > limit:
@@ -144,7 +147,7 @@ class LaunchSampler:
         try:
             walk = Walk(lambda loop, at: _listed(loop, at) if loop.body.loaded else at[:0])
             loads = walk.through(self.outline, self._blocks).accesses(lambda s: not s.is_store)
-            choice = Choice(shortens=False, keeps_turns=False)
+            choice = Choice()
             _choose(choice, loads, live, _MOST_LISTED * OPERATION / 8)
             return _regions(self._accesses(choice, self.stored, is_store=True))
         except TooLarge:

@@ -22,7 +22,7 @@ from autotile.machine.targets import Target
 
 _RANDOM_PARTS = 12
 _PART_BYTES = 2**16
-_EDGE_BYTES = 64
+_EDGE_BYTES = 256
 _MOST_COVERED_ROWS = 2**20
 _MOST_PASSED_BYTES = 20 * 2**20
 """From one launch to another. The executor needs about ten times as much memory to hold them."""

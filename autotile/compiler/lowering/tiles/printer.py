@@ -40,7 +40,7 @@ def _text(value: object) -> str:
             memory = base.memory if isinstance(base, Local) else "GM"
             return f"{memory}.{base.name}[offset={offset}, strides={_text(strides)}]"
         case Scalar(number):
-            return str(number)
+            return str(number).removesuffix(".0")  # 1 and 1.0 are interned as whichever came first
         case Dim(name):
             return name
         case Slide():

@@ -14,6 +14,7 @@ BLOCK = 32
 
 class DType(StrEnum):
     size: int
+    is_float: bool
     numpy: np.dtype[Any]
 
     FLOAT16 = "float16"
@@ -33,15 +34,12 @@ class DType(StrEnum):
     def __init__(self, name: str) -> None:
         self.numpy = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
         self.size = self.numpy.itemsize
+        self.is_float = "float" in name
 
     @property
     def lanes(self) -> int:
         """Elements in a block."""
         return BLOCK // self.size
-
-    @property
-    def is_float(self) -> bool:
-        return "float" in self
 
     @property
     def limits(self) -> tuple[float, float]:

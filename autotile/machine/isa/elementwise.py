@@ -24,7 +24,9 @@ from autotile.machine.isa.program import Pipe
 from autotile.machine.isa.vector import (
     IN_UB,
     REPEAT,
+    RowOperation,
     VectorOperation,
+    counted_elements,
     enabled_lanes,
     lanes_of,
 )
@@ -94,6 +96,16 @@ class Conversion(VectorOperation):
 
 
 @dataclass(frozen=True, eq=False)
+class CopyLanes(RowOperation):
+    def action(self, arguments: Arguments) -> Action | None:
+        if (count := counted_elements(arguments)) == 0 or not arguments["repeat"]:
+            return None
+        lanes = tuple(range(count)) if count else enabled_lanes(arguments["mask"], arguments["dst"])
+        reads, writes = ((lanes_of(side, arguments, lanes),) for side in ("src", "dst"))
+        return Action(reads, writes, lambda values: (values,))
+
+
+@dataclass(frozen=True, eq=False)
 class Shift(VectorOperation):
     """With `round`, a signed shift to the right adds the last bit that it drops."""
 
@@ -149,7 +161,6 @@ _BINARY_FUNCTIONS: Mapping[str, tuple[Function, str]] = {
     "vor": (np.bitwise_or, "vand"),
 }
 _UNARY_FUNCTIONS: Mapping[str, tuple[Function, str]] = {
-    "vcopy": (np.copy, "vcopy"),
     "vabs": (np.abs, "vabs"),
     "vrelu": (_relu, "vabs"),
     "vnot": (np.invert, "vabs"),
@@ -192,6 +203,7 @@ def elementwise() -> Iterator[Instruction]:
         yield Arithmetic(name, Pipe.V, BINARY, "vmla", fused, ("src0", "src1", "dst"))
     yield Fill("vector_dup", Pipe.V, {"dst": IN_UB} | _SCALAR, "vector_dup")
 
+    yield CopyLanes("vcopy", Pipe.V, _UNARY, "vcopy")
     shift = {"dst": IN_UB, "src": IN_UB, "distance": Field(32, most=32)} | _UNARY
     yield Shift("vshl", Pipe.V, shift, "vshl")
     yield Shift("vshr", Pipe.V, shift | {"round": Field(1)}, "vshl")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from autotile.base.dtypes import BLOCK, F32, U8, U32, DType
-from autotile.base.integers import Int, ceil_div
+from autotile.base.integers import ceil_div
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import (
     Access,
@@ -24,6 +24,7 @@ from autotile.machine.isa.program import UB, Pipe
 from autotile.machine.isa.vector import (
     IN_UB,
     REPEAT,
+    RowOperation,
     VectorOperation,
     counted_elements,
     enabled_lanes,
@@ -72,12 +73,9 @@ class Gather(VectorOperation):
 
 
 @dataclass(frozen=True, eq=False)
-class Compress(VectorOperation):
+class Compress(RowOperation):
     """The lanes that `pattern` keeps, or with 0 the bits at src1, go densely to dst. It ignores a
-    mask of bits. A count is the length of each repeat."""
-
-    def counted_repeats(self, count: Int, repeat: Int, lanes: int) -> Int:
-        return repeat * ceil_div(count, lanes)
+    mask of bits."""
 
     def action(self, arguments: Arguments) -> Action | None:
         dtype, repeat = arguments["dst"], arguments["repeat"]

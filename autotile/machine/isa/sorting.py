@@ -1,5 +1,5 @@
 """Sorting, on records of a score and its index. Both instructions are stable, and put the greatest
-score first. No source says where NaN goes: here it counts as the greatest."""
+score first. NaN lies beyond the infinity of its sign, as the vendor's library takes it to."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -89,22 +89,25 @@ def _dense(dtype: DType, repeat: int, lanes: int) -> Pattern:
     return Pattern(dtype, repeat, lanes * dtype.size, range(lanes))
 
 
-def _scores(rows: Array, dtype: DType) -> Array:
-    return rows.view(dtype.numpy)[:, :: RECORD_BYTES // dtype.size]
+def _ranks(rows: Array, dtype: DType) -> Array:
+    """Integers that ascend as the scores descend."""
+    bits = rows.view(f"i{dtype.size}")[:, :: RECORD_BYTES // dtype.size]
+    magnitude = bits & np.iinfo(bits.dtype).max
+    return np.where(bits < 0, magnitude, -magnitude)
 
 
 def _descending(rows: Array, dtype: DType) -> Array:
-    return _ordered(rows, _scores(rows, dtype))
+    return _ordered(rows, _ranks(rows, dtype))
 
 
 def _merged(lists: tuple[Array, ...], dtype: DType) -> Array:
     """A record cannot pass one that is ahead of it in its list, even if that list is not sorted."""
-    ranks = np.hstack([np.fmin.accumulate(_scores(one, dtype), axis=1) for one in lists])
+    ranks = np.hstack([np.maximum.accumulate(_ranks(one, dtype), axis=1) for one in lists])
     return _ordered(np.hstack(lists), ranks)
 
 
 def _ordered(rows: Array, ranks: Array) -> Array:
-    order = np.lexsort((-ranks, ~np.isnan(ranks)))
+    order = np.argsort(ranks, kind="stable")
     return np.take_along_axis(rows.view(np.uint64), order, 1).view(np.uint8)
 
 

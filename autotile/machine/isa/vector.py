@@ -85,6 +85,14 @@ class VectorOperation(Operation):
         return Cost(busy, self.latency(target))
 
 
+@dataclass(frozen=True, eq=False)
+class RowOperation(VectorOperation):
+    """In count mode it keeps its `repeat`, and the count is the length of each."""
+
+    def counted_repeats(self, count: Int, repeat: Int, lanes: int) -> Int:
+        return repeat * ceil_div(count, lanes)
+
+
 def counted_elements(arguments: Arguments) -> int | None:
     """None if the mask has a bit for each lane."""
     if arguments["mask"] is None:

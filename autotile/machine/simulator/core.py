@@ -70,6 +70,9 @@ class Core:
         self.registers: dict[str, int] = {}
         self._reports: dict[str, tuple[Pipe, int, Callable[[], int]]] = {}
         self.atomic = AtomicMode()
+        self.meaningful: int | None = None
+        """While a routine runs, the bytes of its arguments. It rounds its reads up beyond them, and
+        those lanes are junk whoever else writes them."""
         self._is_dirty = False
 
     def start_block(self, block: int) -> None:
@@ -94,9 +97,13 @@ class Core:
     ) -> None:
         """Announce the bytes, all within `buffers`, that an instruction is about to touch."""
         self._is_dirty = True
-        hazard = self.ordering.access(pipe, reads, writes)
+        if self.meaningful is not None and pipe is not Pipe.S:
+            reads &= self.meaningful
+        # The vendor's library takes it that the vector unit reads before its next write lands.
+        reads_in_order = self.meaningful is not None and pipe is Pipe.V
+        hazard = self.ordering.access(pipe, reads, writes, reads_in_order)
         if hazard and self.leniency and self.leniency.excuses(hazard, pipe, self.ordering, line):
-            hazard = self.ordering.access(pipe, reads, writes)
+            hazard = self.ordering.access(pipe, reads, writes, reads_in_order)
         if hazard:
             raise ExecutionError(self._describe(hazard, pipe, buffers))
 

@@ -85,6 +85,7 @@ class LocalMemory:
         for name, size in sizes.items():
             self._first_bits[name] = bits
             bits += size // _bytes_per_bit(name)
+        self.everything = (1 << bits) - 1
         self._implicit = {
             name: Place(Buffer(name, name, U8, sizes[name]), 0)
             for name in (CMPMASK, FB, BT, UB)
@@ -124,6 +125,13 @@ class LocalMemory:
     def position(self, memory: str, address: int) -> int:
         """The bit that stands for an address."""
         return self._first_bits[memory] + address // _bytes_per_bit(memory)
+
+    def span(self, memory: str, start: int, stop: int) -> int:
+        """The bits of those addresses from `start` to `stop` that the memory has."""
+        start, stop = max(start, 0), min(stop, len(self.bytes[memory]))
+        if start >= stop:
+            return 0
+        return (2 << self.position(memory, stop - 1)) - (1 << self.position(memory, start))
 
     def describe(self, position: int, buffers: Sequence[Buffer]) -> str:
         """Name the byte at a position that lies in one of `buffers`."""

@@ -52,8 +52,11 @@ class Ordering:
         self._marks: Clock = {}
         self.raised: dict[Flag, Clock] = {}
 
-    def access(self, pipe: Pipe, reads: int, writes: int) -> Hazard | None:
-        """Record an instruction's bytes, unless it races with an earlier one."""
+    def access(
+        self, pipe: Pipe, reads: int, writes: int, reads_in_order: bool = False
+    ) -> Hazard | None:
+        """Record an instruction's bytes, unless it races with an earlier one. With
+        `reads_in_order`, it may overwrite what its own pipe has read."""
         complete = self._complete[pipe]
         for other, epochs in self._epochs.items():
             if other is pipe is Pipe.S:
@@ -66,7 +69,7 @@ class Ordering:
                     return Hazard("RAW", other, _lowest_bit(shared))
                 if shared := writes & epoch.writes:
                     return Hazard("WAW", other, _lowest_bit(shared))
-                if shared := writes & epoch.reads:
+                if not (reads_in_order and other is pipe) and (shared := writes & epoch.reads):
                     return Hazard("WAR", other, _lowest_bit(shared))
         epoch = self._open_epoch(pipe)
         epoch.reads = _union(epoch.reads, reads)

@@ -1,6 +1,7 @@
 """The state of one run of a routine: its stack, and the registers that it writes in pieces."""
 
 from collections.abc import Mapping
+from functools import cache
 from itertools import repeat
 from typing import Any, NoReturn
 
@@ -53,6 +54,7 @@ class Machine:
         self.mask_halves: dict[int, int] = {}
         self.address_lists: dict[int, list[int]] = {}
         self.unsent_lists: set[int] = set()
+        self._memories = _memories_of(target)
         self._tensors: list[Buffer] = []
 
     def issue(self, name: str, *operands: Operand) -> None:
@@ -79,7 +81,7 @@ class Machine:
                 raise ExecutionError("the library follows an address that is in no tensor")
             buffer, address = self._tensors[number - 1], address - (1 << (_TENSOR_BITS - 1))
         else:
-            buffer = whole_memory(memory, self.target)
+            buffer = self._memories[memory]
         if address % dtype.size:
             raise ExecutionError(f"byte {address:,} of {buffer.name} is not aligned for {dtype}")
         return Pointer(buffer, dtype, address // dtype.size)
@@ -89,3 +91,8 @@ class Machine:
 
     def store(self, space: int, kind: str, address: int, value: Number) -> None:
         self.unit.store(self.pointer(MEMORIES[space], DTYPES[kind], address), value)
+
+
+@cache
+def _memories_of(target: Target) -> Mapping[str, Buffer]:
+    return {memory: whole_memory(memory, target) for memory in target.memories}

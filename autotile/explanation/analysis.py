@@ -123,7 +123,7 @@ def _use(launch: Launch, activity: Activity) -> LaunchUse:
     cores, memories = cores_of(launch, target)
     working = {
         kind
-        for kind in timing.unfolded.kinds
+        for kind in timing.unrolled.kinds
         if any(isinstance(leaf, Work) for leaf in activity.leaves(kind))
     }
     at_work = [
@@ -159,7 +159,7 @@ def _products_used(activities: Sequence[Activity], subject: Subject | None) -> f
 def _traffic(program: Program, timing: Timing, *, is_store: bool) -> Traffic:
     moved: dict[Buffer, int] = defaultdict(int)
     for launch in timing.launches:
-        for stream, flow in launch.unfolded.traffic.items():
+        for stream, flow in launch.unrolled.traffic.items():
             if stream.is_store == is_store:
                 moved[stream.tensor] += int(flow.size)
     own = (tensor for tensor in moved if tensor not in program.workspaces)

@@ -44,7 +44,7 @@ def bottleneck(launches: Sequence[Activity], cores_used: Sequence[int]) -> Bottl
     longest = max(range(len(launches)), key=lambda number: launches[number].timing.cycles)
     launch, used = launches[longest], cores_used[longest]
     kind, sentence = _in_shared_memory(launch) or _in_a_core(launch)
-    if 2 * used <= (cores := launch.timing.unfolded.cores):
+    if 2 * used <= (cores := launch.timing.unrolled.cores):
         sentence += f", while {cores - used} of {cores} cores have nothing to do"
     if len(launches) > 1:
         return Bottleneck(kind, f"In launch {longest + 1}, {sentence}.")
@@ -103,7 +103,7 @@ def _short(launch: Activity, pipe: Pipe) -> str:
 def _request_bytes(launch: Activity, *, is_store: bool) -> float:
     flows = [
         flow
-        for stream, flow in launch.timing.unfolded.traffic.items()
+        for stream, flow in launch.timing.unrolled.traffic.items()
         if stream.is_store == is_store
     ]
     total = Flow(sum(flow.size for flow in flows), sum(flow.requests for flow in flows))

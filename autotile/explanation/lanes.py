@@ -1,6 +1,6 @@
 """How many vector lanes the mask turns off.
 
-The timer's trees leave masks out. These trees are unfolded in the same
+The timer's trees leave masks out. These trees are unrolled in the same
 way, and hold nothing else.
 """
 
@@ -16,7 +16,7 @@ from autotile.machine.isa.vector import lanes_per_repeat
 from autotile.machine.simulator.timer.counts import CountedCall
 from autotile.machine.simulator.timer.runs import counted
 from autotile.machine.simulator.timer.tree import Chain, Either, Node, Repeat, Scalar
-from autotile.machine.simulator.timer.unfolding import Nodes, Piece, Unfolder
+from autotile.machine.simulator.timer.unrolling import Nodes, Piece, Unroller
 from autotile.machine.targets import Target
 
 _HALF = 1 << 64
@@ -60,7 +60,7 @@ def count_lanes(launch: Launch, target: Target) -> Lanes | None:
         return total, mask
 
     try:
-        blocks, tree = _MaskUnfolder(target).blocks(launch)
+        blocks, tree = _MaskUnroller(target).blocks(launch)
     except InputError:
         return None
     total = Lanes()
@@ -85,7 +85,7 @@ class _Counted(Scalar):
     lanes: Lanes
 
 
-class _MaskUnfolder(Unfolder):
+class _MaskUnroller(Unroller):
     def _call(self, call: Call) -> Piece:
         if call.name == "set_vector_mask":
             return self._leaf((_set_mask,), call.args)

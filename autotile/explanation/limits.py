@@ -38,7 +38,7 @@ def hardware_limit(
     by_resource: dict[str, float] = defaultdict(float)
     for launch in launches:
         vec, mac = _arithmetic_cycles(launch, lanes_used)
-        cores = launch.timing.unfolded.cores
+        cores = launch.timing.unrolled.cores
         needs = {
             "memory": _memory_cycles(launch, program, memory),
             "vec": vec / cores,
@@ -66,14 +66,14 @@ def products(launches: Sequence[Activity]) -> tuple[int, int]:
 def _memory_cycles(launch: Activity, program: Program, memory: MemorySystem) -> float:
     once = {
         stream: Flow(min(flow.size, stream.tensor.size), 0)
-        for stream, flow in launch.timing.unfolded.traffic.items()
+        for stream, flow in launch.timing.unrolled.traffic.items()
         if stream.tensor not in program.workspaces
     }
     rates = memory.launch(once, {})
     by_way: dict[bool, float] = defaultdict(float)
     for stream, flow in once.items():
         by_way[stream.is_store] += flow.size * rates.cycles_per_byte[stream]
-    busier_way = max(by_way.values(), default=0) / launch.timing.unfolded.cores
+    busier_way = max(by_way.values(), default=0) / launch.timing.unrolled.cores
     return float(max(rates.chip_cycles, busier_way))
 
 

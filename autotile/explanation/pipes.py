@@ -39,8 +39,8 @@ class Activity:
 
     def __init__(self, timing: LaunchTiming, target: Target) -> None:
         self.timing, self.target, self.pipeline = timing, target, timing.pipeline
-        self.blocks = [timing.unfolded.tree(block) for block in _each(timing.unfolded.runs)]
-        self.on_busiest_core = self.blocks[timing.busiest_core :: timing.unfolded.cores]
+        self.blocks = [timing.unrolled.tree(block) for block in _each(timing.unrolled.runs)]
+        self.on_busiest_core = self.blocks[timing.busiest_core :: timing.unrolled.cores]
         self.leaves, self.block_cycles = cache(self._leaves), cache(self._block_cycles)
 
     def dearer(self, branch: Either) -> Chain:

@@ -49,7 +49,7 @@ class _Recorder:
             if self._skippable() >= max(self._steps(block), 1):
                 self._step += self._steps(block)
                 continue
-            index = launch.timing.busiest_core + wave * launch.timing.unfolded.cores
+            index = launch.timing.busiest_core + wave * launch.timing.unrolled.cores
             self._record(Interval(BLOCKS, f"block {index}", start, clock, {}))
             self._origin = start + launch.target["block_start_cycles"]
             self._rows = self._pipeline.idle(block)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
 from autotile.machine.targets import resolve_target
-from autotile.search.backends.serving import Renewer, backend_of
+from autotile.search.backends.serving import Retimer, backend_of
 from autotile.store import Database, Key, Store, Winner, open_for_reading
 from autotile.store.stale import outward_form, read_again, stale_winners
 
@@ -50,7 +50,7 @@ def select_winners(
     """
     fingerprint = resolve_target(target).fingerprint if target else None
     selection = Selection()
-    with open_for_reading(db, must_exist=True) as store, Renewer() as renewer:
+    with open_for_reading(db, must_exist=True) as store, Retimer() as retimer:
         if store is None:
             return Selection(untuned=list(workloads or ()))
         if workloads is None:
@@ -59,7 +59,7 @@ def select_winners(
             by_key = {Key.of(workload, backend): workload for workload in workloads}
             wanted = [_Wanted(w, key, stale_winners(store, w, key)) for key, w in by_key.items()]
         for one in wanted:
-            if entry := _first_legal(one, renewer.ranked(store, *one), store):
+            if entry := _first_legal(one, retimer.ranked(store, *one), store):
                 selection.entries.append(entry)
             elif workloads is None:
                 selection.stale += 1

@@ -68,10 +68,10 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
 def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winner, str]]:
     """The backends are imported only if something is stale."""
     if stale := stale_winners(store, workload, key):
-        from autotile.search.backends.serving import Renewer
+        from autotile.search.backends.serving import Retimer
 
-        with Renewer() as renewer:
-            yield from ((one, "tuned") for one in renewer.ranked(store, workload, key, stale))
+        with Retimer() as retimer:
+            yield from ((one, "tuned") for one in retimer.ranked(store, workload, key, stale))
     elif winner := store.ruling_winner(key):
         yield winner, "tuned"
     families = families_of(store, workload, key)
@@ -79,8 +79,8 @@ def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winne
         if winner.key[1:] in (key[1:], key.measured[1:]):  # of today's target and versions
             yield winner, "nearest"
             continue
-        from autotile.search.backends.serving import Renewer
+        from autotile.search.backends.serving import Retimer
 
-        with Renewer() as renewer:  # no device has timed them on this shape
-            if renewed := renewer.renewed(winner.unmeasured, workload):
+        with Retimer() as retimer:  # no device has timed them on this shape
+            if renewed := retimer.renewed(winner.unmeasured, workload):
                 yield renewed, "nearest"

@@ -9,11 +9,11 @@ import numpy as np
 from autotile.base.integers import ceil_div
 from autotile.compiler.bounds.cases import Floats, Ints, repeated
 from autotile.compiler.bounds.paths import LastLoop, Paths, Trips, finish, taken
-from autotile.compiler.bounds.steps import Barrier, Dealt, Node, Outline, Step, Turn
+from autotile.compiler.bounds.steps import Barrier, BufferedBody, Dealt, Node, Outline, Step
 from autotile.compiler.emission.program import buffers_of
 from autotile.compiler.lowering.columns import Columns, group_numbers
 from autotile.compiler.lowering.design import design_for
-from autotile.compiler.lowering.plan import Family, LaunchPlan
+from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
 from autotile.language.workloads import Workload
 from autotile.machine.isa.program import UB
 from autotile.machine.simulator.timer.bandwidth import MemorySystem
@@ -30,12 +30,12 @@ ROUNDING = 1 - 1e-9
 def lower_bounds(workload: Workload, dims: Columns) -> Floats:
     """In microseconds, for each row of dims that are complete and fit."""
     design, bounds = design_for(workload), np.zeros(len(dims["blocks"]))
-    for rows, stages in design.families(dims, ROWS_AT_A_TIME):
+    for rows, stages in design.batches(dims, ROWS_AT_A_TIME):
         bounds[rows] = _least_time_us(workload, stages) * ROUNDING
     return bounds
 
 
-def _least_time_us(workload: Workload, stages: Sequence[Family]) -> Any:
+def _least_time_us(workload: Workload, stages: Sequence[TilingBatch]) -> Any:
     target, plans = workload.target, [plan for stage in stages for plan in stage.plan.launches]
     tensors = buffers_of(workload.inputs, plans)
     memory, time_us = MemorySystem(tensors.values(), target, workload.cache), 0.0
@@ -115,7 +115,7 @@ def _traffic(
             for stream, flow in node.least.traffic.items():
                 sums = (np.bincount(rows, part * runs * node.present, size) for part in flow)
                 yield {stream: Flow(*sums)}, 1
-        elif isinstance(node, Turn):
+        elif isinstance(node, BufferedBody):
             yield from _traffic(node.body, rows, runs, size)
         elif not isinstance(node, Barrier):
             cases, counts = node.classes

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from autotile.compiler.bounds.cases import Cases, Ints
-from autotile.compiler.bounds.steps import Barrier, Loop, Node, Step, Turn, steps_in
+from autotile.compiler.bounds.steps import Barrier, BufferedBody, Loop, Node, Step, steps_in
 from autotile.compiler.lowering.tiles.memory import Slot
 from autotile.machine.isa.program import Pipe
 from autotile.machine.simulator.timer.tree import Stream
@@ -69,7 +69,7 @@ class Paths:
                     done = _latest(*(_row(clocks, Clock("done", one)) for one in waited))
                     clock = _ISSUE if pipe is Pipe.ALL else Clock("free", pipe)
                     clocks[clock] = _latest(_row(clocks, clock), _later(done, _only(present)))
-                case Turn():
+                case BufferedBody():
                     self._turn(node, cases, clocks)
                 case Loop((inner, counts), inner_body, is_ordered):
                     trip = self.through(inner_body, inner, is_ordered=ordered and is_ordered)
@@ -99,7 +99,7 @@ class Paths:
         for clock in ends:
             clocks[clock] = done if np.ndim(only) == 0 else _latest(clocks.get(clock, {}), done)
 
-    def _turn(self, turn: Turn, cases: Cases, clocks: Matrix) -> None:
+    def _turn(self, turn: BufferedBody, cases: Cases, clocks: Matrix) -> None:
         """With one copy, a turn waits for the one before. With more, the copies share the time for
         which all turns hold one."""
         matrix, is_single = self.through(turn.body, cases), _only(np.asarray(turn.copies == 1))

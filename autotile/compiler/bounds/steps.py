@@ -12,7 +12,7 @@ from autotile.compiler.bounds.least import Least
 from autotile.compiler.bounds.loops import Classes, Loops
 from autotile.compiler.bounds.transfers import TransferCosts
 from autotile.compiler.bounds.vector import VectorCosts
-from autotile.compiler.lowering.plan import Family, LaunchPlan
+from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.memory import Slot, rooms_of
 from autotile.language.tensors.nodes import Tensor
@@ -34,8 +34,8 @@ class Barrier(NamedTuple):
     present: Mask
 
 
-class Turn(NamedTuple):
-    stream: ops.Stream
+class BufferedBody(NamedTuple):
+    stream: ops.BufferStream
     copies: Any
     body: Sequence[Node]
 
@@ -47,7 +47,7 @@ class Loop(NamedTuple):
     """Whether anything within it waits for anything else."""
 
 
-Node: TypeAlias = Step | Barrier | Turn | Loop
+Node: TypeAlias = Step | Barrier | BufferedBody | Loop
 
 
 class Outline:
@@ -55,13 +55,13 @@ class Outline:
 
     def __init__(
         self,
-        family: Family,
+        batch: TilingBatch,
         launch: LaunchPlan,
         tensors: Mapping[Tensor, Buffer],
         target: Target,
     ) -> None:
-        plan, count, sizes = family.plan, len(family.blocks), family.sizes
-        self._target, self._loops = target, Loops(plan, plan.tiles(family.tiles))
+        plan, count, sizes = batch.plan, len(batch.blocks), batch.sizes
+        self._target, self._loops = target, Loops(plan, plan.tiles(batch.tiles))
         self._homes = {local: slot for slot in launch.slots for local in slot.members}
         self._vector = VectorCosts(target, self._homes, rooms_of(launch.slots, sizes, target))
         self._transfers = TransferCosts(target, tensors)
@@ -88,19 +88,21 @@ class Outline:
                     loop = Loop(classes, self._within(classes, op.body), is_ordered)
                     yield from () if is_ordered else _waits(loop, len(cases))
                     yield loop
-            case ops.Turn(stream, body):
-                yield Turn(stream, cases.value(stream.copies), [*self._nodes(body, cases, present)])
+            case ops.DoubleBuffered(stream, body):
+                yield BufferedBody(
+                    stream, cases.value(stream.copies), [*self._nodes(body, cases, present)]
+                )
             case ops.When(condition, body):
                 holds = (cases.value(condition) != 0) | cases.varies(condition)
                 yield from self._nodes(body, cases, present & holds)
-            case ops.Alone(body):
+            case ops.SingleBlock(body):
                 self.is_alone[cases.rows[present]] = True
                 yield from self._nodes(body, cases, present)
             case ops.Barrier(pipe):
                 yield Barrier(pipe, present)
-            case ops.Fetch(_, source):
+            case ops.ScalarLoad(_, source):
                 yield Step(self._scalar(1), present, self._slots(source), ())
-            case ops.Put(dst, source):
+            case ops.ScalarStore(dst, source):
                 least = self._scalar(1 + isinstance(source, ops.View))
                 yield Step(least, present, self._slots(source), self._slots(dst))
             case ops.Note():
@@ -153,12 +155,12 @@ class Outline:
                 return transfers.patches(op, sizes)
             case ops.Patches():
                 return vector.patches(op, sizes)
-            case ops.Fractalize():
+            case ops.NdToNz():
                 return transfers.fractalize(op, sizes, cases)
             case ops.Feed():
                 return transfers.feed(op, sizes, cases)
-            case ops.Unfold():
-                return transfers.unfold(op, sizes)
+            case ops.LoadWindows():
+                return transfers.load_windows(op, sizes)
             case ops.Mad():
                 return transfers.mad(op, sizes)
             case ops.Drain():

@@ -50,7 +50,7 @@ class TransferCosts:
         pipe = Pipe.MTE2 if is_load else Pipe.MTE3
         return self._moving(pipe, tensor, flow, calls, lambda n: copy_cost(way, n, target))
 
-    def fractalize(self, op: ops.Fractalize, sizes: Ints, cases: Cases) -> Least:
+    def fractalize(self, op: ops.NdToNz, sizes: Ints, cases: Cases) -> Least:
         (matrices, rows, columns), size = sizes, op.src.dtype.size
         pitch = cases.value(op.src.strides[1]) * size
         transfer = Transfer(matrices * rows, columns * size, pitch)
@@ -83,7 +83,7 @@ class TransferCosts:
         calls = spans.volume // longest * ceil_div(longest, limit(_FEED, "repeat", self._target))
         return self._feed(op.dst, spans.volume * FRACTAL * (1 + (op.apart != 0)), calls)
 
-    def unfold(self, op: ops.Unfold, sizes: Ints) -> Least:
+    def load_windows(self, op: ops.LoadWindows, sizes: Ints) -> Least:
         groups, taps = ceil_div(sizes[0], ROWS), sizes[1] // op.dst.dtype.lanes
         calls = 1 if self._target.has("img2colv2_cbuf_to_ca") else groups
         least = self._feed(op.dst, groups * taps * FRACTAL, calls)

@@ -28,7 +28,7 @@ class Operand(NamedTuple):
     strides: Ints
 
 
-class Rivals(NamedTuple):
+class BankDistance(NamedTuple):
     """Two sources, and how many blocks the second starts after the first, where that is known."""
 
     distance: Ints
@@ -49,8 +49,8 @@ class VectorCosts:
             return self._select(operands, sizes)
         has_scalar = isinstance(op.sources[-1], ops.Scalar)
         name = instruction_for(op.op, op.dst.dtype, operands[-1].dtype, has_scalar=has_scalar)
-        rivals = self._rivals(*sources, cases=cases) if len(sources) == 2 else None
-        return self._covered(name, operands, sizes, op.exact, rivals)
+        apart = self._bank_distance(*sources, cases=cases) if len(sources) == 2 else None
+        return self._covered(name, operands, sizes, op.exact, apart)
 
     def fold(self, op: ops.Fold, sizes: Ints, cases: Cases) -> list[Least]:
         dst, src = (Operand(view.dtype, cases.table(view.strides)) for view in (op.dst, op.src))
@@ -59,8 +59,8 @@ class VectorCosts:
         def combined(front: Operand, back: Operand, start: Any, count: Any) -> Least:
             cut = np.concatenate([sizes[: op.along], [np.maximum(count, 1)], sizes[op.along + 1 :]])
             distance = start * back.strides[op.along] // dst.dtype.lanes
-            rivals = Rivals(distance, np.full(len(cases), front is back))
-            return self._covered(name, [dst, front, back], cut, op.along == len(sizes) - 1, rivals)
+            apart = BankDistance(distance, np.full(len(cases), front is back))
+            return self._covered(name, [dst, front, back], cut, op.along == len(sizes) - 1, apart)
 
         total, left = Least(Pipe.V, 0, 0, 0), sizes[op.along]
         if not op.bisect:
@@ -127,7 +127,12 @@ class VectorCosts:
         return Least(Pipe.V, repeats * (each.busy + each.latency), 0, 4 * repeats)
 
     def _covered(
-        self, name: str, operands: list[Operand], sizes: Ints, exact: bool, rivals: Rivals | None
+        self,
+        name: str,
+        operands: list[Operand],
+        sizes: Ints,
+        exact: bool,
+        apart: BankDistance | None,
     ) -> Least:
         """The cheaper of the emitter's two ways: each repeat from one row, or from eight."""
         widths = np.array([operand.dtype.size for operand in operands])[:, None]
@@ -143,7 +148,7 @@ class VectorCosts:
             spans = spans.without_first(runs_on)
         spans = Spans(spans.times, spans.strides * widths // BLOCK)
 
-        along = self._along_rows(name, dtype, spans, lane, count, widths, rivals)
+        along = self._along_rows(name, dtype, spans, lane, count, widths, apart)
         widest = limit(name, "dst_block", self._target)
         usable = (spans.times > 1) & ((spans.strides >= 0) & (spans.strides <= widest)).all(axis=1)
         is_short = (count * dtype.size < BLOCKS * BLOCK) & usable.any(axis=0)
@@ -169,7 +174,7 @@ class VectorCosts:
         lane: Ints,
         count: Ints,
         widths: Ints,
-        rivals: Rivals | None,
+        apart: BankDistance | None,
     ) -> Least:
         """One instruction for the whole repeats of the rows, and one for their ragged tails."""
         target, unit = self._target, BLOCKS * BLOCK // int(widths.max())
@@ -182,11 +187,11 @@ class VectorCosts:
 
         def issued(times: Any, skipped: Any) -> Least:
             repeat, banks = np.maximum(longest, times), np.ones(1)
-            if rivals:
+            if apart:
                 steps = np.where(longest > times, down, onward)
-                distance = rivals.distance + skipped * (onward[2] - onward[1])
+                distance = apart.distance + skipped * (onward[2] - onward[1])
                 conflicts = _conflicts(lane[1:], distance, steps[2] - steps[1])
-                banks = np.where(rivals.is_known, conflicts, 1.0)
+                banks = np.where(apart.is_known, conflicts, 1.0)
             calls = rows * times // repeat * ceil_div(repeat, most)
             return self._repeated(name, dtype, rows * times, calls, banks)
 
@@ -201,7 +206,9 @@ class VectorCosts:
         busy = np.maximum(each * repeats, calls * target["vector.least_cycles"])
         return Least(Pipe.V, busy, operation.latency(target), calls)
 
-    def _rivals(self, left: ops.View, right: ops.View, *, cases: Cases) -> Rivals | None:
+    def _bank_distance(
+        self, left: ops.View, right: ops.View, *, cases: Cases
+    ) -> BankDistance | None:
         slots = [self._homes[cast(ops.Local, view.base)] for view in (left, right)]
         if slots[0] is slots[1]:
             return None
@@ -213,7 +220,7 @@ class VectorCosts:
             turns.append((copies > 1) * pitch % STRIPE)
         in_step = (turns[0] == turns[1]) & ((turns[0] == 0) | (slots[0].stream == slots[1].stream))
         moves = cases.varies(left.offset) | cases.varies(right.offset)
-        return Rivals(blocks[1] - blocks[0], in_step & ~moves)
+        return BankDistance(blocks[1] - blocks[0], in_step & ~moves)
 
 
 _BITWISE = ("vand", "vor")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from autotile.compiler.emission.lanes import BLOCKS
 from autotile.compiler.lowering.tiles import ops
+from autotile.compiler.lowering.tiles.printer import mnemonic
 from autotile.machine.isa.program import Body, Call, For, If
 
 _CONTROL = ("set_vector_mask", "set_va_reg_sb", "pipe_barrier")
@@ -38,7 +39,7 @@ def _kind(op: ops.Work) -> str:
             return f"{'broadcast' if broadcasts else 'elementwise'} {op.op}"
         case ops.Fold() | ops.ReduceLanes():
             return f"{op.op} reduction"
-    return type(op).__name__.lower()
+    return mnemonic(op)
 
 
 def _calls(body: Body) -> Iterator[Call]:

@@ -49,7 +49,7 @@ def _choose(
     lanes = dtype.lanes
     exact_name = f"{name}_align_b{8 * dtype.size}"
     numbers = (*sizes, *strides[0], *strides[1])
-    kind = _Bursts if all(isinstance(number, int) for number in numbers) else _RunTimeBursts
+    kind = _Bursts if all(isinstance(number, int) for number in numbers) else _DynamicBursts
     bursts, chosen = partial(kind, target, dtype, is_load), []
     for start, parts, count in batches(Span(length, (1, 1)), limit(name, "length", target) * lanes):
         ways = [bursts(name, round_up(count, lanes), (lanes, lanes))]
@@ -126,7 +126,7 @@ class _Bursts:
                 yield from looped([loop, along.scaled(count, 1), *loops], at, make)
 
 
-class _RunTimeBursts(_Bursts):
+class _DynamicBursts(_Bursts):
     """Rows whose number, length or pitch in global memory is known only at run time."""
 
     def phases(self, span: Span) -> Any:

@@ -16,7 +16,7 @@ from autotile.compiler.emission.steps import (
     spans_of,
     step,
 )
-from autotile.compiler.emission.windows import unfold
+from autotile.compiler.emission.windows import load_windows
 from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.compiler.lowering.tiles import ops
 from autotile.machine.isa.folding import most
@@ -44,13 +44,13 @@ def cube_step(
         )
     src = tile(op.src)
     match op:
-        case ops.Fractalize():
+        case ops.NdToNz():
             return step(Pipe.MTE2, list(_fractalize(target, dst, src, sizes)), dst, src)
         case ops.Feed():
             body = _feed(target, dst, src, sizes, op.transposed, frame.value(op.apart))
             return step(Pipe.MTE1, list(body), dst, src)
-        case ops.Unfold():
-            return unfold(target, op, dst, src, sizes, frame)
+        case ops.LoadWindows():
+            return load_windows(target, op, dst, src, sizes, frame)
         case ops.Drain() if dst.pointer.buffer.memory == GM:
             return step(Pipe.FIX, list(_fixpipe(target, dst, src, sizes)), dst, src)
     return step(Pipe.V, [_to_ub(target, dst, src, sizes)], dst, src)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from autotile.base.integers import OPERATORS, Int, Op, Var
-from autotile.compiler.lowering.runs import Run
-from autotile.compiler.lowering.tiles.ops import Dim, Stream
+from autotile.compiler.lowering.dynamic_tails import DynamicPiece
+from autotile.compiler.lowering.tiles.ops import BufferStream, Dim
 from autotile.compiler.lowering.tiling import Piece
 
-Origins: TypeAlias = Mapping[Dim, tuple[Piece | Run, Int]]
+Origins: TypeAlias = Mapping[Dim, tuple[Piece | DynamicPiece, Int]]
 
 
 class Trip(NamedTuple):
@@ -35,7 +35,7 @@ class Frame:
     bindings: Mapping[Var, Int]
     origins: Origins = field(default_factory=dict)
     trip: Trip = field(default_factory=Trip)
-    turns: Mapping[Stream, Int] = field(default_factory=dict)
+    current_copies: Mapping[BufferStream, Int] = field(default_factory=dict)
     """Which copy of its buffers each stream is using."""
     _known: dict[int, Any] = field(default_factory=dict)
 
@@ -47,7 +47,9 @@ class Frame:
         for dim, (piece, origin) in origins.items():
             pairs = (dim.size, piece.size), (dim.origin, origin), (dim.anchor, piece.start)
             more |= {var: value for var, value in pairs if isinstance(var, Var)}
-        return type(self)({**self.bindings, **more}, {**self.origins, **origins}, trip, self.turns)
+        return type(self)(
+            {**self.bindings, **more}, {**self.origins, **origins}, trip, self.current_copies
+        )
 
     def value(self, expression: Int | float) -> Any:
         """`evaluate`, remembering: the operations of a tile share most of their expressions."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from autotile.base.integers import less
 from autotile.base.ranges import Range
+from autotile.compiler.emission.dynamic_shapes import DynamicSelector
 from autotile.compiler.emission.masks import drop_repeated_masks
 from autotile.compiler.emission.placement import place
-from autotile.compiler.emission.run_time import RunTimeSelector
 from autotile.compiler.emission.selection import Selector
 from autotile.compiler.emission.steps import barrier, unordered
 from autotile.compiler.emission.synchronisation import synchronise
@@ -50,7 +50,7 @@ def emit(
     placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
     launches: list[Launch] = []
     for (tiling, plan), placement in zip(plans, placements, strict=True):
-        kind = RunTimeSelector if size else Selector
+        kind = DynamicSelector if size else Selector
         selector = kind(target, tiling, placement, tensors, comments, tiling.blocks)
         launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass, size))
     workspaces = [tensor for tensor in tensors if tensor not in (*inputs, *results)]

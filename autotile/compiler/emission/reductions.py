@@ -6,7 +6,6 @@ from typing import Any
 from autotile.base.dtypes import BLOCK, F32
 from autotile.base.integers import Int, Var, ceil_div, less, maximum, round_up
 from autotile.base.ranges import Bounded
-from autotile.compiler.emission.dealing import only_if
 from autotile.compiler.emission.elementwise import ALL_LANES, elementwise, set_leading
 from autotile.compiler.emission.lanes import BLOCKS
 from autotile.compiler.emission.steps import (
@@ -21,6 +20,7 @@ from autotile.compiler.emission.steps import (
     spans_of,
     step,
 )
+from autotile.compiler.emission.tile_loops import only_if
 from autotile.machine.isa.folding import folded, least, most
 from autotile.machine.isa.instructions import limit
 from autotile.machine.isa.program import Body, For, If, Let, Literal, Pipe, Statement
@@ -77,7 +77,7 @@ class Folder:
         return (*self.sizes[: self.along], count, *self.sizes[self.along + 1 :])
 
 
-class RunTimeFolder(Folder):
+class DynamicFolder(Folder):
     """For a length that is known only at run time. It folds whole widths, so that every offset is
     on a block, and adds the ragged rest to the front."""
 

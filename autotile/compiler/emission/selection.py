@@ -9,16 +9,15 @@ from autotile.base.integers import Int, Var, minimum
 from autotile.compiler.emission import comments
 from autotile.compiler.emission.copies import copy
 from autotile.compiler.emission.cube import cube_step, fill_bias_table
-from autotile.compiler.emission.dealing import ALL, Share, count_tiles, deal, named, step_through
 from autotile.compiler.emission.elementwise import elementwise, literal, select
 from autotile.compiler.emission.frames import Frame, Origins, Trip
 from autotile.compiler.emission.placement import Placement
-from autotile.compiler.emission.reductions import Folder, RunTimeFolder, ramp, reduce_lanes
+from autotile.compiler.emission.reductions import DynamicFolder, Folder, ramp, reduce_lanes
 from autotile.compiler.emission.steps import (
     Block,
     Item,
     Items,
-    Round,
+    Iteration,
     Step,
     Tile,
     Use,
@@ -26,6 +25,14 @@ from autotile.compiler.emission.steps import (
     step,
     unordered,
     uses_of,
+)
+from autotile.compiler.emission.tile_loops import (
+    ALL,
+    Share,
+    count_tiles,
+    distribute_tiles,
+    named,
+    step_through,
 )
 from autotile.compiler.emission.transposes import extract, transpose
 from autotile.compiler.emission.windows import patches
@@ -81,27 +88,27 @@ class Selector:
         match op:
             case ops.Tiles() | ops.Chunks() | ops.Slices():
                 yield from self._loop(op, frame)
-            case ops.Turn(stream, body):
+            case ops.DoubleBuffered(stream, body):
                 copies = frame.value(stream.copies)
-                names, turn = named("turn", frame.trip.modulo(copies))
-                inner = replace(frame, turns={**frame.turns, stream: turn})
+                names, copy = named("turn", frame.trip.modulo(copies))
+                inner = replace(frame, current_copies={**frame.current_copies, stream: copy})
                 yield Step(names)
-                yield Round(stream.level, copies, turn, self.items(body, inner))
+                yield Iteration(stream.level, copies, copy, self.items(body, inner))
             case ops.When(condition, body):
                 yield from self._when(frame.value(condition), body, frame)
             case ops.Each():
                 yield from self._each(op, frame)
-            case ops.Alone(body):
+            case ops.SingleBlock(body):
                 self.alone = 1
                 yield from self.items(body, frame)
             case ops.Barrier(pipe):
                 yield Step([barrier(pipe)])
             case ops.Note(text):
                 yield from self._comment(1, text)
-            case ops.Fetch(register, source):
+            case ops.ScalarLoad(register, source):
                 tile = self._tile(source, frame)
                 yield Step([Assign(register, Element(tile.at(0)))], (Use(Pipe.S, tile.slot, 0),))
-            case ops.Put(view, source):
+            case ops.ScalarStore(view, source):
                 yield self._put(self._tile(view, frame), source, frame)
             case _:
                 yield from self._operation(op, frame.values(op.sizes), frame)
@@ -119,7 +126,7 @@ class Selector:
             case ops.Tiles(axes, _, band):
                 self.tiles = count_tiles(self.tiling, axes)
                 cuts = {dims[axis]: self.tiling.pieces(axis) for axis in axes}
-                return deal(cuts, self.blocks, frame.value(band), work)
+                return distribute_tiles(cuts, self.blocks, frame.value(band), work)
             case ops.Chunks(axis, part):
                 share = Share(part.extent, *frame.origins[dims[part]]) if part else ALL
                 return step_through(dims[axis], self.tiling.pieces(axis), share, frame.trip, work)
@@ -141,7 +148,7 @@ class Selector:
                     target, dst, self._tile(op.src, frame), frame.value(op.spare), sizes
                 )
             case ops.Fold():
-                kind = Folder if isinstance(sizes[op.along], int) else RunTimeFolder
+                kind = Folder if isinstance(sizes[op.along], int) else DynamicFolder
                 folder = kind(target, op.op, dst, sizes, op.along, op.width)
                 if op.bisect and most(sizes[op.along]) > op.width:
                     yield from self._comment(1, "bisection")
@@ -200,7 +207,7 @@ class Selector:
         place, resized = self.placement.places[view.base], view.dtype is not view.base.dtype
         start: Int = place.first
         if view.base.stream:
-            start += frame.turns[view.base.stream] * place.pitch
+            start += frame.current_copies[view.base.stream] * place.pitch
         start = start * view.base.dtype.size // view.dtype.size if resized else start
         return Tile(Pointer(place.buffer, view.dtype, start), offset, strides, place.slot)
 

@@ -36,16 +36,16 @@ class Block(NamedTuple):
     items: Items
 
 
-class Round(NamedTuple):
-    """The work on one tile, in copy number `turn` of the buffers that stream at `level`."""
+class Iteration(NamedTuple):
+    """The work on one tile, in one `copy` of the double buffers at `level`."""
 
     level: int
     copies: int
-    turn: Int
+    copy: Int
     items: Items
 
 
-Item: TypeAlias = Step | Block | Round
+Item: TypeAlias = Step | Block | Iteration
 Items: TypeAlias = Sequence[Item]
 
 
@@ -181,12 +181,12 @@ def unordered(items: Items) -> Body:
     return tuple(body)
 
 
-def rounds_in(items: Items) -> Iterator[Round]:
+def iterations_in(items: Items) -> Iterator[Iteration]:
     for item in items:
-        if isinstance(item, Round):
+        if isinstance(item, Iteration):
             yield item
         if not isinstance(item, Step):
-            yield from rounds_in(item.items)
+            yield from iterations_in(item.items)
 
 
 def uses_of(items: Items) -> Iterator[Use]:

@@ -1,24 +1,25 @@
-"""Derive flags and barriers from what each step reads and writes.
+"""Derive events (set_flag, wait_flag) and barriers from what each step reads and writes.
 
-The hardware tracks no dependences. Within a round, a step that conflicts with unfinished work gets
-a flag from that work's pipe, or a barrier if the pipe is its own. Between rounds, rings do the same
-for the streamed buffers, but let the pipes run as many rounds apart as there are copies.
+The hardware tracks no dependences. Within an iteration, a step that conflicts with unfinished work
+gets a flag from that work's pipe, or a barrier if the pipe is its own. Between iterations, buffer
+events do the same for double buffers, but let pipes run as many iterations apart as there are
+copies.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from autotile.base.integers import Int
-from autotile.compiler.emission.rings import Ring, find_rings, touches
+from autotile.compiler.emission.double_buffering import BufferEvent, assign_buffer_events, touches
 from autotile.compiler.emission.steps import (
     Block,
     Items,
-    Round,
+    Iteration,
     Step,
     Use,
     barrier,
     filled,
-    rounds_in,
+    iterations_in,
     uses_of,
 )
 from autotile.machine.isa.program import Body, Call, For, Pipe, Statement
@@ -31,11 +32,11 @@ _FIRST_RESERVED_EVENT = 6
 
 def synchronise(items: Items, streamed: Mapping[int, int], target: Target) -> Body:
     event_ids = min(target.event_ids, _FIRST_RESERVED_EVENT)
-    rings = find_rings(items, streamed, event_ids)
+    events = assign_buffer_events(items, streamed, event_ids)
     pipes = sorted({use.pipe for use in uses_of(items)})
     body: list[Statement] = []
-    _Orderer(pipes, rings, streamed, event_ids).order(items, body, Round(0, 1, 0, items))
-    flags = [(ring.last, ring.first, event) for ring in rings for event in ring.ids]
+    _Orderer(pipes, events, streamed, event_ids).order(items, body, Iteration(0, 1, 0, items))
+    flags = [(event.last, event.first, event_id) for event in events for event_id in event.ids]
     return (
         *(Call("set_flag", flag) for flag in flags),
         *body,
@@ -47,19 +48,19 @@ class _Orderer:
     def __init__(
         self,
         pipes: list[Pipe],
-        rings: list[Ring],
+        events: list[BufferEvent],
         streamed: Mapping[int, int],
         event_ids: int,
     ) -> None:
-        self.rings, self.streamed = rings, streamed
+        self.events, self.streamed = events, streamed
         self.pending = {pipe: dict.fromkeys(pipes, _NOTHING) for pipe in pipes}
         """`pending[a][b]` is what `b` has read and written, as far as `a` has not waited for it."""
         self.free_ids: dict[tuple[Pipe, Pipe], int] = defaultdict(lambda: event_ids)
-        for ring in rings:
-            self.free_ids[ring.last, ring.first] -= len(ring.ids)
+        for event in events:
+            self.free_ids[event.last, event.first] -= len(event.ids)
         self.flags_used = Counter[tuple[Pipe, Pipe]]()
 
-    def order(self, items: Items, out: list[Statement], within: Round) -> None:
+    def order(self, items: Items, out: list[Statement], within: Iteration) -> None:
         for item in items:
             if isinstance(item, Step):
                 for use in item.uses:
@@ -70,11 +71,11 @@ class _Orderer:
             elif isinstance(item, Block):
                 self._block(item, out, within)
             else:
-                self._round(item, out)
+                self._iteration(item, out)
 
-    def _block(self, block: Block, out: list[Statement], within: Round) -> None:
+    def _block(self, block: Block, out: list[Statement], within: Iteration) -> None:
         if isinstance(block.header, For):  # a trip finds the last one's work unfinished
-            levels = {one.level for one in rounds_in(block.items)}
+            levels = {one.level for one in iterations_in(block.items)}
             kept = ~sum(self.streamed.get(level, 0) for level in levels)
             for pipe, (reads, writes) in _by_pipe(block.items).items():
                 self._record(Use(pipe, reads & kept, writes & kept))
@@ -87,21 +88,21 @@ class _Orderer:
                 now = self.pending[pipe][other]
                 self.pending[pipe][other] = now[0] | reads, now[1] | writes
 
-    def _round(self, one: Round, out: list[Statement]) -> None:
+    def _iteration(self, one: Iteration, out: list[Statement]) -> None:
         before: dict[int, list[Statement]] = defaultdict(list)
         after: dict[int, list[Statement]] = defaultdict(list)
-        for ring in (ring for ring in self.rings if ring.level == one.level):
+        for event in (event for event in self.events if event.level == one.level):
             fills, drains = (
-                [n for n, item in enumerate(one.items) if touches(item, pipe, ring.slots)]
-                for pipe in (ring.first, ring.last)
+                [n for n, item in enumerate(one.items) if touches(item, pipe, event.slots)]
+                for pipe in (event.first, event.last)
             )
-            if fills and not ring.ids:
+            if fills and not event.ids:
                 before[fills[0]].append(
-                    barrier(ring.first if ring.last is ring.first else Pipe.ALL)
+                    barrier(event.first if event.last is event.first else Pipe.ALL)
                 )
-            elif ring.ids and (fills or drains):
+            elif event.ids and (fills or drains):
                 start = min(fills[:1] + drains[-1:])
-                flag = ring.last, ring.first, ring.ids[0] + _share(one, len(ring.ids))
+                flag = event.last, event.first, event.ids[0] + _share(one, len(event.ids))
                 before[start].append(Call("wait_flag", flag))
                 after[max([start, *drains])].append(Call("set_flag", flag))
         for n, item in enumerate(one.items):
@@ -119,7 +120,7 @@ class _Orderer:
             reads, writes = work[use.pipe]
             work[use.pipe] = reads | use.reads, writes | use.writes
 
-    def _await(self, use: Use, out: list[Statement], within: Round) -> None:
+    def _await(self, use: Use, out: list[Statement], within: Iteration) -> None:
         pipe, work = use.pipe, self.pending[use.pipe]
         touched = use.reads | use.writes
         for other, (reads, writes) in work.items():
@@ -134,9 +135,9 @@ class _Orderer:
             out.append(barrier(pipe))
             work[pipe] = _NOTHING
 
-    def _flag(self, source: Pipe, waiting: Pipe, within: Round) -> Body:
-        """Successive flags, and successive rounds, take different ids as far as there are any, so
-        that a pipe that runs ahead does not set a flag that is still up."""
+    def _flag(self, source: Pipe, waiting: Pipe, within: Iteration) -> Body:
+        """Successive flags, and successive iterations, take different ids as far as there are any,
+        so that a pipe that runs ahead does not set a flag that is still up."""
         free = self.free_ids[source, waiting]
         if not free:
             return (barrier(Pipe.ALL),)
@@ -147,8 +148,8 @@ class _Orderer:
         return Call("set_flag", flag), Call("wait_flag", flag)
 
 
-def _share(one: Round, ids: int) -> Int:
-    return one.turn if ids == one.copies else one.turn % ids
+def _share(one: Iteration, ids: int) -> Int:
+    return one.copy if ids == one.copies else one.copy % ids
 
 
 def _by_pipe(items: Items) -> dict[Pipe, tuple[int, int]]:

@@ -15,7 +15,7 @@ from autotile.machine.targets import Target
 class _Image:
     """Two slides with their numbers, as the instructions' words describe them."""
 
-    def __init__(self, op: ops.Unfold | ops.Patches, frame: Frame) -> None:
+    def __init__(self, op: ops.LoadWindows | ops.Patches, frame: Frame) -> None:
         self.rows, self.columns = rows, columns = [
             ops.Slide(*map(frame.value, vars(slide).values())) for slide in (op.rows, op.columns)
         ]
@@ -44,8 +44,8 @@ class _Image:
         yield call("set_padding", target, config=0)
 
 
-def unfold(
-    target: Target, op: ops.Unfold, dst: Tile, src: Tile, sizes: tuple[int, ...], frame: Frame
+def load_windows(
+    target: Target, op: ops.LoadWindows, dst: Tile, src: Tile, sizes: tuple[int, ...], frame: Frame
 ) -> Step:
     (windows, taps), (window, tap), lanes = sizes, frame.values(op.start), dst.dtype.lanes
     image, side = _Image(op, frame), "ca" if dst.pointer.buffer.memory == L0A else "cb"

@@ -16,7 +16,7 @@ from autotile.compiler.lowering.graph.axes import Graph, name_axes, share_axes, 
 from autotile.compiler.lowering.graph.conditions import simplify
 from autotile.compiler.lowering.graph.inline import inline_stages
 from autotile.compiler.lowering.graph.nodes import Writes, print_writes
-from autotile.compiler.lowering.plan import Family
+from autotile.compiler.lowering.plan import TilingBatch
 from autotile.compiler.lowering.tiles.printer import print_ops
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.compiler.lowering.vector import heuristic
@@ -93,13 +93,13 @@ class Design:
         tilings = (self._fixed(part).tiling for part in others)
         return all(one.plan.fullness(one.sizes, self.target) <= 1 for one in tilings)
 
-    def families(self, dims: Columns, most: int) -> Iterator[tuple[Any, list[Family]]]:
-        """Up to `most` rows of dims that share their plans, and a family for each stage."""
-        for rows, family in self.knobs.families(dims):
+    def batches(self, dims: Columns, most: int) -> Iterator[tuple[Any, list[TilingBatch]]]:
+        """Up to `most` rows of dims that share their plans, and a batch for each stage."""
+        for rows, batch in self.knobs.batches(dims):
             stages = self.stages({name: int(column[rows[0]]) for name, column in dims.items()})
             for some in (slice(start, start + most) for start in range(0, len(rows), most)):
-                own, tilings = family.only(some), (tiling for _, tiling in stages)
-                yield rows[some], [own if t.plan is own.plan else t.as_family() for t in tilings]
+                own, tilings = batch.only(some), (tiling for _, tiling in stages)
+                yield rows[some], [own if t.plan is own.plan else t.as_batch() for t in tilings]
 
     def after_each_pass(self, dims: Mapping[str, int]) -> Iterator[tuple[str, str]]:
         stages = self.stages(dims)

@@ -95,7 +95,7 @@ class Plan:
         return reduce(maximum, (self.footprint(m, sizes) / target.memories[m] for m in used))
 
 
-class Family(NamedTuple):
+class TilingBatch(NamedTuple):
     """Tilings that share a plan. Each number is an array, with an element for each tiling."""
 
     plan: Plan
@@ -107,7 +107,7 @@ class Family(NamedTuple):
     def sizes(self) -> dict[Var, Any]:
         return self.plan.sizes(self.tiles, self.knobs)
 
-    def only(self, rows: Any) -> Family:
+    def only(self, rows: Any) -> TilingBatch:
         tiles = {axis: tile[rows] for axis, tile in self.tiles.items()}
         knobs = {var: knob[rows] for var, knob in self.knobs.items()}
-        return Family(self.plan, tiles, knobs, self.blocks[rows])
+        return TilingBatch(self.plan, tiles, knobs, self.blocks[rows])

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from autotile.base.integers import Bindings, ceil_div
-from autotile.compiler.lowering.plan import Family, Plan
+from autotile.compiler.lowering.plan import Plan, TilingBatch
 from autotile.compiler.lowering.tiles.ops import Dim
 from autotile.language.tensors.index import Axis
 
@@ -43,10 +43,10 @@ class Tiling:
         cuts = {axis: cut(plan, plan.dims[axis], tile) for axis, tile in plan.tiles(tiles).items()}
         return Tiling(plan, tiles, blocks, plan.sizes(tiles, knobs), cuts)
 
-    def as_family(self) -> Family:
+    def as_batch(self) -> TilingBatch:
         tiles = {axis: np.array([tile]) for axis, tile in self.tiles.items()}
         knobs = {var: np.array([size]) for var, size in self.sizes.items()}
-        return Family(self.plan, tiles, knobs, np.array([self.blocks]))
+        return TilingBatch(self.plan, tiles, knobs, np.array([self.blocks]))
 
     def pieces(self, axis: Axis) -> tuple[Piece, ...]:
         split = self.plan.split

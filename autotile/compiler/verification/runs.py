@@ -105,8 +105,8 @@ class Planner:
             dict(zip(subject.outputs, _forms_of(subject), strict=True)),
         )
         sizes = {buffer: t.size * t.dtype.size for buffer, t in subject.results.items()}
-        keeps_turns = subject.leniency is not None
-        self._sampler = Sampler(subject.program, subject.workload.target, sizes, keeps_turns)
+        keeps_parity = subject.leniency is not None
+        self._sampler = Sampler(subject.program, subject.workload.target, sizes, keeps_parity)
 
     @property
     def work(self) -> float:

@@ -52,12 +52,14 @@ class Device(GuidedBackend):
         while np.isfinite(times).any() or np.isinf(times).sum() < HOPELESS:
             for seed in np.flatnonzero(~np.isnan(times) & ~is_modelled):
                 model(int(seed))
-            hopes = np.where(np.isnan(times), Errors(places, estimates, times).hopes, math.inf)
+            optimistic_ratios = np.where(
+                np.isnan(times), Errors(places, estimates, times).optimistic_ratios, math.inf
+            )
             for _ in range(MOST_MODELLED):
-                if is_modelled[row := int((estimates * hopes).argmin())]:
+                if is_modelled[row := int((estimates * optimistic_ratios).argmin())]:
                     break
                 model(row)
-            prospects = np.where(is_modelled, estimates * hopes, math.inf)
+            prospects = np.where(is_modelled, estimates * optimistic_ratios, math.inf)
             if np.isinf(prospects.min()):
                 return
             yield [int(prospects.argmin())]

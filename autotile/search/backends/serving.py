@@ -24,7 +24,7 @@ def backend_of(key: Key) -> type[Backend]:
     return _BACKENDS.get((key.backend, key.timing), Backend)
 
 
-class Renewer(ExitStack):
+class Retimer(ExitStack):
     """Brings stale winners up to date, in memory. Each backend's timer is started once."""
 
     def __init__(self) -> None:
@@ -44,13 +44,13 @@ class Renewer(ExitStack):
                 if winner.key.timing == today.timing
                 and not (current and store.has_tried(today, winner.dims))
             )
-            rivals = [current] if current else []
+            candidates = [current] if current else []
             for renewed in filter(None, (self.renewed(winner, workload) for winner in open_)):
                 if not (current and renewed.renewal == "displaced"):
-                    rivals.append(renewed)
+                    candidates.append(renewed)
                 if renewed.renewal == "stored_time":  # older times are of yet other kernels
                     break
-            yield from sorted(rivals, key=lambda winner: winner.time_us)
+            yield from sorted(candidates, key=lambda winner: winner.time_us)
 
     def renewed(self, winner: Winner, workload: Workload) -> Winner | None:
         """What a stale winner is worth for `workload` today. None if its dims are illegal."""

@@ -36,10 +36,10 @@ class Errors:
             self._learn(row, error)
 
     @property
-    def hopes(self) -> Floats:
+    def optimistic_ratios(self) -> Floats:
         """The factors by which each estimate may well be too high or too low, at best."""
-        hopes: Floats = np.exp(self._mean - np.sqrt(self._variance))
-        return hopes
+        optimistic_ratios: Floats = np.exp(self._mean - np.sqrt(self._variance))
+        return optimistic_ratios
 
     def expect(self, row: int) -> None:
         """Go on as if that row had been tried, and had held no surprise."""
@@ -63,7 +63,7 @@ def most_promising(places: Floats, estimates: Floats, times: Floats, count: int)
     )
     chosen: list[int] = []
     while np.isfinite(estimates).any() and len(chosen) < count:
-        chosen.append(best := int((estimates * errors.hopes).argmin()))
+        chosen.append(best := int((estimates * errors.optimistic_ratios).argmin()))
         errors.expect(best)
         estimates[best] = np.inf
     return chosen

@@ -1,7 +1,7 @@
 """What a new study inherits: the workload's winners under other keys, and its neighbours'."""
 
 from autotile.language.workloads import Workload
-from autotile.search.backends.serving import Renewer
+from autotile.search.backends.serving import Retimer
 from autotile.store import Key, Store, Trial
 from autotile.store.stale import families_of, stale_winners
 
@@ -21,8 +21,8 @@ def open_seeded(store: Store, key: Key, workload: Workload) -> int:
     own = [*stale, *edited][:MOST_FORMER]
 
     # Timed as they are: a seed is moved into the search space, and a winner may lie outside it.
-    with Renewer() as renewer:
-        renewed = [renewer.renewed(one.unmeasured, workload) for one in own if key == modelled]
+    with Retimer() as retimer:
+        renewed = [retimer.renewed(one.unmeasured, workload) for one in own if key == modelled]
     timed = [one for one in renewed if one and one.renewal == "timed_again"]
     seeds = [*(timed or own), *others][:MOST_FORMER]
     if key == Key.of(workload):

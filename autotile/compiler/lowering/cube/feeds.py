@@ -12,9 +12,9 @@ from autotile.compiler.lowering.tiles.ops import (
     Copy,
     Dim,
     Feed,
-    Fractalize,
+    LoadWindows,
     Local,
-    Unfold,
+    NdToNz,
     View,
     room_for,
 )
@@ -82,7 +82,7 @@ class StagedMatrix(_Staged):
         src = View(self.tensor, self.dtype, start + first * pitch, (FRACTAL * pitch, pitch, 1))
         converts = self.builder.target.has("copy_gm_to_cbuf_multi_nd2nz_b16")
         if converts and matrix.strip == lanes != pitch:
-            self.builder.emit(Fractalize(dst, src, (groups, rows, columns)))
+            self.builder.emit(NdToNz(dst, src, (groups, rows, columns)))
         else:
             dst = replace(dst, strides=(*strides, 1))
             src = replace(src, strides=(FRACTAL * pitch, pitch, matrix.strip, 1))
@@ -150,5 +150,5 @@ class StagedImage(_Staged):
         slices = [self.tiles.l0[letter] for letter in self.sides]
         sizes, start = tuple(dim.size for dim in slices), tuple(dim.origin for dim in slices)
         src, channels = View(self.buffer, self.dtype, 0, ()), self.planes.size * self.dtype.lanes
-        self.builder.emit(Unfold(dst, src, sizes, start, rows, self.image.columns, channels))
+        self.builder.emit(LoadWindows(dst, src, sizes, start, rows, self.image.columns, channels))
         return dst

@@ -18,7 +18,7 @@ from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.cube.schedule import FREE, plan_cube
 from autotile.compiler.lowering.cube.tiles import KNOBS
 from autotile.compiler.lowering.dims import TileKnob, checked_dims
-from autotile.compiler.lowering.plan import Family, Plan
+from autotile.compiler.lowering.plan import Plan, TilingBatch
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.errors import DimsError, suggest
 from autotile.language.tensors.index import Axis
@@ -82,7 +82,7 @@ class CubeKnobs:
         knobs, plan = {var: dims.get(name, 1) for name, var in KNOBS.items()}, self._plan_for(dims)
         return Tiling.of(plan, self._tiles(dims), dims["blocks"], knobs)
 
-    def families(self, dims: Columns) -> Iterator[tuple[Any, Family]]:
+    def batches(self, dims: Columns) -> Iterator[tuple[Any, TilingBatch]]:
         """The rows of each. The swizzle is left out, since no plan depends on it."""
         rows = len(dims["m1"])
         tiles = {axis: np.broadcast_to(tile, rows) for axis, tile in self._tiles(dims).items()}
@@ -96,7 +96,7 @@ class CubeKnobs:
                 )
                 yield (
                     members[alike],
-                    Family(plan, tiles, knobs, dims["blocks"]).only(members[alike]),
+                    TilingBatch(plan, tiles, knobs, dims["blocks"]).only(members[alike]),
                 )
 
     def count_tiles(self, dims: Mapping[str, Any]) -> Any:

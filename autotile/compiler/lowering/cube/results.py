@@ -114,7 +114,10 @@ class OutletThroughUB(Outlet):
 
     def drain(self, sums: View) -> None:
         builder, rows = self.builder, self.rows
-        with builder.inside(partial(Slices, rows, self.tiles.l0["m"].size)), builder.turn(RESULTS):
+        with (
+            builder.inside(partial(Slices, rows, self.tiles.l0["m"].size)),
+            builder.double_buffered(RESULTS),
+        ):
             strips = self._strips(replace(sums, offset=sums.offset + rows.origin * FRACTAL))
             destination = self._destination(self.tiles.l0["m"].origin + rows.origin)
             if self.result.strip == FRACTAL:

@@ -73,7 +73,7 @@ class _Scheduler:
         with ExitStack() as stack:
             stack.enter_context(builder.inside(lambda body: Tiles(dealt, body, KNOBS["swizzle"])))
             if contraction.bias:
-                stack.enter_context(builder.turn(BIASES))
+                stack.enter_context(builder.double_buffered(BIASES))
                 self.outlet.load_bias(contraction.bias)
             table = self.outlet.bias_table()
             if table:
@@ -83,7 +83,7 @@ class _Scheduler:
 
     def finish_each_slice(self, table: Local | None) -> None:
         l0 = self.tiles.l0
-        with self.in_l1(), self.slices("m", "n"), self.builder.turn(SUMS):
+        with self.in_l1(), self.slices("m", "n"), self.builder.double_buffered(SUMS):
             sums = self.sums(self.l0c(l0["m"].tile * l0["n"].tile), 0)
             self.multiply(sums, table)
             self.outlet.drain(sums)
@@ -92,7 +92,7 @@ class _Scheduler:
         tiles, builder = self.tiles, self.builder
         height, width = round_up(tiles.size("m"), FRACTAL), tiles.padded("n", tiles.size("n"))
         m, n = tiles.l0["m"], tiles.l0["n"]
-        with builder.turn(SUMS):
+        with builder.double_buffered(SUMS):
             offset = m.origin * width + n.origin * round_up(m.size, FRACTAL)
             sums = self.sums(self.l0c(height * width), offset)
             with ExitStack() as stack:
@@ -109,7 +109,7 @@ class _Scheduler:
         if table:
             with builder.when(equal(self.has_one_slice("n"), 0)):
                 self.outlet.fill(table, l0["n"].origin, l0["n"].size)
-        with self.slices("k"), builder.turn(FRACTALS):
+        with self.slices("k"), builder.double_buffered(FRACTALS):
             a, b = (self.staged[letter].feed() for letter in FREE)
             lanes = contraction.dtype.lanes
             # Transposed bytes arrive two fractals wide, which the cube must be told.
@@ -158,7 +158,7 @@ class _Scheduler:
 
     @contextmanager
     def in_l1(self) -> Iterator[None]:
-        with self.builder.turn(TILES):
+        with self.builder.double_buffered(TILES):
             for letter in FREE:
                 if letter not in self.staged:
                     self.stage(letter, whole=False)

@@ -9,7 +9,7 @@ from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import SIDES, Contraction
 from autotile.compiler.lowering.cube.operands import Letter
 from autotile.compiler.lowering.tiles.builder import BUFFERS
-from autotile.compiler.lowering.tiles.ops import Dim, Stream, size_along
+from autotile.compiler.lowering.tiles.ops import BufferStream, Dim, size_along
 from autotile.language.tensors.index import Axis, Index
 
 KNOBS = {
@@ -18,11 +18,11 @@ KNOBS = {
 } | {"buffers": BUFFERS}
 """Those that are not the tile of an axis."""
 
-BIASES = Stream(1, KNOBS["l1_buffers"])
-SUMS = Stream(2, KNOBS["l0c_buffers"])
-TILES = Stream(3, KNOBS["l1_buffers"])
-FRACTALS = Stream(4, KNOBS["l0_buffers"])
-RESULTS = Stream(5, BUFFERS)
+BIASES = BufferStream(1, KNOBS["l1_buffers"])
+SUMS = BufferStream(2, KNOBS["l0c_buffers"])
+TILES = BufferStream(3, KNOBS["l1_buffers"])
+FRACTALS = BufferStream(4, KNOBS["l0_buffers"])
+RESULTS = BufferStream(5, BUFFERS)
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ from autotile.base.dtypes import F16, DType
 from autotile.base.integers import Int, Var, largest, round_up
 from autotile.compiler.lowering.tiles.layout import Region, Value
 from autotile.compiler.lowering.tiles.ops import (
+    BufferStream,
     Dim,
+    DoubleBuffered,
     Each,
     Local,
     Map,
     Op,
     Ops,
     Scalar,
-    Stream,
-    Turn,
     When,
     room_for,
     storage,
@@ -37,7 +37,7 @@ class Scope:
     """The body of the kernel, or of one loop over tiles."""
 
     axes: frozenset[Axis]
-    stream: Stream | None = None
+    stream: BufferStream | None = None
     loads: list[Op] = field(default_factory=list)
     """These go first, so that one flag covers them all."""
     body: list[Op] = field(default_factory=list)
@@ -136,17 +136,19 @@ class Builder:
 
     @contextmanager
     def loop(self, axes: frozenset[Axis], wrap: Callable[[Ops], Op]) -> Iterator[None]:
-        """A loop over tiles, in which the buffers that copies move take turns."""
-        with self.turn(Stream(len(self.scopes), BUFFERS), axes):
+        """A loop over tiles, in which the buffers that copies move are double buffered."""
+        with self.double_buffered(BufferStream(len(self.scopes), BUFFERS), axes):
             yield
         self.emit(wrap((self.scopes[-1].body.pop(),)))
 
     @contextmanager
-    def turn(self, stream: Stream, axes: frozenset[Axis] = frozenset()) -> Iterator[None]:
+    def double_buffered(
+        self, stream: BufferStream, axes: frozenset[Axis] = frozenset()
+    ) -> Iterator[None]:
         self.scopes.append(Scope(axes, stream))
         yield
         scope = self.scopes.pop()
-        self.emit(Turn(stream, scope.ops))
+        self.emit(DoubleBuffered(stream, scope.ops))
 
     @contextmanager
     def inside(self, wrap: Callable[[Ops], Op]) -> Iterator[None]:

@@ -9,7 +9,7 @@ from autotile.base.integers import Int, Var, both, ceil_div, less
 from autotile.compiler.lowering.graph.nodes import Access, Load
 from autotile.compiler.lowering.tiles.builder import Builder, position
 from autotile.compiler.lowering.tiles.layout import UNIT, Region, Value
-from autotile.compiler.lowering.tiles.ops import Copy, Dim, Fetch, Map, Scalar, View, When
+from autotile.compiler.lowering.tiles.ops import Copy, Dim, Map, Scalar, ScalarLoad, View, When
 from autotile.compiler.lowering.tiles.relayout import widen
 from autotile.language.tensors.index import Axis, Index, Lookup, Quotient, Remainder
 
@@ -62,7 +62,9 @@ class Subscripts:
         self.dims, self.positions = dims, positions
         self.registers = {lookup: Var("index") for lookup in lookups}
         for lookup, value in lookups.items():
-            builder.emit(Fetch(self.registers[lookup], value.view((), position(value, positions))))
+            builder.emit(
+                ScalarLoad(self.registers[lookup], value.view((), position(value, positions)))
+            )
 
     def value(self, index: Index) -> Int:
         total: Int = index.constant

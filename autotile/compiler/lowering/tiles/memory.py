@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 from autotile.base.integers import Bindings, Int, evaluate, largest
 from autotile.compiler.lowering.tiles.ops import (
-    Alone,
+    BufferStream,
+    DoubleBuffered,
     Local,
     Loop,
     Map,
     Op,
     Ops,
-    Stream,
-    Turn,
+    SingleBlock,
     View,
     When,
     flattened,
@@ -47,7 +47,7 @@ class Slot:
         return self.members[0].memory
 
     @property
-    def stream(self) -> Stream | None:
+    def stream(self) -> BufferStream | None:
         return self.members[0].stream
 
     @property
@@ -94,8 +94,8 @@ def plan_memory(ops: Ops, typical: Bindings) -> tuple[Slot, ...]:
         if local.stream:
             # Loops of one depth run one after another, so they stream through the same slots.
             kind = local.stream, local.role, local.memory
-            slot = streams.setdefault((kind, taken[lives.turn[local], kind]), Slot())
-            taken[lives.turn[local], kind] += 1
+            slot = streams.setdefault((kind, taken[lives.iteration[local], kind]), Slot())
+            taken[lives.iteration[local], kind] += 1
         else:
             donors = lives.donors(local)
             inherited = [slot for slot in slots if slot.members[-1] in donors]
@@ -181,25 +181,29 @@ class _Lives:
     def __init__(self, ops: Ops) -> None:
         self.first: dict[Local, int] = {}
         self.last: dict[Local, int] = {}
-        self.turn: dict[Local, int] = {}
+        self.iteration: dict[Local, int] = {}
         self._maker: dict[Local, Op] = {}
         self._clock = count()
         self._visit(ops, -1)
 
-    def _visit(self, ops: Ops, turn: int) -> None:
+    def _visit(self, ops: Ops, iteration: int) -> None:
         for op in ops:
             now = next(self._clock)
-            if isinstance(op, When | Alone | Turn):
-                self._visit(op.body, now if isinstance(op, Turn) else turn)
+            if isinstance(op, When | SingleBlock | DoubleBuffered):
+                self._visit(op.body, now if isinstance(op, DoubleBuffered) else iteration)
             elif isinstance(op, Loop):
-                self._visit(op.body, turn)
+                self._visit(op.body, iteration)
                 end = next(self._clock)
-                # What a loop finds at its start, its next round needs too.
+                # What a loop finds at its start, its next iteration needs too.
                 self.last |= {local: end for local in _locals(op) if self.first[local] < now}
             else:
                 for local in _locals(op):
                     if local not in self.first:
-                        self.first[local], self.turn[local], self._maker[local] = now, turn, op
+                        self.first[local], self.iteration[local], self._maker[local] = (
+                            now,
+                            iteration,
+                            op,
+                        )
                     self.last[local] = now
 
     def overlap(self, one: Local, other: Local) -> bool:

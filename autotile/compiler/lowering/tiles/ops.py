@@ -2,13 +2,13 @@
 
     op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
         | Extract | Patches                                       where the chip has them
-        | Fractalize | Feed | Unfold | Mad | Drain                around the cube
-        | Fetch | Put                                             on single elements
+        | NdToNz | Feed | LoadWindows | Mad | Drain               around the cube
+        | ScalarLoad | ScalarStore                                on single elements
         | Tiles | Chunks | Slices | Each                          loops
-        | Turn | When | Alone | Barrier | Note                    control
+        | DoubleBuffered | When | SingleBlock | Barrier | Note    control
 
 Every size, stride and offset counts elements, and is an expression in the sizes of the tile at
-hand, so one program serves inner tiles and edge tiles of any size.
+hand, so one program serves full tiles and tails of any size.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ class Dim:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Count(Var):
-    """The size of a tile along an axis whose extent is known only at run time."""
+    """The size of a tile along an axis with a dynamic extent."""
 
     room: Int
     """What buffers are laid out for, so that their strides stay constants."""
@@ -83,11 +83,11 @@ def variable_dim(axis: Axis) -> Dim:
     return Dim(axis.name, size, int(axis.extent), at, first, tile, borrows)
 
 
-class Stream(NamedTuple):
-    """Buffers that have several copies, used in turn, so that pipes can work on different tiles."""
+class BufferStream(NamedTuple):
+    """Double buffers: two or more copies, used in turn, so that pipes work on different tiles."""
 
     level: int
-    """Higher for those that take turns more often."""
+    """Higher for those that change copies more often."""
     copies: Int
 
 
@@ -103,7 +103,7 @@ class Local:
     """0 for tile sizes at which nothing uses it."""
     before: Int = 0
     after: Int = 0
-    scope: Stream | None = None
+    scope: BufferStream | None = None
     """The stream of the loop that it belongs to."""
     role: str | None = None
     """Such as "in" or "out", if it is one of that stream's buffers."""
@@ -111,7 +111,7 @@ class Local:
     """The elements that only round its rows up."""
 
     @property
-    def stream(self) -> Stream | None:
+    def stream(self) -> BufferStream | None:
         return self.scope if self.role else None
 
 
@@ -226,8 +226,8 @@ class Patches:
 
 
 @dataclass(frozen=True)
-class Fractalize:
-    """Copy matrices from global memory to L1, where each row's blocks go to different strips.
+class NdToNz:
+    """ND to NZ: copies matrices from global memory to L1, each row's blocks to different strips.
 
     Sizes are matrices, rows and columns. The last stride of `dst` is from strip to strip.
     """
@@ -252,8 +252,8 @@ class Feed:
 
 
 @dataclass(frozen=True)
-class Unfold:
-    """Feed windows of the image planes in L1: sizes and `start` count windows, then taps' lanes."""
+class LoadWindows:
+    """Img2col (load3d) from L1 to L0. Sizes and `start` count windows, then taps' lanes."""
 
     dst: View
     src: View
@@ -308,21 +308,21 @@ class Drain:
 
 
 @dataclass(frozen=True)
-class Fetch:
+class ScalarLoad:
     register: Var
     src: View
 
 
 @dataclass(frozen=True)
-class Put:
+class ScalarStore:
     dst: View
     src: View | Scalar
 
 
 @dataclass(frozen=True)
 class Tiles:
-    """Runs `body` for each tile that is dealt to this block. The last two axes are walked in bands
-    of `band` rows, a column at a time, so that blocks at work together share their operands."""
+    """Runs `body` for each tile of this block. The last two axes are swizzled: walked in bands of
+    `band` rows, a column at a time, so that blocks at work together share their operands."""
 
     axes: tuple[Axis, ...]
     body: Ops
@@ -348,10 +348,10 @@ class Slices:
 
 
 @dataclass(frozen=True)
-class Turn:
-    """Runs `body` in the next copy of a stream's buffers."""
+class DoubleBuffered:
+    """Runs `body` in the next copy of a stream's double buffers (ping-pong)."""
 
-    stream: Stream
+    stream: BufferStream
     body: Ops
 
 
@@ -372,7 +372,7 @@ class When:
 
 
 @dataclass(frozen=True)
-class Alone:
+class SingleBlock:
     """`body` rewrites its neighbours' bytes, so one block must take all tiles."""
 
     body: Ops
@@ -391,10 +391,10 @@ class Note:
 
 
 Loop: TypeAlias = Tiles | Chunks | Slices
-Nested: TypeAlias = Loop | Turn | Each | When | Alone
-CubeWork: TypeAlias = Fractalize | Feed | Unfold | Mad | Drain
+Nested: TypeAlias = Loop | DoubleBuffered | Each | When | SingleBlock
+CubeWork: TypeAlias = NdToNz | Feed | LoadWindows | Mad | Drain
 Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp | Extract | Patches | CubeWork
-Op: TypeAlias = Work | Fetch | Put | Barrier | Note | Nested
+Op: TypeAlias = Work | ScalarLoad | ScalarStore | Barrier | Note | Nested
 Ops: TypeAlias = tuple[Op, ...]
 
 

@@ -1,4 +1,4 @@
-"""Unfold the windows of an image with load3d, on its way from L1 to UB."""
+"""Img2col: load the windows of an image with load3d, on its way from L1 to UB."""
 
 import math
 from collections.abc import Iterator

@@ -3,22 +3,42 @@
 from dataclasses import fields
 
 from autotile.compiler.lowering.tiles.ops import (
+    BufferStream,
     Dim,
+    DoubleBuffered,
+    LoadWindows,
     Local,
+    NdToNz,
     Nested,
     Op,
     Ops,
     Scalar,
+    ScalarLoad,
+    ScalarStore,
+    SingleBlock,
     Slide,
-    Stream,
     View,
 )
+
+_MNEMONICS: dict[type, str] = {
+    DoubleBuffered: "turn",
+    NdToNz: "fractalize",
+    LoadWindows: "unfold",
+    SingleBlock: "alone",
+    ScalarLoad: "fetch",
+    ScalarStore: "put",
+}
+
+
+def mnemonic(op: Op) -> str:
+    """An operation's name in printed tile programs and in a kernel's comments."""
+    return _MNEMONICS.get(type(op), type(op).__name__.lower())
 
 
 def print_ops(ops: Ops, indent: str = "") -> str:
     lines = []
     for op in ops:
-        lines.append(" ".join([indent + type(op).__name__.lower(), *_named(op)]))
+        lines.append(" ".join([indent + mnemonic(op), *_named(op)]))
         if isinstance(op, Nested) and op.body:
             lines.append(print_ops(op.body, indent + "  "))
     return "\n".join(lines)
@@ -45,7 +65,7 @@ def _text(value: object) -> str:
             return name
         case Slide():
             return f"({', '.join(_named(value))})"
-        case Stream(level, copies):
+        case BufferStream(level, copies):
             return f"(level={level}, copies={copies})"
         case tuple():
             return f"({', '.join(map(_text, value))})"

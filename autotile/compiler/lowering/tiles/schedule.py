@@ -25,9 +25,9 @@ from autotile.compiler.lowering.tiles.ops import (
     Chunks,
     Dim,
     Ops,
-    Put,
     Ramp,
     Scalar,
+    ScalarStore,
     Tiles,
     whole_dim,
 )
@@ -244,7 +244,7 @@ class _Scheduler:
             result = builder.regular("position", I32, dims)
             with builder.each(dims) as at:
                 scalar = Scalar(subscripts(at).value(index))
-                builder.emit(Put(result.view((), position(result, at)), scalar))
+                builder.emit(ScalarStore(result.view((), position(result, at)), scalar))
             return result
         (dim,) = dims
         if dim.most > I32.limits[1]:

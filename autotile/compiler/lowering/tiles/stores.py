@@ -17,13 +17,13 @@ from autotile.compiler.lowering.graph.nests import Workspace
 from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.layout import Region, Value
 from autotile.compiler.lowering.tiles.ops import (
-    Alone,
     Barrier,
     Copy,
     Count,
     Dim,
     Note,
-    Put,
+    ScalarStore,
+    SingleBlock,
     View,
     room_for,
 )
@@ -198,13 +198,13 @@ class _Store:
             with builder.each([rows, Dim("lane", count, lanes)]) as at:
                 row, lane = at.values()
                 element = _moved(source, row * self.source.strides[-2] + lane)
-                builder.emit(Put(_moved(packed, row * count + lane), element))
+                builder.emit(ScalarStore(_moved(packed, row * count + lane), element))
             builder.emit(Copy(destination, packed, (total // lanes * lanes,)))
             with builder.when(unequal(total % lanes, 0)):
                 with builder.each([Dim("lane", lanes, lanes)]) as at:
                     (lane,) = at.values()
                     last = _moved(packed, total - lanes + lane)
-                    builder.emit(Put(_moved(packed, room + lane), last))
+                    builder.emit(ScalarStore(_moved(packed, room + lane), last))
                 builder.emit(Barrier(Pipe.MTE3))
                 builder.emit(
                     Copy(_moved(destination, total - lanes), _moved(packed, room), (lanes,))
@@ -216,10 +216,10 @@ class _Store:
         buffer = builder.buffer(f"{self.tensor.name}_merged", self.tensor.dtype, lanes)
         block = View(buffer, buffer.dtype, 0, (1,))
         rows = [Dim("row", size, 0) for size in self.region.row_counts]
-        with builder.inside(Alone), builder.each(rows, independent=False) as positions:
+        with builder.inside(SingleBlock), builder.each(rows, independent=False) as positions:
             source, destination = (_row(v, positions) for v in (self.source, self.destination))
             builder.emit(Barrier(Pipe.ALL), Copy(block, destination, (lanes,)))
             with builder.each([Dim("lane", count, lanes)]) as lane:
                 (at,) = lane.values()
-                builder.emit(Put(replace(block, offset=at), _moved(source, at)))
+                builder.emit(ScalarStore(replace(block, offset=at), _moved(source, at)))
             builder.emit(Copy(destination, block, (lanes,)), Barrier(Pipe.ALL))

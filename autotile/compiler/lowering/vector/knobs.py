@@ -14,7 +14,7 @@ from autotile.compiler.lowering.columns import Columns, groups_of
 from autotile.compiler.lowering.dims import Role, TileKnob, checked_dims
 from autotile.compiler.lowering.graph.nests import Nest
 from autotile.compiler.lowering.graph.nodes import Access
-from autotile.compiler.lowering.plan import Family
+from autotile.compiler.lowering.plan import TilingBatch
 from autotile.compiler.lowering.tiles.builder import BUFFERS
 from autotile.compiler.lowering.tiles.schedule import axes_by_contiguity
 from autotile.compiler.lowering.tiling import Tiling
@@ -105,7 +105,7 @@ class Knobs:
         plan = self.lowering.plan_for(tiles, self.parts(dims))
         return Tiling.of(plan, tiles, dims["blocks"], {BUFFERS: dims["buffers"]})
 
-    def families(self, dims: Columns) -> Iterator[tuple[Any, Family]]:
+    def batches(self, dims: Columns) -> Iterator[tuple[Any, TilingBatch]]:
         """The rows of each, among those that split no more ways than they can."""
         rows = len(dims["buffers"])
         parts = np.broadcast_to(self.parts(dims), rows)
@@ -114,8 +114,8 @@ class Knobs:
         for members in groups_of([parts, *cut], parts == dims.get("split_k", 1)):
             first = {axis: int(tile[members[0]]) for axis, tile in tiles.items()}
             plan = self.lowering.plan_for(first, int(parts[members[0]]))
-            family = Family(plan, tiles, {BUFFERS: dims["buffers"]}, dims.get("blocks", parts))
-            yield members, family.only(members)
+            batch = TilingBatch(plan, tiles, {BUFFERS: dims["buffers"]}, dims.get("blocks", parts))
+            yield members, batch.only(members)
 
     def facts(self, dims: Columns) -> Columns:
         """For each row of dims, what constraints ask about."""
@@ -123,7 +123,7 @@ class Knobs:
         parts = np.broadcast_to(self.parts(dims), rows)
         tiles = {axis: np.broadcast_to(tile, rows) for axis, tile in self.tile_sizes(dims).items()}
         fullness, short = np.full(rows, np.inf), np.zeros(rows, bool)
-        for members, (plan, *_) in self.families(dims):
+        for members, (plan, *_) in self.batches(dims):
             # In floats, since the footprint of a tile that is far too large can pass int64.
             chosen = {axis: tile[members].astype(np.float64) for axis, tile in tiles.items()}
             sizes = plan.sizes(chosen, {BUFFERS: dims["buffers"][members]})

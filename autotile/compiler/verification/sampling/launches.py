@@ -29,12 +29,12 @@ class TooLarge(Exception):
 
 class Choice(Selection):
     """Tile loops run their chosen trips only. So do loops that accumulate one of the tensors in
-    `shortened`, but with their ends. `keeps_turns` adds the ends of every loop, and leaves trips
+    `shortened`, but with their ends. `keeps_parity` adds the ends of every loop, and leaves trips
     out in pairs."""
 
-    def __init__(self, keeps_turns: bool = False) -> None:
+    def __init__(self, keeps_parity: bool = False) -> None:
         self.shortened: set[Buffer] = set()
-        self._keeps_turns = keeps_turns
+        self._keeps_parity = keeps_parity
         self.chosen_blocks: set[int] = set()
         self._outer: dict[For, tuple[Var, ...]] = {}
         self._trips: defaultdict[tuple[For, tuple[int, ...]], set[int]] = defaultdict(set)
@@ -50,7 +50,7 @@ class Choice(Selection):
         chosen = {trip for trip in self._trips.get((loop, place), ()) if trip in every}
         if loop in self._with_ends:
             chosen.update(every[:1], every[-1:])
-        if self._keeps_turns:
+        if self._keeps_parity:
             chosen.update(every[-2:])
             pairs = {(trip - every.start) // 2 * 2 for trip in chosen}
             chosen = {trip for first in pairs for trip in every[first : first + 2]}
@@ -84,7 +84,7 @@ class Choice(Selection):
         return loop.is_tile_loop
 
     def _note(self, loop: Loop, around: tuple[Loop, ...]) -> tuple[Var, ...]:
-        if loop.accumulates or self._keeps_turns:
+        if loop.accumulates or self._keeps_parity:
             self._with_ends.add(loop.source)
         outer = (BLOCK_IDX, *(one.source.var for one in around if self._thins(one)))
         return self._outer.setdefault(loop.source, outer)
@@ -98,8 +98,8 @@ class LaunchSample(NamedTuple):
 
 
 class LaunchSampler:
-    def __init__(self, launch: Launch, target: Target, keeps_turns: bool) -> None:
-        self.outline, self._keeps_turns = outline_of(launch.body, target), keeps_turns
+    def __init__(self, launch: Launch, target: Target, keeps_parity: bool) -> None:
+        self.outline, self._keeps_parity = outline_of(launch.body, target), keeps_parity
         self._blocks = Instances({BLOCK_IDX: np.arange(launch.blocks)})
         self.stored = {site.pointer.buffer for site in self.outline.sites if site.is_store}
         self.lists_all_stores = True
@@ -131,7 +131,7 @@ class LaunchSampler:
         self, wanted: Regions, earlier: set[Buffer], live: Regions | None, limit: float
     ) -> LaunchSample:
         """`earlier` are the tensors that earlier launches store."""
-        choice = Choice(self._keeps_turns)
+        choice = Choice(self._keeps_parity)
         _choose(choice, self.stores, wanted, limit)
         if live is not None:
             loads = self._accesses(choice, set(live), is_store=False)

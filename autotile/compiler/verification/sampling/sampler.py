@@ -50,12 +50,12 @@ class Sampler:
         program: Program,
         target: Target,
         outputs: Mapping[Buffer, int] | None = None,
-        keeps_turns: bool = False,
+        keeps_parity: bool = False,
     ) -> None:
-        """`outputs` are the tensors of interest, with their sizes in bytes. `keeps_turns` is for
+        """`outputs` are the tensors of interest, with their sizes in bytes. `keeps_parity` is for
         programs in which a loop's trips hand flags to one another."""
         self._outputs = outputs or {buffer: buffer.size for buffer in program.outputs}
-        self._launches = [LaunchSampler(one, target, keeps_turns) for one in program.launches]
+        self._launches = [LaunchSampler(one, target, keeps_parity) for one in program.launches]
 
     @property
     def work(self) -> float:

@@ -13,7 +13,7 @@ from autotile.machine.simulator.timer.bandwidth import MemorySystem, Rates
 from autotile.machine.simulator.timer.clocks import Pipeline
 from autotile.machine.simulator.timer.runs import Run
 from autotile.machine.simulator.timer.tree import Chain
-from autotile.machine.simulator.timer.unfolding import Unfolded, unfold
+from autotile.machine.simulator.timer.unrolling import Unrolled, unroll
 from autotile.machine.targets import Target
 
 COST_MODEL_VERSION = 2
@@ -30,10 +30,10 @@ class LaunchTiming:
     """The requests of all cores, at the ports that vector cores share in pairs."""
     cycles: float
     launch_us: float
-    unfolded: Unfolded = field(repr=False)
+    unrolled: Unrolled = field(repr=False)
     pipeline: Pipeline = field(repr=False)
     busiest_core: int
-    """It runs the block of this index, and then every `unfolded.cores`-th."""
+    """It runs the block of this index, and then every `unrolled.cores`-th."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class Timing:
 
 
 class Timer:
-    """A program, unfolded once. It can then be timed with any rates and latencies."""
+    """A program, unrolled once. It can then be timed with any rates and latencies."""
 
     def __init__(self, program: Program, target: Target) -> None:
         self._tensors = program.arguments
-        self._launches = [unfold(launch, target) for launch in program.launches]
+        self._launches = [unroll(launch, target) for launch in program.launches]
 
     def time(self, target: Target, cache: str) -> Timing:
         memory = MemorySystem(self._tensors, target, cache)
@@ -79,7 +79,7 @@ def launch_us(blocks: Any, cores: int, target: Target) -> Any:
     return target["launch_us"] + minimum(blocks, cores) * target[each]
 
 
-def _time_launch(launch: Unfolded, target: Target, memory: MemorySystem) -> LaunchTiming:
+def _time_launch(launch: Unrolled, target: Target, memory: MemorySystem) -> LaunchTiming:
     rates = memory.launch(launch.traffic, launch.fetched)
     pipeline = Pipeline(target, rates.cycles_per_byte)
     start = target["block_start_cycles"]
@@ -92,7 +92,7 @@ def _time_launch(launch: Unfolded, target: Target, memory: MemorySystem) -> Laun
         port_cycles=float(rates.port_cycles),
         cycles=float(launch_cycles(cores.max(), rates, target)),
         launch_us=launch_us(len(blocks), launch.cores, target),
-        unfolded=launch,
+        unrolled=launch,
         pipeline=pipeline,
         busiest_core=int(cores.argmax()),
     )

@@ -1,4 +1,4 @@
-"""Turns a launch into a tree for each kind of block, visiting each kind of iteration once."""
+"""Unrolls a launch into a tree for each kind of block, visiting each kind of iteration once."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -70,13 +70,13 @@ class Varying(NamedTuple):
     """Statements whose nodes depend on the indices around them, but only through `probes`."""
 
     probes: tuple[Int, ...]
-    unfold: Callable[[Values], Nodes]
+    unroll: Callable[[Values], Nodes]
 
 
 Piece: TypeAlias = Nodes | Varying
 
 
-class Unfolded(NamedTuple):
+class Unrolled(NamedTuple):
     cores: int
     runs: list[Run]
     """The blocks, in order."""
@@ -88,18 +88,18 @@ class Unfolded(NamedTuple):
     fetched: Mapping[Stream, float]
 
 
-def unfold(launch: Launch, target: Target) -> Unfolded:
-    unfolder, cores = Unfolder(target), cores_of(launch, target).number
-    blocks, tree = unfolder.blocks(launch)
+def unroll(launch: Launch, target: Target) -> Unrolled:
+    unroller, cores = Unroller(target), cores_of(launch, target).number
+    blocks, tree = unroller.blocks(launch)
     kinds = Counter[Chain]()
     for block, count in counted(blocks):
         kinds[tree(block)] += count
     traffic = total_traffic((kind.traffic, count) for kind, count in kinds.items())
-    fetched = fetched_bytes(unfolder.sites, traffic, launch.blocks, cores, target["l2_bytes"])
-    return Unfolded(cores, blocks, tree, kinds, traffic, fetched)
+    fetched = fetched_bytes(unroller.sites, traffic, launch.blocks, cores, target["l2_bytes"])
+    return Unrolled(cores, blocks, tree, kinds, traffic, fetched)
 
 
-class Unfolder:
+class Unroller:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._lets: dict[Var, Int] = {}
@@ -115,7 +115,7 @@ class Unfolder:
     def blocks(self, launch: Launch) -> tuple[list[Run], Callable[[int], Chain]]:
         body = _varying(self.body(with_counted_repeats(launch.body, self._target)))
         found = runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, body.probes), {})
-        return found, cache(lambda block: self.chain(body.unfold({BLOCK_IDX: block})))
+        return found, cache(lambda block: self.chain(body.unroll({BLOCK_IDX: block})))
 
     def chain(self, parts: Nodes) -> Chain:
         if len(parts) == 1 and isinstance(parts[0], Chain):
@@ -139,13 +139,13 @@ class Unfolder:
         pieces.append(self._shared(fixed))
         probes = (probe for piece in pieces if isinstance(piece, Varying) for probe in piece.probes)
 
-        def unfold_body(values: Values) -> Nodes:
+        def unroll_body(values: Values) -> Nodes:
             nodes: list[Node] = []
             for piece in pieces:
-                nodes += piece.unfold(values) if isinstance(piece, Varying) else piece
+                nodes += piece.unroll(values) if isinstance(piece, Varying) else piece
             return tuple(nodes)
 
-        return Varying(tuple(dict.fromkeys(probes)), unfold_body)
+        return Varying(tuple(dict.fromkeys(probes)), unroll_body)
 
     def _shared(self, nodes: Sequence[Node]) -> Nodes:
         """As one subtree, unless so few nodes are quicker to step through each time."""
@@ -244,7 +244,7 @@ class Unfolder:
         def iteration(values: Values) -> Chain:
             key = tuple([evaluate(probe, values) for probe in body.probes])
             if key not in trees:
-                trees[key] = self.chain((self._issue, *body.unfold(values)))
+                trees[key] = self.chain((self._issue, *body.unroll(values)))
             return trees[key]
 
         def nodes(found: Iterable[Run], values: Values) -> Nodes:
@@ -258,14 +258,14 @@ class Unfolder:
                 parts.append(once if times == 1 else self._repeat(once, times))
             return tuple(parts)
 
-        def unfold_loop(values: Values) -> Nodes:
+        def unroll_loop(values: Values) -> Nodes:
             first, last = evaluate(start, values), evaluate(stop, values)
             return nodes(runs(var, first, last, own, values), values)
 
         period = common_period(own)
         phase = start if period == APERIODIC else start % period
         inherited = (outer for probe in body.probes for outer in without(var, probe))
-        return _piece((stop - start, phase, *inherited), unfold_loop)
+        return _piece((stop - start, phase, *inherited), unroll_loop)
 
     def _branch(self, branch: If) -> Piece:
         condition = self._resolved(branch.condition)
@@ -274,10 +274,10 @@ class Unfolder:
         probes = (*then.probes, *otherwise.probes)
 
         def taken_side(values: Values) -> Nodes:
-            return (*test, *(then if evaluate(condition, values) else otherwise).unfold(values))
+            return (*test, *(then if evaluate(condition, values) else otherwise).unroll(values))
 
         def either_side(values: Values) -> Nodes:
-            sides = self.chain(then.unfold(values)), self.chain(otherwise.unfold(values))
+            sides = self.chain(then.unroll(values)), self.chain(otherwise.unroll(values))
             return (*test, Either(*sides))
 
         if self._is_known(condition):
@@ -330,9 +330,9 @@ def _barrier(pipe: Pipe) -> Nodes:
     return (Barrier(pipe),)
 
 
-def _piece(values: Iterable[Int], unfold: Callable[[Values], Nodes]) -> Piece:
+def _piece(values: Iterable[Int], unroll: Callable[[Values], Nodes]) -> Piece:
     probes = tuple([value for value in values if not isinstance(value, int)])
-    return Varying(probes, unfold) if probes else unfold({})
+    return Varying(probes, unroll) if probes else unroll({})
 
 
 def _varying(piece: Piece) -> Varying:

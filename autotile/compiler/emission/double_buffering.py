@@ -1,17 +1,18 @@
-"""Flags that hand streamed buffers from their last user to the pipe that refills them."""
+"""Events that hand a double buffer from its last user back to the pipe that refills it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from autotile.compiler.emission.steps import Item, Items, Step, Use, rounds_in, uses_of
+from autotile.compiler.emission.steps import Item, Items, Step, Use, iterations_in, uses_of
 from autotile.machine.isa.program import Pipe
 
 
 @dataclass(frozen=True)
-class Ring:
-    """Every round at `level` waits for a flag before `first` touches one of `slots`, and sets it
-    again once `last` is done with them. The flags start out set."""
+class BufferEvent:
+    """An event that guards double buffers. Every iteration at `level` waits for it before `first`
+    touches one of `slots`, and sets it again once `last` is done with them. The kernel's prologue
+    sets it, and the epilogue waits for it."""
 
     level: int
     last: Pipe
@@ -19,14 +20,16 @@ class Ring:
     slots: int
     ids: range
     """One for each copy of the buffers if there are enough; copies that share an id wait for each
-    other. A ring without any is a barrier."""
+    other. Without any, it is a barrier."""
 
 
-def find_rings(items: Items, streamed: Mapping[int, int], event_ids: int) -> list[Ring]:
+def assign_buffer_events(
+    items: Items, streamed: Mapping[int, int], event_ids: int
+) -> list[BufferEvent]:
     copies: dict[int, int] = {}
     firsts: dict[tuple[int, Pipe], int] = defaultdict(int)
     lasts: dict[tuple[int, Pipe], int] = defaultdict(int)
-    for one in rounds_in(items):
+    for one in iterations_in(items):
         copies[one.level] = one.copies
         uses, slots = list(uses_of(one.items)), streamed.get(one.level, 0)
         untouched = slots
@@ -42,14 +45,14 @@ def find_rings(items: Items, streamed: Mapping[int, int], event_ids: int) -> lis
             if other == level and released & taken:
                 wanted[last, first].append((level, released & taken))
 
-    rings = []
+    events = []
     for (last, first), levels in wanted.items():
         free = event_ids if last is not first else 0
         for n, (level, slots) in enumerate(levels):  # innermost first: it gains most by overlap
             count = min(copies[level], max(free - (len(levels) - n - 1), 1), free)
-            rings.append(Ring(level, last, first, slots, range(free - count, free)))
+            events.append(BufferEvent(level, last, first, slots, range(free - count, free)))
             free -= count
-    return rings
+    return events
 
 
 def _last_uses(uses: list[Use]) -> Iterator[tuple[Pipe, int]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from autotile.base.integers import Int, Var, ceil_div, equal, less, minimum
 from autotile.compiler.emission.frames import Origins, Trip
 from autotile.compiler.emission.steps import Block, Item, Items, Step
-from autotile.compiler.lowering.runs import Run
+from autotile.compiler.lowering.dynamic_tails import DynamicPiece
 from autotile.compiler.lowering.tiles.ops import Dim
 from autotile.compiler.lowering.tiling import Piece, Tiling
 from autotile.language.tensors.index import Axis
@@ -23,7 +23,7 @@ class Share(NamedTuple):
     """Every `parts`-th tile, from number `part` on; `piece` holds the parts that are alike."""
 
     parts: int
-    piece: Piece | Run
+    piece: Piece | DynamicPiece
     part: Int
 
 
@@ -34,8 +34,8 @@ def count_tiles(tiling: Tiling, axes: Sequence[Axis]) -> int:
     return math.prod(sum(piece.count for piece in tiling.pieces(axis)) for axis in axes)
 
 
-def deal(
-    cuts: Mapping[Dim, Sequence[Piece | Run]], blocks: int, band: int, work: Work
+def distribute_tiles(
+    cuts: Mapping[Dim, Sequence[Piece | DynamicPiece]], blocks: int, band: int, work: Work
 ) -> Iterator[Item]:
     """Number the tiles class by class, largest first, and give tile `n` to block `n % blocks`. Each
     block then has an even share of every class, and every loop has one body for all its trips."""
@@ -80,8 +80,8 @@ def step_through(
         done += trips
 
 
-def step_through_runs(
-    dim: Dim, runs: Sequence[Piece | Run], share: Share, outer: Trip, work: Work
+def step_through_dynamic(
+    dim: Dim, runs: Sequence[Piece | DynamicPiece], share: Share, outer: Trip, work: Work
 ) -> Iterator[Item]:
     """The same, where the number of tiles is known only at run time."""
     parts, plans = share.parts, []
@@ -120,13 +120,15 @@ def only_if(condition: Int, items: Items) -> Items:
     return items if condition == 1 else [Block(If(condition, ()), items)]
 
 
-def _origins(pieces: Mapping[Dim, Piece | Run], tile: Int, band: int) -> tuple[Origins, list[Let]]:
+def _origins(
+    pieces: Mapping[Dim, Piece | DynamicPiece], tile: Int, band: int
+) -> tuple[Origins, list[Let]]:
     # A class is entered only if it has tiles.
     counts = [piece.count if most(piece.count) > 1 else 1 for piece in pieces.values()]
     if band > 1 and len(counts) > 1 and 1 not in counts[-2:]:
         *outer, rows, columns = counts
         *indices, inner = _digits(tile, [*outer, rows * columns])
-        names, last_two = _in_bands(inner, rows, columns, min(band, most(rows)))
+        names, last_two = _swizzled(inner, rows, columns, min(band, most(rows)))
         indices += last_two
     else:
         names, indices = [], _digits(tile, counts)
@@ -145,7 +147,7 @@ def _digits(number: Int, counts: Sequence[int]) -> list[Int]:
     return digits
 
 
-def _in_bands(tile: Int, rows: int, columns: int, band: int) -> tuple[list[Let], list[Int]]:
+def _swizzled(tile: Int, rows: int, columns: int, band: int) -> tuple[list[Let], list[Int]]:
     names, top = named("band", tile // (band * columns) * band)
     height = minimum(rows - top, band) if rows % band else band
     place = tile % (band * columns)

@@ -1,4 +1,4 @@
-"""Cut an axis whose extent is known only at run time into classes of tiles."""
+"""Cut an axis of a dynamic shape into full tiles and a tail."""
 
 import math
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from autotile.language.tensors.index import Axis
 from autotile.machine.isa.folding import folded, most, multiple_of
 
 
-class Run(NamedTuple):
+class DynamicPiece(NamedTuple):
     """A `Piece` whose numbers may be expressions in the size. It may have no tiles."""
 
     start: Any
@@ -20,32 +20,35 @@ class Run(NamedTuple):
     """Whether its tile ends the axis at every size."""
 
 
-def runs_along(tiling: Tiling, axis: Axis) -> list[Run]:
+def dynamic_pieces(tiling: Tiling, axis: Axis) -> list[DynamicPiece]:
     assert isinstance(axis.extent, Varying)
     extent, tile = folded(axis.extent.expression), int(tiling.tiles[axis])
     covers = (cover for cover in tiling.plan.covers if cover.dim is tiling.plan.dims[axis])
     if tile >= axis.extent:
-        return [Run(0, 1, extent, is_last=True)]
+        return [DynamicPiece(0, 1, extent, is_last=True)]
     least = max((cover.least for cover in covers if cover.borrows(tile)), default=0)
     return cut(extent, tile, least)
 
 
-def cut(extent: Int, tile: int, shortest: int = 0) -> list[Run]:
+def cut(extent: Int, tile: int, shortest: int = 0) -> list[DynamicPiece]:
     """Full tiles and a tail. A tail below `shortest` borrows from the tile before it."""
     full, rest = folded(extent // tile), folded(extent % tile)
     borrows = folded(both(less(tile, extent), both(less(0, rest), less(rest, shortest))))
     if borrows == 0:
-        return [Run(0, full, tile), Run(folded(full * tile), folded(less(0, rest)), rest, True)]
+        return [
+            DynamicPiece(0, full, tile),
+            DynamicPiece(folded(full * tile), folded(less(0, rest)), rest, True),
+        ]
     full, tail = full - borrows, rest + borrows * (tile - shortest)
     return [
-        Run(0, full, tile),
-        Run(full * tile, less(0, rest), minimum(tail, tile)),
-        Run(extent - shortest, borrows, shortest),
+        DynamicPiece(0, full, tile),
+        DynamicPiece(full * tile, less(0, rest), minimum(tail, tile)),
+        DynamicPiece(extent - shortest, borrows, shortest),
     ]
 
 
-def limits(run: Run, tile: int) -> tuple[int, int]:
+def limits(piece: DynamicPiece, tile: int) -> tuple[int, int]:
     """What divides the size of a tail, and a bound on it. A bound of the whole tile lets work be
     rounded up to whole repeats, and one that leaves a single size makes the tail a constant."""
-    step = math.gcd(multiple_of(run.size), tile)
-    return step, tile if step < most(run.size) == tile - step else most(run.size)
+    step = math.gcd(multiple_of(piece.size), tile)
+    return step, tile if step < most(piece.size) == tile - step else most(piece.size)

@@ -1,4 +1,4 @@
-"""Choose instructions for tiles whose number and size are known only at run time.
+"""Dynamic shapes: instructions for tiles whose number and size are known only at run time.
 
 Buffers are laid out for a full tile whatever the size, so on chip only counts vary: repeats, masks,
 bursts and trips. Full tiles get the same code as in a kernel of fixed size, and the tail gets one
@@ -16,11 +16,17 @@ from typing import Any
 
 from autotile.base.integers import Int, Op, Var, both, either, equal, evaluate, leaves, less
 from autotile.base.ranges import Bounded, Varying
-from autotile.compiler.emission.dealing import ALL, Share, deal, only_if, step_through_runs
 from autotile.compiler.emission.frames import Frame, Origins, Trip
 from autotile.compiler.emission.selection import Selector
 from autotile.compiler.emission.steps import Item, Items, Step
-from autotile.compiler.lowering.runs import Run, cut, limits, runs_along
+from autotile.compiler.emission.tile_loops import (
+    ALL,
+    Share,
+    distribute_tiles,
+    only_if,
+    step_through_dynamic,
+)
+from autotile.compiler.lowering.dynamic_tails import DynamicPiece, cut, dynamic_pieces, limits
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiling import Piece
 from autotile.language.tensors.index import Axis
@@ -29,10 +35,10 @@ from autotile.machine.isa.program import Let
 
 
 @dataclass(frozen=True)
-class RunTimeFrame(Frame):
+class DynamicFrame(Frame):
     def at(self, origins: Origins, trip: Trip) -> Frame:
         lasts: dict[Var, Int] = {
-            dim.size.is_last: int(isinstance(run, Run) and run.is_last)
+            dim.size.is_last: int(isinstance(run, DynamicPiece) and run.is_last)
             for dim, (run, _) in origins.items()
             if isinstance(dim.size, ops.Count)
         }
@@ -50,7 +56,7 @@ class RunTimeFrame(Frame):
 
 
 @dataclass
-class RunTimeSelector(Selector):
+class DynamicSelector(Selector):
     _names: dict[Var, Int] = field(default_factory=dict, init=False)
     """What each named size stands for, in the kernel's argument alone."""
     _path: list[Int] = field(default_factory=list, init=False)
@@ -70,16 +76,16 @@ class RunTimeSelector(Selector):
         return fold("min", evaluate(self.blocks, self._names), self.tiles)  # type: ignore[no-any-return]
 
     def _outermost(self) -> Frame:
-        frame = RunTimeFrame({var: int(size) for var, size in self.tiling.sizes.items()})
+        frame = DynamicFrame({var: int(size) for var, size in self.tiling.sizes.items()})
         whole = {
-            dim: (runs_along(self.tiling, axis)[0], 0)
+            dim: (dynamic_pieces(self.tiling, axis)[0], 0)
             for axis, dim in self.tiling.plan.dims.items()
             if isinstance(axis.extent, Varying) and dim.origin == 0
         }
         return frame.at(whole, Trip())
 
     def _control(self, op: ops.Op, frame: Frame) -> Iterator[Item]:
-        if isinstance(op, ops.Alone):
+        if isinstance(op, ops.SingleBlock):
             self.alone = folded(either(self.alone, evaluate(_all(self._path), self._names)))
             yield from self.items(op.body, frame)
         else:
@@ -102,10 +108,10 @@ class RunTimeSelector(Selector):
             with self._under(_all([less(0, run.count) for run, _ in origins.values()])):
                 return self.items(op.body, frame.at(origins, trip))
 
-        def runs(axis: Axis) -> Sequence[Piece | Run]:
+        def runs(axis: Axis) -> Sequence[Piece | DynamicPiece]:
             if isinstance(axis.extent, Varying):
                 tile = int(self.tiling.tiles[axis])
-                return self._sized(runs_along(self.tiling, axis), axis.name, tile, names)
+                return self._sized(dynamic_pieces(self.tiling, axis), axis.name, tile, names)
             if split and axis is split.part and isinstance(split.axis.extent, Varying):
                 return [Piece(0, axis.extent, 1)]
             return self.tiling.pieces(axis)
@@ -115,20 +121,22 @@ class RunTimeSelector(Selector):
                 cuts = {dims[axis]: runs(axis) for axis in axes}
                 counts = (sum(run.count for run in along) for along in cuts.values())
                 self.tiles = folded(math.prod(counts))
-                items = deal(cuts, self.blocks, frame.value(band), work)
+                items = distribute_tiles(cuts, self.blocks, frame.value(band), work)
             case ops.Chunks(axis, part) if isinstance(axis.extent, Varying):
                 share = Share(part.extent, *frame.origins[dims[part]]) if part else ALL
-                items = step_through_runs(dims[axis], runs(axis), share, frame.trip, work)
+                items = step_through_dynamic(dims[axis], runs(axis), share, frame.trip, work)
             case ops.Slices(dim, extent) if not isinstance(frame.value(extent), int):
                 tile = frame.value(dim.tile)
                 slices = self._sized(_slices(frame.value(extent), tile), dim.name, tile, names)
-                items = step_through_runs(dim, slices, ALL, frame.trip, work)
+                items = step_through_dynamic(dim, slices, ALL, frame.trip, work)
             case _:
                 items = super()._loop(op, frame)
         yield from names
         yield from items
 
-    def _sized(self, runs: Sequence[Run], name: str, tile: int, names: list[Item]) -> list[Run]:
+    def _sized(
+        self, runs: Sequence[DynamicPiece], name: str, tile: int, names: list[Item]
+    ) -> list[DynamicPiece]:
         """The runs that can have tiles, with a variable for the size of a tail."""
         sized = []
         for run in (run for run in runs if run.count != 0):
@@ -155,8 +163,8 @@ class RunTimeSelector(Selector):
         self._path.pop()
 
 
-def _slices(extent: Int, tile: int) -> list[Run]:
-    return [Run(0, 1, extent)] if most(extent) <= tile else cut(extent, tile)
+def _slices(extent: Int, tile: int) -> list[DynamicPiece]:
+    return [DynamicPiece(0, 1, extent)] if most(extent) <= tile else cut(extent, tile)
 
 
 def _all(tests: Sequence[Int]) -> Int:

@@ -253,14 +253,14 @@ class _Site:
 
     def bind(self, action: Action, places: tuple[Any, ...]) -> Step:
         if self._va_registers:
-            return self._core.memory.bind(
-                action, dict(zip(self._va_registers, places, strict=True))
-            )
-        named = {
-            name: Place(pointer.buffer, offset * pointer.dtype.size)
-            for (name, pointer), offset in zip(self._local.items(), places, strict=True)
-        }
-        return self._core.memory.bind(action, named)
+            named = dict(zip(self._va_registers, places, strict=True))
+        else:
+            named = {
+                name: Place(pointer.buffer, offset * pointer.dtype.size)
+                for (name, pointer), offset in zip(self._local.items(), places, strict=True)
+            }
+        # The lanes that a routine reads beyond an operand may well lie in its result.
+        return self._core.memory.bind(action, named, may_alias=self._core.meaningful is not None)
 
     def _address_lists(self) -> list[AddressList]:
         try:

@@ -145,7 +145,7 @@ class LocalMemory:
             if 0 <= offset - buffer.address < buffer.size
         )
 
-    def bind(self, action: Action, places: Mapping[str, Place]) -> Step:
+    def bind(self, action: Action, places: Mapping[str, Place], may_alias: bool = False) -> Step:
         """Operands without a place are in global memory, unless no pointer names them at all."""
         places = {**self._implicit, **places}
         sources, results = (
@@ -153,10 +153,10 @@ class LocalMemory:
             for side in (action.reads, action.writes)
         )
         reads, writes = _union(sources), _union(results)
-        tail = self.bind(action.tail, places) if action.tail else None
+        tail = self.bind(action.tail, places, may_alias) if action.tail else None
         if tail:
             reads, writes = reads | tail.reads, writes | tail.writes
-        is_serial = order_matters(action, sources, results)
+        is_serial = order_matters(action, sources, results, may_alias)
         buffers = tuple(view.buffer for view in sources + results)
         return Step(action, sources, results, buffers, reads, writes, is_serial, tail)
 

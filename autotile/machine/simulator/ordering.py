@@ -107,6 +107,12 @@ class Ordering:
             drained = {other: self._close(other) for other in self._epochs}
             self._complete.update((other, dict(drained)) for other in _PIPES)
 
+    def drain(self, pipe: Pipe) -> None:
+        """Everything that follows, on any pipe, is ordered after this one's accesses."""
+        last = self._close(pipe)
+        for other in _PIPES:
+            self._complete[other][pipe] = last
+
     def mark(self, pipe: Pipe) -> None:
         """Note a point that `barrier_at_mark` can turn into a barrier afterwards."""
         self._marks[pipe] = self._close(pipe)

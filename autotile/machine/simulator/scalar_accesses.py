@@ -42,6 +42,8 @@ class ScalarAccesses:
             self._core.access(
                 Pipe.S, *map(self._bits, (self._loaded, self._stored)), (self._whole,)
             )
+            # The library flags them to the vector unit alone, whichever pipe comes next.
+            self._core.ordering.drain(Pipe.S)
 
     def _array(self, dtype: DType, index: int) -> Array:
         if not 0 <= index < self._whole.size // dtype.size:

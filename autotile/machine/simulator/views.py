@@ -59,8 +59,11 @@ class BlockView:
 View: TypeAlias = RowView | BlockView
 
 
-def order_matters(action: Action, sources: Sequence[View], results: Sequence[View]) -> bool:
-    """Whether the repeats must run one by one. Refuses the overlaps that no order would settle."""
+def order_matters(
+    action: Action, sources: Sequence[View], results: Sequence[View], may_alias: bool
+) -> bool:
+    """Whether the repeats must run one by one. Refuses the overlaps that no order would settle,
+    unless it `may_alias`: each repeat then reads before it writes."""
     matters = any(one.bits & other.bits for one, other in combinations(results, 2))
     for result in results:
         if isinstance(result, RowView):
@@ -71,16 +74,18 @@ def order_matters(action: Action, sources: Sequence[View], results: Sequence[Vie
         if not source.bits & result.bits:
             continue
         if isinstance(source, RowView) and isinstance(result, RowView):
-            matters |= _check_aliasing(action, source, result)
+            matters |= _check_aliasing(action, source, result, may_alias)
         elif source.operand != result.operand:
             raise ExecutionError(f"illegal aliasing: {result.operand} overlaps {source.operand}")
     return matters
 
 
-def _check_aliasing(action: Action, source: RowView, result: RowView) -> bool:
+def _check_aliasing(action: Action, source: RowView, result: RowView, may_alias: bool) -> bool:
     """Whether a repeat reads what an earlier one wrote, which only an accumulator may."""
     distance = source.address - result.address
     partly, carried = _overlap(source.pattern, result.pattern, distance, action.may_share_start)
+    if may_alias:
+        return carried
     if partly:
         raise ExecutionError(
             f"illegal aliasing: within a repeat, {result.operand} and {source.operand} "

@@ -74,6 +74,15 @@ def scalar_result(builder: Builder, op: Op, operands: Sequence[Value]) -> Value 
     return builder.tamed(result if kind == "index" else wrapped(result, bits_of(kind)))
 
 
+def extended_product(builder: Builder, op: Op, factors: Sequence[Linear]) -> list[Linear]:
+    """Its low half, and its high half."""
+    bits = bits_of(op.operands[0].type)
+    left, right = (unsigned(one, bits) if "mului" in op.name else one for one in factors)
+    product = builder.tamed(left * right)
+    halves = product, applied(">>", product, Linear(bits))
+    return [builder.tamed(wrapped(half, bits)) for half in halves]
+
+
 def select(builder: Builder, condition: Linear, then: Value, otherwise: Value) -> Value:
     if isinstance(then, Region) and isinstance(otherwise, Region):
         return then.with_parts(*map(partial(chosen, condition), then.parts, otherwise.parts))

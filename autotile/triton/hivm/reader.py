@@ -28,7 +28,7 @@ from autotile.machine.isa.program import (
 from autotile.machine.simulator.slicing import writes
 from autotile.machine.targets import Target
 from autotile.triton.hivm import control
-from autotile.triton.hivm.arithmetic import scalar_result
+from autotile.triton.hivm.arithmetic import extended_product, scalar_result
 from autotile.triton.hivm.builder import Builder
 from autotile.triton.hivm.linear import ONE, ZERO, Linear, wrapped
 from autotile.triton.hivm.memrefs import alias_sets, axes_of, element, view_results
@@ -152,6 +152,8 @@ class _Reader:
                 return regions[0](())
             case "hivm.hir.pointer_cast":
                 return [self._allocated(op, integers)]
+            case "arith.mulsi_extended" | "arith.mului_extended":
+                return extended_product(builder, op, integers)
             case "memref.load":
                 cell = element(cast(Region, operands[0]), integers[1:])
                 return [builder.register(Element(builder.pointer(cell)), cell.dtype)]

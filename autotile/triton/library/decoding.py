@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from autotile.base.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8, U16, U32, DType
 from autotile.errors import InputError
-from autotile.machine.isa.description import PointerInto, Special
+from autotile.machine.isa.description import Choice, PointerInto, Special
 from autotile.machine.isa.instructions import operands
 from autotile.machine.isa.program import Call, Literal, Operand
 from autotile.machine.isa.words import WORD_BITS, Bits, Word
@@ -206,6 +206,9 @@ def _issuer(
             values |= {part: operand(part, value)} if isinstance(part, str) else fields(part, value)
         if unknown := [key for key, value in values.items() if value and key not in kinds]:
             raise InputError(f"the {unknown[0]} of {name} is not modelled on {target}")
+        for key, value in values.items():
+            if isinstance(kind := kinds.get(key), Choice) and value not in kind.names:
+                raise InputError(f"{name} with {key} {value} is not modelled")
         return tuple(values.get(key, 0) for key in others)
 
     # Floats make no keys: the two zeros are equal.

@@ -29,4 +29,6 @@ $(BIN)/python:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary :all: \
+		--editable '.[triton]' || echo "No Triton-Ascend for this platform: its tests will be skipped."
 	touch $@ .venv/installed

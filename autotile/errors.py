@@ -39,7 +39,7 @@ class CapacityError(DimsError):
         items = ", ".join(f"{name} {size:,}" for name, size in self.buffers)
         return (
             f"{self.memory} overflow: {self.needed:,} bytes needed, "
-            f"{self.available:,} available ({items})"
+            f"{self.available:,} available" + (f" ({items})" if items else "")
         )
 
 

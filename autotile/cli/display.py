@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from autotile.search.tuning import Failure, TuneResult
 
 VERIFIED = {
-    "full": "matches the reference on the whole tensor",
-    "sampled": "matches the reference on a sample",
+    "full": "matches {} on the whole tensor",
+    "sampled": "matches {} on a sample",
     "off": "not checked",
 }
+BASELINES = {"native": "the heuristic", "akg": "AKG's own choice", "triton": "today's setting"}
+CANDIDATES = {"akg": "candidates for AKG", "triton": "candidates"}
 
 
 class ProgressBar:
@@ -77,7 +79,7 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
     if (used := result.memory.get("UB")) is not None:
         size = workload.target.memories["UB"]
         yield "UB", f"{used:,} of {size:,} bytes ({used / size:.0%})"
-    space = "tilings in the search space" if is_ours else "candidates for AKG"
+    space = "tilings in the search space" if is_ours else CANDIDATES[result.backend]
     space += f" for {workload.consumer}" if workload.consumer else ""
     trials = f"{result.trials:,} run now, of {result.space_size:,} {space}"
     yield "trials", trials + _proof(result.gap)
@@ -85,7 +87,9 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
         yield "note", f"too many to search: thinned {kept}"
     if stages > 1:
         yield "note", f"the search tiles 1 of {stages} stages, and the heuristic the rest"
-    yield "result", VERIFIED[result.verified]
+    yield from (("note", printable(note)) for note in result.notes)
+    reference = "its result under today's values" if workload.is_triton else "the reference"
+    yield "result", VERIFIED[result.verified].format(reference)
     if result.fault:
         yield "fault", result.fault
 
@@ -105,7 +109,7 @@ def kernel_summary(kernel: Kernel) -> str:
     return (
         f"{printable(workload.name)} on {workload.target.name}: {measured}{modelled}, "
         f"with {'stale ' * kernel.stale}{kernel.dims_from} dims {_dims(kernel.dims)}"
-    )
+    ) + "".join(f"; {printable(note)}" for note in kernel.notes)
 
 
 def import_summary(summary: ImportSummary) -> str:
@@ -138,7 +142,7 @@ def printable(text: str) -> str:
 
 
 def _gain(result: TuneResult) -> str:
-    baseline = "AKG's own choice" if result.backend == "akg" else "the heuristic"
+    baseline = BASELINES[result.backend]
     if result.baseline_time_us is None:
         return f"where {baseline} fails"
     return f"{result.baseline_time_us / result.time_us:.2f}x as fast as {baseline}"

@@ -13,6 +13,7 @@ from rich.cells import cell_len
 
 from autotile.cli.display import VERIFIED, printable
 from autotile.language.pieces import timing_label
+from autotile.language.workloads.definition import tensors_in
 
 if TYPE_CHECKING:
     from autotile.cli.catalogue.results import Result
@@ -46,7 +47,7 @@ def results(found: Sequence[Result]) -> str:
             result.status != "tuned"
         )
         notes += ["mean over the range"] * ("ranges" in study.document)
-        first = next(map(_tensor, study.document["inputs"].values()), "")
+        first = next(map(_tensor, tensors_in(study.document).values()), "")
         time = "" if study.time_us is None else f"{study.time_us:,.2f} us {key.timing}"
         return [
             result.id,
@@ -68,7 +69,7 @@ def result(found: Result, trials: Sequence[Trial], most: int) -> str:
     facts: dict[str, str | list[str]] = {
         "also": ", ".join(name for name in study.counts if name != study.name),
         "op": f"{study.op} {_pairs(document.get('attrs', {}))}",
-        "inputs": "; ".join(f"{name} {_tensor(x)}" for name, x in document["inputs"].items()),
+        "inputs": "; ".join(f"{name} {_tensor(x)}" for name, x in tensors_in(document).items()),
         "ranges": _pairs(document.get("ranges", {})),
         "cache": document["cache"],
         "backend": key.backend,

@@ -25,6 +25,7 @@ from autotile.machine.isa.program import Program
 from autotile.machine.isa.ranged import bound, joined
 from autotile.machine.simulator import executor
 from autotile.machine.simulator.timer import Timing, time_program
+from autotile.machine.targets import Target
 
 COMPILER_VERSION = 2
 """Part of the database key: raise it whenever the same dims would give other instructions."""
@@ -68,10 +69,12 @@ class Kernel:
     @property
     def memory(self) -> dict[str, int]:
         """The most bytes of each on-chip memory that any launch uses."""
-        peaks = dict.fromkeys(self.workload.target.memories, 0)
-        for buffer in (buffer for launch in self.program.launches for buffer in launch.buffers):
-            peaks[buffer.memory] = max(peaks[buffer.memory], buffer.address + buffer.size)
-        return peaks
+        return peak_memory(self.program, self.workload.target)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the compiler did that its user would not expect."""
+        return ()
 
     @cached_property
     def source(self) -> str:
@@ -84,9 +87,9 @@ class Kernel:
     def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
         """Execute the instructions on the inputs, which are left as they are."""
         computation = self.workload.computation
-        _check_names(self.workload, arrays)
+        check_names(self.workload, arrays)
         inputs = [
-            _checked(tensor, arrays).view(buffer.dtype.numpy)
+            checked_array(tensor, arrays).view(buffer.dtype.numpy)
             for tensor, buffer in zip(computation.inputs, self.program.inputs, strict=True)
         ]
         outputs = executor.run(self.program, self.workload.target, inputs)
@@ -128,8 +131,8 @@ class RangedKernel(Kernel):
         first = next(tensor for tensor in self.workload.inputs if extent in tensor.shape)
         if name not in arrays:
             if first.name not in arrays or np.ndim(arrays[first.name]) != len(first.shape):
-                _check_names(self.workload, arrays)
-                _checked(first, arrays)
+                check_names(self.workload, arrays)
+                checked_array(first, arrays)
             arrays[name] = np.shape(arrays[first.name])[first.shape.index(extent)]
         size: Any = arrays.pop(name)
         kernel = self.at(**{name: size})
@@ -221,14 +224,21 @@ def tile_knobs(workload: Workload, dims: Mapping[str, Any] | None = None) -> tup
     return tuple(knob.name for knob in design_for(workload, dims).knobs.tiles)
 
 
-def _check_names(workload: Workload, arrays: Mapping[str, ArrayLike]) -> None:
+def peak_memory(program: Program, target: Target) -> dict[str, int]:
+    peaks = dict.fromkeys(target.memories, 0)
+    for buffer in (buffer for launch in program.launches for buffer in launch.buffers):
+        peaks[buffer.memory] = max(peaks[buffer.memory], buffer.address + buffer.size)
+    return peaks
+
+
+def check_names(workload: Workload, arrays: Mapping[str, ArrayLike]) -> None:
     names = [tensor.name for tensor in workload.inputs]
     for name in arrays:
         if name not in names:
             raise InputError(f"unknown input {name!r}; {suggest(name, names)}")
 
 
-def _checked(tensor: Tensor, arrays: Mapping[str, ArrayLike]) -> NDArray[Any]:
+def checked_array(tensor: Tensor, arrays: Mapping[str, ArrayLike]) -> NDArray[Any]:
     if tensor.name not in arrays:
         raise InputError(f"input {tensor.name!r} is missing")
     array = np.asarray(arrays[tensor.name])

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from autotile.explanation.limits import Limit
+from autotile.language.workloads.definition import tensors_in
 
 RESOURCES = {
     "memory": "to move each tensor once",
@@ -16,7 +17,7 @@ RESOURCES = {
 def inputs_of(document: Mapping[str, Any]) -> str:
     """A workload's inputs by type and shape, with equal ones counted."""
     kinds = Counter(
-        f"{one['dtype']}[{_listed(one['shape'])}]" for one in document["inputs"].values()
+        f"{one['dtype']}[{_listed(one['shape'])}]" for one in tensors_in(document).values()
     )
     tensors = (f"{count} x " * (count > 1) + kind for kind, count in kinds.items())
     ranges = (f"{name} from {a} to {b}" for name, (a, b) in document.get("ranges", {}).items())

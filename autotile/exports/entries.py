@@ -83,7 +83,7 @@ def _all_stored(
         key = Key.of(workload, winner.key.backend)
         if fingerprint not in (None, key.target_digest):
             continue
-        if key.backend != backend:
+        if key.backend != Key.of(workload, backend).backend:
             foreign.add(key)
             continue
         workloads[key] = workload

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from autotile.exports.entries import Entry
 from autotile.exports.set_dim_maps import as_python
+from autotile.language.workloads.definition import tensors_in
 
 Formatter = Callable[[Sequence[Entry]], str]
 
@@ -19,7 +20,11 @@ CSV_COLUMNS = (
 def as_json(entries: Sequence[Entry]) -> str:
     """A list with an entry on each line, so that it diffs well."""
     lines = (
-        json.dumps({"workload": entry.workload.to_dict(), "dims": entry.dims} | _figures(entry))
+        json.dumps(
+            {"workload": entry.workload.to_dict(), "dims": entry.dims}
+            | _figures(entry)
+            | _origin(entry)
+        )
         for entry in entries
     )
     return "[" + ",".join(f"\n  {line}" for line in lines) + "\n]\n"
@@ -35,7 +40,7 @@ def as_csv(entries: Sequence[Entry]) -> str:
             "name": _inert(workload.name),
             "op": _inert(workload.op),
             "target": _inert(workload.target.name),
-            "shapes": json.dumps([spec["shape"] for spec in document["inputs"].values()]),
+            "shapes": json.dumps([spec["shape"] for spec in tensors_in(document).values()]),
             "dtypes": " ".join(tensor.dtype for tensor in workload.inputs),
             "attrs": json.dumps(dict(workload.attrs)),
             "dims": json.dumps(entry.dims),
@@ -57,6 +62,11 @@ def _figures(entry: Entry) -> dict[str, object]:
         "verified": entry.winner.verified,
         **stale,
     }
+
+
+def _origin(entry: Entry) -> dict[str, object]:
+    """No import may run a Triton kernel to time it again, so its time comes with its key."""
+    return {"key": entry.winner.key._asdict()} if entry.workload.is_triton else {}
 
 
 def _inert(text: str) -> str:

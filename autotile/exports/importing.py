@@ -19,7 +19,7 @@ from autotile.store.stale import read_again
 
 ENTRY_KEYS = (
     *("workload", "dims", "time_us", "baseline_time_us"),
-    *("timing", "verified", "stale", "renewal"),
+    *("timing", "verified", "stale", "renewal", "key"),
 )
 
 
@@ -44,8 +44,8 @@ def import_dims(source: str, db: Database = None, target: str | None = None) -> 
     """Offer each entry of `source` as a winner, all in one transaction.
 
     Entries are compiled and timed here first: a time from elsewhere may be another model's.
-    `target` overrides their own. A device's time, or AKG's dims, are taken as they are, but only
-    for the target that they were found on.
+    `target` overrides their own. A device's time, and AKG's or Triton's dims, are taken as they
+    are, but only for the target that they were found on.
     """
     if _is_database(source):
         candidates, skipped = _from_database(source, target)
@@ -82,7 +82,7 @@ def _from_database(source: str, target: str | None) -> tuple[list[_Candidate], i
 
 
 def _from_winner(winner: Winner, target: str | None) -> _Candidate:
-    """What only a device or AKG can time keeps its key, and so stays stale if it was."""
+    """What only a device or another compiler can time keeps its key, stale or not."""
     own, key = read_again(winner), winner.key
     is_moved = bool(target and resolve_target(target).fingerprint != own.target.fingerprint)
     if (key.backend, key.timing) != ("native", "modelled") and not is_moved:
@@ -90,7 +90,7 @@ def _from_winner(winner: Winner, target: str | None) -> _Candidate:
         trial = Trial(winner.dims, winner.time_us, verified=winner.verified)
         return _Candidate(own, key, trial, winner.baseline_time_us)
     if key.backend != "native":
-        raise InputError("only AKG can time its dims again")
+        raise InputError("only its own compiler can time its dims again")
     scored = _score(own.to_dict(), winner.dims, target)
     return (
         scored if is_moved else _unless_displaced(scored, winner.time_us, winner.baseline_time_us)
@@ -99,6 +99,8 @@ def _from_winner(winner: Winner, target: str | None) -> _Candidate:
 
 def _from_entry(entry: Any, target: str | None) -> _Candidate:
     document, dims = _workload_and_dims(entry)
+    if "triton" in document:
+        return _from_winner(_as_winner(entry, document, dims), target)
     scored = _score(document, dims, target)
     if target and Key.of(Workload.from_dict(document)) != scored.key:
         return scored
@@ -110,6 +112,27 @@ def _from_entry(entry: Any, target: str | None) -> _Candidate:
     if entry.get("stale"):
         key = key._replace(compiler_version="earlier")
     return _Candidate(scored.workload, key, trial, baseline_time_us)
+
+
+def _as_winner(entry: Any, document: dict[str, object], dims: Mapping[str, int]) -> Winner:
+    """An entry that has lost its key is stale."""
+    workload = Workload.from_dict(document)
+    key = Key.of(workload)._replace(compiler_version="earlier")
+    verified: Any = entry.get("verified")
+    return Winner(
+        fields.optional(entry, "key", _read_key, key)._replace(backend=key.backend),
+        document,
+        dims,
+        fields.entry(entry, "time_us", _read_time),
+        fields.optional(entry, "baseline_time_us", _read_time, None),
+        "full" if verified == "full" else "sampled" if verified == "sampled" else "off",
+        workload.target.name,
+    )
+
+
+def _read_key(value: object) -> Key:
+    parts = fields.mapping(value, Key._fields, required=Key._fields)
+    return Key(*(fields.entry(parts, name, fields.text) for name in Key._fields))
 
 
 def _unless_displaced(scored: _Candidate, time_us: object, baseline_time_us: object) -> _Candidate:
@@ -162,7 +185,7 @@ def _workload_and_dims(entry: object) -> tuple[dict[str, object], dict[str, int]
 
 def _read_knob(knob: str, value: Any) -> Any:
     """A tool that has rewritten the file may have turned 16 into 16.0."""
-    return value if knob == "pieces" else fields.positive(value)
+    return value if knob == "pieces" else fields.integer(value, least=0)
 
 
 def _score(document: dict[str, object], dims: Mapping[str, int], target: str | None) -> _Candidate:

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from autotile.compiler.kernels import tile_knobs
 from autotile.errors import InputError
 from autotile.exports.entries import Entry
 from autotile.exports.naming import table_names
 from autotile.language.pieces import timing_label
 from autotile.language.workloads import Workload
+from autotile.language.workloads.definition import tensors_in
+from autotile.search.compilers import tile_knobs
 
 HEADER = '''\
 """Tile sizes found by autotile.
@@ -79,7 +80,7 @@ def _by_piece(entry: Entry, axes: Sequence[str]) -> tuple[Any, Any]:
 
 
 def _key(workload: Workload) -> str:
-    shapes = (tuple(spec["shape"]) for spec in workload.to_dict()["inputs"].values())
+    shapes = (tuple(spec["shape"]) for spec in tensors_in(workload.to_dict()).values())
     dtypes = [str(tensor.dtype) for tensor in workload.inputs]
     # str() turns a dtype, which is an enum, into plain text.
     attrs = (str(value) if isinstance(value, str) else value for value in workload.attrs.values())

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 from autotile.compiler.kernels import COMPILER_VERSION
 from autotile.language.workloads import Workload
 from autotile.machine.simulator.timer import COST_MODEL_VERSION
+from autotile.triton import installation
 
 Verified = Literal["full", "sampled", "off", "failed"]
 
@@ -38,9 +39,13 @@ class Key(NamedTuple):
 
     @classmethod
     def of(cls, workload: Workload, backend: str = "native", timing: str = "modelled") -> Self:
-        """The key of today's compiler and model. A measured time owes nothing to the model."""
+        """The key of today's compiler and model. A measured time owes nothing to the model.
+
+        "native" stands for the compiler that the workload is written for.
+        """
+        backend = workload.definition.backend if backend == "native" else backend
         identity = workload.identity()
-        if backend == "akg" and (graph := workload.akg_graph):
+        if backend == "akg" and not workload.is_triton and (graph := workload.akg_graph):
             # Two graphs that compute the same can still get other loops from AKG.
             identity["graph"] = {part: graph[part] for part in graph if part not in _GRAPH_LABELS}
         return cls(
@@ -48,7 +53,7 @@ class Key(NamedTuple):
             target_digest=workload.target.fingerprint,
             backend=backend,
             timing=timing,
-            compiler_version=AKG_RELEASE if backend == "akg" else str(COMPILER_VERSION),
+            compiler_version=_compiler_version(backend),
             model_version=str(COST_MODEL_VERSION) if timing == "modelled" else "",
         )
 
@@ -93,6 +98,12 @@ class Winner:
     def timing(self) -> str:
         """How its time was found, for people to read."""
         return self.key.timing + (f" (stale, {RENEWALS[self.renewal]})" if self.renewal else "")
+
+
+def _compiler_version(backend: str) -> str:
+    if backend == "triton":
+        return installation.versions()
+    return AKG_RELEASE if backend == "akg" else str(COMPILER_VERSION)
 
 
 def canonical_json(content: object) -> str:

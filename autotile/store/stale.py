@@ -14,6 +14,7 @@ from typing import Any
 
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
+from autotile.language.workloads.definition import tensors_in
 from autotile.machine.targets import resolve_target
 from autotile.store.queries import Store
 from autotile.store.records import Key, Winner, digest
@@ -49,7 +50,7 @@ def outward_form(document: Mapping[str, Any]) -> str:
     """All of a document that stays when its `compute` is spelt otherwise."""
     sides = (document.get(side, {}).values() for side in ("inputs", "outputs"))
     tensors = [[(spec["shape"], spec["dtype"]) for spec in side] for side in sides]
-    parts = ("name", "op", "target", "attrs", "ranges", "cache", "emitter")
+    parts = ("name", "op", "target", "attrs", "ranges", "cache", "emitter", "triton", "args")
     return digest([tensors, *map(document.get, parts)])
 
 
@@ -94,7 +95,7 @@ def _digests(winner: Winner) -> Iterator[str]:
 def _may_be_in(family: Mapping[str, Any], text: str) -> bool:
     """A test that costs far less than loading: the inputs' types, and the attributes it states."""
     document = json.loads(text)
-    inputs = [[len(spec["shape"]), spec["dtype"]] for spec in document["inputs"].values()]
+    inputs = [[len(spec["shape"]), spec["dtype"]] for spec in tensors_in(document).values()]
     stated, wanted = document.get("attrs", {}), family.get("attrs", {})
     agrees = all(stated.get(name, value) == value for name, value in wanted.items())
     return agrees and inputs == family["tensors"][: len(inputs)]

@@ -7,6 +7,7 @@ from autotile.cli.catalogue.starters import example
 from autotile.language.operators import OPERATORS, Operator
 from autotile.language.operators.operator import REQUIRED
 from autotile.language.workloads import Switches
+from autotile.language.workloads.triton import DTYPES
 from autotile.machine.targets import DEFAULT_TARGET, SHIPPED_TARGETS
 from autotile.machine.targets.schema import OVERRIDES, TargetDocument
 from autotile.search.consumers import CONSUMERS
@@ -16,6 +17,7 @@ Schema = dict[str, Any]
 TEXT: Schema = {"type": "string"}
 SWITCH: Schema = {"type": "boolean"}
 POSITIVE: Schema = {"type": "integer", "minimum": 1}
+NATURAL: Schema = {"type": "integer", "minimum": 0}
 
 
 def workload_schema() -> Schema:
@@ -36,7 +38,8 @@ def _workload() -> Schema:
         "properties": {"op": {"enum": list(OPERATORS)}},
         "allOf": [*map(_use_of, OPERATORS.values())],
     }
-    return _record(keys, "op", "inputs") | {"if": {"required": ["compute"]}, "else": library}
+    ours = {"required": ["op", "inputs"], "if": {"required": ["compute"]}, "else": library}
+    return _record(keys) | {"if": {"required": ["triton"]}, "else": ours}
 
 
 def _keys() -> dict[str, tuple[str, Schema]]:
@@ -44,6 +47,11 @@ def _keys() -> dict[str, tuple[str, Schema]]:
         "anyOf": [POSITIVE, {**TEXT, "pattern": r"^[^\d\s-]", "description": "From `ranges`."}]
     }
     tensor = {"shape": _list_of(extent), "dtype": {"enum": list(DTYPE_NAMES)}}
+    argument = tensor | {
+        "dtype": {"enum": list(DTYPES)},
+        "values": _values(),
+        "strides": _list_of(NATURAL),
+    }
     limits = dict.fromkeys(("min", "max", "multiple_of"), POSITIVE) | {"divides": SWITCH}
     chip = {"anyOf": [{"enum": SHIPPED_TARGETS}, TEXT]}
     overrides = {
@@ -69,6 +77,15 @@ def _keys() -> dict[str, tuple[str, Schema]]:
             "Tensors by name. A library operator takes them in order.",
             _named(_record(tensor | {"values": _values()}, "shape", "dtype")),
         ),
+        "triton": ("Your own jit kernel or host function, as `FILE:NAME` or `MODULE:NAME`.", TEXT),
+        "args": (
+            "Its arguments by name, with today's block sizes.",
+            _named({"if": {"type": "object"}, "then": _record(argument, "dtype")}),
+        ),
+        "grid": (
+            "A jit kernel's programs: up to three integer expressions, such as `cdiv(n, BLOCK)`.",
+            {"type": ["string", "integer", "array"]},
+        ),
         "attrs": ("The library operator's attributes.", {"type": ["object", "null"]}),
         "compute": ("Your own operator, one tensor a line.", {"anyOf": [TEXT, _list_of(TEXT)]}),
         "outputs": (
@@ -82,7 +99,7 @@ def _keys() -> dict[str, tuple[str, Schema]]:
         "count": ("How often a model runs this workload.", POSITIVE),
         "space": (
             "Narrows the search, knob by knob.",
-            _named({"anyOf": [POSITIVE, _list_of(POSITIVE), _record(limits)]}),
+            _named({"anyOf": [NATURAL, _list_of(NATURAL), _record(limits)]}),
         ),
         "for": ("Narrows the search to this tool's rules.", {"enum": CONSUMERS}),
         "bytes_per_element": (

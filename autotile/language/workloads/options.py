@@ -22,12 +22,19 @@ class Narrowing:
     divides: bool = False
 
     @staticmethod
-    def from_spec(spec: object) -> Narrowing:
+    def from_spec(spec: object, lowest: int = 1) -> Narrowing:
+        """Where a knob may be 0, false and true stand for 0 and 1."""
+
+        def read(value: object) -> int:
+            is_switch = isinstance(value, bool) and not lowest
+            return int(bool(value)) if is_switch else fields.integer(value, lowest)
+
         if not isinstance(spec, Mapping):
-            return Narrowing(tuple(sorted(set(fields.one_or_more(spec, fields.positive)))))
+            return Narrowing(tuple(sorted(set(fields.one_or_more(spec, read)))))
         rule = fields.mapping(spec, [*_LIMITS, "divides"])
-        least, most, step = (fields.optional(rule, key, fields.positive, None) for key in _LIMITS)
-        if least and most and least > most:
+        least, most = (fields.optional(rule, key, read, None) for key in ("min", "max"))
+        step = fields.optional(rule, "multiple_of", fields.positive, None)
+        if least and most is not None and least > most:
             raise InputError(f"min {least} is above max {most}")
         divides = fields.optional(rule, "divides", fields.boolean, False)
         return Narrowing(None, least, most, step, divides)
@@ -36,7 +43,8 @@ class Narrowing:
         if self.values is not None:
             return list(self.values)
         rule = {key: getattr(self, name) for key, name in _LIMITS.items()}
-        return {key: value for key, value in (rule | {"divides": self.divides}).items() if value}
+        rule["divides"] = self.divides or None
+        return {key: value for key, value in rule.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -64,5 +72,5 @@ def read_bytes_per_element(value: object) -> float:
     return stated
 
 
-def read_space(spec: object) -> dict[str, Narrowing]:
-    return fields.each(spec, lambda _, rule: Narrowing.from_spec(rule))
+def read_space(spec: object, least: int) -> dict[str, Narrowing]:
+    return fields.each(spec, lambda _, rule: Narrowing.from_spec(rule, least))

@@ -1,13 +1,11 @@
-"""The key `ranges`, and a workload's document at one size."""
+"""The key `ranges`."""
 
 import keyword
 from collections.abc import Mapping
-from typing import Any
 
 from autotile.base import fields
 from autotile.base.ranges import Range
 from autotile.errors import InputError
-from autotile.language.tensors.parser import with_size
 
 
 def read_range(spec: object) -> Range | None:
@@ -27,19 +25,6 @@ def read_size(size: Range, given: Mapping[str, object]) -> int:
     if not size.least <= value <= size.most:
         raise InputError(f"{size} is {value}, outside its range of {size.least} to {size.most}")
     return value
-
-
-def document_at(document: Mapping[str, Any], name: str, size: int) -> dict[str, Any]:
-    """`document` comes from `to_dict`."""
-    fixed = {key: value for key, value in document.items() if key != "ranges"}
-    for key in fixed.keys() & {"inputs", "outputs"}:
-        fixed[key] = {
-            tensor: spec | {"shape": [size if n == name else n for n in spec["shape"]]}
-            for tensor, spec in fixed[key].items()
-        }
-    if "compute" in fixed:
-        fixed["compute"] = with_size(fixed["compute"], name, size)
-    return fixed
 
 
 def _read_range(name: str, spec: object) -> Range:

@@ -54,7 +54,7 @@ def output_spec(result: Result) -> dict[str, Any]:
 
 def _read_input(name: str, spec: object, size: Range | None) -> Tensor:
     entry = fields.mapping(spec, ("shape", "dtype", "values"), required=("shape", "dtype"))
-    shape = fields.entry(entry, "shape", partial(_read_shape, size=size))
+    shape = fields.entry(entry, "shape", partial(read_shape, size=size))
     return Tensor(name, shape, fields.entry(entry, "dtype", _read_dtype))
 
 
@@ -62,7 +62,7 @@ def _read_output(spec: object, inputs: Sequence[Tensor], size: Range | None) -> 
     if "values" in fields.mapping(spec):
         raise InputError("values: only an input has them; a result holds what `compute` gives it")
     entry = fields.mapping(spec, ("shape", "dtype", "overwrites"))
-    shape = fields.optional(entry, "shape", partial(_read_shape, size=size), None)
+    shape = fields.optional(entry, "shape", partial(read_shape, size=size), None)
     dtype = fields.optional(entry, "dtype", _read_dtype, None)
     name = fields.optional(entry, "overwrites", fields.text, None)
     if name is None:
@@ -77,7 +77,7 @@ def _read_output(spec: object, inputs: Sequence[Tensor], size: Range | None) -> 
     return Output(old.shape, old.dtype, old)
 
 
-def _read_shape(value: object, size: Range | None) -> tuple[int, ...]:
+def read_shape(value: object, size: Range | None) -> tuple[int, ...]:
     def read_extent(extent: object) -> int:
         if not (isinstance(extent, str) and extent.isidentifier()):
             return fields.integer(extent)

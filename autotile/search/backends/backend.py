@@ -51,6 +51,10 @@ class Backend(abc.ABC):
     def memory(self, dims: Dims) -> dict[str, int]:
         """The kernel's peak bytes in each on-chip memory."""
 
+    def notes(self, dims: Dims) -> tuple[str, ...]:
+        """What the user should know of this winner, and of the search for it."""
+        return ()
+
 
 class GuidedBackend(Backend):
     """A backend whose trials are so dear that it chooses them itself, for the `auto` sampler."""

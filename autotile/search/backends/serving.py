@@ -11,11 +11,13 @@ from autotile.search.backends.backend import Backend, Timer
 from autotile.search.backends.device import Device
 from autotile.search.backends.native import Native
 from autotile.store import Key, Store, Winner
+from autotile.triton.backend import Triton
 
 _BACKENDS: dict[tuple[str, str], type[Backend]] = {
     ("native", "modelled"): Native,
     ("native", "measured"): Device,
     ("akg", "modelled"): Akg,
+    ("triton", "modelled"): Triton,
 }
 
 
@@ -56,6 +58,8 @@ class Retimer(ExitStack):
         """What a stale winner is worth for `workload` today. None if its dims are illegal."""
         backend, today = backend_of(winner.key), Key.of(workload, winner.key.backend)
         is_same_code = winner.key.compiler_version == today.compiler_version
+        if workload.is_triton:  # its source is in the digest
+            is_same_code &= winner.key.workload_digest == today.workload_digest
         verified = winner.verified if is_same_code else "off"
         timer = self._timer(backend)
         if timer and (trial := timer(workload, winner.dims)).time_us:

@@ -1,6 +1,5 @@
 """Search spaces: the dims that are worth trying, all of which compile."""
 
-from autotile.search.spaces.ranged import space_of
 from autotile.search.spaces.rules import Rulebook, for_consumer, rulebooks, with_bytes_per_element
 from autotile.search.spaces.space import Space
 from autotile.search.spaces.table import Table
@@ -11,6 +10,5 @@ __all__ = [
     "Table",
     "for_consumer",
     "rulebooks",
-    "space_of",
     "with_bytes_per_element",
 ]

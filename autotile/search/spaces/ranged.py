@@ -5,14 +5,13 @@ from typing import Any
 
 from autotile.base.ranges import Range
 from autotile.language.pieces import Piece, dims_of
-from autotile.language.workloads import Workload
-from autotile.search.spaces.space import Space
+from autotile.search.spaces.table import Table
 
 
 class RangedSpace:
     """The tilings that fit at every size, each as dims of one piece. A winner joins up to four."""
 
-    def __init__(self, tilings: Space, size: Range) -> None:
+    def __init__(self, tilings: Table, size: Range) -> None:
         self.tilings, self._size = tilings, size
         self.knobs, self.heuristic = tilings.knobs, self._alone(tilings.heuristic)
 
@@ -34,8 +33,3 @@ class RangedSpace:
 
     def __repr__(self) -> str:
         return f"{repr(self.tilings)[:-1]}, for all of {self._size}>"
-
-
-def space_of(workload: Workload) -> Space | RangedSpace:
-    """The legal dims of a workload: `len(space)`, `iter(space)` and `space.sample(n, seed=0)`."""
-    return RangedSpace(Space(workload), workload.range) if workload.range else Space(workload)

@@ -39,8 +39,7 @@ class Space(Table):
 
     def __init__(self, workload: Workload, book: Rulebook | None = None) -> None:
         design = design_for(workload)
-        self.thinned: dict[str, int] = {}
-        """How many candidates are left of each knob whose list would have overfilled the table."""
+        thinned: dict[str, int] = {}
         knobs, declared = design.knobs, declaration(design.space_file or workload.space_file)
         with fields.at(workload.origin), fields.at("for"):
             book = book or (Rulebook(workload, workload.consumer) if workload.consumer else None)
@@ -63,7 +62,7 @@ class Space(Table):
                 long = [name for name in listed if len(candidates[name]) > 2] or list(candidates)
                 longest = max(long, key=lambda name: len(candidates[name]))
                 candidates[longest] = thin(candidates[longest], len(candidates[longest]) // 3 + 1)
-                self.thinned[longest] = len(candidates[longest])
+                thinned[longest] = len(candidates[longest])
 
         wanted = np.array([list(heuristic.values())])
         allowed = all(heuristic[name] in candidates[name] for name in rules)
@@ -78,7 +77,7 @@ class Space(Table):
         if not len(points):
             build(workload, {name: min(values) for name, values in candidates.items()})
             raise InputError(f"{workload.origin}: space: no combination of these values is legal")
-        super().__init__(knobs.names, points, heuristic)
+        super().__init__(knobs.names, points, heuristic, thinned)
         self._book, self.choices = book, book.consumer.choices if book else 1
         """How many kinds of tiling a search is to find the best of."""
 

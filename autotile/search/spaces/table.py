@@ -12,9 +12,17 @@ from autotile.errors import InputError
 class Table:
     """`points` has a row for each dims, and a column for each knob."""
 
+    thinned: dict[str, int]
+    """How many candidates are left of each knob whose list would have overfilled the table."""
+
     def __init__(
-        self, knobs: Sequence[str], points: NDArray[np.int64], heuristic: Mapping[str, int]
+        self,
+        knobs: Sequence[str],
+        points: NDArray[np.int64],
+        heuristic: Mapping[str, int],
+        thinned: Mapping[str, int] | None = None,
     ) -> None:
+        self.thinned = dict(thinned or {})
         points.flags.writeable = False
         self.knobs, self.points = tuple(knobs), points
         self.heuristic = self.nearest(heuristic)
@@ -39,7 +47,10 @@ class Table:
         """The row that differs from `dims` by the smallest ratios, in the knobs that both have."""
         shared = [column for column, knob in enumerate(self.knobs) if knob in dims]
         wanted = [dims[self.knobs[column]] for column in shared]
-        return self[int(np.abs(np.log(self.points[:, shared] / wanted)).sum(axis=1).argmin())]
+        ratios = np.maximum(self.points[:, shared], 0.5) / np.maximum(
+            wanted, 0.5
+        )  # a knob may be 0
+        return self[int(np.abs(np.log(ratios)).sum(axis=1).argmin())]
 
     def sample(self, n: int, seed: int = 0) -> list[dict[str, int]]:
         """`min(n, len(self))` different dims."""

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from autotile.errors import CapacityError, InputError, UnsuitableError
 from autotile.language.workloads import Workload
-from autotile.search.spaces import Space
+from autotile.search.compilers import table_of
 from autotile.search.tuning.remote import Finished, Scored, Step, tune_copy
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
@@ -16,6 +16,7 @@ from autotile.search.tuning.studies import Progress
 from autotile.search.tuning.tuner import Failure, Outcome, check_backend, quietly, try_tuning
 from autotile.search.workers import Lost, Processes, Send, Workers, cluster_at
 from autotile.store import Database, Key, Snapshot, Store, open_for_writing
+from autotile.triton.failures import UserCodeError
 
 T = TypeVar("T")
 
@@ -28,9 +29,9 @@ def tune_each(
     Every study takes its seeds before any is searched. No search then depends on which others
     have finished, so the winners are the same with any number of workers.
     """
-    with _workers(settings, len(workloads)) as workers:
-        for workload in workloads:
-            check_backend(workload, settings)
+    for workload in workloads:
+        check_backend(workload, settings)
+    with _workers(settings, workloads) as workers:
         if settings.backend == "native":
             _check_spaces(workloads, workers)
         with open_for_writing(db) as store:
@@ -56,13 +57,16 @@ def _count_repeats(workloads: Sequence[Workload], studies: Sequence[int], store:
             store.set_counts(study, counts[study])
 
 
-def _workers(settings: Settings, workloads: int) -> AbstractContextManager[Workers | None]:
+def _workers(
+    settings: Settings, workloads: Sequence[Workload]
+) -> AbstractContextManager[Workers | None]:
     if settings.scheduler is not None:
         return cluster_at(settings.scheduler)
-    # AKG's processes share the trials of one workload, and a card times one kernel at a time.
+    # Another's compiler shares out the trials of one workload, and a card times one at a time.
     is_shared = settings.backend == "native" and settings.measure is None
+    is_shared = is_shared and not any(workload.is_triton for workload in workloads)
     jobs = settings.processes if is_shared else 1
-    return closing(Processes(jobs)) if min(jobs, workloads) > 1 else nullcontext()
+    return closing(Processes(jobs)) if min(jobs, len(workloads)) > 1 else nullcontext()
 
 
 def _check_spaces(workloads: Sequence[Workload], workers: Workers | None) -> None:
@@ -80,8 +84,8 @@ def _check_spaces(workloads: Sequence[Workload], workers: Workers | None) -> Non
 
 def _refusal(workload: Workload, send: Send | None = None) -> InputError | None:
     try:
-        Space(workload)  # not kept: a model's spaces would not fit in memory together
-    except UnsuitableError:
+        table_of(workload)  # not kept: a model's spaces would not fit in memory together
+    except (UnsuitableError, UserCodeError):
         pass  # it fails alone, in its turn
     except InputError as error:
         return error

@@ -10,6 +10,7 @@ from autotile.akg.backend import ROUND
 from autotile.errors import InputError, suggest
 from autotile.search.backends.command import parse_command
 from autotile.search.tuning.samplers import SAMPLERS
+from autotile.search.workers import usable_cores
 
 BACKENDS = ("native", "akg")
 DEVICE_LIMIT_S, LONGEST_LIMIT_S = 600.0, 86400.0
@@ -22,7 +23,7 @@ class Settings:
     sampler: str = "auto"
     verify: bool = True
     jobs: int | None = None
-    """Local processes: one by default, but up to three of AKG."""
+    """Local processes: one by default, but up to three of AKG, and one for each core of Triton."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers take the place of local processes."""
     backend: str = "native"
@@ -31,7 +32,7 @@ class Settings:
     shortlist: int = 12
     """The most kernels of a workload that are measured."""
     time_limit: float | None = None
-    """Seconds for one run of AKG or of the command."""
+    """Seconds for one run of another's compiler, or of the command."""
     retry: bool = False
     """Whether trials that gave no time are run again."""
 
@@ -63,6 +64,10 @@ class Settings:
         if self.jobs is not None:
             return self.jobs
         return min(ROUND, os.cpu_count() or 1) if self.backend == "akg" else 1
+
+    @property
+    def triton_processes(self) -> int:
+        return self.jobs or usable_cores()
 
     @property
     def limit_s(self) -> float:

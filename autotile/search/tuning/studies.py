@@ -36,7 +36,8 @@ class TuneResult:
     dims: dict[str, Any]
     time_us: float
     baseline_time_us: float | None
-    """The heuristic's time. None if that failed, as AKG's own tiler or a device can."""
+    """The heuristic's time, or that of a Triton kernel's own values. None if that failed,
+    as AKG's own tiler or a device can."""
     trials: int
     """How many this call ran."""
     gap: float | None
@@ -52,6 +53,8 @@ class TuneResult:
     """Or "measured", if a device gave the times."""
     fault: str | None = field(default=None, kw_only=True)
     """Set if a trial beat its own lower bound. The winner stands, but the bounds prove nothing."""
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    """Of a Triton kernel: that double buffering was dropped, which faster dims are wrong."""
 
 
 class BoundWarning(RuntimeWarning):
@@ -83,10 +86,11 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         verified=best.verified,
         memory=backend.memory(dims),
         space_size=len(space),
-        thinned=space.thinned if isinstance(space, Space) else {},
+        thinned=space.thinned,
         backend=key.backend,
         timing=key.timing,
         fault=proof.fault,
+        notes=backend.notes(dims),
     )
 
 

@@ -16,7 +16,9 @@ from autotile.search.spaces import with_bytes_per_element
 from autotile.search.tuning.ranged import tune_range
 from autotile.search.tuning.settings import Settings
 from autotile.search.tuning.studies import Progress, TuneResult, run_study
-from autotile.store import Database, Store, open_for_writing
+from autotile.store import Database, Key, Store, open_for_writing
+from autotile.triton import hosts
+from autotile.triton.backend import Triton
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,12 @@ def tune_with(
     workload: Workload, db: Database | Store, settings: Settings, progress: Progress = quietly
 ) -> TuneResult:
     check_backend(workload, settings)
+    if workload.is_triton:
+        jobs, limit_s = settings.triton_processes, settings.time_limit or hosts.LIMIT_S
+        with open_for_writing(db) as store:
+            stored = store.trials(Key.of(workload))
+            with closing(Triton(workload, stored, jobs, limit_s, settings.verify)) as triton:
+                return run_study(triton, store, settings, progress)
     if settings.backend == "akg":
         compiler = Compiler(Installation.of_user(), settings.processes, settings.limit_s)
         with closing(compiler), open_for_writing(db) as store:
@@ -85,6 +93,16 @@ def tune_with(
 
 def check_backend(workload: Workload, settings: Settings) -> None:
     """Refuse a workload that the backend cannot take."""
+    if workload.is_triton:
+        options = {
+            "--backend akg": settings.backend == "akg",
+            "--for": workload.consumer,
+            "--measure": settings.measure,
+            "--scheduler": settings.scheduler,
+        }
+        for option in (option for option, is_given in options.items() if is_given):
+            raise InputError(f"{workload.origin}: {option} does not go with a Triton kernel")
+        hosts.check(workload)
     if settings.backend == "akg":
         fused_graph(workload)
         if settings.scheduler is None:

@@ -1,0 +1,194 @@
+"""A computation in tensor expressions: a library operator, or the user's own `compute`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self, TypeAlias
+
+from autotile.base import fields
+from autotile.base.ranges import Range
+from autotile.errors import InputError, unsupported
+from autotile.language.operators import OPERATORS
+from autotile.language.tensors import graph
+from autotile.language.tensors.limits import check_shape
+from autotile.language.tensors.nodes import Computation, Tensor
+from autotile.language.tensors.parser import outline, parse, with_size
+from autotile.language.tensors.varying import check_uses
+from autotile.language.workloads.definition import Definition, plain
+from autotile.language.workloads.options import Switches
+from autotile.language.workloads.tensors import (
+    input_spec,
+    output_spec,
+    read_inputs,
+    read_outputs,
+    read_values,
+)
+from autotile.language.workloads.values import Values
+from autotile.machine.targets import Target
+from autotile.machine.targets.tools import default_target
+
+
+@dataclass(frozen=True)
+class Expressions(Definition):
+    backend = "native"
+    least_knob = 1
+
+    op: str
+    attrs: Mapping[str, Any] = field(hash=False)
+    computation: Computation = field(repr=False)
+    compute: str | None = field(compare=False, repr=False)
+    """The user's definition, or None for a library operator."""
+    switches: Switches
+    values: Mapping[str, Values] = field(hash=False, repr=False)
+    akg_graph: Mapping[str, Any] | None = field(hash=False, repr=False)
+    """The fused graph that it was read from, as AKG takes it."""
+    size: Range | None
+
+    @classmethod
+    def from_keys(cls, keys: Mapping[str, object], size: Range | None) -> Self:
+        inputs = fields.entry(keys, "inputs", partial(read_inputs, size=size))
+        compute = fields.optional(keys, "compute", _read_compute, None)
+        op, attrs, computation = (
+            _own_operator(keys, inputs, compute, size)
+            if compute
+            else _library_operator(keys, inputs)
+        )
+        if size:
+            with fields.at("ranges"):
+                _check_range(size, computation)
+        return cls(
+            op=op,
+            attrs=attrs,
+            computation=computation,
+            compute=compute,
+            switches=fields.entry(keys, "emitter", Switches.from_spec),
+            values=fields.entry(keys, "inputs", partial(read_values, inputs=inputs)),
+            akg_graph=fields.optional(keys, "akg_graph", _read_graph, None),
+            size=size,
+        )
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return self.computation.inputs
+
+    def default_target(self, consumer: str | None) -> str:
+        return default_target(consumer)
+
+    def check_target(self, target: Target) -> None:
+        _check_dtypes(self.computation, target)
+
+    def to_dict(self) -> dict[str, Any]:
+        results = self.computation.results if self.compute else ()
+        return {
+            "op": self.op,
+            "inputs": {t.name: input_spec(t, self.values.get(t.name)) for t in self.inputs},
+            "attrs": plain(self.attrs),
+            "compute": self.compute,
+            "outputs": {result.tensor.name: output_spec(result) for result in results},
+            "emitter": self.switches.to_spec() if self.switches != Switches() else None,
+            "akg_graph": plain(self.akg_graph),
+        }
+
+    def to_dict_at(self, size: int) -> dict[str, Any]:
+        assert self.size
+        document, name = self.to_dict(), self.size.name
+        for spec in (*document["inputs"].values(), *document["outputs"].values()):
+            spec["shape"] = [size if extent == name else extent for extent in spec["shape"]]
+        return document | {"compute": self.compute and with_size(self.compute, name, size)}
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "op": self.op,
+            "inputs": [input_spec(tensor) for tensor in self.inputs],
+            "attrs": plain(self.attrs),
+            "computation": graph.listing(self.computation),
+            "emitter": self.switches.to_spec(),
+        }
+
+    def family(self) -> dict[str, Any]:
+        outputs = [result.tensor for result in self.computation.results]
+        form: dict[str, Any]
+        if self.compute:
+            form = {"compute": outline(self.compute), "outputs": [t.name for t in outputs]}
+        else:
+            sizes = {attr.name for attr in OPERATORS[self.op].attrs if attr.is_size}
+            attrs = {name: value for name, value in self.attrs.items() if name not in sizes}
+            form = {"attrs": plain(attrs), "stretched": _stretched(self.inputs)}
+        return form | {
+            "op": self.op,
+            "tensors": [[len(t.shape), t.dtype.value] for t in (*self.inputs, *outputs)],
+            "emitter": self.switches.to_spec(),
+        }
+
+
+_Parts: TypeAlias = tuple[str, dict[str, Any], Computation]
+
+
+def _library_operator(keys: Mapping[str, object], inputs: tuple[Tensor, ...]) -> _Parts:
+    written = fields.entry(keys, "op", fields.text)
+    if not (operator := OPERATORS.get(written.strip().lower())):
+        raise InputError(
+            f"op: {written!r} is not in the library, and no `compute` defines it; "
+            f"{unsupported(written, OPERATORS)}"
+        )
+    if keys.get("outputs"):
+        raise InputError("outputs: only goes with `compute`; a library operator has its own result")
+    with fields.at("inputs"):
+        if not inputs:
+            raise InputError("expected at least one, such as `x: {shape: [8, 64], dtype: float16}`")
+        operator.check_inputs(inputs)
+    with fields.at("attrs"):
+        attrs = operator.read_attrs(keys.get("attrs"), inputs)
+    with fields.at(operator.name):
+        computation = operator.computation(inputs, attrs)
+        for result in computation.results:
+            check_shape(result.tensor.shape)
+    return operator.name, attrs, computation
+
+
+def _own_operator(
+    keys: Mapping[str, object], inputs: tuple[Tensor, ...], compute: str, size: Range | None
+) -> _Parts:
+    if keys.get("attrs"):
+        raise InputError("attrs: only library operators take them; write the values in `compute`")
+    label = fields.entry(keys, "op", fields.text)
+    outputs = fields.entry(keys, "outputs", partial(read_outputs, inputs=inputs, size=size))
+    with fields.at("compute"):
+        return label, {}, parse(compute, inputs, outputs, size)
+
+
+def _read_compute(value: object) -> str:
+    lines = map(fields.text, value if isinstance(value, list | tuple) else [value])
+    if not (text := "\n".join(lines)).strip():
+        raise InputError("expected at least one line, such as `y[i] = x[i] + 1`")
+    return text
+
+
+def _read_graph(value: object) -> dict[str, Any]:
+    return dict(plain(fields.mapping(value, required=("op_desc", "output_desc"))))
+
+
+def _check_range(size: Range, computation: Computation) -> None:
+    if any(tensor.name == size.name for tensor in computation.inputs):
+        raise InputError(f"{size} is the name of an input too")
+    if not any(size.extent in tensor.shape for tensor in computation.inputs):
+        raise InputError(f"no input's shape has {size}, as in `shape: [{size}, 4096]`")
+    check_uses(computation, size)
+
+
+def _check_dtypes(computation: Computation, target: Target) -> None:
+    users = {f"inputs: {tensor.name}: dtype": {tensor.dtype} for tensor in computation.inputs}
+    users["a cast or a result"] = {node.dtype for node in graph.nodes(computation)}
+    for place, dtypes in users.items():
+        if missing := dtypes.difference(target.dtypes):
+            known = ", ".join(target.dtypes)
+            raise InputError(f"{place}: {target.name} has no {min(missing)}; it has {known}")
+
+
+def _stretched(inputs: tuple[Tensor, ...]) -> list[list[int]]:
+    """The axes of each input, counted from the end, that broadcasting stretches."""
+
+    def is_wide(axis: int) -> bool:
+        return any(len(t.shape) >= -axis and t.shape[axis] > 1 for t in inputs)
+
+    return [[n for n in range(-len(t.shape), 0) if t.shape[n] == 1 and is_wide(n)] for t in inputs]

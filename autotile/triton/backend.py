@@ -1,0 +1,199 @@
+"""A trial runs the user's function with other block sizes, and times what it launches."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from autotile.compiler.kernels import peak_memory
+from autotile.errors import AutotileError, CapacityError, VerificationError
+from autotile.language.workloads import Workload
+from autotile.machine.simulator.timer import time_program
+from autotile.search.backends.backend import Dims, GuidedBackend
+from autotile.search.backends.surrogate import Floats
+from autotile.store import Key, Trial, Verified
+from autotile.store.records import canonical_json
+from autotile.triton.failures import CompilerCrashError, KernelBugError, UserCodeError
+from autotile.triton.hosts import Hosts
+from autotile.triton.kernels import survey_of
+from autotile.triton.knobs import MULTIBUFFER
+from autotile.triton.search import Search
+from autotile.triton.space import TritonSpace
+
+if TYPE_CHECKING:
+    from autotile.triton.host.session import Session
+
+WORTH_VERIFYING = 1.05
+"""A kernel may be fast because it leaves work out, and would then draw all the remaining trials.
+So the search verifies a round's best, if it gains this much on the fastest that is right."""
+
+
+@dataclass(frozen=True)
+class _Timed:
+    time_us: float
+    memory: dict[str, int]
+    notes: tuple[str, ...]
+
+
+class Triton(GuidedBackend):
+    space: TritonSpace
+    is_ours = False
+
+    def __init__(
+        self, workload: Workload, stored: Iterable[Trial], jobs: int, limit_s: float, verifies: bool
+    ) -> None:
+        self.workload, self.key = workload, Key.of(workload)
+        self._hosts, self._verifies = Hosts(workload, limit_s), verifies
+        self.space = TritonSpace(workload, survey_of(workload, self._hosts), with_baseline=True)
+        self._trials = {self.space.index(one.dims): one for one in stored if one.dims in self.space}
+        self._threads = ThreadPoolExecutor(jobs)
+        self._answers: dict[str, Future[_Timed]] = {}
+        self._verdicts: dict[str, tuple[Verified, str | None]] = {}
+        self._round: Sequence[Dims] = []
+
+    @classmethod
+    def completed(cls, workload: Workload, dims: Dims) -> Dims:
+        """Only the user's code knows its knobs. The store keeps no order, so this gives one."""
+        order = [*workload.space, *workload.attrs, *dims]
+        return {k: dims[k] for k in sorted(dims, key=lambda k: (k == MULTIBUFFER, order.index(k)))}
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._hosts.interrupt()
+
+    def rounds(self, times: Floats) -> Iterator[list[int]]:
+        return Search(self.space, self._trials).rounds(times)
+
+    def prepare(self, candidates: Sequence[Dims]) -> None:
+        self._round = candidates
+        for dims in candidates:
+            self._answer(dims)
+
+    def score(self, dims: Dims) -> Trial:
+        """Today's values may overflow, or crash this compiler. If they fail in any other way, so
+        would all, and that is raised."""
+        answer = self._answer(dims)
+        error = answer.exception()
+        is_fatal = dims == self.space.baseline and not isinstance(
+            error, CapacityError | CompilerCrashError
+        )
+        if isinstance(error, AutotileError) and not is_fatal:
+            trial = Trial(dims, rejection=str(error))
+        else:
+            trial = Trial(dims, answer.result().time_us)
+            if self._verifies and self._leads(trial):
+                trial = self._verified(trial)
+        self._trials[self.space.index(dims)] = trial
+        return trial
+
+    def verify(self, dims: Dims) -> Verified:
+        task = partial(_verify, dict(dims), self._reference)
+        try:
+            return self._hosts.run(task, is_limited=False)
+        except UserCodeError as error:
+            raise VerificationError(str(error)) from None
+
+    def memory(self, dims: Dims) -> dict[str, int]:
+        return self._answer(dims).result().memory
+
+    def notes(self, dims: Dims) -> tuple[str, ...]:
+        return (*self._answer(dims).result().notes, *self._findings(dims))
+
+    def _answer(self, dims: Dims) -> Future[_Timed]:
+        if (key := canonical_json(dims)) not in self._answers:
+            self._answers[key] = self._threads.submit(self._hosts.run, partial(_time, dict(dims)))
+        return self._answers[key]
+
+    def _time_of(self, dims: Dims) -> float:
+        answer = self._answer(dims)
+        return math.inf if answer.exception() else answer.result().time_us
+
+    def _leads(self, trial: Trial) -> bool:
+        """Whether it gains enough, and every faster one of its round is wrong."""
+        assert trial.time_us
+        trusted = [
+            one.time_us or math.inf
+            for one in self._trials.values()
+            if one.verified in ("full", "sampled") or one.dims == self.space.baseline
+        ]
+        if not trusted or trial.time_us * WORTH_VERIFYING > min(trusted):
+            return False
+        rivals = [dims for dims in self._round if self._time_of(dims) < trial.time_us]
+        return not any(
+            self._verified(Trial(dims)).verified != "failed"
+            for dims in sorted(rivals, key=self._time_of)
+        )
+
+    def _verified(self, trial: Trial) -> Trial:
+        if (key := canonical_json(trial.dims)) not in self._verdicts:
+            try:
+                self._verdicts[key] = self.verify(trial.dims), None
+            except VerificationError as error:
+                self._verdicts[key] = "failed", str(error)
+        verified, rejection = self._verdicts[key]
+        return replace(trial, verified=verified, rejection=rejection)
+
+    @cached_property
+    def _reference(self) -> dict[str, int]:
+        """Today's values; or, if they do not compile, the first smaller ones that do."""
+        space = self.space
+        for dims in [space.baseline, *space.configs, *_halvings(space.baseline)]:
+            if self._time_of(dims) < math.inf:
+                return dict(dims)
+        raise KernelBugError(
+            f"today's values do not compile, nor do smaller ones, so there is no result to hold "
+            f"others against: {self._answer(space.baseline).exception()}"
+        )
+
+    def _findings(self, winner: Dims) -> Iterator[str]:
+        space = self.space
+        today = self._trials.get(space.index(space.baseline))
+        if today and today.time_us is None:
+            yield f"today's values fail: {self._in_full(space.baseline) or today.rejection}"
+            if self._verifies:
+                yield f"the result was held against that of {_spelt(self._reference)}"
+        configs = [self._trials.get(space.index(dims)) for dims in space.configs]
+        if times := [one.time_us for one in configs if one and one.time_us and not one.rejection]:
+            yield (
+                f"today's values are the first config of triton.autotune; the fastest of the "
+                f"{len(times)} that were timed takes {min(times):.2f} us"
+            )
+        wrong = [one for one in self._trials.values() if one.verified == "failed"]
+        for trial in sorted(wrong, key=lambda one: one.time_us or math.inf)[:3]:
+            yield f"{_spelt(trial.dims)} is rejected: {trial.rejection}"
+
+    def _in_full(self, dims: Dims) -> str | None:
+        """An overflow, with its largest buffers."""
+        if isinstance(self._answer(dims).exception(), CapacityError):
+            try:
+                self._hosts.run(partial(_time, dict(dims)), lists_buffers=True)
+            except AutotileError as error:
+                return str(error)
+        return None
+
+
+def _time(dims: Dims, session: Session) -> _Timed:
+    recording, workload = session.record(dims), session.workload
+    timing = time_program(recording.steered, workload.target, workload.cache)
+    return _Timed(timing.time_us, peak_memory(recording.program, workload.target), recording.notes)
+
+
+def _verify(candidate: Dims, baseline: Dims, session: Session) -> Verified:
+    from autotile.triton.verification import verify
+
+    return verify(candidate, baseline, session)
+
+
+def _halvings(dims: Dims) -> Iterator[Dims]:
+    for _ in range(6):
+        largest = max(dims, key=dims.__getitem__)
+        if dims[largest] > 1:
+            yield (dims := {**dims, largest: dims[largest] // 2})
+
+
+def _spelt(dims: Dims) -> str:
+    return " ".join(f"{knob}={value}" for knob, value in dims.items())

@@ -1,0 +1,1 @@
+"""The process in which the user's Python runs, with stand-ins for a card."""

@@ -1,0 +1,108 @@
+"""Stand-ins for a card and for CANN, as Triton and the projects that use it look for them."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from autotile.machine.targets import Target
+from autotile.triton import installation
+from autotile.triton.host.importing import after_import, stand_in
+
+
+def install(target: Target) -> None:
+    """Before any code of the user's runs. PyTorch is not imported until that code does so."""
+    compiler = installation.compiler_path()
+    assert compiler
+    os.environ.pop("TRITON_INTERPRET", None)
+    os.environ |= {
+        "TRITON_DISABLE_LINE_INFO": "0",
+        "PATH": os.pathsep.join([os.environ.get("PATH", ""), str(compiler.parent)]),
+        "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",  # or PyTorch would load a real torch_npu
+        "ASCEND_UB_CAPACITY_BITS": str(8 * target.memories["UB"]),  # Liger-Kernel
+        "GEMS_VENDOR": "ascend",  # FlagGems
+    }
+
+    def adapt_pytorch() -> None:
+        from autotile.triton.host import pytorch
+
+        pytorch.install(target)
+
+    after_import("torch", adapt_pytorch, provides="torch_npu")
+    import triton
+
+    triton.runtime.driver.set_active(_Driver(target))
+    _add_cann_extension(triton.language)
+    # vLLM's own would find no GPU, and hand out placeholders.
+    libdevice = sys.modules["triton.language.extra.cann"].libdevice
+    language = {"tl": triton.language, "tldevice": libdevice}
+    stand_in("vllm.triton_utils", triton=triton, HAS_TRITON=True, **language)
+
+
+def start_projects() -> None:
+    """Do what a project's server does between importing its kernels and calling them."""
+    if utilities := sys.modules.get("vllm_ascend.ops.triton.triton_utils"):
+        getattr(utilities, "init_device_properties_triton", lambda: None)()
+
+
+def launch_options() -> list[str]:
+    """The keywords that a launch takes beside its kernel's parameters."""
+    from triton.compiler import make_backend
+    from triton.runtime import driver
+
+    return list(vars(make_backend(driver.active.get_current_target()).parse_options({})))
+
+
+class _Driver:
+    def __init__(self, target: Target) -> None:
+        from triton.backends.compiler import GPUTarget
+
+        self._chip = GPUTarget("npu", installation.architecture(target), 0)
+        cores = {"num_aicore": target.cores, "num_vectorcore": target.vector_cores}
+        self.utils = SimpleNamespace(
+            get_device_properties=lambda device=0: {"max_shared_mem": 1, **cores},
+            get_arch=lambda: self._chip.arch,
+            get_aicore_num=lambda: target.cores,
+            get_aivector_core_num=lambda: target.vector_cores,
+        )
+
+    def get_current_target(self) -> Any:
+        return self._chip
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def set_current_device(self, device: object) -> None:
+        """There is one."""
+
+    def get_current_stream(self, device: object = None) -> int:
+        return 0
+
+    def get_active_torch_device(self) -> Any:
+        return importlib.import_module("torch").device("npu", 0)
+
+    def get_device_interface(self) -> Any:
+        return importlib.import_module("torch").npu
+
+    def get_benchmarker(self) -> Callable[..., Any]:
+        return importlib.import_module("triton.testing").do_bench  # type: ignore[no-any-return]
+
+
+def _add_cann_extension(language: ModuleType) -> None:
+    """Later releases of triton-ascend keep in `extra.cann` what 3.2.0 has in `triton.language`."""
+    name = f"{language.__name__}.extra.cann"
+    if importlib.util.find_spec(name):
+        importlib.import_module(name)
+        return
+    public = {key: value for key, value in vars(language).items() if not key.startswith("_")}
+    own = importlib.import_module("triton.language.extra.ascend.libdevice")
+    mathematics = vars(language.math) | vars(own)
+    functions = {key: value for key, value in mathematics.items() if not key.startswith("_")}
+    language.extra.cann = stand_in(
+        name,
+        extension=stand_in(f"{name}.extension", **public),
+        libdevice=stand_in(f"{name}.libdevice", **functions),
+    )

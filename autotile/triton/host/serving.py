@@ -1,0 +1,63 @@
+"""The life of the user's process. Its tasks are functions of a `Session`."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+from autotile.errors import AutotileError
+from autotile.language.workloads import Workload
+from autotile.machine.targets import Target
+from autotile.triton.compiler import Compiler
+from autotile.triton.host import card, launching
+from autotile.triton.host.session import Session
+
+T = TypeVar("T")
+
+
+def start(output: Path) -> int:
+    """Returns the id of its process group, which holds whatever it starts."""
+    os.setsid()  # Ctrl-C is for the parent alone
+    sys.dont_write_bytecode = True  # an edit within a second of the last would go unseen
+    sink = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(sink, 1)
+    os.dup2(sink, 2)
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    return os.getpid()
+
+
+def serve(task: Callable[[Session], T], workload: Workload, compiler: Compiler) -> T:
+    try:
+        _install(workload.target)
+        return task(_session(workload, compiler))
+    finally:
+        for stream in sys.stdout, sys.stderr:
+            with suppress(ValueError):  # the user's code has closed it
+                stream.flush()
+
+
+@cache
+def _install(target: Target) -> None:
+    try:
+        card.install(target)
+    except ImportError as error:
+        raise AutotileError(f"triton-ascend cannot be imported: {error}") from None
+    launching.install()
+
+
+@lru_cache(maxsize=8)
+def _session(workload: Workload, compiler: Compiler) -> Session:
+    return Session(workload, compiler)
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,209 @@
+"""The processes that run a user's Python, one for each core, kept warm between tasks."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from autotile.base import fields
+from autotile.errors import InputError
+from autotile.language.workloads import Workload
+from autotile.language.workloads.sources import Function
+from autotile.language.workloads.triton import TritonCall
+from autotile.triton import installation
+from autotile.triton.compiler import Compiler
+from autotile.triton.failures import UserCodeError
+
+if TYPE_CHECKING:
+    from autotile.triton.host.session import Session
+
+T = TypeVar("T")
+
+LIMIT_S = 120.0
+"""For one run of a compiler, unless another is given."""
+STARTING_S = 30.0
+"""What a task gets beside twice the compiler's limit, if it must first import the user's file."""
+SHOWN_BYTES = 4000
+
+_VARIABLES = ("PATH", "PYTHON", "TRITON", "ASCEND")
+"""A process is not used again once one that starts like these has changed."""
+
+
+def call_of(workload: Workload) -> TritonCall:
+    assert isinstance(workload.definition, TritonCall)
+    return workload.definition
+
+
+def check(workload: Workload) -> None:
+    """Refuse what cannot be compiled here, without running any of it."""
+    with fields.at(workload.origin):
+        with fields.at("triton"):
+            call_of(workload).function.check()
+        installation.architecture(workload.target)
+        if workload.range:
+            raise InputError("ranges: a Triton kernel is compiled at one size; give that size")
+    installation.require()
+
+
+class Hosts:
+    """Runs tasks on one workload. Any number of threads may, and each has a process to itself."""
+
+    def __init__(self, workload: Workload, limit_s: float = LIMIT_S) -> None:
+        check(workload)
+        self._workload, self._limit_s = workload, limit_s
+        self._function = call_of(workload).function
+        self._source = self._function.digest()
+        self._busy: set[_Process] = set()
+
+    def run(
+        self,
+        task: Callable[[Session], T],
+        *,
+        is_limited: bool = True,
+        shows_output: bool = False,
+        lists_buffers: bool = False,
+    ) -> T:
+        """`task` and its result are pickled. What the user's code prints is dropped, or shown on
+        standard error."""
+        pool = _Pool.of(self._workload, self._source)
+        compiler = Compiler(pool.folder, self._limit_s, lists_buffers)
+        limit_s = 2 * self._limit_s if is_limited else None
+        process = pool.take()
+        self._busy.add(process)
+        try:
+            return process.run(task, self._workload, compiler, limit_s)
+        finally:
+            self._busy.discard(process)
+            if shows_output and sys.stderr:
+                sys.stderr.write(process.output)
+            pool.give_back(process)
+
+    def check_unchanged(self) -> None:
+        if self._function.digest() != self._source:
+            raise InputError(f"the source of {self._function.name} has changed; compile it again")
+
+    def interrupt(self) -> None:
+        """End the tasks that other threads are waiting for."""
+        for process in list(self._busy):
+            process.kill()
+
+
+class _Pool:
+    """The idle processes that have imported one file, as it now stands, for one target."""
+
+    _current: _Pool | None = None
+    _lock = threading.RLock()
+
+    def __init__(self, identity: object) -> None:
+        self._identity, self._sources = identity, dict[Function, str]()
+        self._started = time.time()
+        self._idle: list[_Process] = []
+        self.folder = Path(tempfile.mkdtemp(prefix="autotile-"))
+        atexit.register(shutil.rmtree, self.folder, ignore_errors=True)
+
+    @classmethod
+    def of(cls, workload: Workload, source: str) -> _Pool:
+        function = call_of(workload).function
+        variables = {key: x for key, x in os.environ.items() if key.startswith(_VARIABLES)}
+        identity = function.file, workload.target, variables, installation.versions(), os.getpid()
+        with cls._lock:
+            pool = cls._current
+            if not (pool and pool._identity == identity and pool._serves(function, source)):
+                cls._current = cls(identity)
+                cls._current._sources[function] = source
+                while pool and pool._idle:
+                    pool._idle.pop().kill()
+            assert cls._current
+            return cls._current
+
+    def take(self) -> _Process:
+        with self._lock:
+            return self._idle.pop() if self._idle else _Process(self.folder)
+
+    def give_back(self, process: _Process) -> None:
+        with self._lock:
+            if process.is_alive and self is self._current:
+                self._idle.append(process)
+            else:
+                process.kill()
+
+    def _serves(self, function: Function, source: str) -> bool:
+        """The file's functions share it, until any of the code that it imported is edited."""
+        if function not in self._sources and function.was_edited_since(self._started):
+            return False
+        return self._sources.setdefault(function, source) == source
+
+
+class _Process:
+    def __init__(self, folder: Path) -> None:
+        from loky import ProcessPoolExecutor
+
+        descriptor, name = tempfile.mkstemp(dir=folder)
+        os.close(descriptor)
+        self._output, self._group, self.is_alive = Path(name), 0, True
+        threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        self._executor = ProcessPoolExecutor(1, env=threads)
+
+    @property
+    def output(self) -> str:
+        """The end of what the last task printed."""
+        return self._output.read_bytes()[-SHOWN_BYTES:].decode(errors="replace")
+
+    def run(
+        self,
+        task: Callable[[Session], T],
+        workload: Workload,
+        compiler: Compiler,
+        limit_s: float | None,
+    ) -> T:
+        from loky import BrokenProcessPool
+
+        name = call_of(workload).function.name
+        self._output.write_bytes(b"")
+        answer = None
+        try:
+            if not self._group:
+                self._group = self._executor.submit(_start, self._output).result()
+                limit_s = limit_s and limit_s + STARTING_S
+            answer = self._executor.submit(_serve, task, workload, compiler)
+            return cast(T, answer.result(limit_s))
+        except TimeoutError:
+            raise UserCodeError(f"{name} did not return within {limit_s:g} s") from None
+        except BrokenProcessPool:
+            self.kill()
+            last = self.output.strip().rpartition("\n")[2]
+            said = f"; it last printed: {last[:300]}" if last else ""
+            raise UserCodeError(f"the process that ran {name} died{said}") from None
+        finally:
+            if not (answer and answer.done()):
+                self.kill()
+
+    def kill(self) -> None:
+        if self.is_alive:
+            self.is_alive = False
+            if self._group:
+                with suppress(ProcessLookupError):
+                    os.killpg(self._group, signal.SIGKILL)
+            self._executor.shutdown(wait=False)
+
+
+def _start(output: Path) -> int:
+    from autotile.triton.host.serving import start
+
+    return start(output)
+
+
+def _serve(task: Callable[[Session], T], workload: Workload, compiler: Compiler) -> T:
+    from autotile.triton.host.serving import serve
+
+    return serve(task, workload, compiler)

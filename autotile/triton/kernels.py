@@ -1,0 +1,87 @@
+"""A user's Triton kernel and its dims, compiled by the vendor's compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter, methodcaller
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from autotile.base import fields
+from autotile.compiler.kernels import Kernel, check_names, checked_array
+from autotile.errors import InputError
+from autotile.language.workloads import Workload
+from autotile.machine.simulator.timer import Timing, time_program
+from autotile.triton.hosts import Hosts
+from autotile.triton.knobs import Survey
+from autotile.triton.recordings import Recording
+
+
+@dataclass(frozen=True, eq=False)
+class TritonKernel(Kernel):
+    """Its times are those of its launches. A host function's PyTorch code is not in them."""
+
+    recording: Recording = field(repr=False)
+    hosts: Hosts = field(repr=False)
+
+    @cached_property
+    def _timing(self) -> Timing:
+        return time_program(self.recording.steered, self.workload.target, self.workload.cache)
+
+    @property
+    def blocks(self) -> int:
+        """The programs in the grid of the launch that takes longest."""
+        pairs = zip(self._timing.launches, self.program.launches, strict=True)
+        return max(pairs, key=lambda pair: pair[0].cycles)[1].blocks
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.recording.notes
+
+    @cached_property
+    def source(self) -> str:
+        """The HIVM of each different launch: the last form that the vendor's compiler prints."""
+        return "\n// -----\n".join(dict.fromkeys(x.hivm.text for x in self.recording.launches))
+
+    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+        """Execute the launches, and a host function's PyTorch code between them. It gives the
+        arguments that were written, and then the function's results; the arrays are left as they
+        are. A tensor may be left out if it has `values`, or if a launch writes it."""
+        check_names(self.workload, arrays)
+        optional = {*self.workload.values, *(buffer.name for buffer in self.program.outputs)}
+        given = {
+            tensor.name: checked_array(tensor, arrays)
+            for tensor in self.workload.inputs
+            if tensor.name in arrays or tensor.name not in optional
+        }
+        self.hosts.check_unchanged()
+        task = methodcaller("run", self.dims, given)
+        return dict(self.hosts.run(task, is_limited=False, shows_output=True).arrays)
+
+
+def survey_of(workload: Workload, hosts: Hosts) -> Survey:
+    with fields.at(workload.origin):
+        survey: Survey = hosts.run(attrgetter("survey"))
+        survey.knobs(workload.space)
+    return survey
+
+
+def build(
+    workload: Workload,
+    dims: Mapping[str, Any] | None = None,
+    dims_from: str = "given",
+    *,
+    comments: int = 1,
+    dump: object = None,
+) -> TritonKernel:
+    """Knobs that `dims` leave out have today's values. HIVM has no `comments` to choose."""
+    if dump:
+        raise InputError(f"{workload.name} is a Triton kernel: none of our passes runs on it")
+    hosts = Hosts(workload)
+    survey = survey_of(workload, hosts)
+    chosen = survey.baseline(workload.space) | survey.checked({} if dims is None else dims)
+    recording = hosts.run(methodcaller("record", chosen), lists_buffers=True)
+    return TritonKernel(workload, chosen, dims_from, recording.program, recording, hosts)

@@ -98,6 +98,15 @@ class Lookup(Symbolic):
     table: Mapping[tuple[int, ...], int]
     indices: tuple[Var, ...]
 
+    def at(self, *place: Any) -> Any:
+        """For numbers or arrays. With an index that is still a variable, it stays as it is."""
+        if any(isinstance(index, Symbolic) for index in place):
+            return self
+        if any(isinstance(index, np.ndarray) for index in place):
+            keys = zip(*(axis.tolist() for axis in np.broadcast_arrays(*place)), strict=True)
+            return np.fromiter((self.table.get(key, 0) for key in keys), np.int64)
+        return self.table.get(place, 0)
+
 
 def _lifted(op: str, on_numbers: Callable[..., Any], on_arrays: np.ufunc) -> Callable[..., Any]:
     def apply(left: Any, right: Any) -> Any:
@@ -163,7 +172,7 @@ def evaluate(value: Int, bindings: Bindings) -> Any:
     if isinstance(value, Var):
         return bindings.get(value, value)
     if isinstance(value, Lookup):
-        return value.table.get(tuple([bindings[index] for index in value.indices]), 0)
+        return value.at(*[bindings.get(index, index) for index in value.indices])
     return value
 
 

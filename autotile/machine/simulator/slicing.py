@@ -64,15 +64,18 @@ def reads(statement: Statement) -> Iterator[Name]:
 
 
 def writes(statement: Statement) -> Iterator[Name]:
-    match statement:
-        case Let(var) | Assign(var) | For(var) | While(var):
-            yield var
-        case Store(pointer):
-            yield pointer.buffer
-        case Invoke(routine, args):
-            for position, arg in enumerate(args):
-                if isinstance(arg, Memref) and routine.may_write(position):
-                    yield arg.pointer.buffer
+    if isinstance(statement, Let | Assign | For | While):
+        yield statement.var
+    yield from (pointer.buffer for pointer in written_pointers(statement))
+
+
+def written_pointers(statement: Statement) -> Iterator[Pointer]:
+    if isinstance(statement, Store):
+        yield statement.pointer
+    elif isinstance(statement, Invoke):
+        for position, arg in enumerate(statement.args):
+            if isinstance(arg, Memref) and statement.routine.may_write(position):
+                yield arg.pointer
 
 
 class Dependences:

@@ -30,7 +30,13 @@ from autotile.machine.isa.program import (
 from autotile.machine.isa.routines import Number, ScalarUnit, Strided
 from autotile.machine.simulator.executor import DenseTensor, execute
 from autotile.machine.simulator.leniency import Leniency
-from autotile.machine.simulator.slicing import Dependences, names_in, reads, sliced
+from autotile.machine.simulator.slicing import (
+    Dependences,
+    names_in,
+    reads,
+    sliced,
+    written_pointers,
+)
 from autotile.machine.simulator.timer.addresses import Addresses
 from autotile.machine.simulator.timer.routines import shape_of
 from autotile.machine.targets import Target
@@ -40,21 +46,22 @@ Contents = Callable[[Buffer], Array | None]
 
 
 def steered(
-    program: Program, target: Target, contents: Contents
+    program: Program, target: Target, contents: Contents, with_addresses: bool = False
 ) -> tuple[Program, frozenset[Buffer]]:
     """The program to time, and the tensors whose contents went into it. A branch on a tensor
-    without contents stays, and costs its dearer side."""
+    without contents stays, and costs its dearer side. `with_addresses` also settles where stores
+    to global memory go, if it can."""
     dependences = Dependences(launch.body for launch in program.launches)
     arrays: dict[Buffer, Array | None] = {}
     followed: set[Statement] = set()
-    for statement, sources in _steering(dependences):
+    for sources, is_optional in _steering(dependences, with_addresses):
         needed = dependences.needed_by(sources)
         tensors = _tensors_of(needed)
         for tensor in tensors.intersection(program.inputs).difference(arrays):
             arrays[tensor] = contents(tensor)
         if not (unknown := [one.name for one in tensors if arrays.get(one, ()) is None]):
             followed.update(sources)
-        elif not isinstance(statement, If):
+        elif not is_optional:
             raise InputError(f"a loop bound or a length depends on {min(unknown)}: give its values")
     if not followed:
         return program, frozenset()
@@ -86,8 +93,10 @@ def _with_bodies(program: Program, change: Callable[[Body], Body]) -> Program:
     return replace(program, launches=tuple(launches))
 
 
-def _steering(dependences: Dependences) -> Iterator[tuple[Statement, set[Statement]]]:
-    """Each statement whose time depends on registers, and the assignments of those."""
+def _steering(
+    dependences: Dependences, with_addresses: bool
+) -> Iterator[tuple[set[Statement], bool]]:
+    """The assignments that a statement's time depends on, and whether it can do without them."""
     lets = {one.var: one.value for one in dependences.around if isinstance(one, Let)}
     addresses, found = Addresses(lets), dict[object, set[Statement]]()
 
@@ -100,19 +109,18 @@ def _steering(dependences: Dependences) -> Iterator[tuple[Statement, set[Stateme
     for statement in dependences.around:
         match statement:
             case While():
-                sources: set[Statement] = {statement}
+                yield {statement}, False
             case For(_, start, stop):
-                sources = assignments(start, stop)
+                yield assignments(start, stop), False
             case If(condition):
-                sources = assignments(condition)
+                yield assignments(condition), True
             case Call(_, args):
-                sources = assignments(*args)
+                yield assignments(*args), False
             case Invoke():
-                sources = assignments(*shape_of(statement, addresses))
-            case _:
-                continue
-        if sources:
-            yield statement, sources
+                yield assignments(*shape_of(statement, addresses)), False
+        if with_addresses:
+            stores = (one for one in written_pointers(statement) if one.buffer.memory == GM)
+            yield assignments(*(pointer.offset for pointer in stores)), True
 
 
 class _Record:

@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from autotile.base.integers import Int, Var, evaluate
-from autotile.compiler.verification.sampling.outline import Branch, Loop, Outline, Site, is_known
+from autotile.compiler.verification.sampling.outline import Branch, Loop, Outline, is_known
 from autotile.compiler.verification.sampling.regions import Footprints, Region, spread
+from autotile.compiler.verification.sampling.sites import CallSite, Site, ViewSite
 from autotile.errors import ExecutionError
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import BLOCK_IDX
@@ -105,7 +106,7 @@ class Walk:
         self.work += outline.setup + outline.work * instances.count
         for part in outline.parts:
             match part:
-                case Site():
+                case CallSite() | ViewSite():
                     self.sites.append((part, instances))
                 case Branch(condition, then, otherwise) if is_known(condition, instances.indices):
                     taken = instances.value(condition) != 0

@@ -11,7 +11,7 @@ from autotile.base.integers import Bindings, Var
 from autotile.compiler.verification.sampling.instances import Accesses, Instances, Walk
 from autotile.compiler.verification.sampling.outline import BLOCK_START, OPERATION, Loop, outline_of
 from autotile.compiler.verification.sampling.regions import Region
-from autotile.machine.isa.program import BLOCK_IDX, Buffer, For, Launch
+from autotile.machine.isa.program import BLOCK_IDX, Buffer, For, Invoke, Launch, walk
 from autotile.machine.simulator.executor import Selection
 from autotile.machine.targets import Target
 
@@ -21,6 +21,7 @@ LEAST_ENDS = 8
 """Of a loop with too many trips to list, at least so many are listed at each end."""
 _MOST_LISTED = 2**21
 _MOST_ROWS = 2**22
+_MOST_RELOADS = 8
 
 
 class TooLarge(Exception):
@@ -103,6 +104,7 @@ class LaunchSampler:
         self._blocks = Instances({BLOCK_IDX: np.arange(launch.blocks)})
         self.stored = {site.pointer.buffer for site in self.outline.sites if site.is_store}
         self.lists_all_stores = True
+        self._has_routines = any(isinstance(one, Invoke) for one in walk(launch.body))
 
     @cached_property
     def work(self) -> float:
@@ -133,6 +135,8 @@ class LaunchSampler:
         """`earlier` are the tensors that earlier launches store."""
         choice = Choice(self._keeps_parity)
         _choose(choice, self.stores, wanted, limit)
+        if self._has_routines:
+            self._add_what_it_reloads(choice, limit)
         if live is not None:
             loads = self._accesses(choice, set(live), is_store=False)
             choice.shortened = set(live)
@@ -141,6 +145,16 @@ class LaunchSampler:
         if work > limit:
             raise TooLarge
         return LaunchSample(choice, work, _regions(self._accesses(choice, earlier, is_store=False)))
+
+    def _add_what_it_reloads(self, choice: Choice, limit: float) -> None:
+        """A user's kernel may pass values from trip to trip through global memory."""
+        size = -1
+        for _ in range(_MOST_RELOADS):
+            reloaded = _regions(self._accesses(choice, self.stored, is_store=False))
+            if size == (size := sum(region.size for region in reloaded.values())):
+                return
+            _choose(choice, self.stores, reloaded, limit)
+        raise TooLarge
 
     def stored_from(self, live: Regions) -> Regions:
         """What the tiles that load any of `live` store."""

@@ -6,17 +6,20 @@ weights are what their events take in that unit.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
-from autotile.base.integers import Bindings, Int, Symbolic, Var, evaluate, leaves
+from autotile.base.integers import Bindings, Int, Lookup, Var, evaluate, leaves
+from autotile.compiler.verification.sampling.sites import CallSite, Site, ViewSite, action_at
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import Access, Action, Operation, RegisterWrite
 from autotile.machine.isa.instructions import INSTRUCTIONS
 from autotile.machine.isa.operands import named_operands
-from autotile.machine.isa.patterns import Blocks, Pattern
+from autotile.machine.isa.patterns import Blocks
 from autotile.machine.isa.program import (
     BLOCK_IDX,
     GM,
@@ -24,13 +27,23 @@ from autotile.machine.isa.program import (
     Body,
     Buffer,
     Call,
+    Element,
     For,
     If,
+    Invoke,
     Let,
+    Literal,
+    Memref,
+    Payload,
     Pointer,
+    Store,
+    While,
+    walk,
 )
 from autotile.machine.isa.ranged import Rewriter
-from autotile.machine.isa.words import Packed
+from autotile.machine.simulator.slicing import Name, reads, writes
+from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.routines import expansion, shape_of
 from autotile.machine.targets import Target
 
 STATEMENT, OPERATION, BLOCK_START = 500, 7000, 20_000
@@ -41,38 +54,11 @@ _LOADED, _STORED, _BURSTS = 6, 40, 4000
 _REPEAT = 300
 """For each repeat of an instruction whose elements are not known before it runs."""
 
+_ISSUED, _SCALAR_ACCESS = 5000, 1000
+"""For each call that a routine issues, and each element that its scalar loops touch."""
+
 _SHORT_LOOP = 8
 _SHORT_STORE_LOOP = 256
-
-
-@dataclass(eq=False)
-class Site:
-    """A call that loads or stores global memory. Its operands are in block and loop indices."""
-
-    operation: Operation
-    operands: Mapping[str, Any]
-    name: str
-    """Of the operand that points at global memory."""
-
-    @property
-    def pointer(self) -> Pointer:
-        return cast(Pointer, self.operands[self.name])
-
-    @property
-    def is_store(self) -> bool:
-        return self.name != "src"
-
-    @property
-    def varying(self) -> list[Int]:
-        """What its patterns depend on."""
-        symbolic = (one for one in self.operands.values() if isinstance(one, Symbolic))
-        groups = (one.varying.values() if isinstance(one, Packed) else [one] for one in symbolic)
-        return [value for group in groups for value in group]
-
-    def patterns(self, variables: Bindings) -> list[Pattern]:
-        action = _action(self.operation, self.operands, variables)
-        accesses = (*action.reads, *action.writes) if action else ()
-        return [cast(Pattern, one.pattern) for one in accesses if one.operand == self.name]
 
 
 @dataclass(eq=False)
@@ -88,6 +74,10 @@ class Outline:
     consumed: set[Buffer] = field(default_factory=set)
     """Those that instructions read."""
     sites: list[Site] = field(default_factory=list)
+
+    def add(self, site: Site) -> None:
+        self.parts.append(site)
+        self.sites.append(site)
 
     def include(self, inner: Outline) -> None:
         self.loaded |= inner.loaded
@@ -119,17 +109,17 @@ _Operands: TypeAlias = Mapping[str, Any]
 
 
 def outline_of(body: Body, target: Target) -> Outline:
-    return _Outliner(target).body(body, {}, {BLOCK_IDX: 0})
+    return _Outliner(body, target).body(body, {}, {BLOCK_IDX: 0})
 
 
 def is_known(value: Int, variables: Bindings) -> bool:
     """It is not, if it depends on data."""
-    return all(leaf in variables for leaf in leaves(value))
+    return all(leaf in variables or isinstance(leaf, Lookup) for leaf in leaves(value))
 
 
 class _Outliner:
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, whole: Body, target: Target) -> None:
+        self._target, self._mentions = target, _mentions(whole)
         self._registers: dict[str, Int] = {}
 
     def body(self, body: Body, names: dict[Var, Int], first: dict[Var, int]) -> Outline:
@@ -141,8 +131,18 @@ class _Outliner:
             match statement:
                 case Let(var, value):
                     names[var] = closed(value)
-                case Assign(var):
+                case Assign(var, value):
+                    if isinstance(value, Element) and value.pointer.buffer.memory == GM:
+                        outline.add(ViewSite(closed(value.pointer), is_store=False))
                     names.pop(var, None)
+                case Store(pointer) if pointer.buffer.memory == GM:
+                    outline.add(ViewSite(closed(pointer), is_store=True))
+                case Invoke():
+                    _outline_routine(_closed_routine(statement, closed), first, outline)
+                case While(_, _, inner):
+                    unknown = For(statement.var, 0, Var("trips"), inner)
+                    outline.parts.append(loop := self._loop(unknown, 0, unknown.stop, names, first))
+                    outline.include(loop.body)
                 case Call():
                     with suppress(ExecutionError):  # the executor says what is wrong, and where
                         given = named_operands(statement, self._target)
@@ -166,9 +166,21 @@ class _Outliner:
             return Loop(loop, start, stop, self.body(loop.body, names, first), False, False, False)
         body = self.body(loop.body, names, first | {loop.var: evaluate(start, first)})
         trips, stores = evaluate(stop - start, first), any(site.is_store for site in body.sites)
-        is_tile_loop = stores and (bool(body.loaded) or trips > _SHORT_STORE_LOOP)
+        is_long = bool(body.loaded) or trips > _SHORT_STORE_LOOP
+        is_tile_loop = stores and is_long and not self._carries_state(loop)
         accumulates = not stores and bool(body.loaded & body.consumed) and trips > _SHORT_LOOP
         return Loop(loop, start, stop, body, stores, is_tile_loop, accumulates)
+
+    def _carries_state(self, loop: For) -> bool:
+        """Whether it changes a register, or a routine's buffer, that is used outside it too."""
+        inside = _mentions(loop.body)
+        changes = (one for one in walk(loop.body) if isinstance(one, Assign | Invoke | Store))
+        return any(
+            inside[name] < self._mentions[name]
+            for statement in changes
+            for name in writes(statement)
+            if not (isinstance(name, Buffer) and name.memory == GM)
+        )
 
     def _call(self, name: str, operands: _Operands, first: Bindings, outline: Outline) -> None:
         operation = INSTRUCTIONS[name]
@@ -183,9 +195,7 @@ class _Outliner:
         outline.setup += _COLD
         outline.consumed.update(buffer for key, buffer in buffers.items() if key != "dst")
         if outer:
-            site = Site(operation, operands, outer)
-            outline.parts.append(site)
-            outline.sites.append(site)
+            outline.add(site := CallSite(operation, operands, outer))
             if not site.is_store:
                 outline.loaded.add(buffers["dst"])
 
@@ -196,9 +206,46 @@ class _Outliner:
         repeats = evaluate(repeat, first) if is_known(repeat, first) else 1
         if not operation.obeys_mask:  # its patterns then depend on a register that is not followed
             with suppress(ExecutionError, KeyError):
-                if action := _action(operation, operands, first):
+                if action := action_at(operation, operands, first):
                     return OPERATION + sum(_weighed(action, outer))
         return float(OPERATION + max(repeats, 0) * _REPEAT)
+
+
+def _mentions(body: Body) -> Counter[Name]:
+    return Counter(name for one in walk(body) for name in (*reads(one), *writes(one)))
+
+
+def _closed_routine(invoke: Invoke, closed: Callable[[Any], Any]) -> Invoke:
+    def argument(arg: Memref | Payload | Literal | Int) -> Memref | Payload | Literal | Int:
+        if isinstance(arg, Memref):
+            sizes, strides = (tuple(map(closed, axes)) for axes in (arg.sizes, arg.strides))
+            return Memref(closed(arg.pointer), sizes, strides)
+        return arg if isinstance(arg, Payload | Literal) else closed(arg)
+
+    return Invoke(invoke.routine, tuple(map(argument, invoke.args)))
+
+
+def _outline_routine(invoke: Invoke, first: Bindings, outline: Outline) -> None:
+    """Its work is that of its first trip."""
+
+    def at_first(value: Int) -> int:
+        return int(evaluate(value, first)) if is_known(value, first) else 1
+
+    addresses = Addresses({})
+    with suppress(ExecutionError):  # the executor says what is wrong, and where
+        for step in expansion(invoke, addresses, [*map(at_first, shape_of(invoke, addresses))]):
+            is_loop = isinstance(step, For)
+            outline.work += _SCALAR_ACCESS * cast(Any, step).stop if is_loop else _ISSUED
+    outline.setup += _COLD
+    views = {n: arg for n, arg in enumerate(invoke.args) if isinstance(arg, Memref)}
+    on_chip = {view.pointer.buffer for view in views.values() if view.pointer.buffer.memory != GM}
+    for position, view in views.items():
+        weight, is_store = 0.5, invoke.routine.may_write(position)
+        if view.pointer.buffer.memory == GM:
+            outline.add(ViewSite(view.pointer, is_store, view.sizes, view.strides))
+            outline.loaded |= set() if is_store else on_chip
+            weight = _STORED if is_store else _LOADED
+        outline.work += weight * max(math.prod(map(at_first, view.sizes)), 0)
 
 
 def _weighed(action: Action, outer: str | None) -> Iterator[float]:
@@ -213,14 +260,3 @@ def _elements(access: Access) -> int:
     if isinstance(pattern, Blocks):
         return pattern.numbers.size * pattern.dtype.lanes
     return pattern.rows * len(pattern.lanes)
-
-
-def _action(operation: Operation, operands: _Operands, variables: Bindings) -> Action | None:
-    at_point = Rewriter(lambda value: evaluate(value, variables), {}).operand
-    arguments = {
-        name: one.dtype if isinstance(one, Pointer) else at_point(one)
-        for name, one in operands.items()
-    }
-    if any(isinstance(value, Symbolic) for value in arguments.values()):
-        raise ExecutionError("its operands depend on data")
-    return operation.action(arguments | {"mask": 0, "mask_is_count": False})

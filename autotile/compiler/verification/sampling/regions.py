@@ -53,6 +53,9 @@ class Region:
     def complement(self, size: int) -> Region:
         return Region.of(np.r_[0, self.stops], np.r_[self.starts, size]).within(size)
 
+    def without(self, other: Region, size: int) -> Region:
+        return Region.union([self.complement(size), other]).complement(size)
+
     def meets(self, starts: Array, length: int) -> Array:
         """Whether each of these runs has a byte in it."""
         if not self:
@@ -75,9 +78,13 @@ class Footprints(NamedTuple):
     pitch: int
     width: int
 
+    def runs(self) -> tuple[Array, Array]:
+        """Where each starts, and where it stops."""
+        starts = self._row_starts(self.starts).ravel()
+        return starts, starts + self.width
+
     def region(self) -> Region:
-        starts = self._row_starts(self.starts)
-        return Region.of(starts, starts + self.width)
+        return Region.of(*self.runs())
 
     def meet(self, region: Region) -> Array:
         """Whether each has a byte in `region`."""

@@ -34,6 +34,12 @@ class Part(NamedTuple):
     buffer: Buffer
     region: Region
 
+    @staticmethod
+    def opening(buffer: Buffer, region: Region) -> "Part":
+        """The first few bytes of a region."""
+        start = region.starts[0]
+        return Part(buffer, Region.of(start, min(region.stops[0], start + _EDGE_BYTES)))
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -86,6 +92,28 @@ class Sampler:
             drawn = rng.choice(len(counts), _RANDOM_PARTS, p=counts / counts.sum())
             tiles += [(self._stores[n], int(rng.integers(counts[n]))) for n in drawn]
         return _different([*self.edges, *(self._tile(*tile) for tile in tiles)])[len(self.edges) :]
+
+    def stored(self, buffer: Buffer) -> Region | None:
+        """All the bytes that the program may store to; None if they are too many runs to list."""
+        stores = self._listed_stores(buffer)
+        return None if stores is None else Region.union(one.region() for one in stores)
+
+    def contested(self, buffer: Buffer) -> Iterator[Part]:
+        """The first bytes that are stored twice, and the first outside the tensor."""
+        stores = self._listed_stores(buffer) or ()
+        if not (footprints := [one for accesses in stores for one in accesses.footprints]):
+            return
+        starts, stops = map(np.concatenate, zip(*(one.runs() for one in footprints), strict=True))
+        order = starts.argsort(kind="stable")
+        starts, reached = starts[order], np.maximum.accumulate(stops[order])
+        twice = Region.of(starts[1:], np.minimum(reached[:-1], stops[order][1:]))
+        outside = Region.of([starts[0], self._outputs[buffer]], [0, reached[-1]])
+        yield from (Part.opening(buffer, region) for region in (twice, outside) if region)
+
+    def _listed_stores(self, buffer: Buffer) -> list[Accesses] | None:
+        if not self._lists_all_stores or sum(one.rows for one in self._stores) > _MOST_COVERED_ROWS:
+            return None
+        return [one for one in self._stores if one.site.pointer.buffer is buffer]
 
     def within(
         self, budget: float, parts: Sequence[Part] | None = None, live: Regions | None = None
@@ -151,12 +179,9 @@ class Sampler:
         return all(launch.lists_all_stores for launch in self._launches)
 
     def _gaps(self) -> Iterator[Part]:
-        if self._lists_all_stores and sum(one.rows for one in self._stores) <= _MOST_COVERED_ROWS:
-            for buffer, size in self._outputs.items():
-                stores = (one for one in self._stores if one.site.pointer.buffer is buffer)
-                if gaps := Region.union(one.region() for one in stores).complement(size):
-                    start = gaps.starts[0]
-                    yield Part(buffer, Region.of(start, min(gaps.stops[0], start + _EDGE_BYTES)))
+        for buffer, size in self._outputs.items():
+            if (stored := self.stored(buffer)) is not None and (gaps := stored.complement(size)):
+                yield Part.opening(buffer, gaps)
 
     def _tile(self, stores: Accesses, n: int) -> Part:
         """What an instance stores, with its neighbours if a tile is stored in small pieces."""

@@ -1,5 +1,5 @@
 # The space of an operator that `compute` defines, and the base of all the others.
-# docs/search-spaces.md lists the families of candidates, and the names that constraints can use.
+# docs/tuning.md lists the families of candidates, and the names that constraints can use.
 
 knobs:
   # Tiles, by the role of their axis. A knob's own name, such as `j`, overrides its role.

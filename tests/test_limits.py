@@ -87,7 +87,7 @@ def test_refusal(outcomes, name):
 
 
 def test_the_manual_states_every_limit():
-    page = (Path(__file__).parents[1] / "docs/limits.md").read_text()
+    page = (Path(__file__).parents[1] / "docs/workloads.md").read_text()
     for name, value in (vars(limits) | vars(computation_limits)).items():
         if name.isupper() and name != "MIB":
             spellings = (

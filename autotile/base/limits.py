@@ -1,4 +1,4 @@
-"""How much input is taken. The limits lie far above real work; docs/limits.md lists them all."""
+"""How much input is taken. The limits lie far above real work; docs/workloads.md lists them all."""
 
 from autotile.errors import InputError
 

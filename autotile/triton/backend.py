@@ -156,6 +156,8 @@ class Triton(GuidedBackend):
             yield f"today's values fail: {self._in_full(space.baseline) or today.rejection}"
             if self._verifies:
                 yield f"the result was held against that of {_spelt(self._reference)}"
+        elif self._verifies:
+            yield from self._hosts.run(partial(_unwritten, dict(space.baseline)))
         configs = [self._trials.get(space.index(dims)) for dims in space.configs]
         if times := [one.time_us for one in configs if one and one.time_us and not one.rejection]:
             yield (
@@ -186,6 +188,12 @@ def _verify(candidate: Dims, baseline: Dims, session: Session) -> Verified:
     from autotile.triton.verification import verify
 
     return verify(candidate, baseline, session)
+
+
+def _unwritten(dims: Dims, session: Session) -> list[str]:
+    from autotile.triton.verification import unwritten
+
+    return unwritten(dims, session)
 
 
 def _halvings(dims: Dims) -> Iterator[Dims]:

@@ -1,58 +1,145 @@
-"""Holds a candidate's results against the kernel's own, under today's values."""
+"""Holds a candidate's results against the kernel's own, under today's values.
 
-from collections.abc import Mapping
+It runs in the user's process.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
-from typing import Literal
 
 import numpy as np
 
+from autotile.compiler.verification.comparison import TOLERANCES
+from autotile.compiler.verification.runs import BUDGET, MOST_ELEMENTS, MOST_WORK
+from autotile.compiler.verification.sampling import Sampler
+from autotile.compiler.verification.verify import Extent
 from autotile.errors import ExecutionError, VerificationError
 from autotile.machine.isa.patterns import Array
 from autotile.triton.failures import KernelBugError
 from autotile.triton.host.session import Session
 from autotile.triton.host.tensors import drawn, usual_values
 from autotile.triton.recordings import Results
+from autotile.triton.samples import Elements, Piece, SampledCall
 
-TOLERANCES = {"float32": 2e-4, "float16": 1e-2, "bfloat16": 3e-2}
-"""Relative to the element plus the tensor's root mean square: block sizes reorder sums."""
+_Dims = tuple[tuple[str, int], ...]
+
+_TOLERANCES = {dtype.numpy: tolerance for dtype, tolerance in TOLERANCES.items()}
+_MOST_TIPPED = 0.02
+"""The share of a quantised result that another order of summing may round the other way."""
 
 
-def verify(
-    candidate: Mapping[str, int], baseline: Mapping[str, int], session: Session
-) -> Literal["full", "sampled"]:
-    """It runs in the user's process. A wrong candidate is a VerificationError, and a baseline
-    that faults is a KernelBugError."""
-    inputs, expected = _reference(session, tuple(baseline.items()))
-    if candidate == baseline:
+def verify(candidate: Mapping[str, int], baseline: Mapping[str, int], session: Session) -> Extent:
+    """A wrong candidate is a VerificationError, and a baseline that faults is a KernelBugError."""
+    todays = tuple(baseline.items())
+    reference = _sampled_call(session, todays)
+    tried = reference if candidate == baseline else SampledCall(session, candidate)
+    if max(reference.work, tried.work) <= MOST_WORK and reference.elements <= MOST_ELEMENTS:
+        return _verify_whole(candidate, todays, session)
+    return _verify_sample(tried, reference, todays, session)
+
+
+def unwritten(dims: Mapping[str, int], session: Session) -> list[str]:
+    """Notes on the arguments that are results, but that these block sizes leave partly as they
+    were. Where data decide what is stored, that is taken to be meant."""
+    recording = session.record(dims)
+    if any(launch.contents for launch in recording.launches):
+        return []
+    sampler, notes = Sampler(recording.steered, session.workload.target), []
+    for buffer in recording.program.outputs:
+        argument, stored = session.call.tensors.get(buffer.name), sampler.stored(buffer)
+        if argument and not argument.strides and stored and len(stored.starts) == 1:
+            tail = (buffer.size - int(stored.stops[0])) // buffer.dtype.size
+            if tail > 0:
+                notes.append(
+                    f"today's values leave the last {tail:,} elements of {buffer.name} unwritten: "
+                    "unless that is meant, it is a bug in the kernel"
+                )
+    return notes
+
+
+def _verify_whole(candidate: Mapping[str, int], todays: _Dims, session: Session) -> Extent:
+    inputs, expected = _whole_reference(session, todays)
+    if candidate == dict(todays):
         return "full"
-    try:
+    with _blaming_the_candidate():
         actual = session.run(candidate, inputs)
-    except ExecutionError as error:
-        raise VerificationError(str(error)) from None
     if list(actual.arrays) != list(expected.arrays):
         raise VerificationError(f"it writes {[*actual.arrays]}, not {[*expected.arrays]}")
-    floats = [str(x.dtype) for x in (*inputs.values(), *expected.arrays.values())]
-    tolerance = max(TOLERANCES.get(dtype, 0) for dtype in floats)
-    for name, stored in expected.stored.items():
-        if (left := stored & ~actual.stored.get(name, np.False_)).any():
-            raise VerificationError(f"it leaves {_elements(name, left)} unwritten")
-    for name, array in expected.arrays.items():
-        _compare(name, actual.arrays[name], array, tolerance)
+    for name, wanted in expected.arrays.items():
+        if (actual.arrays[name].shape, actual.arrays[name].dtype) != (wanted.shape, wanted.dtype):
+            raise VerificationError(f"{name} has another shape or dtype than under today's values")
+        sides = (
+            Elements(
+                np.arange(wanted.size),
+                results.arrays[name].ravel(),
+                np.resize(results.stored.get(name, False), wanted.size),
+            )
+            for results in (actual, expected)
+        )
+        _compare(name, wanted.shape, *sides, tolerance=_tolerance(session, wanted))
     return "full"
 
 
+def _verify_sample(
+    tried: SampledCall, reference: SampledCall, todays: _Dims, session: Session
+) -> Extent:
+    if not (pieces := _comparable_pieces(tried, reference)):
+        with _blaming_the_kernel(todays, session):
+            reference.run_outer_blocks()
+        with _blaming_the_candidate():
+            tried.run_outer_blocks()
+        return "off"
+    with _blaming_the_kernel(todays, session):
+        expected = reference.run(pieces)
+    with _blaming_the_candidate():
+        actual = expected if tried is reference else tried.run(pieces)
+    for name, elements in expected.items():
+        argument, buffer = session.call.tensors.get(name), reference.results[name]
+        is_dense = argument and not argument.strides
+        shape = argument.tensor.shape if argument and is_dense else (buffer.size,)
+        _compare(name, shape, actual[name], elements, _tolerance(session, elements.values))
+    is_telling = any(np.isfinite(one.values[one.stored]).any() for one in expected.values())
+    return "sampled" if is_telling else "off"
+
+
+def _comparable_pieces(tried: SampledCall, reference: SampledCall) -> Sequence[Piece]:
+    sizes = [{name: one.size for name, one in call.results.items()} for call in (tried, reference)]
+    if sizes[0] != sizes[1] or tried.made_up != reference.made_up:
+        return ()
+    wanted = tried.pieces(reference)
+    tries = (reference.affordable(tried.affordable(wanted, x), x) for x in (BUDGET, MOST_WORK))
+    return next(filter(None, tries), ())
+
+
 @lru_cache(maxsize=1)
-def _reference(
-    session: Session, baseline: tuple[tuple[str, int], ...]
-) -> tuple[dict[str, Array], Results]:
+def _sampled_call(session: Session, dims: _Dims) -> SampledCall:
+    return SampledCall(session, dict(dims))
+
+
+@lru_cache(maxsize=1)
+def _whole_reference(session: Session, todays: _Dims) -> tuple[dict[str, Array], Results]:
     inputs = {
         name: drawn(argument, argument.values or usual_values(argument.tensor.dtype))
         for name, argument in session.call.tensors.items()
     }
+    with _blaming_the_kernel(todays, session):
+        return inputs, session.run(dict(todays), inputs)
+
+
+@contextmanager
+def _blaming_the_candidate() -> Iterator[None]:
     try:
-        return inputs, session.run(dict(baseline), inputs)
+        yield
     except ExecutionError as error:
-        values = " ".join(f"{knob}={value}" for knob, value in baseline)
+        raise VerificationError(str(error)) from None
+
+
+@contextmanager
+def _blaming_the_kernel(todays: _Dims, session: Session) -> Iterator[None]:
+    try:
+        yield
+    except ExecutionError as error:
+        values = " ".join(f"{knob}={value}" for knob, value in todays)
         unsaid = [
             name
             for name in sorted(session.call.steering - session.call.values.keys())
@@ -65,22 +152,39 @@ def _reference(
         ) from None
 
 
-def _compare(name: str, actual: Array, expected: Array, tolerance: float) -> None:
-    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
-        raise VerificationError(f"{name} has another shape or dtype than under today's values")
-    wrong = actual != expected
-    if str(expected.dtype) in TOLERANCES:
-        got, wanted = actual.astype(np.float64), expected.astype(np.float64)
-        finite = wanted[np.isfinite(wanted)]
-        scale = np.sqrt(np.mean(finite**2)) if finite.size else 0.0
-        wrong = ~np.isclose(got, wanted, tolerance, tolerance * scale, equal_nan=True)
+def _tolerance(session: Session, result: Array) -> float:
+    """Block sizes reorder sums, which are only as good as the narrowest float on their way."""
+    dtypes = (argument.tensor.dtype.numpy for argument in session.call.tensors.values())
+    return max(_TOLERANCES.get(dtype, 0) for dtype in (result.dtype, *dtypes))
+
+
+def _compare(
+    name: str, shape: tuple[int, ...], actual: Elements, expected: Elements, tolerance: float
+) -> None:
+    def described(chosen: Array) -> str:
+        first = ", ".join(map(str, np.unravel_index(expected.indices[chosen.argmax()], shape)))
+        return f"{chosen.sum():,} of {chosen.size:,} checked elements, from {name}[{first}] on,"
+
+    if (left := expected.stored & ~actual.stored).any():
+        raise VerificationError(f"it leaves {described(left)} unwritten")
+    wrong = _differs(actual.values, expected.values, tolerance)
+    if (more := wrong & actual.stored & ~expected.stored).any():
+        raise VerificationError(f"it writes {described(more)} that today's values leave alone")
     if wrong.any():
         raise VerificationError(
-            f"{_elements(name, wrong)} differ from the result under today's values: "
-            f"{actual[wrong][0]} for {expected[wrong][0]}"
+            f"{described(wrong)} differ from the result under today's values: "
+            f"{actual.values[wrong][0]} for {expected.values[wrong][0]}"
         )
 
 
-def _elements(name: str, chosen: Array) -> str:
-    first = ", ".join(map(str, np.unravel_index(chosen.argmax(), chosen.shape)))
-    return f"{chosen.sum():,} of {chosen.size:,} elements, from {name}[{first}] on,"
+def _differs(actual: Array, expected: Array, tolerance: float) -> Array:
+    got, wanted = actual.astype(np.float64), expected.astype(np.float64)
+    if expected.dtype in _TOLERANCES:
+        finite = wanted[np.isfinite(wanted)]
+        scale = np.sqrt(np.mean(finite**2)) if finite.size else 0.0
+        return ~np.isclose(got, wanted, tolerance, tolerance * scale, equal_nan=True)
+    wrong: Array = actual != expected
+    is_quantised = tolerance and expected.dtype in (np.int8, np.uint8)
+    if is_quantised and wrong.sum() <= _MOST_TIPPED * wrong.size:
+        return np.abs(got - wanted) > 1
+    return wrong

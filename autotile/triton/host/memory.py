@@ -47,7 +47,7 @@ class Memory:
     def execute(self, program: Program) -> None:
         """In place."""
         tensors = {one: DenseTensor(one, self.contents(one)) for one in program.arguments}
-        execute(program, self._target, tensors, _WithinTensors())
+        execute(program, self._target, tensors, WithinTensors())
         for buffer in program.outputs:
             self.contents(buffer)[...] = tensors[buffer].values
             blank = np.zeros(len(self.storages[buffer]), bool)
@@ -71,7 +71,7 @@ class Memory:
         return next(one for one in names if one not in taken)
 
 
-class _WithinTensors(Leniency):
+class WithinTensors(Leniency):
     """PyTorch's allocator promises no room after a tensor."""
 
     def spills(self, tensor: Buffer, count: int, line: int) -> None:

@@ -57,7 +57,10 @@ class Session:
         )
 
     def record(self, dims: Dims) -> Recording:
-        return self._dry_run(*self._settings(dims), compiles=True).recording()
+        return self.dry_run(dims).recording()
+
+    def dry_run(self, dims: Dims) -> "DryRun":
+        return self._dry_run(*self._settings(dims), compiles=True)
 
     def run(self, dims: Dims, arrays: Mapping[str, Array]) -> Results:
         """Execute every launch, in order with the host function's own code. A tensor without an
@@ -87,7 +90,7 @@ class Session:
                     tensors.elements_of(mask, argument).view(f"u{argument.tensor.dtype.size}") > 0
                 )
         for name, result in _named("result", returned):
-            results[name + "_" * (name in results)] = result
+            results[name + "_" * (name in results)] = tensors.as_array(result)
         return Results(results, stored)
 
     def _settings(self, dims: Dims) -> tuple[dict[str, int], dict[str, int]]:
@@ -98,13 +101,15 @@ class Session:
         arguments = {name: x for name, x in typed.items() if name in survey.arguments}
         return arguments, {k: x for k, x in typed.items() if k not in {*arguments, *kept}}
 
-    def _dry_run(self, arguments: Dims, replacements: Dims, compiles: bool) -> "_DryRun":
+    def _dry_run(self, arguments: Dims, replacements: Dims, compiles: bool) -> "DryRun":
         """Skips all work that it can, and starts again with less skipped where it could not."""
         while True:
-            run = _DryRun(self, Unknowns(self._executed), compiles)
+            run = DryRun(self, Unknowns(self._executed), compiles)
             try:
                 with self._on_host(partial(_skipping, run.unknowns)):
-                    self._callee(run.storages, arguments, replacements, run.on_launch)
+                    run.returned = self._callee(
+                        run.storages, arguments, replacements, run.on_launch
+                    )
             except NeededError as needed:
                 self._executed = needed.launches
                 continue
@@ -128,7 +133,7 @@ class Session:
         }
 
 
-class _DryRun:
+class DryRun:
     def __init__(self, session: Session, unknowns: Unknowns, compiles: bool) -> None:
         self.unknowns, self._compiles, self._target = unknowns, compiles, session.workload.target
         self.storages = {
@@ -137,12 +142,13 @@ class _DryRun:
         }
         for name in self.storages.keys() - session.stated.keys():
             unknowns.unsaid[self.storages[name].ctypes.data] = name
-        self._memory = Memory(self.storages, session.compiler, self._target)
+        self.memory = Memory(self.storages, session.compiler, self._target)
+        self.returned: object = None
         self.caught: list[CaughtLaunch] = []
         self._launches: list[RecordedLaunch] = []
 
     def on_launch(self, caught: CaughtLaunch) -> None:
-        number, memory = len(self.caught), self._memory
+        number, memory = len(self.caught), self.memory
         is_executed = number < self.unknowns.executed
         self.caught.append(caught)
         with self.unknowns.paused():
@@ -158,6 +164,11 @@ class _DryRun:
             for buffer in compiled.program.outputs:
                 self.unknowns.written(memory.address(buffer), number)
 
+    def is_result(self, buffer: Buffer) -> bool:
+        """Whether the caller can see it, as an argument or as what is returned."""
+        returned = (tensors.view_of(one).address for _, one in _named("", self.returned))
+        return buffer.name in self.storages or self.memory.address(buffer) in returned
+
     def recording(self) -> Recording:
         notes = [
             f"the compiler dropped double buffering in {launch.name}, to fit UB"
@@ -171,10 +182,10 @@ class _DryRun:
         return Recording(tuple(self._launches), tuple(dict.fromkeys(notes)))
 
     def _contents(self, buffer: Buffer) -> Array | None:
-        if (address := self._memory.address(buffer)) in self.unknowns.unsaid:
+        if (address := self.memory.address(buffer)) in self.unknowns.unsaid:
             return None
         self.unknowns.read(address)
-        return self._memory.contents(buffer)
+        return self.memory.contents(buffer)
 
 
 def _skipping(unknowns: Unknowns) -> AbstractContextManager[None]:
@@ -201,7 +212,7 @@ def _sizes(launch: CaughtLaunch, knobs: list[str]) -> Iterator[int]:
             yield value
 
 
-def _named(name: str, returned: Any) -> Iterator[tuple[str, Array]]:
+def _named(name: str, returned: Any) -> Iterator[tuple[str, object]]:
     """The tensors in what a host function returns."""
     if isinstance(returned, Mapping):
         for key, item in returned.items():
@@ -210,4 +221,4 @@ def _named(name: str, returned: Any) -> Iterator[tuple[str, Array]]:
         for index, item in enumerate(returned):
             yield from _named(f"{name}_{index}", item)
     elif hasattr(returned, "untyped_storage"):
-        yield name, tensors.as_array(returned)
+        yield name, returned

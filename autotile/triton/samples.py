@@ -1,0 +1,161 @@
+"""Executes part of a call's launches, on tensors that need not fit in memory.
+
+PyTorch's code between the launches is not run. What it would have computed is drawn instead, alike
+for any block sizes, which is all that holding two of them against each other needs.
+"""
+
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from autotile.base.integers import Bindings
+from autotile.compiler.verification.runs import MOST_WORK
+from autotile.compiler.verification.sampling import Part, Region, Sampler
+from autotile.machine.isa.patterns import Array
+from autotile.machine.isa.program import Buffer, For, Launch, walk
+from autotile.machine.simulator.executor import Selection, SparseTensor, execute
+from autotile.machine.simulator.steering import steered
+from autotile.triton.host.memory import WithinTensors
+from autotile.triton.host.session import Session
+from autotile.triton.host.tensors import usual_values
+
+
+class Piece(NamedTuple):
+    """Some bytes of a result, which both calls know by this name."""
+
+    name: str
+    region: Region
+
+
+class Elements(NamedTuple):
+    indices: Array
+    values: Array
+    stored: Array
+
+
+class SampledCall:
+    def __init__(self, session: Session, dims: Mapping[str, int]) -> None:
+        self._session, self._run = session, session.dry_run(dims)
+        self._program, target = self._run.recording().program, session.workload.target
+        self.results = {one.name: one for one in self._program.outputs if self._run.is_result(one)}
+        """Partial sums and the like may mean something else under other block sizes."""
+        self._planned, _ = steered(self._program, target, self._whole, with_addresses=True)
+        sizes = {buffer: buffer.size for buffer in self.results.values()}
+        self._sampler = Sampler(self._planned, target, sizes, keeps_parity=True)
+
+    @property
+    def work(self) -> float:
+        return self._sampler.work
+
+    @property
+    def elements(self) -> int:
+        return sum(one.size // one.dtype.size for one in self._program.arguments)
+
+    @property
+    def made_up(self) -> set[tuple[str, int]]:
+        """The tensors that stand in for PyTorch's, and their sizes."""
+        own = (one for one in self._program.inputs if one.name not in self._session.call.tensors)
+        return {(one.name, one.size) for one in own if self._is_drawn(one)}
+
+    def pieces(self, other: "SampledCall") -> list[Piece]:
+        """First where the addresses alone look wrong: bytes that only one of the two stores, that
+        are stored twice, or outside a tensor. Then each class of tile, and random ones."""
+        suspects = [Piece(part.buffer.name, part.region) for part in self._suspects(other)]
+        edges, others = (
+            [Piece(part.buffer.name, part.region) for part in parts]
+            for parts in (self._sampler.edges, self._sampler.others)
+        )
+        # Where all blocks add onto one result, even a byte of it is too dear.
+        firsts = {piece.name: piece for piece in reversed(edges) if piece.name in other.results}
+        names = {name for name, first in firsts.items() if self._affords(first, other)}
+        likely = [piece for piece in suspects if self._affords(piece, other)]
+        return [*likely, *(piece for piece in (*edges, *others) if piece.name in names)]
+
+    def affordable(self, pieces: Sequence[Piece], budget: float) -> Sequence[Piece]:
+        sample = self._sampler.within(budget, self._parts(pieces))
+        return pieces[: len(sample.parts)] if sample else ()
+
+    def run(self, pieces: Sequence[Piece]) -> dict[str, Elements]:
+        sample = self._sampler.sample(self._parts(pieces), np.inf)
+        assert sample
+        tensors = self._execute([*map(_AsWritten, sample.selections, self._planned.launches)])
+        found = {}
+        for name in dict.fromkeys(piece.name for piece in pieces):
+            buffer = self.results[name]
+            region = Region.union(piece.region for piece in pieces if piece.name == name)
+            indices, tensor = (
+                region.within(buffer.size).elements(buffer.dtype.size),
+                tensors[buffer],
+            )
+            found[name] = Elements(indices, tensor.elements(indices), tensor.written(indices))
+        return found
+
+    def run_outer_blocks(self) -> None:
+        """Where no result can be had, the first and the last block may still show a fault. A
+        second launch would read what was not computed."""
+        first, *later = self._program.launches
+        if not later and 2 * self.work <= MOST_WORK * first.blocks:
+            self._execute([_OuterBlocks()])
+
+    def _execute(self, selections: Sequence[Selection]) -> dict[Buffer, SparseTensor]:
+        tensors = {
+            one: SparseTensor(one, partial(self._at, one)) for one in self._program.arguments
+        }
+        execute(self._program, self._session.workload.target, tensors, WithinTensors(), selections)
+        return tensors
+
+    def _suspects(self, other: "SampledCall") -> Iterator[Part]:
+        for name in self.results.keys() & other.results.keys():
+            buffer = self.results[name]
+            own, theirs = self._sampler.stored(buffer), other._sampler.stored(other.results[name])
+            if own is not None and theirs is not None:
+                apart = theirs.without(own, buffer.size), own.without(theirs, buffer.size)
+                yield from (Part.opening(buffer, region) for region in apart if region)
+            yield from self._sampler.contested(buffer)
+
+    def _affords(self, piece: Piece, other: "SampledCall") -> bool:
+        return all(call._sampler.sample(call._parts([piece]), MOST_WORK) for call in (self, other))
+
+    def _parts(self, pieces: Iterable[Piece]) -> list[Part]:
+        return [Part(self.results[name], region) for name, region in pieces]
+
+    def _is_drawn(self, buffer: Buffer) -> bool:
+        if buffer.name in self._session.call.tensors:
+            return buffer.name not in self._session.stated
+        return buffer.dtype.is_float and buffer not in self._program.outputs
+
+    def _at(self, buffer: Buffer, indices: Array) -> Array:
+        if not self._is_drawn(buffer):
+            return self._run.memory.contents(buffer).take(indices)
+        argument = self._session.call.tensors.get(buffer.name)
+        values = (argument and argument.values) or usual_values(buffer.dtype)
+        size = argument.tensor.size if argument else buffer.size // buffer.dtype.size
+        return values.at(indices % size, size, buffer.dtype, zlib.crc32(buffer.name.encode()))
+
+    def _whole(self, buffer: Buffer) -> Array | None:
+        """Following drawn floats would mean executing the whole kernel."""
+        if buffer.dtype.is_float and self._is_drawn(buffer):
+            return None
+        return self._at(buffer, np.arange(buffer.size // buffer.dtype.size))
+
+
+class _OuterBlocks(Selection):
+    def blocks(self, every: range) -> Iterable[int]:
+        return sorted({every[0], every[-1]})
+
+
+class _AsWritten(Selection):
+    """A selection that was made in the steered launch, for the launch itself."""
+
+    def __init__(self, selection: Selection, steered: Launch) -> None:
+        self._selection = selection
+        self._loops = {one.var: one for one in walk(steered.body) if isinstance(one, For)}
+
+    def blocks(self, every: range) -> Iterable[int]:
+        return self._selection.blocks(every)
+
+    def trips(self, loop: For, every: range, variables: Bindings) -> Iterable[int]:
+        return self._selection.trips(self._loops[loop.var], every, variables)

@@ -26,6 +26,8 @@ class Field:
     """Where the hardware takes less than the bits hold."""
     is_extra: bool = False
     """Whether only those chips take it that list it among their `extra_operands`."""
+    promised: int | None = None
+    """The most that the manual allows, where the vendor's own library goes further."""
 
     def limit(self, target: Target) -> int:
         if self.most is not None:

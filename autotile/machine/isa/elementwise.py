@@ -201,7 +201,8 @@ def elementwise() -> Iterator[Instruction]:
     )
     for name, fused in (("vmla", lambda x, y, z: x * y + z), ("vmadd", lambda x, y, z: x * z + y)):
         yield Arithmetic(name, Pipe.V, BINARY, "vmla", fused, ("src0", "src1", "dst"))
-    yield Fill("vector_dup", Pipe.V, {"dst": IN_UB} | _SCALAR, "vector_dup")
+    far = {"dst_repeat": Field("unary_repeat_stride_bits", promised=255)}
+    yield Fill("vector_dup", Pipe.V, {"dst": IN_UB} | _SCALAR | far, "vector_dup")
 
     yield CopyLanes("vcopy", Pipe.V, _UNARY, "vcopy")
     shift = {"dst": IN_UB, "src": IN_UB, "distance": Field(32, most=32)} | _UNARY

@@ -84,8 +84,8 @@ def signature(name: str, target: Target) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def limit(name: str, operand: str, target: Target) -> int:
-    """The largest value that a field holds."""
+    """The largest value that our own kernels put in a field."""
     kind = operands(name, target)[operand]
     if not isinstance(kind, Field):
         raise TypeError(f"{operand} of {name} is not an integer field")
-    return kind.limit(target)
+    return kind.promised or kind.limit(target)

@@ -109,6 +109,7 @@ def _refuse(what: str, *_: object) -> NoReturn:
 _STANDARD: Mapping[str, Callable[..., Any]] = {
     "memset": _fill,
     "memcpy": _copy,
+    "assume": lambda m, _, holds: None,
     "expect": lambda m, _, value, expected: value,
     "smin": lambda m, _, *pair: min(pair),
     "smax": lambda m, _, *pair: max(pair),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from autotile.base.dtypes import DType
+from autotile.base.integers import OPERATORS
 from autotile.errors import InputError
 from autotile.machine.isa.atomics import ATOMIC_TYPES
 from autotile.machine.isa.control import CONTROL, COUNT_MODE
@@ -45,7 +46,8 @@ def control_call(bit: int, is_set: bool) -> Call:
     if word == COUNT_MODE:
         return next(control_calls(word * is_set, word))
     _require_modelled(word * is_set)
-    return Call("set_ctrl", (CTRL | word if is_set else CTRL & ~word,))
+    with_bit = OPERATORS["|"](CTRL, word)
+    return Call("set_ctrl", (with_bit if is_set else with_bit - word,))
 
 
 def atomic_calls(kind: str, dtype: DType | None = None) -> tuple[Call, ...]:

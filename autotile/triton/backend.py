@@ -5,18 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
-from autotile.compiler.kernels import peak_memory
 from autotile.errors import AutotileError, CapacityError, VerificationError
 from autotile.language.workloads import Workload
-from autotile.machine.simulator.timer import time_program
 from autotile.search.backends.backend import Dims, GuidedBackend
 from autotile.search.backends.surrogate import Floats
 from autotile.store import Key, Trial, Verified
 from autotile.store.records import canonical_json
+from autotile.triton import tasks
 from autotile.triton.failures import CompilerCrashError, KernelBugError, UserCodeError
 from autotile.triton.hosts import Hosts
 from autotile.triton.kernels import survey_of
@@ -24,19 +22,11 @@ from autotile.triton.knobs import MULTIBUFFER
 from autotile.triton.search import Search
 from autotile.triton.space import TritonSpace
 
-if TYPE_CHECKING:
-    from autotile.triton.host.session import Session
-
 WORTH_VERIFYING = 1.05
 """A kernel may be fast because it leaves work out, and would then draw all the remaining trials.
 So the search verifies a round's best, if it gains this much on the fastest that is right."""
 
-
-@dataclass(frozen=True)
-class _Timed:
-    time_us: float
-    memory: dict[str, int]
-    notes: tuple[str, ...]
+_FAULT = "please report this fault of autotile"
 
 
 class Triton(GuidedBackend):
@@ -51,7 +41,7 @@ class Triton(GuidedBackend):
         self.space = TritonSpace(workload, survey_of(workload, self._hosts), with_baseline=True)
         self._trials = {self.space.index(one.dims): one for one in stored if one.dims in self.space}
         self._threads = ThreadPoolExecutor(jobs)
-        self._answers: dict[str, Future[_Timed]] = {}
+        self._answers: dict[str, Future[tasks.Timed]] = {}
         self._verdicts: dict[str, tuple[Verified, str | None]] = {}
         self._round: Sequence[Dims] = []
 
@@ -78,11 +68,10 @@ class Triton(GuidedBackend):
         would all, and that is raised."""
         answer = self._answer(dims)
         error = answer.exception()
-        is_fatal = dims == self.space.baseline and not isinstance(
-            error, CapacityError | CompilerCrashError
-        )
-        if isinstance(error, AutotileError) and not is_fatal:
-            trial = Trial(dims, rejection=str(error))
+        is_of_dims = isinstance(error, CapacityError | CompilerCrashError)
+        if error and (is_of_dims or dims != self.space.baseline):
+            is_refusal = isinstance(error, AutotileError)
+            trial = Trial(dims, rejection=str(error) if is_refusal else f"{_FAULT}: {error!r}")
         else:
             trial = Trial(dims, answer.result().time_us)
             if self._verifies and self._leads(trial):
@@ -91,7 +80,7 @@ class Triton(GuidedBackend):
         return trial
 
     def verify(self, dims: Dims) -> Verified:
-        task = partial(_verify, dict(dims), self._reference)
+        task = partial(tasks.verified, dict(dims), self._reference)
         try:
             return self._hosts.run(task, is_limited=False)
         except UserCodeError as error:
@@ -103,9 +92,11 @@ class Triton(GuidedBackend):
     def notes(self, dims: Dims) -> tuple[str, ...]:
         return (*self._answer(dims).result().notes, *self._findings(dims))
 
-    def _answer(self, dims: Dims) -> Future[_Timed]:
+    def _answer(self, dims: Dims) -> Future[tasks.Timed]:
         if (key := canonical_json(dims)) not in self._answers:
-            self._answers[key] = self._threads.submit(self._hosts.run, partial(_time, dict(dims)))
+            self._answers[key] = self._threads.submit(
+                self._hosts.run, partial(tasks.timed, dict(dims))
+            )
         return self._answers[key]
 
     def _time_of(self, dims: Dims) -> float:
@@ -157,7 +148,7 @@ class Triton(GuidedBackend):
             if self._verifies:
                 yield f"the result was held against that of {_spelt(self._reference)}"
         elif self._verifies:
-            yield from self._hosts.run(partial(_unwritten, dict(space.baseline)))
+            yield from self._hosts.run(partial(tasks.unwritten, dict(space.baseline)))
         configs = [self._trials.get(space.index(dims)) for dims in space.configs]
         if times := [one.time_us for one in configs if one and one.time_us and not one.rejection]:
             yield (
@@ -172,28 +163,10 @@ class Triton(GuidedBackend):
         """An overflow, with its largest buffers."""
         if isinstance(self._answer(dims).exception(), CapacityError):
             try:
-                self._hosts.run(partial(_time, dict(dims)), lists_buffers=True)
+                self._hosts.run(partial(tasks.timed, dict(dims)), lists_buffers=True)
             except AutotileError as error:
                 return str(error)
         return None
-
-
-def _time(dims: Dims, session: Session) -> _Timed:
-    recording, workload = session.record(dims), session.workload
-    timing = time_program(recording.steered, workload.target, workload.cache)
-    return _Timed(timing.time_us, peak_memory(recording.program, workload.target), recording.notes)
-
-
-def _verify(candidate: Dims, baseline: Dims, session: Session) -> Verified:
-    from autotile.triton.verification import verify
-
-    return verify(candidate, baseline, session)
-
-
-def _unwritten(dims: Dims, session: Session) -> list[str]:
-    from autotile.triton.verification import unwritten
-
-    return unwritten(dims, session)
 
 
 def _halvings(dims: Dims) -> Iterator[Dims]:

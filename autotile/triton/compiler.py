@@ -35,6 +35,14 @@ class Specialisation:
     def name(self) -> str:
         return str(self.source.name)
 
+    @property
+    def digest(self) -> str:
+        """It tells kernels apart as long as no file is edited."""
+        source, code = self.source, self.source.fn.fn.__code__
+        function = code.co_filename, code.co_firstlineno, source.fn.src
+        binding = source.signature, source.constants, source.attrs.hash(), self.options
+        return hashlib.sha256(repr([function, binding]).encode()).hexdigest()
+
 
 @dataclass(frozen=True)
 class Hivm:
@@ -53,9 +61,7 @@ class Compiler:
 
     def compile(self, kernel: Specialisation) -> Hivm:
         """Raises a CapacityError, a CompileError or a CompilerCrashError."""
-        source = kernel.source
-        identity = repr([source.fn.fn.__code__.co_filename, source.hash(), kernel.options])
-        file = self.folder / hashlib.sha256(identity.encode()).hexdigest()
+        file = self.folder / kernel.digest
         answer: Hivm | DimsError | None = pickle.loads(file.read_bytes()) if file.exists() else None
         lacks_buffers = isinstance(answer, CapacityError) and not answer.buffers
         if answer is None or (lacks_buffers and self.lists_buffers):

@@ -35,6 +35,10 @@ STARTING_S = 30.0
 """What a task gets beside twice the compiler's limit, if it must first import the user's file."""
 SHOWN_BYTES = 4000
 
+_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
 _VARIABLES = ("PATH", "PYTHON", "TRITON", "ASCEND")
 """A process is not used again once one that starts like these has changed."""
 
@@ -151,8 +155,7 @@ class _Process:
         descriptor, name = tempfile.mkstemp(dir=folder)
         os.close(descriptor)
         self._output, self._group, self.is_alive = Path(name), 0, True
-        threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        self._executor = ProcessPoolExecutor(1, env=threads)
+        self._executor = ProcessPoolExecutor(1, env=_ENVIRONMENT)
 
     @property
     def output(self) -> str:

@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 def start(output: Path) -> int:
     """Returns the id of its process group, which holds whatever it starts."""
+    # Or loky would take large tensors for a leak, and put a bare process in this one's place.
+    vars(sys.modules["loky.process_executor"])["_MAX_MEMORY_LEAK_SIZE"] = sys.maxsize
     os.setsid()  # Ctrl-C is for the parent alone
     sys.dont_write_bytecode = True  # an edit within a second of the last would go unseen
     sink = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND)

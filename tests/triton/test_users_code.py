@@ -1,0 +1,108 @@
+"""Importing users' files, and what becomes of code that misbehaves."""
+
+import subprocess
+import sys
+
+import pytest
+
+import autotile
+from autotile.triton import hosts, installation
+from autotile.triton.failures import UserCodeError
+
+pytestmark = pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra")
+
+KERNEL = """
+import triton
+import triton.language as tl
+
+@triton.jit
+def fill(x, BLOCK: tl.constexpr):
+    tl.store(x + tl.arange(0, BLOCK), 1.0)
+"""
+
+
+def document_of(file):
+    args = {"x": {"shape": [64], "dtype": "float32"}, "BLOCK": 64}
+    return {"triton": f"{file}:fill", "args": args, "grid": 1}
+
+
+def workload_of(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
+    return autotile.Workload.from_dict(document_of(file))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("raise ValueError('no card')", r"k.py, line 8 \(`raise .*ValueError: no card"),
+        ("raise SystemExit(3)", r"called exit\(3\) at k.py, line 8"),
+        ("import os; os.write(2, b'giving up'); os._exit(1)", "died; it last printed: giving up"),
+    ],
+)
+def test_a_file_that_fails_gives_a_message(tmp_path, line, message):
+    with pytest.raises(UserCodeError, match=message):
+        autotile.space(workload_of(tmp_path / "k.py", KERNEL + line))
+
+
+def test_code_that_hangs_is_ended(tmp_path, monkeypatch):
+    monkeypatch.setattr(hosts, "STARTING_S", 0)
+    hanging = hosts.Hosts(workload_of(tmp_path / "k.py", KERNEL + "while True: pass"), limit_s=0.5)
+    with pytest.raises(UserCodeError, match="did not return within 1 s"):
+        hanging.run(repr)
+
+
+def test_a_kernel_loads_from_a_project_that_lacks_its_libraries(tmp_path):
+    package = tmp_path / "project"
+    text = (
+        "import absent.runtime\nfrom vllm.triton_utils import tl, triton\n"
+        "import triton.language.extra.cann.extension as extension\n"
+        "from project import ONE\nfrom ..helpers import cached\n"
+        "log = absent.runtime.logger()\ndef unused(x: absent.Tensor | None): ...\n"
+        "@cached\n@triton.jit\ndef fill(x, BLOCK: tl.constexpr):\n"
+        "    whole = tl.full([2 * BLOCK], ONE, tl.float32)\n"
+        "    tl.store(x + tl.arange(0, BLOCK), extension.extract_slice(whole, [0], [BLOCK], [1]))\n"
+    )
+    workload = workload_of(package / "ops" / "01-fill.py", text)
+    (package / "__init__.py").write_text(
+        "import ctypes\nctypes.CDLL('libabsent.so')\nfrom .helpers import ONE\n"
+    )
+    (package / "helpers.py").write_text(
+        "import triton, absent\nONE = triton.language.constexpr(1.0)\n"
+        "class cached(triton.KernelInterface):\n"
+        "    def __init__(self, fn): self.fn = fn\n"
+        "    def run(self, *args, **kwargs): return self.fn.run(*args, **kwargs)\n"
+    )
+    assert (autotile.compile(workload).run()["x"] == 1).all()
+
+
+def test_a_kernel_that_needs_what_is_missing_names_it(tmp_path):
+    text = "from absent import wrap\n" + KERNEL.replace("@triton.jit", "@wrap\n@triton.jit")
+    with pytest.raises(UserCodeError, match="No module named 'absent'"):
+        autotile.space(workload_of(tmp_path / "k.py", text))
+
+
+def test_a_script_needs_no_main_guard_and_a_kernel_no_pytorch(tmp_path):
+    workload_of(
+        tmp_path / "k.py", KERNEL + "import sys; print(1); assert 'torch' not in sys.modules"
+    )
+    script = tmp_path / "script.py"
+    script.write_text(
+        f"import autotile\nworkload = autotile.Workload.from_dict({document_of('k.py')})\n"
+        "print(autotile.space(workload).knobs)\n"
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, cwd=tmp_path)
+    assert (done.stdout, done.stderr) == ("('BLOCK', 'multibuffer')\n", "")
+
+
+@pytest.mark.parametrize(
+    ("installed", "message"),
+    [
+        ({}, r"need triton-ascend: pip install 'autotile\[triton\]'"),
+        ({"triton": "3.4"}, "upstream"),
+    ],
+)
+def test_a_missing_toolchain_is_named(tmp_path, monkeypatch, installed, message):
+    monkeypatch.setattr(installation, "_installed", installed.get)
+    with pytest.raises(autotile.AutotileError, match=message):
+        autotile.tune(workload_of(tmp_path / "k.py", KERNEL))

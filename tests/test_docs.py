@@ -47,3 +47,10 @@ def test_the_pages_that_the_code_names_exist():
     named = {name for file in files for name in re.findall(r"docs/[\w-]+\.md", file.read_text())}
     assert named
     assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_map_names_every_package_and_only_what_exists():
+    package = ROOT / "autotile"
+    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", prose(ROOT / "docs/map.md")))
+    assert {name for name in named if not (package / name).exists()} == {"autotile/", "tests/"}
+    assert {f"{file.parent.name}/" for file in package.glob("*/__init__.py")} <= named

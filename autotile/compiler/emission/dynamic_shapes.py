@@ -2,7 +2,14 @@
 
 Buffers are laid out for a full tile whatever the size, so on chip only counts vary: repeats, masks,
 bursts and trips. Full tiles get the same code as in a kernel of fixed size, and the tail gets one
-body for all its sizes.
+body for all its sizes:
+
+- Repeats are a loop of 255-repeat instructions, then one for the rest.
+- A row's end is a whole repeat if the lanes beyond it hold nothing, else a mask made by shifts.
+- Each level of a bisection is under a test of what is left.
+- Rows at a varying pitch take byte-exact copies, or without those 1 to 32 interleaved ones.
+- Without byte-exact copies, an unaligned store branches: whole blocks, an overlapping last block,
+  or packing by the scalar unit. Only at sizes where none is safe does one block take all tiles.
 """
 
 from __future__ import annotations

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from autotile.language.workloads import Workload
     from autotile.loading import load
     from autotile.machine.foreign import read_cce
-    from autotile.search.compilers import space_of
     from autotile.search.lookup import compile
+    from autotile.search.toolchains import space_of
     from autotile.search.tuning import TuneResult, tune
 
     space = space_of
@@ -41,7 +41,7 @@ else:
         "compile": ("search.lookup", "compile"),
         "load": ("loading", "load"),
         "read_cce": ("machine.foreign", "read_cce"),
-        "space": ("search.compilers", "space_of"),
+        "space": ("search.toolchains", "space_of"),
         "tune": ("search.tuning", "tune"),
     }
 

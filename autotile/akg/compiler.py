@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from autotile.akg.dims import Dims, has_tiles
-from autotile.akg.installation import Installation
+from autotile.akg.installation import AKG_RELEASE, Installation
 from autotile.akg.repository import Graph, repository
 from autotile.akg.worker import Worker
-from autotile.store.records import AKG_RELEASE, digest
+from autotile.store.records import digest
 
 
 @dataclass(frozen=True)

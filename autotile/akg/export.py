@@ -1,7 +1,6 @@
 """The AKG backend's winners, as the `repository.json` that AKG reads."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 from autotile.akg.graphs import fused_graph
@@ -9,28 +8,28 @@ from autotile.akg.repository import GraphKey, Repository, as_repository, graph_k
 from autotile.base.documents import read_json_values
 from autotile.base.fields import at
 from autotile.errors import InputError
-from autotile.exports.entries import Entry
-from autotile.exports.handover import Export
+from autotile.language.workloads import Workload
+from autotile.search.toolchains import Tilings
 
 
-def as_akg(entries: Sequence[Entry], merge: Path | None) -> Export:
-    """`merge` is a repository whose other entries are kept."""
-    export, chosen = Export(""), dict[GraphKey, Entry]()
-    for entry in entries:
-        first = chosen.setdefault(graph_key(fused_graph(entry.workload)), entry)
-        if first is not entry:
-            export.notes.append(
-                f"warning: {_label(first)} and {_label(entry)} differ, but have one key in AKG, "
+def as_akg(tilings: Tilings, merge: Path | None) -> tuple[str, list[str]]:
+    """The text and its notes. `merge` is a repository whose other entries are kept."""
+    notes, firsts, chosen = [], dict[GraphKey, Workload](), []
+    for workload, dims in tilings:
+        graph = fused_graph(workload)
+        if (first := firsts.setdefault(graph_key(graph), workload)) is workload:
+            chosen.append((graph, dims))
+        else:
+            notes.append(
+                f"warning: {_label(first)} and {_label(workload)} differ, but have one key in AKG, "
                 "which will give both the dims of the first; export each to a file of its own"
             )
-    tilings = [(fused_graph(entry.workload), entry.dims) for entry in chosen.values()]
-    export.text = json.dumps(repository(tilings, _read(merge) if merge else None), indent=2) + "\n"
-    if entries and not merge:
-        export.notes.append(
+    if tilings and not merge:
+        notes.append(
             "$MS_GRAPH_KERNEL_TILING replaces AKG's own repository.json; "
             "to keep the entries of that or another file, name it with --merge"
         )
-    return export
+    return json.dumps(repository(chosen, _read(merge) if merge else None), indent=2) + "\n", notes
 
 
 def _read(path: Path) -> Repository:
@@ -41,5 +40,5 @@ def _read(path: Path) -> Repository:
         return as_repository(values[0][1] if values else {})
 
 
-def _label(entry: Entry) -> str:
-    return f"{entry.workload.name} on {entry.workload.target.name}"
+def _label(workload: Workload) -> str:
+    return f"{workload.name} on {workload.target.name}"

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Self
 
 from autotile.errors import AutotileError, InputError
-from autotile.store.records import AKG_RELEASE
+
+AKG_RELEASE = "1.10.0"
 
 PYTHON = (3, 11)
 """AKG imports itself through a hook that Python 3.12 removed."""

@@ -151,6 +151,9 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 class _Loader(yaml.SafeLoader):
+    """ruamel.yaml needs all of these patches but the scalars, and is slower. It also misses a
+    repeated key beside `<<`, and takes `.5e3` for text."""
+
     yaml_implicit_resolvers: dict[Any, Any] = {  # noqa: RUF012
         None: [(_TAG + tag, re.compile(f"({form})$", re.I)) for tag, form in _SCALARS.items()]
     }

@@ -23,8 +23,6 @@ VERIFIED = {
     "sampled": "matches {} on a sample",
     "off": "not checked",
 }
-BASELINES = {"native": "the heuristic", "akg": "AKG's own choice", "triton": "today's setting"}
-CANDIDATES = {"akg": "candidates for AKG", "triton": "candidates"}
 
 
 class ProgressBar:
@@ -63,13 +61,14 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
     from autotile.compiler.lowering.design import design_for
     from autotile.explanation.explanations import explain_kernel
     from autotile.explanation.wording import share_of_limit
+    from autotile.search.toolchains import toolchain_named
 
-    is_ours = result.backend == "native"
+    toolchain = toolchain_named(result.backend)
     timing = timing_label(result.timing, result.dims)
-    yield "dims", _dims(result.dims) or "AKG's own choice"
+    yield "dims", _dims(result.dims) or toolchain.baseline
     yield "time", f"{result.time_us:.2f} us {timing}, {_gain(result)}"
     stages = 1
-    if is_ours:
+    if toolchain.is_ours:
         winner = explain_kernel(build(workload, result.dims, comments=0))
         context = "".join(f"at {name}={size}, " for name, size in winner.at.items())
         context += "by the model, " * (result.timing != "modelled")
@@ -79,8 +78,7 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
     if (used := result.memory.get("UB")) is not None:
         size = workload.target.memories["UB"]
         yield "UB", f"{used:,} of {size:,} bytes ({used / size:.0%})"
-    space = "tilings in the search space" if is_ours else CANDIDATES[result.backend]
-    space += f" for {workload.consumer}" if workload.consumer else ""
+    space = toolchain.candidates + (f" for {workload.consumer}" if workload.consumer else "")
     trials = f"{result.trials:,} run now, of {result.space_size:,} {space}"
     yield "trials", trials + _proof(result.gap)
     if kept := ", ".join(f"{knob} to {count}" for knob, count in result.thinned.items()):
@@ -88,8 +86,7 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
     if stages > 1:
         yield "note", f"the search tiles 1 of {stages} stages, and the heuristic the rest"
     yield from (("note", printable(note)) for note in result.notes)
-    reference = "its result under today's values" if workload.is_triton else "the reference"
-    yield "result", VERIFIED[result.verified].format(reference)
+    yield "result", VERIFIED[result.verified].format(toolchain.reference)
     if result.fault:
         yield "fault", result.fault
 
@@ -142,7 +139,9 @@ def printable(text: str) -> str:
 
 
 def _gain(result: TuneResult) -> str:
-    baseline = BASELINES[result.backend]
+    from autotile.search.toolchains import toolchain_named
+
+    baseline = toolchain_named(result.backend).baseline
     if result.baseline_time_us is None:
         return f"where {baseline} fails"
     return f"{result.baseline_time_us / result.time_us:.2f}x as fast as {baseline}"

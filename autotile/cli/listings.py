@@ -65,7 +65,10 @@ def results(found: Sequence[Result]) -> str:
 
 
 def result(found: Result, trials: Sequence[Trial], most: int) -> str:
+    from autotile.search.toolchains import toolchain_named
+
     study, key, document = found.study, found.study.key, found.study.document
+    toolchain = toolchain_named(key.backend)
     facts: dict[str, str | list[str]] = {
         "also": ", ".join(name for name in study.counts if name != study.name),
         "op": f"{study.op} {_pairs(document.get('attrs', {}))}",
@@ -82,12 +85,12 @@ def result(found: Result, trials: Sequence[Trial], most: int) -> str:
     if study.dims is not None and study.time_us and study.verified:
         gain = (
             study.baseline_time_us
-            and f", {study.baseline_time_us / study.time_us:.2f}x as fast as the heuristic"
+            and f", {study.baseline_time_us / study.time_us:.2f}x as fast as {toolchain.baseline}"
         )
-        facts["dims"] = _pieces(study.dims)
+        facts["dims"] = _pieces(study.dims, toolchain.baseline)
         timing = timing_label(key.timing, study.dims)
         facts["time"] = f"{study.time_us:,.2f} us {timing}{gain or ''}"
-        facts["result"] = VERIFIED[study.verified]
+        facts["result"] = VERIFIED[study.verified].format(toolchain.reference)
     timed = [trial for trial in trials if trial.rejection is None]
     rejections = Counter(t.rejection.partition(":")[0] for t in trials if t.rejection is not None)
     reasons = "; ".join(f"{count:,} {reason}" for reason, count in rejections.most_common(3))
@@ -103,7 +106,7 @@ def result(found: Result, trials: Sequence[Trial], most: int) -> str:
         rows = (
             ["" if n else f"{trial.time_us:,.2f}", line]
             for trial in timed[:most]
-            for n, line in enumerate(_pieces(trial.dims))
+            for n, line in enumerate(_pieces(trial.dims, toolchain.baseline))
         )
         title = f"{'mean ' * ('ranges' in document)}us {key.timing}"
         lines += ["", textwrap.indent(table((title, "dims"), rows, right=[title]), "  ")]
@@ -158,10 +161,10 @@ def _runs(values: Sequence[int]) -> str:
     return " ".join(f"{run[0]}..{run[-1]}" if run[3:] else " ".join(map(str, run)) for run in runs)
 
 
-def _pieces(dims: Record) -> list[str]:
+def _pieces(dims: Record, baseline: str) -> list[str]:
     if isinstance(dims.get("pieces"), list):
         return [f"up to {one['up_to']}: {_dims(one['dims'])}" for one in dims["pieces"]]
-    return [_dims(dims) or "AKG's own choice"]
+    return [_dims(dims) or baseline]
 
 
 def _dims(dims: Record) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
 from autotile.machine.targets import resolve_target
-from autotile.search.backends.serving import Retimer, backend_of
+from autotile.search.serving import Retimer, backend_of
 from autotile.store import Database, Key, Store, Winner, open_for_reading
 from autotile.store.stale import outward_form, read_again, stale_winners
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from autotile.akg.export import as_akg
+from autotile.base.backends import BACKENDS
 from autotile.errors import InputError, unsupported
 from autotile.exports.entries import Entry, Selection, select_winners
 from autotile.exports.formats import FORMATS
@@ -13,6 +13,7 @@ from autotile.language.workloads import Workload
 from autotile.search.consumers import CONSUMERS, consumer_named
 from autotile.search.spaces import for_consumer, with_bytes_per_element
 from autotile.search.spaces.rules import some
+from autotile.search.toolchains import toolchain_named
 from autotile.store import Database, Key
 from autotile.store.records import RENEWALS
 
@@ -27,24 +28,25 @@ def export_dims(
     bytes_per_element: float | None = None,
 ) -> Export:
     """The winners of `workloads`; without them, all that are for `target`, or for any."""
-    name, known = format_name.lower(), (*FORMATS, "akg", *CONSUMERS)
+    owners = {one: toolchain_named(one) for one in BACKENDS if toolchain_named(one).export}
+    name, known = format_name.lower(), (*FORMATS, *owners, *CONSUMERS)
     if name not in known:
         raise InputError(f"unknown format {format_name!r}; {unsupported(name, known)}")
     if renames and not (name in CONSUMERS and consumer_named(name).takes_renames):
         takers = " and ".join(one for one in CONSUMERS if consumer_named(one).takes_renames)
         raise InputError(f"--rename is for the formats {takers}")
-    if merge and name != "akg":
-        raise InputError("--merge is for the format akg")
+    if merge and name not in owners:
+        raise InputError(f"--merge is for the format {' or '.join(owners)}")
     if bytes_per_element is not None and name not in CONSUMERS:
         raise InputError(f"--bytes-per-element is for the formats {', '.join(CONSUMERS)}")
 
     skipped: list[str] = []
     if workloads and name in CONSUMERS:  # before they can be missed
         workloads = for_consumer(workloads, name, skip=skipped.append)
-    backend = "akg" if name == "akg" else "native"
-    selection = select_winners(db, workloads, target, backend)
-    if backend == "akg":
-        export = as_akg(selection.entries, merge)
+    owner = owners.get(name)
+    selection = select_winners(db, workloads, target, name if owner else "native")
+    if owner and owner.export:
+        export = Export(*owner.export([(e.workload, e.dims) for e in selection.entries], merge))
     elif name in CONSUMERS:
         entries = [
             replace(entry, workload=with_bytes_per_element(entry.workload, bytes_per_element))
@@ -55,12 +57,15 @@ def export_dims(
         export = Export(FORMATS[name](selection.entries))
     export.notes[:0] = skipped
     export.notes += _stale_notes(selection)
-    how = " with --backend akg" if backend == "akg" else f" with --for {name}" * (name in CONSUMERS)
+    how = f" with --backend {name}" if owner else f" with --for {name}" * (name in CONSUMERS)
     if selection.foreign:
+        whose = " or ".join(f"{one.title}'s" for one in owners.values())
         export.notes.append(
-            f"native winners left out: {selection.foreign}; AKG takes only those tuned{how}"
-            if backend == "akg"
-            else f"AKG's winners left out: {selection.foreign}; --format akg writes those"
+            f"native winners left out: {selection.foreign}; "
+            f"{owner.title} takes only those tuned{how}"
+            if owner
+            else f"{whose} winners left out: {selection.foreign}; "
+            f"--format {' or '.join(owners)} writes those"
         )
     for workload in selection.untuned:
         export.lacks(f"{workload.name} on {workload.target.name} has no winner; tune it first{how}")

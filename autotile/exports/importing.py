@@ -13,7 +13,7 @@ from autotile.errors import InputError, suggest
 from autotile.exports.files import is_sqlite
 from autotile.language.workloads import Workload
 from autotile.machine.targets import resolve_target
-from autotile.search.backends.serving import backend_of
+from autotile.search.serving import backend_of
 from autotile.store import Database, Key, Trial, Winner, open_for_reading, open_for_writing
 from autotile.store.stale import read_again
 

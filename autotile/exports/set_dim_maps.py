@@ -10,7 +10,7 @@ from autotile.exports.naming import table_names
 from autotile.language.pieces import timing_label
 from autotile.language.workloads import Workload
 from autotile.language.workloads.definition import tensors_in
-from autotile.search.compilers import tile_knobs
+from autotile.search.toolchains import toolchain_of
 
 HEADER = '''\
 """Tile sizes found by autotile.
@@ -52,7 +52,8 @@ def as_python(entries: Sequence[Entry]) -> str:
 def _tables(op: str, name: str, entries: dict[str, Entry]) -> str:
     tiles, others = "", ""
     for key, entry in entries.items():
-        axes, winner = tile_knobs(entry.workload, entry.dims), entry.winner
+        axes = toolchain_of(entry.workload).tile_knobs(entry.workload, entry.dims)
+        winner = entry.winner
         pairs, rest = (
             _values(entry.dims, axes) if not entry.workload.range else _by_piece(entry, axes)
         )

@@ -7,7 +7,7 @@ from functools import partial
 from autotile.compiler.kernels import Kernel
 from autotile.errors import DimsError, VerificationError
 from autotile.language.workloads import Workload
-from autotile.search.compilers import builder_of
+from autotile.search.toolchains import toolchain_of
 from autotile.store import Database, Key, Store, Winner, open_for_reading
 from autotile.store.stale import families_of, stale_winners
 
@@ -29,7 +29,7 @@ def compile(
     is tuned, and the database is only read. `comments` is the source's comment level, 0 to 3;
     `dump(pass_name, text)` sees the program after each pass.
     """
-    compile_with = partial(builder_of(workload), workload, comments=comments)
+    compile_with = partial(toolchain_of(workload).builder(), workload, comments=comments)
     if dims is not None:
         return compile_with(dims, "given", dump=dump)
     with open_for_reading(db) as store:
@@ -67,26 +67,25 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
 
 
 def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winner, str]]:
-    """The backends are imported only if something is stale. A Triton kernel need not be right
-    with block sizes that were verified for another source or shape, so it takes none of those."""
-    stale = stale_winners(store, workload, key)
-    if workload.is_triton:
+    """The backends are imported only if something is stale."""
+    stale, borrows = stale_winners(store, workload, key), toolchain_of(workload).borrows_dims
+    if not borrows:
         stale = [one for one in stale if one.key.workload_digest == key.workload_digest]
     if stale:
-        from autotile.search.backends.serving import Retimer
+        from autotile.search.serving import Retimer
 
         with Retimer() as retimer:
             yield from ((one, "tuned") for one in retimer.ranked(store, workload, key, stale))
     elif winner := store.ruling_winner(key):
         yield winner, "tuned"
-    if workload.is_triton:
+    if not borrows:
         return
     families = families_of(store, workload, key)
     for winner in store.nearest_winners(workload, NEAREST_SHAPES, key, families):
         if winner.key[1:] in (key[1:], key.measured[1:]):  # of today's target and versions
             yield winner, "nearest"
             continue
-        from autotile.search.backends.serving import Retimer
+        from autotile.search.serving import Retimer
 
         with Retimer() as retimer:  # no device has timed them on this shape
             if renewed := retimer.renewed(winner.unmeasured, workload):

@@ -4,12 +4,12 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, cast
 
+from autotile.base.backends import load_toolchain
 from autotile.compiler.kernels import COMPILER_VERSION
 from autotile.language.workloads import Workload
 from autotile.machine.simulator.timer import COST_MODEL_VERSION
-from autotile.triton import installation
 
 Verified = Literal["full", "sampled", "off", "failed"]
 
@@ -23,8 +23,31 @@ RENEWALS: Mapping[Renewal, str] = {
     "displaced": "displaced by the faster heuristic",
 }
 
-AKG_RELEASE = "1.10.0"
-_GRAPH_LABELS = ("op", "id", "composite_graph")
+
+class Keying:
+    """What the store asks of a backend's toolchain. The answers here are our own compiler's."""
+
+    source_key: str | None = None
+    """Under which a document keeps the whole file of this toolchain's that it was read from."""
+
+    def version(self) -> str:
+        return str(COMPILER_VERSION)
+
+    def identity(self, workload: Workload) -> dict[str, Any]:
+        return workload.identity()
+
+    def reloaded(self, document: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A document with a `source_key`, as today's loader makes it from that file."""
+        return document
+
+
+def keying_of(backend: str) -> Keying:
+    return cast(Keying, load_toolchain(backend))
+
+
+def backend_for(workload: Workload, asked: str) -> str:
+    """Asking for "native" gives the compiler that the workload is written for."""
+    return workload.definition.backend if asked == "native" else asked
 
 
 class Key(NamedTuple):
@@ -39,21 +62,15 @@ class Key(NamedTuple):
 
     @classmethod
     def of(cls, workload: Workload, backend: str = "native", timing: str = "modelled") -> Self:
-        """The key of today's compiler and model. A measured time owes nothing to the model.
-
-        "native" stands for the compiler that the workload is written for.
-        """
-        backend = workload.definition.backend if backend == "native" else backend
-        identity = workload.identity()
-        if backend == "akg" and not workload.is_triton and (graph := workload.akg_graph):
-            # Two graphs that compute the same can still get other loops from AKG.
-            identity["graph"] = {part: graph[part] for part in graph if part not in _GRAPH_LABELS}
+        """The key of today's compiler and model. A measured time owes nothing to the model."""
+        backend = backend_for(workload, backend)
+        keying = keying_of(backend)
         return cls(
-            workload_digest=digest(identity),
+            workload_digest=digest(keying.identity(workload)),
             target_digest=workload.target.fingerprint,
             backend=backend,
             timing=timing,
-            compiler_version=_compiler_version(backend),
+            compiler_version=keying.version(),
             model_version=str(COST_MODEL_VERSION) if timing == "modelled" else "",
         )
 
@@ -98,12 +115,6 @@ class Winner:
     def timing(self) -> str:
         """How its time was found, for people to read."""
         return self.key.timing + (f" (stale, {RENEWALS[self.renewal]})" if self.renewal else "")
-
-
-def _compiler_version(backend: str) -> str:
-    if backend == "triton":
-        return installation.versions()
-    return AKG_RELEASE if backend == "akg" else str(COMPILER_VERSION)
 
 
 def canonical_json(content: object) -> str:

@@ -12,20 +12,20 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from autotile.base.backends import BACKENDS
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
 from autotile.language.workloads.definition import tensors_in
 from autotile.machine.targets import resolve_target
 from autotile.store.queries import Store
-from autotile.store.records import Key, Winner, digest
+from autotile.store.records import Key, Keying, Winner, digest, keying_of
 
-_READ_FROM_A_GRAPH = ("op", "inputs", "attrs", "compute", "outputs")
 _ONNX_NODE = re.compile(r"\.onnx, node ", re.IGNORECASE)
 
 
 def read_again(winner: Winner) -> Workload:
     """The winner's workload, as this release loads it. InputError if it no longer does."""
-    if "akg_graph" in winner.document and not _is_current(winner):
+    if _loader_of(winner.document) and not _is_current(winner):
         return _loaded(winner.document)
     return Workload.from_dict(winner.document)
 
@@ -66,7 +66,7 @@ def families_of(store: Store, workload: Workload, key: Key) -> list[str]:
 
 
 def _is_of(winner: Winner, workload: Workload, key: Key) -> bool:
-    if winner.document["op"] != workload.op and "akg_graph" not in winner.document:
+    if winner.document["op"] != workload.op and not _loader_of(winner.document):
         return False
     with suppress(InputError):
         if winner.key.target_digest != key.target_digest:
@@ -110,11 +110,11 @@ def _family_today(document: str) -> tuple[dict[str, Any], str] | None:
     return workload.family(), workload.target.fingerprint
 
 
-def _loaded(document: Mapping[str, Any]) -> Workload:
-    """A fused graph is stored whole, so it goes through today's loader."""
-    if graph := document.get("akg_graph"):
-        from autotile.akg.info import graph_document
+def _loader_of(document: Mapping[str, Any]) -> Keying | None:
+    """The toolchain whose file the document holds whole, such as a fused graph."""
+    return next((one for one in map(keying_of, BACKENDS) if one.source_key in document), None)
 
-        settings = {key: value for key, value in document.items() if key not in _READ_FROM_A_GRAPH}
-        document = graph_document(graph) | settings
-    return Workload.from_dict(document)
+
+def _loaded(document: Mapping[str, Any]) -> Workload:
+    loader = _loader_of(document)
+    return Workload.from_dict(loader.reloaded(document) if loader else document)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
@@ -12,7 +12,7 @@ from autotile.errors import AutotileError, CapacityError, VerificationError
 from autotile.language.workloads import Workload
 from autotile.search.backends.backend import Dims, GuidedBackend
 from autotile.search.backends.surrogate import Floats
-from autotile.store import Key, Trial, Verified
+from autotile.store import Key, Store, Trial, Verified
 from autotile.store.records import canonical_json
 from autotile.triton import tasks
 from autotile.triton.failures import CompilerCrashError, KernelBugError, UserCodeError
@@ -33,13 +33,11 @@ class Triton(GuidedBackend):
     space: TritonSpace
     is_ours = False
 
-    def __init__(
-        self, workload: Workload, stored: Iterable[Trial], jobs: int, limit_s: float, verifies: bool
-    ) -> None:
+    def __init__(self, workload: Workload, jobs: int, limit_s: float, verifies: bool) -> None:
         self.workload, self.key = workload, Key.of(workload)
         self._hosts, self._verifies = Hosts(workload, limit_s), verifies
         self.space = TritonSpace(workload, survey_of(workload, self._hosts), with_baseline=True)
-        self._trials = {self.space.index(one.dims): one for one in stored if one.dims in self.space}
+        self._trials: dict[int, Trial] = {}
         self._threads = ThreadPoolExecutor(jobs)
         self._answers: dict[str, Future[tasks.Timed]] = {}
         self._verdicts: dict[str, tuple[Verified, str | None]] = {}
@@ -50,6 +48,10 @@ class Triton(GuidedBackend):
         """Only the user's code knows its knobs. The store keeps no order, so this gives one."""
         order = [*workload.space, *workload.attrs, *dims]
         return {k: dims[k] for k in sorted(dims, key=lambda k: (k == MULTIBUFFER, order.index(k)))}
+
+    def resume(self, store: Store) -> None:
+        stored = store.trials(self.key)
+        self._trials = {self.space.index(one.dims): one for one in stored if one.dims in self.space}
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

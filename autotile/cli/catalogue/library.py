@@ -8,7 +8,7 @@ from autotile.language.operators import OPERATORS
 from autotile.language.operators.operator import REQUIRED
 from autotile.language.workloads import Workload
 from autotile.machine.targets import DEFAULT_TARGET, SHIPPED_TARGETS, resolve_target
-from autotile.search.compilers import table_of
+from autotile.search.toolchains import toolchain_of
 
 
 def operators() -> list[dict[str, Any]]:
@@ -43,7 +43,7 @@ def targets(only: str | None = None) -> list[dict[str, Any]]:
 
 
 def space_of(workload: Workload, samples: int) -> dict[str, Any]:
-    space = table_of(workload)
+    space = toolchain_of(workload).space(workload)
     values = (np.unique(column).tolist() for column in space.points.T)
     return {
         "name": workload.name,

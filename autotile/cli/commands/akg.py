@@ -18,8 +18,7 @@ app.add_typer(akg_app, name="akg")
 @no_tracebacks()
 def install(db: Db = None, as_json: Json = False) -> None:
     """Fetch AKG from MindSpore's wheel, once, into $AUTOTILE_AKG or the user's cache folder."""
-    from autotile.akg.installation import Installation
-    from autotile.store.records import AKG_RELEASE
+    from autotile.akg.installation import AKG_RELEASE, Installation
 
     akg = Installation.of_user()
     if not akg.exists:

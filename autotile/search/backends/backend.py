@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotile.language.workloads import Workload
-from autotile.search.spaces import Table
-from autotile.store import Key, Trial, Verified
+from autotile.search.spaces import Space, Table
+from autotile.store import Key, Store, Trial, Verified
 
 Dims = Mapping[str, int]
 
@@ -39,6 +39,9 @@ class Backend(abc.ABC):
         """Stored dims as the compiler takes them. A DimsError if it can tell that it will not."""
         return dims
 
+    def resume(self, store: Store) -> None:  # noqa: B027
+        """Learn what it needs from the trials of earlier runs."""
+
     @abc.abstractmethod
     def score(self, dims: Dims) -> Trial:
         """A candidate that fails is a trial with a rejection, never an exception."""
@@ -54,6 +57,17 @@ class Backend(abc.ABC):
     def notes(self, dims: Dims) -> tuple[str, ...]:
         """What the user should know of this winner, and of the search for it."""
         return ()
+
+
+class BoundedBackend(Backend):
+    """A backend with lower bounds: they order the `auto` sampler's trials, and prove the gap."""
+
+    space: Space
+
+    @property
+    @abc.abstractmethod
+    def bounds(self) -> NDArray[np.float64]:
+        """For each row of the space, a time that it cannot beat."""
 
 
 class GuidedBackend(Backend):

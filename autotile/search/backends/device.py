@@ -9,7 +9,7 @@ from autotile.compiler.kernels import Kernel, build, tile_knobs
 from autotile.errors import DimsError
 from autotile.language.workloads import Workload
 from autotile.machine.isa.cores import core_kind
-from autotile.search.backends.backend import Dims, GuidedBackend
+from autotile.search.backends.backend import BoundedBackend, Dims, GuidedBackend
 from autotile.search.backends.command import MeasurementError, measure
 from autotile.search.backends.native import Native
 from autotile.search.backends.surrogate import Errors, Floats
@@ -17,6 +17,9 @@ from autotile.store import Trial, Verified
 
 MOST_MODELLED = 24
 """Further candidates that the model may time, to choose one for the card."""
+
+LIMIT_S = 600.0
+"""For one run of the command, unless the user sets another."""
 
 HOPELESS = 3
 """After that many failures and no success, the fault is the command's or the card's."""
@@ -26,7 +29,11 @@ class Device(GuidedBackend):
     """`modelled` are the trials of the search that came before."""
 
     def __init__(
-        self, native: Native, modelled: Iterable[Trial], command: Sequence[str], limit_s: float
+        self,
+        native: BoundedBackend,
+        modelled: Iterable[Trial],
+        command: Sequence[str],
+        limit_s: float,
     ) -> None:
         self.workload, self.key = native.workload, native.key.measured
         self.space = native.space

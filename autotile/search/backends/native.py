@@ -12,15 +12,13 @@ from autotile.compiler.kernels import build
 from autotile.compiler.verification import verify
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
-from autotile.search.backends.backend import Backend, Dims, Timer
+from autotile.search.backends.backend import BoundedBackend, Dims, Timer
 from autotile.search.backends.garbage import collector_paused
 from autotile.search.spaces import Space
 from autotile.store import Key, Trial, Verified
 
 
-class Native(Backend):
-    space: Space
-
+class Native(BoundedBackend):
     def __init__(self, workload: Workload) -> None:
         self.workload, self.key, self.space = workload, Key.of(workload), Space(workload)
 
@@ -34,7 +32,6 @@ class Native(Backend):
 
     @cached_property
     def bounds(self) -> NDArray[np.float64]:
-        """For each row of the space, a time that it cannot beat."""
         return lower_bounds(
             self.workload, dict(zip(self.space.knobs, self.space.points.T, strict=True))
         )

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from typing import TypeVar
 
-from autotile.errors import CapacityError, InputError, UnsuitableError
+from autotile.errors import AutotileError, CapacityError, InputError, UnsuitableError
 from autotile.language.workloads import Workload
-from autotile.search.compilers import table_of
+from autotile.search.toolchains import toolchain_of
 from autotile.search.tuning.remote import Finished, Scored, Step, tune_copy
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
@@ -16,7 +16,6 @@ from autotile.search.tuning.studies import Progress
 from autotile.search.tuning.tuner import Failure, Outcome, check_backend, quietly, try_tuning
 from autotile.search.workers import Lost, Processes, Send, Workers, cluster_at
 from autotile.store import Database, Key, Snapshot, Store, open_for_writing
-from autotile.triton.failures import UserCodeError
 
 T = TypeVar("T")
 
@@ -32,7 +31,7 @@ def tune_each(
     for workload in workloads:
         check_backend(workload, settings)
     with _workers(settings, workloads) as workers:
-        if settings.backend == "native":
+        if all(toolchain_of(each, settings.backend) is toolchain_of(each) for each in workloads):
             _check_spaces(workloads, workers)
         with open_for_writing(db) as store:
             studies = [
@@ -63,9 +62,8 @@ def _workers(
     if settings.scheduler is not None:
         return cluster_at(settings.scheduler)
     # Another's compiler shares out the trials of one workload, and a card times one at a time.
-    is_shared = settings.backend == "native" and settings.measure is None
-    is_shared = is_shared and not any(workload.is_triton for workload in workloads)
-    jobs = settings.processes if is_shared else 1
+    is_ours = all(toolchain_of(each, settings.backend).is_ours for each in workloads)
+    jobs = (settings.jobs or 1) if is_ours and settings.measure is None else 1
     return closing(Processes(jobs)) if min(jobs, len(workloads)) > 1 else nullcontext()
 
 
@@ -83,12 +81,11 @@ def _check_spaces(workloads: Sequence[Workload], workers: Workers | None) -> Non
 
 
 def _refusal(workload: Workload, send: Send | None = None) -> InputError | None:
-    try:
-        table_of(workload)  # not kept: a model's spaces would not fit in memory together
-    except (UnsuitableError, UserCodeError):
-        pass  # it fails alone, in its turn
-    except InputError as error:
-        return error
+    try:  # the space is not kept: a model's spaces would not fit in memory together
+        toolchain_of(workload).space(workload)
+    except AutotileError as error:  # any but bad input fails alone, in its turn
+        if isinstance(error, InputError) and not isinstance(error, UnsuitableError):
+            return error
     return None
 
 

@@ -10,7 +10,7 @@ from autotile.compiler.lowering.design import design_for
 from autotile.errors import UnsuitableError
 from autotile.language.pieces import Piece, dims_of
 from autotile.language.workloads import Workload
-from autotile.search.backends import Native
+from autotile.search.backends import BoundedBackend, Native
 from autotile.search.tuning.dispatch import Finalist, choose_pieces
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
@@ -33,7 +33,9 @@ DISPATCHES = 2
 """Trials of the whole range: the heuristic's pieces, and the chosen ones."""
 
 
-def tune_range(backend: Native, store: Store, settings: Settings, progress: Progress) -> TuneResult:
+def tune_range(
+    backend: BoundedBackend, store: Store, settings: Settings, progress: Progress
+) -> TuneResult:
     """The study keeps whole dispatches only. The trials at single sizes are not stored."""
     workload, key, size = backend.workload, backend.key, backend.workload.range
     assert size
@@ -73,7 +75,7 @@ def tune_range(backend: Native, store: Store, settings: Settings, progress: Prog
 
 
 def _probe(
-    backend: Native, size: Range, settings: Settings, progress: Progress
+    backend: BoundedBackend, size: Range, settings: Settings, progress: Progress
 ) -> tuple[list[Finalist], int, str | None]:
     """The best dims of a few sizes, the trials spent, and any fault of the bounds. What one search
     leaves of the budget, the next gets."""
@@ -114,7 +116,7 @@ def _backend_at(fixed: Workload) -> Native:
         return Native(replace(fixed, consumer=None))
 
 
-def _ranged(backend: Native, found: Mapping[str, int]) -> list[dict[str, Any]]:
+def _ranged(backend: BoundedBackend, found: Mapping[str, int]) -> list[dict[str, Any]]:
     """A probe's dims, and the same on all cores: a block without a tile is not launched."""
     design = design_for(backend.workload)
     known = {knob: value for knob, value in found.items() if knob in design.knobs.names}

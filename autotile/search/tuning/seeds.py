@@ -1,7 +1,7 @@
 """What a new study inherits: the workload's winners under other keys, and its neighbours'."""
 
 from autotile.language.workloads import Workload
-from autotile.search.backends.serving import Retimer
+from autotile.search.serving import Retimer
 from autotile.store import Key, Store, Trial
 from autotile.store.stale import families_of, stale_winners
 

@@ -1,19 +1,16 @@
 """How to tune, as one value that can be sent to another process."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from autotile.akg.backend import LIMIT_S as AKG_LIMIT_S
-from autotile.akg.backend import ROUND
+from autotile.base.backends import BACKENDS
 from autotile.errors import InputError, suggest
 from autotile.search.backends.command import parse_command
+from autotile.search.toolchains import toolchain_named
 from autotile.search.tuning.samplers import SAMPLERS
-from autotile.search.workers import usable_cores
 
-BACKENDS = ("native", "akg")
-DEVICE_LIMIT_S, LONGEST_LIMIT_S = 600.0, 86400.0
+LONGEST_LIMIT_S = 86400.0
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, least in (("trials", 1), ("seed", 0), ("jobs", 1), ("shortlist", 1)):
-            value = self.processes if name == "jobs" else getattr(self, name)
+            value = 1 if name == "jobs" and self.jobs is None else getattr(self, name)
             if not isinstance(value, Integral) or value < least:
                 raise InputError(
                     f"{name} must be a whole number of at least {least}, not {value!r}"
@@ -47,30 +44,17 @@ class Settings:
             raise InputError(f"unknown sampler {self.sampler!r}; {suggest(self.sampler, names)}")
         if self.backend not in BACKENDS:
             raise InputError(f"unknown backend {self.backend!r}; {suggest(self.backend, BACKENDS)}")
-        if not isinstance(self.limit_s, Real) or not 0 < float(self.limit_s) <= LONGEST_LIMIT_S:
+        limit_s = LONGEST_LIMIT_S if self.time_limit is None else self.time_limit
+        if not isinstance(limit_s, Real) or not 0 < float(limit_s) <= LONGEST_LIMIT_S:
             raise InputError(
                 f"the time limit must be above 0 and at most {LONGEST_LIMIT_S:g} seconds, "
                 f"not {self.time_limit!r}"
             )
         if self.measure is not None:
-            if self.backend != "native":
-                raise InputError("--measure times the native backend's kernels, not AKG's")
+            if not (other := toolchain_named(self.backend)).is_ours:
+                raise InputError(
+                    f"--measure times the native backend's kernels, not {other.title}'s"
+                )
             if self.scheduler is not None:
                 raise InputError("--measure runs on this machine's card; leave out --scheduler")
             parse_command(self.measure)
-
-    @property
-    def processes(self) -> int:
-        if self.jobs is not None:
-            return self.jobs
-        return min(ROUND, os.cpu_count() or 1) if self.backend == "akg" else 1
-
-    @property
-    def triton_processes(self) -> int:
-        return self.jobs or usable_cores()
-
-    @property
-    def limit_s(self) -> float:
-        if self.time_limit is not None:
-            return self.time_limit
-        return AKG_LIMIT_S if self.backend == "akg" else DEVICE_LIMIT_S

@@ -12,7 +12,7 @@ import numpy as np
 
 from autotile.errors import VerificationError
 from autotile.language.workloads import Workload
-from autotile.search.backends import Backend, GuidedBackend, Native
+from autotile.search.backends import Backend, BoundedBackend, GuidedBackend
 from autotile.search.spaces import Space, Table
 from autotile.search.tuning.best_first import BestFirst
 from autotile.search.tuning.guided import Guided
@@ -117,7 +117,7 @@ def _searched(
 ) -> tuple[Mapping[int, Trial], int, _Proof]:
     """`explore`, and what the bounds then say. That is stored, so that a finished search need not
     work them out again."""
-    if not isinstance(backend, Native):
+    if not isinstance(backend, BoundedBackend):
         return *explore(backend, store, study, settings, progress), _Proof()
     name, space = search_name(backend.space, backend.workload, settings), backend.space
     if not settings.retry and (finished := store.searches(study).get(name)):
@@ -132,7 +132,7 @@ def _searched(
     return tried, ran, proof
 
 
-def check_bounds(backend: Native, tried: Mapping[int, Trial]) -> str | None:
+def check_bounds(backend: BoundedBackend, tried: Mapping[int, Trial]) -> str | None:
     """Warn of the trial that beat its bound by most, if any did, and return the warning."""
     ratios = {row: backend.bounds[row] / one.time_us for row, one in tried.items() if one.time_us}
     if max(ratios.values(), default=0) <= 1:
@@ -178,7 +178,7 @@ def _sampler(
     name = "grid" if budget == len(space) else settings.sampler
     if name != "auto":
         return SAMPLERS[name](space, settings.seed, seeds)
-    assert isinstance(backend, Native)
+    assert isinstance(backend, BoundedBackend)
     return BestFirst(backend.space, seeds, backend.bounds)
 
 

@@ -1,24 +1,19 @@
 """Tune one workload, on the backend that the settings ask for."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 
-from autotile.akg.backend import Akg
-from autotile.akg.compiler import Compiler
-from autotile.akg.graphs import fused_graph
-from autotile.akg.installation import Installation
 from autotile.errors import AutotileError, InputError, StoreError
 from autotile.language.workloads import Workload
-from autotile.search.backends import Device, Native
+from autotile.search.backends import BoundedBackend, Device
 from autotile.search.backends.command import parse_command
+from autotile.search.backends.device import LIMIT_S
 from autotile.search.spaces import with_bytes_per_element
+from autotile.search.toolchains import toolchain_of
 from autotile.search.tuning.ranged import tune_range
 from autotile.search.tuning.settings import Settings
 from autotile.search.tuning.studies import Progress, TuneResult, run_study
-from autotile.store import Database, Key, Store, open_for_writing
-from autotile.triton import hosts
-from autotile.triton.backend import Triton
+from autotile.store import Database, Store, open_for_writing
 
 
 @dataclass(frozen=True)
@@ -68,45 +63,35 @@ def tune_with(
     workload: Workload, db: Database | Store, settings: Settings, progress: Progress = quietly
 ) -> TuneResult:
     check_backend(workload, settings)
-    if workload.is_triton:
-        jobs, limit_s = settings.triton_processes, settings.time_limit or hosts.LIMIT_S
-        with open_for_writing(db) as store:
-            stored = store.trials(Key.of(workload))
-            with closing(Triton(workload, stored, jobs, limit_s, settings.verify)) as triton:
-                return run_study(triton, store, settings, progress)
-    if settings.backend == "akg":
-        compiler = Compiler(Installation.of_user(), settings.processes, settings.limit_s)
-        with closing(compiler), open_for_writing(db) as store:
-            return run_study(Akg(workload, compiler, settings.trials), store, settings, progress)
-    native = Native(workload)
-    with open_for_writing(db) as store:
+    opened = toolchain_of(workload, settings.backend).open(
+        workload, settings.trials, settings.jobs, settings.time_limit, settings.verify
+    )
+    with opened as backend, open_for_writing(db) as store:
+        backend.resume(store)
         if workload.range:
-            return tune_range(native, store, settings, progress)
-        modelled = run_study(native, store, settings, progress)
+            assert isinstance(backend, BoundedBackend)
+            return tune_range(backend, store, settings, progress)
+        modelled = run_study(backend, store, settings, progress)
         if settings.measure is None:
             return modelled
-        command = parse_command(settings.measure)
-        device = Device(native, store.trials(native.key), command, settings.limit_s)
+        assert isinstance(backend, BoundedBackend)
+        command, limit_s = parse_command(settings.measure), settings.time_limit or LIMIT_S
+        device = Device(backend, store.trials(backend.key), command, limit_s)
         on_device = replace(settings, trials=settings.shortlist, sampler="auto")
         return run_study(device, store, on_device, progress)
 
 
 def check_backend(workload: Workload, settings: Settings) -> None:
     """Refuse a workload that the backend cannot take."""
-    if workload.is_triton:
-        options = {
-            "--backend akg": settings.backend == "akg",
-            "--for": workload.consumer,
-            "--measure": settings.measure,
-            "--scheduler": settings.scheduler,
-        }
-        for option in (option for option, is_given in options.items() if is_given):
-            raise InputError(f"{workload.origin}: {option} does not go with a Triton kernel")
-        hosts.check(workload)
-    if settings.backend == "akg":
-        fused_graph(workload)
-        if settings.scheduler is None:
-            Installation.of_user().require()
+    own, asked = toolchain_of(workload), toolchain_of(workload, settings.backend)
+    options = {
+        f"--backend {settings.backend}": asked is not own,
+        "--for": workload.consumer,
+        "--measure": settings.measure,
+        "--scheduler": settings.scheduler,
+    }
+    for toolchain in dict.fromkeys([own, asked]):
+        toolchain.check(workload, [option for option, is_given in options.items() if is_given])
     if settings.measure is not None and workload.range:
         raise InputError(f"{workload.origin}: --measure times fixed sizes, and this has `ranges`")
 

@@ -1,7 +1,8 @@
 """Workers that are child processes, fed through their standard input.
 
 Unlike those of `multiprocessing`, they do not import the caller's script again, and they end
-with their parent however it dies.
+with their parent however it dies. loky's print a fatal error if Ctrl-C comes while they start,
+and warn of leaked semaphores once their parent is killed.
 """
 
 import os

@@ -4,26 +4,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from autotile.akg.backend import Akg
+from autotile.base.backends import BACKENDS
 from autotile.errors import DimsError
 from autotile.language.workloads import Workload
 from autotile.search.backends.backend import Backend, Timer
-from autotile.search.backends.device import Device
-from autotile.search.backends.native import Native
+from autotile.search.toolchains import toolchain_named
 from autotile.store import Key, Store, Winner
-from autotile.triton.backend import Triton
-
-_BACKENDS: dict[tuple[str, str], type[Backend]] = {
-    ("native", "modelled"): Native,
-    ("native", "measured"): Device,
-    ("akg", "modelled"): Akg,
-    ("triton", "modelled"): Triton,
-}
 
 
 def backend_of(key: Key) -> type[Backend]:
     """One that this release does not know can neither check nor time its dims."""
-    return _BACKENDS.get((key.backend, key.timing), Backend)
+    known = toolchain_named(key.backend).backends() if key.backend in BACKENDS else {}
+    return known.get(key.timing, Backend)
 
 
 class Retimer(ExitStack):

@@ -8,9 +8,9 @@ from autotile.explanation.bottlenecks import Bottleneck, bottleneck
 from autotile.explanation.lanes import Lanes, count_lanes
 from autotile.explanation.limits import Limit, hardware_limit, products
 from autotile.explanation.memories import MemoryMap, memory_maps, ub_padding
-from autotile.explanation.pipes import PIPE_NAMES, Activity
+from autotile.explanation.pipes import TRACKS, Activity
 from autotile.explanation.subjects import Subject
-from autotile.machine.isa.cores import cores_of
+from autotile.machine.isa.cores import core_kind, cores_of
 from autotile.machine.isa.program import UB, Buffer, Launch, Program
 from autotile.machine.simulator.timer import Timing
 from autotile.machine.simulator.timer.tree import Work
@@ -31,7 +31,7 @@ class LaunchUse:
     blocks: int
     cycles: float
     unit: str
-    """The kind of core that runs it: "AI", or "cube" or "vector" where those are separate."""
+    """The kind of core that runs it: "AI"; or "cube", "vector" or, for groups of both, "mixed"."""
     cores: int
     cores_used: int
     """Those that get a block with work in it."""
@@ -106,11 +106,11 @@ def analyse(
 
 
 def _pipes(activities: Sequence[Activity], cycles: float) -> dict[str, PipeUse]:
-    shares: dict[str, dict[str, float]] = {name: defaultdict(float) for name in PIPE_NAMES.values()}
+    shares: dict[str, dict[str, float]] = {track.name: defaultdict(float) for track in TRACKS}
     for activity in activities:
-        for pipe, held in activity.busy(activity.on_busiest_core).items():
+        for track, held in activity.busy(activity.on_busiest_core).items():
             for instruction, busy in held.items():
-                shares[PIPE_NAMES[pipe]][instruction] += busy / cycles
+                shares[track.name][instruction] += busy / cycles
     return {
         name: PipeUse(sum(parts.values()), dict(sorted(parts.items(), key=lambda part: -part[1])))
         for name, parts in shares.items()
@@ -120,11 +120,11 @@ def _pipes(activities: Sequence[Activity], cycles: float) -> dict[str, PipeUse]:
 
 def _use(launch: Launch, activity: Activity) -> LaunchUse:
     target, timing = activity.target, activity.timing
-    cores, memories = cores_of(launch, target)
+    cores, unit = cores_of(launch, target).number, core_kind(launch, target)
     working = {
         kind
         for kind in timing.unrolled.kinds
-        if any(isinstance(leaf, Work) for leaf in activity.leaves(kind))
+        if any(isinstance(leaf, Work) for _, leaf in activity.leaves(kind))
     }
     at_work = [
         (block % cores, kind) for block, kind in enumerate(activity.blocks) if kind in working
@@ -134,7 +134,7 @@ def _use(launch: Launch, activity: Activity) -> LaunchUse:
         name=launch.name,
         blocks=launch.blocks,
         cycles=timing.cycles,
-        unit="AI" if not target.cube_is_separate else "vector" if UB in memories else "cube",
+        unit="AI" if unit == "joint" else unit,
         cores=cores,
         cores_used=len({core for core, _ in at_work}),
         idle=max(1 - worked / (cores * timing.pipeline_cycles), 0),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from autotile.explanation.pipes import PIPE_NAMES, Activity
+from autotile.explanation.pipes import PIPE_NAMES, TRACKS, Activity, Track
 from autotile.machine.isa.program import Pipe
 from autotile.machine.isa.transfers import LINE
 from autotile.machine.simulator.timer.tree import Flow
@@ -48,7 +48,7 @@ def bottleneck(launches: Sequence[Activity], cores_used: Sequence[int]) -> Bottl
         sentence += f", while {cores - used} of {cores} cores have nothing to do"
     if len(launches) > 1:
         return Bottleneck(kind, f"In launch {longest + 1}, {sentence}.")
-    first = sentence[0] if kind in PIPE_NAMES.values() else sentence[0].upper()
+    first = sentence[0] if kind in (one.name for one in TRACKS) else sentence[0].upper()
     return Bottleneck(kind, f"{first}{sentence[1:]}.")
 
 
@@ -68,11 +68,11 @@ def _in_shared_memory(launch: Activity) -> tuple[str, str] | None:
 def _in_a_core(launch: Activity) -> tuple[str, str]:
     """Beyond its busiest pipe's work, a core's time goes in latencies and in taking turns."""
     cycles, busy = launch.timing.pipeline_cycles, launch.busy(launch.on_busiest_core)
-    totals = {pipe: sum(held.values()) for pipe, held in busy.items()} or {Pipe.S: 0}
+    totals = {one: sum(held.values()) for one, held in busy.items()} or {Track("", Pipe.S): 0}
     top = max(totals, key=totals.__getitem__)
-    name, share = PIPE_NAMES[top], _share(totals[top], launch)
+    name, share = top.name, _share(totals[top], launch)
     if totals[top] >= SATURATED * cycles:
-        return name, f"{name} is busy {_JOBS[top]} for {share}{_short(launch, top)}"
+        return name, f"{name} is busy {_JOBS[top.pipe]} for {share}{_short(launch, top.pipe)}"
 
     starting = len(launch.on_busiest_core) * launch.target["block_start_cycles"]
     prompt = launch.cycles_without_latency(*totals)
@@ -80,7 +80,7 @@ def _in_a_core(launch: Activity) -> tuple[str, str]:
     if len(launch.on_busiest_core) > 1 and starting > max(latency, turns):
         return "blocks", f"starting blocks takes {_share(starting, launch)}"
     if latency > turns:
-        slowest = PIPE_NAMES[min(totals, key=launch.cycles_without_latency)]
+        slowest = PIPE_NAMES[min(totals, key=launch.cycles_without_latency).pipe]
         return (
             "latency",
             f"waiting for results, {slowest}'s above all, takes {_share(latency, launch)}",

@@ -60,12 +60,13 @@ def count_lanes(launch: Launch, target: Target) -> Lanes | None:
         return total, mask
 
     try:
-        blocks, tree = _MaskUnroller(target).blocks(launch)
+        blocks, trees = _MaskUnroller(target).blocks(launch)
     except InputError:
         return None
     total = Lanes()
     for block, count in counted(blocks):
-        total = total.plus(through(tree(block), _ALL_LANES)[0], count)
+        for tree in trees(block).values():
+            total = total.plus(through(tree, _ALL_LANES)[0], count)
     return total
 
 

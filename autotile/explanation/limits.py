@@ -41,7 +41,7 @@ def hardware_limit(
         cores = launch.timing.unrolled.cores
         needs = {
             "memory": _memory_cycles(launch, program, memory),
-            "vec": vec / cores,
+            "vec": vec / launch.target.vector_cores,
             "mac": mac * products_used / cores,
         }
         resource = max(needs, key=needs.__getitem__)
@@ -93,4 +93,4 @@ def _arithmetic_cycles(launch: Activity, lanes_used: float) -> tuple[float, floa
 
 def _works(launch: Activity) -> Iterator[tuple[Work, int]]:
     executed = launch.executed(launch.blocks).items()
-    return ((leaf, times) for leaf, times in executed if isinstance(leaf, Work))
+    return ((leaf, times) for (_, leaf), times in executed if isinstance(leaf, Work))

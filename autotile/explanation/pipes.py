@@ -3,14 +3,24 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from autotile.machine.isa.description import Cost
 from autotile.machine.isa.program import Pipe
 from autotile.machine.simulator.timer import LaunchTiming
 from autotile.machine.simulator.timer.clocks import TICKS_PER_CYCLE, Pipeline, ticks
 from autotile.machine.simulator.timer.runs import Run
-from autotile.machine.simulator.timer.tree import Chain, Either, Node, Repeat, Scalar, Subtree, Work
+from autotile.machine.simulator.timer.tree import (
+    Chain,
+    Either,
+    Meeting,
+    Node,
+    Repeat,
+    Scalar,
+    Subtree,
+    Turn,
+    Work,
+)
 from autotile.machine.targets import Target
 
 PIPE_NAMES = {
@@ -30,7 +40,24 @@ _SCALAR_JOBS = {
     "scalar_float_cycles": "float arithmetic",
 }
 
-Busy: TypeAlias = Mapping[Pipe, Mapping[str, float]]
+
+class Track(NamedTuple):
+    """A pipe, and in a mixed launch the core of the group that has it."""
+
+    core: str
+    pipe: Pipe
+
+    @property
+    def name(self) -> str:
+        return f"{self.core}_{PIPE_NAMES[self.pipe]}".removeprefix("_")
+
+
+TRACKS = tuple(Track(core, pipe) for core in ("", "aic", "aiv0", "aiv1") for pipe in PIPE_NAMES)
+
+Leaves: TypeAlias = Counter[tuple[str, Node]]
+"""How often each core runs each leaf."""
+
+Busy: TypeAlias = Mapping[Track, Mapping[str, float]]
 """The cycles for which each pipe is held, by instruction."""
 
 
@@ -46,7 +73,7 @@ class Activity:
     def dearer(self, branch: Either) -> Chain:
         return max(branch.then, branch.otherwise, key=self.block_cycles)
 
-    def executed(self, blocks: Iterable[Chain]) -> Counter[Node]:
+    def executed(self, blocks: Iterable[Chain]) -> Leaves:
         """How often these blocks run each leaf."""
         return _total((self.leaves(kind), count) for kind, count in Counter(blocks).items())
 
@@ -56,38 +83,43 @@ class Activity:
         return ticks(self.target[constant]) / TICKS_PER_CYCLE
 
     def busy(self, blocks: Iterable[Chain]) -> Busy:
-        held: dict[Pipe, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-        for leaf, times in self.executed(blocks).items():
-            held[Pipe.S][scalar_job(leaf)] += times * self.scalar_cycles(leaf)
+        held: dict[Track, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for (core, leaf), times in self.executed(blocks).items():
+            held[Track(core, Pipe.S)][scalar_job(leaf)] += times * self.scalar_cycles(leaf)
             if isinstance(leaf, Work):
                 cycles = self.pipeline.cost(leaf).busy / TICKS_PER_CYCLE
-                held[leaf.pipe][leaf.operation.name] += times * cycles
-        return {pipe: held[pipe] for pipe in PIPE_NAMES if pipe in held}
+                held[Track(core, leaf.pipe)][leaf.operation.name] += times * cycles
+        return {track: held[track] for track in TRACKS if track in held}
 
-    def cycles_without_latency(self, *pipes: Pipe) -> float:
+    def cycles_without_latency(self, *tracks: Track) -> float:
         """What the busiest core would take if these pipes' results were ready at once."""
-        prompt = _Prompt(self.pipeline, pipes, self.target)
+        prompt = _Prompt(self, tracks)
         start, kinds = self.target["block_start_cycles"], Counter(self.on_busiest_core)
         return sum(count * (start + prompt.cycles(kind)) for kind, count in kinds.items())
 
     def _block_cycles(self, block: Chain) -> float:
         return self.target["block_start_cycles"] + self.pipeline.cycles(block)
 
-    def _leaves(self, tree: Subtree) -> Counter[Node]:
+    def _leaves(self, tree: Subtree) -> Leaves:
+        if isinstance(tree, Turn):
+            own = self.leaves(tree.body).items()
+            return Counter({(core, leaf): n for (_, leaf), n in own for core in tree.cores})
         if isinstance(tree, Repeat):
             return _total([(self.leaves(tree.body), tree.times)])
         if isinstance(tree, Either):
             return self.leaves(self.dearer(tree))
         return _total(
-            (self.leaves(part) if isinstance(part, Subtree) else {part: 1}, count)
+            (self.leaves(part) if isinstance(part, Subtree) else {("", part): 1}, count)
             for part, count in Counter(tree.parts).items()
+            if not isinstance(part, Meeting)
         )
 
 
 class _Prompt(Pipeline):
-    def __init__(self, real: Pipeline, pipes: tuple[Pipe, ...], target: Target) -> None:
-        super().__init__(target, {})
-        self._real, self._pipes = real, pipes
+    def __init__(self, launch: Activity, tracks: Iterable[Track]) -> None:
+        self._real = launch.pipeline
+        self._pipes = {track.pipe for track in tracks}
+        super().__init__(launch.target, {}, launch.timing.unrolled.kinds)
 
     def _cost(self, work: Work) -> Cost:
         cost = self._real.cost(work)
@@ -98,8 +130,8 @@ def scalar_job(leaf: Node) -> str:
     return _SCALAR_JOBS.get(leaf.constant, "issue") if isinstance(leaf, Scalar) else "issue"
 
 
-def _total(parts: Iterable[tuple[Mapping[Node, int], int]]) -> Counter[Node]:
-    total = Counter[Node]()
+def _total(parts: Iterable[tuple[Mapping[tuple[str, Node], int], int]]) -> Leaves:
+    total: Leaves = Counter()
     for leaves, times in parts:
         for leaf, count in leaves.items():
             total[leaf] += count * times

@@ -11,7 +11,7 @@ from autotile.explanation.analysis import Analysis, Traffic
 from autotile.explanation.explanations import Explanation
 from autotile.explanation.memories import Span
 from autotile.explanation.neighbours import Neighbour
-from autotile.explanation.pipes import PIPE_NAMES
+from autotile.explanation.pipes import TRACKS
 from autotile.explanation.wording import RESOURCES, assigned, inputs_of
 
 _MARGIN, _GUTTER = 14, 3
@@ -48,8 +48,8 @@ def screen(explanation: Explanation, width: int = 100) -> str:
     row("limit", lambda one: _limit(one.analysis))
     row("cores", lambda one: list(_cores(one)))
     lines.append("")
-    for pipe in PIPE_NAMES.values():
-        row(pipe, partial(_pipe, pipe, column))
+    for track in TRACKS:
+        row(track.name, partial(_pipe, track.name, column))
     row("contention", lambda one: _contention(one.analysis, column))
     lines.append("")
     for memory in explanation.target.memories:
@@ -140,7 +140,8 @@ def _cores(one: Explanation) -> Iterator[str]:
         which = f"launch {number}, {running:,.2f} us: " if len(launches) > 1 else ""
         blocks = f"{use.blocks:,} block{'s' * (use.blocks > 1)}"
         idle = _together(f"{use.idle:.0%} of the chip's time is idle")
-        yield f"{which}{blocks} on {use.cores_used} of {use.cores} {use.unit} cores; {idle}"
+        cores = "groups of cube and vector cores" if use.unit == "mixed" else f"{use.unit} cores"
+        yield f"{which}{blocks} on {use.cores_used} of {use.cores} {cores}; {idle}"
 
 
 def _bar_length(column: int) -> int:

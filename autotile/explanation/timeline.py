@@ -8,10 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from autotile.explanation.pipes import PIPE_NAMES, Activity, scalar_job
+from autotile.explanation.pipes import PIPE_NAMES, Activity, Track, scalar_job
 from autotile.machine.isa.program import Pipe
 from autotile.machine.simulator.timer.clocks import FREE, ISSUE, TICKS_PER_CYCLE, Rows
-from autotile.machine.simulator.timer.tree import Chain, Either, Node, Repeat, Subtree, Work
+from autotile.machine.simulator.timer.tree import (
+    Chain,
+    Either,
+    Meeting,
+    Node,
+    Repeat,
+    Subtree,
+    Turn,
+    Work,
+)
 
 BLOCKS = "blocks"
 NOT_DRAWN = "not drawn"
@@ -28,13 +37,15 @@ class Interval(NamedTuple):
 
 
 def timeline(launch: Activity, most_steps: int) -> list[Interval]:
-    """The busiest core. A step is an instruction, a flag or a turn of a loop."""
+    """The busiest core, or group. A step is an instruction, a flag or a turn of a loop."""
     return _Recorder(launch, most_steps).intervals()
 
 
 class _Recorder:
     def __init__(self, launch: Activity, most_steps: int) -> None:
         self._launch, self._pipeline = launch, launch.pipeline
+        self._cores: tuple[str, ...] = ("",)
+        """Whose turn it is."""
         steps = sum(map(self._steps, launch.on_busiest_core))
         self._hidden = range(most_steps * 3 // 4, steps - most_steps // 4)
         self._step, self._origin = 0, 0.0
@@ -67,6 +78,8 @@ class _Recorder:
                 self._walk(part)
         elif isinstance(node, Repeat):
             self._loop(node)
+        elif isinstance(node, Turn):
+            self._turn(node)
         elif isinstance(node, Either):
             before = dict(self._rows)
             self._walk(self._launch.dearer(node))
@@ -74,6 +87,14 @@ class _Recorder:
             self._pipeline.advance([node], self._rows)
         else:
             self._leaf(node)
+
+    def _turn(self, turn: Turn) -> None:
+        group, cores = self._rows, self._cores
+        self._rows = {own: group[turn.clock(own)] for own in self._pipeline.idle(turn.body)}
+        self._cores = turn.cores
+        self._walk(turn.body)
+        group.update((turn.clock(own), row) for own, row in self._rows.items())
+        self._rows, self._cores = group, cores
 
     def _loop(self, loop: Repeat) -> None:
         left = loop.times
@@ -88,22 +109,27 @@ class _Recorder:
         issued = self._now(ISSUE)
         self._pipeline.advance([leaf], self._rows)
         done = issued + self._launch.scalar_cycles(leaf)
-        self._record(Interval(PIPE_NAMES[Pipe.S], scalar_job(leaf), issued, done, {}))
+        self._record_on(Pipe.S, scalar_job(leaf), issued, done, {})
         if isinstance(leaf, Work):
             busy, latency = (ticks / TICKS_PER_CYCLE for ticks in self._pipeline.cost(leaf))
             details = {**leaf.arguments, "latency_cycles": latency}
             for stream, flow in leaf.traffic.items():
                 details |= {"tensor": stream.tensor.name, "bytes": int(flow.size)}
             stop = self._now(FREE[leaf.pipe])
-            self._record(
-                Interval(PIPE_NAMES[leaf.pipe], leaf.operation.name, stop - busy, stop, details)
-            )
-        self._step += 1
+            self._record_on(leaf.pipe, leaf.operation.name, stop - busy, stop, details)
+        self._step += self._steps(leaf)
+
+    def _record_on(
+        self, pipe: Pipe, name: str, start: float, stop: float, details: dict[str, Any]
+    ) -> None:
+        for core in self._cores:
+            self._record(Interval(Track(core, pipe).name, name, start, stop, details))
 
     def _record(self, interval: Interval) -> None:
         """The scalar unit's steps are a cycle or so each, and are joined while they run on."""
         track = (self._before if self._step < self._hidden.start else self._after)[interval.track]
-        joins = track and interval.track == PIPE_NAMES[Pipe.S] and track[-1].name == interval.name
+        is_scalar = interval.track.endswith(PIPE_NAMES[Pipe.S])
+        joins = track and is_scalar and track[-1].name == interval.name
         if joins and abs(track[-1].stop - interval.start) < 1e-6:
             interval = interval._replace(start=track.pop().start)
         track.append(interval)
@@ -111,7 +137,7 @@ class _Recorder:
     def _gaps(self, end: float) -> Iterator[Interval]:
         """For each track, one interval in place of what was stepped over."""
         busy = self._launch.busy(self._launch.on_busiest_core)
-        totals = {PIPE_NAMES[pipe]: sum(held.values()) for pipe, held in busy.items()}
+        totals = {track.name: sum(held.values()) for track, held in busy.items()}
         for track, total in {BLOCKS: end, **totals}.items():
             before, after = self._before[track], self._after[track]
             hidden = total - sum(one.stop - one.start for one in (*before, *after))
@@ -128,7 +154,9 @@ class _Recorder:
         return self._hidden.stop - self._step if self._step in self._hidden else 0
 
     def _steps(self, node: Node) -> int:
-        return self._launch.leaves(node).total() if isinstance(node, Subtree) else 1
+        if isinstance(node, Subtree):
+            return self._launch.leaves(node).total() * len(self._cores)
+        return 0 if isinstance(node, Meeting) else len(self._cores)
 
     def _now(self, clock: str) -> float:
         return self._origin + float(self._rows[clock][0]) / TICKS_PER_CYCLE

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from autotile.explanation.explanations import Explanation
-from autotile.explanation.pipes import PIPE_NAMES, Activity
+from autotile.explanation.pipes import TRACKS, Activity
 from autotile.explanation.timeline import BLOCKS, Interval, timeline
 
 MOST_STEPS = 6_000
@@ -14,11 +14,11 @@ MOST_STEPS = 6_000
 FEWEST_STEPS = 200
 
 LAUNCHES = "launches"
-_TRACKS = (LAUNCHES, BLOCKS, *PIPE_NAMES.values())
+_TRACKS = (LAUNCHES, BLOCKS, *(track.name for track in TRACKS))
 
 
 def trace(explanations: Sequence[Explanation]) -> str:
-    """A process for each kernel, and a thread for each pipe of its busiest core."""
+    """A process for each kernel, and a thread for each pipe of its busiest core or group."""
     kernels = [one for first in explanations for one in (first, first.beside) if one]
     launches = sum(len(kernel.timing.launches) for kernel in kernels)
     steps = max(MOST_STEPS // max(launches, 1), FEWEST_STEPS)

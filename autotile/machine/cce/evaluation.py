@@ -32,6 +32,8 @@ _PREDEFINED: Mapping[str, Value] = {
     "INFINITY": _INFINITY,
     "NAN": _NAN,
     "block_idx": BLOCK_IDX,
+    "get_subblockid": 0,
+    "get_subblockdim": 1,
 }
 
 
@@ -187,6 +189,8 @@ class Evaluator:
                 return self.integer(address)
             case "get_block_idx" | "get_block_num" as name, []:
                 return self.value(c_ast.ID(name.removeprefix("get_")))
+            case "get_subblockid" | "get_subblockdim" as name, []:
+                return self.value(c_ast.ID(name))
             case "get_ctrl", []:
                 return CTRL
             case "sbitset0" | "sbitset1" as name, [word, position]:

@@ -1,6 +1,7 @@
 """As much of the C preprocessor as kernels use. Every line keeps its number."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from autotile.machine.cce.findings import SourceError, Warnings
@@ -26,11 +27,12 @@ class _Macro(NamedTuple):
     body: str
 
 
-def preprocess(source: str, warnings: Warnings) -> Preprocessed:
+def preprocess(source: str, warnings: Warnings, defined: Iterable[str] = ()) -> Preprocessed:
+    """`defined` are the compiler's own macros."""
     if "\0" in source:
         raise SourceError(1, "this is not UTF-8 text, as it has zero bytes; save it in UTF-8")
     code, comments = _without_comments("\n".join(re.split(r"\r\n?|\n", source)))
-    macros: dict[str, _Macro] = {}
+    macros = dict.fromkeys(defined, _Macro(None, "1"))
     # For each open #if: whether this branch is taken, and whether any has been.
     branches: list[tuple[bool, bool]] = []
     parts, line = [], 1

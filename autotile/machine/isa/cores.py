@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
+from autotile.base.integers import Var
 from autotile.errors import InputError
 from autotile.machine.isa.description import PointerInto
 from autotile.machine.isa.instructions import INSTRUCTIONS
 from autotile.machine.isa.program import (
+    BLOCK_IDX,
     CUBE_MEMORIES,
     L1,
     ON_CUBE,
+    SUB_BLOCK_IDX,
     UB,
     Body,
     Call,
@@ -42,6 +45,26 @@ class Cores(NamedTuple):
     """Those that a block can reach."""
 
 
+class CoreId(NamedTuple):
+    """A core, for as long as it runs one block."""
+
+    block: int
+    kind: CoreKind
+    sub_block: int
+
+    @property
+    def indices(self) -> dict[Var, int]:
+        return {BLOCK_IDX: self.block, SUB_BLOCK_IDX: self.sub_block}
+
+    @property
+    def label(self) -> str:
+        """Within its group, as the profiler has it."""
+        return "aic" if self.kind == "cube" else f"aiv{self.sub_block}"
+
+    def __str__(self) -> str:
+        return f"vector core {self.sub_block}" if self.kind == "vector" else f"the {self.kind} core"
+
+
 class Member(NamedTuple):
     """One of the cores that run a block."""
 
@@ -50,8 +73,8 @@ class Member(NamedTuple):
     memories: tuple[str, ...]
     body: Body
 
-    def __str__(self) -> str:
-        return f"vector core {self.sub_block}" if self.kind == "vector" else f"{self.kind} core"
+    def in_block(self, block: int) -> CoreId:
+        return CoreId(block, self.kind, self.sub_block)
 
 
 def members_of(launch: Launch, target: Target) -> tuple[Member, ...]:

@@ -6,8 +6,8 @@ from enum import IntEnum
 from autotile.base.integers import Int
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import Field, Instruction, Special
-from autotile.machine.isa.program import FFTS_BASE, Body, Call, Pipe
-from autotile.machine.isa.words import Bits, Word
+from autotile.machine.isa.program import FFTS_BASE, Body, Call, Pipe, walk
+from autotile.machine.isa.words import Bits, Packed, Word
 
 SET_BASE, SIGNAL, WAIT = "set_ffts_base_addr", "ffts_cross_core_sync", "wait_flag_dev"
 
@@ -58,6 +58,17 @@ def decode_signal(pipe: Pipe, config: int) -> tuple[Mode, int]:
     if not fields["is_valid"]:
         raise ExecutionError(f"bit 0 of {config:#x} is not set")
     return Mode(fields["mode"]), fields["id"]
+
+
+def may_signal_chip(body: Body) -> bool:
+    """Whether it may have a signal in mode 0, which ties the blocks to each other."""
+
+    def may_be_chip(config: object) -> bool:
+        word = config.constant if isinstance(config, Packed) else config
+        return not isinstance(word, int) or CONFIG.raw("mode", word) == Mode.CHIP
+
+    signals = (one for one in walk(body) if isinstance(one, Call) and one.name == SIGNAL)
+    return any(may_be_chip(call.args[-1]) for call in signals)
 
 
 def cross_core() -> Iterator[Instruction]:

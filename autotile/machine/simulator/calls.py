@@ -1,12 +1,13 @@
 """Compiles each call of a program into a function that checks it and carries it out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, cast
 
 from autotile.base.dtypes import DType
 from autotile.base.integers import Symbolic
 from autotile.errors import ExecutionError
+from autotile.machine.isa import cross_core
 from autotile.machine.isa.arithmetic import as_scalar
 from autotile.machine.isa.atomics import AtomicMode, SetAtomic
 from autotile.machine.isa.control import COUNT_MODE, SetMaskMode, check_control
@@ -74,7 +75,36 @@ class CallCompiler:
                 return self._set_mask(core.compile(given["hi"]), core.compile(given["lo"]))
             case "set_va_reg_sb":
                 return self._set_addresses(given["register"], given["addresses"])
+            case cross_core.SET_BASE:
+                address = core.compile(given["address"])
+                return lambda: core.registers.__setitem__("ffts_base_addr", address())
+            case cross_core.SIGNAL:
+                return self._signal(Pipe(given["pipe"]), core.compile(given["config"]))
         raise ExecutionError("it is in the table, but has no effect defined")
+
+    def compile_wait(self, call: Call) -> Callable[[], Iterator[int]]:
+        """It yields its cross-core flag for as long as that is down."""
+        core = self._core
+        flag = core.compile(named_operands(call, core.target)["id"])
+
+        def wait() -> Iterator[int]:
+            check_range("id", flag(), operands(call.name, core.target)["id"], core.target)
+            while not core.cross_core_flags.take(core.ordering, flag()):
+                yield flag()
+
+        return wait
+
+    def _signal(self, pipe: Pipe, config: Thunk) -> Thunk:
+        core = self._core
+
+        def signal() -> None:
+            flags = core.cross_core_flags
+            # Ascend C's own start-up code sets it, out of a kernel's sight.
+            if "ffts_base_addr" not in core.registers and not core.leniency:
+                raise ExecutionError(f"{cross_core.SET_BASE} has not been called")
+            flags.signal(core.ordering, pipe, *cross_core.decode_signal(pipe, config()))
+
+        return signal
 
     def _flag(self, given: Mapping[str, Any]) -> Thunk:
         source, destination = Pipe(given["from"]), Pipe(given["to"])
@@ -148,7 +178,10 @@ class CallCompiler:
             if action is None:
                 return None
             step = self._bind(site, action, site.places())
-            core.access(pipe, step.reads, step.writes, step.buffers, line)
+            if action.unit_flag:
+                core.access_by_unit_flag(pipe, step, line)
+            else:
+                core.access(pipe, step.reads, step.writes, step.buffers, line)
             if action.report:
                 core.report(pipe, action.report, step.reported_rows())
             if action.orders_its_pipe:
@@ -162,14 +195,14 @@ class CallCompiler:
 
         if site.global_pointer is None:
             return on_chip
-        operand, pointer = site.global_pointer
+        (operand, pointer), memory = site.global_pointer, core.global_memory
         buffer, offset, size = pointer.buffer, core.compile(pointer.offset), pointer.dtype.size
 
         def load() -> None:
             if step := begin():
                 start = offset() * size
                 bursts = [
-                    core.global_memory.load(pipe, buffer, start, cast(Pattern, access.pattern))
+                    memory.load(core.ordering, pipe, buffer, start, cast(Pattern, access.pattern))
                     for access in step.action.reads
                 ]
                 step.write(step.action.compute(*bursts))
@@ -179,7 +212,7 @@ class CallCompiler:
                 (bursts,) = step.action.compute(*step.read())
                 pattern = cast(Pattern, step.action.writes[0].pattern)
                 start, combine = offset() * size, core.atomic.combination(buffer)
-                spilt = core.global_memory.store(pipe, buffer, start, pattern, bursts, combine)
+                spilt = memory.store(core.ordering, pipe, buffer, start, pattern, bursts, combine)
                 if spilt and core.leniency:
                     core.leniency.spills(buffer, spilt, line)
 

@@ -13,12 +13,14 @@ from autotile.errors import ExecutionError
 from autotile.machine.isa.arithmetic import as_scalar
 from autotile.machine.isa.atomics import AtomicMode
 from autotile.machine.isa.control import COUNT_MODE
+from autotile.machine.isa.cores import CoreId
 from autotile.machine.isa.description import Report
 from autotile.machine.isa.patterns import Array, Pattern
 from autotile.machine.isa.program import (
-    BLOCK_IDX,
     CTRL,
+    FFTS_BASE,
     GM,
+    L0C,
     UB,
     Buffer,
     Element,
@@ -29,15 +31,21 @@ from autotile.machine.isa.program import (
 )
 from autotile.machine.isa.routines import Number
 from autotile.machine.isa.scalar import scalar_operation
+from autotile.machine.isa.unit_flag import UnitFlag
 from autotile.machine.isa.words import Packed
+from autotile.machine.simulator.counters import unmixed
+from autotile.machine.simulator.flags import CrossCoreFlags, UnitFlags, fractals_of
 from autotile.machine.simulator.global_memory import GlobalMemory
 from autotile.machine.simulator.leniency import Leniency
-from autotile.machine.simulator.local_memory import LocalMemory, Place
-from autotile.machine.simulator.ordering import Hazard
+from autotile.machine.simulator.local_memory import LocalMemory, Place, Step
+from autotile.machine.simulator.ordering import Hazard, Ordering
 from autotile.machine.targets import Target
 
 Thunk: TypeAlias = Callable[[], Any]
 """An expression or a statement, compiled once to run many times."""
+
+_FFTS_BASE = 0xFF75_0000
+"""Any address will do for the host's."""
 
 
 class AddressList(NamedTuple):
@@ -75,11 +83,13 @@ class Core:
         those lanes are junk whoever else writes them."""
         self._is_dirty = False
 
-    def start_block(self, block: int) -> None:
+    def start_block(self, core: CoreId, flags: CrossCoreFlags | None) -> None:
+        """Only a mixed launch has `flags`."""
         self.variables.clear()
-        self.variables.update({BLOCK_IDX: block, CTRL: 0})
+        self.variables.update({**core.indices, CTRL: 0, FFTS_BASE: _FFTS_BASE})
         self.atomic = AtomicMode()
-        self.ordering = self.global_memory.start_block(block)
+        self.ordering = Ordering(core, self.global_memory.epochs)
+        self._flags, self._unit_flags = flags, UnitFlags(self.ordering)
         self.mask = None
         self.address_lists.clear()
         self.registers.clear()
@@ -87,6 +97,18 @@ class Core:
         if self._is_dirty:
             self.memory.poison()
             self._is_dirty = False
+
+    def end_block(self) -> None:
+        if self.ordering.raised:
+            raise ExecutionError(f"at its end: {next(iter(self.ordering.raised))} is left up")
+        if self._unit_flags.full:
+            raise ExecutionError("at its end: a unit flag is left up, as part of L0C is not stored")
+
+    @property
+    def cross_core_flags(self) -> CrossCoreFlags:
+        if self._flags is None:
+            raise unmixed()
+        return self._flags
 
     @property
     def mask_is_count(self) -> bool:
@@ -106,6 +128,14 @@ class Core:
             hazard = self.ordering.access(pipe, reads, writes, reads_in_order)
         if hazard:
             raise ExecutionError(self._describe(hazard, pipe, buffers))
+
+    def access_by_unit_flag(self, pipe: Pipe, step: Step, line: int) -> None:
+        """As `access`, for an instruction that first waits for its part of L0C."""
+        fractals = fractals_of(self.memory.within(L0C, step.reads | step.writes))
+        self._unit_flags.wait(pipe, fractals)
+        self.access(pipe, step.reads, step.writes, step.buffers, line)
+        if step.action.unit_flag == UnitFlag.FLIP:
+            self._unit_flags.flip(pipe, fractals)
 
     def report(self, pipe: Pipe, report: Report, rows: Sequence[Array]) -> None:
         """Set a register by the latest instruction. Its value is worked out if it is ever read."""
@@ -144,7 +174,8 @@ class Core:
 
     def load(self, buffer: Buffer, dtype: DType, offset: int) -> Number:
         if buffer.memory == GM:
-            raw = self.global_memory.load(Pipe.S, buffer, offset * dtype.size, _one(dtype))[0]
+            start = offset * dtype.size
+            raw = self.global_memory.load(self.ordering, Pipe.S, buffer, start, _one(dtype))[0]
         else:
             raw = self._cell(buffer, dtype, offset, is_store=False)
         value: np.generic = raw.view(np.uint8 if dtype is BOOL else dtype.numpy)[0]
@@ -157,7 +188,7 @@ class Core:
             return
         self.access(Pipe.S, 0, 0, ())
         start = offset * dtype.size
-        if self.global_memory.store(Pipe.S, buffer, start, _one(dtype), raw[None]):
+        if self.global_memory.store(self.ordering, Pipe.S, buffer, start, _one(dtype), raw[None]):
             raise ExecutionError(f"it stores past the end of {buffer.name}")
         self.ordering.barrier(Pipe.S)
 

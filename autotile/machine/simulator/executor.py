@@ -1,52 +1,38 @@
 """Executes a program byte for byte, and refuses whatever would fault, hang or race on a chip."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
-from autotile.base.integers import Bindings
 from autotile.errors import ExecutionError, InputError
-from autotile.machine.isa.cores import cores_of
+from autotile.machine.isa.cores import CoreId, cores_of, members_of
+from autotile.machine.isa.cross_core import may_signal_chip
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import (
-    Assign,
-    Body,
     Buffer,
-    Call,
-    Comment,
-    For,
-    If,
-    Invoke,
     Launch,
-    Let,
     Program,
-    Statement,
-    Store,
-    While,
 )
 from autotile.machine.simulator.arguments import tensors_of
-from autotile.machine.simulator.calls import CallCompiler
-from autotile.machine.simulator.core import Core, Thunk
+from autotile.machine.simulator.core import Core
+from autotile.machine.simulator.counters import hang
+from autotile.machine.simulator.flags import CrossCoreFlags
 from autotile.machine.simulator.global_memory import GlobalMemory
 from autotile.machine.simulator.leniency import Leniency
-from autotile.machine.simulator.routines import RoutineRunner
+from autotile.machine.simulator.statements import BodyCompiler, Resumable, Selection
 from autotile.machine.simulator.tensors import DenseTensor, GlobalTensor, SparseTensor
 from autotile.machine.targets import Target
 
-__all__ = ["DenseTensor", "GlobalTensor", "SparseTensor", "execute", "run", "run_in_place"]
-
-MOST_OPEN_TRIPS = 1 << 20
-"""A `while` that goes on for longer is taken to hang."""
-
-
-class Selection:
-    """Which blocks of a launch run, and which trips of its loops. As it stands, all of them."""
-
-    def blocks(self, every: range) -> Iterable[int]:
-        return every
-
-    def trips(self, loop: For, every: range, variables: Bindings) -> Iterable[int]:
-        return every
+__all__ = [
+    "DenseTensor",
+    "GlobalTensor",
+    "Selection",
+    "SparseTensor",
+    "execute",
+    "run",
+    "run_in_place",
+]
 
 
 def run(program: Program, target: Target, arrays: Sequence[Array]) -> list[Array]:
@@ -90,113 +76,74 @@ def execute(
     global_memory = GlobalMemory(program, tensors)
     with np.errstate(all="ignore"):
         for n, launch in enumerate(program.launches):
-            core = Core(target, cores_of(launch, target).memories, global_memory, leniency)
-            _run_launch(launch, core, selections[n] if selections else Selection())
-
-
-def _run_launch(launch: Launch, core: Core, selection: Selection) -> None:
-    block = 0
-    core.global_memory.start_launch()
-    try:
-        body = _Compiler(core, selection).body(launch.body)
-        for block in selection.blocks(range(launch.blocks)):
-            core.start_block(block)
-            body()
-            if core.ordering.raised:
-                raise ExecutionError(f"at its end: {next(iter(core.ordering.raised))} is left up")
-    except ExecutionError as error:
-        raise ExecutionError(f"launch {launch.name}, block {block}, {error}") from None
-
-
-class _LocatedError(ExecutionError):
-    """Already names its statement."""
-
-    @classmethod
-    def at(cls, statement: Statement, error: ExecutionError) -> ExecutionError:
-        if isinstance(error, cls):
-            return error
-        match statement:
-            case Call(name, _, line):
-                return cls(f"line {line}, {name}: {error}" if line else f"{name}: {error}")
-            case Invoke(routine, _, line):
-                return cls(f"line {line}, {routine.name}: {error}")
-            case Assign(_, _, line) if line:
-                return cls(f"line {line}, a scalar load: {error}")
-            case Store(_, _, line) if line:
-                return cls(f"line {line}, a scalar store: {error}")
-            case For(var) | While(var):
-                return cls(f"the loop over {var}: {error}")
-            case Let(var) | Assign(var):
-                return cls(f"the value of {var}: {error}")
-        return cls(f"{'a scalar store' if isinstance(statement, Store) else 'a branch'}: {error}")
-
-
-class _Compiler:
-    def __init__(self, core: Core, selection: Selection) -> None:
-        self._core, self._calls, self._selection = core, CallCompiler(core), selection
-        self._routines = RoutineRunner(core, self._calls)
-
-    def body(self, body: Body) -> Thunk:
-        compiled = []
-        for statement in body:
+            selection = selections[n] if selections else Selection()
+            global_memory.start_launch(is_mixed=launch.mix is not None)
             try:
-                if not isinstance(statement, Comment):
-                    compiled.append((statement, self._statement(statement)))
+                _Launcher(launch, target, global_memory, leniency, selection).run()
             except ExecutionError as error:
-                raise _LocatedError.at(statement, error) from None
+                raise ExecutionError(f"launch {launch.name}, {error}") from None
 
-        def run_body() -> None:
-            for statement, run_statement in compiled:
-                try:
-                    run_statement()
-                except ExecutionError as error:
-                    raise _LocatedError.at(statement, error) from None
 
-        return run_body
+class _Launcher:
+    """Blocks run one after another, unless a barrier may tie them together. The cores that run
+    together take turns, each until it has to wait."""
 
-    def _statement(self, statement: Statement) -> Thunk:
-        core = self._core
-        match statement:
-            case Call():
-                return self._calls.compile(statement)
-            case Invoke():
-                return self._routines.compile(statement)
-            case While():
-                return self._open_loop(statement)
-            case For():
-                return self._loop(statement)
-            case If():
-                condition = core.compile(statement.condition)
-                then, otherwise = self.body(statement.then), self.body(statement.otherwise)
-                return lambda: then() if condition() else otherwise()
-            case Store():
-                return core.compile_store(statement.pointer, statement.value)
-            case Let(var) | Assign(var):
-                value = core.compile(statement.value)
-                return lambda: core.variables.__setitem__(var, value())
-            case Comment():
-                return lambda: None
+    def __init__(
+        self,
+        launch: Launch,
+        target: Target,
+        global_memory: GlobalMemory,
+        leniency: Leniency | None,
+        selection: Selection,
+    ) -> None:
+        self._launch, self._selection = launch, selection
+        self._members, self._at_once = members_of(launch, target), cores_of(launch, target).number
+        self._new_core = lambda member: Core(target, member.memories, global_memory, leniency)
 
-    def _loop(self, loop: For) -> Thunk:
-        start, stop = self._core.compile(loop.start), self._core.compile(loop.stop)
-        variables, var, body = self._core.variables, loop.var, self.body(loop.body)
+    def run(self) -> None:
+        launch, blocks = self._launch, [*self._selection.blocks(range(self._launch.blocks))]
+        if launch.mix and launch.blocks <= self._at_once and may_signal_chip(launch.body):
+            self._run_together({block: self._group(block) for block in blocks})
+            return
+        group = self._group(0)
+        for block in blocks:
+            self._run_together({block: group})
 
-        def run_loop() -> None:
-            for index in self._selection.trips(loop, range(start(), stop()), variables):
-                variables[var] = index
-                body()
+    def _group(self, block: int) -> list[tuple[Core, Resumable]]:
+        group = []
+        for member in self._members:
+            core = self._new_core(member)
+            with self._naming(member.in_block(block)):
+                group.append((core, BodyCompiler(core, self._selection).resumable(member.body)))
+        return group
 
-        return run_loop
+    def _run_together(self, groups: Mapping[int, Sequence[tuple[Core, Resumable]]]) -> None:
+        cores = {
+            member.in_block(block): compiled
+            for block, group in groups.items()
+            for member, compiled in zip(self._members, group, strict=True)
+        }
+        flags = CrossCoreFlags([*cores], self._launch.blocks, self._at_once)
+        for name, (core, _) in cores.items():
+            core.start_block(name, flags if self._launch.mix else None)
+        running = {name: body() for name, (_, body) in cores.items()}
+        while running:
+            signals, waits = flags.signals, {}
+            for name, rest in running.items():
+                with self._naming(name):
+                    if (flag := next(rest, None)) is None:
+                        cores[name][0].end_block()
+                    else:
+                        waits[name] = flag
+            if waits and flags.signals == signals:
+                raise hang(waits)
+            running = {name: running[name] for name in waits}
+        flags.counters.check_drained()
 
-    def _open_loop(self, loop: While) -> Thunk:
-        goes_on, body = self._core.compile(loop.condition), self.body(loop.body)
-
-        def run_loop() -> None:
-            for index in range(MOST_OPEN_TRIPS):
-                if not goes_on():
-                    return
-                self._core.variables[loop.var] = index
-                body()
-            raise ExecutionError(f"it has not ended after {MOST_OPEN_TRIPS:,} trips")
-
-        return run_loop
+    @contextmanager
+    def _naming(self, core: CoreId) -> Iterator[None]:
+        try:
+            yield
+        except ExecutionError as error:
+            member = f"{core}, " if self._launch.mix else ""
+            raise ExecutionError(f"block {core.block}, {member}{error}") from None

@@ -1,52 +1,71 @@
 """Loads and stores of global memory, and the races between them."""
 
-from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from autotile.errors import ExecutionError
 from autotile.machine.isa.arithmetic import Function, calculate
+from autotile.machine.isa.cores import CoreId
 from autotile.machine.isa.patterns import Array, Pattern
 from autotile.machine.isa.program import Buffer, Pipe, Program
 from autotile.machine.simulator.ordering import Ordering
 from autotile.machine.simulator.tensors import SLACK, Bursts, GlobalTensor
 
+_PAGE = 1 << 16
+"""Elements. Loads are filed under each page that they reach."""
+
+
+class _Source(NamedTuple):
+    core: CoreId
+    pipe: Pipe
+
 
 class GlobalMemory:
     """A store stamps its elements with its epoch. Epochs ascend through the whole program, so a
-    stamp tells the launch, the block, and whether a flag has ordered the store since."""
+    stamp tells the launch, the core, and whether a flag has ordered the store since.
+
+    The cores of a mixed launch pass data through memory. There, a load that races with another
+    core's store is a fault, whichever of the two runs first here.
+    """
 
     def __init__(self, program: Program, tensors: Mapping[Buffer, GlobalTensor]) -> None:
         self._tensors = tensors
         self._writable = {*program.outputs, *program.workspaces}
-        self._epochs = count(1)
-        self._block_starts: list[int] = []
-        self._blocks: list[int] = []
-        self._store_pipes: dict[Buffer, Pipe] = {}
+        self.epochs = count(1)
         self._plain_stamps: defaultdict[Buffer, set[int]] = defaultdict(set)
+        self.start_launch(is_mixed=False)
 
-    def start_launch(self) -> None:
-        self._block_starts, self._blocks = [], []
+    def start_launch(self, is_mixed: bool) -> None:
+        self._is_mixed, self._first_epoch = is_mixed, next(self.epochs)
+        self._stores: dict[int, _Source] = {}
+        self._loads = defaultdict[tuple[Buffer, int], dict[tuple[_Source, Bursts], int]](dict)
 
-    def start_block(self, block: int) -> Ordering:
-        self._blocks.append(block)
-        self._block_starts.append(next(self._epochs))
-        self._ordering = Ordering(self._epochs)
-        return self._ordering
-
-    def load(self, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern) -> Array:
+    def load(
+        self, ordering: Ordering, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern
+    ) -> Array:
         """A racing load sees poison. That is no fault in itself: rounded-up loads do it."""
         tensor = self._tensor(buffer)
-        values, stamps = tensor.load(_bursts(tensor.buffer, offset, pattern))
-        if stamps is not None and (racing := self._racing(buffer, stamps, pipe)) is not None:
-            values = np.where(racing, tensor.poison, values)
+        bursts = _bursts(tensor.buffer, offset, pattern)
+        values, stamps = tensor.load(bursts)
+        if stamps is not None and (racing := self._racing(ordering, pipe, stamps)):
+            for stamp in racing if self._is_mixed else ():
+                if (other := self._stores[stamp]).core != ordering.core:
+                    element = bursts.indices()[stamps == stamp][0]
+                    raise _hazard("RAW", f"{buffer.name}[{element}]", ordering.core, other)
+            values = np.where(np.isin(stamps, racing), tensor.poison, values)
+        if self._is_mixed and buffer in self._writable:
+            for page in _pages(bursts):
+                loads = self._loads[buffer, page]
+                loads[_Source(ordering.core, pipe), bursts] = ordering.moment(pipe)
         return values.view(np.uint8)
 
     def store(
         self,
+        ordering: Ordering,
         pipe: Pipe,
         buffer: Buffer,
         offset: int,
@@ -58,25 +77,20 @@ class GlobalMemory:
         tensor = self._tensor(buffer)
         if buffer not in self._writable:
             raise ExecutionError(f"it stores to {buffer.name}, which is only an input")
-        self._store_pipes[buffer] = pipe
-        bursts, stamp = _bursts(tensor.buffer, offset, pattern), self._ordering.current(pipe)
+        bursts, stamp = _bursts(tensor.buffer, offset, pattern), ordering.current(pipe)
+        self._stores[stamp] = _Source(ordering.core, pipe)
+        if self._is_mixed:
+            self._check_loads(ordering, pipe, buffer, bursts)
         if combine:
             terms = (one.view(buffer.dtype.numpy) for one in (tensor.load(bursts)[0], values))
             values = calculate(combine, buffer.dtype, *terms)
         else:
             self._plain_stamps[buffer].add(stamp)
         replaced = tensor.store(bursts, values.view(tensor.raw), stamp)
-        racing = self._racing(buffer, replaced, pipe)
-        if racing is not None and combine:
-            racing &= np.isin(replaced, list(self._plain_stamps[buffer]))
-        if racing is not None and racing.any():
-            element = f"{buffer.name}[{bursts.indices()[racing][0]}]"
-            block = self._blocks[bisect(self._block_starts, replaced[racing][0]) - 1]
-            if block != self._blocks[-1]:
-                raise ExecutionError(f"it stores to {element}, which block {block} also writes")
-            raise ExecutionError(
-                f"WAW hazard on {element}: no barrier or flag orders it after an earlier store"
-            )
+        for earlier in self._racing(ordering, pipe, replaced):
+            if not combine or earlier in self._plain_stamps[buffer]:
+                element = f"{buffer.name}[{bursts.indices()[replaced == earlier][0]}]"
+                raise _hazard("WAW", element, ordering.core, self._stores[earlier])
         return max(offset + pattern.stop - tensor.buffer.size, 0)
 
     def _tensor(self, buffer: Buffer) -> GlobalTensor:
@@ -84,13 +98,41 @@ class GlobalMemory:
             raise ExecutionError(f"{buffer.name} is not an argument of the program")
         return self._tensors[buffer]
 
-    def _racing(self, buffer: Buffer, stamps: Array, pipe: Pipe) -> Array | None:
-        """Which of these stores are not ordered before `pipe`; None if this launch made none."""
-        launch_start, block_start = self._block_starts[0], self._block_starts[-1]
-        if stamps.max() < launch_start:
-            return None
-        complete = self._ordering.last_complete(self._store_pipes[buffer], before=pipe)
-        return (stamps >= launch_start) & ((stamps < block_start) | (stamps > complete))
+    def _racing(self, ordering: Ordering, pipe: Pipe, stamps: Array) -> list[int]:
+        """Those of these stamps whose stores are not ordered before `pipe`, each once."""
+        if stamps.max() < self._first_epoch:
+            return []
+        flat = stamps.ravel()
+        distinct = dict.fromkeys([int(flat[0]), *flat[1:][flat[1:] != flat[:-1]].tolist()])
+        stores = ((stamp, self._stores[stamp]) for stamp in distinct if stamp in self._stores)
+        return [stamp for stamp, source in stores if not ordering.follows(*source, stamp, pipe)]
+
+    def _check_loads(self, ordering: Ordering, pipe: Pipe, buffer: Buffer, stored: Bursts) -> None:
+        for page in _pages(stored):
+            for (source, loaded), epoch in self._loads.get((buffer, page), {}).items():
+                if source.core == ordering.core or ordering.follows(*source, epoch, pipe):
+                    continue
+                if (element := stored.first_shared(loaded)) is not None:
+                    raise _hazard("WAR", f"{buffer.name}[{element}]", ordering.core, source)
+
+
+def _pages(bursts: Bursts) -> range:
+    return range(bursts.start // _PAGE, (bursts.stop - 1) // _PAGE + 1)
+
+
+def _hazard(kind: str, element: str, core: CoreId, other: _Source) -> ExecutionError:
+    if other.core == core:
+        return ExecutionError(
+            f"WAW hazard on {element}: no barrier or flag orders it after an earlier store"
+        )
+    if kind == "WAW" and other.core.block != core.block:
+        return ExecutionError(f"it stores to {element}, which block {other.core.block} also writes")
+    access = "load" if kind == "WAR" else "store"
+    where = f" of block {other.core.block}" * (other.core.block != core.block)
+    return ExecutionError(
+        f"{kind} hazard on {element}: no cross-core flag orders it after "
+        f"a {access} on {other.pipe} by {other.core}{where}"
+    )
 
 
 def _bursts(buffer: Buffer, offset: int, pattern: Pattern) -> Bursts:

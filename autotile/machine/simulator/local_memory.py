@@ -100,8 +100,9 @@ class LocalMemory:
         """Where the bytes from `start` to `stop` after `place` begin, if they may be touched."""
         buffer, offset = place
         if buffer.memory not in self.bytes:
+            kind = "vector" if UB in self.bytes else "cube"
             raise ExecutionError(
-                f"the launch runs on the cube cores of {self._target}, "
+                f"it runs on the {kind} cores of {self._target}, "
                 f"which have no {buffer.memory} to hold {buffer.name}"
             )
         if (buffer.address + offset) % alignment:
@@ -132,6 +133,11 @@ class LocalMemory:
         if start >= stop:
             return 0
         return (2 << self.position(memory, stop - 1)) - (1 << self.position(memory, start))
+
+    def within(self, memory: str, bits: int) -> int:
+        """Those of the bits that stand for one memory, counted from its start."""
+        count = len(self.bytes[memory]) // _bytes_per_bit(memory)
+        return bits >> self._first_bits[memory] & (1 << count) - 1
 
     def describe(self, position: int, buffers: Sequence[Buffer]) -> str:
         """Name the byte at a position that lies in one of `buffers`."""

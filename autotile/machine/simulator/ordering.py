@@ -1,22 +1,28 @@
-"""Which accesses of one block are ordered by its flags and barriers, and which race.
+"""Which accesses of one core are ordered by its flags and barriers, and which race.
 
 Each pipe's accesses are gathered in numbered epochs, which end wherever something may come to
 depend on them. Each pipe also knows, for every pipe, the last epoch that is certainly complete
 before its own next instruction starts: a vector clock, which flags carry from pipe to pipe. Sets
-of bytes are big integers, laid out by `LocalMemory`.
+of bytes are big integers, laid out by `LocalMemory`. Cross-core flags carry the same clocks from
+core to core.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from autotile.errors import ExecutionError
+from autotile.machine.isa.cores import CoreId
+from autotile.machine.isa.cross_core import MOST_SIGNALS
 from autotile.machine.isa.program import Pipe
 
 Clock: TypeAlias = dict[Pipe, int]
+News: TypeAlias = dict[tuple[CoreId, Pipe | int], int]
+"""The last complete epoch of some cores' pipes, and how often they have waited for each flag."""
 
 _PIPES = tuple(pipe for pipe in Pipe if pipe is not Pipe.ALL)
+_UNITS = tuple(pipe for pipe in _PIPES if pipe is not Pipe.S)
 _EPOCHS_BEFORE_MERGING = 32
 
 
@@ -44,13 +50,17 @@ class _Epoch:
 
 
 class Ordering:
-    def __init__(self, numbers: Iterator[int]) -> None:
+    def __init__(self, core: CoreId, numbers: Iterator[int]) -> None:
         """`numbers` are positive, and ascend through all the blocks of a program."""
-        self._numbers = numbers
+        self.core, self._numbers = core, numbers
         self._epochs: dict[Pipe, list[_Epoch]] = {}
         self._complete: defaultdict[Pipe, Clock] = defaultdict(dict)
         self._marks: Clock = {}
         self.raised: dict[Flag, Clock] = {}
+        self.handovers: dict[int, Clock] = {}
+        """For sets of L0C's fractals, what was complete when their unit flag last flipped."""
+        self._heard: News = {}
+        self._told = deque[Clock](maxlen=MOST_SIGNALS + 1)
 
     def access(
         self, pipe: Pipe, reads: int, writes: int, reads_in_order: bool = False
@@ -84,21 +94,48 @@ class Ordering:
         """The last epoch of `pipe` that is ordered before the next instruction on `before`."""
         return self._complete[before].get(pipe, 0)
 
+    def follows(self, core: CoreId, pipe: Pipe, epoch: int, before: Pipe) -> bool:
+        """Whether the next instruction on `before` is ordered after this epoch of any core."""
+        if core == self.core:
+            return epoch <= self.last_complete(pipe, before)
+        return epoch <= self._heard.get((core, pipe), 0)
+
+    def moment(self, pipe: Pipe) -> int:
+        """As `current`, but also for the scalar unit's loads, which are complete at once."""
+        return next(self._numbers) if pipe is Pipe.S else self.current(pipe)
+
+    def clock(self, pipe: Pipe) -> Clock:
+        """All that is complete once the work so far on `pipe` is."""
+        return {**self._complete[pipe], pipe: self._close(pipe)}
+
+    def learn(self, waiting: Pipe, clock: Clock) -> None:
+        # While the scalar unit waits, nothing is issued to any pipe.
+        for pipe in _PIPES if waiting is Pipe.S else (waiting,):
+            complete = self._complete[pipe]
+            for other, number in clock.items():
+                if number > complete.get(other, 0):
+                    complete[other] = number
+
+    def news(self, pipe: Pipe) -> News:
+        """What a signal on `pipe` tells other cores."""
+        self._told.append(clock := self.clock(pipe))
+        own: News = {(self.core, other): number for other, number in clock.items()}
+        return self._heard | own | {(self.core, Pipe.S): self.moment(Pipe.S)}
+
+    def hear(self, news: News) -> None:
+        heard = self._heard
+        heard.update({name: n for name, n in news.items() if n > heard.get(name, 0)})
+        self.learn(Pipe.S, {pipe: heard.get((self.core, pipe), 0) for pipe in _UNITS})
+
     def set_flag(self, flag: Flag) -> None:
         if flag in self.raised:
             raise ExecutionError(f"{flag} is set twice, with no wait in between")
-        self.raised[flag] = {**self._complete[flag.source], flag.source: self._close(flag.source)}
+        self.raised[flag] = self.clock(flag.source)
 
     def wait_flag(self, flag: Flag) -> None:
         if flag not in self.raised:
             raise ExecutionError(f"{flag} is not set, so the wait would hang")
-        carried = self.raised.pop(flag)
-        # While the scalar unit waits, nothing is issued to any pipe.
-        for pipe in _PIPES if flag.destination is Pipe.S else (flag.destination,):
-            complete = self._complete[pipe]
-            for other, number in carried.items():
-                if number > complete.get(other, 0):
-                    complete[other] = number
+        self.learn(flag.destination, self.raised.pop(flag))
 
     def barrier(self, pipe: Pipe) -> None:
         if pipe is not Pipe.ALL:
@@ -140,7 +177,8 @@ class Ordering:
 
     def _merged(self, pipe: Pipe) -> Iterator[_Epoch]:
         """Join the epochs that no clock tells apart, so that a long block needs no more memory."""
-        clocks = (*self._complete.values(), *self.raised.values(), self._marks)
+        in_flight = (*self.raised.values(), *self.handovers.values(), *self._told)
+        clocks = (*self._complete.values(), *in_flight, self._marks)
         ends = {self.current(pipe), *(clock.get(pipe) for clock in clocks)}
         reads = writes = 0
         for epoch in self._epochs[pipe]:

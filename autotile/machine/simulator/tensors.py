@@ -29,6 +29,21 @@ class Bursts(NamedTuple):
     pitch: int
     length: int
 
+    @property
+    def stop(self) -> int:
+        return self.start + (self.rows - 1) * self.pitch + self.length
+
+    def first_shared(self, other: "Bursts") -> int | None:
+        """An element that both touch, if there is one."""
+        if self.stop <= other.start or other.stop <= self.start:
+            return None
+        starts = self.start + np.arange(self.rows) * self.pitch
+        # For each run, the first of the other's that ends after it starts.
+        rows = np.maximum((starts - other.start - other.length) // max(other.pitch, 1) + 1, 0)
+        theirs = other.start + rows * other.pitch
+        shared = np.maximum(starts, theirs)[(rows < other.rows) & (theirs < starts + self.length)]
+        return int(shared[0]) if len(shared) else None
+
     def indices(self) -> Array:
         return self.start + np.arange(self.rows)[:, None] * self.pitch + np.arange(self.length)
 

@@ -4,7 +4,7 @@ Sizes may be arrays: the lower bound asks the same questions of a whole search s
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from autotile.base.integers import maximum, minimum
@@ -37,13 +37,18 @@ class MemorySystem:
         self._held = min(1.0, self._room) ** target["l2.falloff"]
         self._touched: set[Buffer] = set()
 
-    def launch(self, traffic: Traffic, fetched: Mapping[Stream, float]) -> Rates:
-        """`fetched` has the loads that go over a tensor too slowly for L2 to serve all rereads."""
+    def launch(
+        self, traffic: Traffic, fetched: Mapping[Stream, float], resident: Collection[Stream] = ()
+    ) -> Rates:
+        """`fetched` has the loads that go over a tensor too slowly for L2 to serve all rereads, and
+        `resident` those that find in L2 what another core has just stored."""
         target = self._target
         cycles_per_byte, nanoseconds, port = {}, 0.0, Counter[str]()
         for stream, (moved, requests) in traffic.items():
             way = "store" if stream.is_store else "load"
-            missed = self._missed(stream, moved, fetched.get(stream, 0))
+            missed = (
+                0 if stream in resident else self._missed(stream, moved, fetched.get(stream, 0))
+            )
             misses = missed / maximum(moved, 1)
             cycles_per_byte[stream] = (
                 misses / target[f"{way}.dram_rate"] + (1 - misses) / target[f"{way}.l2_rate"]

@@ -1,4 +1,4 @@
-"""The pipes of one core, as a max-plus recurrence.
+"""The pipes of one core, or of a group's cores, as a max-plus recurrence.
 
 The state is a set of clocks: when the scalar unit issues next, when each pipe is free for more
 work, when its work so far is done, and when each flag goes up. A node moves them by maxima and
@@ -10,10 +10,12 @@ stepping exactly.
 import math
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import takewhile
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from autotile.errors import ExecutionError
 from autotile.machine.isa.description import Cost
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import Pipe
@@ -21,12 +23,18 @@ from autotile.machine.simulator.timer.tree import (
     Barrier,
     Chain,
     Either,
+    Meeting,
     Node,
+    Receive,
     Repeat,
     Scalar,
     SetFlag,
+    Signal,
     Stream,
     Subtree,
+    Turn,
+    UnitFlagWork,
+    Wait,
     WaitFlag,
     Work,
 )
@@ -55,12 +63,17 @@ def ticks(cycles: float) -> float:
 
 
 class Pipeline:
-    def __init__(self, target: Target, cycles_per_byte: Mapping[Stream, float]) -> None:
+    def __init__(
+        self, target: Target, cycles_per_byte: Mapping[Stream, float], blocks: Iterable[Chain]
+    ) -> None:
+        """`blocks` has each kind of block in the launch, since those may wait for each other."""
         self._target, self._cycles_per_byte = target, cycles_per_byte
         self._issue, self._flag = ticks(target["issue_cycles"]), ticks(target["flag_cycles"])
         self.cost = cache(self._cost)
         self._transfers: dict[Node, Transfer] = {}
         self._powers: dict[tuple[Chain, int], Array] = {}
+        self._meetings: dict[Meeting, float] = {}
+        self._hold_meetings(list(blocks))
 
     def cycles(self, block: Chain) -> float:
         """From an idle core until every pipe is done."""
@@ -70,6 +83,21 @@ class Pipeline:
 
     def idle(self, block: Chain) -> Rows:
         return dict.fromkeys(self._clocks(block), np.zeros(1))
+
+    def _hold_meetings(self, blocks: list[Chain]) -> None:
+        """Finds the time of each: all groups start together, and go from one to the next."""
+        stops = [[one for one in block.parts if isinstance(one, Meeting)] for block in blocks]
+        if len({tuple(one.flag for one in meetings) for meetings in stops}) > 1:
+            raise ExecutionError("it hangs: its blocks do not all come to the same barriers")
+        groups = [(iter(block.parts), self.idle(block)) for block in blocks if any(stops)]
+        for meetings in zip(*stops, strict=True):
+            time = 0.0
+            for meeting, (parts, rows) in zip(meetings, groups, strict=True):
+                self.advance(takewhile(lambda part: not isinstance(part, Meeting), parts), rows)
+                time = max(time, *(float(rows[signal][0]) for signal in meeting.signals))
+            for meeting, (_, rows) in zip(meetings, groups, strict=True):
+                self._meetings[meeting] = time
+                self.advance([meeting], rows)
 
     def _cost(self, work: Work) -> Cost:
         """In ticks."""
@@ -86,7 +114,14 @@ class Pipeline:
                 rows.update(zip(clocks, moved, strict=True))
             elif isinstance(node, Scalar):
                 rows[ISSUE] = rows[ISSUE] + ticks(self._target[node.constant])
+            elif isinstance(node, Meeting):  # a group's own ISSUE stays at its start
+                rows.update(dict.fromkeys(node.signals, rows[ISSUE] + self._meetings[node]))
+            elif isinstance(node, Receive):
+                sent = np.max([rows[signal] for signal in node.signals], axis=0)
+                arrived = sent + ticks(self._target["cross_core_flag_cycles"])
+                rows[ISSUE] = np.maximum(rows[ISSUE] + self._issue, arrived)
             else:
+                assert not isinstance(node, Signal | Wait), "a group's trees are woven first"
                 rows[ISSUE] = rows[ISSUE] + self._issue
                 self._issued(node, rows)
 
@@ -94,7 +129,11 @@ class Pipeline:
         free, done = FREE[node.pipe], _DONE[node.pipe]
         if isinstance(node, Work):
             busy, latency = self.cost(node)
-            rows[free] = np.maximum(rows[free], rows[ISSUE]) + busy
+            start = np.maximum(rows[free], rows[ISSUE])
+            if isinstance(node, UnitFlagWork):
+                rows[free] = self._following(node, start, rows)
+            else:
+                rows[free] = start + busy
             rows[done] = np.maximum(rows[done], rows[free] + latency)
         elif isinstance(node, SetFlag):
             rows[node.flag] = np.maximum(np.maximum(rows[free], rows[done]), rows[ISSUE])
@@ -105,6 +144,15 @@ class Pipeline:
         else:
             rows[free] = np.maximum(rows[free], rows[done])
 
+    def _following(self, work: UnitFlagWork, ready: Array, rows: Rows) -> Array:
+        """When its pipe is free again."""
+        (begun, ended), (busy, latency) = work.clocks, self.cost(work)
+        start = np.maximum(ready, rows[begun])
+        stop: Array = np.maximum(start + busy, rows[ended])
+        if work.flips:  # a store is done with L0C before its bytes arrive
+            rows[begun], rows[ended] = start, stop + latency * (work.pipe is Pipe.M)
+        return stop
+
     def _clocks(self, *chains: Chain) -> tuple[str, ...]:
         clocks = {ISSUE}
         for node in {node for chain in chains for node in chain.parts}:
@@ -114,7 +162,11 @@ class Pipeline:
                 clocks.update((FREE[node.pipe], _DONE[node.pipe], node.flag))
             elif isinstance(node, Barrier) and node.pipe is Pipe.ALL:
                 clocks.update(_PIPE_CLOCKS)
-            elif not isinstance(node, Scalar):
+            elif isinstance(node, Receive | Meeting):
+                clocks.update(node.signals)
+            elif isinstance(node, UnitFlagWork):
+                clocks.update((FREE[node.pipe], _DONE[node.pipe], *node.clocks))
+            elif isinstance(node, Work | Barrier):
                 clocks.update((FREE[node.pipe], _DONE[node.pipe]))
         return tuple(clocks)
 
@@ -123,6 +175,9 @@ class Pipeline:
             if isinstance(node, Repeat):
                 clocks = self._transfer(node.body).clocks
                 matrix = self._power(node.body, node.times)
+            elif isinstance(node, Turn):
+                own, matrix = self._transfer(node.body)
+                clocks = tuple(map(node.clock, own))
             elif isinstance(node, Either):
                 clocks = self._clocks(node.then, node.otherwise)
                 sides = self._matrix(node.then, clocks), self._matrix(node.otherwise, clocks)

@@ -32,6 +32,7 @@ class Layout:
     fields: tuple[int, ...]
     tensor: int | None
     scalar: int | None
+    unit_flag: int | None
     written: Strided | None
     read: tuple[Strided, ...]
 
@@ -77,6 +78,7 @@ def layout_of(name: str, target: Target) -> Layout | None:
         tuple(at[name] for name in fields),
         tensor=by_kind.get(PointerInto(GM)),
         scalar=by_kind.get(Special.SCALAR),
+        unit_flag=at.get("unit_flag"),
         written=strided.pop("dst", None),
         read=tuple(strided.values()),
     )

@@ -4,12 +4,13 @@ Blocks run side by side, a round of tiles at a time. L2 serves what tiles share 
 rounds as it can hold, so the order of the tiles decides how much is fetched again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from autotile.base.integers import Int, Var, evaluate, leaves
+from autotile.machine.isa.cores import CoreKind
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import BLOCK_IDX
 from autotile.machine.simulator.timer.tree import Stream, Traffic
@@ -52,6 +53,20 @@ def fetched_bytes(
             break
         best = wider
     return best
+
+
+def resident_loads(
+    streams: Collection[tuple[CoreKind, Stream]], running: float, l2_bytes: float
+) -> frozenset[Stream]:
+    """The loads of tensors that the other unit stores, if L2 has room for all of those. Only the
+    share of the blocks that is `running` at once needs room."""
+    stored = {(kind, stream.tensor) for kind, stream in streams if stream.is_store}
+    passed = frozenset(
+        stream
+        for kind, stream in streams
+        if not stream.is_store and any(k != kind and t is stream.tensor for k, t in stored)
+    )
+    return passed if running * sum(one.tensor.size for one in passed) <= l2_bytes else frozenset()
 
 
 def _addresses(site: Site, blocks: int) -> tuple[Array, int]:

@@ -108,6 +108,8 @@ def _modulus_of_operands(value: Op, modulus: int | None) -> int | None:
         return value.right
     if value.op == "//" and isinstance(value.right, int) and modulus:
         return modulus * value.right
+    if value.op == "*" and isinstance(value.right, int) and modulus:
+        return modulus // math.gcd(modulus, value.right)
     return modulus if value.op in ("+", "-", "*") else None
 
 

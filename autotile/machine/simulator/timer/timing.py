@@ -80,8 +80,8 @@ def launch_us(blocks: Any, cores: int, target: Target) -> Any:
 
 
 def _time_launch(launch: Unrolled, target: Target, memory: MemorySystem) -> LaunchTiming:
-    rates = memory.launch(launch.traffic, launch.fetched)
-    pipeline = Pipeline(target, rates.cycles_per_byte)
+    rates = memory.launch(launch.traffic, launch.fetched, launch.resident)
+    pipeline = Pipeline(target, rates.cycles_per_byte, launch.kinds)
     start = target["block_start_cycles"]
     cycles: dict[Chain, float] = {kind: start + pipeline.cycles(kind) for kind in launch.kinds}
     blocks = _per_block(launch.runs, lambda block: cycles[launch.tree(block)])

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+from autotile.machine.isa.cross_core import Mode
 from autotile.machine.isa.description import Arguments, Operation
 from autotile.machine.isa.program import Buffer, Invoke, Pipe
 
@@ -59,6 +60,20 @@ class Work:
 
 
 @dataclass(slots=True, eq=False)
+class UnitFlagWork(Work):
+    """It follows the other pipe through an accumulator, piece by piece: it neither begins nor ends
+    before the last work that flipped the flags there."""
+
+    accumulator: int
+    """Its address in L0C."""
+    flips: bool
+
+    @property
+    def clocks(self) -> tuple[str, str]:
+        return f"L0C {self.accumulator} begun", f"L0C {self.accumulator} ended"
+
+
+@dataclass(slots=True, eq=False)
 class SetFlag:
     pipe: Pipe
     flag: str
@@ -73,6 +88,37 @@ class WaitFlag:
 @dataclass(slots=True, eq=False)
 class Barrier:
     pipe: Pipe
+
+
+@dataclass(slots=True, eq=False)
+class Signal:
+    """A cross-core signal. In a group's tree it is a `SetFlag`, with a clock of its own."""
+
+    pipe: Pipe
+    mode: Mode
+    flag: int
+
+
+@dataclass(slots=True, eq=False)
+class Wait:
+    """A wait for a cross-core flag. In a group's tree it is a `Receive`."""
+
+    flag: int
+
+
+@dataclass(slots=True, eq=False)
+class Receive:
+    """Stops the issue until the signals with these clocks have arrived."""
+
+    signals: tuple[str, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Meeting:
+    """Holds these signals back until all groups have sent theirs. It is never within a subtree."""
+
+    flag: int
+    signals: tuple[str, ...]
 
 
 @dataclass(slots=True, eq=False)
@@ -116,7 +162,27 @@ class Either:
         return {s: max(then.get(s, _NO_FLOW), otherwise.get(s, _NO_FLOW)) for s in streams}
 
 
-Subtree: TypeAlias = Chain | Repeat | Either
-Node: TypeAlias = Scalar | Work | SetFlag | WaitFlag | Barrier | Subtree
+@dataclass(slots=True, eq=False)
+class Turn:
+    """What one core of a group does next; or both vector cores, where they do the same."""
+
+    cores: tuple[str, ...]
+    body: Chain
+
+    @property
+    def traffic(self) -> Traffic:
+        return total_traffic([(self.body.traffic, len(self.cores))])
+
+    def clock(self, own: str) -> str:
+        """The group's name for one of the core's clocks."""
+        return own if own.startswith(SIGNAL) else f"{self.cores[0]} {own}"
+
+
+SIGNAL = "signal"
+"""Begins the name of each clock that the cores of a group share."""
+
+Subtree: TypeAlias = Chain | Repeat | Either | Turn
+CrossCore: TypeAlias = Signal | Wait | Receive | Meeting
+Node: TypeAlias = Scalar | Work | SetFlag | WaitFlag | Barrier | CrossCore | Subtree
 
 _MOVERS = Work | Subtree

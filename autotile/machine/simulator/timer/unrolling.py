@@ -8,10 +8,13 @@ from typing import Any, NamedTuple, TypeAlias, cast
 from autotile.base.dtypes import DType
 from autotile.base.integers import OPERATORS, Int, Lookup, Op, Symbolic, Var, evaluate, leaves
 from autotile.errors import InputError
-from autotile.machine.isa.cores import cores_of
+from autotile.machine.isa.cores import CoreId, CoreKind, cores_of, members_of
+from autotile.machine.isa.cross_core import SIGNAL, WAIT, decode_signal
 from autotile.machine.isa.program import (
     BLOCK_IDX,
     GM,
+    L0C,
+    SUB_BLOCK_IDX,
     Assign,
     Body,
     Call,
@@ -29,11 +32,14 @@ from autotile.machine.isa.program import (
     Store,
     While,
 )
+from autotile.machine.isa.unit_flag import UnitFlag
 from autotile.machine.isa.words import Packed
+from autotile.machine.simulator.counters import crowded_barrier, unmixed
 from autotile.machine.simulator.timer.addresses import Addresses
 from autotile.machine.simulator.timer.counts import with_counted_repeats
+from autotile.machine.simulator.timer.groups import Weaver
 from autotile.machine.simulator.timer.layouts import Layout, Place, layout_of
-from autotile.machine.simulator.timer.reuse import Site, fetched_bytes
+from autotile.machine.simulator.timer.reuse import Site, fetched_bytes, resident_loads
 from autotile.machine.simulator.timer.routines import expansion, shape_of
 from autotile.machine.simulator.timer.runs import (
     APERIODIC,
@@ -50,13 +56,18 @@ from autotile.machine.simulator.timer.tree import (
     Chain,
     Either,
     Expansion,
+    Meeting,
     Node,
     Repeat,
     Scalar,
     SetFlag,
+    Signal,
     Stream,
     Traffic,
+    UnitFlagWork,
+    Wait,
     WaitFlag,
+    Work,
     total_traffic,
 )
 from autotile.machine.targets import Target
@@ -86,17 +97,30 @@ class Unrolled(NamedTuple):
     """How many blocks have each tree."""
     traffic: Traffic
     fetched: Mapping[Stream, float]
+    resident: frozenset[Stream]
+    """The loads of what the group's other unit has stored, where L2 still has it."""
 
 
 def unroll(launch: Launch, target: Target) -> Unrolled:
     unroller, cores = Unroller(target), cores_of(launch, target).number
-    blocks, tree = unroller.blocks(launch)
-    kinds = Counter[Chain]()
+    blocks, trees = unroller.blocks(launch)
+    weaver, l2_bytes = Weaver(unroller.chain), target["l2_bytes"]
+
+    @cache
+    def tree(block: int) -> Chain:
+        return weaver.weave(trees(block)) if launch.mix else next(iter(trees(block).values()))
+
+    kinds, streams = Counter[Chain](), set[tuple[CoreKind, Stream]]()
     for block, count in counted(blocks):
         kinds[tree(block)] += count
+        streams.update((core.kind, s) for core, own in trees(block).items() for s in own.traffic)
+    if launch.blocks > cores and any(isinstance(x, Meeting) for kind in kinds for x in kind.parts):
+        raise crowded_barrier(launch.blocks, cores)
     traffic = total_traffic((kind.traffic, count) for kind, count in kinds.items())
-    fetched = fetched_bytes(unroller.sites, traffic, launch.blocks, cores, target["l2_bytes"])
-    return Unrolled(cores, blocks, tree, kinds, traffic, fetched)
+    resident = resident_loads(streams, cores / max(launch.blocks, cores), l2_bytes)
+    sites = {stream: site for stream, site in unroller.sites.items() if stream not in resident}
+    fetched = fetched_bytes(sites, traffic, launch.blocks, cores, l2_bytes)
+    return Unrolled(cores, blocks, tree, kinds, traffic, fetched, resident)
 
 
 class Unroller:
@@ -104,7 +128,8 @@ class Unroller:
         self._target = target
         self._lets: dict[Var, Int] = {}
         self._addresses = Addresses(self._lets)
-        self._indices = {BLOCK_IDX}
+        self._indices = {BLOCK_IDX, SUB_BLOCK_IDX}
+        self._is_mixed = False
         self._outermost = _NO_LOOP
         self.sites: dict[Stream, Site] = {}
         self._issue = Scalar("issue_cycles")
@@ -112,10 +137,23 @@ class Unroller:
         self._nodes: dict[tuple[Any, ...], Nodes] = {}
         self._chains: dict[Nodes, Chain] = {}
 
-    def blocks(self, launch: Launch) -> tuple[list[Run], Callable[[int], Chain]]:
-        body = _varying(self.body(with_counted_repeats(launch.body, self._target)))
-        found = runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, body.probes), {})
-        return found, cache(lambda block: self.chain(body.unroll({BLOCK_IDX: block})))
+    def blocks(self, launch: Launch) -> tuple[list[Run], Callable[[int], dict[CoreId, Chain]]]:
+        """The blocks in order, and the tree of each core that runs the block with an index."""
+        members = members_of(launch, self._target)
+        self._is_mixed = launch.mix is not None
+        bodies = {
+            kind: _varying(self.body(with_counted_repeats(body, self._target)))
+            for kind, body in {member.kind: member.body for member in members}.items()
+        }
+        probes = [probe for body in bodies.values() for probe in body.probes]
+        probes = [outer for probe in probes for outer in without(SUB_BLOCK_IDX, probe)]
+
+        @cache
+        def trees(block: int) -> dict[CoreId, Chain]:
+            cores = (member.in_block(block) for member in members)
+            return {core: self.chain(bodies[core.kind].unroll(core.indices)) for core in cores}
+
+        return runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, probes), {}), trees
 
     def chain(self, parts: Nodes) -> Chain:
         if len(parts) == 1 and isinstance(parts[0], Chain):
@@ -195,6 +233,10 @@ class Unroller:
             return self._made(_barrier, *args)
         if name in ("set_flag", "wait_flag"):
             return self._leaf((_flag, name, *args[:2]), args[2:])
+        if name in (SIGNAL, WAIT):
+            if not self._is_mixed:
+                raise unmixed()
+            return self._leaf((_signal, args[0]) if name == SIGNAL else (_wait,), args[-1:])
         if name == "set_vector_mask" and self._target.mask_write_is_barrier:
             return self._made(_barrier, Pipe.V)
         layout = layout_of(name, self._target)
@@ -212,7 +254,12 @@ class Unroller:
             place = stream, self._addresses.alignment(pointer)
             if not stream.is_store:
                 self._note_load(pointer)
-        return self._leaf((_work, layout, place, loads, *dtypes), fields)
+        recipe = layout, place, loads, *dtypes
+        if layout.unit_flag is None or args[layout.unit_flag] == 0:
+            return self._leaf((_work, *recipe), fields)
+        sums = next(one for one in pointers[:2] if one.buffer.memory == L0C)
+        address = sums.buffer.address + sums.offset * sums.dtype.size
+        return self._leaf((_unit_flag_work, *recipe), [*fields, address, args[layout.unit_flag]])
 
     def _leaf(self, recipe: tuple[Any, ...], fields: Sequence[Any]) -> Piece:
         """What `recipe` makes once the fields have values."""
@@ -319,6 +366,23 @@ def _work(layout: Layout, place: Place, loads: Nodes, *operands: int | DType) ->
         if isinstance(value, int) and value < 0:
             raise InputError(f"{layout.operation.name}: {name} is negative: {value}")
     return (*loads, layout.work(place, operands))
+
+
+def _unit_flag_work(layout: Layout, place: Place, loads: Nodes, *operands: Any) -> Nodes:
+    *own, address, flag = operands
+    work = cast(Work, _work(layout, place, (), *own)[0])
+    if flag:
+        flips = flag == UnitFlag.FLIP
+        work = UnitFlagWork(work.operation, work.arguments, work.traffic, address, flips)
+    return (*loads, work)
+
+
+def _signal(pipe: Pipe, config: int) -> Nodes:
+    return (Signal(pipe, *decode_signal(pipe, config)),)
+
+
+def _wait(flag: int) -> Nodes:
+    return (Wait(flag),)
 
 
 def _flag(name: str, source: Pipe, destination: Pipe, event: int) -> Nodes:

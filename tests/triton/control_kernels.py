@@ -97,3 +97,47 @@ def sub_blocks(x, out, n, BLOCK: tl.constexpr, SUB: tl.constexpr):
 def gathered_elements(table, ids, out, N: tl.constexpr):
     at = tl.program_id(0) * N + tl.arange(0, N)
     tl.store(out + at, tl.load(table + tl.load(ids + at)))
+
+
+@triton.jit
+def running_sum(x, out, rows, N: tl.constexpr, COLUMNS: tl.constexpr):
+    """Each trip needs the one before."""
+    at, total = tl.program_id(0) * COLUMNS + tl.arange(0, COLUMNS), tl.zeros([COLUMNS], tl.float32)
+    for row in range(rows):
+        total += tl.load(x + row * N + at)
+        tl.store(out + row * N + at, total)
+
+
+@triton.jit
+def padded_rows(x, out, N: tl.constexpr, BLOCK: tl.constexpr):
+    """Without a mask, a block that does not divide a row runs into the next."""
+    for start in range(0, N, BLOCK):
+        at = tl.program_id(0) * N + start + tl.arange(0, BLOCK)
+        tl.store(out + at, tl.load(x + at) + 1)
+
+
+@triton.jit
+def centred(x, out, n, BLOCK: tl.constexpr):
+    """Its result is another for each block size."""
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    v = tl.load(x + at, mask=at < n, other=0.0)
+    tl.store(out + at, v - tl.sum(v, 0), mask=at < n)
+
+
+@triton.jit
+def scattered_rows(x, slots, cache, N: tl.constexpr, BLOCK: tl.constexpr):
+    row, slot = tl.program_id(0), tl.load(slots + tl.program_id(0))
+    for start in range(0, N - BLOCK + 1, BLOCK):
+        at = start + tl.arange(0, BLOCK)
+        tl.store(cache + slot * N + at, tl.load(x + row * N + at))
+
+
+@triton.jit
+def doubled(x, out, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + at, tl.load(x + at) * 2)
+
+
+@triton.jit
+def summed(x, out, BLOCK: tl.constexpr):
+    tl.atomic_add(out, tl.sum(tl.load(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)), 0))

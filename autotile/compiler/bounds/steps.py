@@ -16,7 +16,7 @@ from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.memory import Slot, rooms_of
 from autotile.language.tensors.nodes import Tensor
-from autotile.machine.isa.program import L1, Buffer, Pipe
+from autotile.machine.isa.program import BT, L1, Buffer, Pipe
 from autotile.machine.targets import Target
 
 
@@ -114,14 +114,8 @@ class Outline:
 
     def _steps(self, op: ops.Work, sizes: Ints, cases: Cases, present: Mask) -> Iterator[Step]:
         """Those after the first work in place, when the sources may already be refilled."""
-        if isinstance(op, ops.Fold):
-            parts = self._vector.fold(op, sizes, cases)
-        elif isinstance(op, ops.Transpose):
-            parts = self._vector.transpose(op, sizes, cases)
-        else:
-            parts = [self._least(op, sizes, cases)]
         reads = self._slots(*(view for view in ops.views(op) if view is not op.dst))
-        for n, least in enumerate(parts):
+        for n, least in enumerate(self._parts(op, sizes, cases)):
             if (where := present & (least.statements > 0)).any():
                 yield Step(least, where, () if n else reads, self._slots(op.dst))
 
@@ -138,34 +132,28 @@ class Outline:
     def _within(self, classes: Classes, body: ops.Ops) -> list[Node]:
         return list(self._nodes(body, classes.cases, np.ones(len(classes.cases), bool)))
 
-    def _least(self, op: ops.Work, sizes: Ints, cases: Cases) -> Least:
+    def _parts(self, op: ops.Work, sizes: Ints, cases: Cases) -> list[Least]:
         vector, transfers = self._vector, self._transfers
         match op:
-            case ops.Copy():
-                return transfers.copy(op, sizes, cases)
-            case ops.Map():
-                return vector.map(op, sizes, cases)
-            case ops.Ramp():
-                return vector.ramp(sizes)
-            case ops.ReduceLanes():
-                return vector.reduce_lanes(op, sizes)
-            case ops.Extract():
-                return vector.extract(op, sizes)
-            case ops.Patches(src=ops.View(base=ops.Local(memory=memory))) if memory == L1:
-                return transfers.patches(op, sizes)
-            case ops.Patches():
-                return vector.patches(op, sizes)
-            case ops.NdToNz():
-                return transfers.fractalize(op, sizes, cases)
+            case ops.Copy() if op.dst.memory != BT:
+                return [transfers.copy(op, sizes, cases)]
             case ops.Feed():
-                return transfers.feed(op, sizes, cases)
-            case ops.LoadWindows():
-                return transfers.load_windows(op, sizes)
-            case ops.Mad():
-                return transfers.mad(op, sizes)
-            case ops.Drain():
-                return transfers.drain(op, sizes, cases)
-        raise AssertionError(f"no bound for {type(op).__name__}")
+                return [transfers.feed(op, sizes, cases)]
+            case ops.Patches():
+                return [(transfers if op.src.memory == L1 else vector).patches(op, sizes)]
+            case ops.Map():
+                return [vector.map(op, sizes, cases)]
+            case ops.Fold():
+                return vector.fold(op, sizes, cases)
+            case ops.Transpose():
+                return vector.transpose(op, sizes, cases)
+            case ops.Ramp():
+                return [vector.ramp(sizes)]
+            case ops.ReduceLanes():
+                return [vector.reduce_lanes(op, sizes)]
+            case ops.Extract():
+                return [vector.extract(op, sizes)]
+        return [transfers.as_emitted(op, cases)]
 
     def _scalar(self, accesses: int) -> Least:
         return Least(Pipe.S, accesses * self._target["scalar_access_cycles"], 0, 0)

@@ -1,27 +1,29 @@
 """The least that copies and the cube's operations take."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
 import numpy as np
 
 from autotile.base.dtypes import BLOCK
-from autotile.base.integers import ceil_div, round_up
+from autotile.base.integers import Int, ceil_div, maximum, round_up
 from autotile.compiler.bounds.boxes import Spans, joined_spans
 from autotile.compiler.bounds.cases import Cases, Ints
 from autotile.compiler.bounds.least import Least
+from autotile.compiler.emission.copies import copy_instruction
+from autotile.compiler.emission.cube import cube_step, feed_instruction, fill_bias_table
+from autotile.compiler.emission.frames import Frame
+from autotile.compiler.emission.steps import Tile
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.stores import copies_bytes
 from autotile.language.tensors.nodes import Tensor
-from autotile.machine.isa.copies import copy_cost
-from autotile.machine.isa.description import Cost
+from autotile.machine.isa.description import Arguments, Operation
 from autotile.machine.isa.fractals import FRACTAL, ROWS
-from autotile.machine.isa.instructions import limit, signature
-from autotile.machine.isa.mad import mad_cost
-from autotile.machine.isa.program import BT, UB, Buffer, Pipe
-from autotile.machine.isa.readout import fixpipe_cost, readout_cost
-from autotile.machine.isa.staging import conversion_cost, feed_cost
+from autotile.machine.isa.instructions import INSTRUCTIONS, limit, signature
+from autotile.machine.isa.program import GM, UB, Buffer, Call, For, Operand, Pipe, Pointer
+from autotile.machine.isa.staging import feed_cost
 from autotile.machine.isa.transfers import Transfer
+from autotile.machine.isa.words import Packed
 from autotile.machine.simulator.timer.tree import Flow, Stream
 from autotile.machine.targets import Target
 
@@ -30,10 +32,36 @@ class TransferCosts:
     def __init__(self, target: Target, tensors: Mapping[Tensor, Buffer]) -> None:
         self._target, self._tensors = target, tensors
 
+    def as_emitted(self, op: ops.Copy | ops.CubeWork, cases: Cases) -> Least:
+        """For an operation that is one instruction, perhaps in loops, whatever its sizes: the
+        emitter writes it once, with expressions for operands, and it is costed in each case."""
+        target, dst = self._target, _tile(op.dst)
+        sizes = tuple(maximum(size, 1) for size in op.sizes)
+        if isinstance(op, ops.Copy):
+            step = fill_bias_table(target, dst, _tile(op.src), sizes[0])
+        else:
+            step = cube_step(target, op, dst, sizes, Frame({}), _tile)
+        (*registers, statement), calls = step.body, 1
+        while isinstance(statement, For):
+            calls, (statement,) = calls * cases.value(statement.stop), statement.body
+        assert isinstance(statement, Call)
+        operation = _operation(statement.name)
+        arguments = {
+            name: _value(operand, cases)
+            for name, operand in zip(signature(operation.name, target), statement.args, strict=True)
+            if name in operation.cost_operands
+        }
+        if tensor := next((view for view in ops.views(op) if view.memory == GM), None):
+            transfer = operation.transfer(arguments)
+            requests = transfer.requests(cases.bits_of(tensor.offset) * tensor.dtype.size)
+            flow = Flow(calls * transfer.size, calls * requests)
+            least = self._moving(operation, arguments, calls, tensor, flow)
+        else:
+            least = self._called(operation, arguments, calls)
+        return least._replace(statements=least.statements + len(registers))
+
     def copy(self, op: ops.Copy, sizes: Ints, cases: Cases) -> Least:
-        target, dtype, is_load = self._target, op.dst.dtype, isinstance(op.src.base, Tensor)
-        if _memory(op.dst) == BT:
-            return self._feed(op.dst, sizes[0] * dtype.size, 1)
+        target, dtype, is_load = self._target, op.dst.dtype, op.src.memory == GM
         tensor, local = (op.src, op.dst) if is_load else (op.dst, op.src)
         strides = [cases.table(view.strides[:-1]) * dtype.size for view in (op.dst, op.src)]
         spans, length = joined_spans(sizes[:-1], strides), sizes[-1] * dtype.size
@@ -42,59 +70,26 @@ class TransferCosts:
             np.where(runs_on, length * spans.times[0], length),
             spans.without_first(runs_on),
         )
-        is_exact = copies_bytes(target) and _memory(local) == UB
+        is_exact = copies_bytes(target) and local.memory == UB
         length = length if is_exact else round_up(length, BLOCK)
         start = cases.bits_of(tensor.offset) * dtype.size
         calls, requests = self._bursts(spans, int(is_load), length, start, 1 if is_exact else BLOCK)
-        flow, way = Flow(spans.volume * length, requests), "load" if is_load else "store"
-        pipe = Pipe.MTE2 if is_load else Pipe.MTE3
-        return self._moving(pipe, tensor, flow, calls, lambda n: copy_cost(way, n, target))
-
-    def fractalize(self, op: ops.NdToNz, sizes: Ints, cases: Cases) -> Least:
-        (matrices, rows, columns), size = sizes, op.src.dtype.size
-        pitch = cases.value(op.src.strides[1]) * size
-        transfer = Transfer(matrices * rows, columns * size, pitch)
-        flow = Flow(transfer.size, transfer.requests(cases.bits_of(op.src.offset) * size))
-        return self._moving(
-            Pipe.MTE2,
-            op.src,
-            flow,
-            1,
-            lambda n: conversion_cost(flow.size, n, op.src.dtype, self._target),
-        )
-
-    def drain(self, op: ops.Drain, sizes: Ints, cases: Cases) -> Least:
-        (m, n), size, target = sizes, op.dst.dtype.size, self._target
-        if not isinstance(op.dst.base, Tensor):
-            return Least(Pipe.V, *readout_cost(ceil_div(n, ROWS), ceil_div(m, ROWS), target))
-        pitch, strip = op.dst.strides
-        if strip == ROWS:
-            transfer = Transfer(m, n * size, cases.value(pitch) * size)
-        else:
-            transfer = Transfer(ceil_div(n, ROWS), m * ROWS * size, cases.value(strip) * size)
-        flow = Flow(transfer.size, transfer.requests(cases.bits_of(op.dst.offset) * size))
-        return self._moving(Pipe.FIX, op.dst, flow, 1, lambda n: fixpipe_cost(n, target))
+        operation = _operation(copy_instruction(op.src.memory, op.dst.memory))
+        return self._moving(operation, {}, calls, tensor, Flow(spans.volume * length, requests))
 
     def feed(self, op: ops.Feed, sizes: Ints, cases: Cases) -> Least:
+        name = feed_instruction(op.dst.memory, op.apart)
         spans = joined_spans(sizes, [cases.table(view.strides) for view in (op.dst, op.src)])
         is_dense = spans.strides[:, 0] * op.dst.dtype.size == FRACTAL
-        can_skip = op.apart != 0 or "dst_gap" in signature(_FEED, self._target)
+        can_skip = "dst_gap" in signature(name, self._target)
         longest = np.where(is_dense | can_skip, spans.times, 1).max(axis=0)
-        calls = spans.volume // longest * ceil_div(longest, limit(_FEED, "repeat", self._target))
-        return self._feed(op.dst, spans.volume * FRACTAL * (1 + (op.apart != 0)), calls)
-
-    def load_windows(self, op: ops.LoadWindows, sizes: Ints) -> Least:
-        groups, taps = ceil_div(sizes[0], ROWS), sizes[1] // op.dst.dtype.lanes
-        calls = 1 if self._target.has("img2colv2_cbuf_to_ca") else groups
-        least = self._feed(op.dst, groups * taps * FRACTAL, calls)
-        return least._replace(statements=least.statements + 2)
+        calls = spans.volume // longest * ceil_div(longest, limit(name, "repeat", self._target))
+        arguments = {"src": op.src.dtype, "repeat": spans.volume / calls}
+        return self._called(_operation(name), arguments, calls)
 
     def patches(self, op: ops.Patches, sizes: Ints) -> Least:
-        return self._feed(op.dst, ceil_div(sizes[0], ROWS) * FRACTAL, 1)
-
-    def mad(self, op: ops.Mad, sizes: Ints) -> Least:
-        m, k, n = sizes
-        return Least(Pipe.M, *mad_cost(m, k, n, op.a.dtype, self._target))
+        size = ceil_div(sizes[0], ROWS) * FRACTAL
+        return Least(Pipe.MTE1, *feed_cost(size, op.dst.memory, self._target))
 
     def _bursts(
         self, spans: Spans, in_gm: int, length: Ints, start: Ints, unit: int
@@ -125,26 +120,35 @@ class TransferCosts:
         requests = np.where(is_chosen, requests * (spans.volume // times), np.inf)
         return fewest, requests.min(axis=0)
 
-    def _feed(self, dst: ops.View, size: Any, calls: Any) -> Least:
-        busy, latency = feed_cost(size / calls, _memory(dst), self._target)
-        return Least(Pipe.MTE1, busy * calls, latency, _statements(calls))
+    def _called(self, operation: Operation, mean: Arguments, calls: Any) -> Least:
+        """More than a few calls are in a loop, whose every trip is a statement too."""
+        busy, latency = operation.cost(mean, self._target)
+        return Least(operation.pipe, busy * calls, latency, 2 * calls - np.minimum(calls, 2))
 
     def _moving(
-        self, pipe: Pipe, view: ops.View, flow: Flow, calls: Any, cost: Callable[[Any], Cost]
+        self, operation: Operation, arguments: Arguments, calls: Any, view: ops.View, flow: Flow
     ) -> Least:
         assert isinstance(view.base, Tensor)
-        stream = Stream(self._tensors[view.base], is_store=pipe is not Pipe.MTE2)
-        busy, latency = cost(flow.requests / calls)
-        return Least(pipe, busy * calls, latency, calls, {stream: flow})
+        stream = Stream(self._tensors[view.base], is_store=operation.pipe is not Pipe.MTE2)
+        least = self._called(operation, {**arguments, "requests": flow.requests / calls}, calls)
+        return least._replace(statements=calls, traffic={stream: flow})
 
 
-_COPY, _FEED = "copy_gm_to_ubuf", "load_cbuf_to_ca"
+_COPY = copy_instruction(GM, UB)
 
 
-def _memory(view: ops.View) -> str:
-    return view.base.memory if isinstance(view.base, ops.Local) else "GM"
+def _operation(name: str) -> Operation:
+    return cast(Operation, INSTRUCTIONS[name])
 
 
-def _statements(calls: Any) -> Any:
-    """More than a few calls are in a loop, whose every trip is a statement too."""
-    return 2 * calls - np.minimum(calls, 2)
+def _value(operand: Operand, cases: Cases) -> Any:
+    if isinstance(operand, Pointer):
+        return operand.dtype
+    return cases.value(operand.as_sum() if isinstance(operand, Packed) else cast(Int, operand))
+
+
+def _tile(view: ops.View) -> Tile:
+    """On chip its strides are 0, which fit any field and change no cost."""
+    strides = view.strides if view.memory == GM else (0,) * len(view.strides)
+    pointer = Pointer(Buffer("", view.memory, view.dtype, 0), view.dtype)
+    return Tile(pointer, 0, cast(tuple[int, ...], strides), 0)

@@ -201,10 +201,9 @@ class VectorCosts:
         return whole.then(issued(1, full), has_tail, waits=target.mask_write_is_barrier)
 
     def _repeated(self, name: str, dtype: DType, repeats: Any, calls: Any, banks: Any = 1) -> Least:
-        operation, target = _operation(name), self._target
-        each = np.maximum(operation.slope(dtype, target), banks)
-        busy = np.maximum(each * repeats, calls * target["vector.least_cycles"])
-        return Least(Pipe.V, busy, operation.latency(target), calls)
+        operation = _operation(name)
+        busy, latency = operation.cost_of_repeats(repeats / calls, dtype, banks, self._target)
+        return Least(Pipe.V, busy * calls, latency, calls)
 
     def _bank_distance(
         self, left: ops.View, right: ops.View, *, cases: Cases

@@ -32,6 +32,10 @@ def copy(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Step:
     return step(Pipe.MTE2 if route[0] == GM else Pipe.MTE3, body, dst, src)
 
 
+def copy_instruction(source: str, destination: str) -> str:
+    return f"copy_{_NAMES[source]}_to_{_NAMES[destination]}"
+
+
 def _choose(
     target: Target,
     route: tuple[str, str],
@@ -45,7 +49,7 @@ def _choose(
     spans = spans_of(rows, [side[:-1] for side in strides])
     if spans and spans[0].strides == (length, length):
         length = folded(length * spans.pop(0).times)
-    name = f"copy_{_NAMES[route[0]]}_to_{_NAMES[route[1]]}"
+    name = copy_instruction(*route)
     lanes = dtype.lanes
     exact_name = f"{name}_align_b{8 * dtype.size}"
     numbers = (*sizes, *strides[0], *strides[1])

@@ -109,10 +109,7 @@ def _fractalize(
 def _feed(
     target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...], transposed: bool, apart: int
 ) -> Iterator[Statement]:
-    name, fractal = (
-        f"load_cbuf_to_{_side(dst)}{'_transpose' * bool(apart)}",
-        FRACTAL * dst.dtype.lanes,
-    )
+    name, fractal = feed_instruction(dst.pointer.buffer.memory, apart), FRACTAL * dst.dtype.lanes
     spans = spans_of(sizes, [dst.strides, src.strides])
     can_skip = "dst_gap" in signature(name, target)
     usable = (span for span in spans if can_skip or span.strides[0] == fractal)
@@ -166,5 +163,6 @@ def _to_ub(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Stat
     )
 
 
-def _side(dst: Tile) -> str:
-    return "ca" if dst.pointer.buffer.memory == L0A else "cb"
+def feed_instruction(memory: str, apart: Int) -> str:
+    name = "load_cbuf_to_ca" if memory == L0A else "load_cbuf_to_cb"
+    return f"{name}_transpose" if apart else name

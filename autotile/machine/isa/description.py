@@ -197,4 +197,5 @@ class Operation(Instruction):
         raise NotImplementedError
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
+        """The timer gives it numbers, and the lower bound arrays; so too with `transfer`."""
         raise NotImplementedError

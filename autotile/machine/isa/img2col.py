@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Load3d(OutOfL1):
     cost_operands = ("xt",)
     registers = ("fmatrix", "padding")
 
-    def bytes_written(self, arguments: Arguments) -> int:
+    def bytes_written(self, arguments: Arguments) -> Any:
         return XT.raw("repeat", arguments["xt"]) * FRACTAL
 
     def decode(self, arguments: Arguments) -> Action | None:
@@ -80,9 +81,9 @@ class Load3dPatch(OutOfL1):
     cost_operands = ("src", "step_k", "step_m")
     registers = ("fmatrix", "fmatrix_b", "padding")
 
-    def bytes_written(self, arguments: Arguments) -> int:
+    def bytes_written(self, arguments: Arguments) -> Any:
         taps = ceil_div(arguments["step_k"], arguments["src"].lanes)
-        return int(ceil_div(arguments["step_m"], ROWS) * taps * FRACTAL)
+        return ceil_div(arguments["step_m"], ROWS) * taps * FRACTAL
 
     def decode(self, arguments: Arguments) -> Action | None:
         dtype, windows, elements = arguments["src"], arguments["step_m"], arguments["step_k"]

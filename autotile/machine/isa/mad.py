@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -86,13 +85,9 @@ class MultiplyAdd(Operation):
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
         m, k, n, dtype = (arguments[name] for name in "mkna")
-        return mad_cost(m, k, n, dtype, target)
-
-
-def mad_cost(m: Any, k: Any, n: Any, dtype: DType, target: Target) -> Cost:
-    products = ceil_div(m, ROWS) * ceil_div(k, dtype.lanes) * ceil_div(n, ROWS)
-    slope = target["mad.float32_slope" if dtype is F32 else "mad.slope"]
-    return Cost(target["mad.start_cycles"] + products * slope, target["mad.latency_cycles"])
+        products = ceil_div(m, ROWS) * ceil_div(k, dtype.lanes) * ceil_div(n, ROWS)
+        slope = target["mad.float32_slope" if dtype is F32 else "mad.slope"]
+        return Cost(target["mad.start_cycles"] + products * slope, target["mad.latency_cycles"])
 
 
 def mad() -> Iterator[Instruction]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -109,13 +109,9 @@ class ReadoutToUb(Readout):
         return Action(reads, writes, lambda values: (finish.apply(values, stored),))
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        return readout_cost(arguments["bursts"], arguments["length"], target)
-
-
-def readout_cost(bursts: Any, fractals: Any, target: Target) -> Cost:
-    read = fractals * ROWS * RESULT_ROW * BLOCK
-    busy = bursts * (target["move.burst_cycles"] + read / target["l0c.to_ub_rate"])
-    return Cost(busy, target["move.latency_cycles"])
+        read = arguments["length"] * ROWS * RESULT_ROW * BLOCK
+        burst = target["move.burst_cycles"] + read / target["l0c.to_ub_rate"]
+        return Cost(arguments["bursts"] * burst, target["move.latency_cycles"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,10 +136,11 @@ class Fixpipe(Readout):
             raise ExecutionError("8-bit results are modelled with nz2nd only")
         if is_rows and ND_PARA.unpack(register(arguments, "nd_para"))["matrices"] != 1:
             raise ExecutionError("nz2nd is modelled for one matrix only")
-        bursts = _bursts(arguments)
-        if bursts.rows > 1 and bursts.pitch < bursts.width:
+        rows, length, pitch = self.transfer(arguments)
+        bursts = Pattern(U8, rows, pitch, range(length))
+        if rows > 1 and pitch < length:
             raise ExecutionError("dst_stride is so small that its bursts overlap")
-        columns = n if is_rows else _strip_width(arguments) * bursts.rows
+        columns = n if is_rows else _strip_width(arguments) * rows
 
         src = fractals.result(arguments["src"], m, n, arguments["src_stride"])
         reads, scale = [Access("src", src, _ALIGNMENT)], None
@@ -163,29 +160,20 @@ class Fixpipe(Readout):
         return Action(tuple(reads), writes, store, unit_flag=unit_flag_of(arguments))
 
     def transfer(self, arguments: Arguments) -> Transfer:
-        bursts = _bursts(arguments)
-        return Transfer(bursts.rows, bursts.width, bursts.pitch)
+        m, n, stride = arguments["m"], arguments["n"], arguments["dst_stride"]
+        size = arguments["dst"].size
+        if arguments["nz2nd"]:
+            return Transfer(m, n * size, stride * size)
+        width = _strip_width(arguments)
+        return Transfer(ceil_div(n, width), m * width * size, stride * BLOCK)
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        return fixpipe_cost(arguments["requests"], target)
-
-
-def fixpipe_cost(requests: Any, target: Target) -> Cost:
-    busy = target["store.start_cycles"] + requests * target["fixpipe.request_cycles"]
-    return Cost(busy, target["store.latency_cycles"])
+        requesting = arguments["requests"] * target["fixpipe.request_cycles"]
+        return Cost(target["store.start_cycles"] + requesting, target["store.latency_cycles"])
 
 
 def _strip_width(arguments: Arguments) -> int:
     return ROWS // 2 if arguments["channel_split"] else ROWS
-
-
-def _bursts(arguments: Arguments) -> Pattern:
-    m, n, stride = arguments["m"], arguments["n"], arguments["dst_stride"]
-    size = arguments["dst"].size
-    if arguments["nz2nd"]:
-        return Pattern(U8, m, stride * size, range(n * size))
-    width = _strip_width(arguments)
-    return Pattern(U8, ceil_div(n, width), stride * BLOCK, range(m * width * size))
 
 
 def _choice(c_type: str, finishes: Mapping[int, Finish]) -> Choice:

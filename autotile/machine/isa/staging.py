@@ -76,16 +76,11 @@ class RowsToStrips(Operation):
         return Transfer(rows, arguments["columns"] * size, arguments["src_pitch"] * size)
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        size = self.transfer(arguments).size
-        return conversion_cost(size, arguments["requests"], arguments["src"], target)
-
-
-def conversion_cost(size: Any, requests: Any, dtype: DType, target: Target) -> Cost:
-    """Scattering rows over strips is slower than a plain copy."""
-    plain = copy_cost("load", requests, target)
-    rate = target["nd2nz.float32_rate" if dtype is F32 else "nd2nz.rate"]
-    scattering = target["load.start_cycles"] + size / rate
-    return Cost(maximum(plain.busy, scattering), plain.latency)
+        """Scattering rows over strips is slower than a plain copy."""
+        plain = copy_cost("load", arguments["requests"], target)
+        rate = target["nd2nz.float32_rate" if arguments["src"] is F32 else "nd2nz.rate"]
+        scattering = target["load.start_cycles"] + self.transfer(arguments).size / rate
+        return Cost(maximum(plain.busy, scattering), plain.latency)
 
 
 def feed_cost(size: Any, destination: str, target: Target) -> Cost:
@@ -97,7 +92,7 @@ def feed_cost(size: Any, destination: str, target: Target) -> Cost:
 class OutOfL1(Operation):
     """Its time goes by the bytes that it writes, at the rate of the path to their memory."""
 
-    def bytes_written(self, arguments: Arguments) -> int:
+    def bytes_written(self, arguments: Arguments) -> Any:
         raise NotImplementedError
 
     @property
@@ -117,8 +112,8 @@ class LoadFractals(OutOfL1):
 
     cost_operands = ("repeat",)
 
-    def bytes_written(self, arguments: Arguments) -> int:
-        return int(arguments["repeat"]) * FRACTAL
+    def bytes_written(self, arguments: Arguments) -> Any:
+        return arguments["repeat"] * FRACTAL
 
     def decode(self, arguments: Arguments) -> Action:
         dtype, repeat = arguments["src"], arguments["repeat"]
@@ -142,8 +137,8 @@ class TransposeSquares(OutOfL1):
 
     cost_operands = ("src", "repeat")
 
-    def bytes_written(self, arguments: Arguments) -> int:
-        return int(arguments["repeat"]) * _fractals_in_square(arguments["src"]) * FRACTAL
+    def bytes_written(self, arguments: Arguments) -> Any:
+        return arguments["repeat"] * _fractals_in_square(arguments["src"]) * FRACTAL
 
     def decode(self, arguments: Arguments) -> Action:
         require_zero(arguments, "addr_mode")
@@ -169,9 +164,9 @@ class LoadBias(OutOfL1):
 
     cost_operands = ("convert", "bursts", "length")
 
-    def bytes_written(self, arguments: Arguments) -> int:
+    def bytes_written(self, arguments: Arguments) -> Any:
         widening = 1 + arguments["convert"]
-        return int(arguments["bursts"] * arguments["length"] * BIAS_UNIT * widening)
+        return arguments["bursts"] * arguments["length"] * BIAS_UNIT * widening
 
     def element_type(self, pointers: Mapping[str, DType]) -> DType:
         return pointers["src"]

@@ -7,10 +7,10 @@ An instruction is described for the first mode only: the second is whole repeats
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from autotile.base.dtypes import F32, DType
-from autotile.base.integers import Int, ceil_div
+from autotile.base.integers import Int, ceil_div, maximum
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import (
     Access,
@@ -76,13 +76,16 @@ class VectorOperation(Operation):
             wide if dtype is F32 and wide in target.constants else f"{self.timed_as}.slope"
         ]
 
-    def latency(self, target: Target) -> float:
-        return target[f"{self.timed_as}.latency_cycles"]
-
     def cost(self, arguments: Arguments, target: Target) -> Cost:
-        each = max(self.slope(arguments.get("dst"), target), arguments["bank_cycles"])
-        busy = max(each * self.repeats(arguments), target["vector.least_cycles"])
-        return Cost(busy, self.latency(target))
+        repeats, bank_cycles = self.repeats(arguments), arguments["bank_cycles"]
+        return self.cost_of_repeats(repeats, arguments.get("dst"), bank_cycles, target)
+
+    def cost_of_repeats(
+        self, repeats: Any, dtype: DType | None, bank_cycles: Any, target: Target
+    ) -> Cost:
+        each = maximum(self.slope(dtype, target), bank_cycles)
+        busy = maximum(each * repeats, target["vector.least_cycles"])
+        return Cost(busy, target[f"{self.timed_as}.latency_cycles"])
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,3 +70,10 @@ def test_large_work_comes_near_the_limits_of_the_chip():
     assert 4096**3 / 16**3 / 20 / 1800 / autotile.compile(product).time_us > 0.7
     addition = library("add", [8192, 8192], [8192, 8192], target=GEN2)
     assert 3 * 8192**2 * 2 / autotile.compile(addition).time_us / 1000 > 0.6 * 1600
+
+
+def test_the_bound_follows_the_emitter_into_a_loop_over_rows():
+    """No field holds this pitch, so each row of b takes an instruction."""
+    workload = library("matmul", [40, 48], [48, 70_000], target=GEN2)
+    kernel = autotile.compile(workload, dims={"m0": 16, "n0": 32})
+    assert 0.8 < bounds_of(workload, [kernel.dims])[0] / kernel.time_us <= 1

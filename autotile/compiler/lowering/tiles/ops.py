@@ -23,7 +23,7 @@ from autotile.base.integers import Int, Var, evaluate, leaves
 from autotile.base.ranges import Range, Varying
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Tensor
-from autotile.machine.isa.program import UB, Pipe
+from autotile.machine.isa.program import GM, UB, Pipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +124,10 @@ class View:
     dtype: DType
     offset: Int
     strides: tuple[Int, ...]
+
+    @property
+    def memory(self) -> str:
+        return self.base.memory if isinstance(self.base, Local) else GM
 
 
 @dataclass(frozen=True)

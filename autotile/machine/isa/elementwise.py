@@ -148,6 +148,12 @@ _SCALAR = {"scalar": Special.SCALAR} | _strides(
     "dst", "src", block=Field("scalar_block_stride_bits"), repeat=Field(8)
 )
 WITH_SCALAR = {"dst": IN_UB, "src": IN_UB} | _SCALAR
+_SHIFT: dict[str, OperandKind] = {
+    "dst": IN_UB,
+    "src": IN_UB,
+    "distance": Field(32, most=32),
+    **_UNARY,
+}
 
 # name: (what it computes, whose timing it has)
 _BINARY_FUNCTIONS: Mapping[str, tuple[Function, str]] = {
@@ -205,9 +211,8 @@ def elementwise() -> Iterator[Instruction]:
     yield Fill("vector_dup", Pipe.V, {"dst": IN_UB} | _SCALAR | far, "vector_dup")
 
     yield CopyLanes("vcopy", Pipe.V, _UNARY, "vcopy")
-    shift = {"dst": IN_UB, "src": IN_UB, "distance": Field(32, most=32)} | _UNARY
-    yield Shift("vshl", Pipe.V, shift, "vshl")
-    yield Shift("vshr", Pipe.V, shift | {"round": Field(1)}, "vshl")
+    yield Shift("vshl", Pipe.V, _SHIFT, "vshl")
+    yield Shift("vshr", Pipe.V, _SHIFT | {"round": Field(1)}, "vshl")
 
     # Every name that the scheme allows; a target lists the few that it has.
     for source, result, mode in product(_CONVERTED_TYPES, _CONVERTED_TYPES, ("", *"rafczo")):

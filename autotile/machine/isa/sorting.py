@@ -108,7 +108,8 @@ def _merged(lists: tuple[Array, ...], dtype: DType) -> Array:
 
 def _ordered(rows: Array, ranks: Array) -> Array:
     order = np.argsort(ranks, kind="stable")
-    return np.take_along_axis(rows.view(np.uint64), order, 1).view(np.uint8)
+    records: Array = np.take_along_axis(rows.view(np.uint64), order, 1).view(np.uint8)
+    return records
 
 
 def sorting() -> Iterator[Instruction]:

@@ -47,7 +47,8 @@ class VectorOperation(Operation):
 
     def counted_repeats(self, count: Int, repeat: Int, lanes: int) -> Int:
         """How many times it pays the slope in count mode."""
-        return ceil_div(count, lanes)
+        repeats: Int = ceil_div(count, lanes)
+        return repeats
 
     def action(self, arguments: Arguments) -> Action | None:
         if not self.obeys_mask:
@@ -93,7 +94,7 @@ class RowOperation(VectorOperation):
     """In count mode it keeps its `repeat`, and the count is the length of each."""
 
     def counted_repeats(self, count: Int, repeat: Int, lanes: int) -> Int:
-        return repeat * ceil_div(count, lanes)
+        return repeat * super().counted_repeats(count, repeat, lanes)
 
 
 def counted_elements(arguments: Arguments) -> int | None:

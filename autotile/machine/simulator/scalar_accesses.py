@@ -39,9 +39,8 @@ class ScalarAccesses:
 
     def announce(self) -> None:
         if self._loaded or self._stored:
-            self._core.access(
-                Pipe.S, *map(self._bits, (self._loaded, self._stored)), (self._whole,)
-            )
+            reads, writes = self._bits(self._loaded), self._bits(self._stored)
+            self._core.access(Pipe.S, reads, writes, (self._whole,))
             # The library flags them to the vector unit alone, whichever pipe comes next.
             self._core.ordering.drain(Pipe.S)
 

@@ -9,7 +9,6 @@ import hashlib
 import io
 import marshal
 import os
-import shutil
 import sys
 import tempfile
 import zipfile
@@ -23,6 +22,7 @@ from typing import IO, Any
 
 from autotile.errors import InputError
 from autotile.machine.targets import Target
+from autotile.triton.installation import compiler_path
 from autotile.triton.library import llvm
 from autotile.triton.library.intrinsics import intrinsic
 from autotile.triton.library.scalars import OPERATIONS
@@ -35,14 +35,12 @@ _TRANSLATOR = ("llvm.py", "flow.py", "translation.py")
 
 
 def library_folder() -> Path:
-    """The `lib` beside the `bishengir-compile` that is used: the user's own, else the wheel's."""
-    if own := shutil.which("bishengir-compile"):
-        folder = Path(own).resolve().parent.parent / "lib"
-        if any(folder.glob("meta_op.*.bc")):
-            return folder
-    wheel = find_spec("ascendnpuir")
+    """The `lib` beside the compiler that is used. If that has no library, the wheel's."""
+    compiler, wheel = compiler_path(), find_spec("ascendnpuir")
+    if compiler and any((own := compiler.resolve().parent.parent / "lib").glob("meta_op.*.bc")):
+        return own
     if wheel is None or wheel.origin is None:
-        raise InputError("Huawei's operator library is missing; install autotile[triton]")
+        raise InputError("Huawei's operator library is missing: pip install 'autotile[triton]'")
     return Path(wheel.origin).parent / "lib"
 
 
@@ -114,10 +112,8 @@ class Functions(dict[str, Callable[..., Any]]):
 
 def _disassemble(bitcode: bytes) -> str:
     """With local variables in registers. No machine is named: LLVM does not know this one."""
-    try:
-        from llvmlite import binding
-    except ImportError:
-        raise InputError("llvmlite is missing; install autotile[triton]") from None
+    from llvmlite import binding
+
     try:
         module = binding.parse_bitcode(bitcode)
     except RuntimeError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from itertools import repeat
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class Machine:
     def address(self, pointer: Pointer) -> tuple[int, int]:
         """A base address, and the elements after it. On chip the base starts a block."""
         buffer, size = pointer.buffer, pointer.dtype.size
-        offset: int = pointer.offset * size  # type: ignore[assignment]
+        offset = cast(int, pointer.offset) * size
         if buffer.memory != GM:
             address = buffer.address + offset
             return address - address % BLOCK, address % BLOCK // size

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from statistics import geometric_mean
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,6 +37,9 @@ COMMENT_LEVELS = range(4)
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """Its cycles and its `time_us` are modelled."""
+
+    suffix: ClassVar[str] = ".cce"
+    """Of a file that holds its source."""
 
     workload: Workload = field(repr=False)
     dims: dict[str, Any]

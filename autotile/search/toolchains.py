@@ -58,7 +58,7 @@ class Toolchain(Keying):
     def builder(self) -> Callable[..., kernels.Kernel]:
         return kernels.build
 
-    def space(self, workload: Workload) -> Table:
+    def space(self, workload: Workload, limit_s: float | None = None) -> Table:
         """With `ranges`, the tilings that fit at every size."""
         from autotile.search.spaces import Space
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
+from operator import attrgetter
 
 from autotile.errors import AutotileError, CapacityError, VerificationError
 from autotile.language.workloads import Workload
@@ -19,7 +20,7 @@ from autotile.triton.failures import CompilerCrashError, KernelBugError, UserCod
 from autotile.triton.hosts import Hosts
 from autotile.triton.kernels import survey_of
 from autotile.triton.knobs import MULTIBUFFER
-from autotile.triton.search import Search
+from autotile.triton.search import ROUND, Search
 from autotile.triton.space import TritonSpace
 
 WORTH_VERIFYING = 1.05
@@ -38,9 +39,10 @@ class Triton(GuidedBackend):
         self._hosts, self._verifies = Hosts(workload, limit_s), verifies
         self.space = TritonSpace(workload, survey_of(workload, self._hosts), with_baseline=True)
         self._trials: dict[int, Trial] = {}
-        self._threads = ThreadPoolExecutor(jobs)
+        self._jobs = min(jobs, ROUND)
+        self._threads = ThreadPoolExecutor(self._jobs)
         self._answers: dict[str, Future[tasks.Timed]] = {}
-        self._verdicts: dict[str, tuple[Verified, str | None]] = {}
+        self._verdicts: dict[str, Trial] = {}
         self._round: Sequence[Dims] = []
 
     @classmethod
@@ -61,9 +63,12 @@ class Triton(GuidedBackend):
         return Search(self.space, self._trials).rounds(times)
 
     def prepare(self, candidates: Sequence[Dims]) -> None:
-        self._round = candidates
         for dims in candidates:
             self._answer(dims)
+        if candidates and not self._round:  # the other processes start during the first trial
+            for _ in range(self._jobs - len(candidates)):
+                self._threads.submit(self._hosts.run, attrgetter("survey"))
+        self._round = candidates or self._round
 
     def score(self, dims: Dims) -> Trial:
         """Today's values may overflow, or crash this compiler. If they fail in any other way, so
@@ -76,23 +81,21 @@ class Triton(GuidedBackend):
             trial = Trial(dims, rejection=str(error) if is_refusal else f"{_FAULT}: {error!r}")
         else:
             trial = Trial(dims, answer.result().time_us)
-            if self._verifies and self._leads(trial):
-                trial = self._verified(trial)
+            if self._verifies and self._leads(dims):
+                trial = self._verdict(dims)
         self._trials[self.space.index(dims)] = trial
         return trial
 
     def verify(self, dims: Dims) -> Verified:
-        task = partial(tasks.verified, dict(dims), self._reference)
-        try:
-            return self._hosts.run(task, is_limited=False)
-        except UserCodeError as error:
-            raise VerificationError(str(error)) from None
+        if (verdict := self._verdict(dims)).rejection:
+            raise VerificationError(verdict.rejection)
+        return verdict.verified
 
     def memory(self, dims: Dims) -> dict[str, int]:
         return self._answer(dims).result().memory
 
     def notes(self, dims: Dims) -> tuple[str, ...]:
-        return (*self._answer(dims).result().notes, *self._findings(dims))
+        return (*self._answer(dims).result().notes, *self._findings())
 
     def _answer(self, dims: Dims) -> Future[tasks.Timed]:
         if (key := canonical_json(dims)) not in self._answers:
@@ -105,30 +108,36 @@ class Triton(GuidedBackend):
         answer = self._answer(dims)
         return math.inf if answer.exception() else answer.result().time_us
 
-    def _leads(self, trial: Trial) -> bool:
+    def _leads(self, dims: Dims) -> bool:
         """Whether it gains enough, and every faster one of its round is wrong."""
-        assert trial.time_us
-        trusted = [
-            one.time_us or math.inf
+        time_us = self._time_of(dims)
+        trusted = (
+            one.time_us
             for one in self._trials.values()
-            if one.verified in ("full", "sampled") or one.dims == self.space.baseline
-        ]
-        if not trusted or trial.time_us * WORTH_VERIFYING > min(trusted):
-            return False
-        rivals = [dims for dims in self._round if self._time_of(dims) < trial.time_us]
-        return not any(
-            self._verified(Trial(dims)).verified != "failed"
-            for dims in sorted(rivals, key=self._time_of)
+            if one.verified != "off"
+            or one.dims == self.space.baseline
+            or canonical_json(one.dims) in self._verdicts
+            if one.time_us and not one.rejection
         )
+        if dims == self.space.baseline or time_us * WORTH_VERIFYING > min(
+            trusted, default=math.inf
+        ):
+            return False
+        rivals = [other for other in self._round if self._time_of(other) < time_us]
+        return all(self._verdict(other).rejection for other in sorted(rivals, key=self._time_of))
 
-    def _verified(self, trial: Trial) -> Trial:
-        if (key := canonical_json(trial.dims)) not in self._verdicts:
+    def _verdict(self, dims: Dims) -> Trial:
+        if (key := canonical_json(dims)) not in self._verdicts:
+            task, trial = (
+                partial(tasks.verified, dict(dims), self._reference),
+                Trial(dims, self._time_of(dims)),
+            )
             try:
-                self._verdicts[key] = self.verify(trial.dims), None
-            except VerificationError as error:
-                self._verdicts[key] = "failed", str(error)
-        verified, rejection = self._verdicts[key]
-        return replace(trial, verified=verified, rejection=rejection)
+                trial = replace(trial, verified=self._hosts.run(task, is_limited=False))
+            except (VerificationError, UserCodeError) as error:
+                trial = replace(trial, verified="failed", rejection=str(error))
+            self._verdicts[key] = trial
+        return self._verdicts[key]
 
     @cached_property
     def _reference(self) -> dict[str, int]:
@@ -142,7 +151,7 @@ class Triton(GuidedBackend):
             f"others against: {self._answer(space.baseline).exception()}"
         )
 
-    def _findings(self, winner: Dims) -> Iterator[str]:
+    def _findings(self) -> Iterator[str]:
         space = self.space
         today = self._trials.get(space.index(space.baseline))
         if today and today.time_us is None:
@@ -157,7 +166,8 @@ class Triton(GuidedBackend):
                 f"today's values are the first config of triton.autotune; the fastest of the "
                 f"{len(times)} that were timed takes {min(times):.2f} us"
             )
-        wrong = [one for one in self._trials.values() if one.verified == "failed"]
+        known = {canonical_json(one.dims): one for one in self._trials.values()} | self._verdicts
+        wrong = [one for one in known.values() if one.verified == "failed"]
         for trial in sorted(wrong, key=lambda one: one.time_us or math.inf)[:3]:
             yield f"{_spelt(trial.dims)} is rejected: {trial.rejection}"
 

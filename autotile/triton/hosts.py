@@ -29,10 +29,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-LIMIT_S = 120.0
+LIMIT_S = 60.0
 """For one run of a compiler, unless another is given."""
-STARTING_S = 30.0
-"""What a task gets beside twice the compiler's limit, if it must first import the user's file."""
+TASK_LIMITS = 1.5
+"""A task may take this many times as long, so that it can tell of a compiler that hung."""
+STARTING_S = 20.0
+"""What a process's first task gets beside that, to import Triton and the user's file."""
 SHOWN_BYTES = 4000
 
 _ENVIRONMENT = {
@@ -81,7 +83,7 @@ class Hosts:
         standard error."""
         pool = _Pool.of(self._workload, self._source)
         compiler = Compiler(pool.folder, self._limit_s, lists_buffers)
-        limit_s = 2 * self._limit_s if is_limited else None
+        limit_s = TASK_LIMITS * self._limit_s if is_limited else None
         process = pool.take()
         self._busy.add(process)
         try:
@@ -110,7 +112,7 @@ class _Pool:
 
     def __init__(self, identity: object) -> None:
         self._identity, self._sources = identity, dict[Function, str]()
-        self._started = time.time()
+        self._started, self._owner = time.time(), os.getpid()
         self._idle: list[_Process] = []
         self.folder = Path(tempfile.mkdtemp(prefix="autotile-"))
         atexit.register(shutil.rmtree, self.folder, ignore_errors=True)
@@ -119,9 +121,11 @@ class _Pool:
     def of(cls, workload: Workload, source: str) -> _Pool:
         function = call_of(workload).function
         variables = {key: x for key, x in os.environ.items() if key.startswith(_VARIABLES)}
-        identity = function.file, workload.target, variables, installation.versions(), os.getpid()
+        identity = function.file, workload.target, variables, installation.versions()
         with cls._lock:
             pool = cls._current
+            if pool and pool._owner != os.getpid():  # a fork's copy, whose processes are not ours
+                pool = None
             if not (pool and pool._identity == identity and pool._serves(function, source)):
                 cls._current = cls(identity)
                 cls._current._sources[function] = source

@@ -24,6 +24,8 @@ from autotile.triton.recordings import Recording
 class TritonKernel(Kernel):
     """Its times are those of its launches. A host function's PyTorch code is not in them."""
 
+    suffix = ".mlir"
+
     recording: Recording = field(repr=False)
     hosts: Hosts = field(repr=False)
 

@@ -54,12 +54,12 @@ class TritonToolchain(Toolchain):
 
         return build
 
-    def space(self, workload: Workload) -> Table:
-        from autotile.triton.hosts import Hosts
+    def space(self, workload: Workload, limit_s: float | None = None) -> Table:
+        from autotile.triton.hosts import LIMIT_S, Hosts
         from autotile.triton.kernels import survey_of
         from autotile.triton.space import TritonSpace
 
-        return TritonSpace(workload, survey_of(workload, Hosts(workload)))
+        return TritonSpace(workload, survey_of(workload, Hosts(workload, limit_s or LIMIT_S)))
 
     def tile_knobs(self, workload: Workload, dims: Mapping[str, Any]) -> tuple[str, ...]:
         return tuple(knob for knob in dims if knob != MULTIBUFFER)

@@ -79,7 +79,7 @@ def test_a_block_that_leaves_a_tail_is_rejected():
     space = {"BLOCK": [256, 1008], "multibuffer": 1}
     result = autotile.tune(workload_of("negate_whole_blocks", args, "40960 // BLOCK", space=space))
     assert result.dims["BLOCK"] == 256
-    assert "leaves 640 of 40,960 elements, from out[40320] on, unwritten" in result.notes[0]
+    assert "leaves 640 of 40,960 checked elements, from out[40320] on" in result.notes[0]
 
 
 def test_a_fault_under_todays_values_is_the_kernels_bug():

@@ -47,8 +47,8 @@ def test_a_file_that_fails_gives_a_message(tmp_path, line, message):
 
 def test_code_that_hangs_is_ended(tmp_path, monkeypatch):
     monkeypatch.setattr(hosts, "STARTING_S", 0)
-    hanging = hosts.Hosts(workload_of(tmp_path / "k.py", KERNEL + "while True: pass"), limit_s=0.5)
-    with pytest.raises(UserCodeError, match="did not return within 1 s"):
+    hanging = hosts.Hosts(workload_of(tmp_path / "k.py", KERNEL + "while True: pass"), limit_s=1)
+    with pytest.raises(UserCodeError, match=r"did not return within 1\.5 s"):
         hanging.run(repr)
 
 

@@ -66,7 +66,7 @@ def compile_source(
     if destination.is_folder:
         stems = file_stems([kernel.workload for kernel in kernels])
         destination.write_folder(
-            {f"{stem}.cce": kernel.source for stem, kernel in zip(stems, kernels, strict=True)}
+            {stem + one.suffix: one.source for stem, one in zip(stems, kernels, strict=True)}
         )
     elif records and destination.is_json:
         destination.write(records + "\n")

@@ -33,6 +33,8 @@ class Rulebook:
     """Raises UnsuitableError if the consumer has no form for such a workload."""
 
     def __init__(self, workload: Workload, consumer: str) -> None:
+        if workload.is_triton:
+            raise UnsuitableError("it is a Triton kernel already")
         self.name = consumer.lower()
         self.consumer, self.geometry = consumer_named(consumer), geometry_of(workload)
         form = self.consumer.forms.get(self.geometry.kind)

@@ -32,7 +32,7 @@ def tune_each(
         check_backend(workload, settings)
     with _workers(settings, workloads) as workers:
         if all(toolchain_of(each, settings.backend) is toolchain_of(each) for each in workloads):
-            _check_spaces(workloads, workers)
+            _check_spaces(workloads, workers, settings.time_limit)
         with open_for_writing(db) as store:
             studies = [
                 open_seeded(store, Key.of(each, settings.backend), each) for each in workloads
@@ -67,9 +67,11 @@ def _workers(
     return closing(Processes(jobs)) if min(jobs, len(workloads)) > 1 else nullcontext()
 
 
-def _check_spaces(workloads: Sequence[Workload], workers: Workers | None) -> None:
+def _check_spaces(
+    workloads: Sequence[Workload], workers: Workers | None, limit_s: float | None
+) -> None:
     """A workload that is well formed but too big for its chip fails alone, unless all are."""
-    checks = [partial(_refusal, workload) for workload in workloads]
+    checks = [partial(_refusal, workload, limit_s) for workload in workloads]
     overflows = []
     for refusal in _in_order(workers.run(checks)) if workers else (check() for check in checks):
         if isinstance(refusal, CapacityError):
@@ -80,9 +82,11 @@ def _check_spaces(workloads: Sequence[Workload], workers: Workers | None) -> Non
         raise overflows[0]
 
 
-def _refusal(workload: Workload, send: Send | None = None) -> InputError | None:
+def _refusal(
+    workload: Workload, limit_s: float | None, send: Send | None = None
+) -> InputError | None:
     try:  # the space is not kept: a model's spaces would not fit in memory together
-        toolchain_of(workload).space(workload)
+        toolchain_of(workload).space(workload, limit_s)
     except AutotileError as error:  # any but bad input fails alone, in its turn
         if isinstance(error, InputError) and not isinstance(error, UnsuitableError):
             return error

@@ -1,5 +1,6 @@
 """The life of the user's process. Its tasks are functions of a `Session`."""
 
+import multiprocessing.util
 import os
 import signal
 import sys
@@ -27,6 +28,9 @@ def start(output: Path) -> int:
     vars(sys.modules["loky.process_executor"])["_MAX_MEMORY_LEAK_SIZE"] = sys.maxsize
     os.setsid()  # Ctrl-C is for the parent alone
     sys.dont_write_bytecode = True  # an edit within a second of the last would go unseen
+    multiprocessing.set_start_method("fork", force=True)  # its locks leave no names behind
+    # At the end, no thread of the user's is waited for.
+    multiprocessing.util.Finalize(None, os._exit, [0], exitpriority=0)
     sink = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(sink, 1)

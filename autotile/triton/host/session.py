@@ -9,6 +9,7 @@ from typing import Any
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
 from autotile.language.workloads.triton import TritonCall
+from autotile.language.workloads.values import Constant
 from autotile.machine.isa.patterns import POISON, Array
 from autotile.machine.isa.program import Buffer
 from autotile.triton.compiler import Compiler
@@ -123,11 +124,13 @@ class Session:
         return nullcontext() if self.call.grid else mode()
 
     @cached_property
-    def stated(self) -> dict[str, Array]:
-        """The contents that timing may see."""
+    def stated(self) -> dict[str, Array | None]:
+        """The contents that timing may see. None is all zeros, which cost nothing."""
         steering = self.call.steering
         return {
-            name: tensors.drawn(argument, argument.values)
+            name: None
+            if argument.values == Constant(0)
+            else tensors.drawn(argument, argument.values)
             for name, argument in self.call.tensors.items()
             if argument.values and name in steering
         }

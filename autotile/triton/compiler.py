@@ -123,7 +123,9 @@ def _lowered(kernel: Specialisation, limit_s: float) -> tuple[str, list[str]]:
     backend.load_dialects(context)
     stages: dict[str, Callable[[Any, dict[str, Any]], Any]] = {}
     backend.add_stages(stages, options)
-    _without_cann(type(backend))["subprocess"] = SimpleNamespace(**vars(subprocess) | {"run": run})
+    _without_cann(backend.add_stages.__func__)["subprocess"] = SimpleNamespace(
+        **vars(subprocess) | {"run": run}
+    )
     metadata = {"target": kernel.chip, **vars(options)}
     try:
         module = kernel.source.make_ir(
@@ -141,11 +143,11 @@ def _lowered(kernel: Specialisation, limit_s: float) -> tuple[str, list[str]]:
 
 
 @cache
-def _without_cann(backend: Any) -> dict[str, Any]:
+def _without_cann(add_stages: Any) -> dict[str, Any]:
     """The globals of Triton's stages, with what they would ask of CANN answered."""
     from triton.runtime import driver
 
-    names: dict[str, Any] = backend.add_stages.__globals__
+    names: dict[str, Any] = add_stages.__globals__
     names["NPUUtils"] = lambda: driver.active.utils
     for name in [name for name in names if name.startswith("_check_bishengir")]:
         names[name] = cache(names[name])  # each would run the compiler for every kernel

@@ -101,7 +101,7 @@ class Search:
 
     def _estimates(self, rows: NDArray[np.intp], times: Floats) -> Floats:
         """Waste is a trait for every extent and count of cores, as none says which a knob cuts."""
-        prior = PRIOR_SLOPE * math.log(2) * self._volumes - 0.05 * self._buffered
+        prior: Floats = PRIOR_SLOPE * math.log(2) * self._volumes - 0.05 * self._buffered
         prior += 0.1 * ((self._alignments < ALIGNED) & (self._sizes > 4 * ALIGNED)).sum(axis=1)
         if len(rows) < 2:
             return np.exp(prior)

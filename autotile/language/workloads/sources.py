@@ -148,7 +148,7 @@ class _Reach:
         if not chain or self._has_seen((file, *chain)) or not (module := self._read(file)):
             return
         name, *attributes = chain
-        for statement in module.bindings.get(name) or module.bindings.get("*", ()):
+        for statement in module.bindings.get(name) or module.bindings.get("*", []):
             for node in ast.walk(statement):
                 if isinstance(node, ast.Import | ast.ImportFrom):
                     self._follow_import(file, node, chain)

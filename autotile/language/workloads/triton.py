@@ -53,6 +53,8 @@ class TritonCall(Definition):
     grid: tuple[str, ...] | None
     """An expression for each axis. None for a host function."""
     size: Range | None
+    attrs: Mapping[str, Scalar] = field(compare=False, repr=False)
+    values: Mapping[str, Values] = field(compare=False, repr=False)
 
     @classmethod
     def from_keys(cls, keys: Mapping[str, object], size: Range | None, base: Path | None) -> Self:
@@ -62,7 +64,11 @@ class TritonCall(Definition):
         args = fields.entry(keys, "args", partial(fields.each, read=read))
         limits.check("args", len(args), MAX_TENSORS)
         op = fields.optional(keys, "op", fields.text, function.name)
-        call = cls(op, function, args, grid, size)
+        attrs = {name: x for name, x in args.items() if not isinstance(x, TensorArgument)}
+        values = {
+            k: x.values for k, x in args.items() if isinstance(x, TensorArgument) and x.values
+        }
+        call = cls(op, function, args, grid, size, attrs, values)
         if size and not any(size.extent in tensor.shape for tensor in call.inputs):
             raise InputError(f"ranges: no tensor's shape has {size}, as in `[{size}, 4096]`")
         return call
@@ -75,14 +81,6 @@ class TritonCall(Definition):
     def inputs(self) -> tuple[Tensor, ...]:
         """All its tensors: which of them it writes is known only to the compiler."""
         return tuple(one.tensor for one in self.tensors.values())
-
-    @property
-    def attrs(self) -> dict[str, Scalar]:
-        return {name: x for name, x in self.args.items() if not isinstance(x, TensorArgument)}
-
-    @property
-    def values(self) -> dict[str, Values]:
-        return {name: one.values for name, one in self.tensors.items() if one.values}
 
     @property
     def steering(self) -> set[str]:

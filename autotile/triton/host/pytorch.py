@@ -18,19 +18,19 @@ MEMORY_BYTES = 64 * 2**30
 
 _EMPTY = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
 _CPU = torch.device("cpu")
-_GET_DEVICE = torch.Tensor.device.__get__  # type: ignore[attr-defined]
+_GET_DEVICE = torch.Tensor.device.__get__
 
 
 def install(target: Target) -> None:
     torch.set_num_threads(1)  # there is a process for each core
     npu = _device_module(target)
-    torch.npu = sys.modules["torch_npu.npu"] = npu  # type: ignore[attr-defined]
+    torch.npu = sys.modules["torch_npu.npu"] = npu
     stand_in("torch_npu", npu=npu, __version__=torch.__version__)
     stand_in("torch_npu.contrib", transfer_to_npu=stand_in("torch_npu.contrib.transfer_to_npu"))
     for movable in torch.Tensor, torch.nn.Module:
-        movable.npu = lambda self, *_, **__: self  # type: ignore[union-attr]
-    torch.Tensor.is_npu = True  # type: ignore[attr-defined]
-    _OnCpu().__enter__()  # type: ignore[no-untyped-call]
+        movable.npu = lambda self, *_, **__: self
+    torch.Tensor.is_npu = True
+    _OnCpu().__enter__()
 
 
 class _Device(str):

@@ -200,7 +200,7 @@ def _skipping(unknowns: Unknowns) -> AbstractContextManager[None]:
 def _poisoning() -> Any:
     from autotile.triton.host.pytorch import Poisoning
 
-    return Poisoning()  # type: ignore[no-untyped-call]
+    return Poisoning()
 
 
 def _whole(values: Mapping[str, object]) -> dict[str, int]:

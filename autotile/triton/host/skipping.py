@@ -26,7 +26,7 @@ def skipping(unknowns: Unknowns) -> Iterator[None]:
 
 
 def _address(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
+    return int(tensor.untyped_storage().data_ptr())
 
 
 def _tensors(*trees: object) -> list[torch.Tensor]:
@@ -37,7 +37,7 @@ class _Reads(TorchFunctionMode):
     """Those that do not go through PyTorch's dispatcher."""
 
     def __init__(self, unknowns: Unknowns) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._unknowns = unknowns
 
     def __torch_function__(
@@ -54,7 +54,7 @@ class _Reads(TorchFunctionMode):
 
 class _Operations(TorchDispatchMode):
     def __init__(self, unknowns: Unknowns) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._unknowns = unknowns
 
     @classmethod

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import autotile
 from autotile.akg.backend import Akg
-from autotile.akg.compiler import Compiler
+from autotile.akg.compiler import AkgCompiler
 from autotile.akg.dims import has_tiles
 from autotile.akg.installation import Installation
 from autotile.search.tuning import Settings
@@ -41,7 +41,7 @@ class Row:
         return f"| {' | '.join(cells)} |"
 
 
-def compare(path: Path, compiler: Compiler, options: argparse.Namespace) -> Row:
+def compare(path: Path, compiler: AkgCompiler, options: argparse.Namespace) -> Row:
     (workload,) = autotile.load(path)
     akg = Akg(workload, compiler, options.trials)
     own = akg.score(akg.space.heuristic)
@@ -84,7 +84,7 @@ def main() -> None:
     print("| graph | AKG's own, us | tuned, us | native, us | tuned | native | |")
     print("|---|--:|--:|--:|--:|--:|---|")
     rows = []
-    with closing(Compiler(Installation.of_user(), options.jobs, 120, options.cache)) as compiler:
+    with closing(AkgCompiler(Installation.of_user(), options.jobs, 120, options.cache)) as compiler:
         for path in options.graphs:
             rows.append(compare(path, compiler, options))
             print(rows[-1], flush=True)

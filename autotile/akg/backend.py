@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from autotile.akg.compiler import Compiled, Compiler
+from autotile.akg.compiler import AkgCompiler, Compiled
 from autotile.akg.graphs import fused_graph
 from autotile.akg.installation import Installation
 from autotile.akg.loops import read_loops, read_peelings
 from autotile.akg.repository import Graph, look_up
 from autotile.akg.space import AkgSpace, Candidate
-from autotile.akg.tilings import Tiling, loop_tilings, own_tiling, peeled_tilings
+from autotile.akg.tilings import TimedTiling, loop_tilings, own_tiling, peeled_tilings
 from autotile.akg.verification import verify_foreign_quickly
 from autotile.errors import InputError, VerificationError
 from autotile.language.workloads import Workload
@@ -48,7 +48,7 @@ class Akg(GuidedBackend):
     space: AkgSpace
     is_ours = False
 
-    def __init__(self, workload: Workload, compiler: Compiler, trials: int) -> None:
+    def __init__(self, workload: Workload, compiler: AkgCompiler, trials: int) -> None:
         self.workload, self.key = workload, Key.of(workload, "akg")
         self._graph, self._compiler = fused_graph(workload), compiler
         self._answers: dict[str, Future[Compiled]] = {}
@@ -72,7 +72,7 @@ class Akg(GuidedBackend):
         if not (installation := Installation.of_user()).exists:
             yield None
             return
-        with closing(Compiler(installation, 1, LIMIT_S)) as compiler:
+        with closing(AkgCompiler(installation, 1, LIMIT_S)) as compiler:
             yield partial(_timed, compiler)
 
     def rounds(self, times: Floats) -> Iterator[list[int]]:
@@ -169,7 +169,7 @@ class Akg(GuidedBackend):
         return ruled_out & np.isnan(times)
 
 
-def _shipped(graph: Graph, compiler: Compiler) -> Dims:
+def _shipped(graph: Graph, compiler: AkgCompiler) -> Dims:
     return look_up(graph, json.loads(compiler.installation.repository.read_bytes()))
 
 
@@ -182,7 +182,7 @@ def _kernel(workload: Workload, compiled: Compiled) -> ForeignKernel:
         raise InputError(f"AKG's kernel cannot be timed: {error}") from error
 
 
-def _timed(compiler: Compiler, workload: Workload, dims: Dims | None) -> Trial:
+def _timed(compiler: AkgCompiler, workload: Workload, dims: Dims | None) -> Trial:
     try:
         graph = fused_graph(workload)
         if dims is None:
@@ -199,7 +199,11 @@ def _tensor_sizes(graph: Graph) -> set[int]:
 
 
 def _candidate(
-    tiling: Tiling, switches: Dims, schedule: int, us_per_cycle: float, tiled_by_akg: bool = False
+    tiling: TimedTiling,
+    switches: Dims,
+    schedule: int,
+    us_per_cycle: float,
+    tiled_by_akg: bool = False,
 ) -> Candidate:
     tiles = {**tiling.dims, **switches}
     dims, estimate_us = switches if tiled_by_akg else tiles, tiling.cycles * us_per_cycle

@@ -27,7 +27,7 @@ class Compiled:
     timed_out: bool = False
 
 
-class Compiler:
+class AkgCompiler:
     """`cache` names a folder that keeps AKG's answers, for runs that time the same kernels anew."""
 
     def __init__(

@@ -41,7 +41,7 @@ def fused_graph(workload: Workload) -> Graph:
             raise InputError("its dims are for AKG alone; leave out --for")
         if workload.range:
             raise InputError("it takes no sizes that are known only at run time")
-        graph = workload.akg_graph or _Writer(workload).graph
+        graph = workload.akg_graph or _GraphWriter(workload).graph
         if graph.get("process") != "aicore":
             raise InputError(f"its `process` is {graph.get('process')!r}, and Ascend's is 'aicore'")
         if "parallel_fusion" in graph:
@@ -67,7 +67,7 @@ class _Value:
         return keys | {"data_type": self.dtype.value} | constant
 
 
-class _Writer:
+class _GraphWriter:
     """An expression becomes a tensor over a frame of axes, of extent 1 along those it ignores."""
 
     def __init__(self, workload: Workload) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from autotile.akg.operators import OPERATORS, Operation, compute
+from autotile.akg.operators import OPERATORS, GraphOperation, compute
 from autotile.base import fields
 from autotile.base.dtypes import parse_dtype
 from autotile.errors import InputError, suggest
@@ -34,7 +34,7 @@ def is_graph(document: object) -> bool:
 
 def graph_document(graph: object) -> dict[str, Any]:
     """What `Workload.from_dict` takes. The graph's outputs come first, then the updated inputs."""
-    reader = _Reader(graph)
+    reader = _InfoReader(graph)
     document = describe(reader.inputs, reader.results)
     for argument in reader.arguments:
         if argument.input and argument.result:
@@ -46,7 +46,7 @@ def graph_document(graph: object) -> dict[str, Any]:
 
 def kernel_arguments(graph: Mapping[str, Any]) -> list[KernelArgument]:
     """The arguments of the kernel that AKG makes of a workload's `akg_graph`, in order."""
-    return _Reader(graph).arguments
+    return _InfoReader(graph).arguments
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class _Mention:
     format: str
 
 
-class _Reader:
+class _InfoReader:
     def __init__(self, graph: object) -> None:
         keys = fields.mapping(graph, required=("op", "op_desc", "output_desc"))
         self.name = fields.entry(keys, "op", fields.text)
@@ -117,7 +117,7 @@ class _Reader:
         listed = fields.entry(entry, "attr", _read_mappings)
         attrs = {str(attr.get("name")): attr.get("value") for attr in listed}
         operands, formats = tuple(map(self._value, mentions)), tuple(m.format for m in mentions)
-        op = Operation(name, operands, formats, attrs, result.term, result.format)
+        op = GraphOperation(name, operands, formats, attrs, result.term, result.format)
         if name in _ASSIGNMENTS:
             _, update, *_ = op.take(_ASSIGNMENTS[name])
             self._assign(mentions[0].name, update)

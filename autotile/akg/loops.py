@@ -20,7 +20,7 @@ _OWN_TILE = re.compile(r"^index=(\d+) axis=\S+ c1_tiling_size=(\d+) c0_tiling_si
 
 
 @dataclass(frozen=True)
-class Loop:
+class BandLoop:
     band: int
     position: int
     extent: int
@@ -40,7 +40,7 @@ class Loop:
         return loop_knob(self.band, self.position)
 
 
-def read_loops(survey: str, sizes: Collection[int] = ()) -> list[Loop]:
+def read_loops(survey: str, sizes: Collection[int] = ()) -> list[BandLoop]:
     """`sizes` are the tensors'. A loop whose steps divide none of them has been lengthened."""
     own = defaultdict(list)
     for band, outer, inner in _OWN_TILE.findall(survey):
@@ -56,7 +56,7 @@ def read_loops(survey: str, sizes: Collection[int] = ()) -> list[Loop]:
             extent //= 2  # two or three stages lie end to end
         widths = [int(size) for size in re.findall(r":([1-9]\d*)", axis["sizes"])]
         role = re.search(r"\(GEMM:(\w+)\)", attrs)
-        loops[band, position] = Loop(
+        loops[band, position] = BandLoop(
             band=band,
             position=position,
             extent=extent,

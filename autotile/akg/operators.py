@@ -13,7 +13,7 @@ NZ = "FRACTAL_NZ"
 
 
 @dataclass(frozen=True)
-class Operation:
+class GraphOperation:
     name: str
     operands: tuple[Term, ...]
     formats: tuple[str, ...]
@@ -40,7 +40,7 @@ class Operation:
         return fields.entry(self.attrs, key, lambda v: fields.one_or_more(v, fields.integer))[0]
 
 
-def _aligned(op: Operation) -> list[Term]:
+def _aligned(op: GraphOperation) -> list[Term]:
     """Next to a tensor in FRACTAL_NZ, a plain one is broadcast over the matrices that it holds."""
     if NZ not in op.formats:
         return list(op.operands)
@@ -52,25 +52,25 @@ def _aligned(op: Operation) -> list[Term]:
     ]
 
 
-def _elementwise(template: str, op: Operation) -> Term:
+def _elementwise(template: str, op: GraphOperation) -> Term:
     op.take(next(n for n in range(5) if f"{{{n}}}" not in template))
     return terms.apply(op.name.lower(), template, *_aligned(op), dtype=op.result.dtype)
 
 
-def _add_all(op: Operation) -> Term:
+def _add_all(op: GraphOperation) -> Term:
     if not op.operands:
         raise InputError("has no inputs")
     template = " + ".join(f"{{{n}}}" for n in range(len(op.operands)))
     return terms.apply("total", template, *_aligned(op))
 
 
-def _reduce(kind: str, op: Operation) -> Term:
+def _reduce(kind: str, op: GraphOperation) -> Term:
     (x,) = op.take(1)
     axes = op.integers("axis") or range(len(x.shape))
     return terms.reduce(kind, x, axes, keep=op.flag("keep_dims"))
 
 
-def _matmul(op: Operation) -> Term:
+def _matmul(op: GraphOperation) -> Term:
     a, b, *bias = op.take(2, 3)
 
     def matrix(x: Term, n: int, side: str) -> Term:
@@ -88,7 +88,7 @@ def _matmul(op: Operation) -> Term:
     return terms.apply("biased", "{0} + {1}", product, *bias) if bias else product
 
 
-def _change_layout(op: Operation) -> Term:
+def _change_layout(op: GraphOperation) -> Term:
     (x,) = op.take(1)
     source = op.attrs.get("src_format", op.formats[0])
     goal, shape = op.attrs.get("dst_format", op.result_format), op.result.shape
@@ -110,28 +110,28 @@ def _padded(x: Term, before: tuple[int, ...], shape: terms.Shape, fill: float) -
     return movement.pad(x, before or [0] * len(shape), shape, terms.constant(fill, x.dtype))
 
 
-def _pad(op: Operation) -> Term:
+def _pad(op: GraphOperation) -> Term:
     fill = fields.optional(op.attrs, "pad_val", fields.number, 0)
     return _padded(op.take(1)[0], op.integers("head"), op.result.shape, fill)
 
 
-def _transpose(op: Operation) -> Term:
+def _transpose(op: GraphOperation) -> Term:
     (x,) = op.take(1)
     return movement.transpose(x, op.integers("perm") or range(len(x.shape))[::-1])
 
 
-def _concatenate(op: Operation) -> Term:
+def _concatenate(op: GraphOperation) -> Term:
     if not op.operands:
         raise InputError("has no inputs")
     return movement.concatenate(op.operands, op.integer("axis"))
 
 
-def _gather(op: Operation) -> Term:
+def _gather(op: GraphOperation) -> Term:
     x, positions = op.take(2)
     return movement.gather(x, positions, op.integer("axis"))
 
 
-def _power(op: Operation) -> Term:
+def _power(op: GraphOperation) -> Term:
     base, exponent = op.take(2)
     return terms.power(base, exponent)
 
@@ -160,7 +160,7 @@ _TEMPLATES = {
     "IsFinite": "abs({0}) < inf",
 }
 
-OPERATORS: Mapping[str, Callable[[Operation], Term]] = {
+OPERATORS: Mapping[str, Callable[[GraphOperation], Term]] = {
     **{name: partial(_elementwise, template) for name, template in _TEMPLATES.items()},
     **{f"Reduce{kind.title()}": partial(_reduce, kind) for kind in ("sum", "max", "min", "mean")},
     **dict.fromkeys(
@@ -181,7 +181,7 @@ OPERATORS: Mapping[str, Callable[[Operation], Term]] = {
 }
 
 
-def compute(op: Operation) -> Term:
+def compute(op: GraphOperation) -> Term:
     """The operation's value, in the shape and type that the graph declares for it."""
     value, declared = OPERATORS[op.name](op), op.result
     if [n for n in value.shape if n > 1] != [n for n in declared.shape if n > 1]:

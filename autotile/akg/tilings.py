@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from autotile.akg.loops import Loop
+from autotile.akg.loops import BandLoop
 from autotile.language.workloads import Workload
 
 MOST_TILINGS = 3000
@@ -21,7 +21,7 @@ FRACTAL_BYTES = 512
 
 
 @dataclass(frozen=True)
-class Tiling:
+class TimedTiling:
     dims: Mapping[str, int]
     cycles: float
     volume: int
@@ -30,18 +30,20 @@ class Tiling:
     """How many loops end in a shorter tile, for which AKG may write much worse code."""
 
 
-def own_tiling(workload: Workload, loops: Sequence[Loop]) -> Tiling:
+def own_tiling(workload: Workload, loops: Sequence[BandLoop]) -> TimedTiling:
     """What AKG's tiler chose."""
     if _is_product(loops):
         return _cube_tiling(workload, loops, [loop.own for loop in loops])
     return _vector_tiling(workload, loops, [min(loop.own[0], loop.whole) for loop in loops])
 
 
-def loop_tilings(workload: Workload, loops: Sequence[Loop]) -> Iterator[Tiling]:
+def loop_tilings(workload: Workload, loops: Sequence[BandLoop]) -> Iterator[TimedTiling]:
     return (_cube_tilings if _is_product(loops) else _vector_tilings)(workload, loops)
 
 
-def peeled_tilings(workload: Workload, peelings: Sequence[Mapping[int, int]]) -> Iterator[Tiling]:
+def peeled_tilings(
+    workload: Workload, peelings: Sequence[Mapping[int, int]]
+) -> Iterator[TimedTiling]:
     """A stitched graph runs piece by piece, and AKG tiles each piece itself."""
     traffic, target = _traffic(workload), workload.target
     finest = {axis: max(other.get(axis, 1) for other in peelings) for p in peelings for axis in p}
@@ -57,14 +59,14 @@ def peeled_tilings(workload: Workload, peelings: Sequence[Mapping[int, int]]) ->
         each = 4 * TILE_CYCLES + piece_bytes / BYTES_PER_CYCLE * (1 + scattered / 4)
         cycles = math.ceil(pieces / target.cores) * each * _crowding(piece_bytes, workload)
         dims = {f"peel{axis}": n for axis, n in peeling.items()}
-        yield Tiling(dims, LAUNCH_CYCLES + cycles, math.ceil(piece_bytes))
+        yield TimedTiling(dims, LAUNCH_CYCLES + cycles, math.ceil(piece_bytes))
 
 
-def _is_product(loops: Sequence[Loop]) -> bool:
+def _is_product(loops: Sequence[BandLoop]) -> bool:
     return any(loop.cube_role for loop in loops)
 
 
-def _vector_tilings(workload: Workload, loops: Sequence[Loop]) -> Iterator[Tiling]:
+def _vector_tilings(workload: Workload, loops: Sequence[BandLoop]) -> Iterator[TimedTiling]:
     own = own_tiling(workload, loops)
     lanes = min((loop.lanes for loop in loops if loop.lanes > 1), default=8)
     most = max(own.volume, workload.target.memories["UB"] * lanes // 32)
@@ -79,7 +81,7 @@ def _vector_tilings(workload: Workload, loops: Sequence[Loop]) -> Iterator[Tilin
     yield from sorted(fitting, key=lambda tiling: tiling.cycles)[:MOST_TILINGS]
 
 
-def _sizes(loop: Loop, cores: int, most: int) -> list[int]:
+def _sizes(loop: BandLoop, cores: int, most: int) -> list[int]:
     """Near each power of two: itself, the divisors, and the size that loads all cores alike."""
     if loop.whole > loop.extent:
         return [loop.whole]  # AKG cannot cut a loop whose stages it has shifted apart
@@ -94,7 +96,9 @@ def _sizes(loop: Loop, cores: int, most: int) -> list[int]:
     return sorted(size for size in sizes if size <= min(loop.extent, most)) or [loop.own[0]]
 
 
-def _vector_tiling(workload: Workload, loops: Sequence[Loop], tiles: Sequence[int]) -> Tiling:
+def _vector_tiling(
+    workload: Workload, loops: Sequence[BandLoop], tiles: Sequence[int]
+) -> TimedTiling:
     cycles, volumes, traffic = 0.0, [], _traffic(workload)
     for _, pairs in itertools.groupby(zip(loops, tiles, strict=True), lambda pair: pair[0].band):
         band = {loop: min(tile, loop.extent) for loop, tile in pairs}
@@ -111,13 +115,13 @@ def _vector_tiling(workload: Workload, loops: Sequence[Loop], tiles: Sequence[in
         tile < loop.extent and loop.extent % tile > 0
         for loop, tile in zip(loops, tiles, strict=True)
     )
-    return Tiling(dims, LAUNCH_CYCLES + cycles, max(volumes), ragged)
+    return TimedTiling(dims, LAUNCH_CYCLES + cycles, max(volumes), ragged)
 
 
-def _cube_tilings(workload: Workload, loops: Sequence[Loop]) -> Iterator[Tiling]:
+def _cube_tilings(workload: Workload, loops: Sequence[BandLoop]) -> Iterator[TimedTiling]:
     """Tiles divide their loops, and M and N are cut again for L0 only where K is whole."""
 
-    def pairs(loop: Loop) -> list[tuple[int, int]]:
+    def pairs(loop: BandLoop) -> list[tuple[int, int]]:
         if loop.cube_role not in ("mo", "no", "ko"):
             return [loop.own]
         return [(n, inner) for n in _divisors(loop.extent) if n <= 256 for inner in _divisors(n)]
@@ -134,8 +138,8 @@ def _cube_tilings(workload: Workload, loops: Sequence[Loop]) -> Iterator[Tiling]
 
 
 def _cube_tiling(
-    workload: Workload, loops: Sequence[Loop], tiles: Sequence[tuple[int, int]]
-) -> Tiling:
+    workload: Workload, loops: Sequence[BandLoop], tiles: Sequence[tuple[int, int]]
+) -> TimedTiling:
     (m1, m0), (n1, n0), (k1, k0) = _by_role(loops, tiles)
     loading = (m1 + n1) * k1 * FRACTAL_BYTES / (2 * BYTES_PER_CYCLE)
     multiplying = m1 * n1 * k1 * (1 + 2 / m0 + 2 / n0 + 100 / (m0 * n0 * k0))
@@ -148,15 +152,15 @@ def _cube_tiling(
     dims: dict[str, int] = {}
     for loop, (outer, inner) in zip(loops, tiles, strict=True):
         dims |= {loop.knob: outer} | ({f"{loop.knob}_l0": inner} if inner != outer else {})
-    return Tiling(dims, LAUNCH_CYCLES + cycles, m0 * n0)
+    return TimedTiling(dims, LAUNCH_CYCLES + cycles, m0 * n0)
 
 
-def _by_role(loops: Sequence[Loop], tiles: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+def _by_role(loops: Sequence[BandLoop], tiles: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
     roles = {loop.cube_role: pair for loop, pair in zip(loops, tiles, strict=True)}
     return [roles.get(role, (1, 1)) for role in ("mo", "no", "ko")]
 
 
-def _steps(tiles: Mapping[Loop, int], cores: int) -> int:
+def _steps(tiles: Mapping[BandLoop, int], cores: int) -> int:
     """How many tiles the busiest core runs."""
     counts = {loop: math.ceil(loop.extent / tile) for loop, tile in tiles.items()}
     shared = math.prod(count for loop, count in counts.items() if loop.parallel)

@@ -52,10 +52,10 @@ class AkgToolchain(Toolchain):
         self, workload: Workload, trials: int, jobs: int | None, limit_s: float | None, verify: bool
     ) -> Iterator[Backend]:
         from autotile.akg.backend import LIMIT_S, ROUND, Akg
-        from autotile.akg.compiler import Compiler
+        from autotile.akg.compiler import AkgCompiler
 
         jobs = jobs or min(ROUND, usable_cores())
-        with closing(Compiler(Installation.of_user(), jobs, limit_s or LIMIT_S)) as compiler:
+        with closing(AkgCompiler(Installation.of_user(), jobs, limit_s or LIMIT_S)) as compiler:
             yield Akg(workload, compiler, trials)
 
     def backends(self) -> Mapping[str, type[Backend]]:

@@ -92,7 +92,7 @@ class Op(Symbolic):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Lookup(Symbolic):
+class LoadedValue(Symbolic):
     """A value read from memory, known for each value of some indices. Elsewhere it is 0."""
 
     table: Mapping[tuple[int, ...], int]
@@ -171,7 +171,7 @@ def evaluate(value: Int, bindings: Bindings) -> Any:
         return OPERATORS[value.op](evaluate(value.left, bindings), evaluate(value.right, bindings))
     if isinstance(value, Var):
         return bindings.get(value, value)
-    if isinstance(value, Lookup):
+    if isinstance(value, LoadedValue):
         return value.at(*[bindings.get(index, index) for index in value.indices])
     return value
 
@@ -181,7 +181,7 @@ def leaves(value: Int) -> Iterator[Symbolic]:
     if isinstance(value, Op):
         yield from leaves(value.left)
         yield from leaves(value.right)
-    elif isinstance(value, Lookup):
+    elif isinstance(value, LoadedValue):
         yield from (value, *value.indices)
     elif isinstance(value, Symbolic):
         yield value

@@ -23,7 +23,7 @@ UNDETERMINED, UNTOUCHED = 0.6, 0.98
 """If the data leaves this much of the doubt about a constant, it is loose; or it is not moved."""
 
 
-class Errors(NamedTuple):
+class RelativeErrors(NamedTuple):
     """Of modelled against measured times, as shares of the measured."""
 
     median: float
@@ -32,8 +32,8 @@ class Errors(NamedTuple):
 
 class Check(NamedTuple):
     rows: int
-    before: Errors
-    after: Errors
+    before: RelativeErrors
+    after: RelativeErrors
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _checks(cases: Sequence[Case], before: list[float], after: list[float]) -> d
 
     def check(among: np.ndarray) -> Check:
         figures = np.percentile(errors[:, among], [50, 90], axis=1).T.tolist()
-        return Check(int(among.sum()), *(Errors(*pair) for pair in figures))
+        return Check(int(among.sum()), *(RelativeErrors(*pair) for pair in figures))
 
     named = {str(group): check(groups == group) for group in np.unique(groups)}
     return {"all": check(np.ones(len(cases), bool))} | {

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from autotile.calibration.cases import Case, Values
-from autotile.calibration.constants import Range
+from autotile.calibration.constants import Plausible
 
 Floats = NDArray[np.float64]
 
@@ -32,12 +32,16 @@ class Fit(NamedTuple):
     """The share of each one's uncertainty that the data leaves."""
 
 
-def fit(cases: Sequence[Case], prior: Values, start: Values, ranges: Mapping[str, Range]) -> Fit:
+def fit(
+    cases: Sequence[Case], prior: Values, start: Values, ranges: Mapping[str, Plausible]
+) -> Fit:
     return _Problem(cases, prior, ranges).solved(start)
 
 
 class _Problem:
-    def __init__(self, cases: Sequence[Case], prior: Values, ranges: Mapping[str, Range]) -> None:
+    def __init__(
+        self, cases: Sequence[Case], prior: Values, ranges: Mapping[str, Plausible]
+    ) -> None:
         self._cases, self._names = cases, list(ranges)
         self._reads = [case.constants_read() for case in cases]
         self._measured = np.log([case.record.time_us for case in cases])

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from autotile.calibration.cases import Case
-from autotile.calibration.constants import Range, fittable
+from autotile.calibration.constants import Plausible, fittable
 from autotile.errors import AutotileError, InputError, suggest
 from autotile.loading.model import Skipped
 from autotile.loading.records import Record
 from autotile.machine.targets import Target
 
 
-def free_constants(target: Target, only: Sequence[str], keep: Sequence[str]) -> dict[str, Range]:
+def free_constants(
+    target: Target, only: Sequence[str], keep: Sequence[str]
+) -> dict[str, Plausible]:
     """`only` and `keep` are names or patterns, such as `load.*`."""
     ranges = fittable(target)
     for pattern in (*only, *keep):

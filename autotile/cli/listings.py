@@ -16,7 +16,7 @@ from autotile.language.pieces import timing_label
 from autotile.language.workloads.definition import tensors_in
 
 if TYPE_CHECKING:
-    from autotile.cli.catalogue.results import Result
+    from autotile.cli.catalogue.results import StoredResult
     from autotile.store import Trial
 
 Record = Mapping[str, Any]
@@ -40,8 +40,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Collectio
     return "\n".join("  ".join(map(padded, line, header, widths)).rstrip() for line in lines)
 
 
-def results(found: Sequence[Result]) -> str:
-    def row(result: Result) -> list[str]:
+def results(found: Sequence[StoredResult]) -> str:
+    def row(result: StoredResult) -> list[str]:
         study, key = result.study, result.study.key
         notes = [key.backend] * (key.backend != "native") + [result.status] * (
             result.status != "tuned"
@@ -64,7 +64,7 @@ def results(found: Sequence[Result]) -> str:
     return table(header, map(row, found), right=("time", "trials"))
 
 
-def result(found: Result, trials: Sequence[Trial], most: int) -> str:
+def result(found: StoredResult, trials: Sequence[Trial], most: int) -> str:
     from autotile.search.toolchains import toolchain_named
 
     study, key, document = found.study, found.study.key, found.study.document

@@ -16,7 +16,7 @@ from autotile.base.ranges import Range
 from autotile.compiler.emission.program import EMISSION_PASSES, emit
 from autotile.compiler.lowering.design import LOWERING_PASSES, design_for
 from autotile.errors import InputError, suggest
-from autotile.language.pieces import Piece, dims_at, dims_of, read_pieces
+from autotile.language.pieces import RangePiece, dims_at, dims_of, read_pieces
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Workload
 from autotile.language.workloads.ranges import read_size
@@ -179,7 +179,7 @@ def build(
     for sizes, given in read_pieces(size, dims):
         part = workload if sizes == size else workload.between(sizes.least, sizes.most)
         kernel = _build_one(part, _for_part(given, workload, part), dims_from, comments, dump)
-        pieces.append(Piece(sizes, {knob: int(value) for knob, value in kernel.dims.items()}))
+        pieces.append(RangePiece(sizes, {knob: int(value) for knob, value in kernel.dims.items()}))
         programs.append(kernel.program)
     return RangedKernel(workload, dims_of(pieces), dims_from, joined(programs, workload.op), size)
 

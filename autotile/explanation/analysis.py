@@ -9,7 +9,7 @@ from autotile.explanation.lanes import Lanes, count_lanes
 from autotile.explanation.limits import Limit, hardware_limit, products
 from autotile.explanation.memories import MemoryMap, memory_maps, ub_padding
 from autotile.explanation.pipes import TRACKS, Activity
-from autotile.explanation.subjects import Subject
+from autotile.explanation.subjects import ExplainedKernel
 from autotile.machine.isa.cores import core_kind, cores_of
 from autotile.machine.isa.program import UB, Buffer, Launch, Program
 from autotile.machine.simulator.timer import Timing
@@ -77,7 +77,7 @@ def analyse(
     timing: Timing,
     target: Target,
     cache: str,
-    subject: Subject | None = None,
+    subject: ExplainedKernel | None = None,
     *,
     is_sized: bool = True,
 ) -> Analysis:
@@ -150,7 +150,7 @@ def _lanes_used(program: Program, target: Target) -> float | None:
     return total.used / total.issued if total.issued else None
 
 
-def _products_used(activities: Sequence[Activity], subject: Subject | None) -> float | None:
+def _products_used(activities: Sequence[Activity], subject: ExplainedKernel | None) -> float | None:
     asked, taken = products(activities)
     needed = subject.products if subject else 0
     return (needed or asked) / taken if taken else None

@@ -10,7 +10,7 @@ from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.explanation.analysis import Analysis, analyse
 from autotile.explanation.neighbours import Neighbour, neighbours
 from autotile.explanation.ranged import RangeTimes, over_range
-from autotile.explanation.subjects import Subject
+from autotile.explanation.subjects import ExplainedKernel
 from autotile.language.workloads import Workload
 from autotile.machine.foreign import ForeignKernel
 from autotile.machine.simulator.timer import Timing, time_program
@@ -70,12 +70,12 @@ def explain(
     """Of the kernel that `compile` gives. With `ranges`, at the largest size, or `at`."""
     kernel = lookup.compile(workload, db, dims)
     beside = None if dims is None else explain_kernel(lookup.compile(workload, db), at)
-    around = list(neighbours(Subject.of(kernel, at)))
+    around = list(neighbours(ExplainedKernel.of(kernel, at)))
     return replace(explain_kernel(kernel, at), neighbours=around, beside=beside)
 
 
 def explain_kernel(kernel: Kernel, at: Mapping[str, int] | None = None) -> Explanation:
-    subject = Subject.of(kernel, at)
+    subject = ExplainedKernel.of(kernel, at)
     workload, program = subject.kernel.workload, subject.kernel.program
     timing = time_program(program, workload.target, workload.cache)
     return Explanation(

@@ -15,7 +15,7 @@ from autotile.machine.isa.program import Call, Launch, Pointer
 from autotile.machine.isa.vector import lanes_per_repeat
 from autotile.machine.simulator.timer.counts import CountedCall
 from autotile.machine.simulator.timer.runs import counted
-from autotile.machine.simulator.timer.tree import Chain, Either, Node, Repeat, Scalar
+from autotile.machine.simulator.timer.tree import Chain, Either, Node, Repeat, ScalarWork
 from autotile.machine.simulator.timer.unrolling import Nodes, Piece, Unroller
 from autotile.machine.targets import Target
 
@@ -71,18 +71,18 @@ def count_lanes(launch: Launch, target: Target) -> Lanes | None:
 
 
 @dataclass(eq=False)
-class _SetMask(Scalar):
+class _SetMask(ScalarWork):
     mask: int
 
 
 @dataclass(eq=False)
-class _Repeats(Scalar):
+class _Repeats(ScalarWork):
     repeats: int
     width: int
 
 
 @dataclass(eq=False)
-class _Counted(Scalar):
+class _Counted(ScalarWork):
     lanes: Lanes
 
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from autotile.base.integers import Int, Symbolic, Var, evaluate, leaves
 from autotile.errors import ExecutionError
-from autotile.explanation.subjects import Subject
+from autotile.explanation.subjects import ExplainedKernel
 from autotile.machine.cce.extents import calls
 from autotile.machine.isa.description import Operation, Special
 from autotile.machine.isa.instructions import INSTRUCTIONS, operands
@@ -20,7 +20,7 @@ _ALL_LANES = (1 << 128) - 1
 
 
 @dataclass(frozen=True)
-class Span:
+class MemorySpan:
     """Bytes that hold each of these buffers in turn, with all their copies."""
 
     buffers: list[str]
@@ -33,7 +33,7 @@ class MemoryMap:
     capacity: int
     used: int
     """Up to the end of the last span."""
-    spans: list[Span]
+    spans: list[MemorySpan]
 
 
 def memory_maps(program: Program, target: Target, *, is_sized: bool) -> dict[str, MemoryMap]:
@@ -50,7 +50,7 @@ def memory_maps(program: Program, target: Target, *, is_sized: bool) -> dict[str
     return {memory: maps[memory] for memory in target.memories if memory in maps}
 
 
-def ub_padding(subject: Subject) -> int:
+def ub_padding(subject: ExplainedKernel) -> int:
     """The bytes that hold no element of a full tile, in the launch that needs most of UB."""
     tilings = (stage.tiling for stage in subject.design.stages(subject.kernel.dims))
     launches = ((launch, tiling.sizes) for tiling in tilings for launch in tiling.plan.launches)
@@ -68,7 +68,7 @@ def ub_padding(subject: Subject) -> int:
     return int(launch.footprint(UB, sizes) - data)
 
 
-def _spans(sizes: Mapping[Buffer, int]) -> Iterator[Span]:
+def _spans(sizes: Mapping[Buffer, int]) -> Iterator[MemorySpan]:
     """One for each address at which buffers start. It ends where the next starts, at the latest."""
     starting: dict[int, list[Buffer]] = defaultdict(list)
     for buffer in sizes:
@@ -78,7 +78,7 @@ def _spans(sizes: Mapping[Buffer, int]) -> Iterator[Span]:
         here = starting[start]
         end = max(end, *(start + sizes[buffer] for buffer in here))
         names = (buffer.name.removesuffix(f"_{buffer.memory.lower()}") for buffer in here)
-        yield Span(list(dict.fromkeys(names)), start, min(end, following or end) - start)
+        yield MemorySpan(list(dict.fromkeys(names)), start, min(end, following or end) - start)
 
 
 def _reached(launch: Launch, target: Target) -> dict[Buffer, int]:

@@ -7,7 +7,7 @@ from autotile.base.integers import round_up
 from autotile.compiler.lowering.cube.knobs import CubeKnobs
 from autotile.compiler.lowering.dims import MOST_BLOCKS
 from autotile.errors import CapacityError, DimsError
-from autotile.explanation.subjects import Subject
+from autotile.explanation.subjects import ExplainedKernel
 
 _L0_TILE_OF = {"m1": "m0", "n1": "n0"}
 
@@ -36,7 +36,7 @@ class Dial:
         return min(round_up(max(round(value * factor), 1), self.grain), self.most)
 
 
-def dials(subject: Subject) -> list[Dial]:
+def dials(subject: ExplainedKernel) -> list[Dial]:
     """A tile that is finer than its axis's whole blocks may move in finer steps too."""
     tiles = {knob.name: knob for knob in subject.design.knobs.tiles}
 
@@ -50,7 +50,7 @@ def dials(subject: Subject) -> list[Dial]:
     return [dial(name, value) for name, value in subject.kernel.dims.items()]
 
 
-def turned(subject: Subject, changes: Mapping[str, int]) -> Neighbour:
+def turned(subject: ExplainedKernel, changes: Mapping[str, int]) -> Neighbour:
     """The other knobs stay, except that an L0 tile that held its whole L1 tile still does."""
     dims = subject.kernel.dims
     levels = _L0_TILE_OF.items() if isinstance(subject.design.knobs, CubeKnobs) else ()
@@ -65,7 +65,7 @@ def turned(subject: Subject, changes: Mapping[str, int]) -> Neighbour:
     return Neighbour(settled, other.time_us, other.time_us / subject.kernel.time_us)
 
 
-def neighbours(subject: Subject) -> Iterator[Neighbour]:
+def neighbours(subject: ExplainedKernel) -> Iterator[Neighbour]:
     """Each knob halved and doubled, unless the compiler rounds it back."""
     for dial in dials(subject):
         value = subject.kernel.dims[dial.name]

@@ -16,7 +16,7 @@ from autotile.machine.simulator.timer.tree import (
     Meeting,
     Node,
     Repeat,
-    Scalar,
+    ScalarWork,
     Subtree,
     Turn,
     Work,
@@ -79,7 +79,7 @@ class Activity:
 
     def scalar_cycles(self, leaf: Node) -> float:
         """The scalar unit issues every leaf, and does some itself."""
-        constant = leaf.constant if isinstance(leaf, Scalar) else "issue_cycles"
+        constant = leaf.constant if isinstance(leaf, ScalarWork) else "issue_cycles"
         return ticks(self.target[constant]) / TICKS_PER_CYCLE
 
     def busy(self, blocks: Iterable[Chain]) -> Busy:
@@ -127,7 +127,7 @@ class _Prompt(Pipeline):
 
 
 def scalar_job(leaf: Node) -> str:
-    return _SCALAR_JOBS.get(leaf.constant, "issue") if isinstance(leaf, Scalar) else "issue"
+    return _SCALAR_JOBS.get(leaf.constant, "issue") if isinstance(leaf, ScalarWork) else "issue"
 
 
 def _total(parts: Iterable[tuple[Mapping[tuple[str, Node], int], int]]) -> Leaves:

@@ -9,7 +9,7 @@ from string import ascii_lowercase
 
 from autotile.explanation.analysis import Analysis, Traffic
 from autotile.explanation.explanations import Explanation
-from autotile.explanation.memories import Span
+from autotile.explanation.memories import MemorySpan
 from autotile.explanation.neighbours import Neighbour
 from autotile.explanation.pipes import TRACKS
 from autotile.explanation.wording import RESOURCES, assigned, inputs_of
@@ -201,7 +201,7 @@ def _memory(name: str, column: int, kernel: Explanation) -> Lines:
     return [whole] if len(whole) <= column else [parts[0], "  ".join(parts[1:])]
 
 
-def _named(span: Span) -> str:
+def _named(span: MemorySpan) -> str:
     name = span.buffers[0]
     return name if len(name) <= 20 else f"{name[:9]}..{name[-9:]}"
 

@@ -13,7 +13,7 @@ from autotile.language.workloads import Workload
 
 
 @dataclass(frozen=True)
-class Subject:
+class ExplainedKernel:
     kernel: Kernel
     """Of fixed size, with a value for each knob."""
     compiled_for: Workload

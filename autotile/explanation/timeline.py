@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from autotile.explanation.pipes import PIPE_NAMES, Activity, Track, scalar_job
 from autotile.machine.isa.program import Pipe
-from autotile.machine.simulator.timer.clocks import FREE, ISSUE, TICKS_PER_CYCLE, Rows
+from autotile.machine.simulator.timer.clocks import FREE_CLOCK, ISSUE, TICKS_PER_CYCLE, Rows
 from autotile.machine.simulator.timer.tree import (
     Chain,
     Either,
@@ -22,11 +22,11 @@ from autotile.machine.simulator.timer.tree import (
     Work,
 )
 
-BLOCKS = "blocks"
+BLOCKS_TRACK = "blocks"
 NOT_DRAWN = "not drawn"
 
 
-class Interval(NamedTuple):
+class BusyInterval(NamedTuple):
     """In cycles since the launch began to run."""
 
     track: str
@@ -36,7 +36,7 @@ class Interval(NamedTuple):
     details: dict[str, Any]
 
 
-def timeline(launch: Activity, most_steps: int) -> list[Interval]:
+def timeline(launch: Activity, most_steps: int) -> list[BusyInterval]:
     """The busiest core, or group. A step is an instruction, a flag or a turn of a loop."""
     return _Recorder(launch, most_steps).intervals()
 
@@ -50,10 +50,10 @@ class _Recorder:
         self._hidden = range(most_steps * 3 // 4, steps - most_steps // 4)
         self._step, self._origin = 0, 0.0
         self._rows: Rows = {}
-        self._before: dict[str, list[Interval]] = defaultdict(list)
-        self._after: dict[str, list[Interval]] = defaultdict(list)
+        self._before: dict[str, list[BusyInterval]] = defaultdict(list)
+        self._after: dict[str, list[BusyInterval]] = defaultdict(list)
 
-    def intervals(self) -> list[Interval]:
+    def intervals(self) -> list[BusyInterval]:
         launch, clock = self._launch, 0.0
         for wave, block in enumerate(launch.on_busiest_core):
             start, clock = clock, clock + launch.block_cycles(block)
@@ -61,7 +61,7 @@ class _Recorder:
                 self._step += self._steps(block)
                 continue
             index = launch.timing.busiest_core + wave * launch.timing.unrolled.cores
-            self._record(Interval(BLOCKS, f"block {index}", start, clock, {}))
+            self._record(BusyInterval(BLOCKS_TRACK, f"block {index}", start, clock, {}))
             self._origin = start + launch.target["block_start_cycles"]
             self._rows = self._pipeline.idle(block)
             self._walk(block)
@@ -115,7 +115,7 @@ class _Recorder:
             details = {**leaf.arguments, "latency_cycles": latency}
             for stream, flow in leaf.traffic.items():
                 details |= {"tensor": stream.tensor.name, "bytes": int(flow.size)}
-            stop = self._now(FREE[leaf.pipe])
+            stop = self._now(FREE_CLOCK[leaf.pipe])
             self._record_on(leaf.pipe, leaf.operation.name, stop - busy, stop, details)
         self._step += self._steps(leaf)
 
@@ -123,9 +123,9 @@ class _Recorder:
         self, pipe: Pipe, name: str, start: float, stop: float, details: dict[str, Any]
     ) -> None:
         for core in self._cores:
-            self._record(Interval(Track(core, pipe).name, name, start, stop, details))
+            self._record(BusyInterval(Track(core, pipe).name, name, start, stop, details))
 
-    def _record(self, interval: Interval) -> None:
+    def _record(self, interval: BusyInterval) -> None:
         """The scalar unit's steps are a cycle or so each, and are joined while they run on."""
         track = (self._before if self._step < self._hidden.start else self._after)[interval.track]
         is_scalar = interval.track.endswith(PIPE_NAMES[Pipe.S])
@@ -134,17 +134,17 @@ class _Recorder:
             interval = interval._replace(start=track.pop().start)
         track.append(interval)
 
-    def _gaps(self, end: float) -> Iterator[Interval]:
+    def _gaps(self, end: float) -> Iterator[BusyInterval]:
         """For each track, one interval in place of what was stepped over."""
         busy = self._launch.busy(self._launch.on_busiest_core)
         totals = {track.name: sum(held.values()) for track, held in busy.items()}
-        for track, total in {BLOCKS: end, **totals}.items():
+        for track, total in {BLOCKS_TRACK: end, **totals}.items():
             before, after = self._before[track], self._after[track]
             hidden = total - sum(one.stop - one.start for one in (*before, *after))
             if self._hidden and hidden > 0.01:
                 start, stop = before[-1].stop if before else 0, after[0].start if after else end
                 name = f"{NOT_DRAWN}: {hidden / (stop - start):.0%} busy"
-                yield Interval(track, name, start, stop, {"busy_cycles": hidden})
+                yield BusyInterval(track, name, start, stop, {"busy_cycles": hidden})
 
     def _skip(self, node: Node) -> None:
         self._pipeline.advance([node], self._rows)

@@ -6,7 +6,7 @@ from typing import Any
 
 from autotile.explanation.explanations import Explanation
 from autotile.explanation.pipes import TRACKS, Activity
-from autotile.explanation.timeline import BLOCKS, Interval, timeline
+from autotile.explanation.timeline import BLOCKS_TRACK, BusyInterval, timeline
 
 MOST_STEPS = 6_000
 """Shared among all launches of a trace."""
@@ -14,7 +14,7 @@ MOST_STEPS = 6_000
 FEWEST_STEPS = 200
 
 LAUNCHES = "launches"
-_TRACKS = (LAUNCHES, BLOCKS, *(track.name for track in TRACKS))
+_TRACKS = (LAUNCHES, BLOCKS_TRACK, *(track.name for track in TRACKS))
 
 
 def trace(explanations: Sequence[Explanation]) -> str:
@@ -53,15 +53,15 @@ def _events(process: int, kernel: Explanation, steps: int) -> Iterator[dict[str,
         yield {"ph": "X", "name": name, "cat": track, **thread(track), **times, "args": details}
 
 
-def _intervals(kernel: Explanation, steps: int) -> Iterator[Interval]:
+def _intervals(kernel: Explanation, steps: int) -> Iterator[BusyInterval]:
     """The launches end to end, so that the last one stops at the kernel's time."""
     clock = 0.0
     for use, timing in zip(kernel.analysis.launches, kernel.timing.launches, strict=True):
         start = clock + timing.launch_us * kernel.target.clock_mhz
-        yield Interval(LAUNCHES, "launching", clock, start, {})
+        yield BusyInterval(LAUNCHES, "launching", clock, start, {})
         alone, clock = start + timing.pipeline_cycles, start + timing.cycles
-        yield Interval(LAUNCHES, use.name, start, alone, {"blocks": use.blocks})
+        yield BusyInterval(LAUNCHES, use.name, start, alone, {"blocks": use.blocks})
         if clock > alone + 1e-6:
-            yield Interval(LAUNCHES, "contention", alone, clock, {})
+            yield BusyInterval(LAUNCHES, "contention", alone, clock, {})
         for one in timeline(Activity(timing, kernel.target), steps):
             yield one._replace(start=start + one.start, stop=start + one.stop)

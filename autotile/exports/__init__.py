@@ -1,6 +1,6 @@
 """Winners on their way out of a store, and into one."""
 
-from autotile.exports.entries import Entry, Selection, select_winners
+from autotile.exports.entries import Entry, SelectedEntries, select_winners
 from autotile.exports.exporting import export_dims
 from autotile.exports.files import write_atomically
 from autotile.exports.importing import ImportSummary, import_dims
@@ -10,7 +10,7 @@ from autotile.exports.records import export_records
 __all__ = [
     "Entry",
     "ImportSummary",
-    "Selection",
+    "SelectedEntries",
     "export_dims",
     "export_records",
     "import_dims",

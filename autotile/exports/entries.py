@@ -22,7 +22,7 @@ class Entry:
 
 
 @dataclass
-class Selection:
+class SelectedEntries:
     entries: list[Entry] = field(default_factory=list)
     untuned: list[Workload] = field(default_factory=list)
     """Workloads that were asked for, and have no legal winner."""
@@ -43,16 +43,16 @@ def select_winners(
     workloads: Sequence[Workload] | None = None,
     target: str | None = None,
     backend: str = "native",
-) -> Selection:
+) -> SelectedEntries:
     """The winners of `workloads`; without them, all that are for `target`, or for any.
 
     Each workload has the one that `compile` would take, be it measured or stale.
     """
     fingerprint = resolve_target(target).fingerprint if target else None
-    selection = Selection()
+    selection = SelectedEntries()
     with open_for_reading(db, must_exist=True) as store, Retimer() as retimer:
         if store is None:
-            return Selection(untuned=list(workloads or ()))
+            return SelectedEntries(untuned=list(workloads or ()))
         if workloads is None:
             wanted = _all_stored(store, fingerprint, backend, selection)
         else:
@@ -69,7 +69,7 @@ def select_winners(
 
 
 def _all_stored(
-    store: Store, fingerprint: str | None, backend: str, left_out: Selection
+    store: Store, fingerprint: str | None, backend: str, left_out: SelectedEntries
 ) -> list[_Wanted]:
     """The stored workloads, each once however many keys it has had."""
     stale, workloads, foreign = defaultdict[Key, list[Winner]](list), dict[Key, Workload](), set()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from autotile.base.backends import BACKENDS
 from autotile.errors import InputError, unsupported
-from autotile.exports.entries import Entry, Selection, select_winners
+from autotile.exports.entries import Entry, SelectedEntries, select_winners
 from autotile.exports.formats import FORMATS
 from autotile.exports.handover import Export, hand_over
 from autotile.language.workloads import Workload
@@ -76,7 +76,7 @@ def export_dims(
     return export
 
 
-def _stale_notes(selection: Selection) -> Iterator[str]:
+def _stale_notes(selection: SelectedEntries) -> Iterator[str]:
     for renewal, words in RENEWALS.items():
         if names := [e.workload.name for e in selection.entries if e.winner.renewal == renewal]:
             yield f"stale winners, {words}: {some(names)}; tune them again as before"

@@ -9,7 +9,7 @@ import numpy as np
 from autotile.compiler.kernels import build
 from autotile.errors import UnsuitableError
 from autotile.language.workloads import Workload
-from autotile.search.consumers.consumer import Choice
+from autotile.search.consumers.consumer import ExportedConfig
 from autotile.search.spaces import Rulebook, Space
 
 GENEROUS_BYTES = 32
@@ -20,17 +20,17 @@ TIMED = 8
 
 def fall_back(
     workload: Workload, book: Rulebook, listed: Sequence[Mapping[str, int]], wrong: Sequence[object]
-) -> Choice | None:
+) -> ExportedConfig | None:
     """None if no tile is smaller than those `listed`. `wrong` dims are passed over."""
     found = (dims for dims in _smaller(workload, book, listed) if dims not in wrong)
     if workload.range:
         dims = next((dims for dims in found if _takes_as_many(book, dims, listed[0])), None)
-        return Choice(book.fields(dims), "a smaller fall-back") if dims else None
+        return ExportedConfig(book.fields(dims), "a smaller fall-back") if dims else None
     kernels = (build(workload, dims) for dims in islice(found, TIMED))
     if not (kernel := min(kernels, key=lambda kernel: kernel.time_us, default=None)):
         return None
     remark = f"{kernel.time_us:.2f} us modelled, a smaller fall-back"
-    return Choice(book.fields(kernel.dims), remark)
+    return ExportedConfig(book.fields(kernel.dims), remark)
 
 
 def _smaller(

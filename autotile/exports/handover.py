@@ -12,7 +12,7 @@ from autotile.exports.fallback import fall_back
 from autotile.exports.naming import check_renames, identifiers, label, renamed
 from autotile.language.workloads import Workload
 from autotile.search.consumers import consumer_named
-from autotile.search.consumers.consumer import Choice, Section
+from autotile.search.consumers.consumer import ExportedConfig, Section
 from autotile.search.spaces import Rulebook, rulebooks
 from autotile.search.spaces.rules import some, tune_options
 from autotile.store import Database, Key, open_for_reading
@@ -97,12 +97,12 @@ def _remarks(workload: Workload, book: Rulebook, chosen: Picks) -> list[str]:
 
 def _choices(
     workload: Workload, book: Rulebook, picks: Sequence[Pick], wrong: Sequence[object]
-) -> Iterator[Choice]:
+) -> Iterator[ExportedConfig]:
     """A list, or one for each piece. Where the tool tries several, it ends with a fall-back."""
     for parts in zip(*(pick.parts for pick in picks), strict=True):
         for (own, dims, sizes), pick in zip(parts, picks, strict=True):
             remark = _dims(dims) if sizes else pick.time
-            yield Choice(own.fields(dims), remark, sizes, own.divisibility(dims))
+            yield ExportedConfig(own.fields(dims), remark, sizes, own.divisibility(dims))
         if book.consumer.choices > 1:
             piece = workload.between(sizes.least, sizes.most) if sizes else workload
             if smaller := fall_back(piece, own, [part.dims for part in parts], wrong):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError, suggest
 from autotile.language.workloads import Workload
-from autotile.machine.cce.names import Scope
+from autotile.machine.cce.names import CScope
 from autotile.search.consumers.consumer import Fields
 
 DISTINCTIONS: tuple[Callable[[Workload], str], ...] = (
@@ -41,7 +41,7 @@ def with_distinct_functions(kernels: Sequence[Kernel]) -> list[Kernel]:
     """Kernels that link together. Functions are named after their operators, or where those do
     not tell them apart, after their workloads."""
     launches = [launch for kernel in kernels for launch in kernel.program.launches]
-    if len({Scope().declare(launch.name, launch.name) for launch in launches}) == len(launches):
+    if len({CScope().declare(launch.name, launch.name) for launch in launches}) == len(launches):
         return list(kernels)
     return list(map(_named, kernels, identifiers([kernel.workload for kernel in kernels])))
 

@@ -23,7 +23,7 @@ The knobs that are not tiles stand beside each table, in <op>_other_knobs.
 '''
 
 
-RANGES = """\
+RANGES_COMMENT = """\
 # Where a shape has a name in it, a value maps each size up to which a tiling serves to that tiling.
 def at_size(pieces, size):
     for up_to, tiling in pieces.items():
@@ -43,7 +43,7 @@ def as_python(entries: Sequence[Entry]) -> str:
                 f"{key}; name a FILE or a --target that picks one, or use --format json"
             )
         table[key] = entry
-    helpers = [RANGES + "\n"] * any(entry.workload.range is not None for entry in entries)
+    helpers = [RANGES_COMMENT + "\n"] * any(entry.workload.range is not None for entry in entries)
     names = table_names(tables)
     texts = (_tables(op, names[op], tables[op]) for op in sorted(tables, key=names.__getitem__))
     return "\n".join([HEADER, *helpers, *texts])

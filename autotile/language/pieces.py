@@ -12,18 +12,18 @@ MOST_PIECES = 4
 """That tuning and the heuristic choose. Given dims may have more."""
 
 
-class Piece(NamedTuple):
+class RangePiece(NamedTuple):
     sizes: Range
     dims: Mapping[str, int] | None
     """None leaves all to the heuristic, a split reduction included."""
 
 
-def read_pieces(size: Range, dims: object) -> list[Piece]:
+def read_pieces(size: Range, dims: object) -> list[RangePiece]:
     """Flat dims are one piece. Whatever lies outside the range is left out."""
     if dims is None:
         return _evenly(size)
     if not (isinstance(dims, Mapping) and "pieces" in dims):
-        return [Piece(size, dims)]  # type: ignore[arg-type]
+        return [RangePiece(size, dims)]  # type: ignore[arg-type]
     try:
         with fields.at("dims"):
             listed = fields.mapping(dims, ["pieces"])
@@ -35,14 +35,14 @@ def read_pieces(size: Range, dims: object) -> list[Piece]:
         if up_to <= last:
             raise DimsError(f"pieces must ascend, but up_to {up_to} follows {last}")
         least, most = max(last + 1, size.least), min(up_to, size.most)
-        pieces += [Piece(replace(size, least=least, most=most), own)] * (least <= most)
+        pieces += [RangePiece(replace(size, least=least, most=most), own)] * (least <= most)
         last = up_to
     if last < size.most:
         raise DimsError(f"the pieces end at {size} = {last}, but its range goes up to {size.most}")
     return pieces
 
 
-def dims_of(pieces: Iterable[Piece]) -> dict[str, Any]:
+def dims_of(pieces: Iterable[RangePiece]) -> dict[str, Any]:
     return {"pieces": [{"up_to": one.sizes.most, "dims": dict(one.dims or {})} for one in pieces]}
 
 
@@ -63,11 +63,11 @@ def _read_entry(spec: object) -> tuple[int, Any]:
     )
 
 
-def _evenly(size: Range) -> list[Piece]:
+def _evenly(size: Range) -> list[RangePiece]:
     """Evenly on a logarithmic scale."""
     sizes = size.sizes
     ends = sorted({sizes[(len(sizes) * n - 1) // MOST_PIECES] for n in range(1, MOST_PIECES + 1)})
     return [
-        Piece(replace(size, least=last + 1, most=most), None)
+        RangePiece(replace(size, least=last + 1, most=most), None)
         for last, most in zip([size.least - 1, *ends], ends, strict=False)
     ]

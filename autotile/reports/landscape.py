@@ -13,7 +13,7 @@ import pandas as pd
 from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError, suggest
 from autotile.explanation.neighbours import Dial, dials, turned
-from autotile.explanation.subjects import Subject
+from autotile.explanation.subjects import ExplainedKernel
 from autotile.reports.results import Results
 
 MOST_RUNGS = 9
@@ -40,7 +40,7 @@ def landscape(
     kernel = results.kernel(study)
     if kernel is None:
         return None
-    subject = Subject.of(kernel)
+    subject = ExplainedKernel.of(kernel)
     x, y = _chosen(subject, knobs)
     cells = [
         (across, up, turned(subject, {x.name: across, y.name: up}))
@@ -51,7 +51,7 @@ def landscape(
     return Landscape(subject.kernel, subject.size, x.name, y.name, grid.astype({"time_us": float}))
 
 
-def _chosen(subject: Subject, names: tuple[str, str] | None) -> tuple[Dial, Dial]:
+def _chosen(subject: ExplainedKernel, names: tuple[str, str] | None) -> tuple[Dial, Dial]:
     """By default the cube's result tile, or the tiles of the two longest axes."""
     known = {dial.name: dial for dial in dials(subject)}
     if names is None:
@@ -69,7 +69,7 @@ def _chosen(subject: Subject, names: tuple[str, str] | None) -> tuple[Dial, Dial
     return known[names[0]], known[names[1]]
 
 
-def _rungs(subject: Subject, dial: Dial) -> list[int]:
+def _rungs(subject: ExplainedKernel, dial: Dial) -> list[int]:
     """The finest ladder of values through the winner's that reaches past what fits."""
     value, doublings = subject.kernel.dims[dial.name], 1
     while dial.is_tile and (larger := dial.scaled(value, 2**doublings)) < dial.most:

@@ -74,7 +74,7 @@ class Recording:
 
 
 @dataclass(frozen=True)
-class Results:
+class CallResults:
     """Of one call, executed."""
 
     arrays: Mapping[str, Array]

@@ -13,7 +13,7 @@ import numpy as np
 
 from autotile.base.integers import Bindings
 from autotile.compiler.verification.runs import MOST_WORK
-from autotile.compiler.verification.sampling import Part, Region, Sampler
+from autotile.compiler.verification.sampling import ByteRanges, OutputBytes, Sampler
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import Buffer, For, Launch, walk
 from autotile.machine.simulator.executor import Selection, SparseTensor, execute
@@ -23,11 +23,11 @@ from autotile.triton.host.session import Session
 from autotile.triton.host.tensors import usual_values
 
 
-class Piece(NamedTuple):
+class ResultBytes(NamedTuple):
     """Some bytes of a result, which both calls know by this name."""
 
     name: str
-    region: Region
+    region: ByteRanges
 
 
 class Elements(NamedTuple):
@@ -60,12 +60,12 @@ class SampledCall:
         own = (one for one in self._program.inputs if one.name not in self._session.call.tensors)
         return {(one.name, one.size) for one in own if self._is_drawn(one)}
 
-    def pieces(self, other: "SampledCall") -> list[Piece]:
+    def pieces(self, other: "SampledCall") -> list[ResultBytes]:
         """First where the addresses alone look wrong: bytes that only one of the two stores, that
         are stored twice, or outside a tensor. Then each class of tile, and random ones."""
-        suspects = [Piece(part.buffer.name, part.region) for part in self._suspects(other)]
+        suspects = [ResultBytes(part.buffer.name, part.region) for part in self._suspects(other)]
         edges, others = (
-            [Piece(part.buffer.name, part.region) for part in parts]
+            [ResultBytes(part.buffer.name, part.region) for part in parts]
             for parts in (self._sampler.edges, self._sampler.others)
         )
         # Where all blocks add onto one result, even a byte of it is too dear.
@@ -74,18 +74,18 @@ class SampledCall:
         likely = [piece for piece in suspects if self._affords(piece, other)]
         return [*likely, *(piece for piece in (*edges, *others) if piece.name in names)]
 
-    def affordable(self, pieces: Sequence[Piece], budget: float) -> Sequence[Piece]:
+    def affordable(self, pieces: Sequence[ResultBytes], budget: float) -> Sequence[ResultBytes]:
         sample = self._sampler.within(budget, self._parts(pieces))
         return pieces[: len(sample.parts)] if sample else ()
 
-    def run(self, pieces: Sequence[Piece]) -> dict[str, Elements]:
+    def run(self, pieces: Sequence[ResultBytes]) -> dict[str, Elements]:
         sample = self._sampler.sample(self._parts(pieces), np.inf)
         assert sample
         tensors = self._execute([*map(_AsWritten, sample.selections, self._planned.launches)])
         found = {}
         for name in dict.fromkeys(piece.name for piece in pieces):
             buffer = self.results[name]
-            region = Region.union(piece.region for piece in pieces if piece.name == name)
+            region = ByteRanges.union(piece.region for piece in pieces if piece.name == name)
             indices, tensor = (
                 region.within(buffer.size).elements(buffer.dtype.size),
                 tensors[buffer],
@@ -107,20 +107,20 @@ class SampledCall:
         execute(self._program, self._session.workload.target, tensors, WithinTensors(), selections)
         return tensors
 
-    def _suspects(self, other: "SampledCall") -> Iterator[Part]:
+    def _suspects(self, other: "SampledCall") -> Iterator[OutputBytes]:
         for name in self.results.keys() & other.results.keys():
             buffer = self.results[name]
             own, theirs = self._sampler.stored(buffer), other._sampler.stored(other.results[name])
             if own is not None and theirs is not None:
                 apart = theirs.without(own, buffer.size), own.without(theirs, buffer.size)
-                yield from (Part.opening(buffer, region) for region in apart if region)
+                yield from (OutputBytes.opening(buffer, region) for region in apart if region)
             yield from self._sampler.contested(buffer)
 
-    def _affords(self, piece: Piece, other: "SampledCall") -> bool:
+    def _affords(self, piece: ResultBytes, other: "SampledCall") -> bool:
         return all(call._sampler.sample(call._parts([piece]), MOST_WORK) for call in (self, other))
 
-    def _parts(self, pieces: Iterable[Piece]) -> list[Part]:
-        return [Part(self.results[name], region) for name, region in pieces]
+    def _parts(self, pieces: Iterable[ResultBytes]) -> list[OutputBytes]:
+        return [OutputBytes(self.results[name], region) for name, region in pieces]
 
     def _is_drawn(self, buffer: Buffer) -> bool:
         if buffer.name in self._session.call.tensors:

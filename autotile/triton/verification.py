@@ -18,8 +18,8 @@ from autotile.machine.isa.patterns import Array
 from autotile.triton.failures import KernelBugError
 from autotile.triton.host.session import Session
 from autotile.triton.host.tensors import drawn, usual_values
-from autotile.triton.recordings import Results
-from autotile.triton.samples import Elements, Piece, SampledCall
+from autotile.triton.recordings import CallResults
+from autotile.triton.samples import Elements, ResultBytes, SampledCall
 
 _Dims = tuple[tuple[str, int], ...]
 
@@ -102,7 +102,7 @@ def _verify_sample(
     return "sampled" if is_telling else "off"
 
 
-def _comparable_pieces(tried: SampledCall, reference: SampledCall) -> Sequence[Piece]:
+def _comparable_pieces(tried: SampledCall, reference: SampledCall) -> Sequence[ResultBytes]:
     sizes = [{name: one.size for name, one in call.results.items()} for call in (tried, reference)]
     if sizes[0] != sizes[1] or tried.made_up != reference.made_up:
         return ()
@@ -117,7 +117,7 @@ def _sampled_call(session: Session, dims: _Dims) -> SampledCall:
 
 
 @lru_cache(maxsize=1)
-def _whole_reference(session: Session, todays: _Dims) -> tuple[dict[str, Array], Results]:
+def _whole_reference(session: Session, todays: _Dims) -> tuple[dict[str, Array], CallResults]:
     inputs = {
         name: drawn(argument, argument.values or usual_values(argument.tensor.dtype))
         for name, argument in session.call.tensors.items()

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import autotile
 from autotile.akg import installation
-from autotile.akg.compiler import Compiler
+from autotile.akg.compiler import AkgCompiler
 from autotile.akg.graphs import fused_graph
 from autotile.akg.installation import Installation
 from autotile.akg.worker import WorkerError
@@ -59,7 +59,7 @@ def akg(nowhere):
 
 
 def compile_each(akg, tiles, graph=GRAPH, limit_s=60, cache=None):
-    with closing(Compiler(akg, 1, limit_s, cache)) as compiler:
+    with closing(AkgCompiler(akg, 1, limit_s, cache)) as compiler:
         return [compiler.start(graph, {"loop0": tile}).result() for tile in tiles]
 
 

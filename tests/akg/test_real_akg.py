@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import autotile
 from autotile.akg.backend import Akg
-from autotile.akg.compiler import Compiler
+from autotile.akg.compiler import AkgCompiler
 from autotile.akg.installation import Installation
 from autotile.cli import app
 from autotile.errors import VerificationError
@@ -54,7 +54,7 @@ def time_with_plain_akg(info, folder, **variables):
 
 @pytest.fixture(scope="module")
 def compiler():
-    with closing(Compiler(AKG, 1, 300)) as compiler:
+    with closing(AkgCompiler(AKG, 1, 300)) as compiler:
         yield compiler
 
 

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 import autotile
-from autotile.calibration.constants import RANGES
+from autotile.calibration.constants import PLAUSIBLE
 from autotile.cli import app
 from autotile.machine.targets import SHIPPED_TARGETS, resolve_target
 
@@ -67,7 +67,7 @@ def test_no_constant_leaves_its_range(records, calibrate, tmp_path):
     slow = [line | {"time_us": line["time_us"] + 45} for line in records]
     calibrate(slow, "--only", "launch_us")
     launch_us = resolve_target(tmp_path / "card.yaml")["launch_us"]
-    assert 20 < launch_us <= RANGES["launch_us"].high
+    assert 20 < launch_us <= PLAUSIBLE["launch_us"].high
 
 
 def test_rows_of_the_other_generation_and_illegal_dims_are_skipped(records, calibrate):
@@ -91,5 +91,5 @@ def test_bad_input_writes_nothing(records, calibrate, tmp_path, rows, options, m
 def test_the_shipped_constants_are_in_their_ranges(chip):
     target = resolve_target(chip)
     assert "fitted" in {constant.basis for constant in target.constants.values()}
-    for name in RANGES.keys() & target.constants.keys():
-        assert RANGES[name].low <= target[name] <= RANGES[name].high, name
+    for name in PLAUSIBLE.keys() & target.constants.keys():
+        assert PLAUSIBLE[name].low <= target[name] <= PLAUSIBLE[name].high, name

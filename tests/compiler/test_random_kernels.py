@@ -16,7 +16,7 @@ def test_random_kernels_give_the_reference_result(first):
 
 
 def test_a_planted_miscompile_is_found_and_shrunk(monkeypatch):
-    monkeypatch.setitem(functions.FUNCTIONS, "sigmoid", functions.tanh)
+    monkeypatch.setitem(functions.EXPANSIONS, "sigmoid", functions.tanh)
     tensor = {"shape": [43], "dtype": "float32"}
     document = {
         "op": "planted",

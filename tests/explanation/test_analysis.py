@@ -6,7 +6,7 @@ import autotile
 from autotile.explanation import explain, explain_source
 from autotile.explanation.explanations import explain_kernel
 from autotile.explanation.neighbours import neighbours
-from autotile.explanation.subjects import Subject
+from autotile.explanation.subjects import ExplainedKernel
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
 
@@ -154,7 +154,7 @@ def test_our_source_is_explained_as_its_kernel_is(workload):
 def test_a_neighbour_costs_what_compiling_it_does(make_workload):
     workload = make_workload((512, 1000))
     kernel = autotile.compile(workload, dims={"i": 16, "j": 1000, "buffers": 2, "blocks": 32})
-    found = {tuple(*one.changes.items()): one for one in neighbours(Subject.of(kernel))}
+    found = {tuple(*one.changes.items()): one for one in neighbours(ExplainedKernel.of(kernel))}
     halved = autotile.compile(workload, dims=kernel.dims | {"i": 8})
     assert found["i", 8].slowdown == halved.time_us / kernel.time_us
     assert (found["i", 32].time_us, found["i", 32].overflows) == (None, "UB")

@@ -9,8 +9,8 @@ import pytest
 from autotile.base.integers import Var, evaluate
 from autotile.machine.isa.intervals import Interval
 from autotile.triton.hivm import linear
-from autotile.triton.hivm.builder import Builder
-from autotile.triton.hivm.linear import Linear, Term
+from autotile.triton.hivm.builder import ProgramBuilder
+from autotile.triton.hivm.linear import Atom, Linear
 
 BOUNDS = [Interval(0, 5), Interval(-2, 3), Interval(0, 3)]
 VARIABLES = [Var(name) for name in ("block", "outer", "inner")]
@@ -38,7 +38,7 @@ WITH_CONSTANT = [
 
 
 def variable(n):
-    return Linear.of(Term(VARIABLES[n], BOUNDS[n], n))
+    return Linear.of(Atom(VARIABLES[n], BOUNDS[n], n))
 
 
 def drawn(rng, depth):
@@ -55,7 +55,7 @@ def drawn(rng, depth):
 
 
 def values_of(expression):
-    builder = Builder()
+    builder = ProgramBuilder()
     result = builder.integer(expression)
     for point in POINTS:
         known = dict(zip(VARIABLES, point, strict=True))

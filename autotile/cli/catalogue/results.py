@@ -19,7 +19,7 @@ ID_LENGTH = 8
 
 
 @dataclass(frozen=True)
-class Result:
+class StoredResult:
     study: Study
 
     @cached_property
@@ -48,10 +48,10 @@ class Result:
 
 def find(
     db: Database, wanted: Sequence[str] = (), target: str | None = None, stale: bool = False
-) -> list[Result]:
+) -> list[StoredResult]:
     """Those that any of `wanted` means: an id, a name, a pattern of names or a workload file."""
     with open_for_reading(db, must_exist=True) as store:
-        results = [Result(study) for study in all_studies(store)] if store else []
+        results = [StoredResult(study) for study in all_studies(store)] if store else []
     if target:
         chip = resolve_target(target)
         results = [
@@ -65,7 +65,7 @@ def find(
     return [result for result in results if not stale or result.is_stale]
 
 
-def trials_of(db: Database, result: Result) -> list[Trial]:
+def trials_of(db: Database, result: StoredResult) -> list[Trial]:
     """The fastest first, and the rejected ones last."""
     with open_for_reading(db) as store:
         trials = store.trials(result.study.key) if store else []
@@ -74,7 +74,7 @@ def trials_of(db: Database, result: Result) -> list[Trial]:
 
 def remove(
     db: Database, wanted: Sequence[str], target: str | None, stale: bool, several: bool
-) -> list[Result]:
+) -> list[StoredResult]:
     """More than one goes only if each was named, or they are stale, or with `several`."""
     if not (wanted or stale or several):
         raise InputError("say which results to remove: ids, names, files, --stale or --all")
@@ -92,7 +92,7 @@ def remove(
     return results
 
 
-def _meant(word: str, results: Sequence[Result], target: str | None) -> list[Result]:
+def _meant(word: str, results: Sequence[StoredResult], target: str | None) -> list[StoredResult]:
     if exact := [result for result in results if word in (result.id, *result.study.counts)]:
         return exact
     if Path(word).suffix and Path(word).is_file():

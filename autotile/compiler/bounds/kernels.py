@@ -9,7 +9,14 @@ import numpy as np
 from autotile.base.integers import ceil_div
 from autotile.compiler.bounds.cases import Floats, Ints, repeated
 from autotile.compiler.bounds.paths import LastLoop, Paths, Trips, finish, taken
-from autotile.compiler.bounds.steps import Barrier, BufferedBody, Dealt, Node, Outline, Step
+from autotile.compiler.bounds.steps import (
+    BufferedBody,
+    CostedStep,
+    Dealt,
+    LaunchOutline,
+    Node,
+    PipeBarrier,
+)
 from autotile.compiler.emission.program import buffers_of
 from autotile.compiler.lowering.columns import Columns, group_numbers
 from autotile.compiler.lowering.design import design_for
@@ -44,7 +51,7 @@ def _least_time_us(workload: Workload, stages: Sequence[TilingBatch]) -> Any:
         shapes = group_numbers([*stage.tiles.values(), *stage.knobs.values()], len(stage.blocks))
         distinct = stage.only(np.unique(shapes, return_index=True)[1])
         for launch in stage.plan.launches:
-            outline = Outline(distinct, launch, tensors, target)
+            outline = LaunchOutline(distinct, launch, tensors, target)
             is_main = launch is stage.plan.main
             cores = _cores(launch, target)
             time_us = time_us + _launch_us(
@@ -54,7 +61,7 @@ def _least_time_us(workload: Workload, stages: Sequence[TilingBatch]) -> Any:
 
 
 def _launch_us(
-    outline: Outline,
+    outline: LaunchOutline,
     shapes: Ints,
     launched: Ints,
     is_main: bool,
@@ -111,13 +118,13 @@ def _traffic(
 ) -> Iterator[tuple[Traffic, int]]:
     """For each tiling. `runs` says how often each case runs."""
     for node in body:
-        if isinstance(node, Step):
+        if isinstance(node, CostedStep):
             for stream, flow in node.least.traffic.items():
                 sums = (np.bincount(rows, part * runs * node.present, size) for part in flow)
                 yield {stream: Flow(*sums)}, 1
         elif isinstance(node, BufferedBody):
             yield from _traffic(node.body, rows, runs, size)
-        elif not isinstance(node, Barrier):
+        elif not isinstance(node, PipeBarrier):
             cases, counts = node.classes
             yield from _traffic(node.body, cases.rows, runs[cases.parents] * counts, size)
 

@@ -12,7 +12,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from autotile.compiler.bounds.cases import Cases, Ints
-from autotile.compiler.bounds.steps import Barrier, BufferedBody, Loop, Node, Step, steps_in
+from autotile.compiler.bounds.steps import (
+    BufferedBody,
+    CaseLoop,
+    CostedStep,
+    Node,
+    PipeBarrier,
+    steps_in,
+)
 from autotile.compiler.lowering.tiles.memory import Slot
 from autotile.machine.isa.program import Pipe
 from autotile.machine.simulator.timer.tree import Stream
@@ -62,21 +69,21 @@ class Paths:
     def _advance(self, body: Sequence[Node], cases: Cases, clocks: Matrix, ordered: bool) -> None:
         for node in body:
             match node:
-                case Step():
+                case CostedStep():
                     self._step(node, cases, clocks, ordered)
-                case Barrier(pipe, present):
+                case PipeBarrier(pipe, present):
                     waited = self._pipes if pipe is Pipe.ALL else [pipe]
                     done = _latest(*(_row(clocks, Clock("done", one)) for one in waited))
                     clock = _ISSUE if pipe is Pipe.ALL else Clock("free", pipe)
                     clocks[clock] = _latest(_row(clocks, clock), _later(done, _only(present)))
                 case BufferedBody():
                     self._turn(node, cases, clocks)
-                case Loop((inner, counts), inner_body, is_ordered):
+                case CaseLoop((inner, counts), inner_body, is_ordered):
                     trip = self.through(inner_body, inner, is_ordered=ordered and is_ordered)
                     trips = Trips(np.arange(len(inner)), inner.parents, counts, len(cases))
                     apply(repeat(trip, trips), clocks)
 
-    def _step(self, step: Step, cases: Cases, clocks: Matrix, is_ordered: bool) -> None:
+    def _step(self, step: CostedStep, cases: Cases, clocks: Matrix, is_ordered: bool) -> None:
         (pipe, busy, latency, statements, traffic), only = step.least, _only(step.present)
         for stream, flow in traffic.items():
             busy = np.maximum(busy, flow.size * self._cycles_per_byte[stream][cases.rows])

@@ -20,7 +20,7 @@ from autotile.machine.isa.program import BT, L1, Buffer, Pipe
 from autotile.machine.targets import Target
 
 
-class Step(NamedTuple):
+class CostedStep(NamedTuple):
     """An operation, in the cases where it is `present`."""
 
     least: Least
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     writes: tuple[Slot, ...]
 
 
-class Barrier(NamedTuple):
+class PipeBarrier(NamedTuple):
     pipe: Pipe
     present: Mask
 
@@ -40,17 +40,17 @@ class BufferedBody(NamedTuple):
     body: Sequence[Node]
 
 
-class Loop(NamedTuple):
+class CaseLoop(NamedTuple):
     classes: Classes
     body: Sequence[Node]
     is_ordered: bool = True
     """Whether anything within it waits for anything else."""
 
 
-Node: TypeAlias = Step | Barrier | BufferedBody | Loop
+Node: TypeAlias = CostedStep | PipeBarrier | BufferedBody | CaseLoop
 
 
-class Outline:
+class LaunchOutline:
     """One launch of many tilings: what each block does first, and then for each of its tiles."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Outline:
                 classes, is_each = self._classes(op, cases, present), isinstance(op, ops.Each)
                 if len(classes.cases):
                     is_ordered = not (is_each and op.independent)  # type: ignore[union-attr]
-                    loop = Loop(classes, self._within(classes, op.body), is_ordered)
+                    loop = CaseLoop(classes, self._within(classes, op.body), is_ordered)
                     yield from () if is_ordered else _waits(loop, len(cases))
                     yield loop
             case ops.DoubleBuffered(stream, body):
@@ -99,12 +99,12 @@ class Outline:
                 self.is_alone[cases.rows[present]] = True
                 yield from self._nodes(body, cases, present)
             case ops.Barrier(pipe):
-                yield Barrier(pipe, present)
+                yield PipeBarrier(pipe, present)
             case ops.ScalarLoad(_, source):
-                yield Step(self._scalar(1), present, self._slots(source), ())
+                yield CostedStep(self._scalar(1), present, self._slots(source), ())
             case ops.ScalarStore(dst, source):
                 least = self._scalar(1 + isinstance(source, ops.View))
-                yield Step(least, present, self._slots(source), self._slots(dst))
+                yield CostedStep(least, present, self._slots(source), self._slots(dst))
             case ops.Note():
                 pass
             case _:
@@ -112,12 +112,14 @@ class Outline:
                 if (present := present & (sizes > 0).all(axis=0)).any():
                     yield from self._steps(op, np.maximum(sizes, 1), cases, present)
 
-    def _steps(self, op: ops.Work, sizes: Ints, cases: Cases, present: Mask) -> Iterator[Step]:
+    def _steps(
+        self, op: ops.Work, sizes: Ints, cases: Cases, present: Mask
+    ) -> Iterator[CostedStep]:
         """Those after the first work in place, when the sources may already be refilled."""
         reads = self._slots(*(view for view in ops.views(op) if view is not op.dst))
         for n, least in enumerate(self._parts(op, sizes, cases)):
             if (where := present & (least.statements > 0)).any():
-                yield Step(least, where, () if n else reads, self._slots(op.dst))
+                yield CostedStep(least, where, () if n else reads, self._slots(op.dst))
 
     def _classes(
         self, op: ops.Chunks | ops.Slices | ops.Each, cases: Cases, present: Mask
@@ -163,20 +165,20 @@ class Outline:
         return tuple({self._homes[base]: None for base in bases if isinstance(base, ops.Local)})
 
 
-class Dealt(Loop):
+class Dealt(CaseLoop):
     """The loop over all tiles, of which each block takes a share."""
 
 
-def _waits(loop: Loop, size: int) -> Iterator[Step]:
+def _waits(loop: CaseLoop, size: int) -> Iterator[CostedStep]:
     """A loop without flags inside has them all in front."""
-    for step in (node for node in loop.body if isinstance(node, Step)):
+    for step in (node for node in loop.body if isinstance(node, CostedStep)):
         present = np.bincount(loop.classes.cases.parents, step.present, size) > 0
         yield step._replace(least=Least(step.least.pipe, 0, 0, 0), present=present)
 
 
-def steps_in(body: Sequence[Node]) -> Iterator[Step]:
+def steps_in(body: Sequence[Node]) -> Iterator[CostedStep]:
     for node in body:
-        if isinstance(node, Step):
+        if isinstance(node, CostedStep):
             yield node
-        elif not isinstance(node, Barrier):
+        elif not isinstance(node, PipeBarrier):
             yield from steps_in(node.body)

@@ -18,7 +18,7 @@ from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.stores import copies_bytes
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.description import Arguments, Operation
-from autotile.machine.isa.fractals import FRACTAL, ROWS
+from autotile.machine.isa.fractals import FRACTAL_BYTES, ROWS
 from autotile.machine.isa.instructions import INSTRUCTIONS, limit, signature
 from autotile.machine.isa.program import GM, UB, Buffer, Call, For, Operand, Pipe, Pointer
 from autotile.machine.isa.staging import feed_cost
@@ -80,7 +80,7 @@ class TransferCosts:
     def feed(self, op: ops.Feed, sizes: Ints, cases: Cases) -> Least:
         name = feed_instruction(op.dst.memory, op.apart)
         spans = joined_spans(sizes, [cases.table(view.strides) for view in (op.dst, op.src)])
-        is_dense = spans.strides[:, 0] * op.dst.dtype.size == FRACTAL
+        is_dense = spans.strides[:, 0] * op.dst.dtype.size == FRACTAL_BYTES
         can_skip = "dst_gap" in signature(name, self._target)
         longest = np.where(is_dense | can_skip, spans.times, 1).max(axis=0)
         calls = spans.volume // longest * ceil_div(longest, limit(name, "repeat", self._target))
@@ -88,7 +88,7 @@ class TransferCosts:
         return self._called(_operation(name), arguments, calls)
 
     def patches(self, op: ops.Patches, sizes: Ints) -> Least:
-        size = ceil_div(sizes[0], ROWS) * FRACTAL
+        size = ceil_div(sizes[0], ROWS) * FRACTAL_BYTES
         return Least(Pipe.MTE1, *feed_cost(size, op.dst.memory, self._target))
 
     def _bursts(

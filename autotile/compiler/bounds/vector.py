@@ -11,10 +11,10 @@ from autotile.compiler.bounds.boxes import Spans, joined_spans
 from autotile.compiler.bounds.cases import Cases, Ints, Mask
 from autotile.compiler.bounds.least import Least
 from autotile.compiler.emission.elementwise import instruction_for
-from autotile.compiler.emission.lanes import BLOCKS
+from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.memory import Room, Slot
-from autotile.machine.isa.banks import GROUPS, STRIPE, Walk, mean_busiest
+from autotile.machine.isa.banks import GROUPS, STRIPE, BlockWalk, mean_busiest
 from autotile.machine.isa.fractals import ROWS
 from autotile.machine.isa.instructions import INSTRUCTIONS, limit
 from autotile.machine.isa.program import Pipe
@@ -23,7 +23,7 @@ from autotile.machine.isa.vector import VectorOperation
 from autotile.machine.targets import Target
 
 
-class Operand(NamedTuple):
+class VectorOperand(NamedTuple):
     dtype: DType
     strides: Ints
 
@@ -44,7 +44,9 @@ class VectorCosts:
 
     def map(self, op: ops.Map, sizes: Ints, cases: Cases) -> Least:
         sources = [source for source in op.sources if isinstance(source, ops.View)]
-        operands = [Operand(view.dtype, cases.table(view.strides)) for view in (op.dst, *sources)]
+        operands = [
+            VectorOperand(view.dtype, cases.table(view.strides)) for view in (op.dst, *sources)
+        ]
         if op.op.startswith("select_"):
             return self._select(operands, sizes)
         has_scalar = isinstance(op.sources[-1], ops.Scalar)
@@ -53,10 +55,12 @@ class VectorCosts:
         return self._covered(name, operands, sizes, op.exact, apart)
 
     def fold(self, op: ops.Fold, sizes: Ints, cases: Cases) -> list[Least]:
-        dst, src = (Operand(view.dtype, cases.table(view.strides)) for view in (op.dst, op.src))
+        dst, src = (
+            VectorOperand(view.dtype, cases.table(view.strides)) for view in (op.dst, op.src)
+        )
         name, width = instruction_for(op.op, dst.dtype, dst.dtype), op.width
 
-        def combined(front: Operand, back: Operand, start: Any, count: Any) -> Least:
+        def combined(front: VectorOperand, back: VectorOperand, start: Any, count: Any) -> Least:
             cut = np.concatenate([sizes[: op.along], [np.maximum(count, 1)], sizes[op.along + 1 :]])
             distance = start * back.strides[op.along] // dst.dtype.lanes
             apart = BankDistance(distance, np.full(len(cases), front is back))
@@ -94,13 +98,13 @@ class VectorCosts:
         squares = self._repeated("scatter_vnchwconv_b16", dtype, repeats, calls)
         squares = squares._replace(statements=5 * calls)  # each sets four address registers
         if spare.any():
-            low = Operand(dtype, cases.table([*op.dst.strides[:-2], op.dst.strides[-1], 1]))
+            low = VectorOperand(dtype, cases.table([*op.dst.strides[:-2], op.dst.strides[-1], 1]))
             whole = np.concatenate([sizes[:-2], [columns, round_up(rows, dtype.lanes)]])
             merge = self._covered("vor", [low, low], whole, False, None)
             return [squares, merge._replace(statements=(spare > 0) * merge.statements)]
         if not self._target.has("vbrcb"):
             return [squares]
-        broadcast = self._repeated("vbrcb", dtype, ceil_div(outer * columns, BLOCKS), 1)
+        broadcast = self._repeated("vbrcb", dtype, ceil_div(outer * columns, BLOCKS_PER_REPEAT), 1)
         is_broadcast = (row_pitch == 0) & (column_pitch == dtype.lanes)
         choices = zip(broadcast[1:4], squares[1:4], strict=True)
         return [Least(Pipe.V, *(np.where(is_broadcast, *choice) for choice in choices))]
@@ -118,10 +122,10 @@ class VectorCosts:
         repeats = round_up(sizes[0], ROWS) / op.src.dtype.lanes
         return self._repeated("col2img", op.src.dtype, repeats, 1)
 
-    def _select(self, operands: Sequence[Operand], sizes: Ints) -> Least:
+    def _select(self, operands: Sequence[VectorOperand], sizes: Ints) -> Least:
         """A repeat at a time, with a barrier after each comparison and each choice."""
         dtype = operands[1].dtype
-        repeats = ceil_div(sizes.prod(axis=0), BLOCKS * dtype.lanes)
+        repeats = ceil_div(sizes.prod(axis=0), BLOCKS_PER_REPEAT * dtype.lanes)
         compare, choose = (self._repeated(name, dtype, 1, 1) for name in ("vcmp_eq", "vsel"))
         each = compare.then(choose)
         return Least(Pipe.V, repeats * (each.busy + each.latency), 0, 4 * repeats)
@@ -129,7 +133,7 @@ class VectorCosts:
     def _covered(
         self,
         name: str,
-        operands: list[Operand],
+        operands: list[VectorOperand],
         sizes: Ints,
         exact: bool,
         apart: BankDistance | None,
@@ -151,11 +155,11 @@ class VectorCosts:
         along = self._along_rows(name, dtype, spans, lane, count, widths, apart)
         widest = limit(name, "dst_block", self._target)
         usable = (spans.times > 1) & ((spans.strides >= 0) & (spans.strides <= widest)).all(axis=1)
-        is_short = (count * dtype.size < BLOCKS * BLOCK) & usable.any(axis=0)
+        is_short = (count * dtype.size < BLOCKS_PER_REPEAT * BLOCK) & usable.any(axis=0)
         if len({*widths.flat}) > 1 or not is_short.any():
             return along
         conflicts = np.maximum(np.gcd(np.maximum(spans.strides, 1), GROUPS).max(axis=1) // 2, 1)
-        groups = ceil_div(spans.times, BLOCKS) * (spans.volume // spans.times)
+        groups = ceil_div(spans.times, BLOCKS_PER_REPEAT) * (spans.volume // spans.times)
         slope = _operation(name).slope(dtype, self._target)
         each = np.where(usable, groups * np.maximum(conflicts, slope), np.inf).min(axis=0)
         cycles = np.maximum(
@@ -177,7 +181,7 @@ class VectorCosts:
         apart: BankDistance | None,
     ) -> Least:
         """One instruction for the whole repeats of the rows, and one for their ragged tails."""
-        target, unit = self._target, BLOCKS * BLOCK // int(widths.max())
+        target, unit = self._target, BLOCKS_PER_REPEAT * BLOCK // int(widths.max())
         widest, most = (limit(name, field, target) for field in ("dst_repeat", "repeat"))
         fits = ((spans.strides >= 0) & (spans.strides <= widest)).all(axis=1)
         usable = np.where(fits, spans.times, 1)
@@ -237,5 +241,5 @@ def _conflicts(block_strides: Ints, distance: Ints, drift: Ints) -> Any:
     cycles = np.zeros(np.prod(shape))
     for key in np.flatnonzero(np.bincount(keys)):
         first, second, apart, gain = map(int, np.unravel_index(key, shape))
-        cycles[key] = mean_busiest(Walk(0, first, 0), Walk(apart, second, gain))
+        cycles[key] = mean_busiest(BlockWalk(0, first, 0), BlockWalk(apart, second, gain))
     return cycles[keys]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from autotile.compiler.emission.lanes import BLOCKS
+from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.printer import mnemonic
 from autotile.machine.isa.program import Body, Call, For, If
@@ -23,9 +23,8 @@ def describe(op: ops.Work, sizes: tuple[int, ...], body: Body, level: int) -> st
     if not all(isinstance(half, int) for mask in masks for half in mask):
         facts.append("with a tail whose mask is made at run time")
     elif used := [sum(h.bit_count() for h in mask if isinstance(h, int)) for mask in masks]:
-        facts.append(
-            f"masks use {', '.join(map(str, dict.fromkeys(used)))} of {BLOCKS * lanes} lanes"
-        )
+        all_lanes = BLOCKS_PER_REPEAT * lanes
+        facts.append(f"masks use {', '.join(map(str, dict.fromkeys(used)))} of {all_lanes} lanes")
         facts.append("with a tail" if len(set(used)) > 1 else "no tail")
     return f"{text} ({'; '.join(facts)})"
 

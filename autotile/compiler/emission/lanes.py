@@ -11,7 +11,7 @@ from autotile.base.integers import Int, round_up
 from autotile.compiler.emission.steps import Span, batches, longest, spans_of
 from autotile.machine.isa.folding import folded, most
 
-BLOCKS = 8
+BLOCKS_PER_REPEAT = 8
 """In one repeat."""
 
 REPEATS_PER_ISSUE = 4
@@ -68,7 +68,7 @@ def cover(
     *rows, count = sizes
     spans = spans_of(rows, [operand[:-1] for operand in strides])
     lane = Span(1, tuple(operand[-1] for operand in strides))
-    few = 0 if exact else BLOCKS * BLOCK // max(widths)
+    few = 0 if exact else BLOCKS_PER_REPEAT * BLOCK // max(widths)
     if most(count) <= few:  # one repeat takes as long for fewer lanes
         count = most(count)
     while spans and not skip and spans[0].strides == lane.scaled(1, spans[0].strides[0]).strides:
@@ -82,7 +82,7 @@ def cover(
     if (
         len(set(widths)) == 1
         and isinstance(count, int)
-        and (skip + count) * widths[0] < BLOCKS * BLOCK
+        and (skip + count) * widths[0] < BLOCKS_PER_REPEAT * BLOCK
     ):
         usable = (span for span in spans if box.fits(span, limits.block_stride))
         usable = (span for span in usable if isinstance(span.times, int) or not exact)
@@ -102,7 +102,7 @@ class _Box:
     def along_rows(self, spans: list[Span]) -> Iterator[Issue]:
         """The eight blocks of a repeat follow one another in a row."""
         cut = self._cut if isinstance(self.count, int) else self._cut_at_run_time
-        for offsets, span, mask in cut(BLOCKS * BLOCK // max(self.widths), self.count):
+        for offsets, span, mask in cut(BLOCKS_PER_REPEAT * BLOCK // max(self.widths), self.count):
             yield from self._repeated(offsets, [span, *spans], mask, self.lane.strides)
 
     def across_rows(self, across: Span, spans: list[Span]) -> Iterator[Issue]:
@@ -111,7 +111,7 @@ class _Box:
         others = [span for span in spans if span is not across]
         count = self.count if self.exact else round_up(self.count, lanes)
         for offsets, span, bits in self._cut(lanes, count):
-            for more, groups, rows in batches(across, BLOCKS, padded=True):
+            for more, groups, rows in batches(across, BLOCKS_PER_REPEAT, padded=True):
                 mask = sum(bits << row * lanes for row in range(rows))
                 moved = _added(offsets, more)
                 yield from self._repeated(

@@ -13,7 +13,7 @@ from autotile.machine.targets import Target
 
 
 @dataclass(frozen=True)
-class Place:
+class Allocation:
     buffer: Buffer
     slot: int
     """The bit of its slot."""
@@ -25,13 +25,13 @@ class Place:
 
 @dataclass(frozen=True)
 class Placement:
-    places: Mapping[Local, Place]
+    places: Mapping[Local, Allocation]
     streamed: Mapping[int, int]
     """For each level of loops, the bits of the slots that it streams through."""
 
 
 def place(slots: tuple[Slot, ...], sizes: Bindings, target: Target) -> Placement:
-    places: dict[Local, Place] = {}
+    places: dict[Local, Allocation] = {}
     streamed: dict[int, int] = defaultdict(int)
     taken: dict[str, list[tuple[str, int]]] = defaultdict(list)
     for n, (slot, (address, pitch)) in enumerate(rooms_of(slots, sizes, target).items()):
@@ -43,7 +43,9 @@ def place(slots: tuple[Slot, ...], sizes: Bindings, target: Target) -> Placement
         for local, size in zip(slot.members, own, strict=True):
             name, width = f"{local.name}_{memory.lower()}", local.dtype.size
             buffer = Buffer(name, memory, local.dtype, (copies - 1) * pitch + size, address)
-            places[local] = Place(buffer, 1 << n, before // width, pitch // width * (copies > 1))
+            places[local] = Allocation(
+                buffer, 1 << n, before // width, pitch // width * (copies > 1)
+            )
         if slot.stream:
             streamed[slot.stream.level] |= 1 << n
         if pitch:

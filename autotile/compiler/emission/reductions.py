@@ -7,7 +7,7 @@ from autotile.base.dtypes import BLOCK, F32
 from autotile.base.integers import Int, Var, ceil_div, less, maximum, round_up
 from autotile.base.ranges import Bounded
 from autotile.compiler.emission.elementwise import ALL_LANES, elementwise, set_leading
-from autotile.compiler.emission.lanes import BLOCKS
+from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.emission.steps import (
     Block,
     Item,
@@ -145,7 +145,7 @@ def reduce_lanes(target: Target, op: str, dst: Tile, src: Tile, sizes: tuple[int
 
 def ramp(target: Target, dst: Tile, size: int) -> Iterator[Step]:
     """Within the first repeat, each lane adds up the bits of its number. After it, doubling."""
-    first = min(size, BLOCKS * BLOCK // F32.size)
+    first = min(size, BLOCKS_PER_REPEAT * BLOCK // F32.size)
     yield elementwise(target, "fill", dst, [], (first,), Literal(0, F32))
     for weight in (1 << bit for bit in range((size - 1).bit_length())):
         lanes = sum(1 << lane for lane in range(first) if lane & weight)

@@ -46,11 +46,11 @@ from autotile.machine.isa.program import (
     Buffer,
     Comment,
     Element,
+    ElementStore,
     For,
     If,
     Pipe,
     Pointer,
-    Store,
 )
 from autotile.machine.targets import Target
 
@@ -176,9 +176,9 @@ class Selector:
 
     def _put(self, dst: Tile, source: ops.View | ops.Scalar, frame: Frame) -> Step:
         if isinstance(source, ops.Scalar):
-            return step(Pipe.S, [Store(dst.at(0), frame.value(source.value))], dst)
+            return step(Pipe.S, [ElementStore(dst.at(0), frame.value(source.value))], dst)
         src = self._tile(source, frame)
-        return step(Pipe.S, [Store(dst.at(0), Element(src.at(0)))], dst, src)
+        return step(Pipe.S, [ElementStore(dst.at(0), Element(src.at(0)))], dst, src)
 
     def _when(self, condition: Int, body: ops.Ops, frame: Frame) -> Items:
         if isinstance(condition, int):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from autotile.base.dtypes import U16
 from autotile.base.integers import Int, ceil_div, less, round_up
 from autotile.compiler.emission.elementwise import elementwise
-from autotile.compiler.emission.lanes import BLOCKS
+from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.emission.steps import (
     Span,
     Step,
@@ -127,7 +127,10 @@ def _repeated(
 
 def _broadcast(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> list[Statement]:
     *outer, _, columns = sizes
-    groups = Span(ceil_div(columns, BLOCKS), (BLOCKS * dst.dtype.lanes, BLOCKS))
+    groups = Span(
+        ceil_div(columns, BLOCKS_PER_REPEAT),
+        (BLOCKS_PER_REPEAT * dst.dtype.lanes, BLOCKS_PER_REPEAT),
+    )
     others = spans_of(outer, [dst.strides[:-2], src.strides[:-2]])
     most = limit("vbrcb", "repeat", target) // 2 * 2  # the next call's source must start a block
     body: list[Statement] = []
@@ -136,7 +139,14 @@ def _broadcast(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> 
         def make(at: Sequence[Int], repeat: int = repeat) -> Body:
             pointers = {"dst": dst.at(at[0]), "src": src.at(at[1])}
             return (
-                call("vbrcb", target, dst_block=1, dst_repeat=BLOCKS, repeat=repeat, **pointers),
+                call(
+                    "vbrcb",
+                    target,
+                    dst_block=1,
+                    dst_repeat=BLOCKS_PER_REPEAT,
+                    repeat=repeat,
+                    **pointers,
+                ),
             )
 
         body += looped([loop, *others], offsets, make)

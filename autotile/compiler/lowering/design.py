@@ -12,7 +12,7 @@ from autotile.compiler.lowering.columns import Columns
 from autotile.compiler.lowering.cube import heuristic as cube_heuristic
 from autotile.compiler.lowering.cube.knobs import CubeKnobs
 from autotile.compiler.lowering.cube.partition import CubePart, Part, partition
-from autotile.compiler.lowering.graph.axes import Graph, name_axes, share_axes, split_axes
+from autotile.compiler.lowering.graph.axes import WriteGraph, name_axes, share_axes, split_axes
 from autotile.compiler.lowering.graph.conditions import simplify
 from autotile.compiler.lowering.graph.inline import inline_stages
 from autotile.compiler.lowering.graph.nodes import Writes, print_writes
@@ -32,7 +32,7 @@ LOWERING_PASSES = (*GRAPH_PASSES, "schedule", "plan")
 AnyKnobs: TypeAlias = Knobs | CubeKnobs
 
 
-class Stage(NamedTuple):
+class KernelStage(NamedTuple):
     """One or more launches on one unit."""
 
     source: Lowering | CubePart
@@ -48,7 +48,9 @@ class Design:
         self.computation, self.target, self.switches = computation, target, switches
         self._parts, self._fixed = cache(self._partition), cache(self._untuned)
         writes = inline_stages(computation)
-        self._writes = simplify(split_axes(share_axes(name_axes(Graph(simplify(writes))))).writes)
+        self._writes = simplify(
+            split_axes(share_axes(name_axes(WriteGraph(simplify(writes))))).writes
+        )
         self._main = 0
         cubes = self._cubes(1) if use_cube else []
         self.knobs: AnyKnobs
@@ -74,14 +76,14 @@ class Design:
             return heuristic.complete(self.knobs, given, may_split=may_split)
         return cube_heuristic.complete(self.knobs, given, may_split=may_split)
 
-    def stages(self, dims: Mapping[str, int]) -> list[Stage]:
+    def stages(self, dims: Mapping[str, int]) -> list[KernelStage]:
         if (design := self.for_dims(dims)) is not self:
             return design.stages(dims)
         if isinstance(self.knobs, Knobs):
-            return [Stage(self.knobs.lowering, self.knobs.tiling(dims))]
+            return [KernelStage(self.knobs.lowering, self.knobs.tiling(dims))]
         main = self.knobs.part_for(dims["split_k"])
         return [
-            Stage(main, self.knobs.tiling(dims)) if part is main else self._fixed(part)
+            KernelStage(main, self.knobs.tiling(dims)) if part is main else self._fixed(part)
             for part in self._parts(dims["split_k"])
         ]
 
@@ -127,12 +129,16 @@ class Design:
     def _cubes(self, parts: int) -> list[CubePart]:
         return [part for part in self._parts(parts) if isinstance(part, CubePart)]
 
-    def _untuned(self, part: CubePart | Writes) -> Stage:
+    def _untuned(self, part: CubePart | Writes) -> KernelStage:
         if isinstance(part, CubePart):
             cube = CubeKnobs(lambda _: part, self.target)
-            return Stage(part, cube.tiling(cube_heuristic.complete(cube, {}, may_split=False)))
+            return KernelStage(
+                part, cube.tiling(cube_heuristic.complete(cube, {}, may_split=False))
+            )
         knobs = Knobs(Lowering(part, self.computation, self.target, self.switches))
-        return Stage(knobs.lowering, knobs.tiling(heuristic.complete(knobs, {}, may_split=True)))
+        return KernelStage(
+            knobs.lowering, knobs.tiling(heuristic.complete(knobs, {}, may_split=True))
+        )
 
 
 def design_for(workload: Workload, dims: object = None) -> Design:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from autotile.base.dtypes import BOOL, I32, DType
-from autotile.compiler.verification.sampling import Region
+from autotile.compiler.verification.sampling import ByteRanges
 from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.graph import nodes, walk
 from autotile.language.tensors.nodes import (
@@ -21,7 +21,7 @@ from autotile.language.tensors.nodes import (
     Stage,
     Tensor,
 )
-from autotile.language.workloads.values import Interval, Values
+from autotile.language.workloads.values import UniformValues, Values
 
 _RANGES = (
     ((-2, 2), (-1000, 1000)),
@@ -43,7 +43,7 @@ _CHUNK = 2**16
 @dataclass(frozen=True)
 class Inputs:
     values: Mapping[Tensor, Values]
-    foreground: Mapping[Tensor, Region] = field(default_factory=dict)
+    foreground: Mapping[Tensor, ByteRanges] = field(default_factory=dict)
     """Of these tensors, only the elements in these regions have their values."""
     background: float = 0
     """What their other elements hold."""
@@ -64,7 +64,7 @@ class Inputs:
         return np.concatenate(parts).reshape(tensor.shape)
 
 
-class _Mask(Interval):
+class _Mask(UniformValues):
     """Zeros and ones, in any dtype."""
 
     def at(self, indices: Array, size: int, dtype: DType, seed: int) -> Array:
@@ -84,9 +84,9 @@ def candidates(computation: Computation, given: Mapping[str, Values]) -> Iterato
     suited |= _suited_to_gathers(every)
     suited |= {tensor: given[tensor.name] for tensor in computation.inputs if tensor.name in given}
 
-    def usual(tensor: Tensor, ranges: tuple[tuple[float, float], ...]) -> Interval:
+    def usual(tensor: Tensor, ranges: tuple[tuple[float, float], ...]) -> UniformValues:
         if tensor.dtype is BOOL:
-            return Interval(0, 1)
+            return UniformValues(0, 1)
         if tensor in positive and ranges[0][0] < 0:
             ranges = _RANGES[1]
         return _interval(*ranges[not tensor.dtype.is_float], tensor.dtype)
@@ -133,7 +133,7 @@ def _around(other: Expr, dtype: DType, is_equality: bool) -> Values | None:
             reach = 1 if is_equality else max(abs(value), 2)
             return _interval(value - reach, value + reach, dtype)
         case source if is_equality and _input_of(source) and not dtype.is_float:
-            return Interval(0, 3)
+            return UniformValues(0, 3)
     return None
 
 
@@ -150,11 +150,11 @@ def _suited_to_gathers(every: list[Expr]) -> dict[Tensor, Values]:
     return {tensor: _interval(-1, length, tensor.dtype) for tensor, length in lengths.items()}
 
 
-def _interval(low: float, high: float, dtype: DType) -> Interval:
+def _interval(low: float, high: float, dtype: DType) -> UniformValues:
     if dtype.limits[0] == 0 and high < 0:
         low, high = -high, -low
     low, high = np.clip([low, high], *dtype.limits).tolist()
-    return Interval(low, high) if dtype.is_float else Interval(int(low), int(high))
+    return UniformValues(low, high) if dtype.is_float else UniformValues(int(low), int(high))
 
 
 def _source(node: Expr) -> Expr:

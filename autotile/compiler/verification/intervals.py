@@ -22,9 +22,9 @@ from autotile.language.tensors.reference import (
     BOX_SIZE,
     COMBINE,
     Box,
+    BoxValues,
     Evaluator,
     Fetch,
-    Frame,
     pieces,
     place_in,
     shape_of,
@@ -56,7 +56,7 @@ def bounds_at(
     with np.errstate(all="ignore"):
         for piece in pieces(box, BOX_SIZE):
             at = place_in(piece, box)
-            ends = _Frame(bounder, piece).bounds(expr)
+            ends = _BoxBounds(bounder, piece).bounds(expr)
             low[at], high[at] = (arithmetic.convert(np.asarray(end), expr.dtype) for end in ends)
     return low, high
 
@@ -68,7 +68,7 @@ class _Bounder:
     def _reduced(self, node: Reduce, box: Box) -> Bounds:
         combine, totals = COMBINE[node.op], None
         for piece in pieces(self.evaluator.whole(node.over), BOX_SIZE // math.prod(shape_of(box))):
-            frame = _Frame(self, piece + box)
+            frame = _BoxBounds(self, piece + box)
             if node.op == "sum" and node.dtype.is_float:
                 ends = _widened(frame.summand(node.body), _SUMMING)
             else:
@@ -79,9 +79,9 @@ class _Bounder:
         return _ordered(list(arithmetic.confine(np.asarray(totals), node.dtype)))
 
 
-class _Frame:
+class _BoxBounds:
     def __init__(self, bounder: _Bounder, box: Box) -> None:
-        self._bounder, self._box, self._exact = bounder, box, Frame(bounder.evaluator, box)
+        self._bounder, self._box, self._exact = bounder, box, BoxValues(bounder.evaluator, box)
         self._known: dict[Expr, Bounds] = {}
 
     def bounds(self, node: Expr) -> Bounds:

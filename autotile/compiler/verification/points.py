@@ -43,7 +43,7 @@ def work_of(nodes: Iterable[Expr], domains: Domains, bounding: bool = False) -> 
     )
 
 
-class Form(NamedTuple):
+class InlinedResult(NamedTuple):
     """A result as one expression over the inputs, in free axes that no reduction shares."""
 
     value: Expr
@@ -51,32 +51,32 @@ class Form(NamedTuple):
     nodes: list[Expr]
 
 
-class Forms:
+class InlinedResults:
     """A grid of points shares the work on its rows and columns. A list has no spare points."""
 
     def __init__(self, computation: Computation, result: Result) -> None:
         self._computation, self.result = computation, result
 
     @cached_property
-    def grid(self) -> Form:
+    def grid(self) -> InlinedResult:
         axes = tuple(Axis(f"axis {n}", extent) for n, extent in enumerate(self.result.stage.shape))
         return self._form(axes, map(Index.of, axes))
 
     @cached_property
-    def listed(self) -> Form:
+    def listed(self) -> InlinedResult:
         stage = self.result.stage
         flat, layout = Axis("flat index", stage.size), zip(stage.strides, stage.shape, strict=True)
         return self._form((flat,), (Index.of(flat) // step % extent for step, extent in layout))
 
-    def _form(self, axes: tuple[Axis, ...], subscripts: Iterable[Index]) -> Form:
+    def _form(self, axes: tuple[Axis, ...], subscripts: Iterable[Index]) -> InlinedResult:
         element, shape = Read(self.result.stage, tuple(subscripts)), tuple(a.extent for a in axes)
         result = replace(self.result, stage=Stage("points", shape, element.dtype, axes, element))
         (write,) = inline_stages(replace(self._computation, results=(result,)))
-        return Form(write.value, axes, list(walk([write.value])))
+        return InlinedResult(write.value, axes, list(walk([write.value])))
 
 
-class Layout(NamedTuple):
-    form: Form
+class PointLayout(NamedTuple):
+    form: InlinedResult
     domains: Domains
     places: tuple[Array, ...]
     """Where each point is, in the outer product of the form's axes."""
@@ -84,7 +84,7 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    forms: Forms
+    forms: InlinedResults
     indices: Array
     """Flat, and in order."""
     reduced: Domains = field(default_factory=dict)
@@ -117,15 +117,15 @@ class Points:
         return points
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> PointLayout:
         form, positions = self.forms.grid, [unique for unique, _ in self._coordinates]
         domains = {**self.reduced, **dict(zip(form.axes, positions, strict=True))}
-        grid = Layout(form, domains, tuple(places for _, places in self._coordinates))
+        grid = PointLayout(form, domains, tuple(places for _, places in self._coordinates))
         if (size := math.prod(map(len, positions))) <= max(4 * len(self.indices), 2**10):
             return grid
         form = self.forms.listed
         domains = {**self.reduced, form.axes[0]: self.indices}
-        listed = Layout(form, domains, (np.arange(len(self.indices)),))
+        listed = PointLayout(form, domains, (np.arange(len(self.indices)),))
         is_dearer = work_of(grid.form.nodes, grid.domains) + size > work_of(form.nodes, domains)
         return listed if is_dearer else grid
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from autotile.compiler.verification.inputs import Inputs
-from autotile.compiler.verification.points import Domains, Forms, Points, work_of
-from autotile.compiler.verification.sampling import Part, Region, Sample, Sampler
+from autotile.compiler.verification.points import Domains, InlinedResults, Points, work_of
+from autotile.compiler.verification.sampling import ByteRanges, OutputBytes, Sample, Sampler
 from autotile.compiler.verification.subjects import Subject
 from autotile.compiler.verification.windows import (
     foreground,
@@ -66,7 +66,7 @@ class SampledRun:
     subject: Subject
     sample: Sample
     points: Sequence[Points]
-    foreground: Mapping[Tensor, Region] = field(default_factory=dict)
+    foreground: Mapping[Tensor, ByteRanges] = field(default_factory=dict)
 
     @cached_property
     def probes(self) -> list[Points]:
@@ -148,7 +148,7 @@ class Planner:
                 continue
             needed = [*kept.items(), *terms_of_short_reductions(points)]
             live = {
-                buffer: Region.union(region for other, region in needed if other is tensor)
+                buffer: ByteRanges.union(region for other, region in needed if other is tensor)
                 for buffer, tensor in self._subject.inputs.items()
                 if tensor in dict(needed)
             }
@@ -161,7 +161,9 @@ class Planner:
                 return SampledRun(self._subject, sample, points[: len(sample.parts)], kept)
         return None
 
-    def _points(self, parts: Sequence[Part], reduced: Domains, budget: float) -> list[Points]:
+    def _points(
+        self, parts: Sequence[OutputBytes], reduced: Domains, budget: float
+    ) -> list[Points]:
         """For each of the first parts, as many elements as the reference can afford."""
         found, spent = [], 0.0
         for n, (buffer, region) in enumerate(parts):
@@ -175,13 +177,15 @@ class Planner:
         return found
 
 
-def _forms_of(subject: Subject) -> list[Forms]:
+def _forms_of(subject: Subject) -> list[InlinedResults]:
     computation = subject.workload.computation
-    return [Forms(computation, result) for result in computation.results]
+    return [InlinedResults(computation, result) for result in computation.results]
 
 
 def _joined(group: Sequence[Points]) -> Points:
     return replace(
         group[0],
-        indices=Region.of_elements(np.concatenate([one.indices for one in group]), 1).elements(1),
+        indices=ByteRanges.of_elements(np.concatenate([one.indices for one in group]), 1).elements(
+            1
+        ),
     )

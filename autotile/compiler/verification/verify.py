@@ -12,7 +12,7 @@ from autotile.compiler.verification.runs import Planner, Run, WholeRun
 from autotile.compiler.verification.subjects import Subject
 from autotile.errors import ExecutionError, VerificationError
 from autotile.language.pieces import read_pieces
-from autotile.language.workloads.values import Constant, Values
+from autotile.language.workloads.values import ConstantValues, Values
 
 Extent: TypeAlias = Literal["full", "sampled", "off"]
 """How much was compared. A wrong kernel is a VerificationError."""
@@ -40,7 +40,8 @@ def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
     given = subject.workload.values
     # One number hides faults: adding 0 is subtracting it.
     is_uniform = any(
-        isinstance(given.get(t.name), Constant) and t.size > 1 for t in subject.workload.inputs
+        isinstance(given.get(t.name), ConstantValues) and t.size > 1
+        for t in subject.workload.inputs
     )
     try:
         for run in options:

@@ -14,7 +14,7 @@ import numpy as np
 
 from autotile.compiler.verification.inputs import Inputs
 from autotile.compiler.verification.points import Domains, Points
-from autotile.compiler.verification.sampling import Region
+from autotile.compiler.verification.sampling import ByteRanges
 from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Expr, Read, Reduce, Tensor
@@ -46,10 +46,10 @@ def _widened(domains: Domains) -> dict[Axis, Array]:
     return {axis: wider(axis, kept) for axis, kept in domains.items()}
 
 
-def foreground(every: Sequence[Points]) -> dict[Tensor, Region]:
+def foreground(every: Sequence[Points]) -> dict[Tensor, ByteRanges]:
     """The elements that the kept terms read. Where a tensor is read in several ways, each must
     keep an element, or it would also enter terms that are left out."""
-    kept: defaultdict[Tensor, defaultdict[str, list[Region]]] = defaultdict(
+    kept: defaultdict[Tensor, defaultdict[str, list[ByteRanges]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for points in every:
@@ -62,13 +62,15 @@ def foreground(every: Sequence[Points]) -> dict[Tensor, Region]:
                 )
                 kept[read.tensor][way].append(_elements(read, domains))
 
-    def shared(ways: Iterable[list[Region]], size: int) -> Region:
-        return Region.union(Region.union(way).complement(size) for way in ways).complement(size)
+    def shared(ways: Iterable[list[ByteRanges]], size: int) -> ByteRanges:
+        return ByteRanges.union(ByteRanges.union(way).complement(size) for way in ways).complement(
+            size
+        )
 
     return {t: shared(ways.values(), t.size * t.dtype.size) for t, ways in kept.items()}
 
 
-def terms_of_short_reductions(every: Sequence[Points]) -> Iterator[tuple[Tensor, Region]]:
+def terms_of_short_reductions(every: Sequence[Points]) -> Iterator[tuple[Tensor, ByteRanges]]:
     """No background is known to suit those, so a sample must load all that they read."""
     for points in every:
         form, domains, _ = points.layout
@@ -98,7 +100,7 @@ def _positions(extent: int, count: int) -> Array:
     return np.unique(np.r_[np.arange(end), between, np.arange(extent - end, extent)])
 
 
-def _elements(read: Read, domains: Domains) -> Region:
+def _elements(read: Read, domains: Domains) -> ByteRanges:
     fetched = []
 
     def note(tensor: Tensor, indices: Array) -> Array:
@@ -106,4 +108,4 @@ def _elements(read: Read, domains: Domains) -> Region:
         return np.zeros(len(indices), tensor.dtype.numpy)
 
     evaluate_at(read, sorted(read.axes, key=str), note, domains)
-    return Region.of_elements(np.concatenate(fetched), read.dtype.size)
+    return ByteRanges.of_elements(np.concatenate(fetched), read.dtype.size)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from autotile.errors import InputError
 from autotile.language.formulas.terms import (
     Argument,
-    Element,
     Shape,
+    Subscripted,
     Term,
     axis_of,
     common_shape,
@@ -36,7 +36,7 @@ def merged(viewed: Term) -> Term:
     place = dict(zip(placeholders(source.shape), element.subscripts, strict=True))
 
     def moved(arg: Argument) -> Argument:
-        if isinstance(arg, Element):
+        if isinstance(arg, Subscripted):
             return arg.term[list(map(moved, arg.subscripts))]
         return arg.substitute(lambda axis: place.get(axis, Index.of(axis)))  # type: ignore[arg-type,return-value]
 

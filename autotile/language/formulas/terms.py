@@ -18,7 +18,7 @@ from autotile.errors import InputError
 from autotile.language.tensors.index import Axis, Index
 
 Shape: TypeAlias = tuple[int, ...]
-Argument: TypeAlias = "Element | Index"
+Argument: TypeAlias = "Subscripted | Index"
 
 _SERIALS = itertools.count()
 
@@ -39,8 +39,8 @@ class Term:
     serial: int = field(default_factory=_SERIALS.__next__, init=False)
     """It grows from operands to their users."""
 
-    def __getitem__(self, subscripts: Sequence[Argument]) -> Element:
-        return Element(self, tuple(subscripts))
+    def __getitem__(self, subscripts: Sequence[Argument]) -> Subscripted:
+        return Subscripted(self, tuple(subscripts))
 
     @property
     def size(self) -> int:
@@ -51,19 +51,19 @@ class Term:
         return self.template == "{0}" and not self.over
 
     @property
-    def elements(self) -> list[Element]:
+    def elements(self) -> list[Subscripted]:
         return list(_elements(self.args))
 
 
 @dataclass(frozen=True)
-class Element:
+class Subscripted:
     term: Term
     subscripts: tuple[Argument, ...]
 
 
-def _elements(args: Sequence[Argument]) -> Iterator[Element]:
+def _elements(args: Sequence[Argument]) -> Iterator[Subscripted]:
     for arg in args:
-        if isinstance(arg, Element):
+        if isinstance(arg, Subscripted):
             yield arg
             yield from _elements(arg.subscripts)
 

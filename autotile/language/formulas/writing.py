@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from autotile.language.formulas.naming import IndexNames, identifier
-from autotile.language.formulas.terms import Argument, Element, Term, placeholders
+from autotile.language.formulas.terms import Argument, Subscripted, Term, placeholders
 from autotile.language.tensors.index import Axis, Index
 
 _OPERATIONS_IN_A_LINE = 3
@@ -44,9 +44,9 @@ def _with_lines(terms: Sequence[Term], results: Sequence[Term]) -> set[Term]:
         is_repeated = term.is_view and term not in lines
         for n, arg in enumerate(term.args):
             mentions = uses[term] if is_repeated else term.template.count(f"{{{n}}}")
-            if isinstance(arg, Element):
+            if isinstance(arg, Subscripted):
                 uses[arg.term] += mentions
-                if any(isinstance(subscript, Element) for subscript in arg.subscripts):
+                if any(isinstance(subscript, Subscripted) for subscript in arg.subscripts):
                     lines.add(arg.term)
     operations = Counter[Term]()
     for term in terms:
@@ -104,12 +104,12 @@ class _Writer:
 
     def formula(self, term: Term, place: Mapping[Axis, Index]) -> str:
         def text(arg: Argument) -> str:
-            if isinstance(arg, Element):
+            if isinstance(arg, Subscripted):
                 return self.element(arg.term, list(map(index, arg.subscripts, arg.term.shape)))
             return self.index(index(arg))
 
         def index(arg: Argument, extent: int = 0) -> Index:
-            if isinstance(arg, Element):
+            if isinstance(arg, Subscripted):
                 return Index.of(Axis(text(arg), extent))
             return arg.substitute(place.__getitem__)  # type: ignore[arg-type]
 

@@ -4,11 +4,11 @@ from autotile.base.integers import ceil_div
 from autotile.language.operators.operator import Attribute, Example, Operator, output
 from autotile.language.operators.windows import (
     KERNEL,
-    PADDING,
+    PADDING_ATTRIBUTE,
     STRIDE,
     THREE_BY_THREE,
     Sizes,
-    Slide,
+    WindowAxis,
     padded,
     read_pair,
     require_rank,
@@ -40,7 +40,7 @@ def _col2im(x: Tensor, kernel: Sizes, stride: Sizes, padding: Sizes, output_size
     return output([n, c1, h, w, c0], total, x.dtype)
 
 
-def _overlaps(pixel: Axis, slide: Slide) -> tuple[Axis, Index, Index]:
+def _overlaps(pixel: Axis, slide: WindowAxis) -> tuple[Axis, Index, Index]:
     """The windows over a pixel are the last that starts at or before it, and a few further back:
     an axis that counts back through them, then the tap and the window at each step."""
     back = Axis(f"{pixel}_back", ceil_div(slide.tap.extent, slide.stride))
@@ -48,7 +48,7 @@ def _overlaps(pixel: Axis, slide: Slide) -> tuple[Axis, Index, Index]:
     return back, position % slide.stride + steps * slide.stride, position // slide.stride - steps
 
 
-_WINDOW = (KERNEL, STRIDE, PADDING)
+_WINDOW = (KERNEL, STRIDE, PADDING_ATTRIBUTE)
 _OUTPUT_SIZE = Attribute("output_size", read_pair, is_size=True)
 
 OPERATORS = (

@@ -17,10 +17,10 @@ from autotile.language.operators.operator import (
     require_floats,
 )
 from autotile.language.operators.windows import (
-    PADDING,
+    PADDING_ATTRIBUTE,
     STRIDE,
     Sizes,
-    Slide,
+    WindowAxis,
     padded,
     read_pair,
     require_rank,
@@ -35,21 +35,21 @@ _LAYOUTS = {"NHWC": ("n", "h", "w", "c"), "NC1HWC0": ("n", "c1", "h", "w", "c0")
 _BLOCKED, _BLOCK = "NHWC8h8w32c", (8, 8, 32)
 
 
-def _maximum(x: Tensor, pixel: Sequence[Index | Axis], directions: Sequence[Slide]) -> Value:
+def _maximum(x: Tensor, pixel: Sequence[Index | Axis], directions: Sequence[WindowAxis]) -> Value:
     if x.dtype is BOOL:
         raise InputError(f"takes numbers, but {x.name!r} is bool")
     least = -math.inf if x.dtype.is_float else x.dtype.limits[0]
     return build.reduce("max", [slide.tap for slide in directions], padded(x, pixel, least))
 
 
-def _average(x: Tensor, pixel: Sequence[Index | Axis], directions: Sequence[Slide]) -> Value:
+def _average(x: Tensor, pixel: Sequence[Index | Axis], directions: Sequence[WindowAxis]) -> Value:
     require_floats(x)
     total = build.reduce("sum", [slide.tap for slide in directions], padded(x, pixel))
     down, across = map(_share, directions)
     return total * build.apply("mul", down, across)
 
 
-def _share(slide: Slide) -> Operand:
+def _share(slide: WindowAxis) -> Operand:
     """One over the number of taps that fall on the image."""
     if slide.inside is True:
         return 1 / slide.tap.extent
@@ -57,7 +57,7 @@ def _share(slide: Slide) -> Operand:
 
 
 def _pool(
-    combine: Callable[[Tensor, Sequence[Index | Axis], Sequence[Slide]], Value],
+    combine: Callable[[Tensor, Sequence[Index | Axis], Sequence[WindowAxis]], Value],
     x: Tensor,
     window: Sizes,
     stride: Sizes,
@@ -96,7 +96,7 @@ def _read_output_layout(value: object, _: Tensor) -> str | None:
 _ATTRS = (
     Attribute("window", read_pair),
     STRIDE,
-    PADDING,
+    PADDING_ATTRIBUTE,
     Attribute("layout", lambda value, _: fields.choice(value, _LAYOUTS, "layout"), "NHWC"),
     Attribute("output_layout", _read_output_layout, default=None),
     STORAGE_SCOPE,

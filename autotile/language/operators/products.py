@@ -15,7 +15,7 @@ from autotile.language.operators.operator import (
 )
 from autotile.language.operators.windows import (
     KERNEL,
-    PADDING,
+    PADDING_ATTRIBUTE,
     STRIDE,
     THREE_BY_THREE,
     Sizes,
@@ -191,7 +191,7 @@ _MATMUL = (
     Attribute("layout", _read_layout, default="ND"),
 )
 _IMAGE = (8, 4, 14, 14, 16)
-_WINDOW = (KERNEL, STRIDE, PADDING)
+_WINDOW = (KERNEL, STRIDE, PADDING_ATTRIBUTE)
 _DILATION = Attribute("dilation", read_pair, default=(1, 1))
 
 # Products that reach the cube get its space; this one is for those that the cube lacks a type for.

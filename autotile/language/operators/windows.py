@@ -18,7 +18,7 @@ Sizes: TypeAlias = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Slide:
+class WindowAxis:
     """How a window moves along one direction of an image that is `extent` long."""
 
     extent: int
@@ -42,10 +42,10 @@ class Slide:
 
 def slides(
     image: Sizes, kernel: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes = (1, 1)
-) -> tuple[Slide, Slide]:
+) -> tuple[WindowAxis, WindowAxis]:
     """Down the rows, with the axes kh and oh, and along the columns, with kw and ow."""
 
-    def slide(n: int, letter: str) -> Slide:
+    def slide(n: int, letter: str) -> WindowAxis:
         before, after = padding[2 * n : 2 * n + 2]
         span, padded = (kernel[n] - 1) * dilation[n] + 1, before + image[n] + after
         if span > padded:
@@ -54,7 +54,7 @@ def slides(
                 f"but the image has only {padded} with its padding"
             )
         windows = Axis(f"o{letter}", (padded - span) // stride[n] + 1)
-        return Slide(
+        return WindowAxis(
             image[n], Axis(f"k{letter}", kernel[n]), windows, stride[n], before, dilation[n]
         )
 
@@ -99,7 +99,7 @@ def _read_padding(value: object, _: Tensor) -> Sizes:
 
 KERNEL = Attribute("kernel", read_pair)
 STRIDE = Attribute("stride", read_pair)
-PADDING = Attribute("padding", _read_padding, 0, is_size=True)
+PADDING_ATTRIBUTE = Attribute("padding", _read_padding, 0, is_size=True)
 
 THREE_BY_THREE = {"kernel": [3, 3], "stride": [1, 1], "padding": [1, 1, 1, 1]}
 """The attributes of examples."""

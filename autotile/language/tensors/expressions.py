@@ -42,7 +42,7 @@ def subscripts_of(node: ast.Subscript) -> list[ast.expr]:
 
 
 @dataclass(frozen=True)
-class Scope:
+class LineScope:
     """What names mean at one place in a line."""
 
     tensors: Mapping[str, Tensor]

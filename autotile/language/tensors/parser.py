@@ -13,7 +13,7 @@ from autotile.base.ranges import Range
 from autotile.errors import InputError, suggest
 from autotile.language.tensors import build
 from autotile.language.tensors.bounds import check_bounds
-from autotile.language.tensors.expressions import Scope, quote, subscripts_of
+from autotile.language.tensors.expressions import LineScope, quote, subscripts_of
 from autotile.language.tensors.graph import depth
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.limits import MAX_CHARACTERS, MAX_DEPTH, check_shape
@@ -68,10 +68,10 @@ def parse(
                 raise InputError(f"{size} is a size in `ranges`, so it can name nothing else")
             output = outputs.get(line.name)
             axes = _axes(
-                line, Scope(tensors, constants, {}, size), output.shape if output else None
+                line, LineScope(tensors, constants, {}, size), output.shape if output else None
             )
             indices = {axis.name: Index.of(axis) for axis in axes}
-            body = Scope(tensors, constants, indices, size).operand(line.body)
+            body = LineScope(tensors, constants, indices, size).operand(line.body)
             stage = tensors[line.name] = build.stage(line.name, axes, body)
             if depth(stage.body) > MAX_DEPTH:
                 raise InputError(f"{_TOO_DEEP}, counting the lines that it reads")
@@ -210,7 +210,7 @@ def _check_new(name: str, tensors: Mapping[str, Tensor], inputs: Sequence[Tensor
         raise InputError(f"{name!r} is already defined")
 
 
-def _axes(line: _Line, scope: Scope, shape: tuple[int, ...] | None) -> tuple[Axis, ...]:
+def _axes(line: _Line, scope: LineScope, shape: tuple[int, ...] | None) -> tuple[Axis, ...]:
     stated = {index: _limit(limit, scope) for index, limit in line.limits.items()}
     if shape is None:
         shape = tuple(stated.get(i) or _extent(i, line, scope.tensors) for i in line.indices)
@@ -225,7 +225,7 @@ def _axes(line: _Line, scope: Scope, shape: tuple[int, ...] | None) -> tuple[Axi
     return tuple(map(Axis, line.indices, shape))
 
 
-def _limit(node: ast.expr, scope: Scope) -> int:
+def _limit(node: ast.expr, scope: LineScope) -> int:
     if extent := scope.varying_extent(node):
         return extent
     limit = build.as_index(scope.operand(node))
@@ -238,7 +238,7 @@ def _extent(index: str, line: _Line, tensors: Mapping[str, Tensor]) -> int:
     """The extent of the axes that `index` subscripts on its own."""
     extents: dict[int, ast.Subscript] = {}
     for read in _reads(line.body, index):
-        tensor, subscripts = Scope(tensors, {}, {}).element(read)
+        tensor, subscripts = LineScope(tensors, {}, {}).element(read)
         for subscript, extent in zip(subscripts, tensor.shape, strict=True):
             if isinstance(subscript, ast.Name) and subscript.id == index:
                 extents.setdefault(extent, read)

@@ -146,9 +146,11 @@ class Evaluator:
         with np.errstate(all="ignore"):
             # Matrices are multiplied in larger boxes, since each box reads its operands anew.
             for slab in pieces(box, _MATRIX_SIZE // len(products) if products else BOX_SIZE):
-                known = {node: Frame(self, slab).reduced(node, self._work_out) for node in products}
+                known = {
+                    node: BoxValues(self, slab).reduced(node, self._work_out) for node in products
+                }
                 for piece in pieces(slab, BOX_SIZE):
-                    frame = Frame(self, piece)
+                    frame = BoxValues(self, piece)
                     for node, values in known.items():
                         whole = np.broadcast_to(values, shape_of(slab))
                         frame.values[node] = whole[place_in(piece, slab)]
@@ -169,7 +171,7 @@ class Evaluator:
     def _partial_results(self, node: Reduce, box: Box) -> Iterator[Array]:
         for piece in pieces(self.whole(node.over), BOX_SIZE // math.prod(shape_of(box))):
             terms = np.broadcast_to(
-                Frame(self, piece + box).value(node.body), shape_of(piece + box)
+                BoxValues(self, piece + box).value(node.body), shape_of(piece + box)
             )
             yield COMBINE[node.op].reduce(terms, axis=tuple(range(len(piece))))
 
@@ -185,7 +187,7 @@ class Evaluator:
             yield contract(left, right, list(dict(box)))
 
 
-class Frame:
+class BoxValues:
     """The values of nodes over one box. Each broadcasts to the box's shape."""
 
     def __init__(self, evaluator: Evaluator, box: Box) -> None:

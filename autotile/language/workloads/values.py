@@ -33,7 +33,7 @@ class Values(ABC):
             return _read_interval(spec, math.prod(shape), dtype)
         if isinstance(spec, list | tuple):
             return _read_list(spec, shape, dtype)
-        return Constant(_read_element(spec, dtype))
+        return ConstantValues(_read_element(spec, dtype))
 
     @abstractmethod
     def to_spec(self) -> object: ...
@@ -52,7 +52,7 @@ class Values(ABC):
 
 
 @dataclass(frozen=True)
-class Constant(Values):
+class ConstantValues(Values):
     value: float
 
     def to_spec(self) -> object:
@@ -78,7 +78,7 @@ class Listed(Values):
 
 
 @dataclass(frozen=True)
-class Interval(Values):
+class UniformValues(Values):
     """Drawn evenly. Both ends belong to it."""
 
     low: float
@@ -151,7 +151,7 @@ def _ranked(ranks: Array | int, dtype: DType) -> Array:
     return np.where(np.less(ranks, 0), -magnitudes, magnitudes)
 
 
-def _read_interval(spec: object, size: int, dtype: DType) -> Interval:
+def _read_interval(spec: object, size: int, dtype: DType) -> UniformValues:
     entries = fields.mapping(spec, ("min", "max", "distinct"), required=("min", "max"))
     low, high = (
         fields.entry(entries, end, lambda value: _read_finite(value, dtype))
@@ -159,7 +159,7 @@ def _read_interval(spec: object, size: int, dtype: DType) -> Interval:
     )
     if low > high:
         raise InputError(f"min {low} is above max {high}")
-    interval = Interval(low, high, fields.optional(entries, "distinct", fields.boolean, False))
+    interval = UniformValues(low, high, fields.optional(entries, "distinct", fields.boolean, False))
     if interval.distinct and interval.count(dtype) < size:
         raise InputError(
             f"distinct: the tensor has {size:,} elements, but {dtype} has only "

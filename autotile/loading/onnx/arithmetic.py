@@ -9,7 +9,7 @@ from autotile.base.dtypes import BOOL, F32, I32, DType
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
 from autotile.language.formulas.terms import Term
-from autotile.loading.onnx.graph import Node, Value, shortest
+from autotile.loading.onnx.graph import GraphValue, Node, shortest
 
 Axes = tuple[int, ...]
 
@@ -24,7 +24,7 @@ class Rule:
     """How many inputs hold data, if others follow."""
 
 
-def operands(node: Node) -> list[Value]:
+def operands(node: Node) -> list[GraphValue]:
     return node.operands[: RULES[node.op].operands]
 
 

@@ -8,19 +8,22 @@ from autotile.language.formulas.naming import identifier
 from autotile.language.formulas.terms import Shape, Term
 from autotile.language.formulas.writing import describe
 from autotile.loading.onnx import arithmetic, movement
-from autotile.loading.onnx.graph import Node, Value, shortest
+from autotile.loading.onnx.graph import GraphValue, Node, shortest
 from autotile.loading.onnx.labels import label
 from autotile.loading.onnx.ports import C0, Draft, Port, element_type, plain
 
 
 def draft_chain(
-    nodes: Sequence[Node], wanted: Collection[Value], images: Collection[Value], precision: DType
+    nodes: Sequence[Node],
+    wanted: Collection[GraphValue],
+    images: Collection[GraphValue],
+    precision: DType,
 ) -> Draft:
     """`wanted` are read after the chain. It works in NC1HWC0 if it can, and reads `images`."""
     inner = {value for node in nodes for value in node.outputs}
     reads_an_image = any(value in images for node in nodes for value in node.operands)
     kernel = _Kernel(precision, reads_an_image and all(_suits_blocks(n, inner) for n in nodes))
-    computed: dict[Value, Term] = {}
+    computed: dict[GraphValue, Term] = {}
     for node in nodes:
         values = arithmetic.operands(node)
         rank = max(len(value.shape) for value in values)
@@ -30,7 +33,7 @@ def draft_chain(
     return kernel.draft(label(nodes), {y: term for y, term in computed.items() if y in wanted})
 
 
-def draft_movement(node: Node, images: Collection[Value], precision: DType) -> Draft:
+def draft_movement(node: Node, images: Collection[GraphValue], precision: DType) -> Draft:
     values = movement.operands(node)
     is_blocked = any(value in images for value in values) and movement.keeps_channel_blocks(node)
     kernel = _Kernel(precision, is_blocked)
@@ -39,7 +42,7 @@ def draft_movement(node: Node, images: Collection[Value], precision: DType) -> D
     return kernel.draft(label([node]), parts)
 
 
-def _suits_blocks(node: Node, inner: Collection[Value]) -> bool:
+def _suits_blocks(node: Node, inner: Collection[GraphValue]) -> bool:
     """Whether axis 1 is the channels all through the node, and they never mix."""
     axes, values = arithmetic.RULES[node.op].axes(node), arithmetic.operands(node)
     rank = max(len(value.shape) for value in values)
@@ -56,7 +59,7 @@ class _Kernel:
         self.inputs: dict[Port, Term] = {}
         self.names: set[str] = set()
 
-    def operand(self, value: Value, rank: int) -> Term:
+    def operand(self, value: GraphValue, rank: int) -> Term:
         """A constant of one element is written into the formula."""
         shape = (1,) * (rank - len(value.shape)) * self.is_blocked + value.shape
         if value.array is not None and value.size == 1:
@@ -65,14 +68,14 @@ class _Kernel:
             return terms.constant(number, dtype, self._port(value, shape).packed_shape)
         return self.input(value, shape)
 
-    def input(self, value: Value, shape: Shape) -> Term:
+    def input(self, value: GraphValue, shape: Shape) -> Term:
         if (port := self._port(value, shape)) not in self.inputs:
             self.inputs[port] = port.term(
                 self._name("w" if value.is_constant else "x"), self.precision
             )
         return self.inputs[port]
 
-    def draft(self, op: str, results: dict[Value, Term]) -> Draft:
+    def draft(self, op: str, results: dict[GraphValue, Term]) -> Draft:
         ports = tuple(self._port(value, value.shape) for value in results)
         named = {self._name("y"): term for term in results.values()}
         document = describe({term.name: term for term in self.inputs.values()}, named)
@@ -80,7 +83,7 @@ class _Kernel:
             output["dtype"] = port.term("y", self.precision).dtype.value
         return Draft({"op": op, **document}, tuple(self.inputs), ports)
 
-    def _port(self, value: Value, shape: Shape) -> Port:
+    def _port(self, value: GraphValue, shape: Shape) -> Port:
         if not self.is_blocked:
             return plain(value)
         return Port(value.root, shape, "NC1HWC0", C0 if shape[1] > 1 else 1)

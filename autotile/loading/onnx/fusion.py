@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from autotile.language.formulas.terms import Shape, common_shape
 from autotile.loading.onnx.arithmetic import RULES, Axes, operands
-from autotile.loading.onnx.graph import Node, Value
+from autotile.loading.onnx.graph import GraphValue, Node
 
 LONGEST_CHAIN = 24
 
@@ -22,7 +22,7 @@ class _Chain:
 
 def fuse(nodes: Sequence[Node], fusable: Collection[Node]) -> list[list[Node]]:
     """Every node in one group, and the groups in an order in which they can run."""
-    chains: dict[Value, _Chain] = {}
+    chains: dict[GraphValue, _Chain] = {}
     position = {node: n for n, node in enumerate(nodes)}
     for node in nodes:
         chain = _grown(node, chains) if node in fusable else _Chain((), set(), [node], False)
@@ -34,7 +34,7 @@ def fuse(nodes: Sequence[Node], fusable: Collection[Node]) -> list[list[Node]]:
     return sorted(groups, key=lambda group: position[group[-1]])
 
 
-def _grown(node: Node, chains: dict[Value, _Chain]) -> _Chain:
+def _grown(node: Node, chains: dict[GraphValue, _Chain]) -> _Chain:
     """The node, with the chains that it reads and that loop as it does.
 
     A chain of fewer elements stays apart: inside the larger loops it would be computed again and

@@ -18,7 +18,7 @@ NO_SHAPE = "a shape could not be inferred"
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class GraphValue:
     name: str
     known_shape: Shape | None
     type: str
@@ -27,7 +27,7 @@ class Value:
     """Whether it is fixed before the model runs, as a weight is."""
     array: np.ndarray | None = field(default=None, repr=False)
     """The elements of a small constant."""
-    base: Value | None = None
+    base: GraphValue | None = None
     """The tensor whose memory a view shares."""
 
     @property
@@ -41,26 +41,28 @@ class Value:
         return math.prod(self.shape)
 
     @property
-    def root(self) -> Value:
+    def root(self) -> GraphValue:
         return self.base or self
 
     @property
     def is_float(self) -> bool:
         return self.type in ("float", "float16", "bfloat16", "double")
 
-    def viewed(self, shape: Sequence[int]) -> Value:
+    def viewed(self, shape: Sequence[int]) -> GraphValue:
         if tuple(shape) == self.root.known_shape:
             return self.root
-        return Value(self.name, tuple(shape), self.type, self.is_constant, self.array, self.root)
+        return GraphValue(
+            self.name, tuple(shape), self.type, self.is_constant, self.array, self.root
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
     name: str
     op: str
-    inputs: tuple[Value | None, ...]
+    inputs: tuple[GraphValue | None, ...]
     """None for an optional input that is left out. Those that subgraphs capture come last."""
-    outputs: tuple[Value, ...]
+    outputs: tuple[GraphValue, ...]
     attrs: Mapping[str, Any]
     opset: int
     fault: str | None = None
@@ -69,18 +71,18 @@ class Node:
     """How many of the file's nodes, now that rewrites have split and joined them."""
 
     @property
-    def operands(self) -> list[Value]:
+    def operands(self) -> list[GraphValue]:
         return [value for value in self.inputs if value]
 
     @property
-    def x(self) -> Value:
+    def x(self) -> GraphValue:
         return self.operands[0]
 
     @property
-    def y(self) -> Value:
+    def y(self) -> GraphValue:
         return self.outputs[0]
 
-    def optional(self, position: int) -> Value | None:
+    def optional(self, position: int) -> GraphValue | None:
         return self.inputs[position] if position < len(self.inputs) else None
 
     def argument(self, name: str, position: int, default: Any = None) -> Any:
@@ -99,11 +101,11 @@ class Node:
 class Graph:
     nodes: tuple[Node, ...]
     """Those that have work to do when the model runs, each after the nodes that it reads."""
-    outputs: tuple[Value, ...]
+    outputs: tuple[GraphValue, ...]
 
-    def readers(self) -> dict[Value, list[Node | None]]:
+    def readers(self) -> dict[GraphValue, list[Node | None]]:
         """Who reads each tensor, or a view of it. None stands for the model's caller."""
-        readers: dict[Value, list[Node | None]] = {}
+        readers: dict[GraphValue, list[Node | None]] = {}
         for node in self.nodes:
             for value in node.operands:
                 readers.setdefault(value.root, []).append(node)

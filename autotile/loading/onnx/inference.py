@@ -21,7 +21,7 @@ from onnx.shape_inference import InferenceError, infer_node_outputs
 from autotile.base import limits
 from autotile.errors import InputError
 from autotile.loading.onnx.file import SMALL, declared_shape, elements, input_shapes
-from autotile.loading.onnx.graph import UNSUPPORTED, Graph, Node, Value, shortest
+from autotile.loading.onnx.graph import UNSUPPORTED, Graph, GraphValue, Node, shortest
 
 _SHAPE_ARITHMETIC = re.compile(
     "Abs|Add|And|Cast|Ceil|Clip|Concat|ConstantOfShape|Div|Equal|Expand|Flatten|Floor"
@@ -46,14 +46,14 @@ class _Inference:
             info.name: info for info in (*graph.value_info, *graph.output, *graph.input)
         }
         self.values = {
-            name: Value(name, shape, self._declared_type(name))
+            name: GraphValue(name, shape, self._declared_type(name))
             for name, shape in input_shapes(graph, sizes).items()
         }
         self.values |= {
             tensor.name: self._weight(tensor.name, tensor) for tensor in graph.initializer
         }
 
-    def value(self, name: str) -> Value:
+    def value(self, name: str) -> GraphValue:
         if name not in self.values:
             raise InputError(f"the tensor {name!r} is read before any node writes it")
         return self.values[name]
@@ -84,7 +84,9 @@ class _Inference:
                 name, attrs = proto.name or f"{proto.op_type}_{outputs[0].name}", _attributes(proto)
                 yield Node(name, op, tuple(inputs), tuple(outputs), attrs, opset, fault)
 
-    def _outputs(self, proto: onnx.NodeProto, inputs: list[Value], opset: int) -> list[Value]:
+    def _outputs(
+        self, proto: onnx.NodeProto, inputs: list[GraphValue], opset: int
+    ) -> list[GraphValue]:
         inferred = _infer(proto, inputs, opset)
         op, name = "" if _domain(proto.domain) else proto.op_type, proto.output[0]
         if op == "Constant":
@@ -104,18 +106,18 @@ class _Inference:
         return outputs
 
     def _typed(
-        self, proto: onnx.NodeProto, inputs: list[Value], types: Mapping[str, onnx.TypeProto]
-    ) -> list[Value]:
+        self, proto: onnx.NodeProto, inputs: list[GraphValue], types: Mapping[str, onnx.TypeProto]
+    ) -> list[GraphValue]:
         is_constant = all(v.is_constant for v in inputs) and not proto.op_type.startswith("Random")
         return [self._output(name, types.get(name), is_constant) for name in proto.output]
 
-    def _output(self, name: str, inferred: onnx.TypeProto | None, is_constant: bool) -> Value:
+    def _output(self, name: str, inferred: onnx.TypeProto | None, is_constant: bool) -> GraphValue:
         """What the file declares fills in where inference fails, as for a custom operator."""
         info = onnx.ValueInfoProto(type=inferred)
         shape, number = declared_shape(info, {}), info.type.tensor_type.elem_type
         if shape is None and name in self.declared:
             shape = declared_shape(self.declared[name], self.sizes)
-        return Value(
+        return GraphValue(
             name, shape, _TYPE_NAMES[number] if number else self._declared_type(name), is_constant
         )
 
@@ -123,21 +125,23 @@ class _Inference:
         info = self.declared.get(name, onnx.ValueInfoProto())
         return _TYPE_NAMES.get(info.type.tensor_type.elem_type, "undefined")
 
-    def _weight(self, name: str, tensor: onnx.TensorProto) -> Value:
+    def _weight(self, name: str, tensor: onnx.TensorProto) -> GraphValue:
         type_name = _TYPE_NAMES.get(tensor.data_type, "undefined")
-        return Value(name, tuple(tensor.dims), type_name, True, elements(tensor, self.folder))
+        return GraphValue(name, tuple(tensor.dims), type_name, True, elements(tensor, self.folder))
 
-    def _literal(self, name: str, content: Any) -> Value:
+    def _literal(self, name: str, content: Any) -> GraphValue:
         if isinstance(content, onnx.TensorProto):
             return self._weight(name, content)
         array = np.array(content if content != () else np.zeros(0, np.int64))
         if array.dtype.kind not in "if":
-            return Value(name, None, "undefined", True)
+            return GraphValue(name, None, "undefined", True)
         array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
         return self._weight(name, numpy_helper.from_array(array))
 
 
-def _infer(proto: onnx.NodeProto, inputs: list[Value], opset: int) -> dict[str, onnx.TypeProto]:
+def _infer(
+    proto: onnx.NodeProto, inputs: list[GraphValue], opset: int
+) -> dict[str, onnx.TypeProto]:
     try:
         schema = onnx.defs.get_schema(proto.op_type, opset, _domain(proto.domain))
     except (SchemaError, TypeError):
@@ -151,7 +155,7 @@ def _infer(proto: onnx.NodeProto, inputs: list[Value], opset: int) -> dict[str, 
         raise InputError(f"ONNX rejects it: {str(error).strip().splitlines()[0]}") from None
 
 
-def _evaluate(proto: onnx.NodeProto, inputs: list[Value], opset: int) -> list[np.ndarray]:
+def _evaluate(proto: onnx.NodeProto, inputs: list[GraphValue], opset: int) -> list[np.ndarray]:
     from onnx.reference import ReferenceEvaluator
 
     feeds = {value.name: value.array for value in inputs}

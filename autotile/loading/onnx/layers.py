@@ -9,7 +9,7 @@ from autotile.language.workloads import Workload
 from autotile.loading.onnx import arithmetic, library, movement, windows
 from autotile.loading.onnx.chains import draft_chain, draft_movement
 from autotile.loading.onnx.fusion import fuse
-from autotile.loading.onnx.graph import UNSUPPORTED, Graph, Node, Value
+from autotile.loading.onnx.graph import UNSUPPORTED, Graph, GraphValue, Node
 from autotile.loading.onnx.ports import Draft, Port
 from autotile.machine.targets import Target
 
@@ -38,7 +38,7 @@ class Layers:
         self.refused: dict[Node, str] = {}
         self._target, self._precision, self._origin = target, precision, origin
         self._readers = graph.readers()
-        self._images: set[Value] = set()
+        self._images: set[GraphValue] = set()
         """The tensors that were written in NC1HWC0."""
         for group in fuse(graph.nodes, set(filter(self._is_fusable, graph.nodes))):
             self._add(group)
@@ -83,7 +83,7 @@ class Layers:
         draft = draft_chain(nodes, self._wanted(nodes), self._images, precision)
         return library.as_library_operator(node, draft, precision) if len(nodes) == 1 else draft
 
-    def _wanted(self, nodes: Sequence[Node]) -> set[Value]:
+    def _wanted(self, nodes: Sequence[Node]) -> set[GraphValue]:
         """The outputs that hold something, and that another layer or the model's caller reads."""
         outputs = (y for node in nodes for y in node.outputs if y in self._readers and y.size)
         return {y for y in outputs if any(reader not in nodes for reader in self._readers[y])}

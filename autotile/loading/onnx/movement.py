@@ -12,11 +12,11 @@ from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
 from autotile.language.formulas.terms import Term
 from autotile.loading.onnx import resizing
-from autotile.loading.onnx.graph import Node, Value, shortest
+from autotile.loading.onnx.graph import GraphValue, Node, shortest
 from autotile.loading.onnx.ports import C0
 
 
-def operands(node: Node) -> list[Value]:
+def operands(node: Node) -> list[GraphValue]:
     if node.op == "Concat":
         return node.operands
     return node.operands[: 2 if node.op == "Gather" and _fixed_span(node) is None else 1]

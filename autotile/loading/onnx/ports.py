@@ -7,7 +7,7 @@ from autotile.base.dtypes import BOOL, F32, I8, I32, U8, DType
 from autotile.base.integers import ceil_div
 from autotile.errors import InputError
 from autotile.language.formulas.terms import Shape, Term
-from autotile.loading.onnx.graph import Value
+from autotile.loading.onnx.graph import GraphValue
 
 Layout: TypeAlias = Literal["ND", "NC1HWC0", "FRACTAL_Z", "FRACTAL_NZ"]
 C0 = 16
@@ -17,7 +17,7 @@ _INTEGERS = {"bool": BOOL, "int8": I8, "uint8": U8} | dict.fromkeys(
 )
 
 
-def element_type(value: Value, precision: DType = F32) -> DType:
+def element_type(value: GraphValue, precision: DType = F32) -> DType:
     """Every float is of one precision, and the chip has no integer wider than 32 bits."""
     if value.is_float:
         return precision
@@ -30,7 +30,7 @@ def element_type(value: Value, precision: DType = F32) -> DType:
 class Port:
     """The tensor `value`, reshaped to `shape` and then packed in `layout`, with zeros to spare."""
 
-    value: Value
+    value: GraphValue
     shape: Shape
     layout: Layout = "ND"
     lanes: int = C0
@@ -57,7 +57,7 @@ class Port:
         return Term(name, self.packed_shape, element_type(self.value, precision))
 
 
-def plain(value: Value) -> Port:
+def plain(value: GraphValue) -> Port:
     return Port(value.root, value.shape)
 
 

@@ -22,7 +22,7 @@ _ROUNDINGS: Mapping[str, Callable[[int, int], int]] = {
 """Of the fraction n / d."""
 
 
-class _Line(NamedTuple):
+class _SourcePixels(NamedTuple):
     """Where the result's pixels lie in the input, along one axis."""
 
     slope: Fraction
@@ -42,7 +42,7 @@ def keeps_channels(node: Node) -> bool:
     return _lines(node)[1].sources == [*range(node.x.shape[1])]
 
 
-def _lines(node: Node) -> list[_Line]:
+def _lines(node: Node) -> list[_SourcePixels]:
     """In exact arithmetic, on the float32 that the file holds: 2.2 is a little above 11 / 5."""
     if (mode := node.attrs.get("mode", "nearest")) != "nearest":
         raise InputError(f"resizing by {mode!r} is not supported")
@@ -71,7 +71,7 @@ def _lines(node: Node) -> list[_Line]:
             else min(max(_ROUNDINGS[rounding](place, unit), 0), old - 1)
             for place in places
         ]
-        lines.append(_Line(slope, sources))
+        lines.append(_SourcePixels(slope, sources))
     return lines
 
 
@@ -113,7 +113,7 @@ def _placement(
     raise InputError(f"the coordinate_transformation_mode {mode!r} is not supported")
 
 
-def _resampled(x: Term, axis: int, line: _Line, fill: Term) -> Term:
+def _resampled(x: Term, axis: int, line: _SourcePixels, fill: Term) -> Term:
     """One view where a subscript fits all pixels. Margins, in which the line has left the input,
     are views of their own."""
     parts = []
@@ -128,7 +128,7 @@ def _resampled(x: Term, axis: int, line: _Line, fill: Term) -> Term:
     return movement.concatenate(parts, axis) if parts[1:] else parts[0]
 
 
-def _runs(line: _Line, last: int) -> list[list[int | None]]:
+def _runs(line: _SourcePixels, last: int) -> list[list[int | None]]:
     if _fitted(line.sources, line.slope):
         return [line.sources]
     runs = itertools.groupby(line.sources, lambda pixel: (pixel is None, pixel == 0, pixel == last))

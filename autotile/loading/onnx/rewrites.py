@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from autotile.errors import InputError
-from autotile.loading.onnx.graph import Graph, Node, Value
+from autotile.loading.onnx.graph import Graph, GraphValue, Node
 from autotile.loading.onnx.ports import element_type
 
 _RESHAPES = ("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
@@ -29,7 +29,7 @@ def _without_dead_nodes(graph: Graph) -> Graph:
 
 def _without_views(graph: Graph) -> Graph:
     """A node that leaves every element where it is costs nothing."""
-    views: dict[Value, Value] = {}
+    views: dict[GraphValue, GraphValue] = {}
     nodes = []
     for node in graph.nodes:
         inputs = [value and views.get(value, value) for value in node.inputs]
@@ -39,7 +39,7 @@ def _without_views(graph: Graph) -> Graph:
         if node.operands and not node.fault and _is_view(node):
             views[node.y] = node.x.viewed(node.y.shape)
             # A Dropout that drops nothing has a mask that is true everywhere.
-            views |= {y: Value(y.name, node.y.shape, y.type, True) for y in node.outputs[1:]}
+            views |= {y: GraphValue(y.name, node.y.shape, y.type, True) for y in node.outputs[1:]}
         else:
             nodes.append(node)
     return Graph(tuple(nodes), tuple(views.get(value, value) for value in graph.outputs))
@@ -73,7 +73,7 @@ def _parts(node: Node) -> list[Node]:
     return [node]
 
 
-def _per_channel(value: Value, node: Node) -> Value:
+def _per_channel(value: GraphValue, node: Node) -> GraphValue:
     """A view that NumPy's rule broadcasts along axis 1."""
     return value.viewed((*value.shape, *[1] * (len(node.y.shape) - 1 - len(value.shape))))
 
@@ -121,7 +121,7 @@ _SPLITS: Mapping[str, Callable[[Node], Iterator[Node]]] = {
 }
 
 
-def _is_bias(value: Value, result: Value) -> bool:
+def _is_bias(value: GraphValue, result: GraphValue) -> bool:
     return len(value.shape) <= len(result.shape) and value.shape[-1:] == result.shape[-1:] == (
         value.size,
     )
@@ -129,9 +129,9 @@ def _is_bias(value: Value, result: Value) -> bool:
 
 def _with_whole_products(graph: Graph) -> Graph:
     """The cube transposes its operands and adds a bias at no cost."""
-    readers, nodes = graph.readers(), dict[Value, Node]()
+    readers, nodes = graph.readers(), dict[GraphValue, Node]()
 
-    def only_for(reader: Node, value: Value | None, op: str) -> Node | None:
+    def only_for(reader: Node, value: GraphValue | None, op: str) -> Node | None:
         writer = nodes.get(value) if value else None
         is_sound = writer and writer.op == op and not writer.fault
         return writer if is_sound and value and readers[value] == [reader] else None

@@ -6,10 +6,10 @@ from typing import Any
 from autotile.base.dtypes import F32, I32, DType
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
-from autotile.language.formulas.terms import Element, Shape, Term, indices
+from autotile.language.formulas.terms import Shape, Subscripted, Term, indices
 from autotile.language.formulas.writing import describe
 from autotile.language.tensors.index import Axis, Index
-from autotile.loading.onnx.graph import Node, Value
+from autotile.loading.onnx.graph import GraphValue, Node
 from autotile.loading.onnx.library import library_draft
 from autotile.loading.onnx.ports import Draft, Port
 
@@ -87,7 +87,7 @@ def positions_of_maxima(node: Node, precision: DType) -> Draft:
     return Draft(document, (source, maxima), (result,))
 
 
-def _image(value: Value, groups: int = 1) -> Port:
+def _image(value: GraphValue, groups: int = 1) -> Port:
     images, channels, *pixels = value.shape
     return Port(value.root, (images, channels // groups, *_pair(pixels, 1)), "NC1HWC0")
 
@@ -134,7 +134,7 @@ def _windowed_sum(
     return Draft(document, (source, weights) if weights else (source,), (result,))
 
 
-def _tapped(x: Term, window: _Window, place: list[Index], taps: tuple[Axis, ...]) -> Element:
+def _tapped(x: Term, window: _Window, place: list[Index], taps: tuple[Axis, ...]) -> Subscripted:
     (top, bottom, left, right), (n, c1, height, width, c0) = window.padding, x.shape
     shape = (n, c1, top + height + bottom, left + width + right, c0)
     padded = movement.pad(x, (0, 0, top, left, 0), shape, terms.constant(0, x.dtype))

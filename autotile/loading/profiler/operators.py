@@ -18,42 +18,42 @@ from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
 from autotile.language.formulas.terms import Shape, Term
 from autotile.language.formulas.writing import describe, spec
-from autotile.loading.profiler.tensors import Operand
+from autotile.loading.profiler.tensors import ProfiledTensor
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ProfiledWorkload:
     document: dict[str, Any]
     assumed: str | None = None
 
 
 @dataclass(frozen=True)
-class Call:
+class ProfiledCall:
     op: str
-    inputs: Sequence[Operand]
-    outputs: Sequence[Operand]
+    inputs: Sequence[ProfiledTensor]
+    outputs: Sequence[ProfiledTensor]
 
-    def take(self, count: int) -> Sequence[Operand]:
+    def take(self, count: int) -> Sequence[ProfiledTensor]:
         """The tensors that come first. Any others hold axes and the like."""
         if len(self.inputs) < count:
             raise InputError(f"takes {count} inputs, but the row lists {len(self.inputs)}")
         return self.inputs[:count]
 
     @property
-    def result(self) -> Operand:
+    def result(self) -> ProfiledTensor:
         if not self.outputs:
             raise InputError("the row gives no output shape and type")
         return self.outputs[0]
 
 
-def _library(op: str, inputs: Mapping[str, Operand], **attrs: object) -> dict[str, Any]:
+def _library(op: str, inputs: Mapping[str, ProfiledTensor], **attrs: object) -> dict[str, Any]:
     specs = {name: spec(operand.term(name)) for name, operand in inputs.items()}
     return {"op": op, "inputs": specs, "attrs": attrs}
 
 
-def _formula(call: Call, count: int, define: Callable[..., Term]) -> dict[str, Any]:
+def _formula(call: ProfiledCall, count: int, define: Callable[..., Term]) -> dict[str, Any]:
     inputs = {f"x{n}": operand.term(f"x{n}") for n, operand in enumerate(call.take(count))}
     return {"op": call.op, **describe(inputs, {"y": define(*inputs.values())})}
 
@@ -72,20 +72,20 @@ def _wide(shape: Iterable[int]) -> list[int]:
     return [extent for extent in shape if extent > 1]
 
 
-def _require_plain(x: Operand) -> None:
+def _require_plain(x: ProfiledTensor) -> None:
     if x.format in (NZ, "NC1HWC0"):
         raise InputError(f"not supported in {x.format}")
 
 
-def _elementwise(op: str, names: str, call: Call) -> Reading:
-    return Reading(_library(op, dict(zip(names, call.take(len(names)), strict=True))))
+def _elementwise(op: str, names: str, call: ProfiledCall) -> ProfiledWorkload:
+    return ProfiledWorkload(_library(op, dict(zip(names, call.take(len(names)), strict=True))))
 
 
-def _cast(call: Call) -> Reading:
-    return Reading(_library("cast", {"x": call.take(1)[0]}, to=call.result.dtype))
+def _cast(call: ProfiledCall) -> ProfiledWorkload:
+    return ProfiledWorkload(_library("cast", {"x": call.take(1)[0]}, to=call.result.dtype))
 
 
-def _reduce(kind: str, call: Call) -> Reading:
+def _reduce(kind: str, call: ProfiledCall) -> ProfiledWorkload:
     (x,), shape = call.take(1), call.result.shape
     wide = [n for n, extent in enumerate(x.shape) if extent > 1] or [0]
     keepdims = len(shape) == len(x.shape) and len(shape) > 1
@@ -96,39 +96,43 @@ def _reduce(kind: str, call: Call) -> Reading:
 
     choices = itertools.combinations(wide[::-1], max(1, len(wide) - len(_wide(shape))))
     axis, assumed = _first((sorted(axes) for axes in choices if fits(axes)), "axis")
-    return Reading(_library(f"reduce_{kind}", {"x": x}, axis=axis, keepdims=keepdims), assumed)
+    return ProfiledWorkload(
+        _library(f"reduce_{kind}", {"x": x}, axis=axis, keepdims=keepdims), assumed
+    )
 
 
-def _transpose(call: Call) -> Reading:
+def _transpose(call: ProfiledCall) -> ProfiledWorkload:
     (x,), shape = call.take(1), call.result.shape
     perms = itertools.islice(itertools.permutations(range(len(x.shape))), 1, None)
     perm, assumed = _first(
         (list(p) for p in perms if tuple(x.shape[n] for n in p) == shape), "perm"
     )
-    return Reading(_library("transpose", {"x": x}, perm=perm), assumed)
+    return ProfiledWorkload(_library("transpose", {"x": x}, perm=perm), assumed)
 
 
-def _softmax(call: Call) -> Reading:
+def _softmax(call: ProfiledCall) -> ProfiledWorkload:
     (x,) = call.take(1)
     _require_plain(x)
-    return Reading(_library("softmax", {"x": x}), "the last axis" if len(x.shape) > 1 else None)
+    return ProfiledWorkload(
+        _library("softmax", {"x": x}), "the last axis" if len(x.shape) > 1 else None
+    )
 
 
-def _normalize(op: str, names: Sequence[str], call: Call) -> Reading:
+def _normalize(op: str, names: Sequence[str], call: ProfiledCall) -> ProfiledWorkload:
     """The weights tell how many axes at the end are normalised together."""
     floats = [operand for operand in call.inputs if not operand.type_name.startswith("int")]
-    x, *weights = Call(call.op, floats, ()).take(len(names))
+    x, *weights = ProfiledCall(call.op, floats, ()).take(len(names))
     _require_plain(x)
     rank = len(x.shape) - max(1, len(_wide(weights[0].shape)))
-    rows = Operand((*x.shape[:rank], math.prod(x.shape[rank:])), x.type_name, x.format)
-    flat = [Operand((math.prod(w.shape),), w.type_name, w.format) for w in weights]
-    return Reading(_library(op, dict(zip(names, [rows, *flat], strict=True))))
+    rows = ProfiledTensor((*x.shape[:rank], math.prod(x.shape[rank:])), x.type_name, x.format)
+    flat = [ProfiledTensor((math.prod(w.shape),), w.type_name, w.format) for w in weights]
+    return ProfiledWorkload(_library(op, dict(zip(names, [rows, *flat], strict=True))))
 
 
-def _matmul(call: Call) -> Reading:
+def _matmul(call: ProfiledCall) -> ProfiledWorkload:
     a, b = call.take(2)
 
-    def matrix(x: Operand, is_transposed: bool = False) -> Shape:
+    def matrix(x: ProfiledTensor, is_transposed: bool = False) -> Shape:
         shape = movement.from_fractals(x.term("x")).shape if x.format == NZ else x.shape
         return (1, 1, *shape)[-2:][:: -1 if is_transposed else 1]
 
@@ -140,17 +144,17 @@ def _matmul(call: Call) -> Reading:
     pair, assumed = _first((list(pair) for pair in pairs if fits(*pair)), "transposes")
     attrs: dict[str, Any] = {"transpose_a": pair[0], "transpose_b": pair[1]}
     if len({x.format == NZ for x in (a, b, *call.outputs[:1])}) > 1:
-        return Reading(_as_in_graphs("MatMul", call, attrs).document, assumed)
+        return ProfiledWorkload(_as_in_graphs("MatMul", call, attrs).document, assumed)
     if call.outputs:
         attrs["out_dtype"] = call.result.dtype
     inputs = dict(zip(("a", "b", "bias"), call.inputs, strict=False))
     layout = NZ if a.format == NZ else "ND"
     if layout == NZ and "bias" in inputs:  # the row gives its length before padding
         inputs["bias"] = replace(inputs["bias"], shape=matrix(b, pair[1])[1:])
-    return Reading(_library("matmul", inputs, layout=layout, **attrs), assumed)
+    return ProfiledWorkload(_library("matmul", inputs, layout=layout, **attrs), assumed)
 
 
-def _convolution(call: Call) -> Reading:
+def _convolution(call: ProfiledCall) -> ProfiledWorkload:
     (x, w), y = call.take(2), call.result
     if (len(x.shape), len(w.shape), len(y.shape)) != (5, 4, 5) or w.shape[0] % x.shape[1]:
         raise InputError("only NC1HWC0 with FRACTAL_Z weights, and no groups, is supported")
@@ -168,25 +172,27 @@ def _convolution(call: Call) -> Reading:
     (stride, padding), _ = _first(choices, "stride and padding")
     document = _library("conv2d", {"x": x, "w": w}, kernel=side, stride=stride, padding=padding)
     bias = ", and no bias" if len(call.inputs) > 2 else ""
-    return Reading(document, f"a square kernel, stride {stride}, padding {padding}{bias}")
+    return ProfiledWorkload(document, f"a square kernel, stride {stride}, padding {padding}{bias}")
 
 
-def _as_in_graphs(name: str, call: Call, attrs: Mapping[str, object] | None = None) -> Reading:
+def _as_in_graphs(
+    name: str, call: ProfiledCall, attrs: Mapping[str, object] | None = None
+) -> ProfiledWorkload:
     """AKG's graphs and the profiler share their names for operators."""
 
     def define(*operands: Term) -> Term:
         formats = tuple(x.format or "ND" for x in call.inputs[: len(operands)])
         y = call.result
         return akg.compute(
-            akg.Operation(name, operands, formats, attrs or {}, y.term("y"), y.format)
+            akg.GraphOperation(name, operands, formats, attrs or {}, y.term("y"), y.format)
         )
 
     count = 1 if name in ("BroadcastTo", "Tile") else len(call.inputs)
-    return Reading(_formula(call, count, define))
+    return ProfiledWorkload(_formula(call, count, define))
 
 
-def _pointwise(template: str, count: int, call: Call) -> Reading:
-    return Reading(_formula(call, count, partial(terms.apply, "y", template)))
+def _pointwise(template: str, count: int, call: ProfiledCall) -> ProfiledWorkload:
+    return ProfiledWorkload(_formula(call, count, partial(terms.apply, "y", template)))
 
 
 def _swiglu(x: Term) -> Term:
@@ -196,11 +202,13 @@ def _swiglu(x: Term) -> Term:
     return terms.apply("y", "{0} * sigmoid({0}) * {1}", terms.cast(gate, F32), value, dtype=x.dtype)
 
 
-def _pool(_: Call) -> Reading:
+def _pool(_: ProfiledCall) -> ProfiledWorkload:
     raise InputError("the profiler does not record the window, and the shapes do not tell it")
 
 
-def _each(names: str, read: Callable[[Call], Reading]) -> dict[str, Callable[[Call], Reading]]:
+def _each(
+    names: str, read: Callable[[ProfiledCall], ProfiledWorkload]
+) -> dict[str, Callable[[ProfiledCall], ProfiledWorkload]]:
     return dict.fromkeys(names.lower().split(), read)
 
 
@@ -212,7 +220,7 @@ _AS_IN_GRAPHS = (
     "LogicalOr NotEqual Reciprocal Select Square Tile TransData"
 )
 
-_OPERATORS: Mapping[str, Callable[[Call], Reading]] = {
+_OPERATORS: Mapping[str, Callable[[ProfiledCall], ProfiledWorkload]] = {
     **{n.lower(): partial(_elementwise, op, "xy") for op in _BINARY for n in _BINARY[op].split()},
     **{op: partial(_elementwise, op, "x") for op in _UNARY},
     **{name.lower(): partial(_as_in_graphs, name) for name in _AS_IN_GRAPHS.split()},
@@ -236,13 +244,13 @@ _OPERATORS: Mapping[str, Callable[[Call], Reading]] = {
     **_each("SelectV2", partial(_as_in_graphs, "Select")),
     **_each("Silu Swish", partial(_pointwise, "{0} * sigmoid({0})", 1)),
     **_each("Softmax SoftmaxV2", _softmax),
-    **_each("SwiGlu", lambda call: Reading(_formula(call, 1, _swiglu), "the last axis")),
+    **_each("SwiGlu", lambda call: ProfiledWorkload(_formula(call, 1, _swiglu), "the last axis")),
     **_each("TensorMove", partial(_pointwise, "{0}", 1)),
     **_each("Transpose TransposeD", _transpose),
 }
 
 
-def read_call(call: Call) -> Reading:
+def read_call(call: ProfiledCall) -> ProfiledWorkload:
     if not (read := _OPERATORS.get(call.op.lower())):
         raise InputError("this operator is not supported")
     if not call.inputs:

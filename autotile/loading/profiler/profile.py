@@ -9,7 +9,7 @@ from pathlib import Path
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
 from autotile.loading.model import Coverage, Model, Skipped
-from autotile.loading.profiler.operators import Call, read_call
+from autotile.loading.profiler.operators import ProfiledCall, read_call
 from autotile.loading.profiler.table import NO_DURATIONS, Launches, Task, read_tasks
 from autotile.loading.profiler.tensors import read_operands
 from autotile.machine.targets import Target
@@ -85,7 +85,7 @@ def _profiled(
     outputs = []
     if task.output_dtypes:
         outputs = read_operands(task.output_shapes, task.output_dtypes, task.output_formats)
-    reading = read_call(Call(task.op, inputs, outputs))
+    reading = read_call(ProfiledCall(task.op, inputs, outputs))
     labels = {"name": launches.name, "count": launches.count, "cache": cache}
     workload = Workload.from_dict(reading.document | labels, target=target, origin=origin)
     result = workload.computation.results[0].tensor

@@ -14,7 +14,7 @@ _DTYPES = {"float": "float32", "f32": "float32", "f16": "float16"}
 
 
 @dataclass(frozen=True)
-class Operand:
+class ProfiledTensor:
     shape: Shape
     type_name: str
     """Kept as text: a list of axes in int64 is no reason to refuse its task."""
@@ -31,13 +31,13 @@ class Operand:
         return Term(name, self.shape, self.dtype)
 
 
-def read_operands(shapes: str, dtypes: str, formats: str) -> list[Operand]:
+def read_operands(shapes: str, dtypes: str, formats: str) -> list[ProfiledTensor]:
     """Semicolons part the tensors. An optional one that was not passed has no type."""
     columns = (re.sub(r"\s", "", cell).split(";") for cell in (shapes, dtypes, formats))
     operands = []
     for shape, dtype, layout in itertools.zip_longest(*columns, fillvalue=""):
         if (name := dtype.lower().removeprefix("dt_")) not in _ABSENT:
-            operands.append(Operand(_shape(shape), name, layout.upper().partition(":")[0]))
+            operands.append(ProfiledTensor(_shape(shape), name, layout.upper().partition(":")[0]))
         elif shape and not name:
             raise InputError(f"the shapes {shapes!r} outnumber the types {dtypes!r}")
     return operands

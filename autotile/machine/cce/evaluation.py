@@ -18,7 +18,7 @@ from autotile.machine.cce.types import (
     Floating,
     Integer,
 )
-from autotile.machine.cce.values import Arithmetic, Real, Stray, Value, integer, rounded
+from autotile.machine.cce.values import CArithmetic, Real, Stray, Value, integer, rounded
 from autotile.machine.isa.operands import VA_REGISTERS
 from autotile.machine.isa.program import BLOCK_IDX, CTRL, UB, Element, Pipe, Pointer
 
@@ -46,15 +46,15 @@ class Variable(NamedTuple):
     """Why its declaration could not be read, which matters only if it is used."""
 
 
-class Candidate(NamedTuple):
+class SelectedVariable(NamedTuple):
     """A variable that an expression selects, if the condition holds."""
 
     name: str
     condition: Int = 1
 
 
-class Evaluator:
-    def __init__(self, arithmetic: Arithmetic, warnings: Warnings) -> None:
+class CEvaluator:
+    def __init__(self, arithmetic: CArithmetic, warnings: Warnings) -> None:
         self.arithmetic, self.warnings = arithmetic, warnings
         self.variables = ChainMap({name: Variable(one) for name, one in _PREDEFINED.items()})
         self._types = TypeReader(self.integer)
@@ -115,11 +115,11 @@ class Evaluator:
             raise InputError(f"{name} has no value here")
         return value
 
-    def candidates(self, node: Node) -> list[Candidate]:
+    def candidates(self, node: Node) -> list[SelectedVariable]:
         """Several if a subscript varies, and none if the expression is no variable or member."""
         match node:
             case c_ast.ID():
-                return [Candidate(node.name)]
+                return [SelectedVariable(node.name)]
             case c_ast.StructRef(type="."):
                 whole = node.name
             case c_ast.ArrayRef(name=whole) | c_ast.UnaryOp(op="*", expr=whole):
@@ -131,15 +131,17 @@ class Evaluator:
         if not isinstance(ctype, Aggregate):
             return []
         if isinstance(node, c_ast.StructRef):
-            selected = [Candidate(f".{node.field.name}")]
+            selected = [SelectedVariable(f".{node.field.name}")]
         elif isinstance(index := self.subscript(node), int):
-            selected = [Candidate(f"[{index}]")]
+            selected = [SelectedVariable(f"[{index}]")]
         else:
-            selected = [Candidate(f"[{n}]", equal(index, n)) for n in range(len(ctype.members))]
+            selected = [
+                SelectedVariable(f"[{n}]", equal(index, n)) for n in range(len(ctype.members))
+            ]
         if selected[0].name not in ctype.members:
             raise InputError(f"there is no {wholes[0].name}{selected[0].name}")
         return [
-            Candidate(name + selector, condition if outer == 1 else both(outer, condition))
+            SelectedVariable(name + selector, condition if outer == 1 else both(outer, condition))
             for name, outer in wholes
             for selector, condition in selected
         ]

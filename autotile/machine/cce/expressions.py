@@ -8,7 +8,7 @@ import numpy as np
 
 from autotile.base.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, I64, U8, U16, U32
 from autotile.base.integers import Op, Var
-from autotile.machine.cce.names import Scope
+from autotile.machine.cce.names import CScope
 from autotile.machine.isa.arithmetic import as_scalar
 from autotile.machine.isa.program import (
     BLOCK_IDX,
@@ -95,7 +95,7 @@ class Code(NamedTuple):
         return Code(f"({c_type}){self.within(Binding.CAST)}", Binding.CAST)
 
 
-def expression(value: Operand, scope: Scope) -> Code:
+def expression(value: Operand, scope: CScope) -> Code:
     match value:
         case int() if value >= 2**63:
             return Code("(uint64_t)-1", Binding.CAST) if value == 2**64 - 1 else word(value)
@@ -120,7 +120,7 @@ def expression(value: Operand, scope: Scope) -> Code:
     return Code(str(value))
 
 
-def _base(pointer: Pointer, scope: Scope) -> Code:
+def _base(pointer: Pointer, scope: CScope) -> Code:
     buffer = pointer.buffer
     name = Code(scope.name(buffer, buffer.name))
     if C_TYPES[pointer.dtype] == C_TYPES[buffer.dtype]:
@@ -128,7 +128,7 @@ def _base(pointer: Pointer, scope: Scope) -> Code:
     return name.cast(f"{ADDRESS_SPACES[buffer.memory]} {C_TYPES[pointer.dtype]}*")
 
 
-def _operator(value: Op, scope: Scope) -> Code:
+def _operator(value: Op, scope: CScope) -> Code:
     left = expression(value.left, scope)
     if value.op in ("min", "max"):
         return Code(f"{value.op.upper()}({left}, {expression(value.right, scope)})")
@@ -149,7 +149,7 @@ def _is_wide(value: Operand) -> bool:
     return isinstance(value, Var) or (isinstance(value, int) and value >= 2**63)
 
 
-def _infix(left: Code, op: str, operand: Operand, scope: Scope) -> Code:
+def _infix(left: Code, op: str, operand: Operand, scope: CScope) -> Code:
     if op == "+" and isinstance(operand, int) and operand < 0:
         op, operand = "-", -operand
     binding, right = _INFIX[op], expression(operand, scope)
@@ -165,7 +165,7 @@ def word(bits: int) -> Code:
     return Code(f"0x{bits:016X}ULL")
 
 
-def _packed(value: Packed, scope: Scope) -> Code:
+def _packed(value: Packed, scope: CScope) -> Code:
     parts = [word(value.constant).text] if value.constant else []
     for field, contents in value.varying.items():
         bits, code = value.layout.fields[field], expression(contents, scope)

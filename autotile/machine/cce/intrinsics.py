@@ -6,7 +6,7 @@ from autotile.base.dtypes import DType
 from autotile.base.integers import Int, Op, Symbolic
 from autotile.errors import InputError
 from autotile.machine.cce.types import UINT64, PointerTo
-from autotile.machine.cce.values import Address, Arithmetic, Real, Value, integer
+from autotile.machine.cce.values import Address, CArithmetic, Real, Value, integer
 from autotile.machine.isa.description import OperandKind, Operation, PointerInto, Special, is_extra
 from autotile.machine.isa.instructions import INSTRUCTIONS, operands
 from autotile.machine.isa.operands import check_range, check_type, named_operands, scalar_type
@@ -19,7 +19,7 @@ _XM_FIELDS = ("fetch_w", "fetch_h", "left", "top", "c1")
 """In the order of the load3d call that spells its words out. Those of Xt follow, low to high."""
 
 
-def read_call(name: str, values: Sequence[Value], line: int, arithmetic: Arithmetic) -> Call:
+def read_call(name: str, values: Sequence[Value], line: int, arithmetic: CArithmetic) -> Call:
     """Refuses all that is wrong with a call whatever its variables hold."""
     target = arithmetic.target
     kinds = operands(name, target)
@@ -57,7 +57,7 @@ def _with_packed_words(values: Sequence[Value]) -> list[Value]:
 
 
 def _operand(
-    value: Value, kind: OperandKind | None, dtype: DType, arithmetic: Arithmetic
+    value: Value, kind: OperandKind | None, dtype: DType, arithmetic: CArithmetic
 ) -> Operand:
     match kind, value:
         case Special.SCALAR, Real():

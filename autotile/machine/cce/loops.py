@@ -7,7 +7,7 @@ from typing import NamedTuple
 from autotile.base.integers import Int, ceil_div, maximum
 from autotile.errors import InputError
 from autotile.machine.cce.aggregates import scalars
-from autotile.machine.cce.evaluation import Evaluator
+from autotile.machine.cce.evaluation import CEvaluator
 from autotile.machine.cce.syntax import (
     Node,
     as_assignment,
@@ -38,7 +38,7 @@ class Counting(NamedTuple):
         return trips
 
 
-def counting(loop: Node, evaluator: Evaluator, changed: Collection[str]) -> Counting:
+def counting(loop: Node, evaluator: CEvaluator, changed: Collection[str]) -> Counting:
     """`changed` are the variables that the body sets."""
     match loop.init, loop.cond, as_assignment(loop.next):
         case (
@@ -60,7 +60,9 @@ def counting(loop: Node, evaluator: Evaluator, changed: Collection[str]) -> Coun
     raise InputError(f"cannot read {quoted(loop)}; loops are like `for (int i = a; i < b; i += c)`")
 
 
-def is_unrolled(loop: Node, head: Counting, evaluator: Evaluator, changed: Collection[str]) -> bool:
+def is_unrolled(
+    loop: Node, head: Counting, evaluator: CEvaluator, changed: Collection[str]
+) -> bool:
     """Whether it is short, and its counter selects within a local array that it fills or that holds
     floats. Trip by trip the subscript is a constant, so that a member can be of any type."""
     if not isinstance(head.trips, int) or head.trips > _MOST_UNROLLED:

@@ -31,10 +31,10 @@ _RESERVED = frozenset((*_KEYWORDS.split(), *_PREDEFINED.split(), *INSTRUCTIONS, 
 _LIKE_A_TYPE_OR_MACRO = re.compile(r"\w+_t|VA\d|[A-Z][A-Z\d]+_[A-Z][A-Z\d_]*")
 
 
-class Scope:
+class CScope:
     """The identifiers that are visible at one point of the source."""
 
-    def __init__(self, outer: "Scope | None" = None) -> None:
+    def __init__(self, outer: "CScope | None" = None) -> None:
         self._names: dict[Hashable, str] = dict(outer._names) if outer else {}
         self._taken: set[str] = set(outer._taken) if outer else set()
 

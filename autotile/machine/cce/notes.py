@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from autotile.base.ranges import Range, expression_of
 from autotile.machine.cce.expressions import expression
-from autotile.machine.cce.names import Scope
+from autotile.machine.cce.names import CScope
 from autotile.machine.isa.program import Buffer, Program
 from autotile.machine.isa.ranged import RangedLaunch
 
@@ -24,16 +24,16 @@ def blocks_note(blocks: int) -> str:
     return f"blocks: {blocks}"
 
 
-def dispatch_note(launch: RangedLaunch, scope: Scope) -> str:
+def dispatch_note(launch: RangedLaunch, scope: CScope) -> str:
     size, busy = launch.size, expression(launch.busy, scope)
     return f"for {expression(size, scope)} from {size.least} to {size.most}, blocks: {busy}"
 
 
-def buffer_note(buffer: Buffer, scope: Scope) -> str:
+def buffer_note(buffer: Buffer, scope: CScope) -> str:
     return f"{expression(expression_of(buffer.size), scope)} bytes"
 
 
-def argument_note(buffer: Buffer, program: Program, scope: Scope) -> str:
+def argument_note(buffer: Buffer, program: Program, scope: CScope) -> str:
     groups = {"input": program.inputs, "output": program.outputs, "workspace": program.workspaces}
     roles = " and ".join(role for role, group in groups.items() if buffer in group)
     return f"{roles}, {buffer_note(buffer, scope)}"

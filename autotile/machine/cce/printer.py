@@ -7,7 +7,7 @@ from dataclasses import replace
 from autotile.base.dtypes import U8, U16, U32
 from autotile.base.integers import Symbolic
 from autotile.machine.cce.expressions import ADDRESS_SPACES, C_TYPES, Binding, expression, word
-from autotile.machine.cce.names import UNIT_MACROS, Scope
+from autotile.machine.cce.names import UNIT_MACROS, CScope
 from autotile.machine.cce.notes import (
     argument_note,
     blocks_note,
@@ -30,6 +30,7 @@ from autotile.machine.isa.program import (
     Call,
     Comment,
     Element,
+    ElementStore,
     For,
     If,
     Launch,
@@ -38,7 +39,6 @@ from autotile.machine.isa.program import (
     Pointer,
     Program,
     Statement,
-    Store,
 )
 from autotile.machine.isa.ranged import RangedLaunch
 from autotile.machine.isa.words import Word
@@ -64,7 +64,7 @@ _MACROS = {
 def print_program(program: Program, target: Target) -> str:
     """The line before each function is `// blocks: N`, which gives the blocks to launch. With
     `ranges`, it also gives the sizes at which to launch it."""
-    scope = Scope()
+    scope = CScope()
     sizes = [launch.size for launch in program.launches if isinstance(launch, RangedLaunch)]
     scalars = [f"int64_t {scope.declare(size, size.name)}" for size in sizes[:1]]
     if any(launch.mix for launch in program.launches):
@@ -79,7 +79,7 @@ def print_program(program: Program, target: Target) -> str:
         for buffer in program.arguments
     ] + [2 * _INDENT + ", ".join(scalars)] * bool(scalars)
     functions = [
-        "\n".join(_function(launch, name, parameters, Scope(scope), target))
+        "\n".join(_function(launch, name, parameters, CScope(scope), target))
         for launch, name in zip(program.launches, names, strict=True)
     ]
     macros = [macro for use, macro in _MACROS.items() if any(use in text for text in functions)]
@@ -88,7 +88,7 @@ def print_program(program: Program, target: Target) -> str:
 
 
 def _function(
-    launch: Launch, name: str, parameters: list[str], scope: Scope, target: Target
+    launch: Launch, name: str, parameters: list[str], scope: CScope, target: Target
 ) -> Iterator[str]:
     if isinstance(launch, RangedLaunch):
         yield f"// {dispatch_note(launch, scope)}"
@@ -106,12 +106,12 @@ def _function(
             is_cube = macro == UNIT_MACROS[0]
             own = [one for one in launch.buffers if (one.memory in CUBE_MEMORIES) == is_cube]
             yield f"#ifdef {macro}"
-            yield from _unit(own, body, Scope(scope), target)
+            yield from _unit(own, body, CScope(scope), target)
             yield "#endif"
     yield "}"
 
 
-def _unit(buffers: Sequence[Buffer], body: Body, scope: Scope, target: Target) -> Iterator[str]:
+def _unit(buffers: Sequence[Buffer], body: Body, scope: CScope, target: Target) -> Iterator[str]:
     for buffer in buffers:
         c_type = _pointer_type(buffer)
         declaration = f"{c_type} {scope.declare(buffer, buffer.name)}"
@@ -124,21 +124,21 @@ def _pointer_type(buffer: Buffer) -> str:
     return f"{ADDRESS_SPACES[buffer.memory]} {C_TYPES[buffer.dtype]}*"
 
 
-def _block(body: Body, outer: Scope, target: Target) -> Iterator[str]:
-    scope = Scope(outer)
+def _block(body: Body, outer: CScope, target: Target) -> Iterator[str]:
+    scope = CScope(outer)
     for statement in body:
         for line in _statement(statement, scope, target):
             yield _INDENT + line
 
 
-def _statement(statement: Statement, scope: Scope, target: Target) -> Iterator[str]:
+def _statement(statement: Statement, scope: CScope, target: Target) -> Iterator[str]:
     """Every variable is an int64_t: the scalar unit has 64 bits, and GM offsets need them."""
     match statement:
         case Call():
             yield from _call(statement, scope, target)
         case For(var, start, stop, body):
             first, bound = expression(start, scope), expression(stop, scope).within(Binding.SUM)
-            inner = Scope(scope)
+            inner = CScope(scope)
             index = inner.declare(var, var.name)
             yield f"for (int64_t {index} = {first}; {index} < {bound}; ++{index}) {{"
             yield from _block(body, inner, target)
@@ -157,13 +157,13 @@ def _statement(statement: Statement, scope: Scope, target: Target) -> Iterator[s
             if isinstance(value, Element) and value.pointer.dtype.is_float:
                 c_type = C_TYPES[value.pointer.dtype]
             yield f"{qualifier}{c_type} {scope.declare(var, var.name)} = {code};"
-        case Store(pointer, value):
+        case ElementStore(pointer, value):
             yield f"{expression(Element(pointer), scope)} = {expression(value, scope)};"
         case Comment(text):
             yield from _comment(text)
 
 
-def _call(call: Call, scope: Scope, target: Target) -> Iterator[str]:
+def _call(call: Call, scope: CScope, target: Target) -> Iterator[str]:
     is_known = call.name in INSTRUCTIONS
     kinds = dict(enumerate(operands(call.name, target).values())) if is_known else {}
     texts = []
@@ -176,7 +176,7 @@ def _call(call: Call, scope: Scope, target: Target) -> Iterator[str]:
     yield f"{call.name}({', '.join(texts)});"
 
 
-def _operand(operand: Operand, kind: OperandKind | None, call: Call, scope: Scope) -> str:
+def _operand(operand: Operand, kind: OperandKind | None, call: Call, scope: CScope) -> str:
     code = expression(operand, scope)
     match kind, operand, call.args[0]:
         case Special.EVENT, int(), _:
@@ -202,7 +202,7 @@ def _operand(operand: Operand, kind: OperandKind | None, call: Call, scope: Scop
     return code.text
 
 
-def _address_array(name: str, addresses: Addresses, scope: Scope) -> Iterator[str]:
+def _address_array(name: str, addresses: Addresses, scope: CScope) -> Iterator[str]:
     items = [
         expression(addresses.base + offset, scope).cast("uint64_t").text
         for offset in addresses.offsets

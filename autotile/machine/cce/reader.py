@@ -9,15 +9,15 @@ from typing import NamedTuple
 from autotile.base.integers import round_up
 from autotile.base.ranges import Range
 from autotile.errors import InputError, suggest
-from autotile.machine.cce.evaluation import Evaluator, Variable
+from autotile.machine.cce.evaluation import CEvaluator, Variable
 from autotile.machine.cce.extents import UNKNOWN, reaches, with_tensors
 from autotile.machine.cce.findings import Warnings
 from autotile.machine.cce.notes import ArgumentNote, Notes
 from autotile.machine.cce.preprocessor import preprocess
 from autotile.machine.cce.statements import BodyReader, located
-from autotile.machine.cce.syntax import KERNEL, Node, c_ast, parse, quoted, statements_of
+from autotile.machine.cce.syntax import KERNEL_MARK, Node, c_ast, parse, quoted, statements_of
 from autotile.machine.cce.types import PointerTo
-from autotile.machine.cce.values import Arithmetic, Real, element_type
+from autotile.machine.cce.values import CArithmetic, Real, element_type
 from autotile.machine.cce.variables import Variables
 from autotile.machine.isa.program import BLOCK_IDX, GM, Buffer, Launch, Pointer, Program
 from autotile.machine.isa.ranged import without_idle_workspaces
@@ -80,7 +80,7 @@ class _Reader:
         if len(notes.targets) > 1:
             raise InputError(f"the source holds {len(notes.targets)} kernels; give one at a time")
         self.target, self._notes, self._warnings = target, notes, warnings
-        self._evaluator = Evaluator(Arithmetic(target, notes.is_printed), warnings)
+        self._evaluator = CEvaluator(CArithmetic(target, notes.is_printed), warnings)
         self._variables = Variables(self._evaluator, notes)
         self._body = BodyReader(self._evaluator, self._variables, notes.is_printed)
         self._ranges: list[Range] = []
@@ -91,7 +91,7 @@ class _Reader:
     def declaration(self, node: Node, blocks: int | None) -> None:
         if not isinstance(node, c_ast.FuncDef):
             self._constant(node)
-        elif KERNEL in node.decl.funcspec:
+        elif KERNEL_MARK in node.decl.funcspec:
             with self._variables.scope():
                 self._function(node, blocks)
         else:

@@ -6,7 +6,7 @@ from typing import cast
 
 from autotile.base.integers import Int, Var
 from autotile.errors import AutotileError, InputError, misspelt
-from autotile.machine.cce.evaluation import Evaluator, Variable, in_ub
+from autotile.machine.cce.evaluation import CEvaluator, Variable, in_ub
 from autotile.machine.cce.findings import SourceError
 from autotile.machine.cce.intrinsics import read_call, scalar
 from autotile.machine.cce.loops import Counting, counting, is_unrolled
@@ -14,7 +14,7 @@ from autotile.machine.cce.syntax import Node, as_assignment, assigned, c_ast, qu
 from autotile.machine.cce.values import Stray, Value
 from autotile.machine.cce.variables import Variables
 from autotile.machine.isa.instructions import INSTRUCTIONS
-from autotile.machine.isa.program import Body, For, If, Statement, Store
+from autotile.machine.isa.program import Body, ElementStore, For, If, Statement
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def located(node: Node) -> Iterator[None]:
 
 
 class BodyReader:
-    def __init__(self, evaluator: Evaluator, variables: Variables, is_printed: bool) -> None:
+    def __init__(self, evaluator: CEvaluator, variables: Variables, is_printed: bool) -> None:
         self._evaluator, self._variables = evaluator, variables
         self._is_reached, self._is_printed = True, is_printed
 
@@ -94,7 +94,7 @@ class BodyReader:
         if isinstance(place, Stray) and not self._is_reached:
             return ()  # AKG reports overflows to the runtime so, and get_status() flags none
         pointer = in_ub(place)
-        return (Store(pointer, scalar(value, pointer.dtype), target.coord.line),)
+        return (ElementStore(pointer, scalar(value, pointer.dtype), target.coord.line),)
 
     def _loop(self, node: Node) -> Sequence[Statement]:
         variables, changed = self._variables, self._changed(node.stmt)

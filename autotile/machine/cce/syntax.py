@@ -14,7 +14,7 @@ from autotile.machine.cce.types import NAMED_TYPES
 
 Node: TypeAlias = Any
 
-KERNEL = "_Noreturn"
+KERNEL_MARK = "_Noreturn"
 """The function specifier that stands in for `__global__`."""
 
 CAST = "static_cast"
@@ -29,7 +29,7 @@ _RESPELLINGS = {
     r"(?:\b\w+)?::": "",
     rf"\b(?:__attribute__|alignas)\s*{_PARENTHESES}": "",
     r"(?<=\benum)\s+(?:class|struct)\b": "",
-    r"\b__global__\b": KERNEL,
+    r"\b__global__\b": KERNEL_MARK,
     r"\bconstexpr\b": "const",
 }
 _CAST = re.compile(r"\b(?:static|reinterpret)_cast\s*<([\w\s*]+)>(\s*)\(")

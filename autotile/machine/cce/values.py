@@ -46,7 +46,7 @@ Value: TypeAlias = "Int | Real | Pointer | Address | Stray | str | tuple[Value, 
 _ON_REALS: Mapping[str, Function] = {"+": add, "-": sub, "*": mul, "/": np.divide}
 
 
-class Arithmetic:
+class CArithmetic:
     """Integers are unbounded between one cast, or variable, and the next."""
 
     def __init__(self, target: Target, divides_naturals: bool) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from autotile.base.integers import Int, Symbolic, Var, leaves
 from autotile.errors import InputError
 from autotile.machine.cce.aggregates import copied, listed, members, scalars
-from autotile.machine.cce.evaluation import Candidate, Evaluator, Variable
+from autotile.machine.cce.evaluation import CEvaluator, SelectedVariable, Variable
 from autotile.machine.cce.notes import Notes
 from autotile.machine.cce.syntax import Node, c_ast
 from autotile.machine.cce.types import Aggregate, CType, Floating, Integer, PointerTo
@@ -27,7 +27,7 @@ from autotile.machine.isa.program import (
 
 
 class Variables:
-    def __init__(self, evaluator: Evaluator, notes: Notes) -> None:
+    def __init__(self, evaluator: CEvaluator, notes: Notes) -> None:
         self._evaluator, self._arithmetic, self._notes = evaluator, evaluator.arithmetic, notes
         self._indices: set[Symbolic] = {BLOCK_IDX}
         """The counters, and the names for expressions in them."""
@@ -78,7 +78,7 @@ class Variables:
             evaluator.variables[name] = Variable(held, types[name])
         return statements
 
-    def assign_among(self, candidates: Sequence[Candidate], value: Value) -> list[Statement]:
+    def assign_among(self, candidates: Sequence[SelectedVariable], value: Value) -> list[Statement]:
         if len(candidates) == 1:
             return self.assign(candidates[0].name, value)
         statements = self.into_registers(name for name, _ in candidates)

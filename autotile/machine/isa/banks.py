@@ -18,7 +18,7 @@ READ_WRITE_CYCLES = 1.75
 """Measured by the vendor's bank_conflict_ub example: 113 cycles for 64 repeats."""
 
 
-class Walk(NamedTuple):
+class BlockWalk(NamedTuple):
     """The blocks that an operand visits."""
 
     first: int
@@ -27,7 +27,7 @@ class Walk(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def cycles_per_repeat(written: Walk | None, *read: Walk) -> float:
+def cycles_per_repeat(written: BlockWalk | None, *read: BlockWalk) -> float:
     """The mean over enough repeats for every pattern to come round."""
     busiest = max(_busiest_group(read), _busiest_group((written,) if written else ()))
     if written and any(_trips_over(written, source) for source in read):
@@ -35,13 +35,13 @@ def cycles_per_repeat(written: Walk | None, *read: Walk) -> float:
     return busiest
 
 
-def _busiest_group(walks: tuple[Walk, ...]) -> float:
+def _busiest_group(walks: tuple[BlockWalk, ...]) -> float:
     """Operands that are one and the same are read once."""
-    return mean_busiest(*(Walk(w.first % GROUPS, *w[1:]) for w in dict.fromkeys(walks)))
+    return mean_busiest(*(BlockWalk(w.first % GROUPS, *w[1:]) for w in dict.fromkeys(walks)))
 
 
 @lru_cache(maxsize=4096)
-def mean_busiest(*walks: Walk) -> float:
+def mean_busiest(*walks: BlockWalk) -> float:
     def busiest(repeat: int) -> int:
         blocks = (
             first + repeat * repeat_stride + block * block_stride
@@ -55,7 +55,7 @@ def mean_busiest(*walks: Walk) -> float:
     return sum(map(busiest, range(repeats))) / repeats
 
 
-def _trips_over(written: Walk, source: Walk) -> bool:
+def _trips_over(written: BlockWalk, source: BlockWalk) -> bool:
     """A write that keeps step with a read, but is not whole repeats from it, meets it in a bank."""
     in_step = written[1:] == source[1:] == (1, BLOCKS_PER_REPEAT)
     same_banks = written.first // BANK_SPAN == source.first // BANK_SPAN

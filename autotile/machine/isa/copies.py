@@ -40,7 +40,7 @@ def copy_cost(way: str, requests: Any, target: Target) -> Cost:
 
 
 @dataclass(frozen=True, eq=False)
-class Copy(Operation):
+class BurstCopy(Operation):
     """Lengths and gaps count blocks."""
 
     cost_operands = ("bursts", "length", "src_gap", "dst_gap", "byte_mode")
@@ -88,7 +88,7 @@ class Copy(Operation):
 
 
 @dataclass(frozen=True, eq=False)
-class ExactCopy(Copy):
+class ExactCopy(BurstCopy):
     """Lengths and GM gaps count bytes. In UB every burst starts a block, and gaps count blocks."""
 
     gm_gap_bytes = 1
@@ -128,7 +128,7 @@ class ExactCopy(Copy):
 
 
 @dataclass(frozen=True, eq=False)
-class StagingCopy(Copy):
+class StagingCopy(BurstCopy):
     """Between UB and L1. The chips that have both paths give them one rate."""
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
@@ -158,7 +158,7 @@ def copies() -> Iterator[Instruction]:
     }
     for path, (pipe, source, destination, last) in paths.items():
         pointers = {"dst": PointerInto(destination), "src": PointerInto(source)}
-        kind = StagingCopy if {source, destination} == {UB, L1} else Copy
+        kind = StagingCopy if {source, destination} == {UB, L1} else BurstCopy
         yield kind(f"copy_{path}", pipe, {**pointers, **common, **IN_BLOCKS, **last})
         if {source, destination} == {GM, UB}:
             for bits in (8, 16, 32):

@@ -9,7 +9,7 @@ from autotile.machine.isa.patterns import POISON, Array, Blocks, grid
 ROWS = 16
 """In a fractal. A row of an operand is one block; a row of a result is 16 elements."""
 
-FRACTAL = ROWS * BLOCK
+FRACTAL_BYTES = ROWS * BLOCK
 """Bytes in a fractal of an operand."""
 
 RESULT_ROW = 2

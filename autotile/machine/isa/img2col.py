@@ -23,7 +23,7 @@ from autotile.machine.isa.description import (
     RegisterWrite,
     register,
 )
-from autotile.machine.isa.fractals import FRACTAL, ROWS
+from autotile.machine.isa.fractals import FRACTAL_BYTES, ROWS
 from autotile.machine.isa.patterns import POISON, Array, Blocks, grid
 from autotile.machine.isa.program import L0A, L0B, L1, UB, Pipe
 from autotile.machine.isa.staging import OutOfL1
@@ -54,7 +54,7 @@ class Load3d(OutOfL1):
     registers = ("fmatrix", "padding")
 
     def bytes_written(self, arguments: Arguments) -> Any:
-        return XT.raw("repeat", arguments["xt"]) * FRACTAL
+        return XT.raw("repeat", arguments["xt"]) * FRACTAL_BYTES
 
     def decode(self, arguments: Arguments) -> Action | None:
         xt = XT.unpack(arguments["xt"])
@@ -83,7 +83,7 @@ class Load3dPatch(OutOfL1):
 
     def bytes_written(self, arguments: Arguments) -> Any:
         taps = ceil_div(arguments["step_k"], arguments["src"].lanes)
-        return ceil_div(arguments["step_m"], ROWS) * taps * FRACTAL
+        return ceil_div(arguments["step_m"], ROWS) * taps * FRACTAL_BYTES
 
     def decode(self, arguments: Arguments) -> Action | None:
         dtype, windows, elements = arguments["src"], arguments["step_m"], arguments["step_k"]

@@ -21,7 +21,7 @@ from autotile.machine.isa.description import (
     PointerInto,
     require_zero,
 )
-from autotile.machine.isa.fractals import FRACTAL, ROWS
+from autotile.machine.isa.fractals import FRACTAL_BYTES, ROWS
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import ALIGNMENTS, BT, L0A, L0B, L0C, Pipe
 from autotile.machine.isa.unit_flag import unit_flag_of
@@ -65,8 +65,8 @@ class MultiplyAdd(Operation):
         whole = fractals.result(summed, rows, n, rows)
         c = Access("c", whole, ALIGNMENTS[L0C])
         reads = [
-            Access("a", fractals.left_operand(dtype, m, k, k_multiple), FRACTAL),
-            Access("b", fractals.right_operand(dtype, n, k), FRACTAL),
+            Access("a", fractals.left_operand(dtype, m, k, k_multiple), FRACTAL_BYTES),
+            Access("b", fractals.right_operand(dtype, n, k), FRACTAL_BYTES),
         ]
         if not arguments["init"]:
             bias = Access(BT, fractals.result(summed, 1, n, 1))

@@ -2,7 +2,7 @@
 
 Program   := Launch...                      run one after another
 Launch    := statement...                   run by each of its blocks
-statement := Call | Invoke | For | While | If | Let | Assign | Store | Comment
+statement := Call | Invoke | For | While | If | Let | Assign | ElementStore | Comment
 
 A mixed launch runs each block on a group: a cube core and the vector cores beside it. Its body is
 one branch on `ON_CUBE`, as its C is one function that is compiled for each kind of core.
@@ -189,7 +189,7 @@ class Assign:
 
 
 @dataclass(slots=True, eq=False)
-class Store:
+class ElementStore:
     """`*pointer = value`: a store to UB or GM by the scalar unit."""
 
     pointer: Pointer
@@ -202,7 +202,7 @@ class Comment:
     text: str
 
 
-Statement: TypeAlias = Call | Invoke | For | While | If | Let | Assign | Store | Comment
+Statement: TypeAlias = Call | Invoke | For | While | If | Let | Assign | ElementStore | Comment
 Body: TypeAlias = tuple[Statement, ...]
 
 

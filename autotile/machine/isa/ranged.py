@@ -13,6 +13,7 @@ from autotile.machine.isa.program import (
     Buffer,
     Call,
     Element,
+    ElementStore,
     For,
     If,
     Launch,
@@ -20,7 +21,6 @@ from autotile.machine.isa.program import (
     Pointer,
     Program,
     Statement,
-    Store,
 )
 from autotile.machine.isa.words import Packed
 
@@ -98,8 +98,8 @@ class Rewriter:
                 return If(condition, self.body(then), self.body(otherwise))
             case Let() | Assign():
                 return replace(statement, value=self.operand(statement.value))
-            case Store(pointer, value, line):
-                return Store(self.operand(pointer), self.operand(value), line)
+            case ElementStore(pointer, value, line):
+                return ElementStore(self.operand(pointer), self.operand(value), line)
         return statement
 
     def operand(self, value: Any) -> Any:

@@ -32,7 +32,7 @@ HALVES = ("low", "high")
 
 
 @dataclass(frozen=True, eq=False)
-class Transpose(VectorOperation):
+class BlockTranspose(VectorOperation):
     """Sixteen blocks are the rows of a matrix, and its columns fill sixteen other blocks. For
     8-bit elements those are halves of blocks."""
 
@@ -104,7 +104,7 @@ class BroadcastToBlocks(VectorOperation):
 
 
 @dataclass(frozen=True, eq=False)
-class Extract(VectorOperation):
+class ExtractField(VectorOperation):
     """One field of each record, densely."""
 
     obeys_mask = False
@@ -132,12 +132,14 @@ def shuffles() -> Iterator[Instruction]:
     pairs = {"dst": Special.VA_PAIR, "src": Special.VA_PAIR}
     steps = {"repeat": REPEAT, "dst_repeat": Field(16), "src_repeat": Field(16)}
     for bits in (16, 32):
-        yield Transpose(f"scatter_vnchwconv_b{bits}", Pipe.V, pairs | steps, "vnchwconv")
+        yield BlockTranspose(f"scatter_vnchwconv_b{bits}", Pipe.V, pairs | steps, "vnchwconv")
     halves = {"dst_upper": Field(1), "src_upper": Field(1)}
-    yield Transpose("scatter_vnchwconv_b8", Pipe.V, pairs | steps | halves, "vnchwconv")
+    yield BlockTranspose("scatter_vnchwconv_b8", Pipe.V, pairs | steps | halves, "vnchwconv")
     unsigned = dict.fromkeys(("dst", "src"), PointerInto(UB, is_bits=True))
     yield TransposeSquare("vtranspose", Pipe.V, unsigned, "vnchwconv")
-    yield Extract("vextract", Pipe.V, {"dst": IN_UB, "src": IN_UB, "config": EXTRACT}, "vextract")
+    yield ExtractField(
+        "vextract", Pipe.V, {"dst": IN_UB, "src": IN_UB, "config": EXTRACT}, "vextract"
+    )
     # No source gives the width of these strides: 8 bits is a guess.
     strides = {"dst_block": Field(8), "dst_repeat": Field(8), "repeat": REPEAT}
     yield BroadcastToBlocks("vbrcb", Pipe.V, {**unsigned, **strides}, "vector_dup")

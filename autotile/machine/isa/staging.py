@@ -24,7 +24,7 @@ from autotile.machine.isa.description import (
     Special,
     require_zero,
 )
-from autotile.machine.isa.fractals import FRACTAL, ROWS, fractals
+from autotile.machine.isa.fractals import FRACTAL_BYTES, ROWS, fractals
 from autotile.machine.isa.patterns import Array, Blocks, Pattern, grid
 from autotile.machine.isa.program import ALIGNMENTS, BT, GM, L0A, L0B, L1, Pipe
 from autotile.machine.isa.transfers import Transfer
@@ -113,7 +113,7 @@ class LoadFractals(OutOfL1):
     cost_operands = ("repeat",)
 
     def bytes_written(self, arguments: Arguments) -> Any:
-        return arguments["repeat"] * FRACTAL
+        return arguments["repeat"] * FRACTAL_BYTES
 
     def decode(self, arguments: Arguments) -> Action:
         dtype, repeat = arguments["src"], arguments["repeat"]
@@ -138,7 +138,7 @@ class TransposeSquares(OutOfL1):
     cost_operands = ("src", "repeat")
 
     def bytes_written(self, arguments: Arguments) -> Any:
-        return arguments["repeat"] * _fractals_in_square(arguments["src"]) * FRACTAL
+        return arguments["repeat"] * _fractals_in_square(arguments["src"]) * FRACTAL_BYTES
 
     def decode(self, arguments: Arguments) -> Action:
         require_zero(arguments, "addr_mode")

@@ -32,7 +32,7 @@ from autotile.machine.isa.program import CTRL, GM, Addresses, Call, Pipe, Pointe
 from autotile.machine.isa.shuffles import HALVES
 from autotile.machine.isa.words import WORD_BITS, Word
 from autotile.machine.simulator.core import AddressList, Core, Thunk
-from autotile.machine.simulator.local_memory import Place, Step
+from autotile.machine.simulator.local_memory import BoundAction, Place
 from autotile.machine.simulator.ordering import Flag
 
 _WORD = 1 << WORD_BITS
@@ -171,7 +171,7 @@ class CallCompiler:
     def _operation(self, site: "_Site", line: int) -> Thunk:
         core, pipe = self._core, site.operation.pipe
 
-        def begin() -> Step | None:
+        def begin() -> BoundAction | None:
             action = self._decode(site, site.settings())
             if action and action.stands_for:
                 action = action.stands_for(*self._bind(site, action, site.places()).read())
@@ -284,7 +284,7 @@ class _Site:
             check_range(field, arguments[field], self._kinds[field], target)
         return self.operation.action(arguments)
 
-    def bind(self, action: Action, places: tuple[Any, ...]) -> Step:
+    def bind(self, action: Action, places: tuple[Any, ...]) -> BoundAction:
         if self._va_registers:
             named = dict(zip(self._va_registers, places, strict=True))
         else:

@@ -37,7 +37,7 @@ from autotile.machine.simulator.counters import unmixed
 from autotile.machine.simulator.flags import CrossCoreFlags, UnitFlags, fractals_of
 from autotile.machine.simulator.global_memory import GlobalMemory
 from autotile.machine.simulator.leniency import Leniency
-from autotile.machine.simulator.local_memory import LocalMemory, Place, Step
+from autotile.machine.simulator.local_memory import BoundAction, LocalMemory, Place
 from autotile.machine.simulator.ordering import Hazard, Ordering
 from autotile.machine.targets import Target
 
@@ -129,7 +129,7 @@ class Core:
         if hazard:
             raise ExecutionError(self._describe(hazard, pipe, buffers))
 
-    def access_by_unit_flag(self, pipe: Pipe, step: Step, line: int) -> None:
+    def access_by_unit_flag(self, pipe: Pipe, step: BoundAction, line: int) -> None:
         """As `access`, for an instruction that first waits for its part of L0C."""
         fractals = fractals_of(self.memory.within(L0C, step.reads | step.writes))
         self._unit_flags.wait(pipe, fractals)

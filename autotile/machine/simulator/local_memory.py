@@ -25,7 +25,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class BoundAction:
     """An action at its addresses, checked and ready to run any number of times."""
 
     action: Action
@@ -36,7 +36,7 @@ class Step:
     writes: int
     is_serial: bool
     """Whether the order of its repeats matters."""
-    tail: "Step | None"
+    tail: "BoundAction | None"
     """For the action's tail. Its bytes are among `reads` and `writes`."""
 
     @property
@@ -151,7 +151,9 @@ class LocalMemory:
             if 0 <= offset - buffer.address < buffer.size
         )
 
-    def bind(self, action: Action, places: Mapping[str, Place], may_alias: bool = False) -> Step:
+    def bind(
+        self, action: Action, places: Mapping[str, Place], may_alias: bool = False
+    ) -> BoundAction:
         """Operands without a place are in global memory, unless no pointer names them at all."""
         places = {**self._implicit, **places}
         sources, results = (
@@ -164,7 +166,7 @@ class LocalMemory:
             reads, writes = reads | tail.reads, writes | tail.writes
         is_serial = order_matters(action, sources, results, may_alias)
         buffers = tuple(view.buffer for view in sources + results)
-        return Step(action, sources, results, buffers, reads, writes, is_serial, tail)
+        return BoundAction(action, sources, results, buffers, reads, writes, is_serial, tail)
 
     def _view(self, access: Access, place: Place) -> View:
         pattern, buffer = access.pattern, place.buffer

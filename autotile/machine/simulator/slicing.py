@@ -10,6 +10,7 @@ from autotile.machine.isa.program import (
     Buffer,
     Call,
     Element,
+    ElementStore,
     For,
     If,
     Invoke,
@@ -20,7 +21,6 @@ from autotile.machine.isa.program import (
     Pointer,
     ScalarOp,
     Statement,
-    Store,
     While,
     inner_bodies,
     with_bodies,
@@ -56,7 +56,7 @@ def reads(statement: Statement) -> Iterator[Name]:
             return names_in(value)
         case For(_, start, stop):
             return names_in(start, stop)
-        case Store(pointer, value):
+        case ElementStore(pointer, value):
             return names_in(pointer, value)
         case Invoke(_, args):
             return names_in(*args)
@@ -70,7 +70,7 @@ def writes(statement: Statement) -> Iterator[Name]:
 
 
 def written_pointers(statement: Statement) -> Iterator[Pointer]:
-    if isinstance(statement, Store):
+    if isinstance(statement, ElementStore):
         yield statement.pointer
     elif isinstance(statement, Invoke):
         for position, arg in enumerate(statement.args):

@@ -12,12 +12,12 @@ from autotile.machine.isa.program import (
     Body,
     Call,
     Comment,
+    ElementStore,
     For,
     If,
     Invoke,
     Let,
     Statement,
-    Store,
     While,
 )
 from autotile.machine.simulator.calls import CallCompiler
@@ -55,13 +55,15 @@ class _LocatedError(ExecutionError):
                 return cls(f"line {line}, {routine.name}: {error}")
             case Assign(_, _, line) if line:
                 return cls(f"line {line}, a scalar load: {error}")
-            case Store(_, _, line) if line:
+            case ElementStore(_, _, line) if line:
                 return cls(f"line {line}, a scalar store: {error}")
             case For(var) | While(var):
                 return cls(f"the loop over {var}: {error}")
             case Let(var) | Assign(var):
                 return cls(f"the value of {var}: {error}")
-        return cls(f"{'a scalar store' if isinstance(statement, Store) else 'a branch'}: {error}")
+        return cls(
+            f"{'a scalar store' if isinstance(statement, ElementStore) else 'a branch'}: {error}"
+        )
 
 
 class BodyCompiler:
@@ -131,7 +133,7 @@ class BodyCompiler:
                 return self._loop(statement)
             case If():
                 return self._branch(statement, self.body)
-            case Store():
+            case ElementStore():
                 return core.compile_store(statement.pointer, statement.value)
             case Let(var) | Assign(var):
                 value = core.compile(statement.value)

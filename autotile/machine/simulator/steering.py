@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
-from autotile.base.integers import Int, Lookup, Var
+from autotile.base.integers import Int, LoadedValue, Var
 from autotile.errors import InputError
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import (
@@ -37,7 +37,7 @@ from autotile.machine.simulator.slicing import (
     sliced,
     written_pointers,
 )
-from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.addresses import AddressAnalysis
 from autotile.machine.simulator.timer.routines import shape_of
 from autotile.machine.targets import Target
 
@@ -98,7 +98,7 @@ def _steering(
 ) -> Iterator[tuple[set[Statement], bool]]:
     """The assignments that a statement's time depends on, and whether it can do without them."""
     lets = {one.var: one.value for one in dependences.around if isinstance(one, Let)}
-    addresses, found = Addresses(lets), dict[object, set[Statement]]()
+    addresses, found = AddressAnalysis(lets), dict[object, set[Statement]]()
 
     def assignments(*values: object) -> set[Statement]:
         for var in (names := set(names_in(*values))).difference(found):
@@ -150,7 +150,7 @@ class _Record:
             if all(fewer[key[:axis] + key[axis + 1 :]] == value for key, value in table.items()):
                 del indices[axis]
                 table = fewer
-        return Lookup(table, tuple(indices)) if indices else table.get((), 0)
+        return LoadedValue(table, tuple(indices)) if indices else table.get((), 0)
 
 
 def _settled(body: Body, records: dict[Statement, _Record]) -> Body:

@@ -12,7 +12,7 @@ from autotile.machine.isa.cores import core_kind
 from autotile.search.backends.backend import BoundedBackend, Dims, GuidedBackend
 from autotile.search.backends.command import MeasurementError, measure
 from autotile.search.backends.native import Native
-from autotile.search.backends.surrogate import Errors, Floats
+from autotile.search.backends.surrogate import ErrorModel, Floats
 from autotile.store import Trial, Verified
 
 MOST_MODELLED = 24
@@ -21,7 +21,7 @@ MOST_MODELLED = 24
 LIMIT_S = 600.0
 """For one run of the command, unless the user sets another."""
 
-HOPELESS = 3
+MOST_FAILURES = 3
 """After that many failures and no success, the fault is the command's or the card's."""
 
 
@@ -56,11 +56,11 @@ class Device(GuidedBackend):
         for trial in self._modelled:
             model(space.index(trial.dims), trial)
         yield [int(np.where(is_modelled, estimates, math.inf).argmin())]
-        while np.isfinite(times).any() or np.isinf(times).sum() < HOPELESS:
+        while np.isfinite(times).any() or np.isinf(times).sum() < MOST_FAILURES:
             for seed in np.flatnonzero(~np.isnan(times) & ~is_modelled):
                 model(int(seed))
             optimistic_ratios = np.where(
-                np.isnan(times), Errors(places, estimates, times).optimistic_ratios, math.inf
+                np.isnan(times), ErrorModel(places, estimates, times).optimistic_ratios, math.inf
             )
             for _ in range(MOST_MODELLED):
                 if is_modelled[row := int((estimates * optimistic_ratios).argmin())]:

@@ -17,7 +17,7 @@ FAILURE = 0.6
 """A rejected trial counts as an error this large, which steers the search away from its like."""
 
 
-class Errors:
+class ErrorModel:
     """What the trials so far say of the estimate's error at each of the `places`.
 
     A time is NaN if untried and infinite if rejected.
@@ -58,7 +58,7 @@ class Errors:
 def most_promising(places: Floats, estimates: Floats, times: Floats, count: int) -> list[int]:
     """Up to `count` untried rows with a finite estimate, the best first, unlike each other."""
     errors, estimates = (
-        Errors(places, estimates, times),
+        ErrorModel(places, estimates, times),
         np.where(np.isnan(times), estimates, np.inf),
     )
     chosen: list[int] = []

@@ -55,7 +55,7 @@ class Consumer:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ExportedConfig:
     fields: Fields
     remark: str
     sizes: Range | None = None
@@ -72,11 +72,11 @@ class Section:
     remarks: Sequence[str]
     """Lines that are safe in a comment."""
     kind: Kind
-    choices: Sequence[Choice]
+    choices: Sequence[ExportedConfig]
     """The fastest first, and any fall-back last; with `ranges`, piece by piece."""
 
     @property
-    def dispatch(self) -> list[tuple[Range, Choice]]:
+    def dispatch(self) -> list[tuple[Range, ExportedConfig]]:
         """Empty if all sizes are fixed."""
         return [(choice.sizes, choice) for choice in self.choices if choice.sizes]
 

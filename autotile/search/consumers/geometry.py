@@ -25,7 +25,7 @@ SIZE = Var("size")
 
 
 @dataclass(frozen=True)
-class Loop:
+class KernelAxis:
     """An axis of a vector kernel."""
 
     name: str
@@ -66,11 +66,11 @@ class Geometry:
     """The same, with nothing Varying."""
     shape: tuple[int, ...]
     """Of the first result."""
-    loops: tuple[Loop, ...] = ()
+    loops: tuple[KernelAxis, ...] = ()
     """Outermost first. Axes that every tensor treats as one are one loop."""
 
     @property
-    def parallel(self) -> tuple[Loop, ...]:
+    def parallel(self) -> tuple[KernelAxis, ...]:
         return tuple(loop for loop in self.loops if not loop.is_reduced)
 
     @property
@@ -125,12 +125,16 @@ def geometry_of(workload: Workload) -> Geometry:
     )
 
 
-def _loops(knobs: Knobs) -> tuple[Loop, ...]:
+def _loops(knobs: Knobs) -> tuple[KernelAxis, ...]:
     nest, by_axis = knobs.lowering.main, {knob.axis: knob for knob in knobs.tiles}
     loops = []
     for axis in (axis for axis in knobs.lowering.axes if axis.extent > 1):
         knob = by_axis.get(axis)
         tiling = (knob.role == "contiguous", knob.grain, knob.step) if knob else (False, 1, None)
-        loops.append(Loop(axis.name, int(axis.extent), axis.extent, axis in nest.serial, *tiling))
+        loops.append(
+            KernelAxis(axis.name, int(axis.extent), axis.extent, axis in nest.serial, *tiling)
+        )
     lanes = max(access.tensor.dtype.lanes for access in nest.accesses)
-    return tuple(loops) or (Loop("i", 1, 1, is_reduced=False, is_contiguous=True, grain=lanes),)
+    return tuple(loops) or (
+        KernelAxis("i", 1, 1, is_reduced=False, is_contiguous=True, grain=lanes),
+    )

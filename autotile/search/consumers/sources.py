@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from autotile.base.integers import Int, Op
-from autotile.search.consumers.consumer import Choice, Fields, Section
+from autotile.search.consumers.consumer import ExportedConfig, Fields, Section
 
 CAVEAT = """\
 Times are those of autotile's own kernel with the same tiles. Another compiler's temporaries can
@@ -40,7 +40,7 @@ def module(about: str, sections: Iterable[Section], config: str, start: str = ""
     return "\n".join([*lines, ""])
 
 
-def _constants(choice: Choice) -> Iterator[str]:
+def _constants(choice: ExportedConfig) -> Iterator[str]:
     for name, value in choice.fields.items():
         assert isinstance(value, int)
         yield f"constexpr {'u' * (value >= 0)}int{32 if value < 2**32 else 64}_t {name} = {value};"

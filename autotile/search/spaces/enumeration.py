@@ -20,7 +20,7 @@ WEIGHTLESS = ("swizzle", "blocks")
 
 ROWS_AT_A_TIME = 100_000
 
-HOPELESS = 1.5
+HOPELESS_FULLNESS = 1.5
 """A smaller tile can need somewhat more room, but never this much more."""
 
 Admits = Callable[[Columns, Any], NDArray[np.bool_]]
@@ -94,7 +94,7 @@ class _Table:
         """Drop the rows that overflow even if every knob still to come is at its smallest."""
         corner = {name: np.full(len(self), value) for name, value in smallest.items()} | self.dims
         corner = self.knobs.settled(corner | {"split_k": np.ones(len(self), np.int64)})
-        self.keep(self.knobs.facts(corner)["fullness"] <= HOPELESS)
+        self.keep(self.knobs.facts(corner)["fullness"] <= HOPELESS_FULLNESS)
 
     def weigh(self) -> None:
         self.facts = self.knobs.facts(self.dims)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from autotile.base.ranges import Range
-from autotile.language.pieces import Piece, dims_of
+from autotile.language.pieces import RangePiece, dims_of
 from autotile.search.spaces.table import Table
 
 
@@ -29,7 +29,7 @@ class RangedSpace:
         return list(map(self._alone, self.tilings.sample(n, seed)))
 
     def _alone(self, dims: Mapping[str, int]) -> dict[str, Any]:
-        return dims_of([Piece(self._size, dims)])
+        return dims_of([RangePiece(self._size, dims)])
 
     def __repr__(self) -> str:
         return f"{repr(self.tilings)[:-1]}, for all of {self._size}>"

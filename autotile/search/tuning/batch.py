@@ -9,7 +9,7 @@ from typing import TypeVar
 from autotile.errors import AutotileError, CapacityError, InputError, UnsuitableError
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import toolchain_of
-from autotile.search.tuning.remote import Finished, Scored, Step, tune_copy
+from autotile.search.tuning.remote import Finished, Scored, TrialsPlanned, tune_copy
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
 from autotile.search.tuning.studies import Progress
@@ -118,7 +118,7 @@ def _share_out(
     unfinished = dict(enumerate(positions))
     for task, message in workers.run(tasks):
         match message:
-            case Step(planned, done) if task == next(iter(unfinished)):
+            case TrialsPlanned(planned, done) if task == next(iter(unfinished)):
                 progress(groups[task][0], planned, done)
             case Scored(trials):
                 store.add_trials(unfinished[task], trials)

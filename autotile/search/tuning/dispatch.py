@@ -13,11 +13,11 @@ from autotile.base.ranges import Varying, at_size
 from autotile.compiler.kernels import RangedKernel, build
 from autotile.compiler.lowering.design import design_for
 from autotile.errors import DimsError
-from autotile.language.pieces import MOST_PIECES, Piece
+from autotile.language.pieces import MOST_PIECES, RangePiece
 from autotile.language.workloads import Workload
 from autotile.search.spaces import Space
 
-HOPELESS = 1.3
+HOPELESS_SLOWDOWN = 1.3
 """A tiling this much slower than the best at one size is not followed further from its probe."""
 
 PRICE_OF_A_PIECE = 0.002
@@ -36,7 +36,7 @@ class Option(NamedTuple):
     """At the sizes where it is worth having."""
 
 
-def choose_pieces(workload: Workload, finalists: Sequence[Finalist]) -> list[Piece]:
+def choose_pieces(workload: Workload, finalists: Sequence[Finalist]) -> list[RangePiece]:
     """Sizes half-way between the powers of two count too: they have tails, and uneven rounds."""
     size = workload.range
     assert size
@@ -46,7 +46,7 @@ def choose_pieces(workload: Workload, finalists: Sequence[Finalist]) -> list[Pie
     for most, dims in cheapest_cover(sizes, options) or [(size.most, None)]:
         part = workload.between(least, most)
         fitting = dims if dims and _fits(part, dims) else Space(part).heuristic
-        pieces.append(Piece(replace(size, least=least, most=most), fitting))
+        pieces.append(RangePiece(replace(size, least=least, most=most), fitting))
         least = most + 1
     return pieces
 
@@ -100,7 +100,7 @@ def _timed(workload: Workload, finalists: Iterable[Finalist], sizes: list[int]) 
                 for size in outward:
                     times[size] = kernel.timing_at(size).time_us
                     fastest[size] = min(times[size], fastest.get(size, math.inf))
-                    if times[size] > HOPELESS * fastest[size]:
+                    if times[size] > HOPELESS_SLOWDOWN * fastest[size]:
                         break
             yield Option(dims, times)
 

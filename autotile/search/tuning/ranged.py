@@ -8,7 +8,7 @@ from autotile.base.ranges import Range
 from autotile.compiler.kernels import build
 from autotile.compiler.lowering.design import design_for
 from autotile.errors import UnsuitableError
-from autotile.language.pieces import Piece, dims_of
+from autotile.language.pieces import RangePiece, dims_of
 from autotile.language.workloads import Workload
 from autotile.search.backends import BoundedBackend, Native
 from autotile.search.tuning.dispatch import Finalist, choose_pieces
@@ -40,7 +40,7 @@ def tune_range(
     workload, key, size = backend.workload, backend.key, backend.workload.range
     assert size
     study, ran = open_seeded(store, key, workload), 0
-    start = dims_of([Piece(size, backend.space.heuristic)]) if is_narrowed(workload) else None
+    start = dims_of([RangePiece(size, backend.space.heuristic)]) if is_narrowed(workload) else None
     search = search_name(backend.space, workload, settings)
     fault = None
     if not (chosen := store.searches(study).get(search)):

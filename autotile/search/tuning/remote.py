@@ -16,7 +16,7 @@ PROGRESS_INTERVAL_S = 0.2
 
 
 @dataclass(frozen=True)
-class Step:
+class TrialsPlanned:
     planned: int
     done: int
 
@@ -62,5 +62,5 @@ class _Relay(Store):
 
     def progress(self, workload: Workload, planned: int, done: int) -> None:
         if done == planned or time.monotonic() - self._reported_at > PROGRESS_INTERVAL_S:
-            self._send(Step(planned, done))
+            self._send(TrialsPlanned(planned, done))
             self._reported_at = time.monotonic()

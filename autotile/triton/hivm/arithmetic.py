@@ -13,7 +13,7 @@ from autotile.base.dtypes import I64
 from autotile.errors import InputError
 from autotile.machine.isa.program import Literal
 from autotile.machine.isa.scalar import FLOAT_RELATIONS
-from autotile.triton.hivm.builder import Builder
+from autotile.triton.hivm.builder import ProgramBuilder
 from autotile.triton.hivm.linear import (
     ONE,
     ZERO,
@@ -27,8 +27,8 @@ from autotile.triton.hivm.linear import (
     unsigned,
     wrapped,
 )
-from autotile.triton.hivm.syntax import Op
-from autotile.triton.hivm.values import Float, Region, Value, bits_of, dtype_of
+from autotile.triton.hivm.syntax import MlirOp
+from autotile.triton.hivm.values import Float, MemrefValue, Value, bits_of, dtype_of
 
 _Binary = Callable[[Linear, Linear], Linear]
 
@@ -54,7 +54,7 @@ _ON_FLOATS = {
 """The scalar unit's operation for each."""
 
 
-def scalar_result(builder: Builder, op: Op, operands: Sequence[Value]) -> Value | None:
+def scalar_result(builder: ProgramBuilder, op: MlirOp, operands: Sequence[Value]) -> Value | None:
     """None for an operation of another kind."""
     if op.name == "arith.constant":
         return _constant(op)
@@ -74,7 +74,9 @@ def scalar_result(builder: Builder, op: Op, operands: Sequence[Value]) -> Value 
     return builder.tamed(result if kind == "index" else wrapped(result, bits_of(kind)))
 
 
-def extended_product(builder: Builder, op: Op, factors: Sequence[Linear]) -> list[Linear]:
+def extended_product(
+    builder: ProgramBuilder, op: MlirOp, factors: Sequence[Linear]
+) -> list[Linear]:
     """Its low half, and its high half."""
     bits = bits_of(op.operands[0].type)
     left, right = (unsigned(one, bits) if "mului" in op.name else one for one in factors)
@@ -83,8 +85,8 @@ def extended_product(builder: Builder, op: Op, factors: Sequence[Linear]) -> lis
     return [builder.tamed(wrapped(half, bits)) for half in halves]
 
 
-def select(builder: Builder, condition: Linear, then: Value, otherwise: Value) -> Value:
-    if isinstance(then, Region) and isinstance(otherwise, Region):
+def select(builder: ProgramBuilder, condition: Linear, then: Value, otherwise: Value) -> Value:
+    if isinstance(then, MemrefValue) and isinstance(otherwise, MemrefValue):
         return then.with_parts(*map(partial(chosen, condition), then.parts, otherwise.parts))
     if isinstance(then, Float) and isinstance(otherwise, Float):
         return builder.computed("select", then.dtype, condition, then, otherwise)
@@ -93,7 +95,7 @@ def select(builder: Builder, condition: Linear, then: Value, otherwise: Value) -
     return builder.tamed(chosen(condition, then, otherwise))
 
 
-def floor_quotient(builder: Builder, dividend: Linear, divisor: Linear) -> Linear:
+def floor_quotient(builder: ProgramBuilder, dividend: Linear, divisor: Linear) -> Linear:
     if not divisor.terms and divisor.constant > 0:
         return dividend // divisor.constant
     if dividend.bounds.least >= 0 and divisor.bounds.least > 0:
@@ -101,7 +103,7 @@ def floor_quotient(builder: Builder, dividend: Linear, divisor: Linear) -> Linea
     return cast(Linear, builder.computed("floor_div", I64, dividend, divisor))
 
 
-def _quotient(builder: Builder, dividend: Linear, divisor: Linear) -> Linear:
+def _quotient(builder: ProgramBuilder, dividend: Linear, divisor: Linear) -> Linear:
     """Toward zero."""
     if divisor.bounds.least <= 0:
         return cast(Linear, builder.computed("trunc_div", I64, dividend, divisor))
@@ -115,7 +117,7 @@ def _remainder(dividend: Linear, divisor: Linear, quotient: _Binary) -> Linear:
     return applied("%", dividend, divisor) if divisor.terms else dividend % divisor.constant
 
 
-def _constant(op: Op) -> Linear | Float:
+def _constant(op: MlirOp) -> Linear | Float:
     text, dtype = op.attribute(r"value = ([^ }]+)"), dtype_of(op.results[0].type)
     if not dtype.is_float:
         return Linear(int({"true": 1, "false": 0}.get(text, text)))
@@ -124,7 +126,9 @@ def _constant(op: Op) -> Linear | Float:
     return Float(Literal(float(text), dtype), dtype)
 
 
-def _on_floats(builder: Builder, op: Op, operands: Sequence[Linear | Float]) -> Linear | Float:
+def _on_floats(
+    builder: ProgramBuilder, op: MlirOp, operands: Sequence[Linear | Float]
+) -> Linear | Float:
     kind = op.results[0].type
     if op.name == "arith.uitofp":
         operands = [unsigned(cast(Linear, operands[0]), bits_of(op.operands[0].type))]
@@ -134,7 +138,7 @@ def _on_floats(builder: Builder, op: Op, operands: Sequence[Linear | Float]) -> 
     return builder.computed(_ON_FLOATS[op.name], dtype_of(kind), *operands)
 
 
-def _on_integers(builder: Builder, op: Op, operands: Sequence[Linear]) -> Linear | None:
+def _on_integers(builder: ProgramBuilder, op: MlirOp, operands: Sequence[Linear]) -> Linear | None:
     if not all(isinstance(operand, Linear) for operand in operands):
         return None
     name, bits = op.name.partition(".")[2], bits_of(op.operands[0].type)
@@ -170,7 +174,7 @@ def _on_integers(builder: Builder, op: Op, operands: Sequence[Linear]) -> Linear
     return function(*operands) if function else None
 
 
-def _affine(builder: Builder, op: Op, operands: Sequence[Linear]) -> Linear:
+def _affine(builder: ProgramBuilder, op: MlirOp, operands: Sequence[Linear]) -> Linear:
     names, results = _affine_map(op.attribute(r"affine_map<(.*?\))>"))
     given = dict(zip(names, operands, strict=True))
     floor = partial(floor_quotient, builder)

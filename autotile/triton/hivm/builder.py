@@ -9,14 +9,14 @@ from autotile.base.dtypes import BOOL, DType
 from autotile.base.integers import OPERATORS, Int, Var
 from autotile.machine.isa.intervals import Interval
 from autotile.machine.isa.program import Assign, Let, Literal, Pointer, ScalarOp, Statement
-from autotile.triton.hivm.linear import Linear, Term
-from autotile.triton.hivm.values import Float, Region
+from autotile.triton.hivm.linear import Atom, Linear
+from autotile.triton.hivm.values import Float, MemrefValue
 
 LARGEST_TREE = 400
 """A larger expression, such as a hash, goes to a register: the timer would unfold it as a tree."""
 
 
-class Builder:
+class ProgramBuilder:
     def __init__(self) -> None:
         self.statements: list[Statement] = []
         self.depth = 0
@@ -43,7 +43,7 @@ class Builder:
 
     def variable(self, var: Var, bounds: Interval) -> Linear:
         self.variables.append(var)
-        return Linear.of(Term(var, bounds, self.depth))
+        return Linear.of(Atom(var, bounds, self.depth))
 
     def register(self, value: Int | Literal, dtype: DType) -> Linear | Float:
         """What a register holds once it has been assigned `value`, and never again."""
@@ -64,7 +64,7 @@ class Builder:
     def operand(self, value: Linear | Float) -> Int | Literal:
         return value.operand if isinstance(value, Float) else self.integer(value)
 
-    def pointer(self, region: Region, are_bits: bool = False) -> Pointer:
+    def pointer(self, region: MemrefValue, are_bits: bool = False) -> Pointer:
         """The library keeps truth values as bits."""
         offset = region.offset // 8 if are_bits and region.dtype is BOOL else region.offset
         elements = region.base // region.dtype.size + offset
@@ -79,7 +79,7 @@ class Builder:
             total += self._term(term) * factor
         return self._named(value, total + value.constant)
 
-    def _term(self, term: Term) -> Int:
+    def _term(self, term: Atom) -> Int:
         if isinstance(term.form, Var):
             return term.form
         if (alone := Linear.of(term)) in self._names:

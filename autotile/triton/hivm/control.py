@@ -12,10 +12,10 @@ from autotile.base.integers import Var
 from autotile.machine.isa.intervals import Interval
 from autotile.machine.isa.program import Assign, For, If, Statement, While
 from autotile.triton.hivm.arithmetic import floor_quotient
-from autotile.triton.hivm.builder import Builder
+from autotile.triton.hivm.builder import ProgramBuilder
 from autotile.triton.hivm.linear import ZERO, Linear, chosen, most_of
 from autotile.triton.hivm.syntax import Ssa
-from autotile.triton.hivm.values import Float, Region, Value, dtype_of, is_memref
+from autotile.triton.hivm.values import Float, MemrefValue, Value, dtype_of, is_memref
 
 Part: TypeAlias = Linear | Float
 Reading: TypeAlias = Callable[[Sequence[Value]], Sequence[Value]]
@@ -23,7 +23,7 @@ Reading: TypeAlias = Callable[[Sequence[Value]], Sequence[Value]]
 
 
 def for_loop(
-    builder: Builder, operands: Sequence[Value], results: Sequence[Ssa], body: Reading
+    builder: ProgramBuilder, operands: Sequence[Value], results: Sequence[Ssa], body: Reading
 ) -> list[Value]:
     first, last, stride = cast(Sequence[Linear], operands[:3])
     trips = floor_quotient(builder, most_of(last - first + stride - 1, ZERO), stride)
@@ -53,7 +53,7 @@ def _step(guess: Linear | None, before: Part, after: Part, depth: int) -> Linear
 
 
 def while_loop(
-    builder: Builder,
+    builder: ProgramBuilder,
     operands: Sequence[Value],
     results: Sequence[Ssa],
     test: Reading,
@@ -73,7 +73,11 @@ def while_loop(
 
 
 def branch(
-    builder: Builder, condition: Linear, results: Sequence[Ssa], then: Reading, otherwise: Reading
+    builder: ProgramBuilder,
+    condition: Linear,
+    results: Sequence[Ssa],
+    then: Reading,
+    otherwise: Reading,
 ) -> Sequence[Value]:
     if not condition.terms:
         return (otherwise if condition == ZERO else then)(())
@@ -107,14 +111,18 @@ def _either(condition: Linear, then: Part, otherwise: Part) -> Linear:
 
 
 def _parts(values: Sequence[Value]) -> list[Part]:
-    return [part for one in values for part in (one.parts if isinstance(one, Region) else [one])]
+    return [
+        part for one in values for part in (one.parts if isinstance(one, MemrefValue) else [one])
+    ]
 
 
 class _Carried:
     """Values as their scalar parts, with a variable for each that may be assigned many times.
     Expressions only ever see copies of those, which are assigned once."""
 
-    def __init__(self, builder: Builder, values: Sequence[Value], kinds: Sequence[Ssa]) -> None:
+    def __init__(
+        self, builder: ProgramBuilder, values: Sequence[Value], kinds: Sequence[Ssa]
+    ) -> None:
         self._builder, self._values, self.first = builder, values, _parts(values)
         self._variables: list[Var] = [builder.fresh("c") for _ in self.first]
         self._dtypes = [
@@ -147,6 +155,6 @@ class _Carried:
 
 
 def _rebuilt(like: Value, parts: Iterator[Part]) -> Value:
-    if isinstance(like, Region):
+    if isinstance(like, MemrefValue):
         return like.with_parts(*(cast(Linear, next(parts)) for _ in like.parts))
     return next(parts)

@@ -15,7 +15,7 @@ from autotile.machine.isa.intervals import Interval, of_operator
 
 
 @dataclass(frozen=True)
-class Term:
+class Atom:
     """A variable, or an operator of `integers` that is not linear."""
 
     form: Var | tuple[str, Linear, Linear]
@@ -27,12 +27,12 @@ class Term:
 
 
 class Linear:
-    def __init__(self, constant: int, terms: Mapping[Term, int] | None = None) -> None:
+    def __init__(self, constant: int, terms: Mapping[Atom, int] | None = None) -> None:
         self.constant = constant
         self.terms = {term: factor for term, factor in terms.items() if factor} if terms else {}
 
     @classmethod
-    def of(cls, term: Term) -> Linear:
+    def of(cls, term: Atom) -> Linear:
         least, most = term.bounds
         return cls(least) if least == most else cls(0, {term: 1})
 
@@ -100,7 +100,7 @@ class Linear:
         return Linear(self.constant, {t: f for t, f in self.terms.items() if t.depth < depth})
 
     @cached_property
-    def _key(self) -> tuple[int, frozenset[tuple[Term, int]]]:
+    def _key(self) -> tuple[int, frozenset[tuple[Atom, int]]]:
         return self.constant, frozenset(self.terms.items())
 
     def __eq__(self, other: object) -> bool:
@@ -117,7 +117,7 @@ def applied(op: str, left: Linear, right: Linear) -> Linear:
     if not left.terms and not right.terms:
         return Linear(OPERATORS[op](left.constant, right.constant))
     bounds, depth = of_operator(op, left.bounds, right.bounds), max(left.depth, right.depth)
-    return Linear.of(Term((op, left, right), bounds, depth, 1 + left.size + right.size))
+    return Linear.of(Atom((op, left, right), bounds, depth, 1 + left.size + right.size))
 
 
 def is_negative(value: Linear) -> Linear:
@@ -163,7 +163,7 @@ def _capped(value: Linear, cap: int) -> Linear:
     """The same below `cap`, and no less than `cap` elsewhere. What outer loops add is cut off where
     it can no longer matter, so all blocks that are far from a tail come out alike."""
     match list(value.terms.items()):
-        case [(Term(("max", inside, floor)), 1)] if not floor.terms:
+        case [(Atom(("max", inside, floor)), 1)] if not floor.terms:
             return most_of(_capped(inside, cap - value.constant), floor) + value.constant
     outer = value.outside(value.depth)
     if not outer.terms:

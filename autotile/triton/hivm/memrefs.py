@@ -10,13 +10,13 @@ from typing import cast
 
 from autotile.errors import InputError
 from autotile.triton.hivm.linear import ONE, ZERO, Linear
-from autotile.triton.hivm.syntax import DYNAMIC, Op, Ssa
-from autotile.triton.hivm.values import MemrefType, Region, Value, is_memref, memref_type
+from autotile.triton.hivm.syntax import DYNAMIC, MlirOp, Ssa
+from autotile.triton.hivm.values import MemrefType, MemrefValue, Value, is_memref, memref_type
 
 
-def view_results(op: Op, operands: Sequence[Value]) -> Sequence[Value] | None:
+def view_results(op: MlirOp, operands: Sequence[Value]) -> Sequence[Value] | None:
     """None for an operation of another kind."""
-    if not operands or not isinstance(source := operands[0], Region) or not op.results:
+    if not operands or not isinstance(source := operands[0], MemrefValue) or not op.results:
         return None
     given = iter(cast(Sequence[Linear], operands[1:]))
     if op.name == "memref.dim":
@@ -39,7 +39,7 @@ def view_results(op: Op, operands: Sequence[Value]) -> Sequence[Value] | None:
             return [_subview(source, kind, *_offsets_sizes_strides(op, given))]
         case "memref.view":
             base = source.base + source.offset + next(given)
-            return [Region(source.buffer, kind.dtype, base, ZERO, *axes_of(kind, given))]
+            return [MemrefValue(source.buffer, kind.dtype, base, ZERO, *axes_of(kind, given))]
         case "memref.collapse_shape":
             return [_collapsed(source, _groups(op))]
         case "memref.expand_shape":
@@ -57,12 +57,12 @@ def axes_of(
     return sizes, tuple(a if b is None else Linear(b) for a, b in zip(dense, stated, strict=True))
 
 
-def element(region: Region, indices: Sequence[Linear]) -> Region:
+def element(region: MemrefValue, indices: Sequence[Linear]) -> MemrefValue:
     offset = sum(map(operator.mul, indices, region.strides), region.offset)
     return replace(region, offset=offset, sizes=(), strides=())
 
 
-def alias_sets(function: Op) -> dict[Ssa, list[Ssa]]:
+def alias_sets(function: MlirOp) -> dict[Ssa, list[Ssa]]:
     """For each memref, all that may be views of the same allocation."""
     sets: dict[Ssa, list[Ssa]] = {}
     for values in _flows(function):
@@ -75,7 +75,7 @@ def alias_sets(function: Op) -> dict[Ssa, list[Ssa]]:
     return sets
 
 
-def _flows(function: Op) -> Iterator[Sequence[Ssa]]:
+def _flows(function: MlirOp) -> Iterator[Sequence[Ssa]]:
     """Values that an operation makes of one another."""
     yield from ([argument] for argument in function.regions[0][0].arguments)
     for op in islice(function.walk(), 1, None):
@@ -100,11 +100,11 @@ def _mixed(static: Sequence[int], given: Iterator[Linear]) -> tuple[Linear, ...]
     return tuple(next(given) if number == DYNAMIC else Linear(number) for number in static)
 
 
-def _offsets_sizes_strides(op: Op, given: Iterator[Linear]) -> list[tuple[Linear, ...]]:
+def _offsets_sizes_strides(op: MlirOp, given: Iterator[Linear]) -> list[tuple[Linear, ...]]:
     return [_mixed(op.array(f"static_{name}"), given) for name in ("offsets", "sizes", "strides")]
 
 
-def _groups(op: Op) -> list[list[int]]:
+def _groups(op: MlirOp) -> list[list[int]]:
     return list(json.loads(op.attribute(r"reassociation = (\[\]|\[.*?\]\])")))
 
 
@@ -112,7 +112,7 @@ def _dense(sizes: Sequence[Linear], innermost: Linear) -> list[Linear]:
     return [reduce(operator.mul, sizes[axis + 1 :], innermost) for axis in range(len(sizes))]
 
 
-def _subview(source: Region, kind: MemrefType, *axes: tuple[Linear, ...]) -> Region:
+def _subview(source: MemrefValue, kind: MemrefType, *axes: tuple[Linear, ...]) -> MemrefValue:
     """The result's type tells which axes of size 1 are dropped."""
     offsets, sizes, steps = axes
     strides = list(map(operator.mul, steps, source.strides))
@@ -138,14 +138,16 @@ def _agrees(stated: int | None, value: Linear) -> bool:
     return stated is None or value == Linear(stated)
 
 
-def _collapsed(source: Region, groups: list[list[int]]) -> Region:
+def _collapsed(source: MemrefValue, groups: list[list[int]]) -> MemrefValue:
     """As in MLIR, a group has the stride of its last axis that is longer than 1."""
     sizes = (reduce(operator.mul, (source.sizes[axis] for axis in group)) for group in groups)
     last = (max((a for a in group if source.sizes[a] != ONE), default=group[0]) for group in groups)
     return replace(source, sizes=tuple(sizes), strides=tuple(source.strides[a] for a in last))
 
 
-def _expanded(source: Region, groups: list[list[int]], sizes: tuple[Linear, ...]) -> Region:
+def _expanded(
+    source: MemrefValue, groups: list[list[int]], sizes: tuple[Linear, ...]
+) -> MemrefValue:
     strides = [
         stride
         for group, innermost in zip(groups, source.strides, strict=True)

@@ -15,6 +15,7 @@ from autotile.machine.isa.program import (
     Buffer,
     Call,
     Element,
+    ElementStore,
     Invoke,
     Launch,
     Literal,
@@ -22,18 +23,17 @@ from autotile.machine.isa.program import (
     Payload,
     Pipe,
     Pointer,
-    Store,
     walk,
 )
 from autotile.machine.simulator.slicing import writes
 from autotile.machine.targets import Target
 from autotile.triton.hivm import control
 from autotile.triton.hivm.arithmetic import extended_product, scalar_result
-from autotile.triton.hivm.builder import Builder
+from autotile.triton.hivm.builder import ProgramBuilder
 from autotile.triton.hivm.linear import ONE, ZERO, Linear, wrapped
 from autotile.triton.hivm.memrefs import alias_sets, axes_of, element, view_results
-from autotile.triton.hivm.syntax import Block, Op, Ssa, parse_module
-from autotile.triton.hivm.values import Float, Region, Value, bits_of, dtype_of, memref_type
+from autotile.triton.hivm.syntax import MlirBlock, MlirOp, Ssa, parse_module
+from autotile.triton.hivm.values import Float, MemrefValue, Value, bits_of, dtype_of, memref_type
 from autotile.triton.library import atomic_calls, control_call, routine
 
 _RUNTIME_ARGUMENTS = "the cross-core flags", "the lock that orders blocks", "a workspace"
@@ -54,7 +54,7 @@ def read_launch(
     if unit not in ("AIV", "AIC"):
         raise InputError("it needs cube and vector cores in one launch, which is not modelled")
     function = next(op for op in module.regions[0][0].operations if "hacc.entry" in op.attributes)
-    return _Reader(function, math.prod(grid), unit == "AIC", target).launch([*arguments, *grid])
+    return _HivmReader(function, math.prod(grid), unit == "AIC", target).launch([*arguments, *grid])
 
 
 def written(launch: Launch) -> set[Buffer]:
@@ -63,20 +63,20 @@ def written(launch: Launch) -> set[Buffer]:
     return {name for name in names if isinstance(name, Buffer) and name.memory == GM}
 
 
-class _LocatedError(InputError):
+class _LineError(InputError):
     """Already names its line."""
 
 
-class _Reader:
-    def __init__(self, function: Op, blocks: int, is_cube: bool, target: Target) -> None:
+class _HivmReader:
+    def __init__(self, function: MlirOp, blocks: int, is_cube: bool, target: Target) -> None:
         self._function, self._blocks, self._is_cube = function, blocks, is_cube
-        self._target, self._builder = target, Builder()
+        self._target, self._builder = target, ProgramBuilder()
         self._block_idx = self._builder.variable(BLOCK_IDX, Interval(0, blocks - 1))
         self._values: dict[Ssa, Value] = {}
         self._aliases = alias_sets(function)
         self._spans: dict[Ssa, Buffer] = {}
-        self._allocations: dict[Op, Buffer] = {}
-        self._visiting: set[Block] = set()
+        self._allocations: dict[MlirOp, Buffer] = {}
+        self._visiting: set[MlirBlock] = set()
 
     def launch(self, arguments: Sequence[Pointer | int | float]) -> Launch:
         entry = self._function.regions[0][0]
@@ -85,14 +85,14 @@ class _Reader:
             self._values[parameter] = _argument(parameter.type, argument)
         for parameter in own:
             tensors = (self._values.get(alias) for alias in self._aliases.get(parameter, ()))
-            if len({tensor.buffer for tensor in tensors if isinstance(tensor, Region)}) > 1:
+            if len({tensor.buffer for tensor in tensors if isinstance(tensor, MemrefValue)}) > 1:
                 raise InputError("a pointer that may lie in either of two tensors is not modelled")
         self._block(entry, ())
         name = self._function.attribute(r'sym_name = "(.*?)"')
         buffers = tuple(buffer for buffer in self._allocations.values() if buffer.size)
         return Launch(name, self._blocks, buffers, tuple(self._builder.statements))
 
-    def _block(self, block: Block, arguments: Sequence[Value]) -> Sequence[Value]:
+    def _block(self, block: MlirBlock, arguments: Sequence[Value]) -> Sequence[Value]:
         """Returns what it yields."""
         if block in self._visiting:
             raise InputError("a loop made of jumps is not modelled")
@@ -103,15 +103,15 @@ class _Reader:
             try:
                 self._builder.line = op.line or self._builder.line
                 self._values.update(zip(op.results, self._results(op), strict=True))
-            except _LocatedError:
+            except _LineError:
                 raise
             except InputError as error:
-                raise _LocatedError(f"line {self._builder.line}: {error}") from None
+                raise _LineError(f"line {self._builder.line}: {error}") from None
         yielded = self._jump(last) if last.successors else self._operands(last)
         self._visiting.remove(block)
         return yielded
 
-    def _jump(self, op: Op) -> Sequence[Value]:
+    def _jump(self, op: MlirOp) -> Sequence[Value]:
         """An early return leaves jumps. What follows one is read again for each way there."""
         operands = self._operands(op)
         if op.name == "cf.br":
@@ -126,14 +126,14 @@ class _Reader:
             lambda _: self._block(otherwise, operands[split:]),
         )
 
-    def _operands(self, op: Op) -> list[Value]:
+    def _operands(self, op: MlirOp) -> list[Value]:
         try:
             return [self._values[operand] for operand in op.operands]
         except KeyError as error:
             place = self._function.regions[0][0].arguments.index(error.args[0])
             raise InputError(f"it uses {_RUNTIME_ARGUMENTS[place]}: that is not modelled") from None
 
-    def _results(self, op: Op) -> Sequence[Value]:
+    def _results(self, op: MlirOp) -> Sequence[Value]:
         if op.name in _NO_INSTRUCTION:
             return ()
         builder, operands = self._builder, self._operands(op)
@@ -155,22 +155,22 @@ class _Reader:
             case "arith.mulsi_extended" | "arith.mului_extended":
                 return extended_product(builder, op, integers)
             case "memref.load":
-                cell = element(cast(Region, operands[0]), integers[1:])
+                cell = element(cast(MemrefValue, operands[0]), integers[1:])
                 return [builder.register(Element(builder.pointer(cell)), cell.dtype)]
             case "memref.store":
                 value = builder.operand(cast(Linear | Float, operands[0]))
-                cell = element(cast(Region, operands[1]), integers[2:])
-                builder.emit(Store(builder.pointer(cell), value, builder.line))
+                cell = element(cast(MemrefValue, operands[1]), integers[2:])
+                builder.emit(ElementStore(builder.pointer(cell), value, builder.line))
                 return ()
         results = view_results(op, operands)
         if results is None and (scalar := scalar_result(builder, op, operands)) is not None:
             return [scalar]
         return self._intrinsic(op, integers) if results is None else results
 
-    def _region(self, blocks: Sequence[Block], arguments: Sequence[Value]) -> Sequence[Value]:
+    def _region(self, blocks: Sequence[MlirBlock], arguments: Sequence[Value]) -> Sequence[Value]:
         return self._block(blocks[0], arguments) if blocks else ()
 
-    def _intrinsic(self, op: Op, operands: Sequence[Linear]) -> Sequence[Value]:
+    def _intrinsic(self, op: MlirOp, operands: Sequence[Linear]) -> Sequence[Value]:
         builder, name = self._builder, op.name.removeprefix("hivm.hir.")
 
         def call(name: str, *args: Pipe | Linear) -> None:
@@ -205,7 +205,7 @@ class _Reader:
                 raise InputError(f"the operation {op.name} is not modelled")
         return ()
 
-    def _allocated(self, op: Op, operands: Sequence[Linear]) -> Region:
+    def _allocated(self, op: MlirOp, operands: Sequence[Linear]) -> MemrefValue:
         """Allocations that may alias share a buffer, which spans their memory: the library's
         accesses are rounded up, and the vendor's compiler has left room for that."""
         kind, line = memref_type(op.results[0].type), self._builder.line
@@ -219,18 +219,20 @@ class _Reader:
         elements = (sizes[0] * strides[0]).bounds.most if sizes else 1
         size = -(-elements // 8) if kind.dtype is BOOL else elements * kind.dtype.size
         self._allocations[op] = Buffer(name, kind.memory, kind.dtype, size, address.bounds.least)
-        return Region(self._spans[first], kind.dtype, address, ZERO, sizes, strides)
+        return MemrefValue(self._spans[first], kind.dtype, address, ZERO, sizes, strides)
 
-    def _invoke(self, op: Op, operands: Sequence[Value]) -> Sequence[Value]:
+    def _invoke(self, op: MlirOp, operands: Sequence[Value]) -> Sequence[Value]:
         builder, name = self._builder, op.attribute(r"callee = @(\w+)")
         if op.results:
             raise InputError(f"the function {name} is not modelled")
         if name.startswith("mma_tile"):
             operands = _with_parity_of_trip(operands)
-        moves_data = any(isinstance(one, Region) and one.buffer.memory == GM for one in operands)
+        moves_data = any(
+            isinstance(one, MemrefValue) and one.buffer.memory == GM for one in operands
+        )
 
         def argument(value: Value, kind: str) -> Memref | Payload | Int | Literal:
-            if isinstance(value, Region):
+            if isinstance(value, MemrefValue):
                 sizes, strides = (map(builder.integer, x) for x in (value.sizes, value.strides))
                 return Memref(builder.pointer(value, are_bits=True), (*sizes,), (*strides,))
             operand = builder.operand(value)
@@ -260,7 +262,7 @@ def _argument(kind: str, given: Pointer | int | float) -> Value:
     if isinstance(given, Pointer):
         dtype, start = memref_type(kind).dtype, cast(int, given.offset) * given.dtype.size
         size = Linear((given.buffer.size - start) // dtype.size)
-        return Region(given.buffer, dtype, Linear(start), ZERO, (size,), (ONE,))
+        return MemrefValue(given.buffer, dtype, Linear(start), ZERO, (size,), (ONE,))
     if (dtype := dtype_of(kind)).is_float:
         return Float(Literal(float(given), dtype), dtype)
     return wrapped(Linear(int(given)), bits_of(kind))

@@ -28,19 +28,19 @@ class Ssa:
 
 
 @dataclass(slots=True, eq=False)
-class Block:
+class MlirBlock:
     arguments: list[Ssa] = field(default_factory=list)
-    operations: list[Op] = field(default_factory=list)
+    operations: list[MlirOp] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
-class Op:
+class MlirOp:
     name: str
     operands: list[Ssa]
-    successors: list[Block]
+    successors: list[MlirBlock]
     attributes: str = ""
     results: list[Ssa] = field(default_factory=list)
-    regions: list[list[Block]] = field(default_factory=list)
+    regions: list[list[MlirBlock]] = field(default_factory=list)
     line: int = 0
     """In the kernel's own source: for a function that it calls, that of the call."""
 
@@ -52,7 +52,7 @@ class Op:
     def array(self, name: str) -> list[int]:
         return [int(n) for n in re.findall(r"-?\d+", self.attribute(name + r" = array<i\d+(.*?)>"))]
 
-    def walk(self) -> Iterator[Op]:
+    def walk(self) -> Iterator[MlirOp]:
         yield self
         for region in self.regions:
             for block in region:
@@ -60,7 +60,7 @@ class Op:
                     yield from operation.walk()
 
 
-def parse_module(text: str) -> Op:
+def parse_module(text: str) -> MlirOp:
     lines = (line.strip() for line in text.splitlines())
     return _Parser(lines).operation(next(line for line in lines if line.startswith('"')), {})
 
@@ -70,14 +70,14 @@ class _Parser:
         self._lines = lines
         self._values: dict[str, Ssa] = {}
 
-    def operation(self, line: str, labels: dict[str, Block]) -> Op:
+    def operation(self, line: str, labels: dict[str, MlirBlock]) -> MlirOp:
         if not (found := _OPERATION.fullmatch(line)):
             raise InputError(f"the compiler's output is not in MLIR's generic form: {line[:80]}")
         result, name, operands, successors, rest = found.groups("")
-        operation = Op(
+        operation = MlirOp(
             name,
             [self._values[operand] for operand in operands.split(", ") if operand],
-            [labels.setdefault(label, Block()) for label in successors.split(", ") if label],
+            [labels.setdefault(label, MlirBlock()) for label in successors.split(", ") if label],
         )
         while rest.endswith("{"):
             region, closing = self._region()
@@ -91,18 +91,18 @@ class _Parser:
             self._values[f"{result}#{number}" if len(operation.results) > 1 else result] = value
         return operation
 
-    def _region(self) -> tuple[list[Block], str]:
+    def _region(self) -> tuple[list[MlirBlock], str]:
         """Its blocks, and the line that closes it."""
-        blocks: list[Block] = []
-        labels: dict[str, Block] = {}
+        blocks: list[MlirBlock] = []
+        labels: dict[str, MlirBlock] = {}
         while not (line := next(self._lines)).startswith("}"):
             if label := re.match(r"\^\w+", line):
-                blocks.append(labels.setdefault(label[0], Block()))
+                blocks.append(labels.setdefault(label[0], MlirBlock()))
                 for name, kind in _ARGUMENT.findall(line):
                     self._values[name] = Ssa(kind)
                     blocks[-1].arguments.append(self._values[name])
             else:
-                blocks = blocks or [Block()]
+                blocks = blocks or [MlirBlock()]
                 blocks[-1].operations.append(self.operation(line, labels))
         return blocks, line
 

@@ -25,7 +25,7 @@ class Float(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Region:
+class MemrefValue:
     """A memref. `base` counts bytes from the start of `buffer`, and all else counts elements."""
 
     buffer: Buffer
@@ -39,12 +39,12 @@ class Region:
     def parts(self) -> tuple[Linear, ...]:
         return self.base, self.offset, *self.sizes, *self.strides
 
-    def with_parts(self, base: Linear, offset: Linear, *axes: Linear) -> Region:
+    def with_parts(self, base: Linear, offset: Linear, *axes: Linear) -> MemrefValue:
         rank = len(self.sizes)
         return replace(self, base=base, offset=offset, sizes=axes[:rank], strides=axes[rank:])
 
 
-Value: TypeAlias = Linear | Float | Region
+Value: TypeAlias = Linear | Float | MemrefValue
 
 
 class MemrefType(NamedTuple):

@@ -19,7 +19,7 @@ from autotile.triton.host.launching import CaughtLaunch
 from autotile.triton.host.memory import Memory
 from autotile.triton.host.unknowns import NeededError, Unknowns
 from autotile.triton.knobs import MULTIBUFFER, Survey, block_sizes
-from autotile.triton.recordings import RecordedLaunch, Recording, Results
+from autotile.triton.recordings import CallResults, RecordedLaunch, Recording
 
 Dims = Mapping[str, int]
 
@@ -63,7 +63,7 @@ class Session:
     def dry_run(self, dims: Dims) -> "DryRun":
         return self._dry_run(*self._settings(dims), compiles=True)
 
-    def run(self, dims: Dims, arrays: Mapping[str, Array]) -> Results:
+    def run(self, dims: Dims, arrays: Mapping[str, Array]) -> CallResults:
         """Execute every launch, in order with the host function's own code. A tensor without an
         array holds its `values`, or else poison."""
         storages = {}
@@ -92,7 +92,7 @@ class Session:
                 )
         for name, result in _named("result", returned):
             results[name + "_" * (name in results)] = tensors.as_array(result)
-        return Results(results, stored)
+        return CallResults(results, stored)
 
     def _settings(self, dims: Dims) -> tuple[dict[str, int], dict[str, int]]:
         """The function's arguments, and what is replaced at its launches."""

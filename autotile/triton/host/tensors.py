@@ -11,12 +11,12 @@ import numpy as np
 from autotile.base.dtypes import BOOL, DType
 from autotile.errors import InputError
 from autotile.language.workloads.triton import DTYPES, TensorArgument
-from autotile.language.workloads.values import Interval, Values
+from autotile.language.workloads.values import UniformValues, Values
 from autotile.machine.isa.patterns import Array
 
 
 @dataclass(frozen=True)
-class View:
+class TensorView:
     """A tensor that a kernel is passed."""
 
     storage: Array
@@ -82,13 +82,15 @@ def as_tensor(storage: Array, argument: TensorArgument) -> Any:
     return flat.as_strided(argument.tensor.shape, _strides(argument))
 
 
-def view_of(tensor: Any) -> View:
+def view_of(tensor: Any) -> TensorView:
     if isinstance(tensor, PlainTensor):
-        return View(tensor.storage, tensor.dtype, 0)
+        return TensorView(tensor.storage, tensor.dtype, 0)
     torch, dtype = sys.modules["torch"], _dtype_of(tensor)
     base = tensor if isinstance(tensor, torch.Tensor) else tensor.base  # `triton.reinterpret`
     whole = torch.empty(0, dtype=torch.uint8).set_(base.untyped_storage())
-    return View(whole.numpy(), dtype, base.storage_offset() * base.element_size() // dtype.size)
+    return TensorView(
+        whole.numpy(), dtype, base.storage_offset() * base.element_size() // dtype.size
+    )
 
 
 def as_array(tensor: Any) -> Array:
@@ -109,7 +111,9 @@ def drawn(argument: TensorArgument, values: Values) -> Array:
 
 def usual_values(dtype: DType) -> Values:
     """For a tensor that says nothing of its contents, and steers nothing."""
-    return Interval(-1.0, 1.0) if dtype.is_float else Interval(0, 1 if dtype is BOOL else 7)
+    return (
+        UniformValues(-1.0, 1.0) if dtype.is_float else UniformValues(0, 1 if dtype is BOOL else 7)
+    )
 
 
 def _dtype_of(tensor: Any) -> DType:

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from autotile.errors import InputError
 
 
-class Flow:
+class ControlFlow:
     def __init__(self, blocks: Mapping[str, Sequence[str]]) -> None:
         successors = {
             label: re.findall(r"label (%[\w.$-]+)", lines[-1]) for label, lines in blocks.items()

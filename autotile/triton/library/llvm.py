@@ -27,13 +27,13 @@ class Typed(NamedTuple):
         return cls(words[0], words[-1])
 
 
-class Function(NamedTuple):
+class LlvmFunction(NamedTuple):
     parameters: tuple[Typed, ...]
     blocks: Mapping[str, list[str]]
     """The instructions under each label, the entry first."""
 
     @classmethod
-    def parse(cls, text: str) -> "Function":
+    def parse(cls, text: str) -> "LlvmFunction":
         text = re.sub(r"\n    |\n  (?=\])", " ", _simplified(text))  # a switch takes several lines
         head, *lines = filter(None, text.splitlines()[:-1])
         match = _HEAD.match(head)
@@ -48,26 +48,26 @@ class Function(NamedTuple):
         return cls(tuple(map(Typed.parse, split(match[2]))), blocks)
 
 
-class Layout(NamedTuple):
+class TypeLayout(NamedTuple):
     size: int
     alignment: int
     members: tuple[tuple[int, str], ...] = ()
     """The offset and type of each member of a structure, or of an array's first element."""
 
 
-class Types(dict[str, Layout]):
+class Types(dict[str, TypeLayout]):
     """The layout of any type, given the module's named structures."""
 
     def __init__(self, definitions: str) -> None:
         self._named = dict(line.split(" = type ") for line in _simplified(definitions).splitlines())
 
-    def __missing__(self, name: str) -> Layout:
+    def __missing__(self, name: str) -> TypeLayout:
         return self.setdefault(name, self._lay_out(self._named.get(name, name)))
 
-    def _lay_out(self, text: str) -> Layout:
+    def _lay_out(self, text: str) -> TypeLayout:
         if array := re.fullmatch(r"\[(\d+) x (.*)\]", text):
             element = self[array[2]]
-            return Layout(int(array[1]) * element.size, element.alignment, ((0, array[2]),))
+            return TypeLayout(int(array[1]) * element.size, element.alignment, ((0, array[2]),))
         if structure := re.fullmatch(r"(<?)\{(.*)\}>?", text):
             end, widest, members = 0, 1, []
             for member in split(structure[2]):
@@ -75,9 +75,9 @@ class Types(dict[str, Layout]):
                 end += -end % alignment
                 members.append((end, member))
                 end, widest = end + self[member].size, max(widest, alignment)
-            return Layout(end + -end % widest, widest, tuple(members))
+            return TypeLayout(end + -end % widest, widest, tuple(members))
         size = _POINTER_SIZE if text.startswith("ptr") else _SIZES[text]
-        return Layout(size, size)
+        return TypeLayout(size, size)
 
 
 def functions_of(module: str) -> dict[str, str]:

@@ -10,8 +10,8 @@ import struct
 from collections.abc import Iterable, Iterator
 
 from autotile.errors import InputError
-from autotile.triton.library.flow import Flow
-from autotile.triton.library.llvm import Function, Typed, Types, split
+from autotile.triton.library.flow import ControlFlow
+from autotile.triton.library.llvm import LlvmFunction, Typed, Types, split
 
 _FLAGS = re.compile(r"\b(?:nsw|nuw|nusw|exact|inbounds|volatile|disjoint|nneg|samesign|tail) ")
 _CALL = re.compile(r"[^@]*@([\w.$]+)\((.*)\)")
@@ -58,12 +58,12 @@ _WRAPPING = {
 
 def translate(text: str, types: Types) -> str:
     """A module that defines `function`, and its `parameters`."""
-    return _Translation(Function.parse(text), types).source()
+    return _Translation(LlvmFunction.parse(text), types).source()
 
 
 class _Translation:
-    def __init__(self, function: Function, types: Types) -> None:
-        self._function, self._types, self._flow = function, types, Flow(function.blocks)
+    def __init__(self, function: LlvmFunction, types: Types) -> None:
+        self._function, self._types, self._flow = function, types, ControlFlow(function.blocks)
         self._names: dict[str, str] = {}
         self._aliases: dict[str, tuple[str, int]] = {}
         """Values that need no statement: each is another, plus a constant."""

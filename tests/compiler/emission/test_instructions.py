@@ -7,7 +7,7 @@ from kernels import CHIPS, GEN1, GEN2, calls, checked, library, own, statements
 
 import autotile
 from autotile.compiler.kernels import PASSES
-from autotile.machine.isa.program import Assign, For, If, Store
+from autotile.machine.isa.program import Assign, ElementStore, For, If
 
 WINDOW = {"kernel": [3, 3], "stride": [2, 2], "padding": [2, 1, 2, 1]}
 
@@ -73,7 +73,7 @@ def test_a_condition_that_reads_memory_goes_through_a_register():
 )
 def test_short_rows_broadcasts_and_transposes_get_vector_code(compute, chip):
     kernel = checked(own(compute, chip, x=[500, 3, "float32"], v=[500, "float32"]))
-    assert not has(kernel, Store)
+    assert not has(kernel, ElementStore)
     assert not has(kernel, Assign)
 
 

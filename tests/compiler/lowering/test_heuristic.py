@@ -4,7 +4,7 @@ import pytest
 from kernels import CHIPS, GEN1, checked, library, own, statements
 
 import autotile
-from autotile.machine.isa.program import Assign, Store
+from autotile.machine.isa.program import Assign, ElementStore
 
 F32 = "float32"
 
@@ -46,7 +46,8 @@ def test_a_roll_is_two_padded_loads(chip, length):
     outputs = {"y": {"shape": [64, length], "dtype": "half"}}
     kernel = checked(own(f"y[i, j] = x[i, (j + 5) % {length}]", chip, outputs, x=[64, length]))
     assert not any(
-        isinstance(one, Assign | Store) for one in statements(kernel.program.launches[0].body)
+        isinstance(one, Assign | ElementStore)
+        for one in statements(kernel.program.launches[0].body)
     )
 
 

@@ -8,7 +8,7 @@ import autotile
 from autotile.base.dtypes import F32
 from autotile.compiler.verification import verify
 from autotile.compiler.verification.inputs import candidates
-from autotile.compiler.verification.points import Forms, Points
+from autotile.compiler.verification.points import InlinedResults, Points
 from autotile.errors import VerificationError
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.tensors.parser import Output, parse
@@ -122,6 +122,6 @@ def test_a_slightly_wrong_kernel_is_not_excused():
 )
 def test_intervals_take_in_ties_and_saturation_but_no_more(expression, ends):
     computation = parse(f"y[i] = {expression}", [Tensor("x", (1,), F32)], {"y": Output(dtype=F32)})
-    points = Points(Forms(computation, computation.results[0]), np.array([0]))
+    points = Points(InlinedResults(computation, computation.results[0]), np.array([0]))
     bounds = points.bounds(lambda _, at: np.full(len(at), 1.5))
     assert np.ravel(bounds) == pytest.approx(ends, rel=2e-3)

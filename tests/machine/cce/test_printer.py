@@ -20,11 +20,11 @@ from autotile.machine.isa.program import (
     Call,
     Comment,
     Element,
+    ElementStore,
     For,
     If,
     Let,
     Literal,
-    Store,
 )
 from autotile.machine.isa.ranged import RangedLaunch
 
@@ -113,14 +113,18 @@ def test_any_names_and_comments_compile():
     body = [load(dst, src) for dst, src in zip(local, tensors, strict=True)]
     for text in ("ends */ here", "two\nlines\r#error", "joins \\", "joins \\ ", "joins ??/"):
         named = Var(text)
-        body += Comment(text), Let(named, minimum(BLOCK_IDX, 3)), Store(bits, named)
+        body += Comment(text), Let(named, minimum(BLOCK_IDX, 3)), ElementStore(bits, named)
     literals = [(np.inf, F32), (-np.inf, F16), (np.nan, F16), (-(2**31), I32), (65535, U16)]
     for value, dtype in literals:
         body.append(op("vector_dup", replace(bits, dtype=dtype), Literal(value, dtype)))
     loop = (
         mask(70),
         Assign(r, Element(bits + i)),
-        If(less(r, 4), (op("vector_dup", replace(bits, dtype=I32), r + 1),), (Store(bits, 0),)),
+        If(
+            less(r, 4),
+            (op("vector_dup", replace(bits, dtype=I32), r + 1),),
+            (ElementStore(bits, 0),),
+        ),
         *(Call("set_va_reg_sb", ("VA0", addresses)) for _ in range(2)),
         Call("scatter_vnchwconv_b16", ("VA0", "VA2", 1, 0, 0)),
     )

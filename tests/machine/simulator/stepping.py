@@ -9,7 +9,7 @@ from autotile.machine.isa.instructions import signature
 from autotile.machine.isa.program import Call, For, If, Let, Pipe
 from autotile.machine.isa.words import Packed
 from autotile.machine.simulator.counters import Counters
-from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.addresses import AddressAnalysis
 from autotile.machine.simulator.timer.bandwidth import MemorySystem
 from autotile.machine.simulator.timer.clocks import TICKS_PER_CYCLE, ticks
 from autotile.machine.simulator.timer.layouts import layout_of
@@ -59,7 +59,7 @@ def trace(body, values, target, lets):
                     evaluate(x.as_sum() if isinstance(x, Packed) else x, values) for x in args
                 ]
                 given = dict(zip(signature(name, target), numbers, strict=True))
-                yield name, given, work_of(name, args, numbers, target, Addresses(lets))
+                yield name, given, work_of(name, args, numbers, target, AddressAnalysis(lets))
             case Let(var, value):
                 values, lets = {**values, var: evaluate(value, values)}, {**lets, var: value}
                 yield scalar_work

@@ -29,7 +29,16 @@ from programs import (
 from autotile.base.dtypes import F16, F32, I32
 from autotile.base.integers import Var, both, equal, less
 from autotile.errors import ExecutionError, InputError
-from autotile.machine.isa.program import BLOCK_IDX, Assign, Call, Element, For, If, Literal, Store
+from autotile.machine.isa.program import (
+    BLOCK_IDX,
+    Assign,
+    Call,
+    Element,
+    ElementStore,
+    For,
+    If,
+    Literal,
+)
 from autotile.machine.simulator.executor import DenseTensor, SparseTensor, execute, run
 from autotile.machine.simulator.leniency import Leniency
 
@@ -117,7 +126,7 @@ REFUSALS = {
         store(Y, A),
     ],
     "the value of r: RAW hazard": [load(A, X), Assign(Var("r"), Element(A))],
-    "after an earlier write on PIPE_S": [Store(A, 1), store(Y, A)],
+    "after an earlier write on PIPE_S": [ElementStore(A, 1), store(Y, A)],
     "set twice": [set_flag(V, MTE3), set_flag(V, MTE3)],
     "would hang": [set_flag(V, MTE3, 1), wait_flag(V, MTE3, 0)],
     "event id 4 is outside 0 to 3": [set_flag(V, MTE3, 4)],
@@ -196,7 +205,7 @@ def test_hazards_are_exactly_the_unordered_conflicts(events, rounds):
         else:
             at = A + 8 * other
             into_slack = store(Y + 128, at, target=GEN2)
-            call = {S: Store(at, 0), V: dup(at), MTE2: load(at, X), MTE3: into_slack}[pipe]
+            call = {S: ElementStore(at, 0), V: dup(at), MTE2: load(at, X), MTE3: into_slack}[pipe]
             if any(
                 block == other and n not in before[pipe] and not (earlier is pipe in (S, MTE3))
                 for n, (earlier, block) in enumerate(touches)
@@ -249,7 +258,11 @@ def test_scalar_code_reads_writes_and_branches():
     indices, results = ub("indices", I32, 8), ub("results", I32, 8, 32)
     i, r = Var("i"), Var("r")
     inside = both(less(-1, r), less(r, 8))
-    pick = If(inside, (Store(results + i, Element(indices + r) * 2**30),), (Store(results + i, 0),))
+    pick = If(
+        inside,
+        (ElementStore(results + i, Element(indices + r) * 2**30),),
+        (ElementStore(results + i, 0),),
+    )
     body = (
         load(indices, index),
         *sync(MTE2, S),

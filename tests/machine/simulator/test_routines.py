@@ -7,7 +7,7 @@ from programs import GEN2, barrier, gm, load, mask, op, program, store
 
 from autotile.base.dtypes import F32, U8
 from autotile.errors import ExecutionError
-from autotile.machine.isa.program import UB, Call, Invoke, Literal, Memref, Pointer, Store
+from autotile.machine.isa.program import UB, Call, ElementStore, Invoke, Literal, Memref, Pointer
 from autotile.machine.isa.routines import whole_memory
 from autotile.machine.simulator.executor import run
 
@@ -47,7 +47,7 @@ def comparison(byte):
         ((op("vabs", ROW + 64, ROW), op("vector_dup", ROW, Literal(0, F32))), "WAR hazard"),
         ((load(ROW + 40, TENSOR), comparison(512)), "RAW hazard"),
         ((comparison(160),), "illegal aliasing"),
-        ((Store(ROW, 1), store(TENSOR, ROW, target=GEN2)), "RAW hazard"),
+        ((ElementStore(ROW, 1), store(TENSOR, ROW, target=GEN2)), "RAW hazard"),
     ],
     ids=["overwriting", "junk that races", "junk in the result", "a scalar store"],
 )
@@ -63,8 +63,8 @@ def test_liberties(statements, fault):
         ((load(ROW + 40, TENSOR), comparison(512)), "RAW hazard on byte 160"),
         ((op("vabs", ROW, ROW), op("vabs", ROW + 64, ROW)), "RAW hazard"),
         ((comparison(512), load(ROW, TENSOR)), "WAR hazard"),
-        ((load(ROW, TENSOR), Store(ROW + 3, 1)), "WAW hazard on byte 12"),
-        ((Store(ROW + -1, 1),), "outside UB"),
+        ((load(ROW, TENSOR), ElementStore(ROW + 3, 1)), "WAW hazard on byte 12"),
+        ((ElementStore(ROW + -1, 1),), "outside UB"),
     ],
 )
 def test_a_routine_is_still_checked(statements, fault):

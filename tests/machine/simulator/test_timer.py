@@ -39,7 +39,7 @@ from autotile.base.integers import (
     minimum,
 )
 from autotile.errors import InputError
-from autotile.machine.isa.banks import Walk, cycles_per_repeat
+from autotile.machine.isa.banks import BlockWalk, cycles_per_repeat
 from autotile.machine.isa.program import BLOCK_IDX, Assign, Element, For, If, Let
 from autotile.machine.isa.transfers import Transfer
 from autotile.machine.simulator.timer import time_program
@@ -204,7 +204,7 @@ def test_an_address_is_as_aligned_as_all_its_terms():
     ],
 )
 def test_bank_conflicts_are_those_of_the_vendors_example(dst, src0, src1, cycles):
-    assert cycles_per_repeat(*(Walk(at // 32, 1, 8) for at in (dst, src0, src1))) == cycles
+    assert cycles_per_repeat(*(BlockWalk(at // 32, 1, 8) for at in (dst, src0, src1))) == cycles
 
 
 def test_a_conflict_slows_each_repeat():

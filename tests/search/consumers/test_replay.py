@@ -11,7 +11,7 @@ from kernels import GEN1, GEN2, library, own
 
 from autotile.base.dtypes import BLOCK
 from autotile.search.consumers import consumer_named
-from autotile.search.consumers.consumer import Choice, Section
+from autotile.search.consumers.consumer import ExportedConfig, Section
 from autotile.search.spaces import Rulebook
 
 FLAT = [
@@ -50,7 +50,9 @@ def cases(workload, consumer, count=6):
 
 def failures(folder, consumer, kind, checked):
     """`checked` pairs fields with checks, in which `T::` is their namespace."""
-    sections = [Section(f"t{n}", [], kind, [Choice(f, "")]) for n, (f, _) in enumerate(checked)]
+    sections = [
+        Section(f"t{n}", [], kind, [ExportedConfig(f, "")]) for n, (f, _) in enumerate(checked)
+    ]
     checks = [c.replace("T::", f"t{n}_tiling::") for n, (_, own) in enumerate(checked) for c in own]
     return run_cpp(folder, consumer_named(consumer).write(sections), checks)
 

@@ -107,7 +107,7 @@ def test_trials_is_a_ceiling(trials):
 
 
 def test_a_wrong_kernel_is_not_stored(tmp_path, monkeypatch):
-    monkeypatch.setitem(functions.FUNCTIONS, "sigmoid", functions.tanh)
+    monkeypatch.setitem(functions.EXPANSIONS, "sigmoid", functions.tanh)
     workload = library("sigmoid", ["tokens", 21], keys=RANGE)
     with pytest.raises(VerificationError, match="wrong at tokens = 1 "):
         autotile.tune(workload, tmp_path / "a.db", trials=1)

@@ -25,7 +25,7 @@ from autotile.compiler.lowering.cube.operands import (
     uncast,
     without,
 )
-from autotile.compiler.lowering.graph.nodes import Access
+from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.errors import InputError
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
@@ -89,7 +89,7 @@ class Contraction:
     a: Matrix | Image
     b: Matrix | Image
     result: Matrix
-    bias: Access | None
+    bias: GlobalAccess | None
     epilogue: Epilogue | None = None
     """What becomes of the sums before they are stored, in place of a bias."""
 
@@ -145,7 +145,7 @@ class Arrangement:
     serial: tuple[Axis, ...]
 
 
-def arrange(found: Product, result: Access | None, target: Target) -> Arrangement:
+def arrange(found: Product, result: GlobalAccess | None, target: Target) -> Arrangement:
     """The arrangement that repacks least. If it has no result, that goes through a workspace."""
     images = [as_image(factor, found.node.over, target) for factor in found.factors]
     for destination, kept in product(
@@ -178,8 +178,8 @@ class _Trial:
         node: Reduce,
         a: Expr,
         b: Expr,
-        forms: Sequence[Image | Access | None],
-        result: Access | None,
+        forms: Sequence[Image | GlobalAccess | None],
+        result: GlobalAccess | None,
         target: Target,
     ) -> None:
         self.node, self.factors, self.forms = node, (a, b), forms
@@ -222,7 +222,7 @@ class _Trial:
     def _addresses(self, axes: frozenset[Axis]) -> list[tuple[Index, int]]:
         """The plain tensors that have any of `axes`, each with the width of its fractals."""
         accesses = [(self.result, FRACTAL), *((form, self.lanes) for form in self.forms)]
-        plain = ((a.address, width) for a, width in accesses if isinstance(a, Access))
+        plain = ((a.address, width) for a, width in accesses if isinstance(a, GlobalAccess))
         return [(address, width) for address, width in plain if address.axes & axes]
 
     def _ordered(self, axes: frozenset[Axis]) -> list[Axis]:
@@ -239,9 +239,9 @@ class _Trial:
         return Side(tuple(axes))
 
     def _operand(
-        self, form: Image | Access | None, letter: Letter, sides: Mapping[Letter, Side]
+        self, form: Image | GlobalAccess | None, letter: Letter, sides: Mapping[Letter, Side]
     ) -> Matrix | Image | None:
-        if not isinstance(form, Access):
+        if not isinstance(form, GlobalAccess):
             return form
         axes: dict[Letter, Sequence[Axis]] = {x: side.axes for x, side in sides.items()}
         can_transpose = self.lanes == FRACTAL or self.target.has("load_cbuf_to_ca_transpose")
@@ -264,10 +264,12 @@ def drains_to(dtype: DType, accumulator: DType) -> bool:
     return dtype is accumulator or (accumulator is F32 and dtype in (F16, BF16))
 
 
-def bias_access(bias: Expr, sides: Mapping[Letter, Side], accumulator: DType) -> Access | None:
+def bias_access(
+    bias: Expr, sides: Mapping[Letter, Side], accumulator: DType
+) -> GlobalAccess | None:
     """The start of a bias that lies as one row, in a type that the cube's paths take."""
     access, columns = as_access(uncast(bias)), sides["n"].axes
     if not access or access.guards or strip_stride(access.address, columns, 0) != 0:
         return None
     takes = access.tensor.dtype is accumulator or (access.tensor.dtype, accumulator) == (F16, F32)
-    return Access.of(access.tensor, without(access.address, columns)) if takes else None
+    return GlobalAccess.of(access.tensor, without(access.address, columns)) if takes else None

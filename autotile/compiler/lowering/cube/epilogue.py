@@ -16,9 +16,9 @@ from autotile.compiler.lowering.cube.operands import (
     without,
 )
 from autotile.compiler.lowering.graph.legalize import legalize
-from autotile.compiler.lowering.graph.nodes import Access, Load, Write, nodes_of, rewrite
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load, Write, nodes_of, rewrite
 from autotile.compiler.lowering.tiles.builder import Builder
-from autotile.compiler.lowering.tiles.layout import Region, Value
+from autotile.compiler.lowering.tiles.layout import Region, TileValue
 from autotile.compiler.lowering.tiles.ops import Dim, Scalar
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce, Tensor
@@ -38,19 +38,19 @@ class Epilogue:
     def apply(
         self,
         builder: Builder,
-        sums: Value,
+        sums: TileValue,
         rows: Dim,
         room: Mapping[Dim, Int],
-        load: Callable[[Matrix, Value], None],
-    ) -> Value:
+        load: Callable[[Matrix, TileValue], None],
+    ) -> TileValue:
         """Every value has the dims of `sums`, or those but `rows`."""
 
-        def allocated(name: str, node: Expr, has_rows: bool) -> Value:
+        def allocated(name: str, node: Expr, has_rows: bool) -> TileValue:
             dims = [dim for dim in sums.dims if has_rows or dim is not rows]
             return builder.allocate(name, node.dtype, Region.over(dims), room)
 
         @cache
-        def value(node: Expr) -> Value:
+        def value(node: Expr) -> TileValue:
             if node is self.sums:
                 return sums
             if isinstance(node, Const):
@@ -61,7 +61,7 @@ class Epilogue:
                 return tile
             assert isinstance(node, Apply)
             sources = [builder.scalar_for(node, n) or value(arg) for n, arg in enumerate(node.args)]
-            has_rows = any(isinstance(one, Value) and rows in one.rows for one in sources)
+            has_rows = any(isinstance(one, TileValue) and rows in one.rows for one in sources)
             result = allocated(node.op, node, has_rows)
             return builder.map(node.op, result, sources, result.dims)
 
@@ -72,7 +72,7 @@ def as_epilogue(
     write: Write, product: Reduce, result: Matrix, m: Sequence[Axis], n: Sequence[Axis]
 ) -> Epilogue | None:
     """None unless all that `write` reads beside `product` can be copied in whole blocks."""
-    sums = Load(Access.of(Tensor("sums", (), product.dtype), write.access.address), 0)
+    sums = Load(GlobalAccess.of(Tensor("sums", (), product.dtype), write.access.address), 0)
     (rest,) = rewrite((write,), lambda node: sums if node is product else node)
     loads: dict[Expr, Load] = {}
     operands: dict[Load, Matrix] = {}
@@ -93,7 +93,9 @@ def as_epilogue(
     return Epilogue(legal[0].value, sums, operands) if is_roomy else None
 
 
-def _like(result: Matrix, access: Access, m: Sequence[Axis], n: Sequence[Axis]) -> Matrix | None:
+def _like(
+    result: Matrix, access: GlobalAccess, m: Sequence[Axis], n: Sequence[Axis]
+) -> Matrix | None:
     address: Index = access.address
     strip = strip_stride(address, n, FRACTAL)
     *uneven, (_, pitch) = runs(address, m) or [(1, 0)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from autotile.compiler.lowering.graph.conditions import flatten_reads, inline_padding
-from autotile.compiler.lowering.graph.nodes import Access, Load, Write
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load, Write
 from autotile.compiler.lowering.tiles.ops import Slide
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
@@ -47,9 +47,9 @@ class Image:
     taps: tuple[Axis, ...]
 
 
-def as_access(value: Expr) -> Access | None:
+def as_access(value: Expr) -> GlobalAccess | None:
     """The access of a read, padded with zeros or not at all."""
-    nowhere = Access.of(Tensor("", (), value.dtype), Index.of(0))
+    nowhere = GlobalAccess.of(Tensor("", (), value.dtype), Index.of(0))
     (write,) = inline_padding(flatten_reads((Write(nowhere, (), value),)))
     load = write.value
     is_plain = isinstance(load, Load) and not load.fill and load.access.address.is_affine
@@ -78,7 +78,11 @@ def strip_stride(address: Index, axes: Sequence[Axis], width: int) -> int | None
 
 
 def as_matrix(
-    access: Access, rows: Letter, columns: Letter, sides: dict[Letter, Sequence[Axis]], width: int
+    access: GlobalAccess,
+    rows: Letter,
+    columns: Letter,
+    sides: dict[Letter, Sequence[Axis]],
+    width: int,
 ) -> Matrix | None:
     address = access.address
     strip = strip_stride(address, sides[columns], width)

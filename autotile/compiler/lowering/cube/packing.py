@@ -12,7 +12,7 @@ from autotile.base.integers import ceil_div, round_up
 from autotile.compiler.lowering.cube.contraction import Side
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
 from autotile.compiler.lowering.graph.conditions import within
-from autotile.compiler.lowering.graph.nodes import Access, Write, identity, rewrite
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, identity, rewrite
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Expr, Read, Tensor
 from autotile.machine.isa.transfers import LINE, Transfer
@@ -66,7 +66,7 @@ def pack(
         return place
 
     units = sorted(value.axes.difference((*outer, row, column)), key=str)
-    access = Access.of(packed, address(Index.of(strip), Index.of(lane)))
+    access = GlobalAccess.of(packed, address(Index.of(strip), Index.of(lane)))
     position = Index.of(strip) * lanes + Index.of(lane)
     write = Write(access, (*units, *outer, strip, row, lane), value)
     (write,) = rewrite((write,), lambda node: node, {column: position})

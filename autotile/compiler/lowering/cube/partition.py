@@ -22,7 +22,7 @@ from autotile.compiler.lowering.cube.epilogue import Epilogue, as_epilogue
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix, without
 from autotile.compiler.lowering.cube.packing import is_worth_packing, pack
 from autotile.compiler.lowering.graph.nests import Split
-from autotile.compiler.lowering.graph.nodes import Access, Write, Writes, nodes_of, rewrite
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, nodes_of, rewrite
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Expr, Read, Reduce, Tensor
@@ -152,7 +152,7 @@ class _Cutter:
 
     def _packed(
         self, way: Arrangement, letters: Sequence[Letter], value: Expr, before: list[Write]
-    ) -> Access:
+    ) -> GlobalAccess:
         """Have the vector unit write `value` out, with the sides of `letters` innermost."""
         outer = _outer_axes(way, value)
         axes = [*outer, *(axis for letter in letters for axis in way.sides[letter].axes)]
@@ -161,11 +161,13 @@ class _Cutter:
         before.append(Write(access, (*units, *axes), value))
         return access
 
-    def _workspace(self, stem: str, axes: Sequence[Axis], dtype: DType, copies: int = 1) -> Access:
+    def _workspace(
+        self, stem: str, axes: Sequence[Axis], dtype: DType, copies: int = 1
+    ) -> GlobalAccess:
         shape = tuple(axis.extent for axis in axes)
         strides = Tensor(stem, shape, dtype).strides
         flat = Tensor(f"{stem} {next(self._numbers)}", (copies * math.prod(shape),), dtype)
-        return Access.of(flat, Index.sum(zip(axes, strides, strict=True)))
+        return GlobalAccess.of(flat, Index.sum(zip(axes, strides, strict=True)))
 
 
 def _addends(write: Write, node: Reduce) -> list[Expr] | None:
@@ -185,11 +187,11 @@ def _outer_axes(way: Arrangement, value: Expr) -> list[Axis]:
     return [axis for axis in (*way.batch, *way.serial) if axis in value.axes]
 
 
-def _read(access: Access) -> Expr:
+def _read(access: GlobalAccess) -> Expr:
     return Read(access.tensor, (access.address,))
 
 
-def _total(access: Access, split: Split | None) -> Expr:
+def _total(access: GlobalAccess, split: Split | None) -> Expr:
     if not split:
         return _read(access)
     shift = Index.of(split.combine) * (access.tensor.size // split.combine.extent)
@@ -197,7 +199,7 @@ def _total(access: Access, split: Split | None) -> Expr:
 
 
 def _row_major(
-    access: Access, way: Arrangement, rows: Letter, columns: Letter, width: int
+    access: GlobalAccess, way: Arrangement, rows: Letter, columns: Letter, width: int
 ) -> Matrix:
     base = without(access.address, [*way.sides[rows].axes, *way.sides[columns].axes])
     return Matrix(access.tensor, base, rows, columns, way.sides[columns].extent, width)

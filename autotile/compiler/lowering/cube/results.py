@@ -8,9 +8,9 @@ from autotile.base.dtypes import BLOCK, F16
 from autotile.base.integers import Int, Var, ceil_div, maximum, minimum, round_up
 from autotile.compiler.lowering.cube.operands import FRACTAL, Matrix
 from autotile.compiler.lowering.cube.tiles import RESULTS, CubeTiles
-from autotile.compiler.lowering.graph.nodes import Access
+from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
-from autotile.compiler.lowering.tiles.layout import UNIT, Region, Value, region_of
+from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue, region_of
 from autotile.compiler.lowering.tiles.ops import (
     Copy,
     Dim,
@@ -41,11 +41,11 @@ class Outlet:
         self.start = tiles.address(self.result.base) + part_offset
         self.bias: View | None = None
 
-    def load_bias(self, bias: Access) -> None:
+    def load_bias(self, bias: GlobalAccess) -> None:
         """The L1 tile's share of it."""
         self.bias = self._load(bias, L1, self.tiles.origin("n"), self.tiles.size("n"))
 
-    def _load(self, bias: Access, memory: str, origin: Int, size: Int) -> View:
+    def _load(self, bias: GlobalAccess, memory: str, origin: Int, size: Int) -> View:
         dtype = bias.tensor.dtype
         buffer = self.builder.buffer(bias.tensor.name, dtype, round_up(size, 2 * BLOCK), memory)
         buffer.role = "bias"
@@ -101,7 +101,7 @@ class OutletThroughUB(Outlet):
         room = self.builder.target.memories[UB] // (2 * streamed + SCRATCH * is_worked_on)
         return 1 << max(room, 1).bit_length() - 1
 
-    def load_bias(self, bias: Access) -> None:
+    def load_bias(self, bias: GlobalAccess) -> None:
         size, accumulator = self.tiles.size("n"), self.contraction.accumulator
         self.bias = self._load(bias, UB, self.tiles.origin("n"), size)
         if self.bias.dtype is not accumulator:
@@ -129,7 +129,7 @@ class OutletThroughUB(Outlet):
                 dst = replace(destination, strides=(self.result.strip, self.result.pitch, 1))
                 builder.emit(Copy(dst, strips.view(dims), tuple(dim.size for dim in dims)))
 
-    def _strips(self, sums: View) -> Value:
+    def _strips(self, sums: View) -> TileValue:
         """The results, still in strips. They are finished, unless an epilogue follows."""
         builder, n = self.builder, self.tiles.l0["n"]
         dtype = sums.dtype if self.contraction.epilogue else self.result.tensor.dtype
@@ -144,14 +144,14 @@ class OutletThroughUB(Outlet):
         builder.emit(Drain(value.view([self.rows, dims[0]]), sums, (self.rows.size, n.size)))
         if self.bias:
             assert isinstance(self.bias.base, Local)
-            bias = Value(self.bias.base, {dims[0]: FRACTAL}, {dims[2]: 1}, n.origin)
+            bias = TileValue(self.bias.base, {dims[0]: FRACTAL}, {dims[2]: 1}, n.origin)
             builder.map("add", value, [value, bias], dims)
         if value.dtype is dtype:
             return value
         return builder.map("cast", builder.allocate("cast", dtype, region, room), [value], dims)
 
-    def _finished(self, value: Value, rows: Dim, room: Mapping[Dim, Int]) -> Value:
-        def load(matrix: Matrix, tile: Value) -> None:
+    def _finished(self, value: TileValue, rows: Dim, room: Mapping[Dim, Int]) -> TileValue:
+        def load(matrix: Matrix, tile: TileValue) -> None:
             row = self.tiles.l0["m"].origin + self.rows.origin
             source = self._in_memory(matrix, self.tiles.address(matrix.base), row)
             strides = (*(matrix.pitch if dim is rows else matrix.strip for dim in tile.rows), 1)
@@ -162,7 +162,7 @@ class OutletThroughUB(Outlet):
         epilogue = self.contraction.epilogue
         return epilogue.apply(self.builder, value, rows, room, load) if epilogue else value
 
-    def _store_rows(self, strips: Value, destination: View) -> None:
+    def _store_rows(self, strips: TileValue, destination: View) -> None:
         builder, rows, tensor = self.builder, self.rows, self.result.tensor
         (strip, _), (lane,) = strips.rows, strips.run
         # Where the tile lies in the result is in `start`; these dims only say how it can be cut.
@@ -175,7 +175,7 @@ class OutletThroughUB(Outlet):
         )  # one row has none
         address = Index.sum([(m_axis, pitch), (n_axis, 1)])
         region = region_of(
-            Access.of(tensor, address), {m_axis: down, n_axis: across}, whole_runs=True
+            GlobalAccess.of(tensor, address), {m_axis: down, n_axis: across}, whole_runs=True
         )
         assert region
         joined = builder.regular("rows", strips.dtype, [down, across])

@@ -12,7 +12,7 @@ from autotile.base.integers import ceil_div
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.graph.conditions import not_negative, within
 from autotile.compiler.lowering.graph.nodes import (
-    Access,
+    GlobalAccess,
     Guard,
     Write,
     Writes,
@@ -30,7 +30,7 @@ LONGEST_UNTILED = 256
 
 
 @dataclass(frozen=True)
-class Graph:
+class WriteGraph:
     """Writes, with what a user needs to know about the axes that they no longer have."""
 
     writes: Writes
@@ -61,7 +61,7 @@ class Graph:
 
     def change_axes(
         self, values: Mapping[Axis, Index], loops: Mapping[Axis, tuple[Axis, ...]]
-    ) -> Graph:
+    ) -> WriteGraph:
         """Put `values` in place of axes in every index, and `loops` wherever they are bound."""
 
         def rebound(axes: tuple[Axis, ...]) -> tuple[Axis, ...]:
@@ -84,7 +84,7 @@ class Graph:
         def guarded(write: Write) -> Write:
             old = write.access
             guards = (Guard(values[a], 0, a.extent - 1) for a in write.axes if a in overrun)
-            access = Access.of(old.tensor, old.address, (*old.guards, *guards))
+            access = GlobalAccess.of(old.tensor, old.address, (*old.guards, *guards))
             return Write(access, rebound(write.axes), write.value)
 
         overrun = {
@@ -92,14 +92,14 @@ class Graph:
         }
         return replace(self, writes=tuple(map(guarded, rewrite(self.writes, rebind, values))))
 
-    def rename(self, old: Axis, new: Axis) -> Graph:
+    def rename(self, old: Axis, new: Axis) -> WriteGraph:
         return self.change_axes({old: Index.of(new)}, {old: (new,)})
 
-    def alias(self, gone: Axis, kept: Axis | None) -> Graph:
+    def alias(self, gone: Axis, kept: Axis | None) -> WriteGraph:
         return replace(self, aliases={**self.aliases, gone.name: kept.name if kept else None})
 
 
-def name_axes(graph: Graph) -> Graph:
+def name_axes(graph: WriteGraph) -> WriteGraph:
     """Give each axis a name of its own, since that name is its knob."""
     taken = set(OTHER_KNOBS)
     for axis in graph.axes:
@@ -109,7 +109,7 @@ def name_axes(graph: Graph) -> Graph:
     return graph
 
 
-def share_axes(graph: Graph) -> Graph:
+def share_axes(graph: WriteGraph) -> WriteGraph:
     """`x[i, j] - max(x[i, k] for k ...)` reads `x` once if `k` is called `j`."""
     while pair := next(_twins(graph), None):
         kept, gone = pair
@@ -121,7 +121,7 @@ def share_axes(graph: Graph) -> Graph:
     return graph
 
 
-def _twins(graph: Graph) -> Iterator[tuple[Axis, Axis]]:
+def _twins(graph: WriteGraph) -> Iterator[tuple[Axis, Axis]]:
     nodes, order = nodes_of(graph.writes), graph.axes
     scopes = [node.axes.union(node.over) for node in nodes if isinstance(node, Reduce)]
     scopes += [frozenset(write.axes) for write in graph.writes]
@@ -139,7 +139,7 @@ def _twins(graph: Graph) -> Iterator[tuple[Axis, Axis]]:
                 yield kept, gone
 
 
-def split_axes(graph: Graph) -> Graph:
+def split_axes(graph: WriteGraph) -> WriteGraph:
     """`x[i // 2]` is affine in `i` and `i_inner`, where the old `i` is `2 * i + i_inner`."""
     while split := next(_splits(graph), None):
         axis, outer, inner, value = split
@@ -174,7 +174,7 @@ def _with_quotient(node: Read | Position, division: Quotient | Remainder, quotie
     return Read(node.tensor, indices) if isinstance(node, Read) else Position(*indices)
 
 
-def _splits(graph: Graph) -> Iterator[tuple[Axis, Axis, Axis, Index]]:
+def _splits(graph: WriteGraph) -> Iterator[tuple[Axis, Axis, Axis, Index]]:
     guarded = {a for write in graph.writes for g in write.access.guards for a in g.index.axes}
     divisions = (
         a for i in graph.indices() for a, _ in i.terms if isinstance(a, Quotient | Remainder)
@@ -202,7 +202,7 @@ def _splits(graph: Graph) -> Iterator[tuple[Axis, Axis, Axis, Index]]:
                     yield axis, outer, inner, value
 
 
-def merge_axes(graph: Graph) -> Graph:
+def merge_axes(graph: WriteGraph) -> WriteGraph:
     """Two axes that every index and every reduction treats as one become one, and axes with a
     single element go."""
     while pair := next(_neighbours(graph), None):
@@ -221,7 +221,7 @@ def merge_axes(graph: Graph) -> Graph:
     return graph
 
 
-def _neighbours(graph: Graph) -> Iterator[tuple[Axis, Axis]]:
+def _neighbours(graph: WriteGraph) -> Iterator[tuple[Axis, Axis]]:
     indices, order = set(graph.indices()), graph.axes
     loops = [node.over for node in nodes_of(graph.writes) if isinstance(node, Reduce)]
     loops += [write.axes for write in graph.writes]

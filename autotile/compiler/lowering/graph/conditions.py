@@ -4,7 +4,14 @@ from fractions import Fraction
 
 from autotile.base.dtypes import BF16, BOOL, F16, I32, DType
 from autotile.base.ranges import Varying
-from autotile.compiler.lowering.graph.nodes import Access, Guard, Load, Writes, as_index, rewrite
+from autotile.compiler.lowering.graph.nodes import (
+    GlobalAccess,
+    Guard,
+    Load,
+    Writes,
+    as_index,
+    rewrite,
+)
 from autotile.language.tensors.index import Index
 from autotile.language.tensors.nodes import (
     COMPARISONS,
@@ -45,7 +52,7 @@ def flatten_reads(writes: Writes) -> Writes:
         dims = list(zip(node.subscripts, tensor.strides, tensor.shape, strict=True))
         address = sum((subscript * stride for subscript, stride, _ in dims), Index.of(0))
         guards = (Guard(subscript, 0, extent - 1) for subscript, _, extent in dims)
-        return Load(Access.of(tensor, address, guards), 0)
+        return Load(GlobalAccess.of(tensor, address, guards), 0)
 
     return rewrite(writes, flatten)
 
@@ -82,10 +89,12 @@ def _padded(value: Expr, condition: Expr, fill: Const, filled: set[Expr]) -> Exp
         return None
     if any(varies(guard.index) for guard in guards):  # classes of tiles would depend on the size
         return None
-    padded = Access.of(access.tensor, access.address, (*guards, *access.guards))
+    padded = GlobalAccess.of(access.tensor, access.address, (*guards, *access.guards))
     if _is_box(access) and not _is_box(padded):
         return None  # as under a triangular mask: a select beats a copy for each element
-    implied = set(padded.guards) == set(Access.of(access.tensor, access.address, guards).guards)
+    implied = set(padded.guards) == set(
+        GlobalAccess.of(access.tensor, access.address, guards).guards
+    )
     is_seen = value in filled or any(guard.index.lookups for guard in access.guards)
     if is_seen and not implied and value.fill != fill.value:
         return None
@@ -93,7 +102,7 @@ def _padded(value: Expr, condition: Expr, fill: Const, filled: set[Expr]) -> Exp
     return load
 
 
-def _is_box(access: Access) -> bool:
+def _is_box(access: GlobalAccess) -> bool:
     """Whether each guard cuts the tensor along a direction of its own."""
     axes = [axis for guard in access.guards for axis in guard.index.axes]
     slopes = (

@@ -64,6 +64,6 @@ def erf(x: Expr) -> Expr:
     return tanh(apply("mul", apply("add", total, ERF_COEFFICIENTS[-1]), x))
 
 
-FUNCTIONS: Mapping[str, Callable[..., Expr]] = {
+EXPANSIONS: Mapping[str, Callable[..., Expr]] = {
     function.__name__: function for function in (neg, rsqrt, sigmoid, tanh, erf)
 }

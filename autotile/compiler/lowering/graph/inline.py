@@ -8,7 +8,7 @@ from functools import cache
 from itertools import count
 
 from autotile.compiler.lowering.graph.conditions import within
-from autotile.compiler.lowering.graph.nodes import Access, Write, Writes, rebuild
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, rebuild
 from autotile.errors import InputError
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.limits import MAX_INLINED
@@ -52,7 +52,7 @@ def inline_stages(computation: Computation) -> Writes:
         axes = axes_by_shape.setdefault(stage.shape, stage.axes)
         address = Index.sum(zip(axes, stage.strides, strict=True))
         value = inline(stage.body, dict(zip(stage.axes, map(Index.of, axes), strict=True)))
-        writes.append(Write(Access.of(result.tensor, address), axes, value))
+        writes.append(Write(GlobalAccess.of(result.tensor, address), axes, value))
     return tuple(writes)
 
 

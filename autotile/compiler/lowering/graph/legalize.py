@@ -18,7 +18,7 @@ from functools import cache, reduce
 from autotile.base.dtypes import BF16, BOOL, F16, F32, I32, U16, DType
 from autotile.compiler.lowering.graph import indicators
 from autotile.compiler.lowering.graph.conditions import without_idle_axes
-from autotile.compiler.lowering.graph.functions import FUNCTIONS, apply
+from autotile.compiler.lowering.graph.functions import EXPANSIONS, apply
 from autotile.compiler.lowering.graph.nodes import Load, Write, Writes, rebuild
 from autotile.errors import InputError
 from autotile.language.tensors.index import Atom, Index, Lookup
@@ -182,8 +182,8 @@ def _arithmetic(op: str, dtype: DType, values: list[Expr]) -> Expr:
     exact = op in KEEPS_ORDER or op == "neg" or not dtype.is_float
     working = _working_type(dtype, *values) if exact else F32
     args = [_convert(value, working) for value in values]
-    if op in FUNCTIONS:
-        result = FUNCTIONS[op](*args)
+    if op in EXPANSIONS:
+        result = EXPANSIONS[op](*args)
     elif op == "abs" and working is I32:
         result = apply("max", args[0], apply("sub", 0, args[0]))
     else:

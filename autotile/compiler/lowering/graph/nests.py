@@ -10,7 +10,7 @@ from functools import cached_property
 from autotile.base.dtypes import DType
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.graph.nodes import (
-    Access,
+    GlobalAccess,
     Guard,
     Load,
     Partial,
@@ -57,7 +57,7 @@ class Nest:
         return [node for node in self.nodes if isinstance(node, Load)]
 
     @cached_property
-    def accesses(self) -> list[Access]:
+    def accesses(self) -> list[GlobalAccess]:
         return [write.access for write in self.writes] + [load.access for load in self.loads]
 
     @cached_property
@@ -133,7 +133,7 @@ def _split_reductions(writes: Writes, split: Split) -> list[Writes]:
             shift = (Index.of(split.combine) - Index.of(split.part)) * access.address.factor(
                 split.part
             )
-            parts = Load(Access.of(access.tensor, access.address + shift), 0)
+            parts = Load(GlobalAccess.of(access.tensor, access.address + shift), 0)
             combined[node] = Reduce(node.op, (split.combine,), parts)
         stages.append(tuple(partials))
         writes = _replace(writes, combined)
@@ -153,19 +153,19 @@ def _in_memory_order(node: Expr) -> list[Axis]:
     return sorted(node.axes, key=lambda axis: (-stride(axis), axis.name))
 
 
-def _workspace(name: str, axes: tuple[Axis, ...], dtype: DType) -> Access:
+def _workspace(name: str, axes: tuple[Axis, ...], dtype: DType) -> GlobalAccess:
     shape = [axis.extent for axis in axes] + [1] * (len(axes) < 2)
     shape[-1] = (math.ceil(shape[-1] / dtype.lanes) + 1) * dtype.lanes
     tensor = Workspace(name, tuple(shape), dtype)
-    return Access.of(tensor, Index.sum(zip(axes, tensor.strides, strict=False)))
+    return GlobalAccess.of(tensor, Index.sum(zip(axes, tensor.strides, strict=False)))
 
 
-def _in_place(write: Write, overwritten: Mapping[Tensor, Tensor]) -> Access:
+def _in_place(write: Write, overwritten: Mapping[Tensor, Tensor]) -> GlobalAccess:
     old = write.access
-    return Access(overwritten.get(old.tensor, old.tensor), old.address, old.guards)
+    return GlobalAccess(overwritten.get(old.tensor, old.tensor), old.address, old.guards)
 
 
-def _reads_before_writing(nest: Nest, write: Write, final: Access) -> bool:
+def _reads_before_writing(nest: Nest, write: Write, final: GlobalAccess) -> bool:
     """Whether each tile reads only the part of `final` that it writes, and before it writes."""
     own = Load(final, 0)
     others = {load for load in nest.loads if load.access.tensor is final.tensor} - {own}
@@ -177,7 +177,7 @@ def _reads_before_writing(nest: Nest, write: Write, final: Access) -> bool:
     )
 
 
-def _is_in_row(load: Load, final: Access, serial: tuple[Axis, ...]) -> bool:
+def _is_in_row(load: Load, final: GlobalAccess, serial: tuple[Axis, ...]) -> bool:
     """Whether `load` is one element of the row that `final` sweeps along the serial axis, as
     `x[i, label[i]]` is. That is loaded once, ahead of the loop along the row."""
     if not serial or final.guards:
@@ -188,7 +188,7 @@ def _is_in_row(load: Load, final: Access, serial: tuple[Axis, ...]) -> bool:
         return False
     offset = read.address - final.address + Index.of(along) * stride
     inside = Guard(offset // stride, 0, along.extent - 1)
-    is_implied = Access.of(read.tensor, read.address, (*read.guards, inside)) is read
+    is_implied = GlobalAccess.of(read.tensor, read.address, (*read.guards, inside)) is read
     return inside.index * stride is offset and is_implied
 
 
@@ -206,7 +206,7 @@ def _overwrite_safely(nests: list[Nest], overwritten: Mapping[Tensor, Tensor]) -
         if not readers or (readers == [nest] and _reads_before_writing(nest, write, final)):
             return Write(final, write.axes, write.value)
         waiting = Tensor(f"new_{final.tensor.name}", old.tensor.shape, old.tensor.dtype)
-        access = Access(waiting, old.address, old.guards)
+        access = GlobalAccess(waiting, old.address, old.guards)
         copies.append(Write(final, write.axes, Load(access, 0)))
         return Write(access, write.axes, write.value)
 

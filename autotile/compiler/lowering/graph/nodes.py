@@ -50,7 +50,7 @@ class Guard:
 
 
 @dataclass(frozen=True, eq=False)
-class Access(metaclass=Interned):
+class GlobalAccess(metaclass=Interned):
     """The element at a flat `address` of a tensor in global memory, where all guards hold."""
 
     tensor: Tensor
@@ -58,14 +58,14 @@ class Access(metaclass=Interned):
     guards: tuple[Guard, ...]
 
     @staticmethod
-    def of(tensor: Tensor, address: Index, guards: Iterable[Guard] = ()) -> Access:
+    def of(tensor: Tensor, address: Index, guards: Iterable[Guard] = ()) -> GlobalAccess:
         kept: dict[Index, Guard] = {}
         for guard in map(Guard.normalised, guards):
             if guard.cuts_start or guard.cuts_end:
                 other = kept.get(guard.index, guard)
                 low, high = max(guard.low, other.low), min(guard.high, other.high)
                 kept[guard.index] = Guard(guard.index, low, high)
-        return Access(tensor, address, tuple(kept.values()))
+        return GlobalAccess(tensor, address, tuple(kept.values()))
 
     @property
     def indices(self) -> tuple[Index, ...]:
@@ -82,9 +82,9 @@ class Access(metaclass=Interned):
             for guard in self.guards
         )
 
-    def map(self, change: Callable[[Index], Index]) -> Access:
+    def map(self, change: Callable[[Index], Index]) -> GlobalAccess:
         guards = (replace(guard, index=change(guard.index)) for guard in self.guards)
-        return Access.of(self.tensor, change(self.address), guards)
+        return GlobalAccess.of(self.tensor, change(self.address), guards)
 
     def __str__(self) -> str:
         return f"{self.tensor.name}[{self.address}]" + "".join(f" if {g}" for g in self.guards)
@@ -94,7 +94,7 @@ class Access(metaclass=Interned):
 class Load(Expr):
     """An element of global memory, or `fill` where a guard fails."""
 
-    access: Access
+    access: GlobalAccess
     fill: float
 
     def __post_init__(self) -> None:
@@ -124,7 +124,7 @@ class Partial(Reduce):
 class Write:
     """`value` goes to global memory at every point of `axes`, which are outermost first."""
 
-    access: Access
+    access: GlobalAccess
     axes: tuple[Axis, ...]
     value: Expr
 

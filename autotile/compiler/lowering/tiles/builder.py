@@ -9,7 +9,7 @@ from math import prod
 
 from autotile.base.dtypes import F16, DType
 from autotile.base.integers import Int, Var, largest, round_up
-from autotile.compiler.lowering.tiles.layout import Region, Value
+from autotile.compiler.lowering.tiles.layout import Region, TileValue
 from autotile.compiler.lowering.tiles.ops import (
     BufferStream,
     Dim,
@@ -41,7 +41,7 @@ class Scope:
     loads: list[Op] = field(default_factory=list)
     """These go first, so that one flag covers them all."""
     body: list[Op] = field(default_factory=list)
-    values: dict[Hashable, Value] = field(default_factory=dict)
+    values: dict[Hashable, TileValue] = field(default_factory=dict)
 
     @property
     def ops(self) -> Ops:
@@ -61,17 +61,17 @@ class Builder:
         self.scopes[-1].body.extend(ops)
 
     def map(
-        self, op: str, dst: Value, sources: Sequence[Value | Scalar], dims: Sequence[Dim]
-    ) -> Value:
-        operands = (s.view(dims) if isinstance(s, Value) else s for s in sources)
+        self, op: str, dst: TileValue, sources: Sequence[TileValue | Scalar], dims: Sequence[Dim]
+    ) -> TileValue:
+        operands = (s.view(dims) if isinstance(s, TileValue) else s for s in sources)
         self.emit(Map(op, dst.view(dims), tuple(operands), sizes(dims)))
         return dst
 
-    def filled(self, name: str, dtype: DType, scalar: Scalar) -> Value:
+    def filled(self, name: str, dtype: DType, scalar: Scalar) -> TileValue:
         """One block, which stands for a tile of equal elements."""
         dtype = F16 if dtype.size == 1 else dtype
         block = [Dim("block", dtype.lanes, dtype.lanes)]
-        return Value(
+        return TileValue(
             self.map("fill", self.regular(name, dtype, block), [scalar], block).buffer, {}, {}
         )
 
@@ -96,7 +96,7 @@ class Builder:
         region: Region,
         room: Mapping[Dim, Int] | None = None,
         slack: int = 0,
-    ) -> Value:
+    ) -> TileValue:
         """A buffer for `region`, with `room` for some dims' sizes, and `slack` in each row."""
         run = {dim: step * leg.stride for leg in region.run for dim, step in leg.steps.items()}
         offset = sum(leg.home * leg.stride for leg in region.run)
@@ -110,21 +110,23 @@ class Builder:
         buffer.padding = pitch - prod(
             (leg.length() for leg in region.rows), start=region.run_length()
         )
-        return Value(buffer, rows, run, offset)
+        return TileValue(buffer, rows, run, offset)
 
-    def regular(self, name: str, dtype: DType, dims: Sequence[Dim]) -> Value:
+    def regular(self, name: str, dtype: DType, dims: Sequence[Dim]) -> TileValue:
         return self.allocate(name, dtype, Region.over(dims))
 
-    def reserve(self, value: Value, before: Int, after: Int) -> None:
+    def reserve(self, value: TileValue, before: Int, after: Int) -> None:
         """Keep room on either side of a buffer, as for reads that are rounded up past its ends."""
         buffer, lanes = value.buffer, value.dtype.lanes
         buffer.before = largest(buffer.before, round_up(before, lanes) * self._needed)
         buffer.after = largest(buffer.after, round_up(after, lanes) * self._needed)
 
-    def stream(self, value: Value, direction: str) -> None:
+    def stream(self, value: TileValue, direction: str) -> None:
         value.buffer.role = value.buffer.role or direction
 
-    def once(self, key: Hashable, axes: frozenset[Axis], build: Callable[[], Value]) -> Value:
+    def once(
+        self, key: Hashable, axes: frozenset[Axis], build: Callable[[], TileValue]
+    ) -> TileValue:
         """The value of `build()`, made once, in the outermost scope that has all of `axes`."""
         scopes = self.scopes
         depth = max((n for n, scope in enumerate(scopes) if scope.axes & axes), default=0)
@@ -185,5 +187,5 @@ def sizes(dims: Sequence[Dim]) -> tuple[Int, ...]:
     return tuple(dim.size for dim in dims)
 
 
-def position(value: Value, positions: Mapping[Dim, Int]) -> Int:
+def position(value: TileValue, positions: Mapping[Dim, Int]) -> Int:
     return sum(value.stride(dim) * at for dim, at in positions.items())

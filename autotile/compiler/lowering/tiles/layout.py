@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from autotile.base.dtypes import BLOCK, DType
 from autotile.base.integers import Int, maximum, minimum
 from autotile.base.ranges import Varying
-from autotile.compiler.lowering.graph.nodes import Access, Guard
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Guard
 from autotile.compiler.lowering.tiles.ops import Count, Dim, Local, View, storage
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Tensor
@@ -25,7 +25,7 @@ LONGEST_HALO = 512
 
 
 @dataclass(frozen=True)
-class Value:
+class TileValue:
     """A tile in UB.
 
     It is *regular* if its `run` is one dim with stride 1 that starts on a block, which is what
@@ -155,18 +155,18 @@ class Region:
         offset = self.start + sum(leg.skip * leg.stride for leg in self.rows) + self.run_skip
         return View(tensor, storage(tensor.dtype), offset, (*(leg.stride for leg in self.rows), 1))
 
-    def pitches(self, value: Value) -> tuple[Int, ...]:
+    def pitches(self, value: TileValue) -> tuple[Int, ...]:
         """The strides of the row legs, in a value that is laid out as this region."""
         firsts = (next(iter(leg.steps.items())) for leg in self.rows)
         return tuple(value.stride(dim) // step for dim, step in firsts)
 
-    def skipped_rows(self, value: Value) -> Int:
+    def skipped_rows(self, value: TileValue) -> Int:
         pairs = zip(self.rows, self.pitches(value), strict=True)
         return sum(leg.skip * pitch for leg, pitch in pairs)
 
 
 def region_of(
-    access: Access, dims: Mapping[Axis, Dim], *, whole_runs: bool = False
+    access: GlobalAccess, dims: Mapping[Axis, Dim], *, whole_runs: bool = False
 ) -> Region | None:
     """The box that a tile touches, or None if it is no box, or guards cut it in too many ways.
 

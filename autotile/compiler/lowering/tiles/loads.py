@@ -6,15 +6,15 @@ from functools import reduce
 
 from autotile.base.dtypes import U16
 from autotile.base.integers import Int, Var, both, ceil_div, less
-from autotile.compiler.lowering.graph.nodes import Access, Load
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load
 from autotile.compiler.lowering.tiles.builder import Builder, position
-from autotile.compiler.lowering.tiles.layout import UNIT, Region, Value
+from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue
 from autotile.compiler.lowering.tiles.ops import Copy, Dim, Map, Scalar, ScalarLoad, View, When
 from autotile.compiler.lowering.tiles.relayout import widen
 from autotile.language.tensors.index import Axis, Index, Lookup, Quotient, Remainder
 
 
-def load_region(builder: Builder, load: Load, region: Region) -> Value:
+def load_region(builder: Builder, load: Load, region: Region) -> TileValue:
     """Copy the part of `region` that exists, and fill the rest."""
     tensor = load.access.tensor
     # A copy lands on a block, so a run that loses its front starts that much earlier.
@@ -34,7 +34,9 @@ def load_region(builder: Builder, load: Load, region: Region) -> Value:
     return value
 
 
-def _fill_outside(builder: Builder, value: Value, region: Region, skew: Int, fill: float) -> None:
+def _fill_outside(
+    builder: Builder, value: TileValue, region: Region, skew: Int, fill: float
+) -> None:
     pitches = (*region.pitches(value), 1)
     lengths = (*(leg.length() for leg in region.rows), region.run_length())
     for n, leg in enumerate((*region.rows, region.run[0])):
@@ -57,7 +59,7 @@ class Subscripts:
         builder: Builder,
         dims: Mapping[Axis, Dim],
         positions: Mapping[Dim, Var],
-        lookups: Mapping[Lookup, Value],
+        lookups: Mapping[Lookup, TileValue],
     ) -> None:
         self.dims, self.positions = dims, positions
         self.registers = {lookup: Var("index") for lookup in lookups}
@@ -81,7 +83,7 @@ class Subscripts:
             total += term * factor
         return total
 
-    def hold(self, access: Access) -> Int:
+    def hold(self, access: GlobalAccess) -> Int:
         tests = []
         for guard in access.guards:
             index = self.value(guard.index)
@@ -96,7 +98,7 @@ def gather(
     dims: Mapping[Axis, Dim],
     order: Sequence[Dim],
     subscripts: Callable[[Mapping[Dim, Var]], Subscripts],
-) -> Value:
+) -> TileValue:
     """The last resort: a copy for each row, or failing that each element, under a scalar test."""
     access = load.access
     row = [dims[axis] for axis in _contiguous_axes(access)][:1]
@@ -114,7 +116,7 @@ def gather(
     return value
 
 
-def _contiguous_axes(access: Access) -> list[Axis]:
+def _contiguous_axes(access: GlobalAccess) -> list[Axis]:
     address = access.address
     hidden = Index.sum(term for term in address.terms if not isinstance(term[0], Axis))
     tangled = hidden.axes.union(*(guard.index.axes for guard in access.guards))
@@ -123,7 +125,7 @@ def _contiguous_axes(access: Access) -> list[Axis]:
     ]
 
 
-def _fill_whole(builder: Builder, value: Value, fill: float) -> None:
+def _fill_whole(builder: Builder, value: TileValue, fill: float) -> None:
     buffer = value.buffer
     dtype, elements = buffer.dtype, buffer.elements
     if dtype.size == 1:  # vector_dup writes no less than two bytes

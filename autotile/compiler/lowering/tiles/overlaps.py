@@ -13,9 +13,9 @@ from itertools import product
 
 from autotile.base.dtypes import F32
 from autotile.base.integers import Int, ceil_div
-from autotile.compiler.lowering.graph.nodes import Access, Guard, Load
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Guard, Load
 from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
-from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, Value
+from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue
 from autotile.compiler.lowering.tiles.loads import load_region
 from autotile.compiler.lowering.tiles.ops import Dim, Map, Patches, Scalar, Slide
 from autotile.compiler.lowering.tiles.relayout import convert
@@ -28,7 +28,7 @@ MOST_ADDS = 256
 
 
 @dataclass(frozen=True)
-class _Direction:
+class _OverlapAxis:
     outer: Dim
     phase: Dim
     back: Dim
@@ -55,8 +55,8 @@ class Overlaps:
 
     load: Load
     planes: list[Dim]
-    down: _Direction
-    across: _Direction
+    down: _OverlapAxis
+    across: _OverlapAxis
     lanes: Dim
     region: Region
 
@@ -84,7 +84,7 @@ class Overlaps:
         region = Region(tuple(legs), (Leg({dims[lanes]: 1}),), start)
         return Overlaps(load, list(planes), down, across, dims[lanes], region)
 
-    def summed(self, builder: Builder) -> Value:
+    def summed(self, builder: Builder) -> TileValue:
         down, across = self.down, self.across
         windows = convert(builder, load_region(builder, self.load, self.region), F32)
         pixels = (dim for one in (down, across) for dim in (one.outer, one.phase))
@@ -98,7 +98,7 @@ class Overlaps:
             self._strided_adds(builder, image, windows, dims)
         return image
 
-    def _col2img(self, builder: Builder, image: Value, windows: Value) -> None:
+    def _col2img(self, builder: Builder, image: TileValue, windows: TileValue) -> None:
         down, across = self.down, self.across
         in_a_row = across.windows.length()
         # It takes sixteen windows at a time. Those past the last fall on further padding.
@@ -111,7 +111,7 @@ class Overlaps:
             builder.emit(Patches(dst, src, (count,), (at[down.tap], at[across.tap]), *slides))
 
     def _strided_adds(
-        self, builder: Builder, image: Value, windows: Value, dims: list[Dim]
+        self, builder: Builder, image: TileValue, windows: TileValue, dims: list[Dim]
     ) -> None:
         directions = self.down, self.across
         by_phase = {one.phase: windows.stride(one.tap) for one in directions}
@@ -130,7 +130,9 @@ class Overlaps:
 class _Reading:
     """Takes an access apart, axis by axis and guard by guard."""
 
-    def __init__(self, access: Access, over: tuple[Axis, ...], dims: Mapping[Axis, Dim]) -> None:
+    def __init__(
+        self, access: GlobalAccess, over: tuple[Axis, ...], dims: Mapping[Axis, Dim]
+    ) -> None:
         self.tensor, self.over, self.dims = access.tensor, over, dims
         ordered = sorted(access.address.axes, key=lambda axis: -access.address.factor(axis))
         self.factors = {axis: access.address.factor(axis) for axis in ordered}
@@ -143,7 +145,7 @@ class _Reading:
         del self.factors[alike[0]]
         return alike[0]
 
-    def direction(self, position: int) -> _Direction | None:
+    def direction(self, position: int) -> _OverlapAxis | None:
         pitch, tap_pitch = self.tensor.strides[position], self.tensor.strides[position - 2]
         outer, phase = self.take(pitch), self.take(tap_pitch)
         stride = phase.extent if phase else 1
@@ -160,7 +162,9 @@ class _Reading:
         steps = {self.dims[outer]: 1} | ({back_dim: -1} if back else {})
         low = windows.low if windows.cuts_start else None
         leg = Leg(steps, pitch, low, windows.high if windows.cuts_end else None)
-        return _Direction(self.dims[outer], phase_dim, back_dim, tap, leg, Leg({tap: 1}, tap_pitch))
+        return _OverlapAxis(
+            self.dims[outer], phase_dim, back_dim, tap, leg, Leg({tap: 1}, tap_pitch)
+        )
 
     def is_complete(self) -> bool:
         is_planes = all(factor > 0 and a not in self.over for a, factor in self.factors.items())

@@ -8,20 +8,20 @@ from typing import NamedTuple
 from autotile.base.integers import Int, round_up
 from autotile.compiler.lowering.graph.nodes import Load
 from autotile.compiler.lowering.tiles.builder import Builder, position
-from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, Value
+from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue
 from autotile.compiler.lowering.tiles.ops import Copy, Count, Dim, Patches, Slide, View, room_for
 from autotile.machine.isa.fractals import ROWS
 from autotile.machine.isa.program import L1
 from autotile.machine.isa.windows import FMATRIX, XT
 
 
-class _Direction(NamedTuple):
+class _PatchAxis(NamedTuple):
     window: Dim
     tap: Dim
     slide: Slide
 
 
-def load_patches(builder: Builder, load: Load, region: Region) -> Value | None:
+def load_patches(builder: Builder, load: Load, region: Region) -> TileValue | None:
     """The tile with a place for every tap of every window, if `region` is an image of blocks."""
     tensor, lanes = load.access.tensor, load.dtype.lanes
     outer, image = region.rows[:-2], region.rows[-2:]
@@ -50,7 +50,7 @@ def load_patches(builder: Builder, load: Load, region: Region) -> Value | None:
     rows = dict(zip(taps, pitches, strict=False))
     rows |= {down.window: across.window.size * lanes, across.window: lanes}
     buffer = builder.buffer("patches", load.dtype, pitches[0] * extents[0])
-    value = Value(buffer, rows, dict(region.run[0].steps))
+    value = TileValue(buffer, rows, dict(region.run[0].steps))
     with builder.each(taps) as at:
         plane = sum(at[dim] * stride for dim, stride in zip(planes, strides, strict=False))
         dst, src = value.view((), position(value, at)), replace(copy.dst, offset=plane)
@@ -59,7 +59,7 @@ def load_patches(builder: Builder, load: Load, region: Region) -> Value | None:
     return value
 
 
-def _direction(leg: Leg) -> Iterator[_Direction]:
+def _direction(leg: Leg) -> Iterator[_PatchAxis]:
     """Nothing, unless the fields hold the slide, and every window touches the image."""
     window, *taps = sorted(leg.steps, key=lambda dim: (dim.origin == 0, -dim.most))
     tap = taps[0] if taps else UNIT
@@ -75,7 +75,7 @@ def _direction(leg: Leg) -> Iterator[_Direction]:
         and dilation > 0
         and padding < slide.span <= FMATRIX.limit("pad_left")
     ):
-        yield _Direction(window, tap, slide)
+        yield _PatchAxis(window, tap, slide)
 
 
 def _dense(extents: tuple[Int, ...]) -> tuple[Int, ...]:

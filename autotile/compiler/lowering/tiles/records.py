@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from autotile.base.integers import round_up
-from autotile.compiler.lowering.graph.nodes import Access, Load
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load
 from autotile.compiler.lowering.tiles.builder import Builder, position
-from autotile.compiler.lowering.tiles.layout import Region, Value
+from autotile.compiler.lowering.tiles.layout import Region, TileValue
 from autotile.compiler.lowering.tiles.ops import Dim, Extract
 from autotile.language.tensors.index import Axis, Index
 from autotile.machine.isa.shuffles import EXTRACT, RECORD, RECORDS_PER_REPEAT
@@ -15,7 +15,7 @@ from autotile.machine.isa.shuffles import EXTRACT, RECORD, RECORDS_PER_REPEAT
 LONGEST_RECORD = 16
 
 
-class Field(NamedTuple):
+class RecordField(NamedTuple):
     """Element `number` of `record`, a load that also runs along `axis`."""
 
     record: Load
@@ -23,7 +23,7 @@ class Field(NamedTuple):
     number: int
 
 
-def find_fields(loads: Iterable[Load]) -> dict[Load, Field]:
+def find_fields(loads: Iterable[Load]) -> dict[Load, RecordField]:
     siblings: dict[object, list[Load]] = defaultdict(list)
     for load in (load for load in loads if load.access.address.axes):
         access = load.access
@@ -36,14 +36,18 @@ def find_fields(loads: Iterable[Load]) -> dict[Load, Field]:
         if others and length <= min(LONGEST_RECORD, *(abs(factor) for _, factor in start.terms)):
             axis = Axis(f"{tensor.name} field", length)
             record = Load(
-                Access.of(tensor, start + Index.of(axis), first.access.guards), first.fill
+                GlobalAccess.of(tensor, start + Index.of(axis), first.access.guards), first.fill
             )
             for load in group:
-                fields[load] = Field(record, axis, load.access.address.constant - start.constant)
+                fields[load] = RecordField(
+                    record, axis, load.access.address.constant - start.constant
+                )
     return fields
 
 
-def extract(builder: Builder, records: Value, lanes: Dim, along: Dim, number: int) -> Value | None:
+def extract(
+    builder: Builder, records: TileValue, lanes: Dim, along: Dim, number: int
+) -> TileValue | None:
     """One field of each record, if they lie as `vextract` needs them."""
     suits = records.aligned and records.run == {lanes: RECORD, along: 1}
     if not (suits and builder.target.has("vextract", records.dtype)):

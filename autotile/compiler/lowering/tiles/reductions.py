@@ -6,13 +6,13 @@ from dataclasses import replace
 from autotile.base.dtypes import DType
 from autotile.base.integers import ceil_div, minimum, round_up
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
-from autotile.compiler.lowering.tiles.layout import UNIT, Value
+from autotile.compiler.lowering.tiles.layout import UNIT, TileValue
 from autotile.compiler.lowering.tiles.ops import Dim, Fold, ReduceLanes
 from autotile.compiler.lowering.tiles.relayout import along
 from autotile.machine.isa.instructions import signature
 from autotile.machine.targets import Target
 
-COMBINE = {"sum": "add", "max": "max", "min": "min"}
+COMBINING_OP = {"sum": "add", "max": "max", "min": "min"}
 
 SHORTEST_BISECTED = 5
 """Bisection saves no instruction on fewer rows, and needs more room."""
@@ -21,11 +21,11 @@ SHORTEST_BISECTED = 5
 def reduce_tile(
     builder: Builder,
     op: str,
-    value: Value,
+    value: TileValue,
     dims: Sequence[Dim],
     over: Collection[Dim],
     bisect: bool,
-) -> Value:
+) -> TileValue:
     """`value` is regular, and its lanes are the last of `dims`. So is the result, over the rest."""
     *rows, lanes = dims
     for dim in [dim for dim in rows if dim in over]:
@@ -35,14 +35,14 @@ def reduce_tile(
 
 
 def _fold_rows(
-    builder: Builder, op: str, value: Value, dim: Dim, kept: Sequence[Dim], bisect: bool
-) -> Value:
+    builder: Builder, op: str, value: TileValue, dim: Dim, kept: Sequence[Dim], bisect: bool
+) -> TileValue:
     bisect = bisect and dim.most >= SHORTEST_BISECTED
     half = Dim("half", ceil_div(dim.size, 2) if bisect else 1, dim.most)
     folded = builder.regular(f"{op}_fold", value.dtype, [half, *kept])
     dims = [dim, *kept]
     views = folded.view([half, *kept]), value.view(dims)
-    builder.emit(Fold(COMBINE[op], *views, sizes(dims), 0, 1, bisect))
+    builder.emit(Fold(COMBINING_OP[op], *views, sizes(dims), 0, 1, bisect))
     front = replace(folded, rows={d: stride for d, stride in folded.rows.items() if d is not half})
     if not bisect:
         return front
@@ -50,8 +50,8 @@ def _fold_rows(
 
 
 def _reduce_lanes(
-    builder: Builder, op: str, value: Value, rows: Sequence[Dim], lanes: Dim, bisect: bool
-) -> Value:
+    builder: Builder, op: str, value: TileValue, rows: Sequence[Dim], lanes: Dim, bisect: bool
+) -> TileValue:
     dtype, kept = value.dtype, rows or [UNIT]
     directly = _reduces_lanes(builder.target, op, dtype)
     width = dtype.lanes * (8 if directly else 1)
@@ -61,13 +61,13 @@ def _reduce_lanes(
         folded = builder.regular(f"{op}_fold", dtype, [*rows, half])
         dims = [*rows, lanes]
         views = folded.view([*rows, half]), value.view(dims)
-        builder.emit(Fold(COMBINE[op], *views, sizes(dims), len(rows), width, bisect))
+        builder.emit(Fold(COMBINING_OP[op], *views, sizes(dims), len(rows), width, bisect))
         lanes = Dim("folded", minimum(lanes.size, width), width)
         value = replace(folded, run={lanes: 1})
     if not directly:
         return _fold_rows(builder, op, along(builder, value, [lanes, *kept]), lanes, kept, bisect)
     result, dims = builder.regular(op, dtype, kept), [*kept, lanes]
-    builder.emit(ReduceLanes(COMBINE[op], result.view(kept), value.view(dims), sizes(dims)))
+    builder.emit(ReduceLanes(COMBINING_OP[op], result.view(kept), value.view(dims), sizes(dims)))
     return result
 
 

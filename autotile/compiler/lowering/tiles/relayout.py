@@ -13,14 +13,14 @@ from dataclasses import replace
 from autotile.base.dtypes import F16, DType
 from autotile.base.integers import Int, ceil_div, equal, largest, round_up, unequal
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
-from autotile.compiler.lowering.tiles.layout import UNIT, Region, Value
+from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue
 from autotile.compiler.lowering.tiles.ops import Dim, Map, Transpose, View, room_for
 
 COLUMNS = 16
 """A transposition writes this many rows at a time."""
 
 
-def convert(builder: Builder, value: Value, dtype: DType) -> Value:
+def convert(builder: Builder, value: TileValue, dtype: DType) -> TileValue:
     """Convert a whole buffer, as between 8 bits and float16, in which bytes are rearranged."""
     source = value.buffer
     buffer = builder.buffer(f"{source.name}_{dtype}", dtype, source.elements)
@@ -31,11 +31,11 @@ def convert(builder: Builder, value: Value, dtype: DType) -> Value:
     return replace(value, buffer=buffer)
 
 
-def widen(builder: Builder, value: Value) -> Value:
+def widen(builder: Builder, value: TileValue) -> TileValue:
     return convert(builder, value, F16) if value.dtype.size == 1 else value
 
 
-def along(builder: Builder, value: Value, dims: Sequence[Dim]) -> Value:
+def along(builder: Builder, value: TileValue, dims: Sequence[Dim]) -> TileValue:
     """`value` as a regular value whose lanes are the last of `dims`. A splat serves as it is."""
     lanes = dims[-1] if dims else UNIT
     if value.lanes is lanes or not value.run:
@@ -52,7 +52,7 @@ def along(builder: Builder, value: Value, dims: Sequence[Dim]) -> Value:
     return replace(result, rows={d: stride for d, stride in result.rows.items() if d is not UNIT})
 
 
-def splat(builder: Builder, value: Value) -> Value:
+def splat(builder: Builder, value: TileValue) -> TileValue:
     """Give each element of a regular value a block of its own, to broadcast it along lanes."""
     if value.lanes is None:
         return value
@@ -65,11 +65,11 @@ def splat(builder: Builder, value: Value) -> Value:
         rows = {dim: pitch} | rows
         pitch *= room_for(dim.size)
     buffer = builder.buffer(f"{value.buffer.name}_splat", value.dtype, pitch)
-    _transpose(builder, Value(buffer, rows, {copies: 1}), value, [*value.rows, copies, columns])
-    return Value(buffer, {dim: stride for dim, stride in rows.items() if dim is not UNIT}, {})
+    _transpose(builder, TileValue(buffer, rows, {copies: 1}), value, [*value.rows, copies, columns])
+    return TileValue(buffer, {dim: stride for dim, stride in rows.items() if dim is not UNIT}, {})
 
 
-def rearrange(builder: Builder, src: Value, region: Region) -> Value:
+def rearrange(builder: Builder, src: TileValue, region: Region) -> TileValue:
     """A copy of `src`, which has 16- or 32-bit elements, laid out as `region`."""
     if crossed := _crossed(builder, src, region):
         return crossed
@@ -103,7 +103,7 @@ def rearrange(builder: Builder, src: Value, region: Region) -> Value:
     return dst
 
 
-def _crossed(builder: Builder, src: Value, region: Region) -> Value | None:
+def _crossed(builder: Builder, src: TileValue, region: Region) -> TileValue | None:
     """One transposition does, if both runs are dense and share no dim: each counts as one dim."""
     run = {dim: step * leg.stride for leg in region.run for dim, step in leg.steps.items()}
     legs = (*region.rows, *region.run)
@@ -124,7 +124,7 @@ def _crossed(builder: Builder, src: Value, region: Region) -> Value | None:
     dst = builder.allocate(f"{name}_t", src.dtype, Region.over([*others, columns, rows]), room)
     _transpose(builder, dst, matrix, [*others, rows, columns])
     opened = {dim: stride * dst.rows[columns] for dim, stride in src.run.items()}
-    return Value(dst.buffer, {dim: dst.rows[dim] for dim in others} | opened, run)
+    return TileValue(dst.buffer, {dim: dst.rows[dim] for dim in others} | opened, run)
 
 
 def _joined(run: Mapping[Dim, int]) -> Dim | None:
@@ -137,7 +137,7 @@ def _joined(run: Mapping[Dim, int]) -> Dim | None:
     return Dim("run", size, math.prod(dim.most for dim in run)) if run else None
 
 
-def _cut(src: Value, region: Region) -> tuple[Dim, int]:
+def _cut(src: TileValue, region: Region) -> tuple[Dim, int]:
     """The dim to cut into the most segments, and how many of its steps make a segment: enough for
     every segment to start on a block, on both sides."""
     lanes = src.dtype.lanes
@@ -151,8 +151,8 @@ def _cut(src: Value, region: Region) -> tuple[Dim, int]:
 
 
 def _spread(
-    builder: Builder, value: Value, cut: Dim, within: Dim, segments: Dim
-) -> tuple[Value, Value, Value]:
+    builder: Builder, value: TileValue, cut: Dim, within: Dim, segments: Dim
+) -> tuple[TileValue, TileValue, TileValue]:
     """`value` as a matrix of segments by their elements, and a buffer for its transposition, seen
     both as that matrix and by the dims of `value`."""
     lanes = value.dtype.lanes
@@ -170,14 +170,14 @@ def _spread(
     strides: Mapping[Dim, Int] = {**spread.rows, **{d: stride * pitch for d, stride in run.items()}}
     by_dims = replace(spread, rows=strides, offset=(value.offset - first + skew) * pitch)
     rows[segments] = value.stride(cut) * within.size
-    return Value(value.buffer, rows, {element: 1}, first - skew), spread, by_dims
+    return TileValue(value.buffer, rows, {element: 1}, first - skew), spread, by_dims
 
 
-def _others(matrix: Value, segments: Dim) -> list[Dim]:
+def _others(matrix: TileValue, segments: Dim) -> list[Dim]:
     return [dim for dim in matrix.rows if dim is not segments]
 
 
-def _transpose(builder: Builder, dst: Value, src: Value, dims: Sequence[Dim]) -> None:
+def _transpose(builder: Builder, dst: TileValue, src: TileValue, dims: Sequence[Dim]) -> None:
     """`dims` end in the lanes of `dst` and those of `src`."""
     target = builder.target
     spare: Int = 0

@@ -19,7 +19,7 @@ from autotile.compiler.lowering.graph.nests import Nest
 from autotile.compiler.lowering.graph.nodes import Load, Partial, Write, identity
 from autotile.compiler.lowering.tiles import relayout
 from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
-from autotile.compiler.lowering.tiles.layout import UNIT, Region, Value, region_of
+from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue, region_of
 from autotile.compiler.lowering.tiles.loads import Subscripts, gather, load_region
 from autotile.compiler.lowering.tiles.ops import (
     Chunks,
@@ -33,8 +33,8 @@ from autotile.compiler.lowering.tiles.ops import (
 )
 from autotile.compiler.lowering.tiles.overlaps import Overlaps
 from autotile.compiler.lowering.tiles.patches import load_patches
-from autotile.compiler.lowering.tiles.records import Field, extract, find_fields
-from autotile.compiler.lowering.tiles.reductions import COMBINE, reduce_tile
+from autotile.compiler.lowering.tiles.records import RecordField, extract, find_fields
+from autotile.compiler.lowering.tiles.reductions import COMBINING_OP, reduce_tile
 from autotile.compiler.lowering.tiles.stores import Cover, lay_out, store_region
 from autotile.errors import InputError
 from autotile.language.tensors.index import Axis, Index
@@ -54,7 +54,7 @@ def schedule_nest(
     nest: Nest, dims: Mapping[Axis, Dim], target: Target, switches: Switches
 ) -> Schedule:
     """An axis is tiled if its dim has an origin."""
-    scheduler = _Scheduler(nest, dims, target, switches)
+    scheduler = _VectorScheduler(nest, dims, target, switches)
     return Schedule(scheduler.run(), tuple(scheduler.covers), tuple(scheduler.regions))
 
 
@@ -79,7 +79,7 @@ def axes_by_contiguity(nest: Nest) -> list[Axis]:
     return list(dict.fromkeys(long_enough + order))
 
 
-class _Scheduler:
+class _VectorScheduler:
     def __init__(
         self, nest: Nest, dims: Mapping[Axis, Dim], target: Target, switches: Switches
     ) -> None:
@@ -135,15 +135,15 @@ class _Scheduler:
         if cover := store_region(self.builder, value, region, tensor, only_where_needed=lean):
             self.covers.append(cover)
 
-    def value(self, node: Expr) -> Value:
+    def value(self, node: Expr) -> TileValue:
         """The tile of `node`, in whatever layout it arrives in."""
         return self.builder.once(node, node.axes, lambda: self.compute(node))
 
-    def operand(self, node: Expr, lanes: Dim) -> Value:
+    def operand(self, node: Expr, lanes: Dim) -> TileValue:
         """The tile of `node`, fit for an instruction whose lanes run along `lanes`."""
         own, builder = self.dims_of(node.axes), self.builder
 
-        def arrange() -> Value:
+        def arrange() -> TileValue:
             value = self.value(node)
             if lanes in own or lanes is UNIT:
                 return relayout.along(builder, value, [*(d for d in own if d is not lanes), lanes])
@@ -154,7 +154,7 @@ class _Scheduler:
             (node, lanes if lanes in own or lanes is UNIT else None), node.axes, arrange
         )
 
-    def compute(self, node: Expr) -> Value:
+    def compute(self, node: Expr) -> TileValue:
         match node:
             case Const():
                 return self.builder.filled("constant", node.dtype, Scalar(node.value))
@@ -170,7 +170,7 @@ class _Scheduler:
                 return self.apply(node)
         raise AssertionError(f"{node} was not legalized")
 
-    def patches(self, node: Expr, lanes: Dim) -> Value | None:
+    def patches(self, node: Expr, lanes: Dim) -> TileValue | None:
         """Windows that are stored as they are. Those that are computed on can stay in place."""
         if not (isinstance(node, Load) and (region := region_of(node.access, self.dims))):
             return None
@@ -178,7 +178,7 @@ class _Scheduler:
         self.regions += [region] * bool(value)
         return value
 
-    def field(self, field: Field, lanes: Dim) -> Value:
+    def field(self, field: RecordField, lanes: Dim) -> TileValue:
         along = self.dims[field.axis]
         if value := extract(self.builder, self.value(field.record), lanes, along, field.number):
             return value
@@ -188,7 +188,7 @@ class _Scheduler:
             records, rows=rows, offset=records.offset + field.number * records.rows[along]
         )
 
-    def load(self, node: Load) -> Value:
+    def load(self, node: Load) -> TileValue:
         if node in self.fields:
             return self.field(self.fields[node], self.dims_of(node.axes)[-1])
         if region := region_of(node.access, self.dims):
@@ -201,10 +201,10 @@ class _Scheduler:
         lookups = {lookup: self.value(lookup.value) for i in indices for lookup in i.lookups}
         return lambda positions: Subscripts(self.builder, self.dims, positions, lookups)
 
-    def apply(self, node: Apply) -> Value:
+    def apply(self, node: Apply) -> TileValue:
         dims = self.dims_of(node.axes) or [UNIT]
         *firsts, last = node.args
-        sources: list[Value | Scalar] = [self.operand(arg, dims[-1]) for arg in firsts]
+        sources: list[TileValue | Scalar] = [self.operand(arg, dims[-1]) for arg in firsts]
         if scalar := self.builder.scalar_for(node, len(firsts)):
             sources.append(scalar)
         else:
@@ -215,14 +215,14 @@ class _Scheduler:
         result = self.builder.regular(node.op, node.dtype, dims)
         return self.builder.map(node.op, result, sources, dims)
 
-    def reduce(self, node: Reduce) -> Value:
+    def reduce(self, node: Reduce) -> TileValue:
         if overlaps := Overlaps.find(node, self.dims):
             self.regions.append(overlaps.region)
             return overlaps.summed(self.builder)
         builder, dims = self.builder, self.dims_of(node.body.axes)
         over = [self.dims[axis] for axis in node.over]
 
-        def one_tile() -> Value:
+        def one_tile() -> TileValue:
             body = self.operand(node.body, dims[-1])
             return reduce_tile(builder, node.op, body, dims, over, self.switches.bisect)
 
@@ -233,10 +233,10 @@ class _Scheduler:
         total = builder.regular(f"{node.op}_total", node.dtype, kept)
         builder.map("fill", total, [Scalar(identity(node.op, node.dtype).value)], kept)
         with self.chunks(loops, node if isinstance(node, Partial) else None):
-            builder.map(COMBINE[node.op], total, [total, one_tile()], kept)
+            builder.map(COMBINING_OP[node.op], total, [total, one_tile()], kept)
         return total
 
-    def positions(self, index: Index) -> Value:
+    def positions(self, index: Index) -> TileValue:
         """The values of one atom: a ramp from the tile's origin if it is an axis."""
         builder, dims = self.builder, self.dims_of(index.axes)
         if not index.is_affine:
@@ -255,9 +255,9 @@ class _Scheduler:
         origin = builder.filled("origin", I32, Scalar(dim.origin))
         return builder.map("add", builder.regular("position", I32, dims), [ramp, origin], dims)
 
-    def ramp(self, dim: Dim) -> Value:
+    def ramp(self, dim: Dim) -> TileValue:
         full = [Dim(dim.name, dim.tile, dim.most)]
         floats, integers = (self.builder.regular("ramp", dtype, full) for dtype in (F32, I32))
         self.builder.emit(Ramp(floats.view(full), sizes(full)))
         self.builder.map("cast", integers, [floats], full)
-        return Value(integers.buffer, {}, {dim: 1})
+        return TileValue(integers.buffer, {}, {dim: 1})

@@ -15,7 +15,7 @@ import numpy as np
 from autotile.base.integers import Int, Var, both, ceil_div, either, equal, less, minimum, unequal
 from autotile.compiler.lowering.graph.nests import Workspace
 from autotile.compiler.lowering.tiles.builder import Builder
-from autotile.compiler.lowering.tiles.layout import Region, Value
+from autotile.compiler.lowering.tiles.layout import Region, TileValue
 from autotile.compiler.lowering.tiles.ops import (
     Barrier,
     Copy,
@@ -64,7 +64,7 @@ def copies_bytes(target: Target) -> bool:
     return target.has("copy_ubuf_to_gm_align_b16")
 
 
-def lay_out(builder: Builder, value: Value, region: Region) -> Value:
+def lay_out(builder: Builder, value: TileValue, region: Region) -> TileValue:
     """`value` in a form that copies can take to `region`. If that is regular, so is `value`."""
     if not region.is_regular:
         return rearrange(builder, widen(builder, value), region)
@@ -77,7 +77,7 @@ def lay_out(builder: Builder, value: Value, region: Region) -> Value:
 
 
 def store_region(
-    builder: Builder, value: Value, region: Region, tensor: Tensor, *, only_where_needed: bool
+    builder: Builder, value: TileValue, region: Region, tensor: Tensor, *, only_where_needed: bool
 ) -> Cover | None:
     """Store a value that is laid out as `region`."""
     rows = {
@@ -85,7 +85,7 @@ def store_region(
         for leg, pitch in zip(region.rows, region.pitches(value), strict=True)
     }
     run = Dim("run", region.run_length(), region.run[0].most * region.run[0].stride)
-    matrix = Value(value.buffer, rows, {run: 1}, value.offset)
+    matrix = TileValue(value.buffer, rows, {run: 1}, value.offset)
     outermost = region.run[0]
     if outermost.low is not None:
         matrix = _shifted(builder, matrix, region.run_skip, run)
@@ -97,7 +97,7 @@ def store_region(
     return store.covered(only_where_needed)
 
 
-def _shifted(builder: Builder, matrix: Value, start: Int, run: Dim) -> Value:
+def _shifted(builder: Builder, matrix: TileValue, start: Int, run: Dim) -> TileValue:
     """`run` elements of each row, from `start` on, moved to the front."""
     window = replace(matrix, run={run: 1}, offset=matrix.offset + start, aligned=False)
     return rearrange(builder, widen(builder, window), Region.over([*matrix.rows, run]))
@@ -119,13 +119,13 @@ def _moved(view: View, elements: Int) -> View:
 
 
 class _Store:
-    def __init__(self, builder: Builder, region: Region, tensor: Tensor, matrix: Value) -> None:
+    def __init__(self, builder: Builder, region: Region, tensor: Tensor, matrix: TileValue) -> None:
         self.builder, self.region, self.tensor, self.matrix = builder, region, tensor, matrix
         self.lanes = tensor.dtype.lanes
         self.destination = region.in_memory(tensor)
         self.source = self._outgoing(matrix)
 
-    def _outgoing(self, matrix: Value) -> View:
+    def _outgoing(self, matrix: TileValue) -> View:
         matrix = convert(self.builder, matrix, self.tensor.dtype)
         self.builder.stream(matrix, "out")
         pairs = zip(self.region.rows, matrix.rows.values(), strict=True)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from autotile.base.integers import ceil_div, round_up
 from autotile.compiler.lowering.dims import TileKnob
 from autotile.compiler.lowering.graph.nests import Nest
-from autotile.compiler.lowering.graph.nodes import Access
+from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.compiler.lowering.tiles.relayout import COLUMNS
 from autotile.compiler.lowering.tiles.schedule import axes_by_contiguity
 from autotile.compiler.lowering.tiles.stores import copies_bytes
@@ -224,7 +224,7 @@ def _line_fillers(nest: Nest) -> dict[Axis, int]:
 def _effort(nest: Nest) -> int:
     """In bytes. An element without a neighbour is a copy of its own, and costs a whole line."""
 
-    def each(access: Access) -> int:
+    def each(access: GlobalAccess) -> int:
         size = access.tensor.dtype.size
         steps = [abs(access.address.factor(axis)) * size for axis in access.address.axes]
         return min([LINE, *filter(None, steps)]) if steps else size

@@ -13,7 +13,7 @@ from autotile.base.integers import ceil_div, minimum
 from autotile.compiler.lowering.columns import Columns, groups_of
 from autotile.compiler.lowering.dims import Role, TileKnob, checked_dims
 from autotile.compiler.lowering.graph.nests import Nest
-from autotile.compiler.lowering.graph.nodes import Access
+from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.compiler.lowering.plan import TilingBatch
 from autotile.compiler.lowering.tiles.builder import BUFFERS
 from autotile.compiler.lowering.tiles.schedule import axes_by_contiguity
@@ -151,7 +151,7 @@ class Knobs:
         return {"shares": shares} | ({} if "split_k" in self.names else {"split_k": 1})
 
 
-def _window_axes(accesses: list[Access]) -> set[Axis]:
+def _window_axes(accesses: list[GlobalAccess]) -> set[Axis]:
     """Of the axes under one guard, all but the one that reaches furthest."""
     indices = (guard.index for access in accesses for guard in access.guards)
     return {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from autotile.compiler.lowering.graph.axes import (
-    Graph,
+    WriteGraph,
     merge_axes,
     name_axes,
     share_axes,
@@ -26,11 +26,11 @@ from autotile.language.workloads import Switches
 from autotile.machine.targets import Target
 
 
-def _on_writes(rewrite: Callable[[Writes], Writes]) -> Callable[[Graph], Graph]:
+def _on_writes(rewrite: Callable[[Writes], Writes]) -> Callable[[WriteGraph], WriteGraph]:
     return lambda graph: replace(graph, writes=rewrite(graph.writes))
 
 
-GRAPH_PASSES: Mapping[str, tuple[Callable[[Graph], Graph], ...]] = {
+GRAPH_PASSES: Mapping[str, tuple[Callable[[WriteGraph], WriteGraph], ...]] = {
     "inline": (_on_writes(simplify), name_axes, share_axes),
     "split": (split_axes, _on_writes(simplify), share_axes, _on_writes(flatten_reads)),
     "merge": (merge_axes, _on_writes(simplify)),
@@ -85,8 +85,8 @@ class Lowering:
         return plan
 
 
-def _rewritten(writes: Writes) -> Iterator[tuple[str, Graph]]:
-    graph = Graph(writes)
+def _rewritten(writes: Writes) -> Iterator[tuple[str, WriteGraph]]:
+    graph = WriteGraph(writes)
     for name, steps in GRAPH_PASSES.items():
         for step in steps:
             graph = step(graph)

@@ -5,7 +5,7 @@ loads and stores needs no earlier trip, unless it carries a register or a routin
 block needs no other block of its launch.
 """
 
-from autotile.compiler.verification.sampling.regions import Region
-from autotile.compiler.verification.sampling.sampler import Part, Sample, Sampler
+from autotile.compiler.verification.sampling.regions import ByteRanges
+from autotile.compiler.verification.sampling.sampler import OutputBytes, Sample, Sampler
 
-__all__ = ["Part", "Region", "Sample", "Sampler"]
+__all__ = ["ByteRanges", "OutputBytes", "Sample", "Sampler"]

@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from autotile.base.integers import Int, Var, evaluate
-from autotile.compiler.verification.sampling.outline import Branch, Loop, Outline, is_known
-from autotile.compiler.verification.sampling.regions import Footprints, Region, spread
-from autotile.compiler.verification.sampling.sites import CallSite, Site, ViewSite
+from autotile.compiler.verification.sampling.outline import Branch, Outline, OutlinedLoop, is_known
+from autotile.compiler.verification.sampling.regions import ByteRanges, Footprints, spread
+from autotile.compiler.verification.sampling.sites import AccessSite, CallSite, ViewSite
 from autotile.errors import ExecutionError
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import BLOCK_IDX
@@ -25,7 +25,7 @@ class Instances:
     """Times that a statement runs: for each, its block and the trip of each loop around it."""
 
     indices: dict[Var, Array]
-    loops: tuple[Loop, ...] = ()
+    loops: tuple[OutlinedLoop, ...] = ()
     weights: Array | None = None
     """How many each stands for, where trips are counted but not listed."""
 
@@ -43,19 +43,19 @@ class Instances:
     def value(self, expression: Int) -> Array:
         return np.broadcast_to(evaluate(expression, self.indices), len(self))
 
-    def trips(self, loop: Loop) -> tuple[Array, Array]:
+    def trips(self, loop: OutlinedLoop) -> tuple[Array, Array]:
         """The first trip of the loop in each, and how many there are."""
         start = self.value(loop.start)
         return start, np.maximum(self.value(loop.stop) - start, 0)
 
-    def entering(self, loop: Loop, owners: Array, trips: Array) -> Instances:
+    def entering(self, loop: OutlinedLoop, owners: Array, trips: Array) -> Instances:
         """Each of `trips`, within the instance that `owners` names."""
         outer = self[owners]
         return Instances(
             {**outer.indices, loop.source.var: trips}, (*self.loops, loop), outer.weights
         )
 
-    def listing(self, loop: Loop, ends: int | None = None) -> Instances:
+    def listing(self, loop: OutlinedLoop, ends: int | None = None) -> Instances:
         """Every trip, or else so many at each end."""
         start, counts = self.trips(loop)
         kept = counts if ends is None else np.minimum(counts, 2 * ends)
@@ -64,7 +64,7 @@ class Instances:
             steps += (steps >= ends) * (counts - kept)[owners]
         return self.entering(loop, owners, start[owners] + steps)
 
-    def counting(self, loop: Loop) -> Instances:
+    def counting(self, loop: OutlinedLoop) -> Instances:
         """The middle trip, standing for all."""
         start, counts = self.trips(loop)
         weights = counts * (1.0 if self.weights is None else self.weights)
@@ -72,22 +72,24 @@ class Instances:
         return replace(self, weights=weights).entering(loop, owners, (start + counts // 2)[owners])
 
 
-Enter: TypeAlias = Callable[[Loop, Instances], Instances]
+Enter: TypeAlias = Callable[[OutlinedLoop, Instances], Instances]
 """Gives the instances of a loop's body that a walk goes on with."""
 
 
 class Accesses(NamedTuple):
     """Instances of a site that have the same patterns."""
 
-    site: Site
+    site: AccessSite
     instances: Instances
     footprints: list[Footprints]
 
-    def meet(self, region: Region) -> Array:
+    def meet(self, region: ByteRanges) -> Array:
         return np.asarray(np.logical_or.reduce([one.meet(region) for one in self.footprints]))
 
-    def region(self, which: Array | slice = slice(None)) -> Region:
-        return Region.union(f._replace(starts=f.starts[which]).region() for f in self.footprints)
+    def region(self, which: Array | slice = slice(None)) -> ByteRanges:
+        return ByteRanges.union(
+            f._replace(starts=f.starts[which]).region() for f in self.footprints
+        )
 
     @property
     def rows(self) -> int:
@@ -98,7 +100,7 @@ class Accesses(NamedTuple):
 class Walk:
     enter: Enter
     work: float = 0.0
-    sites: list[tuple[Site, Instances]] = field(default_factory=list)
+    sites: list[tuple[AccessSite, Instances]] = field(default_factory=list)
 
     def through(self, outline: Outline, instances: Instances) -> Walk:
         if not len(instances):
@@ -113,17 +115,17 @@ class Walk:
                     self.through(then, instances[taken]).through(otherwise, instances[~taken])
                 case Branch(_, then, otherwise):
                     self.through(then, instances).through(otherwise, instances)
-                case Loop(_, start, stop, body):
+                case OutlinedLoop(_, start, stop, body):
                     is_counted = is_known(stop - start, instances.indices)
                     self.through(body, self.enter(part, instances) if is_counted else instances)
         return self
 
-    def accesses(self, wanted: Callable[[Site], bool]) -> list[Accesses]:
+    def accesses(self, wanted: Callable[[AccessSite], bool]) -> list[Accesses]:
         found = (one for site, at in self.sites if wanted(site) for one in _accesses(site, at))
         return [one for one in found if one.footprints]
 
 
-def _accesses(site: Site, instances: Instances) -> Iterator[Accesses]:
+def _accesses(site: AccessSite, instances: Instances) -> Iterator[Accesses]:
     pointer = site.pointer
     if not all(is_known(value, instances.indices) for value in (pointer.offset, *site.varying)):
         yield Accesses(site, instances, [Footprints(instances.value(0), 1, 0, _EVERYWHERE)])

@@ -9,13 +9,18 @@ import numpy as np
 
 from autotile.base.integers import Bindings, Var
 from autotile.compiler.verification.sampling.instances import Accesses, Instances, Walk
-from autotile.compiler.verification.sampling.outline import BLOCK_START, OPERATION, Loop, outline_of
-from autotile.compiler.verification.sampling.regions import Region
+from autotile.compiler.verification.sampling.outline import (
+    BLOCK_START,
+    OPERATION,
+    OutlinedLoop,
+    outline_of,
+)
+from autotile.compiler.verification.sampling.regions import ByteRanges
 from autotile.machine.isa.program import BLOCK_IDX, Buffer, For, Invoke, Launch, walk
 from autotile.machine.simulator.executor import Selection
 from autotile.machine.targets import Target
 
-Regions = Mapping[Buffer, Region]
+Regions = Mapping[Buffer, ByteRanges]
 
 LEAST_ENDS = 8
 """Of a loop with too many trips to list, at least so many are listed at each end."""
@@ -28,7 +33,7 @@ class TooLarge(Exception):
     """A sample would take too much work to find, or to run."""
 
 
-class Choice(Selection):
+class SampledTrips(Selection):
     """Tile loops run their chosen trips only. So do loops that accumulate one of the tensors in
     `shortened`, but with their ends. `keeps_parity` adds the ends of every loop, and leaves trips
     out in pairs."""
@@ -67,7 +72,7 @@ class Choice(Selection):
                 ):
                     self._trips[loop.source, tuple(place)].add(trip)
 
-    def enter(self, loop: Loop, instances: Instances) -> Instances | None:
+    def enter(self, loop: OutlinedLoop, instances: Instances) -> Instances | None:
         """None for a loop that runs whole."""
         if not self._thins(loop):
             return None
@@ -79,12 +84,12 @@ class Choice(Selection):
             trips += chosen
         return instances.entering(loop, np.array(owners, int), np.array(trips, np.int64))
 
-    def _thins(self, loop: Loop) -> bool:
+    def _thins(self, loop: OutlinedLoop) -> bool:
         if loop.accumulates:
             return any(site.pointer.buffer in self.shortened for site in loop.body.sites)
         return loop.is_tile_loop
 
-    def _note(self, loop: Loop, around: tuple[Loop, ...]) -> tuple[Var, ...]:
+    def _note(self, loop: OutlinedLoop, around: tuple[OutlinedLoop, ...]) -> tuple[Var, ...]:
         if loop.accumulates or self._keeps_parity:
             self._with_ends.add(loop.source)
         outer = (BLOCK_IDX, *(one.source.var for one in around if self._thins(one)))
@@ -92,7 +97,7 @@ class Choice(Selection):
 
 
 class LaunchSample(NamedTuple):
-    selection: Choice
+    selection: SampledTrips
     work: float
     loaded: Regions
     """Of the tensors that earlier launches store."""
@@ -116,7 +121,7 @@ class LaunchSampler:
         """Those at the ends of each loop, unless `lists_all_stores`."""
         allowance = _MOST_LISTED
 
-        def enter(loop: Loop, instances: Instances) -> Instances:
+        def enter(loop: OutlinedLoop, instances: Instances) -> Instances:
             nonlocal allowance
             if not loop.stores:
                 return instances[:0]
@@ -133,7 +138,7 @@ class LaunchSampler:
         self, wanted: Regions, earlier: set[Buffer], live: Regions | None, limit: float
     ) -> LaunchSample:
         """`earlier` are the tensors that earlier launches store."""
-        choice = Choice(self._keeps_parity)
+        choice = SampledTrips(self._keeps_parity)
         _choose(choice, self.stores, wanted, limit)
         if self._has_routines:
             self._add_what_it_reloads(choice, limit)
@@ -146,7 +151,7 @@ class LaunchSampler:
             raise TooLarge
         return LaunchSample(choice, work, _regions(self._accesses(choice, earlier, is_store=False)))
 
-    def _add_what_it_reloads(self, choice: Choice, limit: float) -> None:
+    def _add_what_it_reloads(self, choice: SampledTrips, limit: float) -> None:
         """A user's kernel may pass values from trip to trip through global memory."""
         size = -1
         for _ in range(_MOST_RELOADS):
@@ -161,22 +166,24 @@ class LaunchSampler:
         try:
             walk = Walk(lambda loop, at: _listed(loop, at) if loop.body.loaded else at[:0])
             loads = walk.through(self.outline, self._blocks).accesses(lambda s: not s.is_store)
-            choice = Choice()
+            choice = SampledTrips()
             _choose(choice, loads, live, _MOST_LISTED * OPERATION / 8)
             return _regions(self._accesses(choice, self.stored, is_store=True))
         except TooLarge:
-            return {buffer: Region.of(0, buffer.size) for buffer in self.stored}
+            return {buffer: ByteRanges.of(0, buffer.size) for buffer in self.stored}
 
-    def _accesses(self, choice: Choice, buffers: set[Buffer], is_store: bool) -> list[Accesses]:
+    def _accesses(
+        self, choice: SampledTrips, buffers: set[Buffer], is_store: bool
+    ) -> list[Accesses]:
         if not any(site.pointer.buffer in buffers for site in self.outline.sites):
             return []
         walk = self._walk(choice, buffers)
         return walk.accesses(lambda s: s.is_store == is_store and s.pointer.buffer in buffers)
 
-    def _walk(self, choice: Choice, listed: set[Buffer]) -> Walk:
+    def _walk(self, choice: SampledTrips, listed: set[Buffer]) -> Walk:
         """Every access to one of `listed` gets an instance of its own."""
 
-        def enter(loop: Loop, instances: Instances) -> Instances:
+        def enter(loop: OutlinedLoop, instances: Instances) -> Instances:
             if (chosen := choice.enter(loop, instances)) is not None:
                 return chosen
             is_listed = any(site.pointer.buffer in listed for site in loop.body.sites)
@@ -186,13 +193,13 @@ class LaunchSampler:
         return Walk(enter).through(self.outline, blocks)
 
 
-def _listed(loop: Loop, instances: Instances) -> Instances:
+def _listed(loop: OutlinedLoop, instances: Instances) -> Instances:
     if instances.trips(loop)[1].sum() > _MOST_LISTED:
         raise TooLarge
     return instances.listing(loop)
 
 
-def _choose(choice: Choice, every: list[Accesses], regions: Regions, limit: float) -> None:
+def _choose(choice: SampledTrips, every: list[Accesses], regions: Regions, limit: float) -> None:
     for accesses in every:
         if region := regions.get(accesses.site.pointer.buffer):
             found = accesses.instances[accesses.meet(region)]
@@ -206,6 +213,6 @@ def _regions(every: list[Accesses]) -> Regions:
         raise TooLarge
     buffers = {accesses.site.pointer.buffer for accesses in every}
     return {
-        buffer: Region.union(one.region() for one in every if one.site.pointer.buffer is buffer)
+        buffer: ByteRanges.union(one.region() for one in every if one.site.pointer.buffer is buffer)
         for buffer in buffers
     }

@@ -13,8 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
-from autotile.base.integers import Bindings, Int, Lookup, Var, evaluate, leaves
-from autotile.compiler.verification.sampling.sites import CallSite, Site, ViewSite, action_at
+from autotile.base.integers import Bindings, Int, LoadedValue, Var, evaluate, leaves
+from autotile.compiler.verification.sampling.sites import AccessSite, CallSite, ViewSite, action_at
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import Access, Action, Operation, RegisterWrite
 from autotile.machine.isa.instructions import INSTRUCTIONS
@@ -28,6 +28,7 @@ from autotile.machine.isa.program import (
     Buffer,
     Call,
     Element,
+    ElementStore,
     For,
     If,
     Invoke,
@@ -36,13 +37,12 @@ from autotile.machine.isa.program import (
     Memref,
     Payload,
     Pointer,
-    Store,
     While,
     walk,
 )
 from autotile.machine.isa.ranged import Rewriter
 from autotile.machine.simulator.slicing import Name, reads, writes
-from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.addresses import AddressAnalysis
 from autotile.machine.simulator.timer.routines import expansion, shape_of
 from autotile.machine.targets import Target
 
@@ -68,14 +68,14 @@ class Outline:
     work: float = 0
     setup: float = 0
     """What its first run takes on top of that."""
-    parts: list[Site | Loop | Branch] = field(default_factory=list)
+    parts: list[AccessSite | OutlinedLoop | Branch] = field(default_factory=list)
     loaded: set[Buffer] = field(default_factory=set)
     """The on-chip buffers that loads fill, anywhere inside."""
     consumed: set[Buffer] = field(default_factory=set)
     """Those that instructions read."""
-    sites: list[Site] = field(default_factory=list)
+    sites: list[AccessSite] = field(default_factory=list)
 
-    def add(self, site: Site) -> None:
+    def add(self, site: AccessSite) -> None:
         self.parts.append(site)
         self.sites.append(site)
 
@@ -93,7 +93,7 @@ class Branch:
 
 
 @dataclass(eq=False)
-class Loop:
+class OutlinedLoop:
     source: For
     start: Int
     stop: Int
@@ -114,7 +114,7 @@ def outline_of(body: Body, target: Target) -> Outline:
 
 def is_known(value: Int, variables: Bindings) -> bool:
     """It is not, if it depends on data."""
-    return all(leaf in variables or isinstance(leaf, Lookup) for leaf in leaves(value))
+    return all(leaf in variables or isinstance(leaf, LoadedValue) for leaf in leaves(value))
 
 
 class _Outliner:
@@ -135,7 +135,7 @@ class _Outliner:
                     if isinstance(value, Element) and value.pointer.buffer.memory == GM:
                         outline.add(ViewSite(closed(value.pointer), is_store=False))
                     names.pop(var, None)
-                case Store(pointer) if pointer.buffer.memory == GM:
+                case ElementStore(pointer) if pointer.buffer.memory == GM:
                     outline.add(ViewSite(closed(pointer), is_store=True))
                 case Invoke():
                     _outline_routine(_closed_routine(statement, closed), first, outline)
@@ -161,20 +161,24 @@ class _Outliner:
 
     def _loop(
         self, loop: For, start: Int, stop: Int, names: dict[Var, Int], first: dict[Var, int]
-    ) -> Loop:
+    ) -> OutlinedLoop:
         if not is_known(stop - start, first):
-            return Loop(loop, start, stop, self.body(loop.body, names, first), False, False, False)
+            return OutlinedLoop(
+                loop, start, stop, self.body(loop.body, names, first), False, False, False
+            )
         body = self.body(loop.body, names, first | {loop.var: evaluate(start, first)})
         trips, stores = evaluate(stop - start, first), any(site.is_store for site in body.sites)
         is_long = bool(body.loaded) or trips > _SHORT_STORE_LOOP
         is_tile_loop = stores and is_long and not self._carries_state(loop)
         accumulates = not stores and bool(body.loaded & body.consumed) and trips > _SHORT_LOOP
-        return Loop(loop, start, stop, body, stores, is_tile_loop, accumulates)
+        return OutlinedLoop(loop, start, stop, body, stores, is_tile_loop, accumulates)
 
     def _carries_state(self, loop: For) -> bool:
         """Whether it changes a register, or a routine's buffer, that is used outside it too."""
         inside = _mentions(loop.body)
-        changes = (one for one in walk(loop.body) if isinstance(one, Assign | Invoke | Store))
+        changes = (
+            one for one in walk(loop.body) if isinstance(one, Assign | Invoke | ElementStore)
+        )
         return any(
             inside[name] < self._mentions[name]
             for statement in changes
@@ -231,7 +235,7 @@ def _outline_routine(invoke: Invoke, first: Bindings, outline: Outline) -> None:
     def at_first(value: Int) -> int:
         return int(evaluate(value, first)) if is_known(value, first) else 1
 
-    addresses = Addresses({})
+    addresses = AddressAnalysis({})
     with suppress(ExecutionError):  # the executor says what is wrong, and where
         for step in expansion(invoke, addresses, [*map(at_first, shape_of(invoke, addresses))]):
             is_loop = isinstance(step, For)

@@ -15,30 +15,30 @@ _CHUNK = 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class ByteRanges:
     """Runs of bytes, in order and apart. `of` makes one from any runs."""
 
     starts: Array
     stops: Array
 
     @staticmethod
-    def of(starts: ArrayLike, stops: ArrayLike) -> Region:
+    def of(starts: ArrayLike, stops: ArrayLike) -> ByteRanges:
         starts, stops = (np.ravel(ends).astype(np.int64, copy=False) for ends in (starts, stops))
         order = np.flatnonzero(starts < stops)
         order = order[starts[order].argsort(kind="stable")]
         starts, stops = starts[order], np.maximum.accumulate(stops[order])
         gaps = np.flatnonzero(starts[1:] > stops[:-1])
-        return Region(np.r_[starts[:1], starts[gaps + 1]], np.r_[stops[gaps], stops[-1:]])
+        return ByteRanges(np.r_[starts[:1], starts[gaps + 1]], np.r_[stops[gaps], stops[-1:]])
 
     @staticmethod
-    def of_elements(indices: Array, size: int) -> Region:
-        return Region.of(indices * size, (indices + 1) * size)
+    def of_elements(indices: Array, size: int) -> ByteRanges:
+        return ByteRanges.of(indices * size, (indices + 1) * size)
 
     @staticmethod
-    def union(regions: Iterable[Region]) -> Region:
-        every = [Region.of([], []), *regions]
+    def union(regions: Iterable[ByteRanges]) -> ByteRanges:
+        every = [ByteRanges.of([], []), *regions]
         starts, stops = [one.starts for one in every], [one.stops for one in every]
-        return Region.of(np.concatenate(starts), np.concatenate(stops))
+        return ByteRanges.of(np.concatenate(starts), np.concatenate(stops))
 
     def __bool__(self) -> bool:
         return len(self.starts) > 0
@@ -47,14 +47,14 @@ class Region:
     def size(self) -> int:
         return int((self.stops - self.starts).sum())
 
-    def within(self, size: int) -> Region:
-        return Region.of(self.starts.clip(0, size), self.stops.clip(0, size))
+    def within(self, size: int) -> ByteRanges:
+        return ByteRanges.of(self.starts.clip(0, size), self.stops.clip(0, size))
 
-    def complement(self, size: int) -> Region:
-        return Region.of(np.r_[0, self.stops], np.r_[self.starts, size]).within(size)
+    def complement(self, size: int) -> ByteRanges:
+        return ByteRanges.of(np.r_[0, self.stops], np.r_[self.starts, size]).within(size)
 
-    def without(self, other: Region, size: int) -> Region:
-        return Region.union([self.complement(size), other]).complement(size)
+    def without(self, other: ByteRanges, size: int) -> ByteRanges:
+        return ByteRanges.union([self.complement(size), other]).complement(size)
 
     def meets(self, starts: Array, length: int) -> Array:
         """Whether each of these runs has a byte in it."""
@@ -83,10 +83,10 @@ class Footprints(NamedTuple):
         starts = self._row_starts(self.starts).ravel()
         return starts, starts + self.width
 
-    def region(self) -> Region:
-        return Region.of(*self.runs())
+    def region(self) -> ByteRanges:
+        return ByteRanges.of(*self.runs())
 
-    def meet(self, region: Region) -> Array:
+    def meet(self, region: ByteRanges) -> Array:
         """Whether each has a byte in `region`."""
         found = region.meets(self.starts, (self.rows - 1) * self.pitch + self.width)
         if self.rows > 1:

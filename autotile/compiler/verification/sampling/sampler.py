@@ -15,7 +15,7 @@ from autotile.compiler.verification.sampling.launches import (
     Regions,
     TooLarge,
 )
-from autotile.compiler.verification.sampling.regions import Region
+from autotile.compiler.verification.sampling.regions import ByteRanges
 from autotile.machine.isa.program import BLOCK_IDX, Buffer, Program
 from autotile.machine.simulator.executor import Selection
 from autotile.machine.targets import Target
@@ -28,24 +28,24 @@ _MOST_PASSED_BYTES = 20 * 2**20
 """From one launch to another. The executor needs about ten times as much memory to hold them."""
 
 
-class Part(NamedTuple):
+class OutputBytes(NamedTuple):
     """Some bytes of an output."""
 
     buffer: Buffer
-    region: Region
+    region: ByteRanges
 
     @staticmethod
-    def opening(buffer: Buffer, region: Region) -> "Part":
+    def opening(buffer: Buffer, region: ByteRanges) -> "OutputBytes":
         """The first few bytes of a region."""
         start = region.starts[0]
-        return Part(buffer, Region.of(start, min(region.stops[0], start + _EDGE_BYTES)))
+        return OutputBytes(buffer, ByteRanges.of(start, min(region.stops[0], start + _EDGE_BYTES)))
 
 
 @dataclass(frozen=True)
 class Sample:
     """After `execute(..., selections=selections)`, `parts` hold what the whole program leaves."""
 
-    parts: Sequence[Part]
+    parts: Sequence[OutputBytes]
     selections: Sequence[Selection]
     work: float
 
@@ -69,11 +69,11 @@ class Sampler:
         return sum(launch.work for launch in self._launches)
 
     @cached_property
-    def edges(self) -> list[Part]:
+    def edges(self) -> list[OutputBytes]:
         """Any bytes that nothing stores, the ends of each output, and the last tile of each store
         instruction. They reach every class of tile."""
         ends = [
-            Part(buffer, Region.of(start, start + _EDGE_BYTES).within(size))
+            OutputBytes(buffer, ByteRanges.of(start, start + _EDGE_BYTES).within(size))
             for buffer, size in self._outputs.items()
             for start in (size - _EDGE_BYTES, 0)
             if self._lists_all_stores
@@ -82,7 +82,7 @@ class Sampler:
         return _different([*self._gaps(), *ends, *last])
 
     @cached_property
-    def others(self) -> list[Part]:
+    def others(self) -> list[OutputBytes]:
         """The first tiles of each store instruction, which reuse buffers; then random ones."""
         firsts = ((one, n) for n in range(3) for one in self._stores if n < len(one.instances) - 1)
         tiles = list(firsts)[: 3 * _RANDOM_PARTS]
@@ -93,12 +93,12 @@ class Sampler:
             tiles += [(self._stores[n], int(rng.integers(counts[n]))) for n in drawn]
         return _different([*self.edges, *(self._tile(*tile) for tile in tiles)])[len(self.edges) :]
 
-    def stored(self, buffer: Buffer) -> Region | None:
+    def stored(self, buffer: Buffer) -> ByteRanges | None:
         """All the bytes that the program may store to; None if they are too many runs to list."""
         stores = self._listed_stores(buffer)
-        return None if stores is None else Region.union(one.region() for one in stores)
+        return None if stores is None else ByteRanges.union(one.region() for one in stores)
 
-    def contested(self, buffer: Buffer) -> Iterator[Part]:
+    def contested(self, buffer: Buffer) -> Iterator[OutputBytes]:
         """The first bytes that are stored twice, and the first outside the tensor."""
         stores = self._listed_stores(buffer) or ()
         if not (footprints := [one for accesses in stores for one in accesses.footprints]):
@@ -106,9 +106,9 @@ class Sampler:
         starts, stops = map(np.concatenate, zip(*(one.runs() for one in footprints), strict=True))
         order = starts.argsort(kind="stable")
         starts, reached = starts[order], np.maximum.accumulate(stops[order])
-        twice = Region.of(starts[1:], np.minimum(reached[:-1], stops[order][1:]))
-        outside = Region.of([starts[0], self._outputs[buffer]], [0, reached[-1]])
-        yield from (Part.opening(buffer, region) for region in (twice, outside) if region)
+        twice = ByteRanges.of(starts[1:], np.minimum(reached[:-1], stops[order][1:]))
+        outside = ByteRanges.of([starts[0], self._outputs[buffer]], [0, reached[-1]])
+        yield from (OutputBytes.opening(buffer, region) for region in (twice, outside) if region)
 
     def _listed_stores(self, buffer: Buffer) -> list[Accesses] | None:
         if not self._lists_all_stores or sum(one.rows for one in self._stores) > _MOST_COVERED_ROWS:
@@ -116,7 +116,7 @@ class Sampler:
         return [one for one in self._stores if one.site.pointer.buffer is buffer]
 
     def within(
-        self, budget: float, parts: Sequence[Part] | None = None, live: Regions | None = None
+        self, budget: float, parts: Sequence[OutputBytes] | None = None, live: Regions | None = None
     ) -> Sample | None:
         """As many of the first `parts` as fit, if any do. They default to `edges + others`."""
         parts = [*self.edges, *self.others] if parts is None else parts
@@ -129,7 +129,7 @@ class Sampler:
         return None
 
     def sample(
-        self, parts: Sequence[Part], limit: float, live: Regions | None = None
+        self, parts: Sequence[OutputBytes], limit: float, live: Regions | None = None
     ) -> Sample | None:
         """All that `parts` depend on, or None if that is more work than `limit`.
 
@@ -140,9 +140,9 @@ class Sampler:
             return self._sliced(parts, limit, live and self._propagated(live))
         return None
 
-    def _sliced(self, parts: Sequence[Part], limit: float, live: Regions | None) -> Sample:
+    def _sliced(self, parts: Sequence[OutputBytes], limit: float, live: Regions | None) -> Sample:
         wanted = {
-            buffer: Region.union(part.region for part in parts if part.buffer is buffer)
+            buffer: ByteRanges.union(part.region for part in parts if part.buffer is buffer)
             for buffer in self._outputs
         }
         needed: set[Buffer] = set()
@@ -154,7 +154,7 @@ class Sampler:
             if needed & launch.stored and not launch.lists_all_stores:
                 raise TooLarge
             for buffer, region in sample.loaded.items():
-                wanted[buffer] = Region.union([region, wanted.get(buffer, region)])
+                wanted[buffer] = ByteRanges.union([region, wanted.get(buffer, region)])
             needed.update(sample.loaded)
             if sum(wanted[buffer].size for buffer in needed) > _MOST_PASSED_BYTES:
                 raise TooLarge
@@ -166,7 +166,7 @@ class Sampler:
         live = dict(live)
         for launch in self._launches[:-1]:
             for buffer, region in launch.stored_from(live).items():
-                live[buffer] = Region.union([region, live.get(buffer, region)])
+                live[buffer] = ByteRanges.union([region, live.get(buffer, region)])
         return live
 
     @cached_property
@@ -178,12 +178,12 @@ class Sampler:
     def _lists_all_stores(self) -> bool:
         return all(launch.lists_all_stores for launch in self._launches)
 
-    def _gaps(self) -> Iterator[Part]:
+    def _gaps(self) -> Iterator[OutputBytes]:
         for buffer, size in self._outputs.items():
             if (stored := self.stored(buffer)) is not None and (gaps := stored.complement(size)):
-                yield Part.opening(buffer, gaps)
+                yield OutputBytes.opening(buffer, gaps)
 
-    def _tile(self, stores: Accesses, n: int) -> Part:
+    def _tile(self, stores: Accesses, n: int) -> OutputBytes:
         """What an instance stores, with its neighbours if a tile is stored in small pieces."""
         buffer, instances = stores.site.pointer.buffer, stores.instances
         size = sum(one.rows * one.width for one in stores.footprints)
@@ -193,9 +193,9 @@ class Sampler:
             near = near[instances.indices[var][near] == instances.indices[var][n]]
         region = stores.region(near).within(self._outputs[buffer])
         stops = np.minimum(region.stops, region.starts + 16 * _PART_BYTES)
-        return Part(buffer, Region(region.starts, stops))
+        return OutputBytes(buffer, ByteRanges(region.starts, stops))
 
 
-def _different(parts: list[Part]) -> list[Part]:
+def _different(parts: list[OutputBytes]) -> list[OutputBytes]:
     keyed = {(p.buffer, p.region.starts.tobytes(), p.region.stops.tobytes()): p for p in parts}
     return [part for part in keyed.values() if part.region]

@@ -77,7 +77,7 @@ class ViewSite:
         return [Pattern(U8, rows, pitch, range(start, start + size)) for start in starts]
 
 
-Site: TypeAlias = CallSite | ViewSite
+AccessSite: TypeAlias = CallSite | ViewSite
 
 
 def action_at(

@@ -8,7 +8,7 @@ from autotile.machine.isa.program import Pointer
 from autotile.machine.isa.transfers import LINE
 
 
-class Addresses:
+class AddressAnalysis:
     def __init__(self, lets: Mapping[Var, Int]) -> None:
         self._lets = lets
         self._firsts: dict[Var, int] = {}

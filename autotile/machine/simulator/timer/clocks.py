@@ -20,14 +20,14 @@ from autotile.machine.isa.description import Cost
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import Pipe
 from autotile.machine.simulator.timer.tree import (
-    Barrier,
+    BarrierNode,
     Chain,
     Either,
     Meeting,
     Node,
     Receive,
     Repeat,
-    Scalar,
+    ScalarWork,
     SetFlag,
     Signal,
     Stream,
@@ -43,15 +43,15 @@ from autotile.machine.targets import Target
 TICKS_PER_CYCLE = 64
 
 ISSUE = "issue"
-FREE = {pipe: f"{pipe} free" for pipe in Pipe} | {Pipe.S: ISSUE, Pipe.ALL: ISSUE}
+FREE_CLOCK = {pipe: f"{pipe} free" for pipe in Pipe} | {Pipe.S: ISSUE, Pipe.ALL: ISSUE}
 _DONE = {pipe: f"{pipe} done" for pipe in Pipe} | {Pipe.S: ISSUE, Pipe.ALL: ISSUE}
-_PIPE_CLOCKS = tuple({*FREE.values(), *_DONE.values()})
+_PIPE_CLOCKS = tuple({*FREE_CLOCK.values(), *_DONE.values()})
 
 Rows: TypeAlias = dict[str, Array]
 """Each clock as a function of the clocks at the start: its delay after each one of them."""
 
 
-class Transfer(NamedTuple):
+class ClockUpdate(NamedTuple):
     """What a subtree does to the clocks that it touches."""
 
     clocks: tuple[str, ...]
@@ -70,7 +70,7 @@ class Pipeline:
         self._target, self._cycles_per_byte = target, cycles_per_byte
         self._issue, self._flag = ticks(target["issue_cycles"]), ticks(target["flag_cycles"])
         self.cost = cache(self._cost)
-        self._transfers: dict[Node, Transfer] = {}
+        self._transfers: dict[Node, ClockUpdate] = {}
         self._powers: dict[tuple[Chain, int], Array] = {}
         self._meetings: dict[Meeting, float] = {}
         self._hold_meetings(list(blocks))
@@ -112,7 +112,7 @@ class Pipeline:
                 clocks, matrix = self._transfer(node)
                 moved = _product(matrix, np.array([rows[clock] for clock in clocks]))
                 rows.update(zip(clocks, moved, strict=True))
-            elif isinstance(node, Scalar):
+            elif isinstance(node, ScalarWork):
                 rows[ISSUE] = rows[ISSUE] + ticks(self._target[node.constant])
             elif isinstance(node, Meeting):  # a group's own ISSUE stays at its start
                 rows.update(dict.fromkeys(node.signals, rows[ISSUE] + self._meetings[node]))
@@ -125,8 +125,8 @@ class Pipeline:
                 rows[ISSUE] = rows[ISSUE] + self._issue
                 self._issued(node, rows)
 
-    def _issued(self, node: Work | SetFlag | WaitFlag | Barrier, rows: Rows) -> None:
-        free, done = FREE[node.pipe], _DONE[node.pipe]
+    def _issued(self, node: Work | SetFlag | WaitFlag | BarrierNode, rows: Rows) -> None:
+        free, done = FREE_CLOCK[node.pipe], _DONE[node.pipe]
         if isinstance(node, Work):
             busy, latency = self.cost(node)
             start = np.maximum(rows[free], rows[ISSUE])
@@ -159,18 +159,18 @@ class Pipeline:
             if isinstance(node, Subtree):
                 clocks.update(self._transfer(node).clocks)
             elif isinstance(node, (SetFlag, WaitFlag)):
-                clocks.update((FREE[node.pipe], _DONE[node.pipe], node.flag))
-            elif isinstance(node, Barrier) and node.pipe is Pipe.ALL:
+                clocks.update((FREE_CLOCK[node.pipe], _DONE[node.pipe], node.flag))
+            elif isinstance(node, BarrierNode) and node.pipe is Pipe.ALL:
                 clocks.update(_PIPE_CLOCKS)
             elif isinstance(node, Receive | Meeting):
                 clocks.update(node.signals)
             elif isinstance(node, UnitFlagWork):
-                clocks.update((FREE[node.pipe], _DONE[node.pipe], *node.clocks))
-            elif isinstance(node, Work | Barrier):
-                clocks.update((FREE[node.pipe], _DONE[node.pipe]))
+                clocks.update((FREE_CLOCK[node.pipe], _DONE[node.pipe], *node.clocks))
+            elif isinstance(node, Work | BarrierNode):
+                clocks.update((FREE_CLOCK[node.pipe], _DONE[node.pipe]))
         return tuple(clocks)
 
-    def _transfer(self, node: Subtree) -> Transfer:
+    def _transfer(self, node: Subtree) -> ClockUpdate:
         if node not in self._transfers:
             if isinstance(node, Repeat):
                 clocks = self._transfer(node.body).clocks
@@ -185,7 +185,7 @@ class Pipeline:
             else:
                 clocks = self._clocks(node)
                 matrix = self._matrix(node, clocks)
-            self._transfers[node] = Transfer(clocks, matrix)
+            self._transfers[node] = ClockUpdate(clocks, matrix)
         return self._transfers[node]
 
     def _matrix(self, chain: Chain, clocks: tuple[str, ...]) -> Array:

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from autotile.base.dtypes import DType
-from autotile.machine.isa.banks import Walk, cycles_per_repeat
+from autotile.machine.isa.banks import BlockWalk, cycles_per_repeat
 from autotile.machine.isa.description import Operation, PointerInto, Special
 from autotile.machine.isa.instructions import INSTRUCTIONS, operands
 from autotile.machine.isa.program import GM
-from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.addresses import AddressAnalysis
 from autotile.machine.simulator.timer.tree import Flow, Stream, Work
 from autotile.machine.targets import Target
 
@@ -22,7 +22,7 @@ Strided: TypeAlias = tuple[int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class OperandLayout:
     """Positions among a call's operands."""
 
     operation: Operation
@@ -36,13 +36,13 @@ class Layout:
     written: Strided | None
     read: tuple[Strided, ...]
 
-    def bank_cycles(self, args: Sequence[Any], addresses: Addresses) -> float:
+    def bank_cycles(self, args: Sequence[Any], addresses: AddressAnalysis) -> float:
         """As the operands lie on the first trip of the loops around the call."""
 
-        def walk(operand: Strided) -> Walk:
+        def walk(operand: Strided) -> BlockWalk:
             pointer, block, repeat = operand
             first = addresses.first_block(args[pointer])
-            return Walk(first, addresses.first(args[block]), addresses.first(args[repeat]))
+            return BlockWalk(first, addresses.first(args[block]), addresses.first(args[repeat]))
 
         return cycles_per_repeat(self.written and walk(self.written), *map(walk, self.read))
 
@@ -56,7 +56,7 @@ class Layout:
 
 
 @lru_cache(maxsize=4096)
-def layout_of(name: str, target: Target) -> Layout | None:
+def layout_of(name: str, target: Target) -> OperandLayout | None:
     """None for an instruction that touches no memory."""
     kinds, operation = operands(name, target), INSTRUCTIONS[name]
     if not isinstance(operation, Operation):
@@ -71,7 +71,7 @@ def layout_of(name: str, target: Target) -> Layout | None:
         for name in kinds
         if f"{name}_block" in at and f"{name}_repeat" in at
     }
-    return Layout(
+    return OperandLayout(
         operation,
         (*pointers, *fields),
         tuple(at[name] for name in pointers),

@@ -11,6 +11,7 @@ from autotile.machine.isa.program import (
     GM,
     Body,
     Call,
+    ElementStore,
     For,
     Invoke,
     Literal,
@@ -18,13 +19,12 @@ from autotile.machine.isa.program import (
     Payload,
     Pointer,
     Statement,
-    Store,
 )
 from autotile.machine.isa.routines import Number, Strided
-from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.addresses import AddressAnalysis
 
 
-def shape_of(invoke: Invoke, addresses: Addresses) -> Iterator[Int]:
+def shape_of(invoke: Invoke, addresses: AddressAnalysis) -> Iterator[Int]:
     """What decides the instructions: sizes, strides, modes, and on-chip places within a block."""
     for arg in invoke.args:
         if isinstance(arg, Memref):
@@ -36,7 +36,7 @@ def shape_of(invoke: Invoke, addresses: Addresses) -> Iterator[Int]:
             yield arg
 
 
-def expansion(invoke: Invoke, addresses: Addresses, shape: Sequence[int]) -> Body:
+def expansion(invoke: Invoke, addresses: AddressAnalysis, shape: Sequence[int]) -> Body:
     """With its operands where they lie on the first trip, and with zeros for all data."""
     given, tracer = iter(shape), _Tracer()
 
@@ -75,7 +75,7 @@ class _Tracer:
 
     def store(self, pointer: Pointer, value: Number) -> None:
         if pointer.buffer.memory != self._memory or self.statements[-1] is not self._loop:
-            self._loop = For(self._loop.var, 0, 0, (Store(pointer, 0),))
+            self._loop = For(self._loop.var, 0, 0, (ElementStore(pointer, 0),))
             self._memory = pointer.buffer.memory
             self.statements.append(self._loop)
         self._loop.stop += 1

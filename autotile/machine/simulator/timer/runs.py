@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from autotile.base.integers import OPERATORS, Int, Lookup, Op, Var, evaluate, leaves
+from autotile.base.integers import OPERATORS, Int, LoadedValue, Op, Var, evaluate, leaves
 
 Values: TypeAlias = Mapping[Var, int]
 
@@ -48,7 +48,7 @@ def without(var: Var, value: Int, modulus: int | None = None) -> Iterator[Int]:
         modulus = _modulus_of_operands(value, modulus)
         yield from without(var, value.left, modulus)
         yield from without(var, value.right, modulus)
-    elif isinstance(value, Lookup):
+    elif isinstance(value, LoadedValue):
         yield from (index for index in value.indices if index is not var)
 
 
@@ -94,7 +94,7 @@ def counted(found: Iterable[Run], rounds: int = 1) -> Iterator[tuple[int, int]]:
 
 def _period(value: Int, var: Var, modulus: int | None = None) -> int:
     """A period in `var` of the value, or of its remainder if there is a modulus."""
-    if isinstance(value, Lookup):
+    if isinstance(value, LoadedValue):
         return APERIODIC if var in value.indices else 1
     if not isinstance(value, Op):
         return (modulus or APERIODIC) if value is var else 1
@@ -119,7 +119,7 @@ def _line(value: Int, var: Var, values: Values) -> tuple[int, int, int]:
         return value, 0, _FOREVER
     if isinstance(value, Var):
         return values[value], int(value is var), _FOREVER
-    if isinstance(value, Lookup):
+    if isinstance(value, LoadedValue):
         return evaluate(value, values), 0, 1 if var in value.indices else _FOREVER
     assert isinstance(value, Op)
     left, left_slope, left_steps = _line(value.left, var, values)

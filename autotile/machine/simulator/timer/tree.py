@@ -38,7 +38,7 @@ def total_traffic(parts: Iterable[tuple[Traffic, Any]]) -> Traffic:
 
 
 @dataclass(slots=True, eq=False)
-class Scalar:
+class ScalarWork:
     """Work of the scalar unit, which holds up the issue of everything after it."""
 
     constant: str
@@ -86,7 +86,7 @@ class WaitFlag:
 
 
 @dataclass(slots=True, eq=False)
-class Barrier:
+class BarrierNode:
     pipe: Pipe
 
 
@@ -183,6 +183,6 @@ SIGNAL = "signal"
 
 Subtree: TypeAlias = Chain | Repeat | Either | Turn
 CrossCore: TypeAlias = Signal | Wait | Receive | Meeting
-Node: TypeAlias = Scalar | Work | SetFlag | WaitFlag | Barrier | CrossCore | Subtree
+Node: TypeAlias = ScalarWork | Work | SetFlag | WaitFlag | BarrierNode | CrossCore | Subtree
 
 _MOVERS = Work | Subtree

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from autotile.base.dtypes import DType
-from autotile.base.integers import OPERATORS, Int, Lookup, Op, Symbolic, Var, evaluate, leaves
+from autotile.base.integers import OPERATORS, Int, LoadedValue, Op, Symbolic, Var, evaluate, leaves
 from autotile.errors import InputError
 from autotile.machine.isa.cores import CoreId, CoreKind, cores_of, members_of
 from autotile.machine.isa.cross_core import SIGNAL, WAIT, decode_signal
@@ -19,6 +19,7 @@ from autotile.machine.isa.program import (
     Body,
     Call,
     Element,
+    ElementStore,
     For,
     If,
     Invoke,
@@ -29,16 +30,15 @@ from autotile.machine.isa.program import (
     Pointer,
     ScalarOp,
     Statement,
-    Store,
     While,
 )
 from autotile.machine.isa.unit_flag import UnitFlag
 from autotile.machine.isa.words import Packed
 from autotile.machine.simulator.counters import crowded_barrier, unmixed
-from autotile.machine.simulator.timer.addresses import Addresses
+from autotile.machine.simulator.timer.addresses import AddressAnalysis
 from autotile.machine.simulator.timer.counts import with_counted_repeats
 from autotile.machine.simulator.timer.groups import Weaver
-from autotile.machine.simulator.timer.layouts import Layout, Place, layout_of
+from autotile.machine.simulator.timer.layouts import OperandLayout, Place, layout_of
 from autotile.machine.simulator.timer.reuse import Site, fetched_bytes, resident_loads
 from autotile.machine.simulator.timer.routines import expansion, shape_of
 from autotile.machine.simulator.timer.runs import (
@@ -52,14 +52,14 @@ from autotile.machine.simulator.timer.runs import (
     without,
 )
 from autotile.machine.simulator.timer.tree import (
-    Barrier,
+    BarrierNode,
     Chain,
     Either,
     Expansion,
     Meeting,
     Node,
     Repeat,
-    Scalar,
+    ScalarWork,
     SetFlag,
     Signal,
     Stream,
@@ -77,14 +77,14 @@ Nodes: TypeAlias = tuple[Node, ...]
 _NO_LOOP = Site(0, None, 0, 1)
 
 
-class Varying(NamedTuple):
+class IndexDependent(NamedTuple):
     """Statements whose nodes depend on the indices around them, but only through `probes`."""
 
     probes: tuple[Int, ...]
     unroll: Callable[[Values], Nodes]
 
 
-Piece: TypeAlias = Nodes | Varying
+Piece: TypeAlias = Nodes | IndexDependent
 
 
 class Unrolled(NamedTuple):
@@ -127,13 +127,13 @@ class Unroller:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._lets: dict[Var, Int] = {}
-        self._addresses = Addresses(self._lets)
+        self._addresses = AddressAnalysis(self._lets)
         self._indices = {BLOCK_IDX, SUB_BLOCK_IDX}
         self._is_mixed = False
         self._outermost = _NO_LOOP
         self.sites: dict[Stream, Site] = {}
-        self._issue = Scalar("issue_cycles")
-        self._scalar, self._repeat = cache(Scalar), cache(Repeat)
+        self._issue = ScalarWork("issue_cycles")
+        self._scalar, self._repeat = cache(ScalarWork), cache(Repeat)
         self._nodes: dict[tuple[Any, ...], Nodes] = {}
         self._chains: dict[Nodes, Chain] = {}
 
@@ -167,7 +167,7 @@ class Unroller:
         fixed: list[Node] = []
         for statement in body:
             piece = self._statement(statement)
-            if isinstance(piece, Varying):
+            if isinstance(piece, IndexDependent):
                 pieces += (self._shared(fixed), piece)
                 fixed = []
             else:
@@ -175,15 +175,17 @@ class Unroller:
         if not pieces:
             return tuple(fixed)
         pieces.append(self._shared(fixed))
-        probes = (probe for piece in pieces if isinstance(piece, Varying) for probe in piece.probes)
+        probes = (
+            probe for piece in pieces if isinstance(piece, IndexDependent) for probe in piece.probes
+        )
 
         def unroll_body(values: Values) -> Nodes:
             nodes: list[Node] = []
             for piece in pieces:
-                nodes += piece.unroll(values) if isinstance(piece, Varying) else piece
+                nodes += piece.unroll(values) if isinstance(piece, IndexDependent) else piece
             return tuple(nodes)
 
-        return Varying(tuple(dict.fromkeys(probes)), unroll_body)
+        return IndexDependent(tuple(dict.fromkeys(probes)), unroll_body)
 
     def _shared(self, nodes: Sequence[Node]) -> Nodes:
         """As one subtree, unless so few nodes are quicker to step through each time."""
@@ -204,7 +206,7 @@ class Unroller:
                 return (self._scalar("scalar_float_cycles", line=line),)
             case Assign(_, value, line):
                 return (self._issue, *self._loads(value, line))
-            case Store(pointer, value, line):
+            case ElementStore(pointer, value, line):
                 return (self._access(pointer, line), *self._loads(value, line))
             case Invoke():
                 return self._invoke(statement)
@@ -337,12 +339,12 @@ class Unroller:
         loads = (leaf for leaf in leaves(value) if isinstance(leaf, Element))
         return tuple(self._access(load.pointer, line) for load in loads)
 
-    def _access(self, pointer: Pointer, line: int) -> Scalar:
+    def _access(self, pointer: Pointer, line: int) -> ScalarWork:
         kind = "global" if pointer.buffer.memory == GM else "access"
         return self._scalar(f"scalar_{kind}_cycles", line=line)
 
     def _is_known(self, value: Int) -> bool:
-        return all(leaf in self._indices or isinstance(leaf, Lookup) for leaf in leaves(value))
+        return all(leaf in self._indices or isinstance(leaf, LoadedValue) for leaf in leaves(value))
 
     def _resolved(self, value: Int) -> Int:
         """With every `Let` replaced by what it names."""
@@ -361,14 +363,14 @@ class Unroller:
         return resolved
 
 
-def _work(layout: Layout, place: Place, loads: Nodes, *operands: int | DType) -> Nodes:
+def _work(layout: OperandLayout, place: Place, loads: Nodes, *operands: int | DType) -> Nodes:
     for name, value in zip(layout.names, operands, strict=True):
         if isinstance(value, int) and value < 0:
             raise InputError(f"{layout.operation.name}: {name} is negative: {value}")
     return (*loads, layout.work(place, operands))
 
 
-def _unit_flag_work(layout: Layout, place: Place, loads: Nodes, *operands: Any) -> Nodes:
+def _unit_flag_work(layout: OperandLayout, place: Place, loads: Nodes, *operands: Any) -> Nodes:
     *own, address, flag = operands
     work = cast(Work, _work(layout, place, (), *own)[0])
     if flag:
@@ -391,13 +393,13 @@ def _flag(name: str, source: Pipe, destination: Pipe, event: int) -> Nodes:
 
 
 def _barrier(pipe: Pipe) -> Nodes:
-    return (Barrier(pipe),)
+    return (BarrierNode(pipe),)
 
 
 def _piece(values: Iterable[Int], unroll: Callable[[Values], Nodes]) -> Piece:
     probes = tuple([value for value in values if not isinstance(value, int)])
-    return Varying(probes, unroll) if probes else unroll({})
+    return IndexDependent(probes, unroll) if probes else unroll({})
 
 
-def _varying(piece: Piece) -> Varying:
-    return piece if isinstance(piece, Varying) else Varying((), lambda _: piece)
+def _varying(piece: Piece) -> IndexDependent:
+    return piece if isinstance(piece, IndexDependent) else IndexDependent((), lambda _: piece)

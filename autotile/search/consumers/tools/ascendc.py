@@ -10,7 +10,7 @@ from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.machine.targets import Target
 from autotile.search.consumers import sources
 from autotile.search.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form, Section
-from autotile.search.consumers.geometry import Geometry, Loop, Quantities
+from autotile.search.consumers.geometry import Geometry, KernelAxis, Quantities
 
 ABOUT = """\
 Tilings for Ascend C, found by autotile.
@@ -63,7 +63,7 @@ def _shares(total: Int, tile: int, cores: Int, unit: int) -> Fields:
     return fields
 
 
-def _dealt_axis(geometry: Geometry) -> Loop | None:
+def _dealt_axis(geometry: Geometry) -> KernelAxis | None:
     """With several axes to deal out, or none, the cores share whole tiles instead."""
     return geometry.parallel[0] if len(geometry.parallel) == 1 else None
 

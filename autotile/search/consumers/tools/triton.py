@@ -11,7 +11,7 @@ import numpy as np
 from autotile.base.integers import ceil_div
 from autotile.search.consumers import sources
 from autotile.search.consumers.consumer import ALIGNED, ALL_CORES, NO_SPLIT, Consumer, Fields, Form
-from autotile.search.consumers.geometry import Geometry, Loop, Quantities
+from autotile.search.consumers.geometry import Geometry, KernelAxis, Quantities
 
 ABOUT = """\
 Configs for triton.autotune on triton-ascend, found by autotile. The fastest is first.
@@ -38,7 +38,7 @@ def _box(tiles: tuple[int, ...], programs: int) -> tuple[int, tuple[int, ...]]:
     return min(boxes)
 
 
-def _grid_loops(geometry: Geometry) -> tuple[Loop, ...]:
+def _grid_loops(geometry: Geometry) -> tuple[KernelAxis, ...]:
     """The outermost axes, or the longest if those are short. All configs are for one kernel, so
     this cannot depend on the tiles."""
     loops = geometry.parallel
@@ -58,13 +58,13 @@ def _box_volume(geometry: Geometry, dims: Quantities) -> Any:
     return inside * volume(dims["blocks"], *(loop.tiles(dims) for loop in grid))
 
 
-def _lettered(geometry: Geometry) -> Iterator[tuple[str, Loop]]:
+def _lettered(geometry: Geometry) -> Iterator[tuple[str, KernelAxis]]:
     letters = itertools.chain("XYZWVT", (f"X{n}" for n in itertools.count(2)))
     for letter, loop in zip(letters, geometry.loops, strict=False):
         yield "R" * loop.is_reduced + letter, loop
 
 
-def _grid(geometry: Geometry, dims: Quantities) -> dict[Loop, int]:
+def _grid(geometry: Geometry, dims: Quantities) -> dict[KernelAxis, int]:
     """The most programs along each axis. One that varies gets all that the others leave."""
     loops = _grid_loops(geometry)
     tiles = tuple(ceil_div(int(loop.declared), loop.tile(dims)) for loop in loops)

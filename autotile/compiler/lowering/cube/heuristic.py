@@ -20,6 +20,7 @@ K_STEPS = (1, 2, 4, 8, 16)
 SWIZZLE = 4
 
 # Rough rates in bytes a cycle, and waits in cycles. They only rank shapes; the timer scores them.
+# Ranking by the lower bound takes ten times as long, and favours the shapes where it is loose.
 LOAD_RATE, FEED_RATE, STORE_RATE = 90, 256, 40
 LOAD_WAIT, STEP_WAIT, REQUEST_WAIT, LAUNCH_WAIT, CORE_WAIT = 500, 40, 4, 5000, 50
 

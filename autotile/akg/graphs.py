@@ -255,7 +255,7 @@ def _axes_of(read: Read) -> list[Axis]:
         axis = next((axis for axis in subscript.axes if subscript is Index.of(axis)), None)
         if axis and axis.extent == extent > 1 and axis not in axes:
             axes.append(axis)
-        elif extent > 1 or subscript.lookups:
+        elif extent > 1 or subscript.is_indirect:
             raise InputError(
                 f"a fused graph broadcasts, reduces and transposes whole tensors, unlike {read}"
             )

@@ -20,6 +20,7 @@ from autotile.language.tensors.nodes import (
     Read,
     Stage,
     Tensor,
+    lookups_in,
 )
 from autotile.language.workloads.values import UniformValues, Values
 
@@ -125,7 +126,7 @@ def _suited_to_arithmetic(node: Expr) -> dict[Tensor, Values]:
 
 def _around(other: Expr, dtype: DType, is_equality: bool) -> Values | None:
     match _source(other):
-        case Position(index) if not index.lookups:
+        case Position(index) if not index.is_indirect:
             return _interval(index.bounds[0], index.bounds[1] + 1, dtype)
         case Const(value) if is_equality and dtype.is_float:
             return _Mask(value - 1, value + 1) if value in range(-100, 100) else None
@@ -142,7 +143,7 @@ def _suited_to_gathers(every: list[Expr]) -> dict[Tensor, Values]:
     lengths: dict[Tensor, int] = {}
     for read in (node for node in every if isinstance(node, Read)):
         for subscript, extent in zip(read.subscripts, read.tensor.shape, strict=True):
-            for lookup in subscript.lookups:
+            for lookup in lookups_in(subscript):
                 length = extent // max(abs(subscript.factor(lookup)), 1)
                 for tensor in map(_input_of, walk([lookup.value])):
                     if tensor and not tensor.dtype.is_float:

@@ -17,7 +17,7 @@ from autotile.base.dtypes import BF16, BOOL, F16, F32, DType
 from autotile.language.tensors import arithmetic
 from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.index import Axis
-from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce
+from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce, lookups_in
 from autotile.language.tensors.reference import (
     BOX_SIZE,
     COMBINE,
@@ -101,7 +101,7 @@ class _BoxBounds:
                 value = self._exact.value(node)
                 bounds = value, value
         if isinstance(node, Read):
-            for lookup in (lookup for index in node.indices for lookup in index.lookups):
+            for lookup in lookups_in(*node.indices):
                 bounds = _unless(np.not_equal(*self.bounds(lookup.value)), bounds, node.dtype)
         self._known[node] = bounds
         return bounds

@@ -55,7 +55,7 @@ def foreground(every: Sequence[Points]) -> dict[Tensor, ByteRanges]:
     for points in every:
         form, domains, _ = points.layout
         for read in (node for node in form.nodes if isinstance(node, Read)):
-            is_gather = any(index.lookups for index in read.indices)
+            is_gather = any(index.is_indirect for index in read.indices)
             if not (is_gather or read.axes.isdisjoint(points.reduced)):
                 way = str(
                     [str(i) if i.axes & points.reduced.keys() else "" for i in read.subscripts]

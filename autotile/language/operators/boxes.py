@@ -14,8 +14,8 @@ from autotile.language.operators.operator import (
 from autotile.language.operators.windows import require_rank, require_shape
 from autotile.language.tensors import build
 from autotile.language.tensors.build import Value
-from autotile.language.tensors.index import Axis, Index, Lookup
-from autotile.language.tensors.nodes import Result, Tensor
+from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.nodes import Lookup, Result, Tensor
 
 _RECORD = 8
 """Elements for each box: ymin, xmin, ymax, xmax, and four that are not read."""

@@ -60,7 +60,7 @@ def check_bounds(body: Expr) -> None:
 
 def _suspects(read: Read) -> Iterator[tuple[Index, int]]:
     for index, extent in zip(read.subscripts, read.tensor.shape, strict=True):
-        if not index.lookups and not 0 <= index.bounds[0] <= index.bounds[1] < extent:
+        if not index.is_indirect and not 0 <= index.bounds[0] <= index.bounds[1] < extent:
             yield index, extent
 
 

@@ -13,9 +13,9 @@ from autotile.base.ranges import Range
 from autotile.errors import InputError, suggest, unsupported
 from autotile.language.tensors import build
 from autotile.language.tensors.build import Operand, Value
-from autotile.language.tensors.index import Axis, Index, Lookup
+from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.limits import MAX_ELEMENTS, MAX_INDICES
-from autotile.language.tensors.nodes import Read, Tensor
+from autotile.language.tensors.nodes import Lookup, Read, Tensor
 
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
 _COMPARISONS = {
@@ -161,7 +161,7 @@ class LineScope:
                 raise InputError(f"{quote(node)} is not supported")
         if isinstance(value, Index):
             sizes = (*value.bounds, *(factor for _, factor in value.terms))
-            if max(map(abs, sizes)) > _LARGEST_INDEX * (2**9 if value.lookups else 1):
+            if max(map(abs, sizes)) > _LARGEST_INDEX * (2**9 if value.is_indirect else 1):
                 raise InputError(f"{quote(node)} is too large for an index")
         return value
 

@@ -2,25 +2,27 @@
 
 from collections.abc import Iterable, Iterator
 
-from autotile.language.tensors.index import Axis, Index, Lookup, Quotient, Remainder
+from autotile.language.tensors.index import Axis, Index, Quotient, Remainder
 from autotile.language.tensors.nodes import (
     Apply,
     Computation,
     Const,
     Expr,
+    Lookup,
     Position,
     Read,
     Reduce,
     Size,
     Stage,
     Tensor,
+    lookups_in,
 )
 
 
 def parts(node: Expr, through_stages: bool = True) -> Iterator[Expr]:
     """What `node` is computed from: its operands, its looked-up subscripts, the stage it reads."""
     yield from node.operands
-    yield from (lookup.value for index in node.indices for lookup in index.lookups)
+    yield from (lookup.value for lookup in lookups_in(*node.indices))
     if through_stages and isinstance(node, Read) and isinstance(node.tensor, Stage):
         yield node.tensor.body
 
@@ -51,9 +53,10 @@ def depth(root: Expr) -> int:
     def of_index(index: Index) -> int:
         deepest = 0
         for atom, _ in index.terms:
-            if not isinstance(atom, Axis):
-                inner = depths[atom.value] if isinstance(atom, Lookup) else of_index(atom.dividend)
-                deepest = max(deepest, 1 + inner)
+            if isinstance(atom, Lookup):
+                deepest = max(deepest, 1 + depths[atom.value])
+            elif isinstance(atom, Quotient | Remainder):
+                deepest = max(deepest, 1 + of_index(atom.dividend))
         return deepest
 
     for node in walk([root]):

@@ -5,13 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from autotile.base.dtypes import I32
 from autotile.language.tensors.interning import Interned
-
-if TYPE_CHECKING:
-    from autotile.language.tensors.nodes import Expr
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +39,15 @@ class Remainder(metaclass=Interned):
         return f"(({self.dividend}) % {self.divisor})"
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup(metaclass=Interned):
-    """An int32 element used as a subscript."""
+class Indirect(metaclass=Interned):
+    """A subscript that comes from data, and so may be any int32."""
 
-    value: Expr
-
-    def __str__(self) -> str:
-        return str(self.value)
+    @property
+    def axes(self) -> frozenset[Axis]:
+        raise NotImplementedError
 
 
-Atom = Axis | Quotient | Remainder | Lookup
+Atom = Axis | Quotient | Remainder | Indirect
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,12 +113,16 @@ class Index(metaclass=Interned):
 
     @cached_property
     def axes(self) -> frozenset[Axis]:
-        direct = frozenset(atom for atom in self.atoms() if isinstance(atom, Axis))
-        return direct.union(*(lookup.value.axes for lookup in self.lookups))
+        axes = ({atom} if isinstance(atom, Axis) else atom.axes for atom in self.leaves)
+        return frozenset().union(*axes)
 
     @cached_property
-    def lookups(self) -> tuple[Lookup, ...]:
-        return tuple(atom for atom in self.atoms() if isinstance(atom, Lookup))
+    def leaves(self) -> tuple[Axis | Indirect, ...]:
+        return tuple(atom for atom in self.atoms() if isinstance(atom, Axis | Indirect))
+
+    @property
+    def is_indirect(self) -> bool:
+        return any(isinstance(atom, Indirect) for atom in self.leaves)
 
     @property
     def is_affine(self) -> bool:
@@ -140,7 +138,7 @@ class Index(metaclass=Interned):
             if isinstance(atom, Quotient | Remainder):
                 yield from atom.dividend.atoms()
 
-    def substitute(self, replace: Callable[[Axis | Lookup], Index]) -> Index:
+    def substitute(self, replace: Callable[[Axis | Indirect], Index]) -> Index:
         total = Index.of(self.constant)
         for atom, factor in self.terms:
             match atom:
@@ -167,5 +165,5 @@ def _bounds(atom: Atom) -> tuple[int, int]:
             return dividend.bounds[0] // divisor, dividend.bounds[1] // divisor
         case Remainder():
             return 0, atom.divisor - 1
-        case Lookup():
+        case Indirect():
             return int(I32.limits[0]), int(I32.limits[1])

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from autotile.base.dtypes import I32, DType
-from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.index import Axis, Index, Indirect
 from autotile.language.tensors.interning import Interned
 
 COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
@@ -77,6 +77,24 @@ class Position(Expr):
 
     def __str__(self) -> str:
         return f"({self.index})"
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup(Indirect):
+    """An int32 element used as a subscript."""
+
+    value: Expr
+
+    @property
+    def axes(self) -> frozenset[Axis]:
+        return self.value.axes
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+def lookups_in(*indices: Index) -> list[Lookup]:
+    return [atom for index in indices for atom in index.leaves if isinstance(atom, Lookup)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,12 +17,13 @@ from autotile.language.tensors import arithmetic
 from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.contractions import contract, factors
 from autotile.language.tensors.graph import nodes, walk
-from autotile.language.tensors.index import Axis, Index, Lookup, Quotient, Remainder
+from autotile.language.tensors.index import Axis, Index, Quotient, Remainder
 from autotile.language.tensors.nodes import (
     Apply,
     Computation,
     Const,
     Expr,
+    Lookup,
     Position,
     Read,
     Reduce,

@@ -31,5 +31,5 @@ def _check_subscript(read: Read, subscript: Index, extent: int, size: Range) -> 
                 f"`{read}` shifts, cuts or gathers along {size}; an axis of that size takes an "
                 f"index that runs over all of it, or one that stays below {size.least}"
             )
-    elif varies(subscript) and not subscript.lookups and not 0 <= low <= high < extent:
+    elif varies(subscript) and not subscript.is_indirect and not 0 <= low <= high < extent:
         raise InputError(f"`{read}` is padded along {size}; it must stay inside at every size")

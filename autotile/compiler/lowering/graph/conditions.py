@@ -95,7 +95,7 @@ def _padded(value: Expr, condition: Expr, fill: Const, filled: set[Expr]) -> Exp
     implied = set(padded.guards) == set(
         GlobalAccess.of(access.tensor, access.address, guards).guards
     )
-    is_seen = value in filled or any(guard.index.lookups for guard in access.guards)
+    is_seen = value in filled or any(guard.index.is_indirect for guard in access.guards)
     if is_seen and not implied and value.fill != fill.value:
         return None
     filled.add(load := _simplify(Load(padded, fill.value)))

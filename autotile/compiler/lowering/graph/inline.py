@@ -41,7 +41,7 @@ def inline_stages(computation: Computation) -> Writes:
         stage = node.tensor
         value = inline(stage.body, dict(zip(stage.axes, node.subscripts, strict=True)))
         for subscript, extent in zip(node.subscripts, stage.shape, strict=True):
-            if subscript.lookups:
+            if subscript.is_indirect:
                 choices = within(subscript, extent), value, Const(0, value.dtype)
                 value = Apply("select", choices, value.dtype)
         return value

@@ -21,8 +21,16 @@ from autotile.compiler.lowering.graph.conditions import without_idle_axes
 from autotile.compiler.lowering.graph.functions import EXPANSIONS, apply
 from autotile.compiler.lowering.graph.nodes import Load, Write, Writes, rebuild
 from autotile.errors import InputError
-from autotile.language.tensors.index import Atom, Index, Lookup
-from autotile.language.tensors.nodes import COMPARISONS, Apply, Const, Expr, Position, Reduce
+from autotile.language.tensors.index import Atom, Index
+from autotile.language.tensors.nodes import (
+    COMPARISONS,
+    Apply,
+    Const,
+    Expr,
+    Lookup,
+    Position,
+    Reduce,
+)
 
 KEEPS_ORDER = frozenset({"max", "min", "abs"})
 ROUNDS_ONCE = frozenset({"add", "sub", "mul", "div", "exp", "log", "sqrt"})
@@ -143,7 +151,7 @@ class _Legalizer:
         """A float with the sign of `index`."""
         if I32.limits[0] <= index.bounds[0] and index.bounds[1] <= I32.limits[1]:
             return _convert(self._position(index), F32)
-        if not index.lookups:
+        if not index.is_indirect:
             raise InputError(f"the condition {index} >= 0 needs indices wider than int32")
         # A subscript read from memory can be any int32, and would wrap beside a constant.
         terms = (

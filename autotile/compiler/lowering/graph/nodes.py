@@ -9,9 +9,18 @@ from functools import cache, cached_property
 
 from autotile.base.dtypes import DType
 from autotile.language.tensors.graph import walk
-from autotile.language.tensors.index import Axis, Index, Lookup
+from autotile.language.tensors.index import Axis, Index, Indirect
 from autotile.language.tensors.interning import Interned
-from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, Tensor
+from autotile.language.tensors.nodes import (
+    Apply,
+    Const,
+    Expr,
+    Lookup,
+    Position,
+    Read,
+    Reduce,
+    Tensor,
+)
 
 
 @dataclass(frozen=True)
@@ -147,10 +156,13 @@ def rebuild(
 ) -> Expr:
     """`node` with `operand` applied to its children, and `axis` to the axes in its indices."""
 
+    def leaf(old: Axis | Indirect) -> Index:
+        if isinstance(old, Lookup):
+            return as_index(operand(old.value))
+        return axis(old) if isinstance(old, Axis) else Index.of(old)
+
     def index(old: Index) -> Index:
-        return old.substitute(
-            lambda atom: axis(atom) if isinstance(atom, Axis) else as_index(operand(atom.value))
-        )
+        return old.substitute(leaf)
 
     match node:
         case Position():
@@ -179,7 +191,7 @@ def rewrite(
 ) -> Writes:
     """Apply `rule` to every node, children first, after putting indices in place of `axes`."""
 
-    def axis(old: Axis | Lookup) -> Index:
+    def axis(old: Axis | Indirect) -> Index:
         return axes[old] if axes and isinstance(old, Axis) and old in axes else Index.of(old)
 
     @cache

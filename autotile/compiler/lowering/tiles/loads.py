@@ -11,7 +11,8 @@ from autotile.compiler.lowering.tiles.builder import Builder, position
 from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue
 from autotile.compiler.lowering.tiles.ops import Copy, Dim, Map, Scalar, ScalarLoad, View, When
 from autotile.compiler.lowering.tiles.relayout import widen
-from autotile.language.tensors.index import Axis, Index, Lookup, Quotient, Remainder
+from autotile.language.tensors.index import Axis, Index, Quotient, Remainder
+from autotile.language.tensors.nodes import Lookup
 
 
 def load_region(builder: Builder, load: Load, region: Region) -> TileValue:

@@ -38,7 +38,7 @@ from autotile.compiler.lowering.tiles.reductions import COMBINING_OP, reduce_til
 from autotile.compiler.lowering.tiles.stores import Cover, lay_out, store_region
 from autotile.errors import InputError
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Reduce, Size
+from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Reduce, Size, lookups_in
 from autotile.language.workloads import Switches
 from autotile.machine.targets import Target
 
@@ -198,7 +198,7 @@ class _VectorScheduler:
         return gather(self.builder, node, self.dims, self.dims_of(node.axes), subscripts)
 
     def subscripts(self, indices: Iterable[Index]) -> Callable[[Mapping[Dim, Var]], Subscripts]:
-        lookups = {lookup: self.value(lookup.value) for i in indices for lookup in i.lookups}
+        lookups = {lookup: self.value(lookup.value) for lookup in lookups_in(*indices)}
         return lambda positions: Subscripts(self.builder, self.dims, positions, lookups)
 
     def apply(self, node: Apply) -> TileValue:

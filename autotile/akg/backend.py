@@ -43,7 +43,8 @@ PATIENCE, GAIN = 24, 1.01
 
 
 class Akg(GuidedBackend):
-    """It surveys only the schedules that `trials` leaves room to try."""
+    """The backend that compiles with AKG. It surveys only the schedules that `trials` leaves room
+    to try."""
 
     space: AkgSpace
     is_ours = False

@@ -28,7 +28,8 @@ class Compiled:
 
 
 class AkgCompiler:
-    """`cache` names a folder that keeps AKG's answers, for runs that time the same kernels anew."""
+    """AKG, run on a graph and its dims. `cache` names a folder that keeps AKG's answers, for runs
+    that time the same kernels anew."""
 
     def __init__(
         self,

@@ -1,1 +1,1 @@
-"""What everything else builds on: element types, integer expressions, documents and limits."""
+"""The foundations: element types, integer expressions, documents and limits."""

@@ -78,8 +78,8 @@ Bindings: TypeAlias = Mapping[Var, Any]
 
 @dataclass(frozen=True, slots=True)
 class Op(Symbolic):
-    """`op` is a key of `OPERATORS`. Emitted programs divide non-negative numbers only, so that
-    Python's rounding and C's agree."""
+    """A binary operation on integers. `op` is a key of `OPERATORS`. Emitted programs divide
+    non-negative numbers only, so that Python's rounding and C's agree."""
 
     op: str
     left: Int

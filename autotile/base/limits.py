@@ -1,4 +1,5 @@
-"""How much input is taken. The limits lie far above real work; docs/workloads.md lists them all."""
+"""Limits on the size of input. The limits lie far above real work; docs/workloads.md lists them
+all."""
 
 from autotile.errors import InputError
 

@@ -24,7 +24,7 @@ UNDETERMINED, UNTOUCHED = 0.6, 0.98
 
 
 class RelativeErrors(NamedTuple):
-    """Of modelled against measured times, as shares of the measured."""
+    """Errors of modelled against measured times, as shares of the measured."""
 
     median: float
     p90: float

@@ -20,7 +20,8 @@ Values = Mapping[str, float]
 
 
 class Case:
-    """`shared` names the constants that the record's chip has in common with the fitted target."""
+    """A measurement to fit. `shared` names the constants that the record's chip has in common with
+    the fitted target."""
 
     def __init__(self, record: Record, shared: frozenset[str]) -> None:
         self.record, self.shared = record, shared

@@ -49,7 +49,7 @@ def report(calibration: Calibration) -> Iterator[str]:
         yield f"  {group:24}{rows:6,}{median:>18}{p90:>20}"
     yield f"\n{'constant':26}{'before':>12}{'after':>12}"
     for name, value in (calibration.fitted | calibration.loose).items():
-        note = "  not determined on its own" * (name in calibration.loose)
+        note = "  not determined on its own" if name in calibration.loose else ""
         yield f"  {name:24}{calibration.target[name]:12.4g}{value:12.4g}{note}"
     if names := ", ".join(calibration.untouched):
         yield "\n" + fill(f"Not determined by the data, and left as they were: {names}", 100)

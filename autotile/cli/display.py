@@ -71,7 +71,7 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
     if toolchain.is_ours:
         winner = explain_kernel(build(workload, result.dims, comments=0))
         context = "".join(f"at {name}={size}, " for name, size in winner.at.items())
-        context += "by the model, " * (result.timing != "modelled")
+        context += "" if result.timing == "modelled" else "by the model, "
         yield "limit", context + share_of_limit(winner.analysis.limit)
         assert winner.dims
         stages = len(design_for(workload).stages(winner.dims))

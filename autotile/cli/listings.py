@@ -43,10 +43,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Collectio
 def results(found: Sequence[StoredResult]) -> str:
     def row(result: StoredResult) -> list[str]:
         study, key = result.study, result.study.key
-        notes = [key.backend] * (key.backend != "native") + [result.status] * (
-            result.status != "tuned"
-        )
-        notes += ["mean over the range"] * ("ranges" in study.document)
+        notes = [] if key.backend == "native" else [key.backend]
+        if result.status != "tuned":
+            notes.append(result.status)
+        if "ranges" in study.document:
+            notes.append("mean over the range")
         first = next(map(_tensor, tensors_in(study.document).values()), "")
         time = "" if study.time_us is None else f"{study.time_us:,.2f} us {key.timing}"
         return [
@@ -100,7 +101,7 @@ def result(found: StoredResult, trials: Sequence[Trial], most: int) -> str:
     lines = [f"{study.name} on {study.target} (id {found.id})"]
     for label, text in facts.items():
         for n, line in enumerate([text] if isinstance(text, str) else text):
-            lines += [f"  {'' if n else label:8}{line}".rstrip()] * bool(line)
+            lines += [f"  {'' if n else label:8}{line}".rstrip()] if line else []
     lines = [printable(line) for line in lines]
     if timed[:most]:
         rows = (
@@ -108,7 +109,7 @@ def result(found: StoredResult, trials: Sequence[Trial], most: int) -> str:
             for trial in timed[:most]
             for n, line in enumerate(_pieces(trial.dims, toolchain.baseline))
         )
-        title = f"{'mean ' * ('ranges' in document)}us {key.timing}"
+        title = f"{'mean ' if 'ranges' in document else ''}us {key.timing}"
         lines += ["", textwrap.indent(table((title, "dims"), rows, right=[title]), "  ")]
     return "\n".join(lines)
 

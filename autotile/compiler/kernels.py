@@ -36,7 +36,7 @@ COMMENT_LEVELS = range(4)
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """Its cycles and its `time_us` are modelled."""
+    """A workload, compiled with one choice of dims. Its cycles and its `time_us` are modelled."""
 
     suffix: ClassVar[str] = ".cce"
     """Of a file that holds its source."""
@@ -145,7 +145,8 @@ class RangedKernel(Kernel):
 
 @dataclass(frozen=True, eq=False)
 class _AtOneSize(Kernel):
-    """`program` is the ranged kernel's, with its argument bound."""
+    """A dynamic-shape kernel at one size. `program` is the ranged kernel's, with its argument
+    bound."""
 
     ranged: RangedKernel = field(repr=False)
 

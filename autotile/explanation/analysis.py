@@ -41,7 +41,7 @@ class LaunchUse:
 
 @dataclass(frozen=True)
 class Traffic:
-    """In bytes of global memory."""
+    """A kernel's traffic, in bytes of global memory."""
 
     moved: int
     once: int

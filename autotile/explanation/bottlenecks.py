@@ -1,4 +1,4 @@
-"""What holds a kernel back most, in a sentence."""
+"""A kernel's main bottleneck, in a sentence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -24,7 +24,8 @@ _ALL_LANES = _HALF * _HALF - 1
 
 
 class Lanes(NamedTuple):
-    """In repeats: one with half of its lanes on counts as half a repeat `used`."""
+    """The use of vector lanes, in repeats: one with half of its lanes on counts as half a repeat
+    `used`."""
 
     used: float = 0
     issued: float = 0

@@ -1,4 +1,4 @@
-"""What lies where in each on-chip memory."""
+"""The map of buffers in each on-chip memory."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

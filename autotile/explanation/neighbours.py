@@ -1,4 +1,5 @@
-"""What a kernel would cost with a knob or two turned. Each answer is compiled and timed."""
+"""The times of a kernel's neighbours, which differ in a knob or two. Each answer is compiled and
+timed."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

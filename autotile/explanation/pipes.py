@@ -1,4 +1,4 @@
-"""What each pipe does in a block, counted over the tree from which the block was timed."""
+"""Each pipe's work in a block, counted over the tree from which the block was timed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping

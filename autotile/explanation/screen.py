@@ -88,7 +88,7 @@ def _title(explanation: Explanation) -> str:
     title = f"{explanation.name} on {explanation.target.name}"
     if workload := explanation.workload:
         title += f": {workload.op} of {inputs_of(workload.to_dict())}"
-        title += ", warm cache" * (workload.cache == "warm")
+        title += ", warm cache" if workload.cache == "warm" else ""
     return title
 
 
@@ -138,7 +138,7 @@ def _cores(one: Explanation) -> Iterator[str]:
     for number, use in enumerate(launches, 1):
         running = use.cycles / one.target.clock_mhz
         which = f"launch {number}, {running:,.2f} us: " if len(launches) > 1 else ""
-        blocks = f"{use.blocks:,} block{'s' * (use.blocks > 1)}"
+        blocks = f"{use.blocks:,} block{'s' if use.blocks > 1 else ''}"
         idle = _together(f"{use.idle:.0%} of the chip's time is idle")
         cores = "groups of cube and vector cores" if use.unit == "mixed" else f"{use.unit} cores"
         yield f"{which}{blocks} on {use.cores_used} of {use.cores} {cores}; {idle}"
@@ -171,7 +171,9 @@ def _pipe(pipe: str, column: int, one: Explanation) -> Lines:
 
 def _contention(analysis: Analysis, column: int) -> Lines:
     bar, meaning = _bar(analysis.contention, column), "  waiting for other cores' traffic"
-    return [bar + meaning * (len(bar + meaning) <= column)] * (analysis.contention >= 0.005)
+    if analysis.contention < 0.005:
+        return []
+    return [bar + meaning if len(bar + meaning) <= column else bar]
 
 
 def _memory(name: str, column: int, kernel: Explanation) -> Lines:

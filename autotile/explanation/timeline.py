@@ -27,7 +27,7 @@ NOT_DRAWN = "not drawn"
 
 
 class BusyInterval(NamedTuple):
-    """In cycles since the launch began to run."""
+    """A stretch of the timeline, in cycles since the launch began to run."""
 
     track: str
     name: str

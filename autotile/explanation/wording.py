@@ -19,7 +19,7 @@ def inputs_of(document: Mapping[str, Any]) -> str:
     kinds = Counter(
         f"{one['dtype']}[{_listed(one['shape'])}]" for one in tensors_in(document).values()
     )
-    tensors = (f"{count} x " * (count > 1) + kind for kind, count in kinds.items())
+    tensors = (f"{count} x {kind}" if count > 1 else kind for kind, count in kinds.items())
     ranges = (f"{name} from {a} to {b}" for name, (a, b) in document.get("ranges", {}).items())
     return ", ".join([*tensors, *ranges]) or "no input"
 

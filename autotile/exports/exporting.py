@@ -57,7 +57,7 @@ def export_dims(
         export = Export(FORMATS[name](selection.entries))
     export.notes[:0] = skipped
     export.notes += _stale_notes(selection)
-    how = f" with --backend {name}" if owner else f" with --for {name}" * (name in CONSUMERS)
+    how = f" with --backend {name}" if owner else f" with --for {name}" if name in CONSUMERS else ""
     if selection.foreign:
         whose = " or ".join(f"{one.title}'s" for one in owners.values())
         export.notes.append(

@@ -1,1 +1,1 @@
-"""What users ask for: tensor expressions, the operator library, and workloads."""
+"""The users' language: tensor expressions, the operator library, and workloads."""

@@ -35,7 +35,8 @@ def read_pieces(size: Range, dims: object) -> list[RangePiece]:
         if up_to <= last:
             raise DimsError(f"pieces must ascend, but up_to {up_to} follows {last}")
         least, most = max(last + 1, size.least), min(up_to, size.most)
-        pieces += [RangePiece(replace(size, least=least, most=most), own)] * (least <= most)
+        if least <= most:
+            pieces.append(RangePiece(replace(size, least=least, most=most), own))
         last = up_to
     if last < size.most:
         raise DimsError(f"the pieces end at {size} = {last}, but its range goes up to {size.most}")

@@ -129,7 +129,7 @@ def _tell_targets_apart(studies: Sequence[dict[str, Any]]) -> None:
     uses = Counter(names.values())
     for study in studies:
         digest = study["target_digest"]
-        study["target"] = names[digest] + f" #{digest[:4]}" * (uses[names[digest]] > 1)
+        study["target"] = names[digest] + (f" #{digest[:4]}" if uses[names[digest]] > 1 else "")
 
 
 def _frame(rows: Sequence[Row], types: Mapping[str, str]) -> pd.DataFrame:

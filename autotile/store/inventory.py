@@ -31,7 +31,8 @@ _STUDIES = (
 
 @dataclass(frozen=True)
 class Study:
-    """The last four fields are its winner's, and None if it has none."""
+    """A stored study, for listings. The last four fields are its winner's, and None if it has
+    none."""
 
     key: Key
     name: str

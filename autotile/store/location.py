@@ -19,7 +19,7 @@ _PASSWORD_RUNS_ON = re.compile(r"[@?].*@")  # its tail would be taken for the ho
 
 
 class NotAStoreError(StoreError, InputError):
-    """What was named as the database is missing, or is not one that this release can use."""
+    """The named database is missing, or is not one that this release can use."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,4 +1,4 @@
-"""What the store holds, as plain values."""
+"""The store's records, as plain values."""
 
 import hashlib
 import json

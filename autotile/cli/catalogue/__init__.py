@@ -1,1 +1,1 @@
-"""What there is to choose from: stored results, operators, targets, knobs and a file's keys."""
+"""The catalogue: stored results, operators, targets, knobs and a file's keys."""

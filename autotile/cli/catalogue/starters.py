@@ -62,7 +62,7 @@ def _library_operator(operator: Operator) -> Iterator[str]:
         given = operator.example.attrs
         value = given.get(attr.name, attr.default)
         value = document["attrs"][attr.name] if value is None else value
-        yield f"  {'# ' * (attr.name not in given)}{attr.name}: {_flow(value)}"
+        yield f"  {'' if attr.name in given else '# '}{attr.name}: {_flow(value)}"
 
 
 def _flow(value: object) -> str:

@@ -1,4 +1,4 @@
-"""What comment levels 2 and 3 say about an operation."""
+"""The comments on an operation, at comment levels 2 and 3."""
 
 from collections.abc import Iterator
 

@@ -78,7 +78,7 @@ def _fractalize(
     target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]
 ) -> Iterator[Statement]:
     bits, lanes = 8 * dst.dtype.size, dst.dtype.lanes
-    name = f"copy_gm_to_cbuf_multi_nd2nz_b{bits}{'s' * (bits == 32)}"
+    name = f"copy_gm_to_cbuf_multi_nd2nz_b{bits}{'s' if bits == 32 else ''}"
     matrices, rows = (Span(sizes[n], (dst.strides[n], src.strides[n])) for n in range(2))
     loops = []
     # What a field is too narrow for becomes a loop.

@@ -62,7 +62,7 @@ def elementwise(
         sizes = (*sizes[:-1], folded(sizes[-1] * dst.dtype.size // 2))
         tiles = [tile.as_type(U16) for tile in (dst, sources[0], sources[-1])]
     scalars = () if scalar is None else (scalar,)
-    unused = (0,) * (op == "fill")  # vector_dup takes strides for a source that it lacks
+    unused = (0,) if op == "fill" else ()  # vector_dup takes strides for a source that it lacks
 
     def make(issue: Issue, pointers: list[Pointer]) -> Body:
         strides = (*issue.block_strides, *unused, *issue.repeat_strides, *unused)
@@ -98,7 +98,7 @@ def instruction_for(op: str, dtype: DType, source: DType, *, has_scalar: bool = 
         rounding = "o" if op == "cast_odd" else "r" if dtype is BF16 else "z" * (not dtype.is_float)
         return f"vconv_{_TYPE_CODES[source]}2{_TYPE_CODES[dtype]}{rounding}"
     special = {"copy": "vor", "fill": "vector_dup", "log": "vln"}
-    return special.get(op) or f"v{op}{'s' * has_scalar}"
+    return special.get(op) or f"v{op}{'s' if has_scalar else ''}"
 
 
 def literal(value: float | Int, dtype: DType) -> Operand:

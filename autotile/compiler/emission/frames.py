@@ -1,4 +1,4 @@
-"""What is known about the tile whose instructions are being chosen."""
+"""The sizes, origins and buffer copies of the tile whose instructions are being chosen."""
 
 from __future__ import annotations
 

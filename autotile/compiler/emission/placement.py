@@ -44,12 +44,14 @@ def place(slots: tuple[Slot, ...], sizes: Bindings, target: Target) -> Placement
             name, width = f"{local.name}_{memory.lower()}", local.dtype.size
             buffer = Buffer(name, memory, local.dtype, (copies - 1) * pitch + size, address)
             places[local] = Allocation(
-                buffer, 1 << n, before // width, pitch // width * (copies > 1)
+                buffer, 1 << n, before // width, pitch // width if copies > 1 else 0
             )
         if slot.stream:
             streamed[slot.stream.level] |= 1 << n
         if pitch:
-            taken[memory].append((slot.name + f" ({copies} copies)" * (copies > 1), copies * pitch))
+            taken[memory].append(
+                (f"{slot.name} ({copies} copies)" if copies > 1 else slot.name, copies * pitch)
+            )
     for memory, buffers in taken.items():
         if (needed := sum(size for _, size in buffers)) > target.memories[memory]:
             raise CapacityError(memory, needed, target.memories[memory], buffers)

@@ -78,8 +78,8 @@ class Folder:
 
 
 class DynamicFolder(Folder):
-    """For a length that is known only at run time. It folds whole widths, so that every offset is
-    on a block, and adds the ragged rest to the front."""
+    """A folder for a dynamic length. It folds whole widths, so that every offset is on a block, and
+    adds the ragged rest to the front."""
 
     def bisect(self, src: Tile) -> Iterator[Item]:
         left = self._widths

@@ -15,7 +15,7 @@ from autotile.machine.targets import Target
 
 
 class Use(NamedTuple):
-    """What a pipe touches. Each bit stands for one slot of the memory plan."""
+    """The buffers that a pipe reads and writes. Each bit stands for one slot of the memory plan."""
 
     pipe: Pipe
     reads: int
@@ -30,7 +30,7 @@ class Step(NamedTuple):
 
 
 class Block(NamedTuple):
-    """`header` is a loop or a branch whose body is still empty."""
+    """A loop or a branch around items; the body of `header` is still empty."""
 
     header: For | If
     items: Items
@@ -77,7 +77,8 @@ class Tile:
 
 
 class Span(NamedTuple):
-    """`times` repetitions, each of which moves every operand on by its stride."""
+    """One direction of a tile's work: `times` repetitions, each moving every operand by its
+    stride."""
 
     times: Int
     strides: tuple[int, ...]

@@ -1,4 +1,4 @@
-"""What the knobs of vector kernels and of cube kernels have in common."""
+"""The knobs that vector kernels and cube kernels have in common."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -16,7 +16,8 @@ from autotile.language.tensors.index import Axis
 
 @dataclass(frozen=True)
 class Piece:
-    """`count` tiles of `size` elements, from `start` on, which every guard cuts alike."""
+    """The full tiles of an axis, or a tail: `count` tiles of `size` elements from `start` on, which
+    every guard cuts alike."""
 
     start: int
     count: int

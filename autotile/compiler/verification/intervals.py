@@ -142,7 +142,7 @@ def _applied(node: Apply, args: list[Bounds], dtype: DType) -> Bounds:
     if op in EXACT_OPS or (op == "cast" and source.size == 1):
         return bounds
     if op not in ("add", "sub", "mul", "cast"):
-        bounds = _widened(bounds, _APPROXIMATING, _ROUNDING[F32] * (op in _CROSSING_ZERO))
+        bounds = _widened(bounds, _APPROXIMATING, _ROUNDING[F32] if op in _CROSSING_ZERO else 0.0)
     return _rounded(bounds, dtype)
 
 

@@ -103,7 +103,7 @@ def pad(x: Term, before: Sequence[int], shape: Sequence[int], fill: Term) -> Ter
     """`x` at the offsets `before` in a tensor of this shape."""
     place = [index - offset for index, offset in zip(indices(shape), before, strict=True)]
     tests = [
-        f"{'0 <= ' * (low < 0)}{{{n + 2}}}{f' < {extent}' * (high >= extent)}"
+        f"{'0 <= ' if low < 0 else ''}{{{n + 2}}}{f' < {extent}' if high >= extent else ''}"
         for n, (index, extent) in enumerate(zip(place, x.shape, strict=True))
         for low, high in [index.bounds]
         if low < 0 or high >= extent

@@ -1,4 +1,4 @@
-"""What a library operator is, and the helpers that their definitions share."""
+"""The class of library operators, and the helpers that their definitions share."""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +18,8 @@ REQUIRED = object()
 
 @dataclass(frozen=True)
 class Attribute:
-    """`read` checks a value against the first input, and gives its one canonical spelling."""
+    """An operator's attribute. `read` checks a value against the first input, and gives its one
+    canonical spelling."""
 
     name: str
     read: Callable[[object, Tensor], Any]
@@ -46,7 +47,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Operator:
-    """`define` takes the inputs in order, then the attributes by name."""
+    """A library operator. `define` takes the inputs in order, then the attributes by name."""
 
     name: str
     inputs: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""What each elementwise operation means, on wide arrays: float64, int64 or bool."""
+"""The meaning of each elementwise operation, on wide arrays: float64, int64 or bool."""
 
 import math
 from collections.abc import Callable, Mapping

@@ -118,7 +118,7 @@ def _either(*options: Facts) -> Facts:
 
 
 class _Guards:
-    """What conditions say about indices. A condition on data says nothing."""
+    """The facts about indices that conditions give. A condition on data says nothing."""
 
     def __init__(self) -> None:
         self._facts: dict[tuple[Expr, bool], Facts] = {}

@@ -43,7 +43,7 @@ def subscripts_of(node: ast.Subscript) -> list[ast.expr]:
 
 @dataclass(frozen=True)
 class LineScope:
-    """What names mean at one place in a line."""
+    """The meanings of names at one place in a line."""
 
     tensors: Mapping[str, Tensor]
     constants: Mapping[str, float]

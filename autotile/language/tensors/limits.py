@@ -1,4 +1,4 @@
-"""How large a computation may be. The limits lie far above real work."""
+"""Limits on the size of a computation. The limits lie far above real work."""
 
 import math
 from collections.abc import Sequence

@@ -40,7 +40,8 @@ class Expr(metaclass=Interned):
 
 @dataclass(frozen=True, eq=False)
 class Const(Expr):
-    """`value` may hold more precision than `dtype`; it is an `int` unless the dtype is a float."""
+    """A constant. `value` may hold more precision than `dtype`; it is an `int` unless the dtype is
+    a float."""
 
     value: float
     dtype: DType
@@ -142,7 +143,7 @@ class Apply(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Reduce(Expr):
-    """`op` is sum, max or min. The body of a sum is float32 or int32.
+    """A reduction. `op` is sum, max or min. The body of a sum is float32 or int32.
 
     `over` shadows any enclosing axis that is the same.
     """

@@ -128,7 +128,7 @@ def pieces(box: Box, size: int) -> Iterator[Box]:
 
 
 class Evaluator:
-    """What lasts from one box to the next."""
+    """The reference's state, which lasts from one box to the next."""
 
     def __init__(self, fetch: Fetch, domains: Mapping[Axis, Array]) -> None:
         self.fetch, self.domains = fetch, domains

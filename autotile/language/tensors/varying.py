@@ -1,4 +1,4 @@
-"""Which uses of a size that is known only at run time can be compiled."""
+"""Dynamic shapes: the uses of a run-time size that can be compiled."""
 
 from autotile.base.ranges import Range, Varying
 from autotile.errors import InputError

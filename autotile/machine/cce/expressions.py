@@ -46,7 +46,7 @@ ADDRESS_SPACES = {
 
 
 class Binding(IntEnum):
-    """How tightly an expression holds together."""
+    """Precedence: how tightly an expression holds together."""
 
     OR = auto()
     AND = auto()

@@ -1,4 +1,4 @@
-"""What the reader has to say of a source: one error, or some warnings."""
+"""The reader's diagnostics: one error, or some warnings."""
 
 from autotile.errors import InputError
 

@@ -24,7 +24,7 @@ _MOST_UNROLLED = 256
 
 
 class Counting(NamedTuple):
-    """`name` goes from `first` in steps of `step`, and stops short of `limit`."""
+    """A counted loop: `name` goes from `first` in steps of `step`, and stops short of `limit`."""
 
     name: str
     first: Int

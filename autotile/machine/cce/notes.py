@@ -1,4 +1,4 @@
-"""What a program has and C cannot say, which the printer puts in comments."""
+"""Notes: the facts about a program that C cannot say, which the printer puts in comments."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -52,7 +52,7 @@ class Dispatch(NamedTuple):
 
 
 class Notes:
-    """Only `blocks` counts in a source that we did not print."""
+    """The notes of one source. Only `blocks` counts in a source that we did not print."""
 
     def __init__(self, comments: Mapping[int, str]) -> None:
         self._comments = comments

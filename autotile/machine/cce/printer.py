@@ -74,10 +74,10 @@ def print_program(program: Program, target: Target) -> str:
     names = [scope.declare(number, launch.name) for number, launch in enumerate(program.launches)]
     parameters = [
         f"{2 * _INDENT}{_pointer_type(buffer)} __restrict__ {scope.declare(buffer, buffer.name)}"
-        f"{',' * bool(scalars or buffer is not program.arguments[-1])}"
+        f"{',' if scalars or buffer is not program.arguments[-1] else ''}"
         f"  // {argument_note(buffer, program, scope)}"
         for buffer in program.arguments
-    ] + [2 * _INDENT + ", ".join(scalars)] * bool(scalars)
+    ] + ([2 * _INDENT + ", ".join(scalars)] if scalars else [])
     functions = [
         "\n".join(_function(launch, name, parameters, CScope(scope), target))
         for launch, name in zip(program.launches, names, strict=True)

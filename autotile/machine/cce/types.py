@@ -76,4 +76,4 @@ def canonical(words: list[str]) -> str:
     if not all(word in _INTEGER_WORDS for word in words):
         return " ".join(words)
     bits = next(bits for word, bits in _INTEGER_WORDS.items() if word in words)
-    return f"{'u' * ('unsigned' in words)}int{bits}_t"
+    return f"{'u' if 'unsigned' in words else ''}int{bits}_t"

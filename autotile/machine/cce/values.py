@@ -1,4 +1,4 @@
-"""What C's operators and casts make of values, of which some are not known until they run."""
+"""C's operators and casts, on values of which some are known only at run time."""
 
 import math
 from collections.abc import Mapping

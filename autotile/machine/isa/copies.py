@@ -129,7 +129,7 @@ class ExactCopy(BurstCopy):
 
 @dataclass(frozen=True, eq=False)
 class StagingCopy(BurstCopy):
-    """Between UB and L1. The chips that have both paths give them one rate."""
+    """A copy between UB and L1. The chips that have both paths give them one rate."""
 
     def cost(self, arguments: Arguments, target: Target) -> Cost:
         moved = arguments["bursts"] * self.burst_bytes(arguments)

@@ -1,4 +1,4 @@
-"""What there is to know of an instruction: its operands, its accesses, its effect and its cost."""
+"""The description of an instruction: its operands, its accesses, its effect and its cost."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -93,7 +93,8 @@ def require_zero(arguments: Arguments, *fields: str) -> None:
 
 
 class Access(NamedTuple):
-    """`operand` is a pointer, or else a memory, which is then addressed from its start."""
+    """An instruction's read or write. `operand` is a pointer, or else a memory, which is then
+    addressed from its start."""
 
     operand: str
     pattern: Pattern | Blocks
@@ -101,7 +102,7 @@ class Access(NamedTuple):
 
 
 class Report(NamedTuple):
-    """What an instruction leaves in a register, for `get_<register>()`."""
+    """The value that an instruction leaves in a register, for `get_<register>()`."""
 
     register: str
     value: Callable[[Sequence[Array]], int]
@@ -110,8 +111,9 @@ class Report(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Action:
-    """`compute` takes an array for each read, then the scalar operand if there is one, and returns
-    an array for each write. Between patterns of rows, row r of a result depends on rows r only."""
+    """The effect of one call. `compute` takes an array for each read, then the scalar operand if
+    there is one, and returns an array for each write. Between patterns of rows, row r of a result
+    depends on rows r only."""
 
     reads: tuple[Access, ...]
     writes: tuple[Access, ...]

@@ -107,7 +107,7 @@ class CopyLanes(RowOperation):
 
 @dataclass(frozen=True, eq=False)
 class Shift(VectorOperation):
-    """With `round`, a signed shift to the right adds the last bit that it drops."""
+    """A vector shift. With `round`, a signed shift to the right adds the last bit that it drops."""
 
     def decode(self, arguments: Arguments) -> Action:
         dtype, distance = arguments["dst"], arguments["distance"]

@@ -38,7 +38,8 @@ _KEPT = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0
 
 @dataclass(frozen=True, eq=False)
 class Gather(VectorOperation):
-    """`src` has the address in UB of each lane's element, in bytes after `base`."""
+    """A vector gather. `src` has the address in UB of each lane's element, in bytes after
+    `base`."""
 
     def element_type(self, pointers: Mapping[str, DType]) -> DType:
         return pointers["dst"]

@@ -42,8 +42,9 @@ def needs_barrier(m: int, n: int) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class MultiplyAdd(Operation):
-    """It starts from zero if `init`, else from the start of the bias table if `from_bias`, else
-    from C. The lanes of C's fractals beyond m and n become poison."""
+    """The cube's matrix product, `mad`. It starts from zero if `init`, else from the start of the
+    bias table if `from_bias`, else from C. The lanes of C's fractals beyond m and n become
+    poison."""
 
     cost_operands = ("a", "m", "k", "n")
 

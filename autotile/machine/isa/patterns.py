@@ -25,7 +25,8 @@ _MOST_BLOCKS = 1 << 20
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
-    """`rows` repeats or bursts, `pitch` bytes apart. Each touches the elements at `lanes`."""
+    """An access pattern: `rows` repeats or bursts, `pitch` bytes apart. Each touches the elements
+    at `lanes`."""
 
     dtype: DType
     rows: int

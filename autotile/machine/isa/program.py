@@ -53,7 +53,8 @@ class Pipe(StrEnum):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Buffer:
-    """`size` bytes: a tensor in GM, or the range from `address` in an on-chip memory."""
+    """A buffer of `size` bytes: a tensor in GM, or the range from `address` in an on-chip
+    memory."""
 
     name: str
     memory: str
@@ -148,7 +149,8 @@ class Invoke:
 
 @dataclass(slots=True, eq=False)
 class While:
-    """`var` counts its trips. It is timed once `simulator.steering` has made a `For` of it."""
+    """A loop on a condition. `var` counts its trips. It is timed once `simulator.steering` has made
+    a `For` of it."""
 
     var: Var
     condition: Int

@@ -40,7 +40,8 @@ ND_PARA = Word(matrices=Bits(15, 0), src_stride=Bits(31, 16), dst_stride=Bits(47
 
 
 class Finish(NamedTuple):
-    """What happens to results on their way out. `name` is the constant that selects it in C."""
+    """The conversion of results on their way out of L0C. `name` is the constant that selects it in
+    C."""
 
     name: str
     narrows_to: DType | None = None
@@ -91,7 +92,7 @@ class Readout(Operation):
 
 @dataclass(frozen=True, eq=False)
 class ReadoutToUb(Readout):
-    """`length` and `src_gap` count fractals, and `dst_gap` blocks."""
+    """A copy from L0C to UB. `length` and `src_gap` count fractals, and `dst_gap` blocks."""
 
     cost_operands = ("bursts", "length")
 
@@ -116,8 +117,9 @@ class ReadoutToUb(Readout):
 
 @dataclass(frozen=True, eq=False)
 class Fixpipe(Readout):
-    """With `nz2nd` it stores rows, `dst_stride` elements apart. Otherwise it stores whole strips,
-    `dst_stride` blocks apart, of 16 columns or with `channel_split` of 8."""
+    """Fixpipe's copy out of L0C. With `nz2nd` it stores rows, `dst_stride` elements apart.
+    Otherwise it stores whole strips, `dst_stride` blocks apart, of 16 columns or with
+    `channel_split` of 8."""
 
     cost_operands = ("dst", "n", "m", "dst_stride", "channel_split", "nz2nd")
     registers = ("nd_para", "quant_pre", "fpc")

@@ -40,8 +40,9 @@ _ORDER = Choice(
 
 @dataclass(frozen=True, eq=False)
 class Reduction(VectorOperation):
-    """`groups` results per repeat; `dst_repeat` counts that many elements. In mode 1 the results
-    go to an accumulator instead. That it adds them in order, and in their own type, is a guess."""
+    """A reduction across lanes. `groups` results per repeat; `dst_repeat` counts that many
+    elements. In mode 1 the results go to an accumulator instead. That it adds them in order, and in
+    their own type, is a guess."""
 
     function: Function
     identity: float

@@ -21,8 +21,8 @@ def whole_memory(memory: str, target: Target) -> Buffer:
 
 
 class ScalarUnit(Protocol):
-    """What runs a routine: the executor, or the timer. All operands are numbers. On-chip pointers
-    are into `whole_memory`."""
+    """The runner of a routine: the executor, or the timer. All operands are numbers. On-chip
+    pointers are into `whole_memory`."""
 
     def issue(self, call: Call) -> None: ...
 
@@ -43,8 +43,9 @@ class Strided(NamedTuple):
 
 
 class Routine(Protocol):
-    """What it issues depends on nothing but its arguments and what it loads and reads. Moving a
-    view of global memory only moves the accesses to it."""
+    """A library function that issues instructions. What it issues depends on nothing but its
+    arguments and what it loads and reads. Moving a view of global memory only moves the accesses to
+    it."""
 
     @property
     def name(self) -> str: ...

@@ -1,4 +1,4 @@
-"""What the scalar unit computes besides integer expressions: floats, and signed division."""
+"""The scalar unit's operations besides integer expressions: floats, and signed division."""
 
 import math
 import operator

@@ -71,7 +71,8 @@ def scaled(values: Array, words: Array, result: DType) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class LoadScales(Operation):
-    """`length` and `dst_gap` count `SCALES_UNIT` bytes, and `src_gap` blocks."""
+    """A load of fixpipe's scales. `length` and `dst_gap` count `SCALES_UNIT` bytes, and `src_gap`
+    blocks."""
 
     cost_operands = ("bursts", "length")
 

@@ -90,7 +90,8 @@ def feed_cost(size: Any, destination: str, target: Target) -> Cost:
 
 @dataclass(frozen=True, eq=False)
 class OutOfL1(Operation):
-    """Its time goes by the bytes that it writes, at the rate of the path to their memory."""
+    """A load from L1. Its time goes by the bytes that it writes, at the rate of the path to their
+    memory."""
 
     def bytes_written(self, arguments: Arguments) -> Any:
         raise NotImplementedError
@@ -160,7 +161,8 @@ class TransposeSquares(OutOfL1):
 
 @dataclass(frozen=True, eq=False)
 class LoadBias(OutOfL1):
-    """`length` counts 64 bytes of the source, `src_gap` blocks, and `dst_gap` 64 bytes."""
+    """A load into the bias table. `length` counts 64 bytes of the source, `src_gap` blocks, and
+    `dst_gap` 64 bytes."""
 
     cost_operands = ("convert", "bursts", "length")
 

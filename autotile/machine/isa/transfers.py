@@ -17,7 +17,8 @@ LINE = 512
 
 
 class Transfer(NamedTuple):
-    """`rows` runs of `length` bytes, `pitch` bytes from one start to the next."""
+    """A copy's bytes in global memory: `rows` runs of `length` bytes, `pitch` bytes from one start
+    to the next."""
 
     rows: Any
     length: Any

@@ -1,4 +1,4 @@
-"""What all vector instructions share: repeats of eight blocks, under a mask.
+"""The base of all vector instructions: repeats of eight blocks, under a mask.
 
 The mask has a bit for each lane of a repeat or, in count mode, is the number of elements in all.
 An instruction is described for the first mode only: the second is whole repeats and a tail of it.

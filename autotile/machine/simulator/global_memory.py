@@ -128,7 +128,7 @@ def _hazard(kind: str, element: str, core: CoreId, other: _Source) -> ExecutionE
     if kind == "WAW" and other.core.block != core.block:
         return ExecutionError(f"it stores to {element}, which block {other.core.block} also writes")
     access = "load" if kind == "WAR" else "store"
-    where = f" of block {other.core.block}" * (other.core.block != core.block)
+    where = f" of block {other.core.block}" if other.core.block != core.block else ""
     return ExecutionError(
         f"{kind} hazard on {element}: no cross-core flag orders it after "
         f"a {access} on {other.pipe} by {other.core}{where}"

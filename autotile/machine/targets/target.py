@@ -1,4 +1,4 @@
-"""What the compiler and the simulator know of a chip."""
+"""A target: a chip's memories, rates and features, for the compiler and the simulator."""
 
 import hashlib
 import json

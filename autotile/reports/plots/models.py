@@ -37,7 +37,7 @@ def shares(model: pd.DataFrame) -> Plot:
     if model.empty:
         return style.blank("There are no winners.")
     top = model.head(MOST_ROWS)
-    times = [f" ({count:,} runs)" * (count > 1) for count in top["count"]]
+    times = [f" ({count:,} runs)" if count > 1 else "" for count in top["count"]]
     names = [name + often for name, often in zip(style.titles(top, model), times, strict=True)]
     return _totals(top, names, model, "Time by workload" + _first(top, model, "heaviest"))
 

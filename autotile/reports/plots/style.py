@@ -1,4 +1,4 @@
-"""What all plots share: their look, and their care with names."""
+"""The style of all plots, and their care with names."""
 
 import io
 import warnings
@@ -120,7 +120,7 @@ def titles(shown: pd.DataFrame, among: pd.DataFrame) -> list[str]:
     ]
 
     def title(row: Mapping[Any, Any]) -> str:
-        parts = [row["name"], *[row["op"]] * (row["op"] not in row["name"])]
+        parts = [row["name"]] if row["op"] in row["name"] else [row["name"], row["op"]]
         parts += [row[column] for column in telling if row[column] != "native"]
         parts += [row["inputs"]] * int(alike[row["name"]] > 1)
         return " · ".join(map(label, parts)) + (" (stale)" if row["stale"] else "")

@@ -1,4 +1,4 @@
-"""What the tuner asks of a backend."""
+"""The protocol between the tuner and a backend."""
 
 import abc
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -26,7 +26,8 @@ MOST_FAILURES = 3
 
 
 class Device(GuidedBackend):
-    """`modelled` are the trials of the search that came before."""
+    """The backend that measures on a card. `modelled` are the trials of the search that came
+    before."""
 
     def __init__(
         self,

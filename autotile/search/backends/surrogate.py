@@ -18,7 +18,7 @@ FAILURE = 0.6
 
 
 class ErrorModel:
-    """What the trials so far say of the estimate's error at each of the `places`.
+    """A model, from the trials so far, of the estimate's error at each of the `places`.
 
     A time is NaN if untried and infinite if rejected.
     """

@@ -1,4 +1,4 @@
-"""What a consumer is, and what it is given to write."""
+"""The description of a consumer, and the sections that it is given to write."""
 
 from __future__ import annotations
 

@@ -57,7 +57,7 @@ class KernelAxis:
 
 @dataclass(frozen=True)
 class Geometry:
-    """With `ranges`, that of the largest size."""
+    """A kernel's shape as consumers see it. With `ranges`, that of the largest size."""
 
     kind: Kind
     declared: Mapping[str, int]

@@ -23,7 +23,7 @@ def header(
     """A C++ header with a namespace for each section: its fields, and then its `extras`."""
     lines = [*_commented("//", f"{about}\n\n{CAVEAT}".splitlines()), "", "#pragma once", ""]
     lines += ["#include <algorithm>"] * any(section.dispatch for section in sections)
-    lines += ["#include <cstdint>", "", *[start] * bool(start), "namespace autotile {"]
+    lines += ["#include <cstdint>", "", *([start] if start else []), "namespace autotile {"]
     for section in sections:
         fields = _cpp_dispatch(section) if section.dispatch else _constants(section.choices[0])
         lines += ["", *_commented("//", section.remarks)]
@@ -33,7 +33,7 @@ def header(
 
 def module(about: str, sections: Iterable[Section], config: str, start: str = "") -> str:
     """A Python module with a list for each section. `config` has `{}` where a dict goes."""
-    lines = [f'"""{about}\n\n{CAVEAT}\n"""', *["", start] * bool(start)]
+    lines = [f'"""{about}\n\n{CAVEAT}\n"""', *(["", start] if start else [])]
     for section in sections:
         lines += ["", *_commented("#", section.remarks)]
         lines += _python_dispatch(section, config) if section.dispatch else _list(section, config)
@@ -43,7 +43,8 @@ def module(about: str, sections: Iterable[Section], config: str, start: str = ""
 def _constants(choice: ExportedConfig) -> Iterator[str]:
     for name, value in choice.fields.items():
         assert isinstance(value, int)
-        yield f"constexpr {'u' * (value >= 0)}int{32 if value < 2**32 else 64}_t {name} = {value};"
+        kind = f"{'uint' if value >= 0 else 'int'}{32 if value < 2**32 else 64}_t"
+        yield f"constexpr {kind} {name} = {value};"
 
 
 def _cpp_dispatch(section: Section) -> Iterator[str]:

@@ -30,7 +30,8 @@ from autotile.search.spaces.constraints import Constraint
 
 
 class Rulebook:
-    """Raises UnsuitableError if the consumer has no form for such a workload."""
+    """A consumer's rules for one workload. Raises UnsuitableError if the consumer has no form for
+    such a workload."""
 
     def __init__(self, workload: Workload, consumer: str) -> None:
         if workload.is_triton:

@@ -10,7 +10,7 @@ from autotile.errors import InputError
 
 
 class Table:
-    """`points` has a row for each dims, and a column for each knob."""
+    """A search space as a table. `points` has a row for each dims, and a column for each knob."""
 
     thinned: dict[str, int]
     """How many candidates are left of each knob whose list would have overfilled the table."""

@@ -22,8 +22,9 @@ DOUBT = 0.05
 
 
 class BestFirst(LegalSampler):
-    """Where the bound is loose, it is loose for a whole neighbourhood. So every other trial goes
-    to the best bound after a correction by the trials nearby."""
+    """The sampler that tries the least lower bound first. Where the bound is loose, it is loose for
+    a whole neighbourhood. So every other trial goes to the best bound after a correction by the
+    trials nearby."""
 
     def __init__(
         self,

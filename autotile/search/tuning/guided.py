@@ -10,8 +10,9 @@ from autotile.search.tuning.samplers import LegalSampler
 
 
 class Guided(LegalSampler):
-    """Announces each round ahead, so that its trials can run side by side. Those that are
-    `stored`, or beyond the `budget`, are not announced: nobody will ask for them."""
+    """The sampler for a backend that chooses its own trials. Announces each round ahead, so that
+    its trials can run side by side. Those that are `stored`, or beyond the `budget`, are not
+    announced: nobody will ask for them."""
 
     def __init__(
         self,

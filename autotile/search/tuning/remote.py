@@ -1,4 +1,4 @@
-"""What a worker does: tune on a copy of the study, and send back what the database should learn."""
+"""A worker's job: tune on a copy of the study, and send back what the database should learn."""
 
 import math
 import time

@@ -1,4 +1,4 @@
-"""What a new study inherits: the workload's winners under other keys, and its neighbours'."""
+"""The seeds of a new study: the workload's winners under other keys, and its neighbours'."""
 
 from autotile.language.workloads import Workload
 from autotile.search.serving import Retimer

@@ -9,7 +9,7 @@ from typing import Any
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
 from autotile.language.workloads.triton import TritonCall
-from autotile.language.workloads.values import Constant
+from autotile.language.workloads.values import ConstantValues
 from autotile.machine.isa.patterns import POISON, Array
 from autotile.machine.isa.program import Buffer
 from autotile.triton.compiler import Compiler
@@ -129,7 +129,7 @@ class Session:
         steering = self.call.steering
         return {
             name: None
-            if argument.values == Constant(0)
+            if argument.values == ConstantValues(0)
             else tensors.drawn(argument, argument.values)
             for name, argument in self.call.tensors.items()
             if argument.values and name in steering

@@ -1,4 +1,4 @@
-"""What lowering adds to the grammar of tensor expressions, and how it walks them."""
+"""The nodes that lowering adds to tensor expressions, and walks over them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from autotile.language.tensors.nodes import (
 
 @dataclass(frozen=True)
 class Guard:
-    """`low <= index <= high`."""
+    """A condition on an index: `low <= index <= high`."""
 
     index: Index
     low: int
@@ -131,7 +131,7 @@ class Partial(Reduce):
 
 @dataclass(frozen=True)
 class Write:
-    """`value` goes to global memory at every point of `axes`, which are outermost first."""
+    """A store of `value` to global memory at every point of `axes`, which are outermost first."""
 
     access: GlobalAccess
     axes: tuple[Axis, ...]

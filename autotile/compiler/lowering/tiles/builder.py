@@ -1,4 +1,4 @@
-"""Where the next tile operation goes, and the buffers that it needs."""
+"""The builder of tile programs: it appends operations, and declares their buffers."""
 
 from __future__ import annotations
 

@@ -135,7 +135,7 @@ def _lodge_widenings(slots: list[Slot], lives: _Lives, weight: Mapping[Local, in
 
 
 class Room(NamedTuple):
-    """In bytes."""
+    """The place of a slot in its memory, in bytes."""
 
     address: Any
     pitch: Any
@@ -176,7 +176,7 @@ def _alternate_phases(slots: tuple[Slot, ...], ops: Ops) -> None:
 
 
 class _Lives:
-    """When each buffer is first and last used, counted in operations."""
+    """Live ranges: each buffer's first and last use, counted in operations."""
 
     def __init__(self, ops: Ops) -> None:
         self.first: dict[Local, int] = {}

@@ -140,7 +140,8 @@ Sizes: TypeAlias = "tuple[Int, ...]"
 
 @dataclass(frozen=True)
 class Copy:
-    """Between global memory and UB. Unless copies are exact, the last size rounds up to a block."""
+    """A copy between global memory and UB. Unless copies are exact, the last size rounds up to a
+    block."""
 
     dst: View
     src: View
@@ -200,7 +201,7 @@ class ReduceLanes:
 
 @dataclass(frozen=True)
 class Ramp:
-    """0, 1, 2 and so on."""
+    """Fills `dst` with 0, 1, 2 and so on."""
 
     dst: View
     sizes: Sizes
@@ -290,7 +291,8 @@ class Slide:
 
 @dataclass(frozen=True)
 class Mad:
-    """`dst += a @ b`, for sizes m, k and n. Where `first`, it starts from `bias` or from 0."""
+    """A matrix product on the cube: `dst += a @ b`, for sizes m, k and n. Where `first`, it starts
+    from `bias` or from 0."""
 
     dst: View
     a: View
@@ -369,7 +371,7 @@ class Each:
 
 @dataclass(frozen=True)
 class When:
-    """Settled at compile time for each class of tile, unless it depends on an `Each`."""
+    """A branch, settled at compile time for each class of tile unless it depends on an `Each`."""
 
     condition: Int
     body: Ops
@@ -377,7 +379,7 @@ class When:
 
 @dataclass(frozen=True)
 class SingleBlock:
-    """`body` rewrites its neighbours' bytes, so one block must take all tiles."""
+    """Work that rewrites its neighbours' bytes, so that one block must take all tiles."""
 
     body: Ops
 

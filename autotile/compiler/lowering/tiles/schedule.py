@@ -175,7 +175,7 @@ class _VectorScheduler:
         if not (isinstance(node, Load) and (region := region_of(node.access, self.dims))):
             return None
         value = load_patches(self.builder, node, region) if lanes in region.run[0].steps else None
-        self.regions += [region] * bool(value)
+        self.regions += [region] if value else []
         return value
 
     def field(self, field: RecordField, lanes: Dim) -> TileValue:

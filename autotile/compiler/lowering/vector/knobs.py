@@ -48,7 +48,7 @@ class Knobs:
             for axis in lowering.axes
             if axis not in pinned
         )
-        others = ("blocks", "buffers", *["split_k"] * (lowering.splittable is not None))
+        others = ("blocks", "buffers", *([] if lowering.splittable is None else ["split_k"]))
         self.names = (*(knob.name for knob in self.tiles), *others)
 
     def resolve(self, name: object) -> str | None:

@@ -34,9 +34,9 @@ class TooLarge(Exception):
 
 
 class SampledTrips(Selection):
-    """Tile loops run their chosen trips only. So do loops that accumulate one of the tensors in
-    `shortened`, but with their ends. `keeps_parity` adds the ends of every loop, and leaves trips
-    out in pairs."""
+    """The blocks and trips that a sample executes. Tile loops run their chosen trips only. So do
+    loops that accumulate one of the tensors in `shortened`, but with their ends. `keeps_parity`
+    adds the ends of every loop, and leaves trips out in pairs."""
 
     def __init__(self, keeps_parity: bool = False) -> None:
         self.shortened: set[Buffer] = set()

@@ -63,7 +63,8 @@ _SHORT_STORE_LOOP = 256
 
 @dataclass(eq=False)
 class Outline:
-    """`work` is that of its own statements, without those inside its loops and branches."""
+    """A body's loads, stores, loops and branches. `work` is that of its own statements, without
+    those inside its loops and branches."""
 
     work: float = 0
     setup: float = 0

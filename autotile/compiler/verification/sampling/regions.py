@@ -71,7 +71,8 @@ class ByteRanges:
 
 
 class Footprints(NamedTuple):
-    """From each of `starts`, `rows` runs of `width` bytes that begin `pitch` bytes apart."""
+    """The bytes that copies touch: from each of `starts`, `rows` runs of `width` bytes that begin
+    `pitch` bytes apart."""
 
     starts: Array
     rows: int

@@ -43,7 +43,8 @@ class OutputBytes(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """After `execute(..., selections=selections)`, `parts` hold what the whole program leaves."""
+    """A part of a program to execute. After `execute(..., selections=selections)`, `parts` hold
+    what the whole program leaves."""
 
     parts: Sequence[OutputBytes]
     selections: Sequence[Selection]

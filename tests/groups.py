@@ -1,10 +1,11 @@
 """Small mixed launches: the cube multiplies tiles, and the vector cores halve them."""
 
+import numpy as np
 from programs import GEN2, MTE2, MTE3, V, barrier, gm, load, mask, op, store, sync, ub
 
 from autotile.base.dtypes import F16, F32
 from autotile.base.integers import Var, less
-from autotile.machine.isa.cross_core import set_base, signal, wait
+from autotile.machine.isa.cross_core import chip_barrier, set_base, signal, wait
 from autotile.machine.isa.program import (
     BLOCK_IDX,
     L0A,
@@ -119,3 +120,17 @@ def ring(tiles, blocks=1, slots=2, *, unit_flag=False, full=True, free=True, lag
     if trips:
         cube, vector = ((For(task, 0, tiles, body),) for body in (cube, vector))
     return mixed((*cube, barrier()), (*vector, barrier()), [x], [y], [passed], blocks)
+
+
+def data(kernel):
+    count = kernel.inputs[0].size // 2
+    return np.random.default_rng(0).integers(-4, 5, count).astype(np.float16)
+
+
+def exchange(blocks, barriers=None):
+    """Each cube works for longer than the one before, and its neighbour takes its result."""
+    x, y, w = (gm(n, t, blocks * TILE) for n, t in zip("xyw", (F16, F32, F32), strict=True))
+    on_cube, on_vectors = barriers or chip_barrier()
+    own, other = BLOCK_IDX * TILE, (BLOCK_IDX + 1) % blocks * TILE
+    work = For(Var("again"), 0, BLOCK_IDX + 1, (*square(w + own, x + own), barrier(FIX)))
+    return mixed((work, *on_cube), (*on_vectors, *halve(y + own, w + other)), [x], [y], [w], blocks)

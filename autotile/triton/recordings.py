@@ -36,7 +36,8 @@ class RecordedLaunch:
         _check_capacity(launch, self.target)
         pointers = (one for one in self.arguments if isinstance(one, Pointer))
         tensors, written = tuple(dict.fromkeys(x.buffer for x in pointers)), hivm.written(launch)
-        return Program(tensors, tuple(x for x in tensors if x in written), (), (launch,))
+        outputs, workspaces = (x for x in tensors if x in written), written.difference(tensors)
+        return Program(tensors, tuple(outputs), tuple(workspaces), (launch,))
 
     @cached_property
     def steered(self) -> Program:

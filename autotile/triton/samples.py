@@ -102,8 +102,8 @@ class SampledCall:
 
     def _execute(self, selections: Sequence[Selection]) -> dict[Buffer, SparseTensor]:
         tensors = {
-            one: SparseTensor(one, partial(self._at, one)) for one in self._program.arguments
-        }
+            one: SparseTensor(one, partial(self._at, one)) for one in self._program.inputs
+        } | {one: SparseTensor(one) for one in self._program.workspaces}
         execute(self._program, self._session.workload.target, tensors, WithinTensors(), selections)
         return tensors
 

@@ -13,6 +13,8 @@ from autotile.machine.isa.intervals import Facts, Interval, bounds, given
 from autotile.machine.isa.program import (
     BLOCK_IDX,
     GM,
+    ON_CUBE,
+    SUB_BLOCK_IDX,
     Body,
     Buffer,
     Call,
@@ -45,7 +47,9 @@ def reaches(launch: Launch, target: Target) -> Iterator[Reach]:
 
 def calls(launch: Launch) -> Iterator[tuple[Call, Facts]]:
     """Each call, with the bounds of the variables around it."""
-    return _calls(launch.body, {BLOCK_IDX: Interval(0, launch.blocks - 1)})
+    sub_blocks = Interval(0, max(launch.mix.vectors - 1, 0) if launch.mix else 0)
+    indices: Facts = {BLOCK_IDX: Interval(0, launch.blocks - 1), SUB_BLOCK_IDX: sub_blocks}
+    return _calls(launch.body, {**indices, ON_CUBE: Interval(0, 1)})
 
 
 def _calls(body: Body, outer: Facts) -> Iterator[tuple[Call, Facts]]:

@@ -12,21 +12,42 @@ from autotile.errors import InputError, suggest
 from autotile.machine.cce.evaluation import CEvaluator, Variable
 from autotile.machine.cce.extents import UNKNOWN, reaches, with_tensors
 from autotile.machine.cce.findings import Warnings
+from autotile.machine.cce.names import UNIT_MACROS
 from autotile.machine.cce.notes import ArgumentNote, Notes
 from autotile.machine.cce.preprocessor import preprocess
 from autotile.machine.cce.statements import BodyReader, located
 from autotile.machine.cce.syntax import KERNEL_MARK, Node, c_ast, parse, quoted, statements_of
-from autotile.machine.cce.types import PointerTo
+from autotile.machine.cce.types import UINT64, PointerTo
 from autotile.machine.cce.values import CArithmetic, Real, element_type
 from autotile.machine.cce.variables import Variables
-from autotile.machine.isa.program import BLOCK_IDX, GM, Buffer, Launch, Pointer, Program
+from autotile.machine.isa.cores import CoreKind, check_mix
+from autotile.machine.isa.cross_core import SET_BASE
+from autotile.machine.isa.program import (
+    BLOCK_IDX,
+    FFTS_BASE,
+    GM,
+    SUB_BLOCK_IDX,
+    Buffer,
+    Launch,
+    Mix,
+    Pointer,
+    Program,
+    on_units,
+)
 from autotile.machine.isa.ranged import without_idle_workspaces
 from autotile.machine.targets import DEFAULT_TARGET, SHIPPED_TARGETS, Target, resolve_target
 
 MOST_BLOCKS = 65535
 
-_MARKS_OF_910B = re.compile(r"\b(?:__vector__|__cube__|set_mask_count|set_mask_norm)\b")
+_MARKS_OF_910B = re.compile(r"\b(?:__vector__|__cube__|__mix__|set_mask_count|set_mask_norm)\b")
 _DEFAULT_910B = "ascend910b1"
+_MIX = re.compile(r"\b__mix__\s*\(\s*(\d+)\s*,\s*(\d+)\s*\)")
+_MARK = re.compile(rf"{_MIX.pattern}|\b__cube__\b")
+_FLAGS_ADDRESS = re.compile(rf"\b{SET_BASE}\s*\((?:\s*\([\w ]+\))?\s*(\w+)")
+_MACROS: Mapping[CoreKind, tuple[str, ...]] = {
+    "cube": (UNIT_MACROS[0], "__DAV_C220_CUBE__"),
+    "vector": (UNIT_MACROS[1], "__DAV_C220_VEC__"),
+}
 
 
 class Reading(NamedTuple):
@@ -50,9 +71,11 @@ def read_program(
         code, comments = preprocess(source, warnings)
         notes = Notes(comments)
         reader = _Reader(target or _implied_target(code, notes, warnings), notes, warnings, scalars)
-        for node in parse(code):
-            with located(node):
-                reader.declaration(node, blocks)
+        if _MIX.search(code):
+            for kind, macros in _MACROS.items():
+                reader.read(preprocess(source, warnings, macros).code, blocks, kind)
+        else:
+            reader.read(code, blocks)
         program = reader.program(sizes)
     except RecursionError:
         raise InputError("the source is nested too deeply") from None
@@ -85,10 +108,24 @@ class _Reader:
         self._body = BodyReader(self._evaluator, self._variables, notes.is_printed)
         self._ranges: list[Range] = []
         self._arguments: dict[Buffer, ArgumentNote | None] = {}
-        self._launches: list[Launch] = []
+        self._launches: dict[int, Launch] = {}
+        """By the line of their function."""
+        self._kind: CoreKind | None = None
+        self._marks: dict[int, re.Match[str]] = {}
+        self._flags_addresses = {FFTS_BASE.name} if notes.is_printed else set[str]()
         self._scalars, self._scalar_names = scalars, list[str]()
 
-    def declaration(self, node: Node, blocks: int | None) -> None:
+    def read(self, code: str, blocks: int | None, kind: CoreKind | None = None) -> None:
+        """A source with a mixed function is read as it is compiled: for the cube, then again."""
+        self._kind = kind
+        self._marks = {code.count("\n", 0, mark.start()) + 1: mark for mark in _MARK.finditer(code)}
+        self._flags_addresses.update(_FLAGS_ADDRESS.findall(code))
+        with self._variables.scope():
+            for node in parse(code):
+                with located(node):
+                    self._declaration(node, blocks)
+
+    def _declaration(self, node: Node, blocks: int | None) -> None:
         if not isinstance(node, c_ast.FuncDef):
             self._constant(node)
         elif KERNEL_MARK in node.decl.funcspec:
@@ -107,6 +144,13 @@ class _Reader:
             self._evaluator.variables[node.name] = Variable(None, fault=str(error))
 
     def _function(self, function: Node, blocks: int | None) -> None:
+        line = function.coord.line
+        marks = [self._marks.pop(above) for above in sorted(self._marks) if above <= line]
+        mix = next((Mix(int(mark[1]), int(mark[2])) for mark in marks if mark[1]), None)
+        if mix:
+            check_mix(mix, self.target)
+        elif self._kind not in (None, "cube" if marks else "vector"):
+            return
         self._bind_arguments(function.decl.type.args)
         recorded = self._notes.blocks(function.coord.line)
         if dispatch := self._notes.dispatch(function.coord.line):
@@ -114,7 +158,11 @@ class _Reader:
             if not size.least <= self._number(size.name) <= size.most:
                 return
             recorded = self._number(dispatch.blocks)
-        self._launches.append(self._launch(function, blocks if recorded is None else recorded))
+        launch = self._launch(function, blocks if recorded is None else recorded, mix)
+        if mix and (cube := self._launches.get(line)):
+            body = on_units(cube.body * mix.cubes, launch.body if mix.vectors else ())
+            launch = replace(launch, buffers=cube.buffers + launch.buffers, body=body, mix=mix)
+        self._launches[line] = launch
 
     def _number(self, text: str) -> int:
         """The value of a note's expression in the scalar arguments."""
@@ -126,7 +174,7 @@ class _Reader:
             raise InputError(f"`{text}` is not known before the launch")
         return value
 
-    def _launch(self, function: Node, blocks: int | None) -> Launch:
+    def _launch(self, function: Node, blocks: int | None, mix: Mix | None) -> Launch:
         name, variables = function.decl.name, self._variables
         if blocks is None:
             raise InputError(f"the source does not record the blocks of {name}: give their number")
@@ -134,6 +182,10 @@ class _Reader:
             raise InputError(f"a launch has 1 to {MOST_BLOCKS:,} blocks, not {blocks:,}")
         variables.count(BLOCK_IDX, 0, blocks)
         self._evaluator.variables["block_num"] = Variable(blocks)
+        if mix and self._kind == "vector" and mix.vectors > 1:
+            variables.count(SUB_BLOCK_IDX, 0, mix.vectors)
+            self._evaluator.variables["get_subblockid"] = Variable(SUB_BLOCK_IDX)
+            self._evaluator.variables["get_subblockdim"] = Variable(mix.vectors)
         known = len(variables.buffers)
         body = self._body.block(statements_of(function.body), c_ast.Return)
         return Launch(name, blocks, tuple(variables.buffers[known:]), body)
@@ -144,7 +196,9 @@ class _Reader:
             with located(parameter):
                 if quoted(parameter) == "`void`":
                     continue
-                if isinstance(self._evaluator.ctype(parameter), PointerTo):
+                if parameter.name in self._flags_addresses:
+                    self._evaluator.variables[parameter.name] = Variable(FFTS_BASE, UINT64)
+                elif isinstance(self._evaluator.ctype(parameter), PointerTo):
                     parameters.append(parameter)
                 else:
                     self._bind_scalar(parameter)
@@ -179,7 +233,7 @@ class _Reader:
 
     def program(self, sizes: Sequence[int] | None) -> Program:
         if self._ranges and not self._launches:
-            first, last = self._ranges[0], self._ranges[-1]
+            first, last = (end(self._ranges, key=lambda size: size.least) for end in (min, max))
             raise InputError(f"{first} is outside its range of {first.least} to {last.most}")
         if not self._launches:
             raise InputError("the source has no __global__ function")
@@ -198,13 +252,14 @@ class _Reader:
             tuple(sized[one] for one, note in notes.items() if note and role in note.roles)
             for role in ("input", "output", "workspace")
         )
-        launches = (replace(one, body=with_tensors(one.body, sized)) for one in self._launches)
+        in_order = (launch for _, launch in sorted(self._launches.items()))
+        launches = (replace(one, body=with_tensors(one.body, sized)) for one in in_order)
         program = Program(inputs, outputs, workspaces, tuple(launches))
         return without_idle_workspaces(program) if self._ranges else program
 
     def _inferred_notes(self) -> dict[Buffer, ArgumentNote | None]:
         stops, written = dict.fromkeys(self._arguments, 0), set()
-        for launch in self._launches:
+        for launch in self._launches.values():
             for tensor, is_store, stop, line in reaches(launch, self.target):
                 stops[tensor] = max(stops[tensor], round_up(stop, tensor.dtype.size))
                 if is_store:

@@ -26,6 +26,7 @@ _PARENTHESES = r"\((?:[^()]|" * 4 + r"[^()]" + r")*\)" * 4
 _RESPELLINGS = {
     r'extern\s*"C"|\b__aicore__\b|\[\s*aicore\s*\]|\b__restrict(?:__)?\b': "",
     r"\b__(?:vector|cube)__\b": "",  # the instructions say which cores they need
+    rf"\b__(?:mix|schedmode)__\s*{_PARENTHESES}": "",
     r"(?:\b\w+)?::": "",
     rf"\b(?:__attribute__|alignas)\s*{_PARENTHESES}": "",
     r"(?<=\benum)\s+(?:class|struct)\b": "",

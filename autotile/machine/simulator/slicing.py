@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from autotile.base.integers import Op, Var
+from autotile.machine.isa.cross_core import SIGNAL, WAIT
 from autotile.machine.isa.program import (
+    GM,
     Assign,
     Body,
     Buffer,
@@ -25,6 +27,7 @@ from autotile.machine.isa.program import (
     inner_bodies,
     with_bodies,
 )
+from autotile.machine.isa.words import Packed
 
 Name: TypeAlias = Var | Buffer
 
@@ -45,6 +48,8 @@ def names_in(*values: object) -> Iterator[Name]:
                 yield from names_in(inner)
             case Memref(pointer, sizes, strides):
                 yield from names_in(pointer, *sizes, *strides)
+            case Packed(_, _, varying):
+                yield from names_in(*varying.values())
             case ScalarOp(_, _, operands):
                 yield from names_in(*operands)
 
@@ -59,6 +64,8 @@ def reads(statement: Statement) -> Iterator[Name]:
         case ElementStore(pointer, value):
             return names_in(pointer, value)
         case Invoke(_, args):
+            return names_in(*args)
+        case Call(name, args) if name in (SIGNAL, WAIT):
             return names_in(*args)
     return iter(())
 
@@ -88,6 +95,8 @@ class Dependences:
         """The loops and branches around each statement, outermost first."""
         for body in bodies:
             self._note(body, ())
+        calls = (one for one in self.around if isinstance(one, Call))
+        self._cross_core = [call for call in calls if call.name in (SIGNAL, WAIT)]
 
     def _note(self, body: Body, around: tuple[Statement, ...]) -> None:
         for statement in body:
@@ -107,12 +116,15 @@ class Dependences:
             if (statement := pending.pop()) not in needed:
                 needed.add(statement)
                 pending += self.around[statement]
-                pending += (writer for name in reads(statement) for writer in self.writers(name))
+                for name in reads(statement):
+                    pending += self.writers(name)
+                    if isinstance(name, Buffer) and name.memory == GM and self.writers(name):
+                        pending += self._cross_core  # another core may have written it
         return needed
 
 
 def sliced(body: Body, needed: set[Statement], after: Mapping[Statement, Statement]) -> Body:
-    """Barriers take the place of the flags. `after` adds a statement behind some; behind a loop's
+    """Barriers take the place of the events. `after` adds a statement behind some; behind a loop's
     last statement, for a loop."""
     kept: list[Statement] = []
     for statement in body:

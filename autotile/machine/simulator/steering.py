@@ -9,10 +9,13 @@ from typing import cast
 
 from autotile.base.integers import Int, LoadedValue, Var
 from autotile.errors import InputError
+from autotile.machine.isa.cores import bodies_of_units
 from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import (
     BLOCK_IDX,
     GM,
+    ON_CUBE,
+    SUB_BLOCK_IDX,
     Assign,
     Body,
     Buffer,
@@ -20,11 +23,13 @@ from autotile.machine.isa.program import (
     For,
     If,
     Invoke,
+    Launch,
     Let,
     Program,
     Statement,
     While,
     inner_bodies,
+    on_units,
     with_bodies,
 )
 from autotile.machine.isa.routines import Number, ScalarUnit, Strided
@@ -89,7 +94,12 @@ def _holding(tensor: Buffer, array: Array | None) -> DenseTensor:
 
 
 def _with_bodies(program: Program, change: Callable[[Body], Body]) -> Program:
-    launches = (replace(launch, body=change(launch.body)) for launch in program.launches)
+    def changed(launch: Launch) -> Body:
+        return (
+            on_units(*map(change, bodies_of_units(launch))) if launch.mix else change(launch.body)
+        )
+
+    launches = (replace(launch, body=changed(launch)) for launch in program.launches)
     return replace(program, launches=tuple(launches))
 
 
@@ -130,7 +140,9 @@ class _Record:
 
     def __init__(self, statement: Statement, around: Sequence[Statement]) -> None:
         assert isinstance(statement, Assign | While)
-        self._indices = (BLOCK_IDX, *(one.var for one in around if isinstance(one, For | While)))
+        is_mixed = any(isinstance(one, If) and one.condition is ON_CUBE for one in around)
+        loops = (one.var for one in around if isinstance(one, For | While))
+        self._indices = (BLOCK_IDX, *[SUB_BLOCK_IDX] * is_mixed, *loops)
         self._table: dict[tuple[int, ...], int] = {}
         self._is_loop = isinstance(statement, While)
         self.probe = Invoke(self, (statement.var + self._is_loop, *self._indices))

@@ -1,17 +1,22 @@
-"""Reads a kernel's function, for one grid and one set of arguments."""
+"""Reads a kernel, with a function for each unit that it uses, for one grid and its arguments."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
 from autotile.base.dtypes import BOOL, U8
 from autotile.base.integers import Int
 from autotile.errors import InputError
+from autotile.machine.isa import cross_core
+from autotile.machine.isa.cross_core import Mode
 from autotile.machine.isa.intervals import Interval
 from autotile.machine.isa.program import (
     BLOCK_IDX,
     GM,
+    SUB_BLOCK_IDX,
+    Body,
     Buffer,
     Call,
     Element,
@@ -20,9 +25,11 @@ from autotile.machine.isa.program import (
     Launch,
     Literal,
     Memref,
+    Mix,
     Payload,
     Pipe,
     Pointer,
+    on_units,
     walk,
 )
 from autotile.machine.simulator.slicing import writes
@@ -36,8 +43,7 @@ from autotile.triton.hivm.syntax import MlirBlock, MlirOp, Ssa, parse_module
 from autotile.triton.hivm.values import Float, MemrefValue, Value, bits_of, dtype_of, memref_type
 from autotile.triton.library import atomic_calls, control_call, routine
 
-_RUNTIME_ARGUMENTS = "the cross-core flags", "the lock that orders blocks", "a workspace"
-"""What the launcher passes before the kernel's own arguments."""
+_MODES = {"INTER_BLOCK": Mode.CHIP, "INTER_SUBBLOCK": Mode.VECTORS, "INTRA_BLOCK": Mode.GROUP}
 
 _NO_INSTRUCTION = ("annotation.mark", "llvm.intr.assume", "memref.assume_alignment")
 
@@ -50,15 +56,44 @@ def read_launch(
 ) -> Launch:
     """`arguments` are those that the kernel was not specialised for, in order."""
     module = parse_module(text)
-    unit = module.attribute(r"module_core_type<(\w+)>")
-    if unit not in ("AIV", "AIC"):
-        raise InputError("it needs cube and vector cores in one launch, which is not modelled")
-    function = next(op for op in module.regions[0][0].operations if "hacc.entry" in op.attributes)
-    return _HivmReader(function, math.prod(grid), unit == "AIC", target).launch([*arguments, *grid])
+    functions, blocks = module.regions[0][0].operations, math.prod(grid)
+    entries = [op for op in functions if "hacc.entry" in op.attributes]
+    name = entries[0].attribute(r'sym_name = "(.*?)(?:_mix_ai[cv])?"')
+    size = _host_constant(functions, "infer_workspace_shape") * blocks
+    workspace = Buffer(f"{name}_workspace", GM, U8, size)
+    mix = _mix(functions, entries, module.attribute(r"module_core_type<(\w+)>"))
+    bodies: dict[bool, Body] = {True: (), False: ()}
+    buffers: list[Buffer] = []
+    for entry in entries:
+        reader = _HivmReader(entry, blocks, mix, target)
+        bodies[reader.is_cube] = reader.body(workspace, [*arguments, *grid])
+        buffers += reader.buffers
+    body = on_units(bodies[True], bodies[False]) if mix else bodies[True] + bodies[False]
+    return Launch(name, blocks, tuple(buffers), body, mix=mix)
+
+
+def _host_constant(functions: Sequence[MlirOp], kind: str) -> int:
+    """What the host function of this kind returns; 0 if there is none."""
+    for function in functions:
+        if f"host_func_type<{kind}_function>" in function.attributes:
+            value, *rest = function.regions[0][0].operations
+            if value.name != "arith.constant" or len(rest) > 1:
+                raise InputError(f"{kind} depends on the arguments, which is not modelled")
+            return int(value.attribute(r"value = (\d+)"))
+    return 0
+
+
+def _mix(functions: Sequence[MlirOp], entries: Sequence[MlirOp], unit: str) -> Mix | None:
+    if unit == "MIX":
+        # The task type's last digit is the number of vector cores for each cube.
+        return Mix(1, _host_constant(functions, "infer_task_type") % 10 or 1)
+    if any(op.name == "hivm.hir.sync_block_set" for entry in entries for op in entry.walk()):
+        return Mix(1, 0) if unit == "AIC" else Mix(0, 1)
+    return None
 
 
 def written(launch: Launch) -> set[Buffer]:
-    """The tensors that it may write."""
+    """The tensors that it may write, with its workspace if it has one."""
     names = (name for statement in walk(launch.body) for name in writes(statement))
     return {name for name in names if isinstance(name, Buffer) and name.memory == GM}
 
@@ -68,29 +103,39 @@ class _LineError(InputError):
 
 
 class _HivmReader:
-    def __init__(self, function: MlirOp, blocks: int, is_cube: bool, target: Target) -> None:
-        self._function, self._blocks, self._is_cube = function, blocks, is_cube
+    def __init__(self, function: MlirOp, blocks: int, mix: Mix | None, target: Target) -> None:
+        self._function, self._blocks, self._mix = function, blocks, mix
+        self.is_cube = "func_core_type<AIC>" in function.attributes
         self._target, self._builder = target, ProgramBuilder()
         self._block_idx = self._builder.variable(BLOCK_IDX, Interval(0, blocks - 1))
+        self._sub_blocks = mix.vectors if mix and not self.is_cube else 1
+        self._sub_block_idx = ZERO
+        if self._sub_blocks > 1:
+            last = self._sub_blocks - 1
+            self._sub_block_idx = self._builder.variable(SUB_BLOCK_IDX, Interval(0, last))
         self._values: dict[Ssa, Value] = {}
         self._aliases = alias_sets(function)
         self._spans: dict[Ssa, Buffer] = {}
         self._allocations: dict[MlirOp, Buffer] = {}
         self._visiting: set[MlirBlock] = set()
 
-    def launch(self, arguments: Sequence[Pointer | int | float]) -> Launch:
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [buffer for buffer in self._allocations.values() if buffer.size]
+
+    def body(self, workspace: Buffer, arguments: Sequence[Pointer | int | float]) -> Body:
+        """The launcher passes the flags' address, a lock and the workspace before `arguments`."""
         entry = self._function.regions[0][0]
-        own = entry.arguments[len(_RUNTIME_ARGUMENTS) :]
-        for parameter, argument in zip(own, arguments, strict=True):
+        flags, _, *own = entry.arguments
+        self._values[flags] = ZERO  # only ever handed on, and `set_base` stands for that
+        for parameter, argument in zip(own, (Pointer(workspace, U8), *arguments), strict=True):
             self._values[parameter] = _argument(parameter.type, argument)
         for parameter in own:
             tensors = (self._values.get(alias) for alias in self._aliases.get(parameter, ()))
             if len({tensor.buffer for tensor in tensors if isinstance(tensor, MemrefValue)}) > 1:
                 raise InputError("a pointer that may lie in either of two tensors is not modelled")
         self._block(entry, ())
-        name = self._function.attribute(r'sym_name = "(.*?)"')
-        buffers = tuple(buffer for buffer in self._allocations.values() if buffer.size)
-        return Launch(name, self._blocks, buffers, tuple(self._builder.statements))
+        return tuple(self._builder.statements)
 
     def _block(self, block: MlirBlock, arguments: Sequence[Value]) -> Sequence[Value]:
         """Returns what it yields."""
@@ -129,9 +174,8 @@ class _HivmReader:
     def _operands(self, op: MlirOp) -> list[Value]:
         try:
             return [self._values[operand] for operand in op.operands]
-        except KeyError as error:
-            place = self._function.regions[0][0].arguments.index(error.args[0])
-            raise InputError(f"it uses {_RUNTIME_ARGUMENTS[place]}: that is not modelled") from None
+        except KeyError:
+            raise InputError("it uses the lock that orders blocks: that is not modelled") from None
 
     def _results(self, op: MlirOp) -> Sequence[Value]:
         if op.name in _NO_INSTRUCTION:
@@ -180,13 +224,28 @@ class _HivmReader:
         def pipe(attribute: str) -> Pipe:
             return Pipe(op.attribute(rf"\b{attribute} = #hivm.pipe<(\w+)>"))
 
+        def flag() -> Int:
+            if "static_flag_id" in op.attributes:
+                return int(op.attribute(r"static_flag_id = (\d+)"))
+            return builder.integer(operands[0])
+
         match name:
             case "get_block_idx":
                 return [self._block_idx]
             case "get_block_num":
                 return [Linear(self._blocks)]
-            case "get_sub_block_idx" | "get_sub_block_num":
-                return [ZERO if name.endswith("idx") else ONE]
+            case "get_sub_block_idx":
+                return [self._sub_block_idx]
+            case "get_sub_block_num":
+                return [Linear(self._sub_blocks)]
+            case "set_ffts_base_addr":
+                builder.emit(cross_core.set_base())
+            case "sync_block_set":
+                modes = (mode for word, mode in _MODES.items() if word in op.attributes)
+                signal = cross_core.signal(pipe("tpipe"), flag(), next(modes, Mode.GROUP))
+                builder.emit(replace(signal, line=builder.line))
+            case "sync_block_wait":
+                builder.emit(replace(cross_core.wait(flag()), line=builder.line))
             case "set_flag" | "wait_flag":
                 event = operands[0] if operands else Linear(int(op.attribute(r"EVENT_ID(\d+)")))
                 call(name, pipe("set_pipe"), pipe("wait_pipe"), event)
@@ -237,14 +296,14 @@ class _HivmReader:
                 return Memref(builder.pointer(value, are_bits=True), (*sizes,), (*strides,))
             operand = builder.operand(value)
             is_shape = isinstance(value, Linear) and (
-                self._is_cube or (moves_data and kind == "index")
+                self.is_cube or (moves_data and kind == "index")
             )
             if is_shape or isinstance(operand, int | Literal):
                 return operand
             return Payload(operand, dtype_of(kind))
 
         args = map(argument, operands, (operand.type for operand in op.operands))
-        callee = routine(name, self._is_cube, self._target)
+        callee = routine(name, self.is_cube, self._target, is_mixed=self._mix is not None)
         builder.emit(Invoke(callee, tuple(args), builder.line))
         return ()
 

@@ -46,7 +46,8 @@ class Memory:
 
     def execute(self, program: Program) -> None:
         """In place."""
-        tensors = {one: DenseTensor(one, self.contents(one)) for one in program.arguments}
+        tensors = {one: DenseTensor(one, self.contents(one)) for one in program.inputs}
+        tensors |= {one: DenseTensor(one) for one in program.workspaces}
         execute(program, self._target, tensors, WithinTensors())
         for buffer in program.outputs:
             self.contents(buffer)[...] = tensors[buffer].values

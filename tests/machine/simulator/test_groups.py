@@ -12,6 +12,8 @@ from groups import (
     SUMS,
     TILE,
     M,
+    data,
+    exchange,
     fixpipe,
     halve,
     mad,
@@ -28,7 +30,6 @@ from autotile.base.integers import Var, equal, less
 from autotile.errors import ExecutionError, InputError
 from autotile.machine.isa.cross_core import Mode, chip_barrier, signal, wait
 from autotile.machine.isa.program import (
-    BLOCK_IDX,
     FB,
     SUB_BLOCK_IDX,
     Buffer,
@@ -48,11 +49,6 @@ from autotile.machine.simulator.timer.tree import Stream
 X, Y, W = gm("x", F16, TILE), gm("y", F32, TILE), gm("w", F32, TILE)
 
 
-def data(kernel):
-    count = kernel.inputs[0].size // 2
-    return np.random.default_rng(0).integers(-4, 5, count).astype(np.float16)
-
-
 def halved_squares(x):
     tiles = x.reshape(-1, 16, 16).astype(np.float32)
     return tiles @ tiles.swapaxes(1, 2) / 2
@@ -61,15 +57,6 @@ def halved_squares(x):
 def run_alone(cube, vector, **more):
     kernel = mixed(cube, vector, [X], workspaces=[W], **more)
     return run(kernel, GEN2, [data(kernel)])
-
-
-def exchange(blocks, barriers=None):
-    """Each cube works for longer than the one before, and its neighbour takes its result."""
-    x, y, w = (gm(n, t, blocks * TILE) for n, t in zip("xyw", (F16, F32, F32), strict=True))
-    on_cube, on_vectors = barriers or chip_barrier()
-    own, other = BLOCK_IDX * TILE, (BLOCK_IDX + 1) % blocks * TILE
-    work = For(Var("again"), 0, BLOCK_IDX + 1, (*square(w + own, x + own), barrier(FIX)))
-    return mixed((work, *on_cube), (*on_vectors, *halve(y + own, w + other)), [x], [y], [w], blocks)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Choose the blocks and trips of one launch that store given bytes."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autotile.base.integers import Bindings, Var
+from autotile.compiler.verification.sampling.groups import pair_loops
 from autotile.compiler.verification.sampling.instances import Accesses, Instances, Walk
 from autotile.compiler.verification.sampling.outline import (
     BLOCK_START,
@@ -16,7 +18,18 @@ from autotile.compiler.verification.sampling.outline import (
     outline_of,
 )
 from autotile.compiler.verification.sampling.regions import ByteRanges
-from autotile.machine.isa.program import BLOCK_IDX, Buffer, For, Invoke, Launch, walk
+from autotile.machine.isa.cores import members_of
+from autotile.machine.isa.cross_core import may_signal_chip
+from autotile.machine.isa.program import (
+    BLOCK_IDX,
+    ON_CUBE,
+    SUB_BLOCK_IDX,
+    Buffer,
+    For,
+    Invoke,
+    Launch,
+    walk,
+)
 from autotile.machine.simulator.executor import Selection
 from autotile.machine.targets import Target
 
@@ -45,6 +58,7 @@ class SampledTrips(Selection):
         self._outer: dict[For, tuple[Var, ...]] = {}
         self._trips: defaultdict[tuple[For, tuple[int, ...]], set[int]] = defaultdict(set)
         self._with_ends: set[For] = set()
+        self._periods: dict[For, int] = {}
 
     def blocks(self, every: range) -> Iterable[int]:
         return sorted(self.chosen_blocks)
@@ -58,9 +72,9 @@ class SampledTrips(Selection):
             chosen.update(every[:1], every[-1:])
         if self._keeps_parity:
             chosen.update(every[-2:])
-            pairs = {(trip - every.start) // 2 * 2 for trip in chosen}
-            chosen = {trip for first in pairs for trip in every[first : first + 2]}
-        return sorted(chosen)
+        period = self._periods[loop]
+        rounds = {(trip - every.start) // period * period for trip in chosen}
+        return sorted(trip for first in rounds for trip in every[first : first + period])
 
     def add(self, instances: Instances) -> None:
         self.chosen_blocks.update(instances.indices[BLOCK_IDX].tolist())
@@ -70,7 +84,8 @@ class SampledTrips(Selection):
                 for *place, trip in zip(
                     *(instances.indices[x].tolist() for x in names), strict=True
                 ):
-                    self._trips[loop.source, tuple(place)].add(trip)
+                    for one in filter(None, (loop, loop.twin)):
+                        self._trips[one.source, tuple(place)].add(trip)
 
     def enter(self, loop: OutlinedLoop, instances: Instances) -> Instances | None:
         """None for a loop that runs whole."""
@@ -90,10 +105,14 @@ class SampledTrips(Selection):
         return loop.is_tile_loop
 
     def _note(self, loop: OutlinedLoop, around: tuple[OutlinedLoop, ...]) -> tuple[Var, ...]:
+        self._periods[loop.source] = math.lcm(loop.period, 1 + self._keeps_parity)
         if loop.accumulates or self._keeps_parity:
             self._with_ends.add(loop.source)
         outer = (BLOCK_IDX, *(one.source.var for one in around if self._thins(one)))
-        return self._outer.setdefault(loop.source, outer)
+        self._outer.setdefault(loop.source, outer)
+        if loop.twin and loop.twin.source not in self._outer:
+            self._note(loop.twin, around)
+        return self._outer[loop.source]
 
 
 class LaunchSample(NamedTuple):
@@ -106,10 +125,15 @@ class LaunchSample(NamedTuple):
 class LaunchSampler:
     def __init__(self, launch: Launch, target: Target, keeps_parity: bool) -> None:
         self.outline, self._keeps_parity = outline_of(launch.body, target), keeps_parity
-        self._blocks = Instances({BLOCK_IDX: np.arange(launch.blocks)})
+        self._blocks = _cores(launch, target)
         self.stored = {site.pointer.buffer for site in self.outline.sites if site.is_store}
         self.lists_all_stores = True
-        self._has_routines = any(isinstance(one, Invoke) for one in walk(launch.body))
+        passed = pair_loops(self.outline) if launch.mix else set()
+        has_routines = any(isinstance(one, Invoke) for one in walk(launch.body))
+        self._reloaded = self.stored - passed if has_routines else set()
+        """What a block may load from other trips and blocks."""
+        if may_signal_chip(launch.body):
+            self._reloaded = self.stored
 
     @cached_property
     def work(self) -> float:
@@ -140,7 +164,7 @@ class LaunchSampler:
         """`earlier` are the tensors that earlier launches store."""
         choice = SampledTrips(self._keeps_parity)
         _choose(choice, self.stores, wanted, limit)
-        if self._has_routines:
+        if self._reloaded:
             self._add_what_it_reloads(choice, limit)
         if live is not None:
             loads = self._accesses(choice, set(live), is_store=False)
@@ -152,10 +176,11 @@ class LaunchSampler:
         return LaunchSample(choice, work, _regions(self._accesses(choice, earlier, is_store=False)))
 
     def _add_what_it_reloads(self, choice: SampledTrips, limit: float) -> None:
-        """A user's kernel may pass values from trip to trip through global memory."""
+        """A user's kernel may pass values from trip to trip through global memory, and any kernel
+        from block to block across a barrier."""
         size = -1
         for _ in range(_MOST_RELOADS):
-            reloaded = _regions(self._accesses(choice, self.stored, is_store=False))
+            reloaded = _regions(self._accesses(choice, self._reloaded, is_store=False))
             if size == (size := sum(region.size for region in reloaded.values())):
                 return
             _choose(choice, self.stores, reloaded, limit)
@@ -189,8 +214,20 @@ class LaunchSampler:
             is_listed = any(site.pointer.buffer in listed for site in loop.body.sites)
             return _listed(loop, instances) if is_listed else instances.counting(loop)
 
-        blocks = self._blocks[np.array(sorted(choice.chosen_blocks), int)]
+        blocks = self._blocks[np.isin(self._blocks.indices[BLOCK_IDX], [*choice.chosen_blocks])]
         return Walk(enter).through(self.outline, blocks)
+
+
+def _cores(launch: Launch, target: Target) -> Instances:
+    """Each core of each block."""
+    members = members_of(launch, target)
+    return Instances(
+        {
+            BLOCK_IDX: np.arange(launch.blocks).repeat(len(members)),
+            SUB_BLOCK_IDX: np.tile([one.sub_block for one in members], launch.blocks),
+            ON_CUBE: np.tile([int(one.kind == "cube") for one in members], launch.blocks),
+        }
+    )
 
 
 def _listed(loop: OutlinedLoop, instances: Instances) -> Instances:

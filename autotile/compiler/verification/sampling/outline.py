@@ -16,6 +16,7 @@ from typing import Any, TypeAlias, cast
 from autotile.base.integers import Bindings, Int, LoadedValue, Var, evaluate, leaves
 from autotile.compiler.verification.sampling.sites import AccessSite, CallSite, ViewSite, action_at
 from autotile.errors import ExecutionError
+from autotile.machine.isa.cross_core import SIGNAL, WAIT
 from autotile.machine.isa.description import Access, Action, Operation, RegisterWrite
 from autotile.machine.isa.instructions import INSTRUCTIONS
 from autotile.machine.isa.operands import named_operands
@@ -23,6 +24,7 @@ from autotile.machine.isa.patterns import Blocks
 from autotile.machine.isa.program import (
     BLOCK_IDX,
     GM,
+    SUB_BLOCK_IDX,
     Assign,
     Body,
     Buffer,
@@ -41,6 +43,7 @@ from autotile.machine.isa.program import (
     walk,
 )
 from autotile.machine.isa.ranged import Rewriter
+from autotile.machine.isa.words import Packed
 from autotile.machine.simulator.slicing import Name, reads, writes
 from autotile.machine.simulator.timer.addresses import AddressAnalysis
 from autotile.machine.simulator.timer.routines import expansion, shape_of
@@ -75,6 +78,8 @@ class Outline:
     consumed: set[Buffer] = field(default_factory=set)
     """Those that instructions read."""
     sites: list[AccessSite] = field(default_factory=list)
+    flags: list[Int] = field(default_factory=list)
+    """The ids in its own cross-core signals and waits, without those in its loops and branches."""
 
     def add(self, site: AccessSite) -> None:
         self.parts.append(site)
@@ -104,13 +109,17 @@ class OutlinedLoop:
     """Whether each trip stores a part of its own, so that others may be left out."""
     accumulates: bool
     """Whether it consumes what it loads but stores nothing, as a long reduction does."""
+    twin: OutlinedLoop | None = None
+    """In a mixed launch, the other unit's loop over the same tiles. Both run the same trips."""
+    period: int = 1
+    """Trips are left out in whole rounds of so many, which keeps the order of a ring's slots."""
 
 
 _Operands: TypeAlias = Mapping[str, Any]
 
 
 def outline_of(body: Body, target: Target) -> Outline:
-    return _Outliner(body, target).body(body, {}, {BLOCK_IDX: 0})
+    return _Outliner(body, target).body(body, {}, {BLOCK_IDX: 0, SUB_BLOCK_IDX: 0})
 
 
 def is_known(value: Int, variables: Bindings) -> bool:
@@ -191,6 +200,9 @@ class _Outliner:
         operation = INSTRUCTIONS[name]
         if isinstance(operation, RegisterWrite):
             self._registers[operation.register] = operands["config"]
+        if name in (SIGNAL, WAIT):
+            flag = operands["config" if name == SIGNAL else "id"]
+            outline.flags.append(flag.as_sum() if isinstance(flag, Packed) else flag)
         if not isinstance(operation, Operation):
             return
         operands = {**operands, **{one: self._registers.get(one) for one in operation.registers}}

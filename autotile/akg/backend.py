@@ -18,11 +18,12 @@ from autotile.akg.repository import Graph, look_up
 from autotile.akg.space import AkgSpace, Candidate
 from autotile.akg.tilings import TimedTiling, loop_tilings, own_tiling, peeled_tilings
 from autotile.akg.verification import verify_foreign_quickly
+from autotile.base.aliases import Dims, Floats
 from autotile.errors import InputError, VerificationError
 from autotile.language.workloads import Workload
 from autotile.machine.foreign import ForeignKernel, read_cce
-from autotile.search.backends.backend import Dims, GuidedBackend, Timer
-from autotile.search.backends.surrogate import Floats, most_promising
+from autotile.search.backends.backend import GuidedBackend, Timer
+from autotile.search.backends.surrogate import most_promising
 from autotile.store import Key, Trial, Verified
 from autotile.store.records import canonical_json
 

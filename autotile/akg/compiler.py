@@ -8,12 +8,12 @@ import tempfile
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
-from autotile.akg.dims import Dims, has_tiles
+from autotile.akg.dims import has_tiles
 from autotile.akg.installation import AKG_RELEASE, Installation
 from autotile.akg.repository import Graph, repository
 from autotile.akg.worker import Worker
+from autotile.base.aliases import Dims, Document
 from autotile.store.records import digest
 
 
@@ -75,7 +75,7 @@ class AkgCompiler:
             Path(draft.name).replace(kept)
         return compiled
 
-    def _run(self, job: dict[str, Any]) -> Compiled:
+    def _run(self, job: Document) -> Compiled:
         with tempfile.TemporaryDirectory(prefix="autotile-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             (folder / "job.json").write_text(json.dumps(job))

@@ -11,10 +11,8 @@ What the dims leave out is AKG's to choose, so empty dims are its own choice.
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
 
-Dims = Mapping[str, int]
+from autotile.base.aliases import Dims, Document, ReadOnlyDocument
 
 _LOOP = re.compile(r"(?:part(\d+)_)?(?:band(\d+)_)?loop(\d+)(_l0)?")
 _PEEL = re.compile(r"peel(\d+)")
@@ -40,7 +38,7 @@ def dim_string(dims: Dims, part: int = 0) -> str:
     return " ".join(str(number) for row in rows for number in row)
 
 
-def to_entry(dims: Dims) -> dict[str, Any]:
+def to_entry(dims: Dims) -> Document:
     attrs = {
         knob: value if knob in _NUMERIC_ATTRS else bool(value)
         for knob, value in sorted(dims.items())
@@ -59,7 +57,7 @@ def to_entry(dims: Dims) -> dict[str, Any]:
     }
 
 
-def from_entry(entry: Mapping[str, Any], shared_attrs: Mapping[str, Any]) -> dict[str, int]:
+def from_entry(entry: ReadOnlyDocument, shared_attrs: ReadOnlyDocument) -> dict[str, int]:
     """`shared_attrs` are those that the file gives to all shapes of the entry's graph."""
     if peeling := entry.get("peeling"):
         numbers = map(int, peeling.split())

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from autotile.akg.repository import Graph
+from autotile.base.aliases import Document
 from autotile.base.dtypes import F16, DType
 from autotile.errors import InputError
 from autotile.language.tensors.graph import walk
@@ -61,7 +61,7 @@ class _Value:
     constant: float | None = None
     layout: str = "DefaultFormat"
 
-    def mention(self) -> dict[str, Any]:
+    def mention(self) -> Document:
         keys = {"tensor_name": self.name, "shape": list(self.shape or (1,)), "format": self.layout}
         constant = {} if self.constant is None else {"value": self.constant}
         return keys | {"data_type": self.dtype.value} | constant
@@ -71,7 +71,7 @@ class _GraphWriter:
     """An expression becomes a tensor over a frame of axes, of extent 1 along those it ignores."""
 
     def __init__(self, workload: Workload) -> None:
-        self._operations: list[dict[str, Any]] = []
+        self._operations: list[Document] = []
         self._known: dict[tuple[Expr, Frame], _Value] = {}
         layout = _NZ if workload.attrs.get("layout") == _NZ else "DefaultFormat"
         self._inputs = {

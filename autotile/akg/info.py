@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from autotile.akg.operators import OPERATORS, GraphOperation, compute
 from autotile.base import fields
+from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.base.dtypes import parse_dtype
 from autotile.errors import InputError, suggest
 from autotile.language.formulas import movement, terms
@@ -32,7 +32,7 @@ def is_graph(document: object) -> bool:
     return isinstance(document, Mapping) and "op_desc" in document
 
 
-def graph_document(graph: object) -> dict[str, Any]:
+def graph_document(graph: object) -> Document:
     """What `Workload.from_dict` takes. The graph's outputs come first, then the updated inputs."""
     reader = _InfoReader(graph)
     document = describe(reader.inputs, reader.results)
@@ -44,7 +44,7 @@ def graph_document(graph: object) -> dict[str, Any]:
     return {"name": reader.name, "op": op, **document, "akg_graph": graph}
 
 
-def kernel_arguments(graph: Mapping[str, Any]) -> list[KernelArgument]:
+def kernel_arguments(graph: ReadOnlyDocument) -> list[KernelArgument]:
     """The arguments of the kernel that AKG makes of a workload's `akg_graph`, in order."""
     return _InfoReader(graph).arguments
 

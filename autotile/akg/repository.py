@@ -2,14 +2,15 @@
 
 import copy
 import itertools
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from autotile.akg.dims import Dims, from_entry, to_entry
+from autotile.akg.dims import from_entry, to_entry
+from autotile.base.aliases import Dims, Document, ReadOnlyDocument
 from autotile.errors import InputError
 
-Graph = Mapping[str, Any]
-Repository = Mapping[str, Any]
+Graph = ReadOnlyDocument
+Repository = ReadOnlyDocument
 
 
 class GraphKey(NamedTuple):
@@ -20,9 +21,7 @@ class GraphKey(NamedTuple):
     dtypes: str
 
 
-def repository(
-    tilings: Iterable[tuple[Graph, Dims]], base: Repository | None = None
-) -> dict[str, Any]:
+def repository(tilings: Iterable[tuple[Graph, Dims]], base: Repository | None = None) -> Document:
     """`base` with an entry for each graph, in place of any that it had."""
     table = copy.deepcopy(dict(base or {}))
     for graph, dims in tilings:

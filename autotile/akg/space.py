@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autotile.akg.dims import Dims, has_tiles
+from autotile.akg.dims import has_tiles
+from autotile.base.aliases import Dims
 from autotile.search.spaces import Table
 
 SCHEDULES_APART = 30

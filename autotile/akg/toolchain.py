@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from autotile.akg.installation import AKG_RELEASE, Installation
+from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import Tilings, Toolchain
 from autotile.search.workers import usable_cores
@@ -27,14 +28,14 @@ class AkgToolchain(Toolchain):
     def version(self) -> str:
         return AKG_RELEASE
 
-    def identity(self, workload: Workload) -> dict[str, Any]:
+    def identity(self, workload: Workload) -> Document:
         """Two graphs that compute the same can still get other loops from AKG."""
         identity = workload.identity()
         if not workload.is_triton and (graph := workload.akg_graph):
             identity["graph"] = {part: graph[part] for part in graph if part not in _GRAPH_LABELS}
         return identity
 
-    def reloaded(self, document: Mapping[str, Any]) -> Mapping[str, Any]:
+    def reloaded(self, document: ReadOnlyDocument) -> ReadOnlyDocument:
         from autotile.akg.info import graph_document
 
         settings = {key: value for key, value in document.items() if key not in _READ_FROM_A_GRAPH}

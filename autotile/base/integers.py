@@ -14,6 +14,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from autotile.base.aliases import Numeric
+
 
 class Symbolic:
     """An integer that is not known yet. `==` is Python's; comparisons are built by `less` etc."""
@@ -73,7 +75,7 @@ class Var(Symbolic):
 
 
 Int: TypeAlias = int | Symbolic
-Bindings: TypeAlias = Mapping[Var, Any]
+Bindings: TypeAlias = Mapping[Var, Numeric]
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +100,7 @@ class LoadedValue(Symbolic):
     table: Mapping[tuple[int, ...], int]
     indices: tuple[Var, ...]
 
-    def at(self, *place: Any) -> Any:
+    def at(self, *place: Numeric) -> Numeric:
         """For numbers or arrays. With an index that is still a variable, it stays as it is."""
         if any(isinstance(index, Symbolic) for index in place):
             return self
@@ -109,7 +111,7 @@ class LoadedValue(Symbolic):
 
 
 def _lifted(op: str, on_numbers: Callable[..., Any], on_arrays: np.ufunc) -> Callable[..., Any]:
-    def apply(left: Any, right: Any) -> Any:
+    def apply(left: Numeric, right: Numeric) -> Numeric:
         if isinstance(left, Symbolic) or isinstance(right, Symbolic):
             return Op(op, left, right)
         if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
@@ -153,11 +155,11 @@ OPERATORS: Mapping[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def ceil_div(dividend: Any, divisor: Any) -> Any:
+def ceil_div(dividend: Numeric, divisor: Numeric) -> Numeric:
     return (dividend + (divisor - 1)) // divisor
 
 
-def round_up(value: Any, multiple: Any) -> Any:
+def round_up(value: Numeric, multiple: Numeric) -> Numeric:
     return ceil_div(value, multiple) * multiple
 
 
@@ -165,7 +167,7 @@ def largest(*values: Int) -> Int:
     return reduce(maximum, dict.fromkeys(values))
 
 
-def evaluate(value: Int, bindings: Bindings) -> Any:
+def evaluate(value: Int, bindings: Bindings) -> Numeric:
     """Put numbers, arrays or expressions in place of the bound variables; the rest stay."""
     if isinstance(value, Op):
         return OPERATORS[value.op](evaluate(value.left, bindings), evaluate(value.right, bindings))

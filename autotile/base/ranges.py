@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, Self
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Var
 
 
@@ -120,7 +121,7 @@ def _coefficients(number: int) -> tuple[int, ...]:
     return number.coefficients if isinstance(number, Varying) else (int(number),)
 
 
-def _evaluated(coefficients: tuple[int, ...], size: Int) -> Any:
+def _evaluated(coefficients: tuple[int, ...], size: Int) -> Numeric:
     total: Int = 0
     for coefficient in reversed(coefficients):
         total = total * size + coefficient

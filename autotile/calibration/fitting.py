@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
+from autotile.base.aliases import Floats
 from autotile.calibration.cases import Case, Values
 from autotile.calibration.constants import Plausible
-
-Floats = NDArray[np.float64]
 
 OUTLIER = 0.08
 """An error well beyond this hardly pulls: some measured kernels are simply poor."""

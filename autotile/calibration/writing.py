@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import fill
-from typing import Any
 
 import yaml
 
+from autotile.base.aliases import Document
 from autotile.calibration.calibrate import Calibration
 
 
@@ -26,7 +26,7 @@ def target_file(calibration: Calibration, files: Sequence[Path]) -> str:
     return yaml.safe_dump(document, sort_keys=False, width=100, allow_unicode=True)
 
 
-def as_json(calibration: Calibration) -> dict[str, Any]:
+def as_json(calibration: Calibration) -> Document:
     held_out = {
         group: {"rows": rows, "before": before._asdict(), "after": after._asdict()}
         for group, (rows, before, after) in calibration.held_out.items()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from autotile.base.aliases import ReadOnlyDocument
 from autotile.language.pieces import timing_label
 
 if TYPE_CHECKING:
@@ -156,7 +157,7 @@ def _labels(workload: Workload) -> dict[str, object]:
     }
 
 
-def _dims(dims: Mapping[str, Any]) -> str:
+def _dims(dims: ReadOnlyDocument) -> str:
     if isinstance(pieces := dims.get("pieces"), list):
         lines = (f"up to {piece['up_to']}: {_dims(piece['dims'])}" for piece in pieces)
         return f"\n{'':10}".join(lines)

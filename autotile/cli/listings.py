@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import textwrap
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
+from autotile.base.aliases import ReadOnlyDocument
 from autotile.cli.display import VERIFIED, printable
 from autotile.language.pieces import timing_label
 from autotile.language.workloads.definition import tensors_in
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from autotile.cli.catalogue.results import StoredResult
     from autotile.store import Trial
 
-Record = Mapping[str, Any]
+Record = ReadOnlyDocument
 
 WIDTH = 100
 

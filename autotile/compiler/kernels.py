@@ -9,9 +9,10 @@ from statistics import geometric_mean
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from autotile.base import fields
+from autotile.base.aliases import Array, Document, ReadOnlyDocument
 from autotile.base.ranges import Range
 from autotile.compiler.emission.program import EMISSION_PASSES, emit
 from autotile.compiler.lowering.design import LOWERING_PASSES, design_for
@@ -42,7 +43,7 @@ class Kernel:
     """Of a file that holds its source."""
 
     workload: Workload = field(repr=False)
-    dims: dict[str, Any]
+    dims: Document
     """A value for each knob; with `ranges`, those of each piece."""
     dims_from: str
     program: Program = field(repr=False)
@@ -87,7 +88,7 @@ class Kernel:
         """With `ranges`, the kernel as it runs at one size: `at(tokens=64)`."""
         raise InputError(f"{self.workload.name} has no `ranges`: all its sizes are fixed")
 
-    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+    def run(self, /, **arrays: ArrayLike) -> dict[str, Array]:
         """Execute the instructions on the inputs, which are left as they are."""
         computation = self.workload.computation
         check_names(self.workload, arrays)
@@ -128,7 +129,7 @@ class RangedKernel(Kernel):
         program = bound(self.program, size)
         return _AtOneSize(workload, dims, self.dims_from, program, self, stale=self.stale)
 
-    def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
+    def run(self, /, **arrays: ArrayLike) -> dict[str, Array]:
         """The size is that of the arrays."""
         name, extent = self.size.name, self.size.extent
         first = next(tensor for tensor in self.workload.inputs if extent in tensor.shape)
@@ -165,7 +166,7 @@ class _AtOneSize(Kernel):
 
 def build(
     workload: Workload,
-    dims: Mapping[str, Any] | None = None,
+    dims: ReadOnlyDocument | None = None,
     dims_from: str = "given",
     *,
     comments: int = 1,
@@ -221,7 +222,7 @@ def _build_one(
     return Kernel(workload, chosen, dims_from, emitted())
 
 
-def tile_knobs(workload: Workload, dims: Mapping[str, Any] | None = None) -> tuple[str, ...]:
+def tile_knobs(workload: Workload, dims: ReadOnlyDocument | None = None) -> tuple[str, ...]:
     """Those of the design that `dims` are for; with `ranges`, their last piece."""
     if dims and workload.range:
         dims = read_pieces(workload.range, dims)[-1].dims
@@ -242,7 +243,7 @@ def check_names(workload: Workload, arrays: Mapping[str, ArrayLike]) -> None:
             raise InputError(f"unknown input {name!r}; {suggest(name, names)}")
 
 
-def checked_array(tensor: Tensor, arrays: Mapping[str, ArrayLike]) -> NDArray[Any]:
+def checked_array(tensor: Tensor, arrays: Mapping[str, ArrayLike]) -> Array:
     if tensor.name not in arrays:
         raise InputError(f"input {tensor.name!r} is missing")
     array = np.asarray(arrays[tensor.name])

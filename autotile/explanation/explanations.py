@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
 
+from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.explanation.analysis import Analysis, analyse
 from autotile.explanation.neighbours import Neighbour, neighbours
@@ -42,7 +42,7 @@ class Explanation:
     beside: Explanation | None = None
     """For given dims, the kernel that the workload gets without them."""
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Document:
         return {
             "name": self.name,
             "op": self.workload and self.workload.op,
@@ -64,7 +64,7 @@ class Explanation:
 def explain(
     workload: Workload,
     db: Database = None,
-    dims: Mapping[str, Any] | None = None,
+    dims: ReadOnlyDocument | None = None,
     at: Mapping[str, int] | None = None,
 ) -> Explanation:
     """Of the kernel that `compile` gives. With `ranges`, at the largest size, or `at`."""

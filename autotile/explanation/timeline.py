@@ -6,8 +6,9 @@ the stretch between by the timer's matrices, so the end is drawn where it really
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from autotile.base.aliases import Document
 from autotile.explanation.pipes import PIPE_NAMES, Activity, Track, scalar_job
 from autotile.machine.isa.program import Pipe
 from autotile.machine.simulator.timer.clocks import FREE_CLOCK, ISSUE, TICKS_PER_CYCLE, Rows
@@ -33,7 +34,7 @@ class BusyInterval(NamedTuple):
     name: str
     start: float
     stop: float
-    details: dict[str, Any]
+    details: Document
 
 
 def timeline(launch: Activity, most_steps: int) -> list[BusyInterval]:
@@ -120,7 +121,7 @@ class _Recorder:
         self._step += self._steps(leaf)
 
     def _record_on(
-        self, pipe: Pipe, name: str, start: float, stop: float, details: dict[str, Any]
+        self, pipe: Pipe, name: str, start: float, stop: float, details: Document
     ) -> None:
         for core in self._cores:
             self._record(BusyInterval(Track(core, pipe).name, name, start, stop, details))

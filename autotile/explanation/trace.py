@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from autotile.base.aliases import Document
 from autotile.explanation.explanations import Explanation
 from autotile.explanation.pipes import TRACKS, Activity
 from autotile.explanation.timeline import BLOCKS_TRACK, BusyInterval, timeline
@@ -31,7 +31,7 @@ def trace(explanations: Sequence[Explanation]) -> str:
     return json.dumps(document, separators=(",", ":")) + "\n"
 
 
-def _events(process: int, kernel: Explanation, steps: int) -> Iterator[dict[str, Any]]:
+def _events(process: int, kernel: Explanation, steps: int) -> Iterator[Document]:
     def thread(track: str) -> dict[str, int]:
         return {"pid": process, "tid": 100 * process + _TRACKS.index(track) + 1}
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
 
+from autotile.base.aliases import ReadOnlyDocument
 from autotile.explanation.limits import Limit
 from autotile.language.workloads.definition import tensors_in
 
@@ -14,7 +14,7 @@ RESOURCES = {
 }
 
 
-def inputs_of(document: Mapping[str, Any]) -> str:
+def inputs_of(document: ReadOnlyDocument) -> str:
     """A workload's inputs by type and shape, with equal ones counted."""
     kinds = Counter(
         f"{one['dtype']}[{_listed(one['shape'])}]" for one in tensors_in(document).values()

@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from autotile.base.aliases import ReadOnlyDocument
 from autotile.base.ranges import Range
 from autotile.compiler.kernels import Kernel, build
 from autotile.compiler.lowering.design import design_for
@@ -115,7 +116,7 @@ def _obeying(
                 seen.add(signature)
 
 
-def _parts(workload: Workload, book: Rulebook, dims: Mapping[str, Any]) -> list[Part]:
+def _parts(workload: Workload, book: Rulebook, dims: ReadOnlyDocument) -> list[Part]:
     if not workload.range:
         return [Part(book, _complete(workload, dims))]
     parts = []

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from autotile.base.aliases import Document
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
 from autotile.machine.targets import resolve_target
@@ -16,7 +17,7 @@ from autotile.store.stale import outward_form, read_again, stale_winners
 @dataclass(frozen=True)
 class Entry:
     workload: Workload
-    dims: dict[str, Any]
+    dims: Document
     """Complete, legal, and in the kernel's order."""
     winner: Winner
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from autotile.base import fields
+from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.base.ranges import Range
 from autotile.errors import DimsError, InputError
 
@@ -43,17 +44,17 @@ def read_pieces(size: Range, dims: object) -> list[RangePiece]:
     return pieces
 
 
-def dims_of(pieces: Iterable[RangePiece]) -> dict[str, Any]:
+def dims_of(pieces: Iterable[RangePiece]) -> Document:
     return {"pieces": [{"up_to": one.sizes.most, "dims": dict(one.dims or {})} for one in pieces]}
 
 
-def timing_label(timing: str, dims: Mapping[str, Any]) -> str:
+def timing_label(timing: str, dims: ReadOnlyDocument) -> str:
     """What follows the time of these dims: "modelled" or "measured", and whether it is a mean."""
     is_mean = isinstance(dims.get("pieces"), list)
     return f"{timing} (geometric mean over the range)" if is_mean else timing
 
 
-def dims_at(dims: Mapping[str, Any], size: int) -> dict[str, int]:
+def dims_at(dims: ReadOnlyDocument, size: int) -> dict[str, int]:
     return next(dict(piece["dims"]) for piece in dims["pieces"] if size <= piece["up_to"])
 
 

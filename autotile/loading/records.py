@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from autotile.base import fields
+from autotile.base.aliases import ReadOnlyDocument
 from autotile.base.documents import read_json_values
 from autotile.errors import InputError
 from autotile.language.workloads.workload import TargetSpec, Workload
@@ -28,7 +28,7 @@ class Record:
     """The target as the record spells it, if it does."""
     assumed: str | None = None
     """The attributes that a profiler's row leaves open, and how they were filled in."""
-    labels: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    labels: ReadOnlyDocument = field(default_factory=dict, hash=False)
     """The line's other keys."""
 
 

@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
 
-from numpy.typing import NDArray
-
+from autotile.base.aliases import Array, ReadOnlyDocument
 from autotile.errors import AutotileError, InputError
 from autotile.machine.isa.program import Program
 from autotile.machine.simulator import executor
@@ -35,7 +33,7 @@ class ForeignKernel:
     def time_us(self) -> float:
         return self.timing.time_us
 
-    def run(self, *arrays: NDArray[Any]) -> None:
+    def run(self, *arrays: Array) -> None:
         """Execute the instructions on one array for each pointer, and write to them in place.
         The workspaces of our own kernels may be left out."""
         found = executor.run_in_place(self.program, self.target, arrays, lenient=not self.is_ours)
@@ -44,7 +42,7 @@ class ForeignKernel:
 
 def read_cce(
     source: str,
-    target: str | Path | Mapping[str, Any] | Target | None = None,
+    target: str | Path | ReadOnlyDocument | Target | None = None,
     blocks: int | None = None,
     *,
     cache: str = "cold",

@@ -2,7 +2,6 @@
 
 import base64
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import resources
 from importlib.metadata import version
@@ -11,6 +10,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from autotile.base.aliases import ReadOnlyDocument
 from autotile.explanation.explanations import explain_kernel
 from autotile.explanation.wording import assigned
 from autotile.reports import plots
@@ -98,7 +98,7 @@ def _data_url(plot: style.Plot) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(plot.svg().encode()).decode()
 
 
-def _dims(dims: Mapping[str, Any]) -> str:
+def _dims(dims: ReadOnlyDocument) -> str:
     if isinstance(pieces := dims.get("pieces"), list):
         return "\n".join(f"up to {piece['up_to']}: {_dims(piece['dims'])}" for piece in pieces)
     knobs = [*(knob for knob in dims if knob not in _LAST), *(k for k in _LAST if k in dims)]

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
+from autotile.base.aliases import Document
 from autotile.errors import InputError
 from autotile.explanation.wording import inputs_of
 from autotile.language.workloads import Workload
@@ -86,7 +87,7 @@ def _with_dims(rows: Sequence[Row]) -> list[Row]:
     return [{**row, "study": row["study_id"], "dims": json.loads(row["dims"])} for row in rows]
 
 
-def _study(row: Row) -> dict[str, Any]:
+def _study(row: Row) -> Document:
     """It takes the digests of today's native key, so that a workload's studies line up."""
     document, key = row["workload"], Key(*(row[name] for name in Key._fields))
     try:
@@ -117,13 +118,13 @@ def _by_place(workloads: Sequence[Workload]) -> dict[Place, list[Workload]]:
     return dict(places)
 
 
-def _labels(uses: Iterable[tuple[str, int]]) -> dict[str, Any]:
+def _labels(uses: Iterable[tuple[str, int]]) -> Document:
     """For equal workloads, from the name and the count of each."""
     names, counts = zip(*uses, strict=True)
     return {"name": ", ".join(dict.fromkeys(names)), "count": sum(counts)}
 
 
-def _tell_targets_apart(studies: Sequence[dict[str, Any]]) -> None:
+def _tell_targets_apart(studies: Sequence[Document]) -> None:
     """One name for each chip: two target files may share a name, or differ only in it."""
     names = {study["target_digest"]: study["target"] for study in studies}
     uses = Counter(names.values())

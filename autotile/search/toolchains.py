@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
+from autotile.base.aliases import ReadOnlyDocument
 from autotile.base.backends import load_toolchain
 from autotile.compiler import kernels
 from autotile.language.workloads import Workload
@@ -64,7 +65,7 @@ class Toolchain(Keying):
 
         return Space(workload)
 
-    def tile_knobs(self, workload: Workload, dims: Mapping[str, Any]) -> tuple[str, ...]:
+    def tile_knobs(self, workload: Workload, dims: ReadOnlyDocument) -> tuple[str, ...]:
         """Those of `dims` that are sizes. No code of the user's runs for this."""
         return kernels.tile_knobs(workload, dims)
 

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
 
+from autotile.base.aliases import Document
 from autotile.store.queries import Store
 from autotile.store.records import Key, Verified
 from autotile.store.schema import KEY_COLUMNS, metadata, studies, trials, winners
@@ -38,11 +38,11 @@ class Study:
     name: str
     op: str
     target: str
-    document: dict[str, Any]
+    document: Document
     counts: dict[str, int]
     """How often a model runs it, under each of its names."""
     trials: int
-    dims: dict[str, Any] | None
+    dims: Document | None
     time_us: float | None
     baseline_time_us: float | None
     verified: Verified | None

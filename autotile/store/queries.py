@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.language.workloads import Workload
 from autotile.store.places import nearest_first, place_of
 from autotile.store.records import Key, Trial, Winner, canonical_json, digest
@@ -212,11 +213,11 @@ class Store:
     def seeds(self, study: int) -> list[dict[str, int]]:
         return list(self._rows(sa.select(studies.c.seeds).where(studies.c.id == study))[0].seeds)
 
-    def searches(self, study: int) -> dict[str, dict[str, Any]]:
+    def searches(self, study: int) -> dict[str, Document]:
         (row,) = self._rows(sa.select(studies.c.searches).where(studies.c.id == study))
         return dict(row.searches or {})
 
-    def add_searches(self, study: int, new: Mapping[str, Mapping[str, Any]]) -> None:
+    def add_searches(self, study: int, new: Mapping[str, ReadOnlyDocument]) -> None:
         """Remember what finished searches concluded, which their trials alone do not tell."""
         if new:
             with self.transaction():
@@ -317,7 +318,7 @@ def _is_trial(study: int, dims: Mapping[str, int]) -> sa.ColumnElement[bool]:
     return (trials.c.study_id == study) & (trials.c.dims == canonical_json(dict(dims)))
 
 
-def _dims(text: str) -> dict[str, Any]:
+def _dims(text: str) -> Document:
     if not isinstance(dims := json.loads(text), dict):
         raise json.JSONDecodeError("dims are not a mapping", text, 0)
     return dims
@@ -339,5 +340,5 @@ def _place(workload: Workload) -> bytes:
     return place_of([extent for tensor in workload.inputs for extent in tensor.shape])
 
 
-def _position(key: Key, workload: Workload) -> dict[str, Any]:
+def _position(key: Key, workload: Workload) -> Document:
     return {"family_digest": digest([workload.family(), *key[1:]]), "place": _place(workload)}

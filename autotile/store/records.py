@@ -4,8 +4,9 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self, cast
+from typing import Literal, NamedTuple, Self, cast
 
+from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.base.backends import load_toolchain
 from autotile.compiler.kernels import COMPILER_VERSION
 from autotile.language.workloads import Workload
@@ -33,10 +34,10 @@ class Keying:
     def version(self) -> str:
         return str(COMPILER_VERSION)
 
-    def identity(self, workload: Workload) -> dict[str, Any]:
+    def identity(self, workload: Workload) -> Document:
         return workload.identity()
 
-    def reloaded(self, document: Mapping[str, Any]) -> Mapping[str, Any]:
+    def reloaded(self, document: ReadOnlyDocument) -> ReadOnlyDocument:
         """A document with a `source_key`, as today's loader makes it from that file."""
         return document
 
@@ -95,7 +96,7 @@ class Winner:
     """The fastest trial of a study."""
 
     key: Key
-    document: dict[str, Any]
+    document: Document
     """The workload, as `Workload.from_dict` reads it."""
     dims: Mapping[str, int]
     time_us: float

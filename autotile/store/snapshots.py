@@ -1,8 +1,9 @@
 """A study as a plain value, for a worker that cannot reach the database."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
+from autotile.base.aliases import Document
 from autotile.language.workloads import Workload
 from autotile.store.queries import Store
 from autotile.store.records import Key, Trial, Winner
@@ -14,7 +15,7 @@ class Snapshot:
     seeds: list[dict[str, int]]
     trials: list[Trial]
     winner: Winner | None
-    searches: dict[str, dict[str, Any]]
+    searches: dict[str, Document]
 
     @classmethod
     def of(cls, store: Store, key: Key, workload: Workload) -> Self:

@@ -7,11 +7,11 @@ their documents are read again.
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
 
+from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.base.backends import BACKENDS
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
@@ -46,7 +46,7 @@ def stale_winners(store: Store, workload: Workload, key: Key) -> list[Winner]:
     return own or [winner.unmeasured for winner in others if _is_namesake(winner, workload, key)]
 
 
-def outward_form(document: Mapping[str, Any]) -> str:
+def outward_form(document: ReadOnlyDocument) -> str:
     """All of a document that stays when its `compute` is spelt otherwise."""
     sides = (document.get(side, {}).values() for side in ("inputs", "outputs"))
     tensors = [[(spec["shape"], spec["dtype"]) for spec in side] for side in sides]
@@ -92,7 +92,7 @@ def _digests(winner: Winner) -> Iterator[str]:
     yield Key.of(read_again(winner), winner.key.backend).workload_digest
 
 
-def _may_be_in(family: Mapping[str, Any], text: str) -> bool:
+def _may_be_in(family: ReadOnlyDocument, text: str) -> bool:
     """A test that costs far less than loading: the inputs' types, and the attributes it states."""
     document = json.loads(text)
     inputs = [[len(spec["shape"]), spec["dtype"]] for spec in tensors_in(document).values()]
@@ -102,7 +102,7 @@ def _may_be_in(family: Mapping[str, Any], text: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _family_today(document: str) -> tuple[dict[str, Any], str] | None:
+def _family_today(document: str) -> tuple[Document, str] | None:
     try:
         workload = _loaded(json.loads(document))
     except InputError:
@@ -110,11 +110,11 @@ def _family_today(document: str) -> tuple[dict[str, Any], str] | None:
     return workload.family(), workload.target.fingerprint
 
 
-def _loader_of(document: Mapping[str, Any]) -> Keying | None:
+def _loader_of(document: ReadOnlyDocument) -> Keying | None:
     """The toolchain whose file the document holds whole, such as a fused graph."""
     return next((one for one in map(keying_of, BACKENDS) if one.source_key in document), None)
 
 
-def _loaded(document: Mapping[str, Any]) -> Workload:
+def _loaded(document: ReadOnlyDocument) -> Workload:
     loader = _loader_of(document)
     return Workload.from_dict(loader.reloaded(document) if loader else document)

@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import cached_property, partial
 from operator import attrgetter
 
+from autotile.base.aliases import Dims, Floats
 from autotile.errors import AutotileError, CapacityError, VerificationError
 from autotile.language.workloads import Workload
-from autotile.search.backends.backend import Dims, GuidedBackend
-from autotile.search.backends.surrogate import Floats
+from autotile.search.backends.backend import GuidedBackend
 from autotile.store import Key, Store, Trial, Verified
 from autotile.store.records import canonical_json
 from autotile.triton import tasks

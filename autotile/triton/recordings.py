@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from autotile.base import fields
+from autotile.base.aliases import Array
 from autotile.errors import CapacityError
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import Buffer, Launch, Pointer, Program
 from autotile.machine.simulator import steering
 from autotile.machine.targets import Target

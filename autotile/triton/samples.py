@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.integers import Bindings
 from autotile.compiler.verification.runs import MOST_WORK
 from autotile.compiler.verification.sampling import ByteRanges, OutputBytes, Sampler
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import Buffer, For, Launch, walk
 from autotile.machine.simulator.executor import Selection, SparseTensor, execute
 from autotile.machine.simulator.steering import steered

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from autotile.search.backends.surrogate import Floats, most_promising
+from autotile.base.aliases import Floats
+from autotile.search.backends.surrogate import most_promising
 from autotile.store import Trial
 from autotile.triton.knobs import MULTIBUFFER
 from autotile.triton.space import ALIGNED, TritonSpace

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from autotile.base.aliases import Dims
 from autotile.compiler.kernels import peak_memory
 from autotile.machine.simulator.timer import time_program
 
 if TYPE_CHECKING:
     from autotile.compiler.verification.verify import Extent
     from autotile.triton.host.session import Session
-
-Dims = Mapping[str, int]
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.compiler.verification.comparison import TOLERANCES
 from autotile.compiler.verification.runs import BUDGET, MOST_ELEMENTS, MOST_WORK
 from autotile.compiler.verification.sampling import Sampler
 from autotile.compiler.verification.verify import Extent
 from autotile.errors import ExecutionError, VerificationError
-from autotile.machine.isa.patterns import Array
 from autotile.triton.failures import KernelBugError
 from autotile.triton.host.session import Session
 from autotile.triton.host.tensors import drawn, usual_values

@@ -1,9 +1,8 @@
 """The operators and the targets that ship, and a workload's knobs, as plain values."""
 
-from typing import Any
-
 import numpy as np
 
+from autotile.base.aliases import Document
 from autotile.language.operators import OPERATORS
 from autotile.language.operators.operator import REQUIRED
 from autotile.language.workloads import Workload
@@ -11,7 +10,7 @@ from autotile.machine.targets import DEFAULT_TARGET, SHIPPED_TARGETS, resolve_ta
 from autotile.search.toolchains import toolchain_of
 
 
-def operators() -> list[dict[str, Any]]:
+def operators() -> list[Document]:
     return [
         {
             "op": operator.name,
@@ -26,7 +25,7 @@ def operators() -> list[dict[str, Any]]:
     ]
 
 
-def targets(only: str | None = None) -> list[dict[str, Any]]:
+def targets(only: str | None = None) -> list[Document]:
     return [
         {
             "name": target.name,
@@ -42,7 +41,7 @@ def targets(only: str | None = None) -> list[dict[str, Any]]:
     ]
 
 
-def space_of(workload: Workload, samples: int) -> dict[str, Any]:
+def space_of(workload: Workload, samples: int) -> Document:
     space = toolchain_of(workload).space(workload)
     values = (np.unique(column).tolist() for column in space.points.T)
     return {

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from autotile.base.aliases import Document
 from autotile.errors import InputError, misspelt, suggest
 from autotile.language.workloads import Workload
 from autotile.loading import load
@@ -39,7 +39,7 @@ class StoredResult:
     def status(self) -> str:
         return "stale" if self.is_stale else "unfinished" if self.study.dims is None else "tuned"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Document:
         fields = dict(vars(self.study))
         key, workload = fields.pop("key"), fields.pop("document")
         labels = {"backend": key.backend, "timing": key.timing, "status": self.status}

@@ -1,7 +1,6 @@
 """A JSON Schema of workload files, for editors. It knows names; `load` checks the rest."""
 
-from typing import Any
-
+from autotile.base.aliases import Document
 from autotile.base.dtypes import DTYPE_NAMES
 from autotile.cli.catalogue.starters import example
 from autotile.language.operators import OPERATORS, Operator
@@ -12,7 +11,7 @@ from autotile.machine.targets import DEFAULT_TARGET, SHIPPED_TARGETS
 from autotile.machine.targets.schema import OVERRIDES, TargetDocument
 from autotile.search.consumers import CONSUMERS
 
-Schema = dict[str, Any]
+Schema = Document
 
 TEXT: Schema = {"type": "string"}
 SWITCH: Schema = {"type": "boolean"}

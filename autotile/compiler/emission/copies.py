@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import BLOCK, DType
 from autotile.base.integers import Int, ceil_div, minimum, round_up, unequal
 from autotile.base.ranges import Bounded
@@ -133,7 +133,7 @@ class _Bursts:
 class _DynamicBursts(_Bursts):
     """Rows whose number, length or pitch in global memory is known only at run time."""
 
-    def phases(self, span: Span) -> Any:
+    def phases(self, span: Span) -> Numeric:
         side = int(self.is_load)
         pitch, unit = span.strides[side], self.units[side] or 1
         if isinstance(pitch, int):

@@ -21,6 +21,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Op, Var, both, either, equal, evaluate, leaves, less
 from autotile.base.ranges import Bounded, Varying
 from autotile.compiler.emission.frames import Frame, Origins, Trip
@@ -51,7 +52,7 @@ class DynamicFrame(Frame):
         }
         return super().at(origins, trip).binding(lasts)
 
-    def value(self, expression: Int | float) -> Any:
+    def value(self, expression: Int | float) -> Numeric:
         if isinstance(expression, Varying):
             return folded(expression.expression)
         if type(expression) is not Op:

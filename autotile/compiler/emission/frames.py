@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import OPERATORS, Int, Op, Var
 from autotile.compiler.lowering.dynamic_tails import DynamicPiece
 from autotile.compiler.lowering.tiles.ops import BufferStream, Dim
@@ -51,7 +52,7 @@ class Frame:
             {**self.bindings, **more}, {**self.origins, **origins}, trip, self.current_copies
         )
 
-    def value(self, expression: Int | float) -> Any:
+    def value(self, expression: Int | float) -> Numeric:
         """`evaluate`, remembering: the operations of a tile share most of their expressions."""
         if type(expression) is not Op:
             return self.bindings.get(expression, expression)  # type: ignore[call-overload]

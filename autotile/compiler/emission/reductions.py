@@ -1,8 +1,8 @@
 """Instructions for reductions."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import BLOCK, F32
 from autotile.base.integers import Int, Var, ceil_div, less, maximum, round_up
 from autotile.base.ranges import Bounded
@@ -73,7 +73,7 @@ class Folder:
             self.target, self.op, self.dst, [front, back], self._sized(count), exact=ragged
         )
 
-    def _sized(self, count: Any) -> tuple[int, ...]:
+    def _sized(self, count: Numeric) -> tuple[int, ...]:
         return (*self.sizes[: self.along], count, *self.sizes[self.along + 1 :])
 
 
@@ -109,7 +109,7 @@ class DynamicFolder(Folder):
         yield from self._rest(src)
 
     @property
-    def _widths(self) -> Any:
+    def _widths(self) -> Numeric:
         """A length below one width counts as one: what lies beyond it is never used."""
         return folded(maximum(self.sizes[self.along] // self.width, 1))
 

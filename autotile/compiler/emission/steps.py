@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import DType
 from autotile.base.integers import Int, Var, ceil_div, less, minimum
 from autotile.machine.isa.folding import folded, most, multiple_of
@@ -83,7 +84,7 @@ class Span(NamedTuple):
     times: Int
     strides: tuple[int, ...]
 
-    def scaled(self, times: Int, factor: Any) -> Span:
+    def scaled(self, times: Int, factor: Numeric) -> Span:
         return Span(times, tuple([stride * factor for stride in self.strides]))
 
 
@@ -130,7 +131,7 @@ def batches(
     If the span's length is known only at run time, so are the loops' trips, which may be none. If
     it is also `padded`, work may go on as far as its greatest length, and no repeat count varies.
     """
-    times: Any = span.times
+    times: Numeric = span.times
     if isinstance(times, int):
         whole, rest = divmod(times, limit)
         full, last = whole, int(rest > 0)

@@ -1,12 +1,14 @@
 """Tables of dims: an array for each knob."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Columns: TypeAlias = dict[str, NDArray[Any]]
+from autotile.base.aliases import Array
+
+Columns: TypeAlias = dict[str, Array]
 
 
 def crossed(columns: Columns, name: str, values: Sequence[int]) -> Columns:
@@ -20,7 +22,7 @@ def where(columns: Columns, keep: NDArray[np.bool_] | slice) -> Columns:
     return {name: column[keep] for name, column in columns.items()}
 
 
-def group_numbers(columns: Sequence[NDArray[Any]], rows: int) -> NDArray[np.int64]:
+def group_numbers(columns: Sequence[Array], rows: int) -> NDArray[np.int64]:
     """A number for each row, the same for rows that are the same."""
     groups = np.zeros(rows, np.int64)
     for column in columns:
@@ -29,7 +31,7 @@ def group_numbers(columns: Sequence[NDArray[Any]], rows: int) -> NDArray[np.int6
     return np.unique(groups, return_inverse=True)[1]
 
 
-def groups_of(columns: Sequence[NDArray[Any]], among: NDArray[np.bool_]) -> Iterator[NDArray[Any]]:
+def groups_of(columns: Sequence[Array], among: NDArray[np.bool_]) -> Iterator[Array]:
     """The rows of each group of rows that are the same."""
     rows = np.flatnonzero(among)
     numbers = group_numbers([column[rows] for column in columns], len(rows))

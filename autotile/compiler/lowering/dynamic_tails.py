@@ -1,8 +1,9 @@
 """Cut an axis of a dynamic shape into full tiles and a tail."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, both, less, minimum
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.tiling import Tiling
@@ -13,9 +14,9 @@ from autotile.machine.isa.folding import folded, most, multiple_of
 class DynamicPiece(NamedTuple):
     """A `Piece` whose numbers may be expressions in the size. It may have no tiles."""
 
-    start: Any
-    count: Any
-    size: Any
+    start: Numeric
+    count: Numeric
+    size: Numeric
     is_last: bool = False
     """Whether its tile ends the axis at every size."""
 

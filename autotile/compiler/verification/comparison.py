@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BF16, BOOL, F16, F32
 from autotile.compiler.verification.inputs import Inputs
 from autotile.compiler.verification.intervals import EXACT_OPS, SMALLEST_STEP
 from autotile.compiler.verification.points import Points
 from autotile.errors import VerificationError
-from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.nodes import Apply, Expr, Reduce, Result
 

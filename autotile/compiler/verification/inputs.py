@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BOOL, I32, DType
 from autotile.compiler.verification.sampling import ByteRanges
-from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.graph import nodes, walk
 from autotile.language.tensors.nodes import (
     COMPARISONS,

@@ -13,9 +13,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BF16, BOOL, F16, F32, DType
 from autotile.language.tensors import arithmetic
-from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce, lookups_in
 from autotile.language.tensors.reference import (

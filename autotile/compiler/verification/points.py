@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.compiler.lowering.graph.inline import inline_stages
 from autotile.compiler.verification.intervals import Bounds, bounds_at
-from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.contractions import factors
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index

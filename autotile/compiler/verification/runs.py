@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.compiler.verification.inputs import Inputs
 from autotile.compiler.verification.points import Domains, InlinedResults, Points, work_of
 from autotile.compiler.verification.sampling import ByteRanges, OutputBytes, Sample, Sampler
@@ -17,7 +18,6 @@ from autotile.compiler.verification.windows import (
     windows,
     with_background,
 )
-from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.graph import nodes
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.tensors.reference import evaluate

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.compiler.verification.inputs import Inputs
 from autotile.errors import ExecutionError
-from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Workload
 from autotile.machine.isa.program import Buffer, Program

@@ -12,10 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.compiler.verification.inputs import Inputs
 from autotile.compiler.verification.points import Domains, Points
 from autotile.compiler.verification.sampling import ByteRanges
-from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Expr, Read, Reduce, Tensor
 from autotile.language.tensors.reference import evaluate_at

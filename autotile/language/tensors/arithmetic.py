@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BOOL, I32, DType
-
-Array: TypeAlias = NDArray[Any]
 
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 

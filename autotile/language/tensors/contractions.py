@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import F32
-from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Apply, Expr, Reduce
 

@@ -12,9 +12,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import F16, F32
 from autotile.language.tensors import arithmetic
-from autotile.language.tensors.arithmetic import Array
 from autotile.language.tensors.contractions import contract, factors
 from autotile.language.tensors.graph import nodes, walk
 from autotile.language.tensors.index import Axis, Index, Quotient, Remainder

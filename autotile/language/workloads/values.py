@@ -8,17 +8,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autotile.base import fields
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BOOL, DType
 from autotile.base.ranges import Varying
 from autotile.errors import InputError
-
-Array: TypeAlias = NDArray[Any]
 
 _INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 """As text, since JSON has no such numbers."""

@@ -9,10 +9,11 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from autotile.akg import operators as akg
 from autotile.akg.operators import NZ
+from autotile.base.aliases import Document
 from autotile.base.dtypes import F32
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
@@ -25,7 +26,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ProfiledWorkload:
-    document: dict[str, Any]
+    document: Document
     assumed: str | None = None
 
 
@@ -48,12 +49,12 @@ class ProfiledCall:
         return self.outputs[0]
 
 
-def _library(op: str, inputs: Mapping[str, ProfiledTensor], **attrs: object) -> dict[str, Any]:
+def _library(op: str, inputs: Mapping[str, ProfiledTensor], **attrs: object) -> Document:
     specs = {name: spec(operand.term(name)) for name, operand in inputs.items()}
     return {"op": op, "inputs": specs, "attrs": attrs}
 
 
-def _formula(call: ProfiledCall, count: int, define: Callable[..., Term]) -> dict[str, Any]:
+def _formula(call: ProfiledCall, count: int, define: Callable[..., Term]) -> Document:
     inputs = {f"x{n}": operand.term(f"x{n}") for n, operand in enumerate(call.take(count))}
     return {"op": call.op, **describe(inputs, {"y": define(*inputs.values())})}
 
@@ -142,7 +143,7 @@ def _matmul(call: ProfiledCall) -> ProfiledWorkload:
 
     pairs = itertools.product((False, True), repeat=2)
     pair, assumed = _first((list(pair) for pair in pairs if fits(*pair)), "transposes")
-    attrs: dict[str, Any] = {"transpose_a": pair[0], "transpose_b": pair[1]}
+    attrs: Document = {"transpose_a": pair[0], "transpose_b": pair[1]}
     if len({x.format == NZ for x in (a, b, *call.outputs[:1])}) > 1:
         return ProfiledWorkload(_as_in_graphs("MatMul", call, attrs).document, assumed)
     if call.outputs:

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import F16, I64, DType
-from autotile.machine.isa.patterns import Array
 
 Function: TypeAlias = Callable[..., Any]
 

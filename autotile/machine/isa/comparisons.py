@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK, U8, DType
 from autotile.errors import ExecutionError
 from autotile.machine.isa.arithmetic import Function
@@ -20,7 +21,7 @@ from autotile.machine.isa.description import (
     indirect,
 )
 from autotile.machine.isa.elementwise import BINARY, SOURCES, WITH_SCALAR
-from autotile.machine.isa.patterns import Array, Pattern, scattered
+from autotile.machine.isa.patterns import Pattern, scattered
 from autotile.machine.isa.program import UB, Pipe
 from autotile.machine.isa.vector import (
     IN_UB,

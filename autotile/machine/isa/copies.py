@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
+from autotile.base.aliases import Array, Numeric
 from autotile.base.dtypes import BLOCK, U8, DType
 from autotile.base.integers import round_up
 from autotile.errors import ExecutionError
@@ -22,7 +23,7 @@ from autotile.machine.isa.description import (
     PointerInto,
     RegisterWrite,
 )
-from autotile.machine.isa.patterns import POISON, Array, Pattern, grid
+from autotile.machine.isa.patterns import POISON, Pattern, grid
 from autotile.machine.isa.program import GM, L1, UB, Pipe
 from autotile.machine.isa.transfers import Transfer
 from autotile.machine.isa.words import Bits, Word
@@ -33,7 +34,7 @@ IN_BLOCKS = {"length": Field(16), "src_gap": Field(16), "dst_gap": Field(16)}
 _BYTE_MODE = Choice("bm_t", {0: "BM_DISABLE", 1: "BM_ENABLE"}, is_extra=True)
 
 
-def copy_cost(way: str, requests: Any, target: Target) -> Cost:
+def copy_cost(way: str, requests: Numeric, target: Target) -> Cost:
     """`way` is "load" or "store"."""
     busy = target[f"{way}.start_cycles"] + requests * target[f"{way}.request_cycles"]
     return Cost(busy, target[f"{way}.latency_cycles"])

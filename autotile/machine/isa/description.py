@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, TypeAlias, cast
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK, DType
 from autotile.errors import ExecutionError
-from autotile.machine.isa.patterns import Array, Blocks, Pattern
+from autotile.machine.isa.patterns import Blocks, Pattern
 from autotile.machine.isa.program import Pipe
 from autotile.machine.isa.transfers import Transfer
 from autotile.machine.isa.words import Word

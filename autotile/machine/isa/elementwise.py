@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, I64, U8, DType
 from autotile.errors import ExecutionError
 from autotile.machine.isa import arithmetic
@@ -19,7 +20,6 @@ from autotile.machine.isa.description import (
     OperandKind,
     Special,
 )
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import Pipe
 from autotile.machine.isa.vector import (
     IN_UB,

@@ -1,8 +1,8 @@
 """Simplify integer expressions by the bounds of their variables."""
 
 import math
-from typing import Any
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import OPERATORS, Int, Op
 from autotile.machine.isa.intervals import bounds
 
@@ -25,13 +25,13 @@ def multiple_of(value: Int) -> int:
     return abs(value) if isinstance(value, int) else 1
 
 
-def folded(value: Int) -> Any:
+def folded(value: Int) -> Numeric:
     if not isinstance(value, Op):
         return value if isinstance(value, int) else _settled(value)
     return fold(value.op, folded(value.left), folded(value.right))
 
 
-def fold(op: str, left: Int, right: Int) -> Any:
+def fold(op: str, left: Int, right: Int) -> Numeric:
     """One operation on operands that are already folded."""
     if isinstance(left, int) and isinstance(right, int):
         return OPERATORS[op](left, right)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK, F32, U8, U32, DType
 from autotile.base.integers import ceil_div
 from autotile.errors import ExecutionError
@@ -19,7 +20,7 @@ from autotile.machine.isa.description import (
     Report,
     indirect,
 )
-from autotile.machine.isa.patterns import Array, Pattern, scattered
+from autotile.machine.isa.patterns import Pattern, scattered
 from autotile.machine.isa.program import UB, Pipe
 from autotile.machine.isa.vector import (
     IN_UB,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK, DType
 from autotile.base.integers import ceil_div
 from autotile.errors import ExecutionError
@@ -24,7 +25,7 @@ from autotile.machine.isa.description import (
     register,
 )
 from autotile.machine.isa.fractals import FRACTAL_BYTES, ROWS
-from autotile.machine.isa.patterns import POISON, Array, Blocks, grid
+from autotile.machine.isa.patterns import POISON, Blocks, grid
 from autotile.machine.isa.program import L0A, L0B, L1, UB, Pipe
 from autotile.machine.isa.staging import OutOfL1
 from autotile.machine.isa.vector import IN_UB, VectorOperation
@@ -37,7 +38,7 @@ from autotile.machine.isa.windows import (
     PADDING,
     XM,
     XT,
-    Unfolding,
+    ImageWindows,
 )
 from autotile.machine.isa.words import Bits, Word
 
@@ -106,7 +107,7 @@ class Load3dPatch(OutOfL1):
             for name in ("kernel_w", "kernel_h")
         }
         fmatrix = register(arguments, "fmatrix_b" if arguments["fmatrix_ctrl"] else "fmatrix")
-        image = Unfolding.of(fmatrix, {**arguments, **sizes})
+        image = ImageWindows.of(fmatrix, {**arguments, **sizes})
         lanes, first, windows = arguments["src"].lanes, arguments["pos_m"], arguments["step_m"]
         for name in ("channels", "pos_k", "step_k"):
             if arguments[name] % lanes:
@@ -153,7 +154,7 @@ class Col2Img(VectorOperation):
 def _pixels_of_repeats(fmatrix: int, arguments: Arguments) -> Array:
     """[repeat, 16], as Xm and Xt select them."""
     xm, xt = XM.unpack(arguments["xm"]), XT.unpack(arguments["xt"])
-    image, corner = Unfolding.of(fmatrix, xt), (xm["top"], xm["left"])
+    image, corner = ImageWindows.of(fmatrix, xt), (xm["top"], xm["left"])
     tap = image.tap(xm["c1"], xm["fetch_h"], xm["fetch_w"])
     if xt["mode"] == NEXT_TAP:
         return image.pixels(corner, np.arange(ROWS), tap + np.arange(xt["repeat"])).T

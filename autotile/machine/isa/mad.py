@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import F32, I32, DType
 from autotile.base.integers import ceil_div, round_up
 from autotile.errors import ExecutionError
@@ -22,7 +23,6 @@ from autotile.machine.isa.description import (
     require_zero,
 )
 from autotile.machine.isa.fractals import FRACTAL_BYTES, ROWS
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import ALIGNMENTS, BT, L0A, L0B, L0C, Pipe
 from autotile.machine.isa.unit_flag import unit_flag_of
 from autotile.machine.targets import Target

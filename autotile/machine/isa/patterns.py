@@ -4,15 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK, DType
 from autotile.errors import ExecutionError
-
-Array: TypeAlias = NDArray[Any]
 
 BLOCKS_PER_REPEAT = 8
 

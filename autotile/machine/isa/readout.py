@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BF16, BLOCK, F16, F32, I8, I32, U8, DType
 from autotile.base.integers import ceil_div
 from autotile.errors import ExecutionError
@@ -26,7 +27,7 @@ from autotile.machine.isa.description import (
     register,
 )
 from autotile.machine.isa.fractals import RESULT_ROW, ROWS
-from autotile.machine.isa.patterns import Array, Pattern, grid
+from autotile.machine.isa.patterns import Pattern, grid
 from autotile.machine.isa.program import GM, L0C, UB, Pipe
 from autotile.machine.isa.scaling import column_scales, scaled
 from autotile.machine.isa.transfers import Transfer

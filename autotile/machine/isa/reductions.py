@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK, I32, U16, DType
 from autotile.machine.isa.arithmetic import Function, calculate, tree_reduce
 from autotile.machine.isa.description import (
@@ -17,7 +18,7 @@ from autotile.machine.isa.description import (
     OperandKind,
     Report,
 )
-from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT, Array, Pattern, scattered
+from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT, Pattern, scattered
 from autotile.machine.isa.program import Pipe
 from autotile.machine.isa.vector import (
     IN_UB,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK, F32, I8, U8, DType
 from autotile.base.integers import ceil_div
 from autotile.errors import ExecutionError
@@ -22,7 +23,7 @@ from autotile.machine.isa.description import (
     RegisterWrite,
     register,
 )
-from autotile.machine.isa.patterns import Array, grid
+from autotile.machine.isa.patterns import grid
 from autotile.machine.isa.program import ALIGNMENTS, FB, L1, Pipe
 from autotile.machine.isa.words import WORD_BITS, Bits, Word
 from autotile.machine.targets import Target

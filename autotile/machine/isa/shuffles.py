@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK, I32, U32, DType
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import (
@@ -16,7 +17,7 @@ from autotile.machine.isa.description import (
     PointerInto,
     Special,
 )
-from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT, Array, Pattern, scattered
+from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT, Pattern, scattered
 from autotile.machine.isa.program import UB, Pipe
 from autotile.machine.isa.vector import IN_UB, REPEAT, VectorOperation, lanes_of, lanes_per_repeat
 from autotile.machine.isa.words import Bits, Word

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import U8, U32, DType
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import Access, Action, Arguments, Instruction, OperandKind
-from autotile.machine.isa.patterns import Array, Pattern
+from autotile.machine.isa.patterns import Pattern
 from autotile.machine.isa.program import UB, Pipe
 from autotile.machine.isa.vector import IN_UB, REPEAT, VectorOperation
 from autotile.machine.isa.words import Bits, Word

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from autotile.base.aliases import Array, Numeric
 from autotile.base.dtypes import BLOCK, F16, F32, U8, DType
 from autotile.base.integers import ceil_div, maximum
 from autotile.errors import ExecutionError
@@ -25,7 +25,7 @@ from autotile.machine.isa.description import (
     require_zero,
 )
 from autotile.machine.isa.fractals import FRACTAL_BYTES, ROWS, fractals
-from autotile.machine.isa.patterns import Array, Blocks, Pattern, grid
+from autotile.machine.isa.patterns import Blocks, Pattern, grid
 from autotile.machine.isa.program import ALIGNMENTS, BT, GM, L0A, L0B, L1, Pipe
 from autotile.machine.isa.transfers import Transfer
 from autotile.machine.isa.words import Bits, Word
@@ -83,7 +83,7 @@ class RowsToStrips(Operation):
         return Cost(maximum(plain.busy, scattering), plain.latency)
 
 
-def feed_cost(size: Any, destination: str, target: Target) -> Cost:
+def feed_cost(size: Numeric, destination: str, target: Target) -> Cost:
     busy = target["l1.start_cycles"] + size / target[f"l1.to_{destination.lower()}_rate"]
     return Cost(busy, target["l1.latency_cycles"])
 
@@ -93,7 +93,7 @@ class OutOfL1(Operation):
     """A load from L1. Its time goes by the bytes that it writes, at the rate of the path to their
     memory."""
 
-    def bytes_written(self, arguments: Arguments) -> Any:
+    def bytes_written(self, arguments: Arguments) -> Numeric:
         raise NotImplementedError
 
     @property
@@ -113,7 +113,7 @@ class LoadFractals(OutOfL1):
 
     cost_operands = ("repeat",)
 
-    def bytes_written(self, arguments: Arguments) -> Any:
+    def bytes_written(self, arguments: Arguments) -> Numeric:
         return arguments["repeat"] * FRACTAL_BYTES
 
     def decode(self, arguments: Arguments) -> Action:
@@ -138,7 +138,7 @@ class TransposeSquares(OutOfL1):
 
     cost_operands = ("src", "repeat")
 
-    def bytes_written(self, arguments: Arguments) -> Any:
+    def bytes_written(self, arguments: Arguments) -> Numeric:
         return arguments["repeat"] * _fractals_in_square(arguments["src"]) * FRACTAL_BYTES
 
     def decode(self, arguments: Arguments) -> Action:
@@ -166,7 +166,7 @@ class LoadBias(OutOfL1):
 
     cost_operands = ("convert", "bursts", "length")
 
-    def bytes_written(self, arguments: Arguments) -> Any:
+    def bytes_written(self, arguments: Arguments) -> Numeric:
         widening = 1 + arguments["convert"]
         return arguments["bursts"] * arguments["length"] * BIAS_UNIT * widening
 

@@ -6,12 +6,12 @@ space can be costed at once.
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array, Numeric
 from autotile.base.dtypes import BLOCK
-from autotile.machine.isa.patterns import Array
 
 LINE = 512
 
@@ -20,15 +20,15 @@ class Transfer(NamedTuple):
     """A copy's bytes in global memory: `rows` runs of `length` bytes, `pitch` bytes from one start
     to the next."""
 
-    rows: Any
-    length: Any
-    pitch: Any
+    rows: Numeric
+    length: Numeric
+    pitch: Numeric
 
     @property
-    def size(self) -> Any:
+    def size(self) -> Numeric:
         return self.rows * self.length
 
-    def requests(self, alignment: Any) -> Any:
+    def requests(self, alignment: Numeric) -> Numeric:
         """The mean over all starts that are a multiple of `alignment`."""
         rows, length, pitch = self
         # Rows that follow one another share their requests only if none straddles a line.

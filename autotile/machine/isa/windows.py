@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.errors import ExecutionError
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.words import Bits, Word
 
 FMATRIX = Word(
@@ -73,14 +73,14 @@ class Sweep(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Unfolding:
+class ImageWindows:
     """An image [C1, H, W] as a matrix: a row for each window, a column for each tap (c1, h, w)."""
 
     down: Sweep
     across: Sweep
 
     @classmethod
-    def of(cls, fmatrix: int, kernel: Mapping[str, int]) -> "Unfolding":
+    def of(cls, fmatrix: int, kernel: Mapping[str, int]) -> "ImageWindows":
         """`kernel` has the strides, sizes and dilations, named as in Xt."""
         image = FMATRIX.unpack(fmatrix)
         down, across = (

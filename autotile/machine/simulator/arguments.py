@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import U8, U16, U32
 from autotile.errors import InputError
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import Buffer, Program
 from autotile.machine.simulator.tensors import DenseTensor
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BOOL, U8, DType
 from autotile.base.integers import OPERATORS, Int, Op, Symbolic, Var
 from autotile.errors import ExecutionError
@@ -15,7 +16,7 @@ from autotile.machine.isa.atomics import AtomicMode
 from autotile.machine.isa.control import COUNT_MODE
 from autotile.machine.isa.cores import CoreId
 from autotile.machine.isa.description import Report
-from autotile.machine.isa.patterns import Array, Pattern
+from autotile.machine.isa.patterns import Pattern
 from autotile.machine.isa.program import (
     CTRL,
     FFTS_BASE,

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.errors import ExecutionError, InputError
 from autotile.machine.isa.cores import CoreId, cores_of, members_of
 from autotile.machine.isa.cross_core import may_signal_chip
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import (
     Buffer,
     Launch,

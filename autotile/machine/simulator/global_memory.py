@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.errors import ExecutionError
 from autotile.machine.isa.arithmetic import Function, calculate
 from autotile.machine.isa.cores import CoreId
-from autotile.machine.isa.patterns import Array, Pattern
+from autotile.machine.isa.patterns import Pattern
 from autotile.machine.isa.program import Buffer, Pipe, Program
 from autotile.machine.simulator.ordering import Ordering
 from autotile.machine.simulator.tensors import SLACK, Bursts, GlobalTensor

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK, U8
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import CMPMASK, Access, Action
-from autotile.machine.isa.patterns import POISON, Array, Blocks
+from autotile.machine.isa.patterns import POISON, Blocks
 from autotile.machine.isa.program import BT, CUBE_MEMORIES, FB, UB, Buffer
 from autotile.machine.simulator.views import BlockView, RowView, View, order_matters
 from autotile.machine.targets import Target

@@ -5,10 +5,10 @@ from typing import cast
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BOOL, U8, DType
 from autotile.errors import ExecutionError
 from autotile.machine.isa.arithmetic import as_scalar
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import UB, Buffer, Pipe
 from autotile.machine.isa.routines import Number
 from autotile.machine.simulator.core import Core

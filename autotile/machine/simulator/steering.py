@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
+from autotile.base.aliases import Array
 from autotile.base.integers import Int, LoadedValue, Var
 from autotile.errors import InputError
 from autotile.machine.isa.cores import bodies_of_units
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import (
     BLOCK_IDX,
     GM,

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK
 from autotile.errors import InputError
-from autotile.machine.isa.patterns import POISON, Array
+from autotile.machine.isa.patterns import POISON
 from autotile.machine.isa.program import Buffer
 
 SLACK = BLOCK

@@ -7,10 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BLOCK
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import Action
-from autotile.machine.isa.patterns import Array, Blocks, Pattern
+from autotile.machine.isa.patterns import Blocks, Pattern
 from autotile.machine.isa.program import Buffer
 
 _ALL = slice(None)

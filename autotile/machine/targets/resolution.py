@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from autotile.base import limits
+from autotile.base.aliases import ReadOnlyDocument
 from autotile.base.documents import read_documents
 from autotile.base.dtypes import BLOCK
 from autotile.errors import InputError, suggest, unsupported
@@ -26,7 +27,7 @@ T = TypeVar("T")
 
 
 def resolve_target(
-    spec: str | Path | Mapping[str, Any] | Target, base: Path | None = None
+    spec: str | Path | ReadOnlyDocument | Target, base: Path | None = None
 ) -> Target:
     """Relative paths start at the folder `base`, or else at the working directory."""
     return _resolve(spec, base or Path(), reading=())
@@ -117,7 +118,7 @@ def _most_alike(document: TargetDocument) -> Target:
 
 
 def _merge(
-    document: TargetDocument, base: Target | None, name: str, spec: str | Mapping[str, Any]
+    document: TargetDocument, base: Target | None, name: str, spec: str | ReadOnlyDocument
 ) -> Target:
     base = base or Target(name, {}, (), {}, {}, spec)
     instructions = dict(base.instructions)

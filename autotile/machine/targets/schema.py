@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, StrictFloat, ValidationError
 
+from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.base.dtypes import DType
 from autotile.errors import InputError, suggest
 from autotile.machine.targets.target import Basis, Constant
@@ -34,10 +35,10 @@ class ConstantGroup(_Strict):
 
     basis: Basis
     source: str
-    values: dict[str, Any]
+    values: Document
 
     @property
-    def flat(self) -> dict[str, Any]:
+    def flat(self) -> Document:
         return dict(_flatten(self.values))
 
 
@@ -79,7 +80,7 @@ def parse_document(document: object) -> TargetDocument:
         raise InputError(f"{key}: {cause[0].lower()}{cause[1:]}") from None
 
 
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(values: ReadOnlyDocument, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{name}.")

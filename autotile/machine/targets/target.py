@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
+from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.base.dtypes import DType
 from autotile.errors import InputError
 
@@ -32,7 +33,7 @@ class Target:
     """The element types of each instruction that the chip has; empty where any will do."""
     extra_operands: Mapping[str, tuple[str, ...]] = field(repr=False)
     """Which of an instruction's optional operands this chip takes."""
-    spec: str | Mapping[str, Any] = field(repr=False)
+    spec: str | ReadOnlyDocument = field(repr=False)
 
     def __getitem__(self, constant: str) -> float:
         try:
@@ -89,7 +90,7 @@ class Target:
         ]
         return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()[:16]
 
-    def to_spec(self) -> str | dict[str, Any]:
+    def to_spec(self) -> str | Document:
         """A shipped name, or JSON that resolves to an equal target without reading any file."""
         return self.spec if isinstance(self.spec, str) else deepcopy(dict(self.spec))
 

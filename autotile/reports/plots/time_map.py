@@ -12,7 +12,7 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from autotile.machine.isa.patterns import Array
+from autotile.base.aliases import Array
 from autotile.reports.landscape import Landscape
 from autotile.reports.plots import style
 from autotile.reports.plots.style import INK, MUTED, ORANGE, RED, Plot, styled

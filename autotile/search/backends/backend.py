@@ -1,17 +1,16 @@
 """The protocol between the tuner and a backend."""
 
 import abc
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 from numpy.typing import NDArray
 
+from autotile.base.aliases import Dims
 from autotile.language.workloads import Workload
 from autotile.search.spaces import Space, Table
 from autotile.store import Key, Store, Trial, Verified
-
-Dims = Mapping[str, int]
 
 Timer = Callable[[Workload, Dims | None], Trial]
 """Times any dims of any workload, without a search space. None stands for the baseline's."""

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from autotile.base.aliases import Dims, Floats
 from autotile.compiler.kernels import Kernel, build, tile_knobs
 from autotile.errors import DimsError
 from autotile.language.workloads import Workload
 from autotile.machine.isa.cores import core_kind
-from autotile.search.backends.backend import BoundedBackend, Dims, GuidedBackend
+from autotile.search.backends.backend import BoundedBackend, GuidedBackend
 from autotile.search.backends.command import MeasurementError, measure
 from autotile.search.backends.native import Native
-from autotile.search.backends.surrogate import ErrorModel, Floats
+from autotile.search.backends.surrogate import ErrorModel
 from autotile.store import Trial, Verified
 
 MOST_MODELLED = 24

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from autotile.base.aliases import Dims
 from autotile.compiler.bounds import lower_bounds
 from autotile.compiler.kernels import build
 from autotile.compiler.verification import verify
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
-from autotile.search.backends.backend import BoundedBackend, Dims, Timer
+from autotile.search.backends.backend import BoundedBackend, Timer
 from autotile.search.backends.garbage import collector_paused
 from autotile.search.spaces import Space
 from autotile.store import Key, Trial, Verified

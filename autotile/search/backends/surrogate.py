@@ -5,9 +5,8 @@ one that could be fastest, so it is either good by the estimate or unlike all th
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from autotile.base.aliases import Floats
 
 LENGTH_SCALE = 2.5
 """How far apart, in octaves of a tile's size, two candidates still have similar errors."""

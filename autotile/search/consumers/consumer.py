@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import Int
 from autotile.base.ranges import Range
 from autotile.machine.targets import Target
@@ -17,7 +17,7 @@ from autotile.search.consumers.geometry import Geometry, Kind, Quantities
 Fields = Mapping[str, Int]
 """One tiling, under the consumer's names. With `ranges`, some are expressions in the size."""
 
-Term = Callable[[Geometry, Quantities], Any]
+Term = Callable[[Geometry, Quantities], Numeric]
 
 
 @dataclass(frozen=True)
@@ -81,11 +81,11 @@ class Section:
         return [(choice.sizes, choice) for choice in self.choices if choice.sizes]
 
 
-def for_all(conditions: Sequence[Any]) -> Any:
+def for_all(conditions: Sequence[Numeric]) -> Numeric:
     return reduce(np.logical_and, conditions, True)
 
 
-def _aligned(geometry: Geometry, dims: Quantities) -> Any:
+def _aligned(geometry: Geometry, dims: Quantities) -> Numeric:
     loops = (loop for loop in geometry.loops if loop.is_contiguous)
     return for_all([(x.tile(dims) % x.grain == 0) | (x.tiles(dims) == 1) for x in loops])
 

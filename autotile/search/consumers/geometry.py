@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Var, ceil_div, evaluate
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.knobs import CubeKnobs
@@ -17,7 +18,7 @@ from autotile.language.workloads import Workload
 
 Kind = Literal["vector operator", "matmul", "convolution", "chain of vector kernels"]
 
-Quantities = Mapping[str, Any]
+Quantities = Mapping[str, Numeric]
 """Knobs, constants and terms by name: numbers for one tiling, or arrays for many."""
 
 SIZE = Var("size")
@@ -44,10 +45,10 @@ class KernelAxis:
         """Its knob's name among quantities, where the user's own could be taken for a term."""
         return f"tile of {self.name}"
 
-    def tile(self, dims: Quantities) -> Any:
+    def tile(self, dims: Quantities) -> Numeric:
         return int(self.declared) if self.step is None else ceil_div(dims[self.key], self.step)
 
-    def tiles(self, dims: Quantities) -> Any:
+    def tiles(self, dims: Quantities) -> Numeric:
         return ceil_div(self.extent, self.tile(dims))
 
     def __str__(self) -> str:
@@ -84,20 +85,20 @@ class Geometry:
         loops = tuple(replace(loop, extent=run_time(loop.declared)) for loop in self.loops)
         return replace(self, constants=constants, loops=loops)
 
-    def tiles(self, dims: Quantities) -> Any:
+    def tiles(self, dims: Quantities) -> Numeric:
         """How many are dealt to the blocks, when no reduction is split."""
         if "m" not in self.constants:
             return math.prod(loop.tiles(dims) for loop in self.parallel)
         counts = (ceil_div(self.constants[side], dims[f"{side}1"]) for side in "mn")
         return math.prod(counts, start=self.constants["batch"])
 
-    def volume(self, dims: Quantities) -> Any:
+    def volume(self, dims: Quantities) -> Numeric:
         """Elements in one core's tile; on the cube, in both L1 tiles and their product."""
         if self.loops:
             return math.prod(loop.tile(dims) for loop in self.loops)
         return (dims["m1"] + dims["n1"]) * dims["k1"] + dims["m1"] * dims["n1"]
 
-    def rounds(self, dims: Quantities) -> Any:
+    def rounds(self, dims: Quantities) -> Numeric:
         return ceil_div(self.tiles(dims), dims["blocks"])
 
 

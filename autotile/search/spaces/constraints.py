@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from autotile.base.aliases import Numeric
 from autotile.errors import InputError
 
 _OPERATORS: Mapping[type, Callable[..., Any]] = {
@@ -50,10 +51,10 @@ class Constraint:
             constraint.holds(dict.fromkeys(names, np.ones(1)))
         return constraint
 
-    def holds(self, columns: Mapping[str, Any]) -> Any:
+    def holds(self, columns: Mapping[str, Numeric]) -> Numeric:
         return self._value(self.tree, columns) != 0
 
-    def _value(self, node: ast.expr, columns: Mapping[str, Any]) -> Any:
+    def _value(self, node: ast.expr, columns: Mapping[str, Numeric]) -> Numeric:
         value = partial(self._value, columns=columns)
         match node:
             case ast.Constant(int() | float() as number):

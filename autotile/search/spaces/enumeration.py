@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autotile.base.aliases import Numeric
 from autotile.compiler.lowering.columns import Columns, crossed, group_numbers, where
 from autotile.compiler.lowering.design import AnyKnobs
 from autotile.errors import InputError, suggest
@@ -117,7 +118,7 @@ class _Table:
         self.dims, self.facts = where(self.dims, rows), where(self.facts, rows)
 
     def prune(self, among: NDArray[np.bool_] | bool) -> None:
-        known: dict[str, Any] = {**self.dims, **self.facts, **self.constants}
+        known: dict[str, Numeric] = {**self.dims, **self.facts, **self.constants}
         shape = np.broadcast_shapes(*(column.shape for column in self.dims.values()))
         keep, groups = np.broadcast_to(among, shape), self._groups()
         for constraint in [one for one in self.waiting if one.names <= known.keys()]:

@@ -1,8 +1,8 @@
 """The space of a workload with `ranges`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
+from autotile.base.aliases import Document
 from autotile.base.ranges import Range
 from autotile.language.pieces import RangePiece, dims_of
 from autotile.search.spaces.table import Table
@@ -18,17 +18,17 @@ class RangedSpace:
     def __len__(self) -> int:
         return len(self.tilings)
 
-    def __getitem__(self, row: int) -> dict[str, Any]:
+    def __getitem__(self, row: int) -> Document:
         return self._alone(self.tilings[row])
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Document]:
         return map(self._alone, self.tilings)
 
-    def sample(self, n: int, seed: int = 0) -> list[dict[str, Any]]:
+    def sample(self, n: int, seed: int = 0) -> list[Document]:
         """`min(n, len(self))` different dims."""
         return list(map(self._alone, self.tilings.sample(n, seed)))
 
-    def _alone(self, dims: Mapping[str, int]) -> dict[str, Any]:
+    def _alone(self, dims: Mapping[str, int]) -> Document:
         return dims_of([RangePiece(self._size, dims)])
 
     def __repr__(self) -> str:

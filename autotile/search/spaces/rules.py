@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autotile.base import fields
+from autotile.base.aliases import Numeric
 from autotile.base.integers import Int
 from autotile.compiler.lowering.columns import Columns
 from autotile.compiler.lowering.design import design_for
@@ -79,7 +79,7 @@ class Rulebook:
         known = self._quantities(dims, fullness)
         return [words for rule, words in self._rules if not rule.holds(known)]
 
-    def volume(self, dims: Quantities) -> Any:
+    def volume(self, dims: Quantities) -> Numeric:
         return self._quantities(dims)["volume"]
 
     def fields(self, dims: Mapping[str, int]) -> Fields:
@@ -96,7 +96,7 @@ class Rulebook:
     def legend(self, dims: Mapping[str, int]) -> list[str]:
         return list(self.form.legend(self.geometry, self._quantities(dims)))
 
-    def admits(self, dims: Columns, fullness: Any) -> NDArray[np.bool_]:
+    def admits(self, dims: Columns, fullness: Numeric) -> NDArray[np.bool_]:
         """Which rows obey, as far as the knobs that they have so far can tell."""
         keep = np.ones(len(next(iter(dims.values()))), bool)
         known = self._quantities(dims, fullness)
@@ -114,7 +114,7 @@ class Rulebook:
             return UnsuitableError(f"nothing {self._where} obeys {title}'s rule that {words}")
         return UnsuitableError(f"no tiling that obeys {title}'s rules fits the chip")
 
-    def _quantities(self, dims: Quantities, fullness: Any = None) -> Quantities:
+    def _quantities(self, dims: Quantities, fullness: Numeric = None) -> Quantities:
         known = _Lazy(self.form, self.geometry, dims)
         if fullness is not None:
             known["footprint"] = np.rint(fullness * self._ub)
@@ -173,7 +173,7 @@ def some(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
-class _Lazy(dict[str, Any]):
+class _Lazy(dict[str, Numeric]):
     """Works a term out when it is first asked for."""
 
     def __init__(self, form: Form, geometry: Geometry, dims: Quantities) -> None:
@@ -182,5 +182,5 @@ class _Lazy(dict[str, Any]):
         self.update({keys.get(knob, knob): value for knob, value in dims.items()})
         self._terms, self._geometry = {**COMMON_TERMS, **form.terms}, geometry
 
-    def __missing__(self, name: str) -> Any:
+    def __missing__(self, name: str) -> Numeric:
         return self.setdefault(name, self._terms[name](self._geometry, self))

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
+from autotile.base.aliases import Document
 from autotile.base.ranges import Range
 from autotile.compiler.kernels import build
 from autotile.compiler.lowering.design import design_for
@@ -116,7 +116,7 @@ def _backend_at(fixed: Workload) -> Native:
         return Native(replace(fixed, consumer=None))
 
 
-def _ranged(backend: BoundedBackend, found: Mapping[str, int]) -> list[dict[str, Any]]:
+def _ranged(backend: BoundedBackend, found: Mapping[str, int]) -> list[Document]:
     """A probe's dims, and the same on all cores: a block without a tile is not launched."""
     design = design_for(backend.workload)
     known = {knob: value for knob, value in found.items() if knob in design.knobs.names}

@@ -6,10 +6,11 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Document
 from autotile.errors import VerificationError
 from autotile.language.workloads import Workload
 from autotile.search.backends import Backend, BoundedBackend, GuidedBackend
@@ -33,7 +34,7 @@ WRITE_INTERVAL_S = 1.0
 class TuneResult:
     """The best tiling found in a workload's space."""
 
-    dims: dict[str, Any]
+    dims: Document
     time_us: float
     baseline_time_us: float | None
     """The heuristic's time, or that of a Triton kernel's own values. None if that failed,

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from autotile.base import fields
+from autotile.base.aliases import Array
 from autotile.errors import AutotileError, InputError, suggest
 from autotile.language.workloads import grids
 from autotile.language.workloads.triton import Scalar, TritonCall
-from autotile.machine.isa.patterns import Array
 from autotile.machine.targets import Target
 from autotile.triton.diagnostics import place_of
 from autotile.triton.failures import UserCodeError

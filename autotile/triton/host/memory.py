@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.errors import ExecutionError
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import GM, Buffer, Pointer, Program
 from autotile.machine.simulator.executor import DenseTensor, execute
 from autotile.machine.simulator.leniency import Leniency

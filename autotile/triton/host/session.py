@@ -6,11 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from typing import Any
 
+from autotile.base.aliases import Array
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
 from autotile.language.workloads.triton import TritonCall
 from autotile.language.workloads.values import ConstantValues
-from autotile.machine.isa.patterns import POISON, Array
+from autotile.machine.isa.patterns import POISON
 from autotile.machine.isa.program import Buffer
 from autotile.triton.compiler import Compiler
 from autotile.triton.host import tensors

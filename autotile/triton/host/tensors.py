@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.dtypes import BOOL, DType
 from autotile.errors import InputError
 from autotile.language.workloads.triton import DTYPES, TensorArgument
 from autotile.language.workloads.values import UniformValues, Values
-from autotile.machine.isa.patterns import Array
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import Bindings, Int, evaluate, largest
 from autotile.compiler.lowering.tiles.ops import (
     BufferStream,
@@ -137,8 +138,8 @@ def _lodge_widenings(slots: list[Slot], lives: _Lives, weight: Mapping[Local, in
 class Room(NamedTuple):
     """The place of a slot in its memory, in bytes."""
 
-    address: Any
-    pitch: Any
+    address: Numeric
+    pitch: Numeric
     """From one copy to the next."""
 
 

@@ -8,10 +8,10 @@ safe on one core only. Rows that are this short at only some sizes of a range ar
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Var, both, ceil_div, either, equal, less, minimum, unequal
 from autotile.compiler.lowering.graph.nests import Workspace
 from autotile.compiler.lowering.tiles.builder import Builder
@@ -41,7 +41,7 @@ class Cover:
     least: int
     last_may_spill: bool
 
-    def borrows(self, tile: Any) -> Any:
+    def borrows(self, tile: Numeric) -> Numeric:
         """Whether the last tile is too short, and the one before it can make up the difference."""
         if isinstance(self.dim.size, Count):
             return self._may_end_short(tile) & (tile >= 2 * self.least - 1)
@@ -49,11 +49,11 @@ class Cover:
         is_short = (rest > 0) & (rest < self.least) & (not self.last_may_spill)
         return is_short & (rest + tile >= 2 * self.least)
 
-    def is_short(self, tile: Any) -> Any:
+    def is_short(self, tile: Numeric) -> Numeric:
         last = self._may_end_short(tile) & np.logical_not(self.borrows(tile))
         return last | (tile < min(self.least, self.dim.most))
 
-    def _may_end_short(self, tile: Any) -> Any:
+    def _may_end_short(self, tile: Numeric) -> Numeric:
         if isinstance(self.dim.size, Count):
             rest = np.gcd(np.int64(tile), self.dim.size.step)
             return (rest < self.least) & (tile < self.dim.most) & (not self.last_may_spill)
@@ -103,7 +103,7 @@ def _shifted(builder: Builder, matrix: TileValue, start: Int, run: Dim) -> TileV
     return rearrange(builder, widen(builder, window), Region.over([*matrix.rows, run]))
 
 
-def _is_followed(dim: Dim) -> Any:
+def _is_followed(dim: Dim) -> Numeric:
     if isinstance(dim.size, Count):
         return equal(dim.size.is_last, 0)
     return less(dim.anchor + dim.size, dim.most)

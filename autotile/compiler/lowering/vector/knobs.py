@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import BLOCK
 from autotile.base.integers import ceil_div, minimum
 from autotile.compiler.lowering.columns import Columns, groups_of
@@ -77,19 +78,19 @@ class Knobs:
         extents = {knob.name: knob.extent for knob in self.tiles}
         return {name: min(value, extents.get(name, value)) for name, value in checked.items()}
 
-    def tile_sizes(self, dims: Mapping[str, Any]) -> dict[Axis, Any]:
+    def tile_sizes(self, dims: Mapping[str, Numeric]) -> dict[Axis, Numeric]:
         """The tile of each axis. The dims may be arrays."""
         tiles = {axis: axis.extent for axis in self.lowering.axes}
         return tiles | {knob.axis: ceil_div(dims[knob.name], knob.step) for knob in self.tiles}
 
-    def parts(self, dims: Mapping[str, Any]) -> Any:
+    def parts(self, dims: Mapping[str, Numeric]) -> Numeric:
         """A reduction splits no more ways than it has tiles."""
         axis = self.lowering.splittable
         if axis is None:
             return 1
         return minimum(dims["split_k"], ceil_div(axis.extent, self.tile_sizes(dims)[axis]))
 
-    def settled(self, dims: Mapping[str, Any]) -> dict[str, Any]:
+    def settled(self, dims: Mapping[str, Numeric]) -> dict[str, Numeric]:
         return {**dims, "split_k": self.parts(dims)} if "split_k" in self.names else dict(dims)
 
     def fits(self, dims: Mapping[str, int]) -> bool:
@@ -132,7 +133,7 @@ class Knobs:
                 for cover in (cover for cover in plan.covers if cover.dim is plan.dims[axis]):
                     short[members] |= cover.is_short(tile)
 
-        def count(axes: Iterable[Axis]) -> Any:
+        def count(axes: Iterable[Axis]) -> Numeric:
             return math.prod((ceil_div(a.extent, tiles[a]) for a in axes), start=np.ones(rows))
 
         return {

@@ -9,12 +9,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.integers import Int, Var, evaluate
 from autotile.compiler.verification.sampling.outline import Branch, Outline, OutlinedLoop, is_known
 from autotile.compiler.verification.sampling.regions import ByteRanges, Footprints, spread
 from autotile.compiler.verification.sampling.sites import AccessSite, CallSite, ViewSite
 from autotile.errors import ExecutionError
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import BLOCK_IDX
 
 _EVERYWHERE = 2**60

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from autotile.machine.isa.patterns import Array
+from autotile.base.aliases import Array
 
 _CHUNK = 2**20
 

@@ -15,9 +15,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import Cost
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import Pipe
 from autotile.machine.simulator.timer.tree import (
     BarrierNode,

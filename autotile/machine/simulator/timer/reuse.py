@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.integers import Int, Var, evaluate, leaves
 from autotile.machine.isa.cores import CoreKind
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import BLOCK_IDX
 from autotile.machine.simulator.timer.tree import Stream, Traffic
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from autotile.base.aliases import Array
 from autotile.base.integers import maximum, minimum
-from autotile.machine.isa.patterns import Array
 from autotile.machine.isa.program import Program
 from autotile.machine.simulator.timer.bandwidth import MemorySystem, Rates
 from autotile.machine.simulator.timer.clocks import Pipeline

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import BLOCK
 from autotile.base.integers import Int, ceil_div, minimum, round_up
 from autotile.compiler.lowering.cube.operands import FRACTAL
@@ -83,7 +83,7 @@ def _product(geometry: Geometry, dims: Quantities) -> Fields:
     return {**sizes, "usedCoreNum": minimum(dims["blocks"], dims["tiles"]), **bases}
 
 
-def _widest_base(geometry: Geometry, dims: Quantities) -> Any:
+def _widest_base(geometry: Geometry, dims: Quantities) -> Numeric:
     return round_up(dims["n"], BLOCK // dims["bytes"])
 
 

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import BLOCK
 from autotile.base.integers import ceil_div, maximum, minimum
 from autotile.base.ranges import Varying
@@ -39,12 +39,12 @@ def _matrix(geometry: Geometry) -> tuple[int, int]:
     return (rows, columns) if keeps_rows else (VEC_NUM, size // VEC_NUM)
 
 
-def _rows(geometry: Geometry, dims: Quantities) -> Any:
+def _rows(geometry: Geometry, dims: Quantities) -> Numeric:
     tile = geometry.loops[0].tile(dims)
     return tile if len(geometry.loops) == 2 else ceil_div(tile, _matrix(geometry)[1])
 
 
-def _columns(geometry: Geometry, dims: Quantities) -> Any:
+def _columns(geometry: Geometry, dims: Quantities) -> Numeric:
     return minimum(geometry.loops[-1].tile(dims), _matrix(geometry)[1])
 
 

@@ -4,10 +4,10 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import ceil_div
 from autotile.search.consumers import sources
 from autotile.search.consumers.consumer import ALIGNED, ALL_CORES, NO_SPLIT, Consumer, Fields, Form
@@ -49,7 +49,7 @@ def _grid_loops(geometry: Geometry) -> tuple[KernelAxis, ...]:
     return tuple(loop for loop in loops if loop in longest)
 
 
-def _box_volume(geometry: Geometry, dims: Quantities) -> Any:
+def _box_volume(geometry: Geometry, dims: Quantities) -> Numeric:
     volume = np.vectorize(
         lambda programs, *tiles: _box(tuple(map(int, tiles)), int(programs))[0], [float]
     )

@@ -128,6 +128,8 @@ class Memref:
     pointer: Pointer
     sizes: tuple[Int, ...]
     strides: tuple[Int, ...]
+    room: Int | None = None
+    """Bytes to the end of its allocation, if it may run past that. What lies beyond is junk."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

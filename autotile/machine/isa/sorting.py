@@ -94,7 +94,8 @@ def _ranks(rows: Array, dtype: DType) -> Array:
     """Integers that ascend as the scores descend."""
     bits = rows.view(f"i{dtype.size}")[:, :: RECORD_BYTES // dtype.size]
     magnitude = bits & np.iinfo(bits.dtype).max
-    return np.where(bits < 0, magnitude, -magnitude)
+    ranks: Array = np.where(bits < 0, magnitude, -magnitude)
+    return ranks
 
 
 def _descending(rows: Array, dtype: DType) -> Array:
@@ -109,8 +110,7 @@ def _merged(lists: tuple[Array, ...], dtype: DType) -> Array:
 
 def _ordered(rows: Array, ranks: Array) -> Array:
     order = np.argsort(ranks, kind="stable")
-    records: Array = np.take_along_axis(rows.view(np.uint64), order, 1).view(np.uint8)
-    return records
+    return np.take_along_axis(rows.view(np.uint64), order, 1).view(np.uint8)
 
 
 def sorting() -> Iterator[Instruction]:

@@ -48,11 +48,15 @@ class RoutineRunner:
 
     def compile(self, invoke: Invoke) -> Thunk:
         args = [self._argument(arg) for arg in invoke.args]
+        rooms = {
+            position: None if arg.room is None else self._core.compile(arg.room)
+            for position, arg in enumerate(invoke.args)
+            if isinstance(arg, Memref) and arg.pointer.buffer.memory != GM
+        }
 
         def run() -> None:
             given = [arg() for arg in args]
-            views = (arg for arg in given if isinstance(arg, Strided))
-            self._extents = tuple(filter(None, map(_extent, views)))
+            self._extents = tuple([_extent(cast(Strided, given[n]), rooms[n]) for n in rooms])
             self._core.meaningful = self._meaningful(*self._extents)
             invoke.routine.run(self, given)
             self._scalars.announce()
@@ -126,14 +130,12 @@ class RoutineRunner:
         )
 
 
-def _extent(view: Strided) -> _Extent | None:
-    """None for a view of GM."""
+def _extent(view: Strided, room: Thunk | None) -> _Extent:
     buffer, size = view.pointer.buffer, view.pointer.dtype.size
-    if buffer.memory == GM:
-        return None
     start = buffer.address + cast(int, view.pointer.offset) * size
     last = sum((count - 1) * stride for count, stride in zip(view.sizes, view.strides, strict=True))
-    return _Extent(buffer.memory, start, start + (last + 1) * size * all(view.sizes))
+    reach = (last + 1) * size * all(view.sizes)
+    return _Extent(buffer.memory, start, start + (min(reach, room()) if room else reach))
 
 
 def _hashable(arg: Operand) -> Hashable:

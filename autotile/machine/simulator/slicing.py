@@ -46,8 +46,8 @@ def names_in(*values: object) -> Iterator[Name]:
                 yield from (buffer, *names_in(offset))
             case Element(inner) | Payload(inner):
                 yield from names_in(inner)
-            case Memref(pointer, sizes, strides):
-                yield from names_in(pointer, *sizes, *strides)
+            case Memref(pointer, sizes, strides, room):
+                yield from names_in(pointer, *sizes, *strides, room)
             case Packed(_, _, varying):
                 yield from names_in(*varying.values())
             case ScalarOp(_, _, operands):

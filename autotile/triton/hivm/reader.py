@@ -278,7 +278,7 @@ class _HivmReader:
         elements = (sizes[0] * strides[0]).bounds.most if sizes else 1
         size = -(-elements // 8) if kind.dtype is BOOL else elements * kind.dtype.size
         self._allocations[op] = Buffer(name, kind.memory, kind.dtype, size, address.bounds.least)
-        return MemrefValue(self._spans[first], kind.dtype, address, ZERO, sizes, strides)
+        return MemrefValue(self._spans[first], kind.dtype, address, ZERO, sizes, strides, size)
 
     def _invoke(self, op: MlirOp, operands: Sequence[Value]) -> Sequence[Value]:
         builder, name = self._builder, op.attribute(r"callee = @(\w+)")
@@ -293,7 +293,8 @@ class _HivmReader:
         def argument(value: Value, kind: str) -> Memref | Payload | Int | Literal:
             if isinstance(value, MemrefValue):
                 sizes, strides = (map(builder.integer, x) for x in (value.sizes, value.strides))
-                return Memref(builder.pointer(value, are_bits=True), (*sizes,), (*strides,))
+                room = None if value.room is None else builder.integer(value.room)
+                return Memref(builder.pointer(value, are_bits=True), (*sizes,), (*strides,), room)
             operand = builder.operand(value)
             is_shape = isinstance(value, Linear) and (
                 self.is_cube or (moves_data and kind == "index")

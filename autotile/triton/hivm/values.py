@@ -34,6 +34,18 @@ class MemrefValue:
     offset: Linear
     sizes: tuple[Linear, ...]
     strides: tuple[Linear, ...]
+    allocated: int | None = None
+    """Bytes from `base` on, on the chip."""
+
+    @property
+    def room(self) -> Linear | None:
+        """Bytes to the end of its allocation, if it may run past that, as a ragged slice does."""
+        if self.allocated is None or self.dtype is BOOL:
+            return None
+        room = Linear(self.allocated) - self.offset * self.dtype.size
+        steps = ((size - 1) * stride for size, stride in zip(self.sizes, self.strides, strict=True))
+        reach = sum(steps, Linear(1)) * self.dtype.size
+        return room if (room - reach).bounds.least < 0 else None
 
     @property
     def parts(self) -> tuple[Linear, ...]:

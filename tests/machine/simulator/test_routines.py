@@ -70,3 +70,13 @@ def test_liberties(statements, fault):
 def test_a_routine_is_still_checked(statements, fault):
     with pytest.raises(ExecutionError, match=fault):
         execute(as_routine(statements, 41))
+
+
+def test_a_view_is_junk_beyond_its_allocation():
+    def comparing(room):
+        replay = Replay((load(ROW + 40, TENSOR), comparison(512)))
+        execute(Invoke(replay, (Memref(ROW, (64,), (1,), room),)))
+
+    comparing(160)
+    with pytest.raises(ExecutionError, match="RAW hazard"):
+        comparing(164)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from autotile._published import HOMES
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -54,3 +56,16 @@ def test_the_map_names_every_package_and_only_what_exists():
     named = set(re.findall(r"`([\w/]+(?:/|\.py))`", prose(ROOT / "docs/map.md")))
     assert {name for name in named if not (package / name).exists()} == {"autotile/", "tests/"}
     assert {f"{file.parent.name}/" for file in package.glob("*/__init__.py")} <= named
+
+
+def test_the_tables_that_the_map_names_are_in_their_files():
+    tables = re.findall(r"`([A-Z_]+)` in `([\w/]+\.py)`", prose(ROOT / "docs/map.md"))
+    assert tables
+    for name, file in tables:
+        assert re.search(rf"^{name}\b", (ROOT / "autotile" / file).read_text(), re.MULTILINE), name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_import_by_the_published_paths(page):
+    groups = "|".join(set(HOMES.values()))
+    assert re.findall(rf"from autotile\.(?:{groups})\b.*", page.read_text()) == []

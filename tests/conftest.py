@@ -4,11 +4,18 @@ import autotile
 
 
 def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
     parser.addoption("--no-skips", action="store_true", help="fail the tests that would be skipped")
     parser.addoption("--update-golden", action="store_true", help="rewrite the golden files")
     parser.addoption(
         "--repin", action="store_true", help="as --update-golden, under an unreleased version"
     )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[one for one in items if "slow" in one.keywords])
+        items[:] = [one for one in items if "slow" not in one.keywords]
 
 
 @pytest.hookimpl(wrapper=True)

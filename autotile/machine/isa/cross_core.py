@@ -51,8 +51,9 @@ def chip_barrier() -> tuple[Body, Body]:
     return cube, (drain, signal(Pipe.MTE3, 12), wait(13))
 
 
-def decode_signal(pipe: Pipe, config: int) -> tuple[Mode, int]:
-    if pipe in (Pipe.S, Pipe.ALL):
+def decode_signal(pipe: Pipe, config: int, is_strict: bool = False) -> tuple[Mode, int]:
+    """The manual allows no signal on the scalar pipe, but the vendor's own compiler emits them."""
+    if pipe is Pipe.ALL or (pipe is Pipe.S and is_strict):
         raise ExecutionError(f"{pipe} cannot signal another core")
     fields = CONFIG.unpack(config)
     if not fields["is_valid"]:

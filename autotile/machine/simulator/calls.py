@@ -102,7 +102,8 @@ class CallCompiler:
             # Ascend C's own start-up code sets it, out of a kernel's sight.
             if "ffts_base_addr" not in core.registers and not core.leniency:
                 raise ExecutionError(f"{cross_core.SET_BASE} has not been called")
-            flags.signal(core.ordering, pipe, *cross_core.decode_signal(pipe, config()))
+            mode, flag = cross_core.decode_signal(pipe, config(), is_strict=not core.leniency)
+            flags.signal(core.ordering, pipe, mode, flag)
 
         return signal
 

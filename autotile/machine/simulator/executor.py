@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
@@ -98,7 +99,7 @@ class _Launcher:
     ) -> None:
         self._launch, self._selection = launch, selection
         self._members, self._at_once = members_of(launch, target), cores_of(launch, target).number
-        self._new_core = lambda member: Core(target, member.memories, global_memory, leniency)
+        self._new_core = partial(Core, target, global_memory=global_memory, leniency=leniency)
 
     def run(self) -> None:
         launch, blocks = self._launch, [*self._selection.blocks(range(self._launch.blocks))]
@@ -112,7 +113,7 @@ class _Launcher:
     def _group(self, block: int) -> list[tuple[Core, Resumable]]:
         group = []
         for member in self._members:
-            core = self._new_core(member)
+            core = self._new_core(member.memories)
             with self._naming(member.in_block(block)):
                 group.append((core, BodyCompiler(core, self._selection).resumable(member.body)))
         return group

@@ -41,7 +41,8 @@ class CrossCoreFlags:
         if signals := self.counters.take(receiver.core, flag):
             name = receiver.core, flag
             self._taken[name] += 1
-            for news in (*signals, {name: self._taken[name]}):
+            receiver.hear({name: self._taken[name]})
+            for news in signals:
                 receiver.hear(news)
         return bool(signals)
 

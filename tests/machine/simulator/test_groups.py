@@ -23,7 +23,7 @@ from groups import (
     square,
 )
 from machine.simulator.stepping import stepped
-from programs import GEN1, GEN2, MTE2, MTE3, S, barrier, gm, load, op, program, store, sync
+from programs import GEN1, GEN2, MTE2, MTE3, S, barrier, gm, load, mask, op, program, store, sync
 
 from autotile.base.dtypes import F16, F32, I8, I64, U8
 from autotile.base.integers import Var, equal, less
@@ -32,8 +32,11 @@ from autotile.machine.isa.cross_core import Mode, chip_barrier, signal, wait
 from autotile.machine.isa.program import (
     FB,
     SUB_BLOCK_IDX,
+    Assign,
     Buffer,
     Call,
+    Element,
+    ElementStore,
     For,
     If,
     Mix,
@@ -42,6 +45,7 @@ from autotile.machine.isa.program import (
 )
 from autotile.machine.isa.scaling import SCALE
 from autotile.machine.simulator.executor import run
+from autotile.machine.simulator.steering import steered
 from autotile.machine.simulator.tensors import Bursts
 from autotile.machine.simulator.timer import time_program
 from autotile.machine.simulator.timer.tree import Stream
@@ -241,3 +245,12 @@ def test_the_ring_is_read_from_l2_and_more_slots_and_the_unit_flag_save_time():
     options = {"slots": 1}, {"slots": 8}, {"slots": 8, "unit_flag": True}
     slow, fast, fastest = (time_program(ring(99, **one), GEN2, "cold").cycles for one in options)
     assert slow > fast > fastest
+
+
+def test_a_bound_that_the_other_core_has_stored_is_settled():
+    passed, count = gm("passed", I64, 1), Var("count")
+    cube = wait(1), Assign(count, Element(passed)), For(Var("i"), 0, count, (mask(),))
+    stored = If(SUB_BLOCK_IDX, (ElementStore(passed, 1000 * SUB_BLOCK_IDX),))
+    kernel = mixed(cube, (stored, barrier(), signal(MTE3, 1)), workspaces=[passed])
+    settled, _ = steered(kernel, GEN2, lambda _: None)
+    assert 2000 < time_program(settled, GEN2, "cold").cycles - GEN2["block_start_cycles"] < 3000

@@ -108,8 +108,8 @@ class _Runner:
 
 
 class _Visit(NamedTuple):
-    rounds: int
-    """The nodes that had been woven."""
+    woven: int
+    """How many nodes there were."""
     frames: list[tuple[_Frame, int]]
     """With the trips that each had left."""
 
@@ -206,7 +206,8 @@ class _Group:
         frames = [frame for runner in self._runners for frame in runner.frames]
         if not any(frame.trips_left for frame in frames):
             return
-        queues = *self._counters.sent.items(), *self._counters.raised.items()
+        queues: list[tuple[Hashable, Sequence[Hashable]]] = [*self._counters.sent.items()]
+        queues += self._counters.raised.items()
         state = (
             *[(id(frame.steps), frame.position) for frame in frames],
             *[len(runner.frames) for runner in self._runners],
@@ -217,7 +218,7 @@ class _Group:
         for visit in reversed(visits):
             trips = _trips_since(visit, frames)
             if times := min((frame.trips_left // n for frame, n in trips.items()), default=0):
-                period = self._weaver.chain(tuple(self._nodes[visit.rounds :]))
+                period = self._weaver.chain(tuple(self._nodes[visit.woven :]))
                 self._nodes.append(self._weaver.repeat(period, times))
                 for frame, each in trips.items():
                     frame.trips_left -= times * each
@@ -226,8 +227,8 @@ class _Group:
 
 
 def _trips_since(visit: _Visit, frames: Sequence[_Frame]) -> dict[_Frame, int]:
-    """Those of each loop that has gone on since. None, unless every loop that has been started anew
-    has as many left as it had then."""
+    """Those of each loop that has gone on since. Empty, unless every loop that has been started
+    anew has as many left as it had then."""
     trips = {}
     for (then, left), now in zip(visit.frames, frames, strict=True):
         if left != now.trips_left:

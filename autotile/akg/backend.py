@@ -48,7 +48,6 @@ class Akg(GuidedBackend):
     to try."""
 
     space: AkgSpace
-    is_ours = False
 
     def __init__(self, workload: Workload, compiler: AkgCompiler, trials: int) -> None:
         self.workload, self.key = workload, Key.of(workload, "akg")

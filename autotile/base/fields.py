@@ -1,4 +1,8 @@
-"""The values of a document, checked and put in one form however they were typed."""
+"""The values of a document, checked and put in one form however they were typed.
+
+pydantic's types take `true` for 1 and refuse `(1, 33)`, so its models would need every reader here.
+Around them they come to more code, and building them delays each command by 20 ms or more.
+"""
 
 import ast
 import numbers

@@ -63,7 +63,7 @@ class Retimer(ExitStack):
             winner = replace(winner, dims=trial.dims, time_us=trial.time_us)
             return replace(winner, verified=verified, renewal="timed_again")
         # Another's compiler that took these dims before, and is unchanged, may only have timed out.
-        if timer and (backend.is_ours or not is_same_code):
+        if timer and (toolchain_named(today.backend).is_ours or not is_same_code):
             return None
         try:
             dims = backend.completed(workload, winner.dims)

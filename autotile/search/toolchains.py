@@ -31,7 +31,8 @@ class Toolchain(Keying):
     candidates, reference = "tilings in the search space", "the reference"
     """Its words in messages and summaries."""
     is_ours = True
-    """Another's compiler shares out the trials of one workload itself, and has no explanations."""
+    """A wrong kernel of ours is an error, and another compiler's only a rejection. Another also
+    shares out the trials of one workload itself, and has no explanations."""
     borrows_dims = True
     """Whether a kernel stays right with dims that were verified for another source or shape."""
     export: Exporter | None = None

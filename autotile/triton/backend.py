@@ -32,7 +32,6 @@ _FAULT = "please report this fault of autotile"
 
 class Triton(GuidedBackend):
     space: TritonSpace
-    is_ours = False
 
     def __init__(self, workload: Workload, jobs: int, limit_s: float, verifies: bool) -> None:
         self.workload, self.key = workload, Key.of(workload)

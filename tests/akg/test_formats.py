@@ -79,6 +79,11 @@ def test_the_backends_dims_never_mix():
     assert "--merge" in result.stderr
 
 
+def test_a_stored_winner_is_shown_in_its_own_backends_words():
+    crown(scaled(), {})
+    assert "dims    AKG's own choice" in run("show", "scaled").stdout
+
+
 def test_another_databases_winners_stay_akgs(db, tmp_path):
     crown(scaled(), {"loop0": 4})
     run("import", "dims", db, "--db", copy := tmp_path / "copy.db")

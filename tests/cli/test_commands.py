@@ -203,6 +203,7 @@ def test_a_graph_without_inputs_goes_through_every_command():
     assert "matches the reference" in tune("fill.info").stdout
     for command in ("list", "show fill", "explain fill.info", "export dims", "report --plots 0"):
         run(*command.split())
+    assert "matches the reference" in run("show", "fill").stdout
     run("export", "dims", "--json", "-o", "dims.json")
     assert "1 imported" in run("import", "dims", "dims.json", "--db", "other.db").stdout
     (workload,) = autotile.load("fill.info")

@@ -24,8 +24,6 @@ class Backend(abc.ABC):
     """Under which its trials are stored."""
     space: Table
     """Its heuristic is tried first, and is the baseline."""
-    is_ours = True
-    """A wrong kernel of ours is an error. Another compiler's is only a rejection."""
 
     @classmethod
     def timer(cls) -> AbstractContextManager[Timer | None]:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from typing import TypeVar
 
-from autotile.errors import AutotileError, CapacityError, InputError, UnsuitableError
+from autotile.errors import AutotileError, CapacityError, InputError
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import toolchain_of
 from autotile.search.tuning.remote import Finished, Scored, TrialsPlanned, tune_copy
@@ -87,9 +87,10 @@ def _refusal(
 ) -> InputError | None:
     try:  # the space is not kept: a model's spaces would not fit in memory together
         toolchain_of(workload).space(workload, limit_s)
-    except AutotileError as error:  # any but bad input fails alone, in its turn
-        if isinstance(error, InputError) and not isinstance(error, UnsuitableError):
-            return error
+    except InputError as error:
+        return error
+    except AutotileError:
+        pass  # it fails alone, in its turn
     return None
 
 

@@ -15,6 +15,7 @@ from autotile.errors import VerificationError
 from autotile.language.workloads import Workload
 from autotile.search.backends import Backend, BoundedBackend, GuidedBackend
 from autotile.search.spaces import Space, Table
+from autotile.search.toolchains import toolchain_named
 from autotile.search.tuning.best_first import BestFirst
 from autotile.search.tuning.guided import Guided
 from autotile.search.tuning.samplers import SAMPLERS, LegalSampler
@@ -226,7 +227,7 @@ def fastest_right(
             return replace(trial, verified=backend.verify(trial.dims))
         except VerificationError as error:
             store.refute(study, trial.dims, str(error))
-            if backend.is_ours:
+            if toolchain_named(backend.key.backend).is_ours:
                 raise
             reasons.insert(0, str(error))
     raise VerificationError(f"all {len(trials)} trials were rejected, such as: {reasons[0]}")

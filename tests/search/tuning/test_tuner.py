@@ -146,3 +146,9 @@ def test_bad_settings_are_refused_before_the_database_is_created(db, workload, s
     with pytest.raises(InputError, match=message):
         quick(workload, **settings)
     assert not db.exists()
+
+
+def test_tritons_backend_refuses_an_operator_of_the_library():
+    relu = {"op": "relu", "inputs": {"x": {"shape": [64], "dtype": "half"}}}
+    with pytest.raises(autotile.AutotileError, match="takes only Triton kernels"):
+        autotile.tune(autotile.Workload.from_dict(relu), ":memory:", backend="triton")

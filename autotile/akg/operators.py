@@ -1,12 +1,16 @@
 """What each of AKG's operators computes."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from inspect import signature
+from operator import add
 
 from autotile.base import fields
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
+from autotile.language.formulas.syntax import Formula, Syntax, binary, select, unary
 from autotile.language.formulas.terms import Term
 
 NZ = "FRACTAL_NZ"
@@ -52,16 +56,15 @@ def _aligned(op: GraphOperation) -> list[Term]:
     ]
 
 
-def _elementwise(template: str, op: GraphOperation) -> Term:
-    op.take(next(n for n in range(5) if f"{{{n}}}" not in template))
-    return terms.apply(op.name.lower(), template, *_aligned(op), dtype=op.result.dtype)
+def _elementwise(formula: Formula, op: GraphOperation) -> Term:
+    op.take(len(signature(formula).parameters))
+    return terms.apply(op.name.lower(), formula, *_aligned(op), dtype=op.result.dtype)
 
 
 def _add_all(op: GraphOperation) -> Term:
     if not op.operands:
         raise InputError("has no inputs")
-    template = " + ".join(f"{{{n}}}" for n in range(len(op.operands)))
-    return terms.apply("total", template, *_aligned(op))
+    return terms.apply("total", lambda *addends: reduce(add, addends), *_aligned(op))
 
 
 def _reduce(kind: str, op: GraphOperation) -> Term:
@@ -75,7 +78,7 @@ def _matmul(op: GraphOperation) -> Term:
 
     def matrix(x: Term, n: int, side: str) -> Term:
         if x.args and not x.is_view:
-            x = terms.apply("rounded", f"{x.dtype}({{0}})", x)  # as the cube takes it
+            x = terms.apply("rounded", partial(unary, x.dtype), x)  # as the cube takes it
         if NZ in (op.formats[n], op.attrs.get(f"{side}_format")):
             x = movement.from_fractals(x)
         is_transposed = op.flag(f"transpose_{'ab'[n]}", f"transpose_x{n + 1}")
@@ -85,7 +88,7 @@ def _matmul(op: GraphOperation) -> Term:
     if op.result_format == NZ or len(op.result.shape) == len(product.shape) + 2:
         product = movement.merged(movement.to_fractals(product))
         bias = [movement.to_fractals(movement.reshape(x, [x.size])) for x in bias]
-    return terms.apply("biased", "{0} + {1}", product, *bias) if bias else product
+    return terms.apply("biased", add, product, *bias) if bias else product
 
 
 def _change_layout(op: GraphOperation) -> Term:
@@ -136,32 +139,34 @@ def _power(op: GraphOperation) -> Term:
     return terms.power(base, exponent)
 
 
+def _select_by(order: str, a: Syntax, b: Syntax, then: Syntax, otherwise: Syntax) -> Syntax:
+    return select(binary(order, a, b), then, otherwise)
+
+
 _COMPARISONS = {"Greater": ">", "GreaterEqual": ">=", "Less": "<", "LessEqual": "<="}
-_INFIX = _COMPARISONS | {"Equal": "==", "NotEqual": "!=", "LogicalAnd": "and", "LogicalOr": "or"}
-_INFIX |= {"Add": "+", "TensorAdd": "+", "Sub": "-", "Mul": "*", "RealDiv": "/", "Div": "/"}
+_BINARY = _COMPARISONS | {"Equal": "==", "NotEqual": "!=", "LogicalAnd": "and", "LogicalOr": "or"}
+_BINARY |= {"Add": "+", "TensorAdd": "+", "Sub": "-", "Mul": "*", "RealDiv": "/", "Div": "/"}
+_BINARY |= {"Maximum": "max", "Minimum": "min"}
 _FUNCTIONS = ("Abs", "Erf", "Exp", "Log", "Rsqrt", "Sigmoid", "Sqrt", "Tanh")
 _SELECTIONS = {"GT": ">", "GE": ">=", "LT": "<", "LE": "<=", "EQ": "==", "NE": "!="}
-_TEMPLATES = {
-    **{name: f"{{0}} {sign} {{1}}" for name, sign in _INFIX.items()},
-    **{name: f"{name.lower()}({{0}})" for name in _FUNCTIONS},
-    **{f"Select{name}": f"{{2}} if {{0}} {s} {{1}} else {{3}}" for name, s in _SELECTIONS.items()},
-    "Select": "{1} if {0} else {2}",
-    "Maximum": "max({0}, {1})",
-    "Minimum": "min({0}, {1})",
-    "Neg": "-{0}",
-    "LogicalNot": "not {0}",
-    "Reciprocal": "1 / {0}",
-    "Square": "{0} ** 2",
-    "Relu": "max({0}, 0)",
-    "ReLU": "max({0}, 0)",
-    "Expm1": "exp(float32({0})) - 1",
-    "IsNan": "{0} != {0}",
-    "IsInf": "abs({0}) == inf",
-    "IsFinite": "abs({0}) < inf",
+_FORMULAS: Mapping[str, Formula] = {
+    **{name: partial(binary, op) for name, op in _BINARY.items()},
+    **{name: partial(unary, name.lower()) for name in _FUNCTIONS},
+    **{f"Select{name}": partial(_select_by, order) for name, order in _SELECTIONS.items()},
+    **dict.fromkeys(("Relu", "ReLU"), lambda x: binary("max", x, 0)),
+    "Select": select,
+    "Neg": partial(unary, "-"),
+    "LogicalNot": partial(unary, "not"),
+    "Reciprocal": lambda x: 1 / x,
+    "Square": lambda x: x**2,
+    "Expm1": lambda x: unary("exp", unary("float32", x)) - 1,
+    "IsNan": lambda x: binary("!=", x, x),
+    "IsInf": lambda x: binary("==", unary("abs", x), math.inf),
+    "IsFinite": lambda x: binary("<", unary("abs", x), math.inf),
 }
 
 OPERATORS: Mapping[str, Callable[[GraphOperation], Term]] = {
-    **{name: partial(_elementwise, template) for name, template in _TEMPLATES.items()},
+    **{name: partial(_elementwise, formula) for name, formula in _FORMULAS.items()},
     **{f"Reduce{kind.title()}": partial(_reduce, kind) for kind in ("sum", "max", "min", "mean")},
     **dict.fromkeys(
         ("Reshape", "ExpandDims", "Squeeze", "Flatten", "EquivFormat"),

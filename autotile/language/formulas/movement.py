@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from autotile.errors import InputError
+from autotile.language.formulas.syntax import Syntax, all_of, binary, select, within
 from autotile.language.formulas.terms import (
     Argument,
     Shape,
@@ -14,6 +16,7 @@ from autotile.language.formulas.terms import (
     common_shape,
     indices,
     placeholders,
+    same,
     stretched,
 )
 from autotile.language.tensors.index import Index
@@ -25,7 +28,7 @@ def view(x: Term, shape: Sequence[int], subscripts: Sequence[Index]) -> Term:
     """`x[subscripts]`, where those are written in the `indices` of the new shape."""
     if (tuple(shape), list(subscripts)) == (x.shape, indices(x.shape)):
         return x
-    viewed = Term(x.name, tuple(shape), x.dtype, "{0}", (x[subscripts],), value=x.value)
+    viewed = Term(x.name, tuple(shape), x.dtype, same, (x[subscripts],), value=x.value)
     return merged(viewed) if x.is_view else viewed
 
 
@@ -102,18 +105,20 @@ def crop(x: Term, spans: Sequence[range]) -> Term:
 def pad(x: Term, before: Sequence[int], shape: Sequence[int], fill: Term) -> Term:
     """`x` at the offsets `before` in a tensor of this shape."""
     place = [index - offset for index, offset in zip(indices(shape), before, strict=True)]
-    tests = [
-        f"{'0 <= ' if low < 0 else ''}{{{n + 2}}}{f' < {extent}' if high >= extent else ''}"
-        for n, (index, extent) in enumerate(zip(place, x.shape, strict=True))
-        for low, high in [index.bounds]
-        if low < 0 or high >= extent
-    ]
-    if not tests:
+    before_start = [index.bounds[0] < 0 for index in place]
+    past_end = [index.bounds[1] >= n for index, n in zip(place, x.shape, strict=True)]
+    if not any(before_start + past_end):
         return view(x, shape, place)
-    template = f"{{0}} if {' and '.join(tests)} else {{1}}"
-    return Term(
-        "padded", tuple(shape), x.dtype, template, (x[place], reshape(fill, ())[()], *place)
-    )
+
+    def padded(element: Syntax, filler: Syntax, *at: Syntax) -> Syntax:
+        tests = (
+            within(i, n) if low and high else binary("<=", 0, i) if low else binary("<", i, n)
+            for i, n, low, high in zip(at, x.shape, before_start, past_end, strict=True)
+            if low or high
+        )
+        return select(all_of(*tests), element, filler)
+
+    return Term("padded", tuple(shape), x.dtype, padded, (x[place], reshape(fill, ())[()], *place))
 
 
 def concatenate(parts: Sequence[Term], axis: int) -> Term:
@@ -121,14 +126,19 @@ def concatenate(parts: Sequence[Term], axis: int) -> Term:
     if len({(len(x.shape), x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
         raise InputError(f"cannot join {[list(x.shape) for x in parts]} along axis {axis}")
     shape = (*first.shape[:axis], sum(x.shape[axis] for x in parts), *first.shape[axis + 1 :])
-    place, start = indices(shape), 0
-    args: list[Argument] = [place[axis]]
-    template = ""
-    for n, x in enumerate(parts, start=1):
-        args.append(x[[*place[:axis], place[axis] - start, *place[axis + 1 :]]])
-        start += x.shape[axis]
-        template += f"{{{n}}}" + f" if {{0}} < {start} else " * (n < len(parts))
-    return Term("joined", shape, first.dtype, template, tuple(args))
+    place, starts = indices(shape), [0, *accumulate(x.shape[axis] for x in parts[:-1])]
+    elements = (
+        x[[*place[:axis], place[axis] - start, *place[axis + 1 :]]]
+        for x, start in zip(parts, starts, strict=True)
+    )
+
+    def joined(at: Syntax, *choices: Syntax) -> Syntax:
+        rest = choices[-1]
+        for choice, stop in reversed([*zip(choices, starts[1:], strict=False)]):
+            rest = select(binary("<", at, stop), choice, rest)
+        return rest
+
+    return Term("joined", shape, first.dtype, joined, (place[axis], *elements))
 
 
 def gather(x: Term, positions: Term, axis: int) -> Term:
@@ -137,7 +147,7 @@ def gather(x: Term, positions: Term, axis: int) -> Term:
     shape = (*x.shape[:axis], *positions.shape, *x.shape[axis + 1 :])
     place = indices(shape)
     element = x[[*place[:axis], positions[place[axis:stop]], *place[stop:]]]
-    return Term("gathered", shape, x.dtype, "({0})", (element,))
+    return Term("gathered", shape, x.dtype, lambda x: x, (element,))  # no view: it does work
 
 
 def from_fractals(x: Term) -> Term:

@@ -1,6 +1,6 @@
 """Tensors as formulas over other tensors.
 
-    Term("sum", (8,), F32, "{0}", (x[i, k],), reduction="sum", over=(k,))
+    Term("sum", (8,), F32, same, (x[i, k],), reduction="sum", over=(k,))
 
 A term's indices are placeholders, one for each axis. They get their names when it is written.
 """
@@ -11,10 +11,13 @@ import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from operator import truediv
 from typing import TypeAlias
 
 from autotile.base.dtypes import BOOL, F32, I32, DType
 from autotile.errors import InputError
+from autotile.language.formulas.syntax import Formula, Syntax, unary
 from autotile.language.tensors.index import Axis, Index
 
 Shape: TypeAlias = tuple[int, ...]
@@ -23,14 +26,18 @@ Argument: TypeAlias = "Subscripted | Index"
 _SERIALS = itertools.count()
 
 
+def same(x: Syntax) -> Syntax:
+    return x
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     name: str
     """A suggestion, in case it gets a line of its own."""
     shape: Shape
     dtype: DType
-    template: str = ""
-    """An expression with a numbered field for each argument. An input has none."""
+    formula: Formula = same
+    """Takes the syntax of each argument. An input has no use for it."""
     args: tuple[Argument, ...] = ()
     reduction: str = ""
     over: tuple[Axis, ...] = ()
@@ -48,7 +55,7 @@ class Term:
 
     @property
     def is_view(self) -> bool:
-        return self.template == "{0}" and not self.over
+        return self.formula is same and bool(self.args) and not self.over
 
     @property
     def elements(self) -> list[Subscripted]:
@@ -85,8 +92,8 @@ def constant(value: float, dtype: DType, shape: Shape = ()) -> Term:
         if not math.isfinite(value):
             raise InputError(f"{value} is no value of {dtype}")
         value = bool(value) if dtype is BOOL else int(value)
-    text = "inf - inf" if math.isnan(value) else repr(float(value) if dtype.is_float else value)
-    return Term("constant", shape, dtype, text, value=value)
+    number = float(value) if dtype.is_float else value
+    return Term("constant", shape, dtype, lambda: number, value=value)
 
 
 def common_shape(*shapes: Shape) -> Shape:
@@ -104,21 +111,21 @@ def stretched(shape: Shape, place: Sequence[Index]) -> list[Index]:
     return [index if extent > 1 else Index.of(0) for index, extent in aligned]
 
 
-def apply(name: str, template: str, *operands: Term, dtype: DType | None = None) -> Term:
+def apply(name: str, formula: Formula, *operands: Term, dtype: DType | None = None) -> Term:
     """Element by element. The default type is the first operand's."""
     shape = common_shape(*(operand.shape for operand in operands))
     args = tuple(x[stretched(x.shape, indices(shape))] for x in operands)
-    return Term(name, shape, dtype or operands[0].dtype, template, args)
+    return Term(name, shape, dtype or operands[0].dtype, formula, args)
 
 
 def cast(x: Term, dtype: DType) -> Term:
-    return x if x.dtype is dtype else apply(f"as_{dtype}", f"{dtype}({{0}})", x, dtype=dtype)
+    return x if x.dtype is dtype else apply(f"as_{dtype}", partial(unary, dtype), x, dtype=dtype)
 
 
 def power(base: Term, exponent: Term) -> Term:
     if exponent.value is None:
         raise InputError("the exponent is not a constant")
-    return apply("power", "{0} ** {1}", base, exponent)
+    return apply("power", pow, base, exponent)
 
 
 def axis_of(x: Term, axis: int) -> int:
@@ -132,14 +139,14 @@ def reduce(op: str, x: Term, axes: Collection[int], keep: bool = True) -> Term:
     over = {n: Axis(f"#over{n}", x.shape[n]) for n in sorted(axis_of(x, n) for n in axes)}
     if op == "mean":
         count = constant(math.prod(axis.extent for axis in over.values()), F32)
-        return apply("mean", "{0} / {1}", reduce("sum", x, axes, keep), count)
+        return apply("mean", truediv, reduce("sum", x, axes, keep), count)
     kept = [n for n in range(len(x.shape)) if keep or n not in over]
     shape = tuple(1 if n in over else x.shape[n] for n in kept)
     place = dict(zip(kept, indices(shape), strict=True)) | {n: _index(a) for n, a in over.items()}
     element = x[[place[n] for n in range(len(x.shape))]]
     wide = tuple(axis for axis in over.values() if axis.extent > 1)
     name = {"sum": "total", "max": "top", "min": "bottom"}[op]
-    return Term(name, shape, x.dtype, "{0}", (element,), op if wide else "", wide)
+    return Term(name, shape, x.dtype, same, (element,), op if wide else "", wide)
 
 
 def matmul(a: Term, b: Term) -> Term:
@@ -152,5 +159,11 @@ def matmul(a: Term, b: Term) -> Term:
     left = a[[*stretched(a.shape[:-2], batch), row, Index.of(k)]]
     right = b[[*stretched(b.shape[:-2], batch), Index.of(k), column]]
     return Term(
-        "product", shape, wide, f"{wide}({{0}}) * {wide}({{1}})", (left, right), "sum", (k,)
+        "product",
+        shape,
+        wide,
+        lambda x, y: unary(wide, x) * unary(wide, y),
+        (left, right),
+        "sum",
+        (k,),
     )

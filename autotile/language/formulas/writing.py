@@ -3,9 +3,10 @@
 import ast
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from autotile.language.formulas.naming import IndexNames, identifier
+from autotile.language.formulas.syntax import Syntax, binary, named, syntax_of
 from autotile.language.formulas.terms import Argument, Subscripted, Term, placeholders
 from autotile.language.tensors.index import Axis, Index
 
@@ -42,10 +43,9 @@ def _with_lines(terms: Sequence[Term], results: Sequence[Term]) -> set[Term]:
     uses = Counter[Term]()
     for term in reversed(terms):
         is_repeated = term.is_view and term not in lines
-        for n, arg in enumerate(term.args):
-            mentions = uses[term] if is_repeated else term.template.count(f"{{{n}}}")
+        for arg, count in zip(term.args, _mentions(term), strict=True):
             if isinstance(arg, Subscripted):
-                uses[arg.term] += mentions
+                uses[arg.term] += uses[term] if is_repeated else count
                 if any(isinstance(subscript, Subscripted) for subscript in arg.subscripts):
                     lines.add(arg.term)
     operations = Counter[Term]()
@@ -56,6 +56,13 @@ def _with_lines(terms: Sequence[Term], results: Sequence[Term]) -> set[Term]:
         if computes and (uses[term] > 1 or operations[term] >= _OPERATIONS_IN_A_LINE):
             lines.add(term)
     return lines
+
+
+def _mentions(term: Term) -> list[int]:
+    """How often the formula names each argument."""
+    args = [named("_") for _ in term.args]
+    counts = Counter(ast.walk(syntax_of(term.formula(*args)).node) if args else ())
+    return [counts[arg.node] for arg in args]
 
 
 class _Writer:
@@ -72,11 +79,11 @@ class _Writer:
         # The largest result gets the first letters.
         for term in sorted(self.results.values(), key=lambda term: -term.size):
             self.names.choose(term, placeholders(term.shape))
-        named, lines = _with_lines(self.terms, list(self.results.values())), []
+        with_lines, lines = _with_lines(self.terms, list(self.results.values())), []
         for term in self.terms:
             names = [name for name, result in self.results.items() if result is term]
             lines += [self.line(name, term, is_result=True) for name in names]
-            if term in named and term not in self.written:
+            if term in with_lines and term not in self.written:
                 lines.append(self.line(identifier(term.name, self.taken), term, is_result=False))
         return "".join(f"{line}\n" for line in lines)
 
@@ -86,53 +93,40 @@ class _Writer:
         place = dict(zip(own, map(Index.of, axes), strict=True))
         self.extents.clear()
         if term in self.written:
-            body = _tidy(self.element(term, list(place.values())[:rank]))
+            body = str(self.element(term, list(place.values())[:rank]))
         else:
-            body = _tidy(self.formula(term, place))
+            body = str(self.formula(term, place))
             if term.over:
                 clauses = (f"for {axis} in range({axis.extent})" for axis in axes[rank:])
                 body = f"{term.reduction}({body} {' '.join(clauses)})"
         kept = [n for n in range(rank) if is_result or axes[n] in self.extents]
-        heads = [str(axes[n]) if is_result else self.head(axes[n]) for n in kept]
+        heads = [named(axes[n].name) if is_result else self.head(axes[n]) for n in kept]
         self.written.setdefault(term, (name, kept))
         self.taken.add(name)
-        return f"{_subscripted(name, heads)} = {body}"
+        return f"{named(name, heads)} = {body}"
 
-    def head(self, axis: Axis) -> str:
+    def head(self, axis: Axis) -> Syntax:
         is_implied = self.extents[axis] == {axis.extent}
-        return str(axis) if is_implied else f"{axis} < {axis.extent}"
+        return named(axis.name) if is_implied else binary("<", Index.of(axis), axis.extent)
 
-    def formula(self, term: Term, place: Mapping[Axis, Index]) -> str:
-        def text(arg: Argument) -> str:
+    def formula(self, term: Term, place: Mapping[Axis, Index]) -> Syntax:
+        def placed(arg: Argument) -> Index | Syntax:
             if isinstance(arg, Subscripted):
-                return self.element(arg.term, list(map(index, arg.subscripts, arg.term.shape)))
-            return self.index(index(arg))
-
-        def index(arg: Argument, extent: int = 0) -> Index:
-            if isinstance(arg, Subscripted):
-                return Index.of(Axis(text(arg), extent))
+                return self.element(arg.term, list(map(placed, arg.subscripts)))
             return arg.substitute(place.__getitem__)  # type: ignore[arg-type]
 
-        return f"({term.template.format(*map(text, term.args))})"
+        return syntax_of(term.formula(*(self.used(placed(arg)) for arg in term.args)))
 
-    def element(self, term: Term, subscripts: Sequence[Index]) -> str:
-        if term not in self.written:
-            return self.formula(term, dict(zip(placeholders(term.shape), subscripts, strict=True)))
+    def element(self, term: Term, subscripts: Sequence[Index | Syntax]) -> Syntax:
+        if term not in self.written:  # then nothing looks up in it
+            place = zip(placeholders(term.shape), cast(list[Index], subscripts), strict=True)
+            return self.formula(term, dict(place))
         name, kept = self.written[term]
-        return _subscripted(name, [self.index(subscripts[n], term.shape[n]) for n in kept])
+        return named(name, [self.used(subscripts[n], term.shape[n]) for n in kept])
 
-    def index(self, index: Index, extent: int = 0) -> str:
-        for axis in index.axes:
+    def used(self, x: Index | Syntax, extent: int = 0) -> Syntax:
+        for axis in x.axes if isinstance(x, Index) else ():
             extents = self.extents.setdefault(axis, set())
-            if extent and index is Index.of(axis):
+            if extent and x is Index.of(axis):
                 extents.add(extent)
-        return f"({index})"
-
-
-def _subscripted(name: str, subscripts: Sequence[str]) -> str:
-    return f"{name}[{', '.join(subscripts)}]" if subscripts else name
-
-
-def _tidy(expression: str) -> str:
-    """Without the parentheses that it does not need."""
-    return ast.unparse(ast.parse(expression))
+        return syntax_of(x)

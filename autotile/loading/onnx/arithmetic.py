@@ -4,14 +4,19 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from operator import add, sub
 
 from autotile.base.dtypes import BOOL, F32, I32, DType
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
+from autotile.language.formulas.syntax import Formula, Syntax, binary, select, unary
 from autotile.language.formulas.terms import Term
 from autotile.loading.onnx.graph import GraphValue, Node, shortest
 
 Axes = tuple[int, ...]
+
+_abs, _exp, _log, _float32 = (partial(unary, name) for name in ("abs", "exp", "log", "float32"))
+_max, _min = partial(binary, "max"), partial(binary, "min")
 
 
 @dataclass(frozen=True)
@@ -39,51 +44,64 @@ def define(node: Node, arguments: Sequence[Term], dtype: DType) -> list[Term]:
     return results if isinstance(results, list) else [results]
 
 
-def _pointwise(template: str, dtype: DType | None = None, **defaults: float) -> Rule:
-    """In the template, `$name` is the node's attribute."""
+def _pointwise(formula: Formula, dtype: DType | None = None, **defaults: float) -> Rule:
+    """The formula takes the node's attributes after its operands."""
 
     def apply(node: Node, *arguments: Term) -> Term:
-        text = template
-        for name, default in defaults.items():
-            text = text.replace(f"${name}", f"({float(node.attrs.get(name, default))})")
-        return terms.apply(node.op.lower(), text, *arguments, dtype=dtype or arguments[-1].dtype)
+        attrs = {name: float(node.attrs.get(name, default)) for name, default in defaults.items()}
+        result = dtype or arguments[-1].dtype
+        return terms.apply(node.op.lower(), partial(formula, **attrs), *arguments, dtype=result)
 
     return Rule(apply)
 
 
-def _fold(template: str, node: Node, *arguments: Term) -> Term:
-    return reduce(partial(terms.apply, node.op.lower(), template), arguments)
+def _fold(op: str, node: Node, *arguments: Term) -> Term:
+    return reduce(partial(terms.apply, node.op.lower(), partial(binary, op)), arguments)
 
 
 def _mean(node: Node, *arguments: Term) -> Term:
-    return terms.apply("mean", f"{{0}} / {len(arguments)}", _fold("{0} + {1}", node, *arguments))
+    return terms.apply("mean", lambda total: total / len(arguments), _fold("+", node, *arguments))
 
 
 def _clip(node: Node, x: Term, *given: Term) -> Term:
     limits = iter(given)
-    for position, (name, function) in enumerate((("min", "max"), ("max", "min")), start=1):
+    for position, (name, function) in enumerate((("min", _max), ("max", _min)), start=1):
         if node.optional(position) or name in node.attrs:
             limit = terms.constant(node.attrs[name], x.dtype) if node.attrs else next(limits)
-            x = terms.apply("clipped", f"{function}({{0}}, {{1}})", x, limit)
+            x = terms.apply("clipped", function, x, limit)
     return x
 
 
 def _gelu(node: Node, x: Term) -> Term:
-    template = f"0.5 * {{0}} * (1 + erf({{0}} * {shortest(math.sqrt(0.5))}))"
-    if node.attrs.get("approximate") == "tanh":
+    def gelu(x: Syntax) -> Syntax:
+        if node.attrs.get("approximate") != "tanh":
+            return 0.5 * x * (1 + unary("erf", x * shortest(math.sqrt(0.5))))
         scale = shortest(2 * math.sqrt(2 / math.pi))
-        template = f"{{0}} * sigmoid({scale} * {{0}} * (1 + 0.044715 * {{0}} * {{0}}))"
-    return terms.apply("gelu", template, terms.cast(x, F32))
+        return x * unary("sigmoid", scale * x * (1 + 0.044715 * x * x))
+
+    return terms.apply("gelu", gelu, terms.cast(x, F32))
+
+
+def _softplus(x: Syntax) -> Syntax:
+    return _max(x, 0) + _log(1 + _exp(unary("-", _abs(_float32(x)))))
+
+
+def _elu(x: Syntax, alpha: float) -> Syntax:
+    return select(binary(">", x, 0), x, alpha * (_exp(_float32(x)) - 1))
+
+
+def _leaky(x: Syntax, alpha: Syntax | float) -> Syntax:
+    return _max(x, 0) + alpha * _min(x, 0)
 
 
 def _scale(node: Node, product: Term, addend: Term | None = None) -> Term:
     alpha, beta = (node.attrs.get(name, 1) for name in ("alpha", "beta"))
-    scaled = product if alpha == 1 else terms.apply("scaled", f"{alpha} * {{0}}", product)
-    return terms.apply("y", f"{{0}} + {beta} * {{1}}", scaled, addend) if addend else scaled
+    scaled = product if alpha == 1 else terms.apply("scaled", lambda x: alpha * x, product)
+    return terms.apply("y", lambda x, c: x + beta * c, scaled, addend) if addend else scaled
 
 
-def _epsilon(node: Node) -> float:
-    return float(node.attrs.get("epsilon", 1e-5))
+def _inverse_deviation(node: Node, variance: Syntax) -> Syntax:
+    return unary("rsqrt", variance + float(node.attrs.get("epsilon", 1e-5)))
 
 
 def _batch_norm(
@@ -96,44 +114,43 @@ def _batch_norm(
         given, kept = (mean, variance), node.attrs.get("momentum", 0.9)
         mean, _, variance = _moments(terms.cast(x, F32), axes)
         for old, new in zip(given, (mean, variance), strict=True):
-            blend = terms.apply("running", f"{{0}} + {kept} * ({{1}} - {{0}})", new, old)
+            blend = terms.apply("running", lambda a, b: a + kept * (b - a), new, old)
             running.append(movement.reshape(blend, (blend.size,)))
     scale = terms.apply(
-        "scale", f"{{0}} * rsqrt(float32({{1}}) + {_epsilon(node)})", gamma, variance
+        "scale", lambda g, v: g * _inverse_deviation(node, _float32(v)), gamma, variance
     )
-    shift = terms.apply("shift", "{0} - {1} * {2}", beta, mean, scale)
-    return [terms.apply("normal", "{0} * {1} + {2}", x, scale, shift), *running]
+    shift = terms.apply("shift", lambda b, m, s: b - m * s, beta, mean, scale)
+    return [terms.apply("normal", lambda x, s, b: x * s + b, x, scale, shift), *running]
 
 
 def _moments(x: Term, axes: Axes, centres: bool = True) -> tuple[Term, Term, Term]:
     """The mean, what is left of `x` without it, and the mean square of that."""
     mean = terms.reduce("mean", x, axes)
-    x = terms.apply("centred", "{0} - {1}", x, mean) if centres else x
-    return mean, x, terms.reduce("mean", terms.apply("square", "{0} ** 2", x), axes)
+    x = terms.apply("centred", sub, x, mean) if centres else x
+    return mean, x, terms.reduce("mean", terms.apply("square", lambda x: x**2, x), axes)
 
 
 def _standardize(
     centres: bool, node: Node, x: Term, gamma: Term, beta: Term | None = None
 ) -> list[Term]:
     mean, x, spread = _moments(terms.cast(x, F32), RULES[node.op].axes(node), centres)
-    scale = terms.apply("scale", f"rsqrt({{0}} + {_epsilon(node)})", spread)
-    y = terms.apply("normal", "{0} * {1} * {2}", x, scale, gamma)
-    return [terms.apply("normal", "{0} + {1}", y, beta) if beta else y, mean, scale]
+    scale = terms.apply("scale", partial(_inverse_deviation, node), spread)
+    y = terms.apply("normal", lambda x, s, g: x * s * g, x, scale, gamma)
+    return [terms.apply("normal", add, y, beta) if beta else y, mean, scale]
 
 
 def _softmax(node: Node, x: Term) -> Term:
     axes = _softmax_axes(node)
-    shifted = terms.apply(
-        "shifted", "float32({0}) - {1}", x, terms.reduce("max", x, axes), dtype=F32
-    )
-    weight = terms.apply("weight", "exp({0})", shifted)
+    top = terms.reduce("max", x, axes)
+    shifted = terms.apply("shifted", lambda x, top: _float32(x) - top, x, top, dtype=F32)
+    weight = terms.apply("weight", _exp, shifted)
     total = terms.reduce("sum", weight, axes)
     if node.op == "LogSoftmax":
-        return terms.apply("y", "{0} - log({1})", shifted, total)
-    return terms.apply("y", "{0} * (1 / {1})", weight, total)
+        return terms.apply("y", lambda x, total: x - _log(total), shifted, total)
+    return terms.apply("y", lambda x, total: x * (1 / total), weight, total)
 
 
-def _reduction(kind: str, before: str = "", after: str = "") -> Rule:
+def _reduction(kind: str, before: Formula | None = None, after: Formula | None = None) -> Rule:
     def apply(node: Node, x: Term) -> Term:
         x = terms.apply("term", before, x) if before else x
         keep = bool(node.attrs.get("keepdims", True))
@@ -171,45 +188,46 @@ def _softmax_axes(node: Node) -> Axes:
     return (node.axis(-1),)
 
 
-_SOFTPLUS = "(max({0}, 0) + log(1 + exp(-abs(float32({0})))))"
 _TESTS = {"Equal": "==", "Greater": ">", "GreaterOrEqual": ">=", "Less": "<", "LessOrEqual": "<="}
 _TESTS |= {"And": "and", "Or": "or", "Xor": "!="}
-_INFIX = {"Add": "+", "Bias": "+", "Sum": "+", "Sub": "-", "Mul": "*", "Div": "/"}
+_FOLDS = {"Add": "+", "Bias": "+", "Sum": "+", "Sub": "-", "Mul": "*", "Div": "/"}
+_FOLDS |= {"Max": "max", "Min": "min"}
 _FUNCTIONS = ("Abs", "Erf", "Exp", "Log", "Sigmoid", "Sqrt", "Tanh")
 
 RULES: Mapping[str, Rule] = {
-    **{op: Rule(partial(_fold, f"{{0}} {sign} {{1}}")) for op, sign in _INFIX.items()},
-    **{op: Rule(partial(_fold, f"{op.lower()}({{0}}, {{1}})")) for op in ("Max", "Min")},
-    **{op: _pointwise(f"{{0}} {sign} {{1}}", BOOL) for op, sign in _TESTS.items()},
-    **{op: _pointwise(f"{op.lower()}({{0}})") for op in _FUNCTIONS},
+    **{op: Rule(partial(_fold, sign)) for op, sign in _FOLDS.items()},
+    **{op: _pointwise(partial(binary, sign), BOOL) for op, sign in _TESTS.items()},
+    **{op: _pointwise(partial(unary, op.lower())) for op in _FUNCTIONS},
     "Cast": Rule(lambda _, x: x),
     "BatchNormalization": Rule(_batch_norm, _batch_axes),
     "Clip": Rule(_clip),
-    "Elu": _pointwise("{0} if {0} > 0 else $alpha * (exp(float32({0})) - 1)", alpha=1),
+    "Elu": _pointwise(_elu, alpha=1),
     "Gelu": Rule(_gelu),
-    "HardSigmoid": _pointwise("max(0, min(1, $alpha * {0} + $beta))", alpha=0.2, beta=0.5),
-    "HardSwish": _pointwise("{0} * max(0, min(1, {0} / 6 + 0.5))"),
-    "IsNaN": _pointwise("{0} != {0}", BOOL),
-    "LeakyRelu": _pointwise("max({0}, 0) + $alpha * min({0}, 0)", alpha=0.01),
+    "HardSigmoid": _pointwise(
+        lambda x, alpha, beta: _max(0, _min(1, alpha * x + beta)), alpha=0.2, beta=0.5
+    ),
+    "HardSwish": _pointwise(lambda x: x * _max(0, _min(1, x / 6 + 0.5))),
+    "IsNaN": _pointwise(lambda x: binary("!=", x, x), BOOL),
+    "LeakyRelu": _pointwise(_leaky, alpha=0.01),
     "Mean": Rule(_mean),
-    "Mish": _pointwise(f"{{0}} * tanh({_SOFTPLUS})"),
-    "Neg": _pointwise("-{0}"),
-    "Not": _pointwise("not {0}"),
-    "PRelu": _pointwise("max({0}, 0) + {1} * min({0}, 0)"),
+    "Mish": _pointwise(lambda x: x * unary("tanh", _softplus(x))),
+    "Neg": _pointwise(partial(unary, "-")),
+    "Not": _pointwise(partial(unary, "not")),
+    "PRelu": _pointwise(_leaky),
     "Pow": Rule(lambda _, base, exponent: terms.power(base, exponent)),
-    "Reciprocal": _pointwise("1 / {0}"),
-    "Relu": _pointwise("max({0}, 0)"),
+    "Reciprocal": _pointwise(lambda x: 1 / x),
+    "Relu": _pointwise(lambda x: _max(x, 0)),
     "Scale": Rule(_scale),
-    "Softplus": _pointwise(_SOFTPLUS),
-    "Softsign": _pointwise("{0} / (1 + abs({0}))"),
-    "Swish": _pointwise("{0} * sigmoid($alpha * {0})", alpha=1),
-    "Where": _pointwise("{1} if {0} else {2}"),
+    "Softplus": _pointwise(_softplus),
+    "Softsign": _pointwise(lambda x: x / (1 + _abs(x))),
+    "Swish": _pointwise(lambda x, alpha: x * unary("sigmoid", alpha * x), alpha=1),
+    "Where": _pointwise(select),
     **{f"Reduce{kind.title()}": _reduction(kind) for kind in ("sum", "mean", "max", "min")},
     "GlobalAveragePool": _reduction("mean"),
     "GlobalMaxPool": _reduction("max"),
-    "ReduceL1": _reduction("sum", "abs({0})"),
-    "ReduceL2": _reduction("sum", "float32({0}) ** 2", "sqrt({0})"),
-    "ReduceSumSquare": _reduction("sum", "float32({0}) ** 2"),
+    "ReduceL1": _reduction("sum", _abs),
+    "ReduceL2": _reduction("sum", lambda x: _float32(x) ** 2, partial(unary, "sqrt")),
+    "ReduceSumSquare": _reduction("sum", lambda x: _float32(x) ** 2),
     **dict.fromkeys(("Softmax", "LogSoftmax"), Rule(_softmax, _softmax_axes)),
     "InstanceNormalization": Rule(partial(_standardize, True), _pixel_axes),
     "LayerNormalization": Rule(partial(_standardize, True), _trailing_axes),

@@ -10,6 +10,7 @@ import numpy as np
 
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
+from autotile.language.formulas.syntax import binary
 from autotile.language.formulas.terms import Term
 from autotile.loading.onnx import resizing
 from autotile.loading.onnx.graph import GraphValue, Node, shortest
@@ -56,7 +57,7 @@ def _gather(node: Node, x: Term, positions: Term | None = None) -> list[Term]:
     if positions is None:
         return [movement.reshape(_cropped(x, {axis: _fixed_span(node) or range(0)}), node.y.shape)]
     if (known := node.operands[1].array) is None or (known < 0).any():
-        positions = terms.apply("from_start", f"{{0}} % {x.shape[axis]}", positions)
+        positions = terms.apply("from_start", lambda at: binary("%", at, x.shape[axis]), positions)
     return [movement.gather(x, positions, axis)]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from autotile.base.dtypes import F32, I32, DType
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
+from autotile.language.formulas.syntax import Syntax, all_of, binary, select, unary, within
 from autotile.language.formulas.terms import Shape, Subscripted, Term, indices
 from autotile.language.formulas.writing import describe
 from autotile.language.tensors.index import Axis, Index
@@ -77,12 +78,13 @@ def positions_of_maxima(node: Node, precision: DType) -> Draft:
     )
     in_plane = column * height + row if node.attrs.get("storage_order") else row * width + column
     flat = (place[0] * channels + place[1]) * (height * width) + in_plane
-    template = (
-        f"(int32({{0}}) if {{1}} == {{2}} else {x.size}) "
-        f"if 0 <= {{3}} < {height} and 0 <= {{4}} < {width} else {x.size}"
-    )
+
+    def position(at: Syntax, pixel: Syntax, greatest: Syntax, i: Syntax, j: Syntax) -> Syntax:
+        found = select(binary("==", pixel, greatest), unary(I32, at), x.size)
+        return select(all_of(within(i, height), within(j, width)), found, x.size)
+
     args = (flat, x[[*place[:2], row, column]], top[place], row, column)
-    first = Term("y", top.shape, I32, template, args, "min", taps)
+    first = Term("y", top.shape, I32, position, args, "min", taps)
     document = {"op": "max_pool_indices", **describe({"x": x, "top": top}, {"y": first})}
     return Draft(document, (source, maxima), (result,))
 
@@ -124,12 +126,15 @@ def _windowed_sum(
     taps = tuple(map(Axis, ("#down", "#across"), window.kernel))
     n, c1, *corner, c0 = indices(result.packed_shape)
     args = [_tapped(inputs["x"], window, [n, c1, *corner, c0], taps)]
-    template = f"float32({{0}}) * {1 / (window.kernel[0] * window.kernel[1])}"
+    share = 1 / (window.kernel[0] * window.kernel[1])
     if weights:
         inputs["weight"] = weights.term("weight", precision)
         args.append(inputs["weight"][[Index.of(0), c1, *map(Index.of, taps), c0]])
-        template = "float32({0}) * {1}"
-    total = Term("y", result.packed_shape, F32, template, tuple(args), "sum", taps)
+
+    def weighted(pixel: Syntax, weight: Syntax | float = share) -> Syntax:
+        return unary(F32, pixel) * weight
+
+    total = Term("y", result.packed_shape, F32, weighted, tuple(args), "sum", taps)
     document = {"op": op, **describe(inputs, {"y": replace(total, dtype=precision)})}
     return Draft(document, (source, weights) if weights else (source,), (result,))
 

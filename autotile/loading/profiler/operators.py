@@ -17,7 +17,8 @@ from autotile.base.aliases import Document
 from autotile.base.dtypes import F32
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
-from autotile.language.formulas.terms import Shape, Term
+from autotile.language.formulas.syntax import Formula, Syntax, binary, select, unary
+from autotile.language.formulas.terms import Shape, Term, same
 from autotile.language.formulas.writing import describe, spec
 from autotile.loading.profiler.tensors import ProfiledTensor
 
@@ -192,15 +193,19 @@ def _as_in_graphs(
     return ProfiledWorkload(_formula(call, count, define))
 
 
-def _pointwise(template: str, count: int, call: ProfiledCall) -> ProfiledWorkload:
-    return ProfiledWorkload(_formula(call, count, partial(terms.apply, "y", template)))
+def _pointwise(formula: Formula, count: int, call: ProfiledCall) -> ProfiledWorkload:
+    return ProfiledWorkload(_formula(call, count, partial(terms.apply, "y", formula)))
+
+
+def _silu(x: Syntax) -> Syntax:
+    return x * unary("sigmoid", x)
 
 
 def _swiglu(x: Term) -> Term:
     *rows, last = map(range, x.shape or (1,))
     half = len(last) // 2
     gate, value = (movement.crop(x, [*rows, last[n * half : (n + 1) * half]]) for n in (0, 1))
-    return terms.apply("y", "{0} * sigmoid({0}) * {1}", terms.cast(gate, F32), value, dtype=x.dtype)
+    return terms.apply("y", lambda g, v: _silu(g) * v, terms.cast(gate, F32), value, dtype=x.dtype)
 
 
 def _pool(_: ProfiledCall) -> ProfiledWorkload:
@@ -240,13 +245,13 @@ _OPERATORS: Mapping[str, Callable[[ProfiledCall], ProfiledWorkload]] = {
     ),
     **_each("MatMul MatMulV2 MatMulV3 BatchMatMul BatchMatMulV2 BatchMatMulV3", _matmul),
     **_each("AvgPool AvgPoolV2 MaxPool MaxPoolV3 MaxPoolWithArgmax MaxPoolWithArgmaxV1", _pool),
-    **_each("ReluGrad", partial(_pointwise, "{0} if {1} > 0 else 0", 2)),
+    **_each("ReluGrad", partial(_pointwise, lambda dy, x: select(binary(">", x, 0), dy, 0), 2)),
     **_each("RmsNorm", partial(_normalize, "rms_norm", ("x", "gamma"))),
     **_each("SelectV2", partial(_as_in_graphs, "Select")),
-    **_each("Silu Swish", partial(_pointwise, "{0} * sigmoid({0})", 1)),
+    **_each("Silu Swish", partial(_pointwise, _silu, 1)),
     **_each("Softmax SoftmaxV2", _softmax),
     **_each("SwiGlu", lambda call: ProfiledWorkload(_formula(call, 1, _swiglu), "the last axis")),
-    **_each("TensorMove", partial(_pointwise, "{0}", 1)),
+    **_each("TensorMove", partial(_pointwise, same, 1)),
     **_each("Transpose TransposeD", _transpose),
 }
 

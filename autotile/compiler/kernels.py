@@ -208,7 +208,7 @@ def _build_one(
     chosen = design.complete(
         {} if dims is None else design.knobs.check(dims), may_split=dims is None
     )
-    tilings = [tiling for _, tiling in design.stages(chosen)]
+    tilings = [stage.tiling for stage in design.stages(chosen)]
     inputs, results = workload.inputs, workload.computation.results
     outputs = [result.overwrites or result.tensor for result in results]
     emitted = partial(

@@ -6,7 +6,6 @@ from typing import Self
 
 from autotile.base.ranges import at_size
 from autotile.compiler.kernels import Kernel, RangedKernel, build
-from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.design import Design, design_for
 from autotile.language.pieces import read_pieces
 from autotile.language.workloads import Workload
@@ -40,7 +39,7 @@ class ExplainedKernel:
     def products(self) -> int:
         """The multiplications that it needs of the cube."""
         stages = self.design.stages(self.kernel.dims)
-        work = sum(one.contraction.work for one, _ in stages if isinstance(one, CubePart))
+        work = sum(one.stage.products for one in stages)
         return at_size(work, *self.size.values()) if self.size else work
 
     def with_dims(self, dims: Mapping[str, int]) -> Kernel:

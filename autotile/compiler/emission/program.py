@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 
-from autotile.base.integers import less
+from autotile.base.integers import evaluate, less
 from autotile.base.ranges import Range
 from autotile.compiler.emission.dynamic_shapes import DynamicSelector
 from autotile.compiler.emission.masks import drop_repeated_masks
 from autotile.compiler.emission.placement import place
 from autotile.compiler.emission.selection import Selector
-from autotile.compiler.emission.steps import barrier, unordered
+from autotile.compiler.emission.steps import Items, barrier, unordered
 from autotile.compiler.emission.synchronisation import synchronise
 from autotile.compiler.lowering.plan import LaunchPlan
 from autotile.compiler.lowering.tiles.ops import storage
+from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.language.tensors.nodes import Tensor
+from autotile.machine.isa import cross_core
 from autotile.machine.isa.cores import called
 from autotile.machine.isa.folding import folded, most
 from autotile.machine.isa.program import (
@@ -24,8 +26,10 @@ from autotile.machine.isa.program import (
     Call,
     If,
     Launch,
+    Mix,
     Pipe,
     Program,
+    on_units,
 )
 from autotile.machine.isa.ranged import RangedLaunch, Rewriter
 from autotile.machine.targets import Target
@@ -46,7 +50,7 @@ def emit(
     """Whatever else the tilings write is a workspace. With a `size`, the program takes it as an
     argument."""
     plans = [(tiling, plan) for tiling in tilings for plan in tiling.plan.launches]
-    tensors = buffers_of([*inputs, *results], [plan for _, plan in plans])
+    tensors = buffers_of([*inputs, *results], [plan for _, plan in plans]) | _ring_buffers(plans)
     placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
     launches: list[Launch] = []
     for (tiling, plan), placement in zip(plans, placements, strict=True):
@@ -66,26 +70,42 @@ def buffers_of(arguments: Sequence[Tensor], plans: Sequence[LaunchPlan]) -> dict
     }
 
 
+def _ring_buffers(plans: Sequence[tuple[Tiling, LaunchPlan]]) -> dict[Tensor, Buffer]:
+    def buffer(ring: Ring, tiling: Tiling) -> Buffer:
+        elements = tiling.blocks * evaluate(ring.slots * ring.slot_size, tiling.sizes)
+        return Buffer(ring.name, GM, storage(ring.dtype), elements * ring.dtype.size)
+
+    return {ring: buffer(ring, tiling) for tiling, plan in plans for ring in plan.rings}
+
+
 def _launch(
     name: str, plan: LaunchPlan, selector: Selector, last_pass: str, size: Range | None
 ) -> Launch:
     tiling, target, placement = selector.tiling, selector.target, selector.placement
-    items = selector.select(plan.schedule.ops)
-    if last_pass == "select":
-        body = unordered(items)
-    else:
-        body = synchronise(items, placement.streamed, target)
-        body = body if last_pass == "synchronise" else drop_repeated_masks(body)
-
+    units = [unit.body for unit in plan.units] or [plan.schedule.ops]
+    bodies = [_ordered(selector.select(ops), selector, last_pass) for ops in units]
     busy = selector.busy
-    is_main = plan is tiling.plan.main
-    blocks = tiling.blocks if is_main else most(busy)
-    body = body if busy == blocks else (If(less(BLOCK_IDX, busy), body),)
+    blocks = tiling.blocks if plan is tiling.plan.main else most(busy)
+
+    def framed(body: Body) -> Body:
+        body = body if busy == blocks else (If(less(BLOCK_IDX, busy), body),)
+        setup = (*_resets(body, target), *[cross_core.set_base()] * bool(plan.units))
+        return (*setup, *body, barrier(Pipe.ALL))
+
     buffers = tuple(place.buffer for place in placement.places.values() if place.buffer.size)
-    body = (*_resets(body, target), *body, barrier(Pipe.ALL))
+    if plan.units:
+        return Launch(name, blocks, buffers, on_units(*map(framed, bodies)), mix=Mix())
+    body = framed(*bodies)
     if size:
         return RangedLaunch(name, int(blocks), buffers, Rewriter(folded, {}).body(body), size, busy)
     return Launch(name, blocks, buffers, body)
+
+
+def _ordered(items: Items, selector: Selector, last_pass: str) -> Body:
+    if last_pass == "select":
+        return unordered(items)
+    body = synchronise(items, selector.placement.streamed, selector.target)
+    return body if last_pass == "synchronise" else drop_repeated_masks(body)
 
 
 def _resets(body: Body, target: Target) -> Body:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from autotile.base.integers import Int, Var, minimum
+from autotile.base.integers import Int, Var, equal, minimum
 from autotile.compiler.emission import comments
 from autotile.compiler.emission.copies import copy
 from autotile.compiler.emission.cube import cube_step, fill_bias_table
 from autotile.compiler.emission.elementwise import elementwise, literal, select
 from autotile.compiler.emission.frames import Frame, Origins, Trip
+from autotile.compiler.emission.pipelines import PipelineLoops
 from autotile.compiler.emission.placement import Placement
 from autotile.compiler.emission.reductions import DynamicFolder, Folder, ramp, reduce_lanes
 from autotile.compiler.emission.steps import (
@@ -32,6 +33,7 @@ from autotile.compiler.emission.tile_loops import (
     count_tiles,
     distribute_tiles,
     named,
+    only_if,
     step_through,
 )
 from autotile.compiler.emission.transposes import extract, transpose
@@ -39,9 +41,11 @@ from autotile.compiler.emission.windows import patches
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiling import Tiling, cut_evenly
 from autotile.language.tensors.nodes import Tensor
-from autotile.machine.isa.folding import most
+from autotile.machine.isa import cross_core
+from autotile.machine.isa.folding import folded, most
 from autotile.machine.isa.program import (
     BT,
+    SUB_BLOCK_IDX,
     Assign,
     Buffer,
     Comment,
@@ -94,6 +98,9 @@ class Selector:
                 inner = replace(frame, current_copies={**frame.current_copies, stream: copy})
                 yield Step(names)
                 yield Iteration(stream.level, copies, copy, self.items(body, inner))
+            case ops.When(condition, body, on_indices=True):
+                if (holds := folded(frame.value(condition))) != 0:
+                    yield from only_if(holds, self.items(body, frame))
             case ops.When(condition, body):
                 yield from self._when(frame.value(condition), body, frame)
             case ops.Each():
@@ -103,6 +110,20 @@ class Selector:
                 yield from self.items(body, frame)
             case ops.Barrier(pipe):
                 yield Step([barrier(pipe)])
+            case ops.Halves():
+                yield from self._halves(op, frame)
+            case ops.SoftwarePipeline():
+                loops = PipelineLoops(op, self.tiling, self.blocks, frame, self.items)
+                self.tiles = loops.tiles
+                yield from loops.items()
+            case ops.Signal(flag, pipe):
+                yield Step([cross_core.signal(pipe, flag)])
+            case ops.Wait(flag):
+                yield Step([cross_core.wait(flag)])
+            case ops.SetRegister(register, value):
+                yield Step([Assign(register, frame.value(value))])
+            case ops.OnUnit() | ops.Lagged():
+                raise AssertionError("it is part of a launch, or of a pipeline")
             case ops.Note(text):
                 yield from self._comment(1, text)
             case ops.ScalarLoad(register, source):
@@ -133,6 +154,13 @@ class Selector:
             case ops.Slices(dim, extent):
                 pieces = cut_evenly(frame.value(extent), frame.value(dim.tile))
                 return step_through(dim, pieces, ALL, frame.trip, work)
+
+    def _halves(self, op: ops.Halves, frame: Frame) -> Iterator[Item]:
+        for core, piece in enumerate(cut_evenly(frame.value(op.extent), frame.value(op.dim.tile))):
+            is_shared = piece.count > 1
+            origin = SUB_BLOCK_IDX * piece.size if is_shared else piece.start
+            items = self.items(op.body, frame.at({op.dim: (piece, origin)}, frame.trip))
+            yield from only_if(1 if is_shared else equal(SUB_BLOCK_IDX, core), items)
 
     def _work(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Iterator[Item]:
         target, dst = self.target, self._tile(op.dst, frame)

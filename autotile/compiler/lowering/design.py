@@ -1,27 +1,32 @@
-"""How a workload is divided between the cube and the vector unit, and so which knobs it has."""
+"""A kernel as a list of stages."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
+from enum import IntEnum
 from functools import cache, cached_property, lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from autotile.base import fields
 from autotile.compiler.lowering.columns import Columns
-from autotile.compiler.lowering.cube import heuristic as cube_heuristic
-from autotile.compiler.lowering.cube.knobs import CubeKnobs
-from autotile.compiler.lowering.cube.partition import CubePart, Part, partition
+from autotile.compiler.lowering.cube.partition import CubePart
+from autotile.compiler.lowering.cube.stage import CubeStage
 from autotile.compiler.lowering.graph.axes import WriteGraph, name_axes, share_axes, split_axes
 from autotile.compiler.lowering.graph.conditions import simplify
 from autotile.compiler.lowering.graph.inline import inline_stages
-from autotile.compiler.lowering.graph.nodes import Writes, print_writes
+from autotile.compiler.lowering.graph.nodes import print_writes
+from autotile.compiler.lowering.mixed.attention_stage import AttentionStage
+from autotile.compiler.lowering.mixed.epilogues import MixedPart, fuse
+from autotile.compiler.lowering.mixed.online import AttentionPart
+from autotile.compiler.lowering.mixed.product_stage import MixedProductStage
+from autotile.compiler.lowering.partition import Part, partition
 from autotile.compiler.lowering.plan import TilingBatch
+from autotile.compiler.lowering.stage import KernelStage, Staging
 from autotile.compiler.lowering.tiles.printer import print_ops
 from autotile.compiler.lowering.tiling import Tiling
-from autotile.compiler.lowering.vector import heuristic
-from autotile.compiler.lowering.vector.knobs import Knobs
 from autotile.compiler.lowering.vector.lowering import GRAPH_PASSES, Lowering
+from autotile.compiler.lowering.vector.stage import VectorStage
 from autotile.errors import DimsError, InputError
 from autotile.language.tensors.nodes import Computation
 from autotile.language.workloads import Switches, Workload
@@ -29,70 +34,63 @@ from autotile.machine.targets import Target
 
 LOWERING_PASSES = (*GRAPH_PASSES, "schedule", "plan")
 
-AnyKnobs: TypeAlias = Knobs | CubeKnobs
+
+class Patterns(IntEnum):
+    """Which patterns are matched. Each level has those below it, and other knobs."""
+
+    NONE = 0
+    PRODUCTS = 1
+    ONLINE_SOFTMAX = 2
 
 
-class KernelStage(NamedTuple):
-    """One or more launches on one unit."""
-
-    source: Lowering | CubePart
+class TiledStage(NamedTuple):
+    stage: KernelStage
+    dims: Mapping[str, int]
     tiling: Tiling
 
 
 class Design:
-    """The knobs are the vector kernel's, or else those of the largest contraction."""
+    """The main stage is the one with the most work for the cube, or else the only one."""
 
     def __init__(
-        self, computation: Computation, target: Target, switches: Switches, use_cube: bool = True
+        self,
+        computation: Computation,
+        target: Target,
+        switches: Switches,
+        patterns: Patterns = Patterns.ONLINE_SOFTMAX,
     ) -> None:
         self.computation, self.target, self.switches = computation, target, switches
-        self._parts, self._fixed = cache(self._partition), cache(self._untuned)
-        writes = inline_stages(computation)
-        self._writes = simplify(
-            split_axes(share_axes(name_axes(WriteGraph(simplify(writes))))).writes
-        )
-        self._main = 0
-        cubes = self._cubes(1) if use_cube else []
-        self.knobs: AnyKnobs
-        if cubes:
-            self._main = max(range(len(cubes)), key=lambda n: cubes[n].contraction.work)
-            self.knobs = CubeKnobs(lambda parts: self._cubes(parts)[self._main], target)
-        else:
-            self.knobs = Knobs(Lowering(writes, computation, target, switches))
-        self.space_file = "cube" if cubes else None
-        """The search space that goes with the knobs, if it is not the operator's own."""
+        self._patterns, self._mixes = patterns, target.cube_is_separate and switches.mixed
+        self._parts, self._tiled = cache(self._partition), cache(self._by_heuristic)
+        self._inlined = inline_stages(computation)
+        graph = split_axes(share_axes(name_axes(WriteGraph(simplify(self._inlined)))))
+        self._writes = simplify(graph.writes)
+        work = [part.work for part in self._cut({}) if not isinstance(part, tuple)]
+        self._number = work.index(max(work)) if work else None
+        self.knobs = self._stage(lambda staging: self._parts(staging)[0])
 
     def for_dims(self, dims: object) -> Design:
-        """Itself; or the general path, for dims that are a vector kernel's and not the cube's.
-        So dims that were found before some work moved to the cube still compile."""
-        if isinstance(self.knobs, Knobs) or not isinstance(dims, Mapping):
+        """Itself, or else the same with fewer patterns, if `dims` name the knobs of that. So dims
+        still compile that were found before some work moved to the cube, or became online."""
+        if not isinstance(dims, Mapping) or _knows(self.knobs, dims) or not self._plainer:
             return self
-        if _knows(self.knobs, dims) or not (general := self._general):
-            return self
-        return general if _knows(general.knobs, dims) else self
+        plainer = self._plainer.for_dims(dims)
+        return plainer if _knows(plainer.knobs, dims) else self
 
     def complete(self, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
-        if isinstance(self.knobs, Knobs):
-            return heuristic.complete(self.knobs, given, may_split=may_split)
-        return cube_heuristic.complete(self.knobs, given, may_split=may_split)
+        return self.knobs.complete(given, may_split=may_split)
 
-    def stages(self, dims: Mapping[str, int]) -> list[KernelStage]:
+    def stages(self, dims: Mapping[str, int]) -> list[TiledStage]:
         if (design := self.for_dims(dims)) is not self:
             return design.stages(dims)
-        if isinstance(self.knobs, Knobs):
-            return [KernelStage(self.knobs.lowering, self.knobs.tiling(dims))]
-        main = self.knobs.part_for(dims["split_k"])
-        return [
-            KernelStage(main, self.knobs.tiling(dims)) if part is main else self._fixed(part)
-            for part in self._parts(dims["split_k"])
-        ]
+        main, parts = self._parts(self.knobs.staging(dims))
+        own = TiledStage(self.knobs, dims, self.knobs.tiling(dims))
+        return [own if part is main else self._tiled(part) for part in parts]
 
     def others_fit(self, parts: int) -> bool:
         """Whether the stages that no knob tiles fit, when the main one is split so many ways."""
-        if isinstance(self.knobs, Knobs):
-            return True
-        others = (part for part in self._parts(parts) if part is not self.knobs.part_for(parts))
-        tilings = (self._fixed(part).tiling for part in others)
+        main, every = self._parts(Staging(parts if self._number is not None else 1))
+        tilings = (self._tiled(part).tiling for part in every if part is not main)
         return all(one.plan.fullness(one.sizes, self.target) <= 1 for one in tilings)
 
     def batches(self, dims: Columns, most: int) -> Iterator[tuple[Any, list[TilingBatch]]]:
@@ -100,45 +98,63 @@ class Design:
         for rows, batch in self.knobs.batches(dims):
             stages = self.stages({name: int(column[rows[0]]) for name, column in dims.items()})
             for some in (slice(start, start + most) for start in range(0, len(rows), most)):
-                own, tilings = batch.only(some), (tiling for _, tiling in stages)
+                own, tilings = batch.only(some), (stage.tiling for stage in stages)
                 yield rows[some], [own if t.plan is own.plan else t.as_batch() for t in tilings]
 
     def after_each_pass(self, dims: Mapping[str, int]) -> Iterator[tuple[str, str]]:
         stages = self.stages(dims)
         for name in GRAPH_PASSES:
-            graphs = (
-                source.graphs[name].writes if isinstance(source, Lowering) else (source.write,)
-                for source, _ in stages
-            )
-            yield name, "\n\n".join(map(print_writes, graphs))
-        launches = [launch for _, tiling in stages for launch in tiling.plan.launches]
+            yield name, "\n\n".join(print_writes(s.stage.writes(s.dims, name)) for s in stages)
+        launches = [launch for stage in stages for launch in stage.tiling.plan.launches]
         yield "schedule", "\n\n".join(print_ops(launch.schedule.ops) for launch in launches)
         yield "plan", "\n\n".join("\n".join(map(str, launch.slots)) for launch in launches)
 
     @cached_property
-    def _general(self) -> Design | None:
+    def _plainer(self) -> Design | None:
+        if self._number is None:
+            return None
+        is_online = isinstance(self.knobs, AttentionStage)
         try:
-            return Design(self.computation, self.target, self.switches, use_cube=False)
+            patterns = Patterns.PRODUCTS if is_online else Patterns.NONE
+            return Design(self.computation, self.target, self.switches, patterns)
         except InputError:
             return None
 
-    def _partition(self, parts: int) -> list[Part]:
-        in_place = {result.tensor for result in self.computation.results if result.overwrites}
-        return partition(self._writes, self.target, in_place, {self._main: parts})
+    def _cut(self, splits: Mapping[int, int]) -> list[Part]:
+        if self._patterns is Patterns.NONE:
+            return [self._writes]
+        online = self._mixes and self._patterns is Patterns.ONLINE_SOFTMAX
+        return partition(self._writes, self.target, self._in_place, splits, online=online)
 
-    def _cubes(self, parts: int) -> list[CubePart]:
-        return [part for part in self._parts(parts) if isinstance(part, CubePart)]
+    @cached_property
+    def _in_place(self) -> set[Any]:
+        return {result.tensor for result in self.computation.results if result.overwrites}
 
-    def _untuned(self, part: CubePart | Writes) -> KernelStage:
-        if isinstance(part, CubePart):
-            cube = CubeKnobs(lambda _: part, self.target)
-            return KernelStage(
-                part, cube.tiling(cube_heuristic.complete(cube, {}, may_split=False))
-            )
-        knobs = Knobs(Lowering(part, self.computation, self.target, self.switches))
-        return KernelStage(
-            knobs.lowering, knobs.tiling(heuristic.complete(knobs, {}, may_split=True))
-        )
+    def _partition(self, staging: Staging) -> tuple[Part, list[Part]]:
+        """The main part, and all parts."""
+        if self._number is None:
+            return self._inlined, [self._inlined]
+        parts = self._cut({self._number: staging.parts})
+        main = [part for part in parts if not isinstance(part, tuple)][self._number]
+        if self._mixes:
+            results = {result.tensor for result in self.computation.results}
+            parts = fuse(parts, results, self._in_place, main if staging.has_whole_rows else None)
+        return next(part for part in parts if _holds(part, main)), parts
+
+    def _stage(self, part_for: Callable[[Staging], Any]) -> KernelStage:
+        match part := part_for(Staging()):
+            case AttentionPart():
+                return AttentionStage(part_for, self.target, self.switches)
+            case MixedPart():
+                return MixedProductStage(part_for, self.target, self.switches)
+            case CubePart():
+                return CubeStage(part_for, self.target)
+        return VectorStage(Lowering(part, self.computation, self.target, self.switches))
+
+    def _by_heuristic(self, part: Part) -> TiledStage:
+        stage = self._stage(lambda _: part)
+        dims = stage.complete({}, may_split=isinstance(part, tuple))
+        return TiledStage(stage, dims, stage.tiling(dims))
 
 
 def design_for(workload: Workload, dims: object = None) -> Design:
@@ -151,7 +167,11 @@ def design_for(workload: Workload, dims: object = None) -> Design:
     return design if workload.compute or is_complete else usual
 
 
-def _knows(knobs: AnyKnobs, names: Iterable[object]) -> bool:
+def _holds(part: Part, inner: Part) -> bool:
+    return part is inner or (isinstance(part, MixedPart) and inner in part.products)
+
+
+def _knows(knobs: KernelStage, names: Iterable[object]) -> bool:
     try:
         for name in names:
             knobs.resolve(name)

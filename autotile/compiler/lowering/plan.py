@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 from autotile.base.integers import Bindings, Var, evaluate, maximum, minimum
 from autotile.compiler.lowering.graph.nests import Nest, Split
 from autotile.compiler.lowering.tiles.memory import Slot, plan_memory
-from autotile.compiler.lowering.tiles.ops import Dim, variable_dim, whole_dim
+from autotile.compiler.lowering.tiles.ops import Dim, OnUnit, variable_dim, views, whole_dim
+from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.compiler.lowering.tiles.schedule import Schedule
 from autotile.compiler.lowering.tiles.stores import Cover
 from autotile.language.tensors.index import Axis
@@ -24,6 +25,16 @@ class LaunchPlan:
     nest: Nest
     schedule: Schedule
     slots: tuple[Slot, ...]
+
+    @property
+    def units(self) -> tuple[OnUnit, ...]:
+        """The cube's part and the vector cores', if it is a mixed launch."""
+        return tuple(op for op in self.schedule.ops if isinstance(op, OnUnit))
+
+    @cached_property
+    def rings(self) -> tuple[Ring, ...]:
+        bases = (view.base for unit in self.units for view in views(unit))
+        return tuple(dict.fromkeys(base for base in bases if isinstance(base, Ring)))
 
     def footprint(self, memory: str, sizes: Bindings) -> Any:
         slots = (slot for slot in self.slots if slot.memory == memory)

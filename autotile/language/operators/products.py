@@ -84,6 +84,33 @@ def _matmul(
     return output([*batch, *axes], total, DType(out_dtype))
 
 
+def _quant_matmul(
+    a: Tensor,
+    b: Tensor,
+    row_scale: Tensor,
+    column_scale: Tensor,
+    bias: Tensor | None = None,
+    *,
+    transpose_b: bool,
+    out_dtype: str,
+) -> Result:
+    require_rank(a, "M", "K")
+    require_rank(b, *("NK" if transpose_b else "KN"))
+    if a.dtype is not I8:
+        raise InputError(f"takes int8, but {a.name!r} is {a.dtype}")
+    options = {"transpose_a": False, "transpose_b": transpose_b}
+    sums = _matmul(a, b, None, **options, out_dtype=I32.value, layout="ND").stage
+    i, j = sums.axes
+
+    def along(vector: Tensor, axis: Axis) -> Value:
+        require_floats(vector)
+        require_shape(vector, (axis.extent,), "[M]" if axis is i else "[N]")
+        return build.cast(build.read(vector, axis), F32)
+
+    scaled = build.cast(Value(sums.body), F32) * along(row_scale, i) * along(column_scale, j)
+    return output([i, j], scaled + along(bias, j) if bias else scaled, DType(out_dtype))
+
+
 def _matrix_shape(x: Tensor, is_fractal: bool) -> Sizes:
     if not is_fractal:
         if len(x.shape) < 2:
@@ -204,6 +231,18 @@ OPERATORS = (
         _MATMUL,
         optional=("bias",),
         example=Example([(256, 1024), (1024, 512)]),
+    ),
+    Operator(
+        "quant_matmul",
+        ("a", "b", "row_scale", "column_scale"),
+        _quant_matmul,
+        "derived",
+        (_MATMUL[1], Attribute("out_dtype", _read_out_dtype, default="float16")),
+        optional=("bias",),
+        example=Example(
+            [(256, 1024), (1024, 512), (256,), (512,)],
+            dtypes={"a": "int8", "b": "int8", "row_scale": "float32", "column_scale": "float32"},
+        ),
     ),
     Operator(
         "conv2d",

@@ -53,17 +53,20 @@ class Switches:
 
     bisect: bool = True
     cover_protect: bool = True
+    mixed: bool = True
+    """Whether cube and vector cores may share a launch."""
 
     @staticmethod
     def from_spec(spec: object) -> Switches:
-        defaults = Switches().to_spec()
+        defaults = asdict(Switches())
         given = fields.mapping(spec, defaults)
         return Switches(
             **{key: fields.optional(given, key, fields.boolean, on) for key, on in defaults.items()}
         )
 
     def to_spec(self) -> dict[str, bool]:
-        return asdict(self)
+        """Stored keys are made of this, so `mixed` is only there if it is off."""
+        return {name: on for name, on in asdict(self).items() if name != "mixed" or not on}
 
 
 def read_bytes_per_element(value: object) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from autotile.base.dtypes import U8, U16, U32
-from autotile.base.integers import Symbolic
+from autotile.base.integers import Symbolic, leaves
 from autotile.machine.cce.expressions import ADDRESS_SPACES, C_TYPES, Binding, expression, word
 from autotile.machine.cce.names import UNIT_MACROS, CScope
 from autotile.machine.cce.notes import (
@@ -150,6 +150,8 @@ def _statement(statement: Statement, scope: CScope, target: Target) -> Iterator[
                 yield "} else {"
                 yield from _block(otherwise, scope, target)
             yield "}"
+        case Assign(var, Symbolic() as value) if var in leaves(value):
+            yield f"{scope.name(var, var.name)} = {expression(value, scope)};"
         case Let(var, value) | Assign(var, value):
             code = expression(value, scope)
             qualifier = "const " if isinstance(statement, Let) else ""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from autotile.base.aliases import Numeric
 from autotile.compiler.lowering.columns import Columns, crossed, group_numbers, where
-from autotile.compiler.lowering.design import AnyKnobs
+from autotile.compiler.lowering.stage import KernelStage
 from autotile.errors import InputError, suggest
 from autotile.search.spaces.constraints import Constraint
 
@@ -29,7 +29,7 @@ Admits = Callable[[Columns, Any], NDArray[np.bool_]]
 
 
 def enumerate_points(
-    knobs: AnyKnobs,
+    knobs: KernelStage,
     candidates: Mapping[str, Sequence[int]],
     constraints: Sequence[Constraint],
     listed: Sequence[str],
@@ -61,7 +61,7 @@ def enumerate_points(
 class _Table:
     def __init__(
         self,
-        knobs: AnyKnobs,
+        knobs: KernelStage,
         constraints: Sequence[Constraint],
         listed: Sequence[str],
         admits: Admits | None,

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from autotile.base import fields
 from autotile.compiler.kernels import build
-from autotile.compiler.lowering.design import AnyKnobs, design_for
+from autotile.compiler.lowering.design import design_for
 from autotile.compiler.lowering.dims import MOST_BLOCKS
+from autotile.compiler.lowering.stage import KernelStage
 from autotile.errors import InputError
 from autotile.language.workloads import Narrowing, Workload
 from autotile.machine.isa.program import UB
@@ -40,7 +41,7 @@ class Space(Table):
     def __init__(self, workload: Workload, book: Rulebook | None = None) -> None:
         design = design_for(workload)
         thinned: dict[str, int] = {}
-        knobs, declared = design.knobs, declaration(design.space_file or workload.space_file)
+        knobs, declared = design.knobs, declaration(design.knobs.space_file or workload.space_file)
         with fields.at(workload.origin), fields.at("for"):
             book = book or (Rulebook(workload, workload.consumer) if workload.consumer else None)
         if book:
@@ -95,7 +96,7 @@ class Space(Table):
         return hashlib.sha256(repr(self.knobs).encode() + self.points.tobytes()).hexdigest()
 
 
-def _held(regions: Iterable[NDArray[np.int64]], knobs: AnyKnobs) -> NDArray[np.int64] | None:
+def _held(regions: Iterable[NDArray[np.int64]], knobs: KernelStage) -> NDArray[np.int64] | None:
     """None as soon as they are too many."""
     held = [np.zeros((0, len(knobs.names)), np.int64)]
     for region in regions:
@@ -105,7 +106,7 @@ def _held(regions: Iterable[NDArray[np.int64]], knobs: AnyKnobs) -> NDArray[np.i
     return np.concatenate(held)
 
 
-def _rules(knobs: AnyKnobs, space: Mapping[str, Narrowing]) -> dict[str, Narrowing]:
+def _rules(knobs: KernelStage, space: Mapping[str, Narrowing]) -> dict[str, Narrowing]:
     rules = {}
     for given, rule in space.items():
         checked = [knobs.check({given: value}) for value in rule.values or ()]
@@ -115,7 +116,7 @@ def _rules(knobs: AnyKnobs, space: Mapping[str, Narrowing]) -> dict[str, Narrowi
 
 
 def _candidates(
-    knobs: AnyKnobs,
+    knobs: KernelStage,
     declared: Declaration,
     rules: Mapping[str, Narrowing],
     heuristic: Mapping[str, int],

@@ -61,9 +61,11 @@ class StagedMatrix(_Staged):
         width = round_up(room_for(columns), max(lanes, FRACTAL * self.transposed))
         self.buffer = self._allocate(height * width, L1)
 
-        row, column = (0 if whole else tiles.origin(x) for x in both)
+        row, column = (0 if whole else tiles.corner(self.tensor, x) for x in both)
         across = column if matrix.strip == lanes else column // lanes * matrix.strip
-        start = tiles.address(matrix.base) + row * matrix.pitch + across
+        unit = tiles.contraction.sides[matrix.rows].unit
+        down = row * matrix.pitch if matrix.stack is None else row // unit * matrix.stack
+        start = tiles.start(self.tensor, matrix.base) + down + across
         if self.transposed and lanes < FRACTAL:
             self.row_stride, self.column_stride = width, FRACTAL
             groups = rows // FRACTAL
@@ -71,21 +73,25 @@ class StagedMatrix(_Staged):
             self._load(matrix, start, groups * FRACTAL, 1, rows % FRACTAL, columns)
         else:
             self.row_stride, self.column_stride = lanes, height
-            self._load(matrix, start, 0, 1, rows, columns)
+            if matrix.stack is None:
+                self._load(matrix, start, 0, 1, rows, columns)
+            else:
+                self._load(matrix, start, 0, rows // unit, unit, columns)
 
     def _load(
         self, matrix: Matrix, start: Int, first: Int, groups: Int, rows: Int, columns: Int
     ) -> None:
         lanes, pitch = self.dtype.lanes, matrix.pitch
-        strides = FRACTAL * self.row_stride, lanes, lanes * self.column_stride
+        height, step = (FRACTAL, FRACTAL * pitch) if matrix.stack is None else (rows, matrix.stack)
+        strides = height * self.row_stride, lanes, lanes * self.column_stride
         dst = View(self.buffer, self.dtype, first * self.row_stride, strides)
-        src = View(self.tensor, self.dtype, start + first * pitch, (FRACTAL * pitch, pitch, 1))
+        src = View(self.tensor, self.dtype, start + first * pitch, (step, pitch, 1))
         converts = self.builder.target.has("copy_gm_to_cbuf_multi_nd2nz_b16")
         if converts and matrix.strip == lanes != pitch:
             self.builder.emit(NdToNz(dst, src, (groups, rows, columns)))
         else:
             dst = replace(dst, strides=(*strides, 1))
-            src = replace(src, strides=(FRACTAL * pitch, pitch, matrix.strip, 1))
+            src = replace(src, strides=(step, pitch, matrix.strip, 1))
             self.builder.emit(Copy(dst, src, (groups, rows, ceil_div(columns, lanes), lanes)))
 
     def feed(self) -> View:

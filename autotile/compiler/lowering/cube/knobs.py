@@ -1,5 +1,4 @@
-"""The knobs of a workload that has contractions. They tile the largest; whatever else the workload
-holds is tiled by the heuristics."""
+"""The knobs of a matrix product."""
 
 from __future__ import annotations
 
@@ -19,6 +18,7 @@ from autotile.compiler.lowering.cube.schedule import FREE, plan_cube
 from autotile.compiler.lowering.cube.tiles import KNOBS
 from autotile.compiler.lowering.dims import TileKnob, checked_dims
 from autotile.compiler.lowering.plan import Plan, TilingBatch
+from autotile.compiler.lowering.stage import Staging
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.errors import DimsError, suggest
 from autotile.language.tensors.index import Axis
@@ -30,9 +30,9 @@ LONGEST_MAD = 4095
 class CubeKnobs:
     """Tiles are rounded up to what the loads can start at, so each has one spelling."""
 
-    def __init__(self, part_for: Callable[[int], CubePart], target: Target) -> None:
-        self.part_for, self.target = cache(part_for), target
-        self.contraction = contraction = self.part_for(1).contraction
+    def __init__(self, part_for: Callable[[Staging], CubePart], target: Target) -> None:
+        self.part_for, self.target = part_for, target
+        self.contraction = contraction = part_for(Staging()).contraction
         self.cores = target.cores
         self.through_ub = not target.has("copy_matrix_cc_to_gm")
         self.plan = cache(self._plan)
@@ -195,4 +195,4 @@ class CubeKnobs:
         return frozenset(x for x in FREE if self._can_stay(x) and tiled.isdisjoint((x, "k")))
 
     def _plan(self, parts: int, tiled: frozenset[Letter], resident: frozenset[Letter]) -> Plan:
-        return plan_cube(self.part_for(parts), tiled, resident, self.target)
+        return plan_cube(self.part_for(Staging(parts)), tiled, resident, self.target)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from autotile.compiler.lowering.graph.conditions import flatten_reads, inline_padding
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load, Write
@@ -31,8 +31,11 @@ class Matrix:
     base: Index
     rows: Letter
     columns: Letter
-    pitch: int
-    strip: int
+    pitch: Any
+    strip: Any
+    """In a ring, these two are expressions in the knobs."""
+    stack: int | None = None
+    """If the rows come in units, as the heads that share their keys do: from one to the next."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
@@ -14,7 +14,6 @@ from autotile.compiler.lowering.cube.contraction import (
     Contraction,
     Product,
     arrange,
-    as_product,
     bias_access,
     drains_to,
 )
@@ -36,22 +35,13 @@ class CubePart:
     """What it computes, from the tensors that it reads; with a split, the sum of all its parts."""
     split: Split | None
 
+    @property
+    def work(self) -> int:
+        return self.contraction.work
 
-Part = CubePart | Writes
-
-
-def partition(
-    writes: Writes, target: Target, in_place: Collection[Tensor], splits: Mapping[int, int]
-) -> list[Part]:
-    """The parts, in the order in which they run. `splits` has the parts of the n-th contraction."""
-    cutter = _Cutter(writes, target, in_place)
-    may_round = all(write.access.tensor.dtype.size < 4 for write in writes)
-    for number in count():
-        products = (as_product(n, target, may_round=may_round) for n in nodes_of(cutter.rest))
-        if not (product := next(filter(None, products), None)):
-            break
-        cutter.cut(product, splits.get(number, 1))
-    return [*cutter.parts, *[cutter.rest] * bool(cutter.rest)]
+    @property
+    def writes(self) -> Writes:
+        return (self.write,)
 
 
 class _Ending(NamedTuple):
@@ -63,13 +53,13 @@ class _Ending(NamedTuple):
     epilogue: Epilogue | None = None
 
 
-class _Cutter:
+class ProductCutter:
     def __init__(self, writes: Writes, target: Target, in_place: Collection[Tensor]) -> None:
         self.rest, self.target, self.in_place = writes, target, in_place
-        self.parts: list[Part] = []
         self._numbers = count()
 
-    def cut(self, product: Product, parts: int) -> None:
+    def cut(self, product: Product, parts: int) -> tuple[Writes, CubePart]:
+        """Take it out of `rest`: the writes that prepare its operands, and the product."""
         node = product.node
         way, write, bias, epilogue = self._ending(product)
         if parts > 1:  # arranged as without the split, so that the knobs mean the same
@@ -119,7 +109,7 @@ class _Cutter:
         if not way.result:
             total = _total(write.access, split)
             self.rest = rewrite(self.rest, lambda other: total if other is node else other)
-        self.parts += [*[tuple(before)] * bool(before), CubePart(contraction, write, split)]
+        return tuple(before), CubePart(contraction, write, split)
 
     def _ending(self, product: Product) -> _Ending:
         node = product.node

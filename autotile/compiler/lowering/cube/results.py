@@ -38,19 +38,19 @@ class Outlet:
     def __init__(self, builder: Builder, tiles: CubeTiles, part_offset: Int) -> None:
         self.builder, self.tiles = builder, tiles
         self.contraction, self.result = tiles.contraction, tiles.contraction.result
-        self.start = tiles.address(self.result.base) + part_offset
+        self.start = tiles.start(self.result.tensor, self.result.base, is_store=True) + part_offset
         self.bias: View | None = None
 
     def load_bias(self, bias: GlobalAccess) -> None:
         """The L1 tile's share of it."""
-        self.bias = self._load(bias, L1, self.tiles.origin("n"), self.tiles.size("n"))
+        self.bias = self._load(bias, L1, self.tiles.corner(bias.tensor, "n"), self.tiles.size("n"))
 
     def _load(self, bias: GlobalAccess, memory: str, origin: Int, size: Int) -> View:
         dtype = bias.tensor.dtype
         buffer = self.builder.buffer(bias.tensor.name, dtype, round_up(size, 2 * BLOCK), memory)
         buffer.role = "bias"
         dst = View(buffer, dtype, 0, (1,))
-        src = View(bias.tensor, dtype, self.tiles.address(bias.address) + origin, (1,))
+        src = View(bias.tensor, dtype, self.tiles.start(bias.tensor, bias.address) + origin, (1,))
         self.builder.emit(Copy(dst, src, (size,)))
         return dst
 
@@ -75,9 +75,9 @@ class Outlet:
     def _in_memory(self, matrix: Matrix, base: Int, row: Int) -> View:
         """From this row of the L1 tile on, in the columns of the L0 tile."""
         tiles = self.tiles
-        column = tiles.origin("n") + tiles.l0["n"].origin
+        column = tiles.corner(matrix.tensor, "n") + tiles.l0["n"].origin
         across = column if matrix.strip == FRACTAL else column // FRACTAL * matrix.strip
-        start = base + (tiles.origin("m") + row) * matrix.pitch + across
+        start = base + (tiles.corner(matrix.tensor, "m") + row) * matrix.pitch + across
         return View(matrix.tensor, matrix.tensor.dtype, start, (matrix.pitch, matrix.strip))
 
 

@@ -9,12 +9,16 @@ L0C then holds all m1 x n1 sums. If k1 is all of k, each m0 x n0 is drained as s
 finished, and L0C holds only those.
 """
 
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 from autotile.base.integers import Int, both, equal, less, round_up
+from autotile.compiler.lowering.cube.contraction import Contraction
 from autotile.compiler.lowering.cube.feeds import StagedImage, StagedMatrix
 from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter
 from autotile.compiler.lowering.cube.partition import CubePart
@@ -25,61 +29,126 @@ from autotile.compiler.lowering.graph.nests import Nest
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.layout import Region
-from autotile.compiler.lowering.tiles.ops import Chunks, Local, Mad, Slices, Tiles, View
+from autotile.compiler.lowering.tiles.ops import (
+    Chunks,
+    Dim,
+    Local,
+    Mad,
+    Op,
+    Ops,
+    Slices,
+    Tiles,
+    View,
+)
+from autotile.compiler.lowering.tiles.rings import Channel
 from autotile.compiler.lowering.tiles.schedule import Schedule
+from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.program import L0C
 from autotile.machine.targets import Target
 
 FREE: tuple[Letter, Letter] = "m", "n"
 
 
+class Chunking(NamedTuple):
+    """A loop over L1 tiles whose products are summed."""
+
+    loop: Callable[[Ops], Op]
+    is_first: Int
+
+
 def plan_cube(
     part: CubePart, tiled: Collection[Letter], resident: Collection[Letter], target: Target
 ) -> Plan:
     """The operands that have a `resident` side are loaded once, whole."""
-    contraction = part.contraction
-    loops = (*contraction.batch, *contraction.serial)
-    cut = (*loops, *(contraction.axes[letter] for letter in tiled))
-    plan = Plan.over((*loops, *contraction.axes.values()), cut, part.split)
-    scheduler = _Scheduler(part, CubeTiles(contraction, plan.dims), target)
-    scheduler.run(resident)
-    plan = replace(plan, slices=(*scheduler.tiles.l0.values(), *scheduler.outlet.slices))
-    schedule = Schedule(scheduler.builder.scopes[0].ops, (), tuple(scheduler.regions))
+    plan, builder = empty_plan(part, tiled), Builder(target, FRACTAL)
+    scheduler = ProductScheduler.of(builder, part.contraction, plan)
+    scheduler.load_resident(resident)
+    with builder.inside(dealing(part)):
+        scheduler.one_tile()
+    plan = replace(plan, slices=scheduler.cuts)
+    schedule = Schedule(builder.scopes[0].ops, (), tuple(scheduler.regions))
     return plan.with_launch(Nest(flatten_reads((part.write,))), schedule, KNOBS.values())
 
 
-class _Scheduler:
-    def __init__(self, part: CubePart, tiles: CubeTiles, target: Target) -> None:
-        self.contraction, self.split, self.tiles = part.contraction, part.split, tiles
-        self.builder = Builder(target, FRACTAL)
+def empty_plan(part: CubePart, tiled: Collection[Letter]) -> Plan:
+    contraction = part.contraction
+    loops = (*contraction.batch, *contraction.serial)
+    cut = (*loops, *(contraction.axes[letter] for letter in tiled))
+    return Plan.over((*loops, *contraction.axes.values()), cut, part.split)
+
+
+def dealing(part: CubePart) -> Callable[[Ops], Op]:
+    contraction, parts = part.contraction, [part.split.part] if part.split else []
+    dealt = (*parts, *contraction.batch, *(contraction.axes[letter] for letter in FREE))
+    return lambda body: Tiles(dealt, body, KNOBS["swizzle"])
+
+
+def chunkings(contraction: Contraction, plan: Plan) -> Iterator[Chunking]:
+    k, split = contraction.axes["k"], plan.split
+    for axis in (*contraction.serial, *[k] * (plan.dims[k].origin != 0)):
+        dim = plan.dims[axis]
+        if split and axis is split.axis:
+            is_first = less(dim.origin, dim.tile * split.part.extent)
+            yield Chunking(partial(Chunks, axis, split.part), is_first)
+        else:
+            yield Chunking(partial(Chunks, axis, None), equal(dim.origin, 0))
+
+
+class ProductScheduler:
+    """`channels` bring those tensors that vector cores compute."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        tiles: CubeTiles,
+        chunked: Sequence[Chunking] = (),
+        offset: Int = 0,
+        channels: Sequence[Channel] = (),
+    ) -> None:
+        self.builder, self.contraction, self.tiles = builder, tiles.contraction, tiles
+        self.chunked, self.channels = chunked, channels
         self.regions: list[Region] = []
         self.staged: dict[Letter, StagedMatrix | StagedImage] = {}
-        k = self.contraction.axes["k"]
-        self.chunked = [*self.contraction.serial, *[k] * (tiles.dims[k].origin != 0)]
-        offset: Int = 0
-        if part.split:
-            size = self.contraction.result.tensor.size // part.split.part.extent
-            offset = tiles.dims[part.split.part].origin * size
-        has_fixpipe = target.has("copy_matrix_cc_to_gm")
-        self.outlet = (Outlet if has_fixpipe else OutletThroughUB)(self.builder, tiles, offset)
+        has_fixpipe = builder.target.has("copy_matrix_cc_to_gm")
+        self.outlet = (Outlet if has_fixpipe else OutletThroughUB)(builder, tiles, offset)
 
-    def run(self, resident: Collection[Letter]) -> None:
-        builder, contraction = self.builder, self.contraction
+    @staticmethod
+    def of(
+        builder: Builder, contraction: Contraction, plan: Plan, channels: Sequence[Channel] = ()
+    ) -> ProductScheduler:
+        offset: Int = 0
+        if split := plan.split:
+            size = contraction.result.tensor.size // split.part.extent
+            offset = plan.dims[split.part].origin * size
+        tiles, chunked = CubeTiles(contraction, plan.dims), [*chunkings(contraction, plan)]
+        return ProductScheduler(builder, tiles, chunked, offset, channels)
+
+    @property
+    def cuts(self) -> tuple[Dim, ...]:
+        """The dims that cut an L1 tile further."""
+        return (*self.tiles.l0.values(), *self.outlet.slices)
+
+    def load_resident(self, resident: Collection[Letter]) -> None:
         for letter in FREE:
             if letter in resident:
                 self.stage(letter, whole=True)
-        parts = [self.split.part] if self.split else []
-        dealt = (*parts, *contraction.batch, *(contraction.axes[letter] for letter in FREE))
+
+    def one_tile(self) -> None:
+        builder, bias = self.builder, self.contraction.bias
         with ExitStack() as stack:
-            stack.enter_context(builder.inside(lambda body: Tiles(dealt, body, KNOBS["swizzle"])))
-            if contraction.bias:
+            if bias:
                 stack.enter_context(builder.double_buffered(BIASES))
-                self.outlet.load_bias(contraction.bias)
+                with self.receiving(bias.tensor):
+                    self.outlet.load_bias(bias)
             table = self.outlet.bias_table()
             if table:
                 with builder.when(self.has_one_slice("n")):
                     self.outlet.fill(table, 0, self.tiles.size("n"))
             (self.accumulate_whole_tile if self.chunked else self.finish_each_slice)(table)
+
+    def receiving(self, tensor: Tensor) -> AbstractContextManager[None]:
+        channel = next((one for one in self.channels if tensor in one.rings), None)
+        return channel.consuming(self.builder) if channel else nullcontext()
 
     def finish_each_slice(self, table: Local | None) -> None:
         l0 = self.tiles.l0
@@ -96,9 +165,8 @@ class _Scheduler:
             offset = m.origin * width + n.origin * round_up(m.size, FRACTAL)
             sums = self.sums(self.l0c(height * width), offset)
             with ExitStack() as stack:
-                for axis in self.chunked:
-                    part = self.split.part if self.split and axis is self.split.axis else None
-                    stack.enter_context(builder.inside(partial(Chunks, axis, part)))
+                for chunking in self.chunked:
+                    stack.enter_context(builder.inside(chunking.loop))
                 with self.in_l1(), self.slices("m", "n"):
                     self.multiply(sums, table)
             with self.slices("m", "n"):
@@ -123,13 +191,7 @@ class _Scheduler:
             )
 
     def is_first(self) -> Int:
-        tests = [equal(self.tiles.l0["k"].origin, 0)]
-        for axis in self.chunked:
-            dim = self.tiles.dims[axis]
-            if self.split and axis is self.split.axis:
-                tests.append(less(dim.origin, dim.tile * self.split.part.extent))
-            else:
-                tests.append(equal(dim.origin, 0))
+        tests = [equal(self.tiles.l0["k"].origin, 0), *(one.is_first for one in self.chunked)]
         first: Int = reduce(both, tests)
         return first
 
@@ -161,7 +223,8 @@ class _Scheduler:
         with self.builder.double_buffered(TILES):
             for letter in FREE:
                 if letter not in self.staged:
-                    self.stage(letter, whole=False)
+                    with self.receiving(self.contraction.operand(letter).tensor):
+                        self.stage(letter, whole=False)
             yield
 
     @contextmanager

@@ -1,21 +1,23 @@
 """The tiles of a contraction, as the variables of its plan."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from autotile.base.integers import Int, Var, round_up
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import SIDES, Contraction
 from autotile.compiler.lowering.cube.operands import Letter
-from autotile.compiler.lowering.tiles.builder import BUFFERS
+from autotile.compiler.lowering.tiles.builder import BUFFERS, VECTOR_TILE
 from autotile.compiler.lowering.tiles.ops import BufferStream, Dim, size_along
+from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.nodes import Tensor
 
 KNOBS = {
     name: Var(name)
     for name in ("m0", "n0", "k0", "l1_buffers", "l0_buffers", "l0c_buffers", "swizzle")
-} | {"buffers": BUFFERS}
+} | {"buffers": BUFFERS, "vector_tile": VECTOR_TILE}
 """Those that are not the tile of an axis."""
 
 BIASES = BufferStream(1, KNOBS["l1_buffers"])
@@ -29,6 +31,8 @@ RESULTS = BufferStream(5, BUFFERS)
 class CubeTiles:
     contraction: Contraction
     dims: Mapping[Axis, Dim]
+    in_ring: Mapping[Letter, Int] = field(default_factory=dict)
+    """Where the L1 tile starts in a slot of a ring, if a slot holds several."""
 
     @cached_property
     def l0(self) -> dict[Letter, Dim]:
@@ -58,6 +62,13 @@ class CubeTiles:
     def padded(self, letter: Letter, size: Int) -> Int:
         padded: Int = round_up(size, self.contraction.grain(letter))
         return padded
+
+    def start(self, tensor: Tensor, base: Index, *, is_store: bool = False) -> Int:
+        return tensor.start(is_store=is_store) if isinstance(tensor, Ring) else self.address(base)
+
+    def corner(self, tensor: Tensor, letter: Letter) -> Int:
+        """The L1 tile's first row or column, counted from `start`."""
+        return self.in_ring.get(letter, 0) if isinstance(tensor, Ring) else self.origin(letter)
 
     def address(self, base: Index) -> Int:
         terms = (self.dims[axis].origin * base.factor(axis) for axis in sorted(base.axes, key=str))

@@ -67,7 +67,7 @@ def inline_padding(writes: Writes) -> Writes:
             case Apply("select", (condition, chosen, Const() as fill)):
                 return _padded(chosen, condition, fill, filled) or node
             case Apply("select", (condition, Const() as fill, chosen)):
-                return _padded(chosen, _negated(condition), fill, filled) or node
+                return _padded(chosen, negated(condition), fill, filled) or node
         return node
 
     return rewrite(writes, pad)
@@ -122,7 +122,7 @@ def _guards(condition: Expr) -> list[Guard] | None:
     return None
 
 
-def _negated(condition: Expr) -> Expr:
+def negated(condition: Expr) -> Expr:
     match condition:
         case Const(value):
             return Const(int(not value), BOOL)
@@ -131,7 +131,7 @@ def _negated(condition: Expr) -> Expr:
         case Apply("ge", (Position(index), Const(0))):
             return not_negative(-index - 1)
         case Apply("and" | "or" as op, operands):
-            return Apply("or" if op == "and" else "and", tuple(map(_negated, operands)), BOOL)
+            return Apply("or" if op == "and" else "and", tuple(map(negated, operands)), BOOL)
     return Apply("not", (condition,), BOOL)
 
 
@@ -144,7 +144,7 @@ def _simplify(node: Expr) -> Expr:
         case Apply("select", (Const(taken), chosen, other)):
             return chosen if taken else other
         case Apply("not", (operand,)):
-            return _negated(operand)
+            return negated(operand)
         case Apply("and" | "or" as op, (Const() as known, other) | (other, Const() as known)):
             return other if bool(known.value) == (op == "and") else known
         case Apply(op, args) if all(map(_is_index, args)):
@@ -166,7 +166,7 @@ def _on_indices(op: str, left: Index, right: Index | None = None) -> Expr | None
         same = _simplify(Apply("and", (at_least, at_most), BOOL))
         held = {"ge": at_least, "le": at_most, "eq": same}
         opposite = {"lt": at_least, "gt": at_most, "ne": same}
-        return held[op] if op in held else _negated(opposite[op])
+        return held[op] if op in held else negated(opposite[op])
     if op in ("add", "sub"):
         result = left + right if op == "add" else left - right
     elif op == "mul" and not (left.terms and right.terms):

@@ -30,6 +30,8 @@ from autotile.machine.isa.program import UB
 from autotile.machine.targets import Target
 
 BUFFERS = Var("buffers")
+VECTOR_TILE = Var("vector_tile")
+"""About how many elements of a mixed launch's tile a vector core works on at a time."""
 
 
 @dataclass

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from autotile.base.dtypes import BLOCK, DType
 from autotile.base.integers import Int, maximum, minimum
@@ -66,8 +67,8 @@ class Leg:
     """One direction of a region. The dims of a sliding window share a leg, and so its halo."""
 
     steps: Mapping[Dim, int]
-    stride: int = 1
-    """Elements of global memory in one step."""
+    stride: Any = 1
+    """Elements of global memory in one step. In a ring, an expression in the knobs."""
     low: int | None = None
     high: int | None = None
     """The positions that exist, where the region can pass them."""

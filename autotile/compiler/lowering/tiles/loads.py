@@ -12,12 +12,14 @@ from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue
 from autotile.compiler.lowering.tiles.ops import Copy, Dim, Map, Scalar, ScalarLoad, View, When
 from autotile.compiler.lowering.tiles.relayout import widen
 from autotile.language.tensors.index import Axis, Index, Quotient, Remainder
-from autotile.language.tensors.nodes import Lookup
+from autotile.language.tensors.nodes import Lookup, Tensor
 
 
-def load_region(builder: Builder, load: Load, region: Region) -> TileValue:
+def load_region(
+    builder: Builder, load: Load, region: Region, stand_in: Tensor | None = None
+) -> TileValue:
     """Copy the part of `region` that exists, and fill the rest."""
-    tensor = load.access.tensor
+    tensor = stand_in or load.access.tensor
     # A copy lands on a block, so a run that loses its front starts that much earlier.
     loses_front = region.run[0].low is not None
     skew = -region.run_skip % tensor.dtype.lanes

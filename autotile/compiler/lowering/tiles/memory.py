@@ -18,6 +18,7 @@ from autotile.compiler.lowering.tiles.ops import (
     Local,
     Loop,
     Map,
+    Mixed,
     Op,
     Ops,
     SingleBlock,
@@ -186,13 +187,16 @@ class _Lives:
         self._maker: dict[Local, Op] = {}
         self._clock = count()
         self._visit(ops, -1)
+        end = next(self._clock)
+        for local in (local for local in self.first if local.is_carried):
+            self.first[local], self.last[local] = -1, end
 
     def _visit(self, ops: Ops, iteration: int) -> None:
         for op in ops:
             now = next(self._clock)
             if isinstance(op, When | SingleBlock | DoubleBuffered):
                 self._visit(op.body, now if isinstance(op, DoubleBuffered) else iteration)
-            elif isinstance(op, Loop):
+            elif isinstance(op, Loop | Mixed):
                 self._visit(op.body, iteration)
                 end = next(self._clock)
                 # What a loop finds at its start, its next iteration needs too.

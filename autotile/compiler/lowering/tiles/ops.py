@@ -6,6 +6,8 @@
         | ScalarLoad | ScalarStore                                on single elements
         | Tiles | Chunks | Slices | Each                          loops
         | DoubleBuffered | When | SingleBlock | Barrier | Note    control
+        | OnUnit | Halves | SoftwarePipeline | Lagged                     in a mixed launch
+        | Signal | Wait | SetRegister                             for its rings
 
 Every size, stride and offset counts elements, and is an expression in the sizes of the tile at
 hand, so one program serves full tiles and tails of any size.
@@ -16,12 +18,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from autotile.base.dtypes import BOOL, U8, DType
 from autotile.base.integers import Int, Var, evaluate, leaves
 from autotile.base.ranges import Range, Varying
-from autotile.language.tensors.index import Axis
+from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.program import GM, UB, Pipe
 
@@ -109,6 +111,8 @@ class Local:
     """Such as "in" or "out", if it is one of that stream's buffers."""
     padding: Int = 0
     """The elements that only round its rows up."""
+    is_carried: bool = False
+    """Whether it keeps its contents from one trip of a loop to the next."""
 
     @property
     def stream(self) -> BufferStream | None:
@@ -375,6 +379,8 @@ class When:
 
     condition: Int
     body: Ops
+    on_indices: bool = False
+    """Whether it may depend on block and loop indices too. The timer then follows it."""
 
 
 @dataclass(frozen=True)
@@ -392,15 +398,80 @@ class Barrier:
 
 
 @dataclass(frozen=True)
+class OnUnit:
+    """The part of a mixed launch that its cube cores run, or its vector cores."""
+
+    unit: Unit
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Halves:
+    """Cuts `extent` elements as `Slices` does, into one tile at most for each vector core."""
+
+    dim: Dim
+    extent: Int
+    body: Ops
+
+
+@dataclass(frozen=True)
+class SoftwarePipeline:
+    """For each tile of `axes` that is dealt to this block, a step for each tile of `axis`, or for
+    `part`'s share of them. All these steps form one sequence, and each stage of `body` runs over
+    it. A step in which one of `conditions` is negative throughout is left out."""
+
+    axes: tuple[Axis, ...]
+    axis: Axis
+    part: Axis | None
+    conditions: tuple[Index, ...]
+    body: Ops
+
+
+@dataclass(frozen=True)
+class Lagged:
+    """A stage of a pipeline that runs `lag` steps behind. It knows IS_FIRST and IS_LAST."""
+
+    lag: Int
+    body: Ops
+
+
+IS_FIRST, IS_LAST = Var("is_first"), Var("is_last")
+"""Whether a step is its tile's first, or its last."""
+
+
+@dataclass(frozen=True)
+class Signal:
+    """Raises a cross-core flag of the group's other unit, once `pipe` is done."""
+
+    flag: int
+    pipe: Pipe
+
+
+@dataclass(frozen=True)
+class Wait:
+    flag: int
+
+
+@dataclass(frozen=True)
+class SetRegister:
+    register: Var
+    value: Int
+
+
+@dataclass(frozen=True)
 class Note:
     text: str
 
 
+Unit: TypeAlias = Literal["cube", "vector"]
 Loop: TypeAlias = Tiles | Chunks | Slices
-Nested: TypeAlias = Loop | DoubleBuffered | Each | When | SingleBlock
+Mixed: TypeAlias = OnUnit | Halves | SoftwarePipeline | Lagged
+Nested: TypeAlias = Loop | DoubleBuffered | Each | When | SingleBlock | Mixed
 CubeWork: TypeAlias = NdToNz | Feed | LoadWindows | Mad | Drain
 Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp | Extract | Patches | CubeWork
-Op: TypeAlias = Work | ScalarLoad | ScalarStore | Barrier | Note | Nested
+Op: TypeAlias = (
+    Work | ScalarLoad | ScalarStore | Barrier | Signal | Wait | SetRegister | Note | Nested
+)
 Ops: TypeAlias = tuple[Op, ...]
 
 

@@ -54,7 +54,8 @@ def schedule_nest(
     nest: Nest, dims: Mapping[Axis, Dim], target: Target, switches: Switches
 ) -> Schedule:
     """An axis is tiled if its dim has an origin."""
-    scheduler = _VectorScheduler(nest, dims, target, switches)
+    builder = Builder(target, max(node.dtype.lanes for node in nest.nodes))
+    scheduler = VectorScheduler(nest, dims, builder, switches, axes_by_contiguity(nest)[::-1])
     return Schedule(scheduler.run(), tuple(scheduler.covers), tuple(scheduler.regions))
 
 
@@ -79,15 +80,20 @@ def axes_by_contiguity(nest: Nest) -> list[Axis]:
     return list(dict.fromkeys(long_enough + order))
 
 
-class _VectorScheduler:
+class VectorScheduler:
     def __init__(
-        self, nest: Nest, dims: Mapping[Axis, Dim], target: Target, switches: Switches
+        self,
+        nest: Nest,
+        dims: Mapping[Axis, Dim],
+        builder: Builder,
+        switches: Switches,
+        order: Sequence[Axis],
     ) -> None:
+        """`order` is that of the axes in UB, outermost first."""
         self.nest, self.switches, self.fields = nest, switches, find_fields(nest.loads)
         in_records = {field.axis: whole_dim(field.axis) for field in self.fields.values()}
         self.dims = {**dims, **in_records}
-        self.order = [*axes_by_contiguity(nest)[::-1], *in_records]
-        self.builder = Builder(target, max(node.dtype.lanes for node in nest.nodes))
+        self.order, self.builder = [*order, *in_records], builder
         self.covers: list[Cover] = []
         self.regions: list[Region] = []
 
@@ -130,10 +136,14 @@ class _VectorScheduler:
             value = self.patches(write.value, lanes) or self.operand(write.value, lanes)
         else:
             value = self.value(write.value)
-        value = lay_out(self.builder, value, region)
+        value = lay_out(self.builder, self.outgoing(value), region)
         tensor, lean = write.access.tensor, self.switches.cover_protect
         if cover := store_region(self.builder, value, region, tensor, only_where_needed=lean):
             self.covers.append(cover)
+
+    def outgoing(self, value: TileValue) -> TileValue:
+        """`value`, in a buffer that a store may hold on to."""
+        return value
 
     def value(self, node: Expr) -> TileValue:
         """The tile of `node`, in whatever layout it arrives in."""
@@ -212,8 +222,12 @@ class _VectorScheduler:
             if node.op == "cast" and value.dtype is node.dtype:  # widened to be rearranged
                 return value
             sources.append(value)
-        result = self.builder.regular(node.op, node.dtype, dims)
-        return self.builder.map(node.op, result, sources, dims)
+        return self.builder.map(node.op, self.result_of(node, sources, dims), sources, dims)
+
+    def result_of(
+        self, node: Apply, sources: Sequence[TileValue | Scalar], dims: Sequence[Dim]
+    ) -> TileValue:
+        return self.builder.regular(node.op, node.dtype, dims)
 
     def reduce(self, node: Reduce) -> TileValue:
         if overlaps := Overlaps.find(node, self.dims):
@@ -246,6 +260,9 @@ class _VectorScheduler:
                 scalar = Scalar(subscripts(at).value(index))
                 builder.emit(ScalarStore(result.view((), position(result, at)), scalar))
             return result
+        if not dims:  # each tile holds one position of the axis
+            (axis,) = index.axes
+            return builder.filled("origin", I32, Scalar(self.dims[axis].origin))
         (dim,) = dims
         if dim.most > I32.limits[1]:
             raise InputError(f"index {dim.name} is used as a value, but does not fit int32")

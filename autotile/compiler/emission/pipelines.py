@@ -1,0 +1,194 @@
+"""Software pipelines: stages that run over the same steps, some of them a few steps behind.
+
+    for each round:                 this block's next tile
+      for each of its steps:
+        the leading stages, at this step
+        the lagging stages, at an earlier one, which may be an earlier round's
+    the lagging stages, at the last steps
+
+Where a stage stands is arithmetic on the two indices, so each has one body for each class of tile.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple, TypeAlias
+
+from autotile.base.integers import Int, Var, ceil_div, equal, less, round_up
+from autotile.compiler.emission.frames import Frame, Trip
+from autotile.compiler.emission.steps import Block, Item, Items, Step
+from autotile.compiler.emission.tile_loops import named, only_if
+from autotile.compiler.lowering.tiles.ops import IS_FIRST, IS_LAST, Lagged, Ops, SoftwarePipeline
+from autotile.compiler.lowering.tiling import Piece, Tiling
+from autotile.compiler.lowering.visibility import Steps, visible_steps
+from autotile.language.tensors.index import Axis
+from autotile.machine.isa.folding import folded
+from autotile.machine.isa.program import BLOCK_IDX, For, Let
+
+Select: TypeAlias = Callable[[Ops, Frame], Items]
+
+
+class _Round(NamedTuple):
+    numbers: Mapping[Axis, Int]
+    """Of its tile, along each axis that is dealt."""
+    steps: Steps
+
+
+class _Place(NamedTuple):
+    """A stage is at `step` of `round`, if `holds`."""
+
+    holds: Int
+    round: _Round
+    step: Int
+    exists: Int = 1
+
+
+class PipelineLoops:
+    def __init__(
+        self, op: SoftwarePipeline, tiling: Tiling, blocks: int, frame: Frame, select: Select
+    ) -> None:
+        self._op, self._tiling, self._blocks = op, tiling, blocks
+        self._frame, self._select = frame, select
+        self._tiles = tiling.plan.tiles(tiling.tiles)
+        self._counts = {axis: ceil_div(axis.extent, self._tiles[axis]) for axis in op.axes}
+        self.tiles: int = math.prod(self._counts.values())
+        self._stages = [(frame.value(one.lag), one) for one in op.body if isinstance(one, Lagged)]
+        self._lag: int = max(lag for lag, _ in self._stages)
+
+    def items(self) -> Iterator[Item]:
+        whole, rest = divmod(self.tiles, self._blocks)
+        rounds = whole + less(self._position(whole), rest) if whole and rest else max(whole, 1)
+        names, rounds = named("rounds", rounds)
+        yield Step(names)
+        yield from _loop("round", rounds, self._one_round)
+        names, earlier = self._earlier(rounds)
+        yield Step(names)
+        yield from _loop("step", self._lag, lambda step: self._step(rounds, step, None, earlier))
+
+    def _one_round(self, number: Int) -> Items:
+        names, own = self._round(number, 0)
+        more, earlier = self._earlier(number)
+        steps = _loop("step", own.steps.count, lambda step: self._step(number, step, own, earlier))
+        return [Step([*names, *more]), *steps]
+
+    def _earlier(self, number: Int) -> tuple[list[Let], list[_Round]]:
+        """As many rounds before this one as a stage can still be in."""
+        names, rounds, reached = list[Let](), list[_Round](), 0
+        while reached < self._lag:
+            more, one = self._round(number, len(rounds) + 1)
+            names, rounds = names + more, [*rounds, one]
+            reached += one.steps.count if isinstance(one.steps.count, int) else 1
+        return names, rounds
+
+    def _round(self, number: Int, back: int) -> tuple[list[Let], _Round]:
+        """Tiles are counted round a circle, so that those before the first have numbers too."""
+        op, names, suffix = self._op, list[Let](), f" {back}" * bool(back)
+
+        def name(stem: str, value: Int) -> Int:
+            more, value = named(stem + suffix, folded(value))
+            names.extend(more)
+            return value
+
+        shift = round_up(back * self._blocks, self.tiles) - back * self._blocks
+        tile = name("tile", number * self._blocks + self._position(number + back) + shift)
+        numbers: dict[Axis, Int] = {}
+        for axis in reversed(op.axes):
+            count = self._counts[axis]
+            digit, tile = tile % count, tile // count
+            is_descending = op.conditions and axis is op.axes[-1]
+            numbers[axis] = name(f"{axis} tile", count - 1 - digit if is_descending else digit)
+        first, count = visible_steps(op, self._tiles, numbers)
+        return names, _Round(numbers, Steps(name("first step", first), name("steps", count)))
+
+    def _position(self, number: Int) -> Int:
+        """This block's place in a round. Under a mask, tiles come in order of their work, so every
+        other round is dealt backwards: what a block gains in one, it loses in the next."""
+        if self._blocks == 1:
+            return 0
+        is_backwards = number % 2 if self._op.conditions else 0
+        return BLOCK_IDX + is_backwards * (self._blocks - 1 - BLOCK_IDX * 2)
+
+    def _step(self, number: Int, step: Int, own: _Round | None, earlier: Sequence[_Round]) -> Items:
+        items: list[Item] = []
+        count = own.steps.count if own and isinstance(own.steps.count, int) else 1
+        for n, (lag, stage) in enumerate(self._stages):
+            trip = Trip().within(1, number).within(count, step).within(len(self._stages), n)
+            if lag:
+                items += self._stage(stage, [*_places(number, step, lag, own, earlier)], trip)
+            elif own:
+                items += self._stage(stage, [_Place(1, own, step)], trip)
+        return items
+
+    def _stage(self, stage: Lagged, places: Sequence[_Place], trip: Trip) -> Items:
+        op, dims, names = self._op, self._tiling.plan.dims, list[Let]()
+
+        def chosen(name: str, value: Callable[[_Place], Int], scale: int = 1) -> Int:
+            options = [folded(value(place)) for place in places]
+            terms = (place.holds * option for place, option in zip(places, options, strict=True))
+            more, var = named(name, (options[0] if len({*options}) == 1 else sum(terms)) * scale)
+            names.extend(more)
+            return var
+
+        def tile_number(axis: Axis, place: _Place) -> Int:
+            if axis is not op.axis:
+                return place.round.numbers[axis]
+            step = place.round.steps.first + place.step
+            return step * op.part.extent + place.round.numbers[op.part] if op.part else step
+
+        def classes(axis: Axis) -> list[tuple[Int, Piece]]:
+            *full, last = self._tiling.cuts[axis]
+            if not full or self._tiles[axis] == 1:
+                return [(1, last)]
+            is_tail = chosen("is tail", lambda p: equal(tile_number(axis, p), full[0].count))
+            return [(equal(is_tail, 0), full[0]), (is_tail, last)]
+
+        axes = (*op.axes, op.axis)
+        origins = [
+            chosen(axis.name, lambda p, axis=axis: tile_number(axis, p), self._tiles[axis])  # type: ignore[misc]
+            for axis in axes
+        ]
+        ends = {IS_FIRST: chosen("is first", _is_first), IS_LAST: chosen("is last", _is_last)}
+        items: list[Item] = []
+        for choices in product(*map(classes, axes)):
+            pairs = zip(axes, choices, origins, strict=True)
+            where = {dims[axis]: (piece, origin) for axis, (_, piece), origin in pairs}
+            body = self._select(stage.body, self._frame.at(where, trip).binding(ends))
+            items += _only_if_all([condition for condition, _ in choices], body)
+        exists = chosen("exists", lambda place: place.exists)
+        return [Step(names), *_only_if_all([exists], items)]
+
+
+def _places(
+    number: Int, step: Int, lag: int, own: _Round | None, earlier: Sequence[_Round]
+) -> Iterator[_Place]:
+    """Where a stage may be that is `lag` steps behind."""
+    places = [_Place(less(lag - 1, step), own, step - lag)] if own else []
+    for back, one in enumerate(earlier, 1):
+        is_before = less(step, lag) if own or back > 1 else 1
+        step = step + one.steps.count
+        holds = is_before if back == len(earlier) else is_before * less(lag - 1, step)
+        places.append(_Place(holds, one, step - lag, less(back - 1, number)))
+    return (place for place in places if place.holds != 0)
+
+
+def _is_first(place: _Place) -> Int:
+    return 1 if place.round.steps.count == 1 else equal(place.step, 0)
+
+
+def _is_last(place: _Place) -> Int:
+    count = place.round.steps.count
+    return 1 if count == 1 else equal(place.step + 1, count)
+
+
+def _only_if_all(conditions: Sequence[Int], items: Items) -> Items:
+    for condition in reversed(conditions):
+        items = only_if(condition, items) if condition != 0 else []
+    return items
+
+
+def _loop(name: str, trips: Int, body: Callable[[Int], Items]) -> Items:
+    """One trip needs no loop."""
+    if trips == 1:
+        return body(0)
+    var = Var(name)
+    return [Block(For(var, 0, trips, ()), body(var))]

@@ -1,0 +1,194 @@
+"""The knobs of an online softmax between two products."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from autotile.base.integers import Var, ceil_div, minimum, round_up
+from autotile.compiler.lowering.columns import Columns, groups_of
+from autotile.compiler.lowering.cube.knobs import LONGEST_MAD
+from autotile.compiler.lowering.cube.operands import FRACTAL
+from autotile.compiler.lowering.dims import TileKnob, checked_dims
+from autotile.compiler.lowering.graph.nodes import Writes
+from autotile.compiler.lowering.mixed.attention import KNOBS, plan_attention
+from autotile.compiler.lowering.mixed.online import FULL_TILE, AttentionPart
+from autotile.compiler.lowering.mixed.product_stage import VECTOR_TILES, first_that_fits
+from autotile.compiler.lowering.plan import Plan, TilingBatch
+from autotile.compiler.lowering.stage import Staging
+from autotile.compiler.lowering.tiling import Tiling
+from autotile.errors import DimsError, suggest
+from autotile.language.tensors.index import Axis
+from autotile.language.workloads import Switches
+from autotile.machine.targets import Target
+
+MOST_LOOKAHEAD = 4
+
+SCORES_IN_A_STEP = 2**17
+"""Enough for the flags and the rescaling of a step to cost little beside it."""
+
+LEAST_KEYS_IN_A_PART = 512
+
+
+class AttentionStage:
+    space_file = "attention"
+
+    def __init__(
+        self, part_for: Callable[[Staging], AttentionPart], target: Target, switches: Switches
+    ) -> None:
+        self.part_for, self.target, self.switches = part_for, target, switches
+        self.part = part = part_for(Staging())
+        self.cores, self.products = target.cores, part.work
+        self.plan = cache(self._plan)
+        self._rows = rows = part.first.sides["m"]
+        self._depth = part.first.sides["k"].extent
+
+        def knob(name: str, extent: int, grain: int = FRACTAL) -> TileKnob:
+            return TileKnob(Axis(name, round_up(extent, grain)), "contiguous", 1, grain)
+
+        keys = part.keys.extent
+        self.tiles = (
+            knob("queries", rows.extent, rows.unit if rows.unit > 1 else FRACTAL),
+            knob("keys", keys),
+            knob("l1_keys", keys),
+            knob("n0", min(max(keys, part.width.extent), LONGEST_MAD - FRACTAL)),
+            knob("k0", min(max(keys, self._depth), LONGEST_MAD - FRACTAL)),
+        )
+        copies = ("l1_buffers", "l0_buffers", "l0c_buffers", "buffers")
+        others = (*copies, "vector_tile", "lookahead", "split_k", "blocks")
+        self.names = (*(one.name for one in self.tiles), *others)
+
+    def resolve(self, name: object) -> str | None:
+        if name not in self.names:
+            raise DimsError(f"unknown knob {name!r}; {suggest(name, self.names)}")
+        return str(name)
+
+    def check(self, dims: object) -> dict[str, int]:
+        checked = checked_dims(dims, self.resolve)
+        if checked.get("lookahead", 1) > MOST_LOOKAHEAD:
+            raise DimsError(f"lookahead must be at most {MOST_LOOKAHEAD}")
+        for knob in self.tiles:
+            if knob.name in checked:
+                checked[knob.name] = min(round_up(checked[knob.name], knob.grain), knob.extent)
+        return checked
+
+    def settled(self, dims: Mapping[str, Any]) -> dict[str, Any]:
+        """No more keys in L1 than in a step, and no more parts than there are steps."""
+        steps = ceil_div(self.part.keys.extent, dims["keys"])
+        l1_keys, parts = minimum(dims["l1_keys"], dims["keys"]), minimum(dims["split_k"], steps)
+        return {**dims, "l1_keys": l1_keys, "split_k": parts}
+
+    def staging(self, dims: Mapping[str, int]) -> Staging:
+        return Staging(dims["split_k"])
+
+    def writes(self, dims: Mapping[str, int], after: str) -> Writes:
+        return self.part_for(self.staging(dims)).writes
+
+    def tiling(self, dims: Mapping[str, int]) -> Tiling:
+        plan = self.plan(dims["split_k"])
+        return Tiling.of(plan, self._tiles(dims), dims["blocks"], self._knobs(dims))
+
+    def batches(self, dims: Columns) -> Iterator[tuple[Any, TilingBatch]]:
+        rows, settled = len(dims["keys"]), self.settled(dims)
+        tiles = {axis: np.broadcast_to(tile, rows) for axis, tile in self._tiles(dims).items()}
+        is_settled = np.all([settled[name] == column for name, column in dims.items()], axis=0)
+        for members in groups_of([dims["split_k"]], is_settled):
+            plan = self.plan(int(dims["split_k"][members[0]]))
+            batch = TilingBatch(plan, tiles, self._knobs(dims), dims.get("blocks", dims["split_k"]))
+            yield members, batch.only(members)
+
+    def facts(self, dims: Columns) -> Columns:
+        fullness = np.full(len(dims["keys"]), np.inf)
+        for members, batch in self.batches(dims):
+            fullness[members] = batch.plan.fullness(batch.sizes, self.target)
+        return {
+            "fullness": fullness,
+            "tiles": self._count_tiles(dims) * 1.0,
+            "chunks": np.ceil(ceil_div(self.part.keys.extent, dims["keys"]) / dims["split_k"]),
+            "short_stores": np.zeros(len(fullness), bool),
+        }
+
+    def constants(self) -> dict[str, int]:
+        part = self.part
+        return {
+            "m": self._rows.extent,
+            "m_unit": self._rows.unit,
+            "n": part.keys.extent,
+            "k": self._depth,
+            "width": part.width.extent,
+            "batch": math.prod(axis.extent for axis in part.batch),
+            "bytes": part.first.dtype.size,
+            "masked": int(bool(part.bands)),
+        }
+
+    def complete(self, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
+        """The first that fits of some customary values. If none does, the smallest."""
+        options = [self.settled({**self.check(dims), **given}) for dims in self._customary(given)]
+        dims = first_that_fits(self, options) or options[-1]
+        if may_split and "split_k" not in given:
+            dims = self._split(dims, given)
+        return dims | {"blocks": given.get("blocks", min(self._count_tiles(dims), self.cores))}
+
+    def _customary(self, given: Mapping[str, int]) -> Iterator[dict[str, int]]:
+        if given.keys() == set(self.names):
+            yield dict(given)
+            return
+        rows, keys, lanes = self._rows.extent, self.part.keys.extent, self.part.first.dtype.lanes
+        tiles = max(
+            ceil_div(rows, FULL_TILE), min(self.cores // self.constants()["batch"], rows // 64)
+        )
+        queries = given.get("queries", ceil_div(rows, tiles))
+        step = min(SCORES_IN_A_STEP // max(queries, 1), 1024)
+        if self.part.bands:  # the last step of a tile is half hidden
+            step = min(step, 1 << max(keys // 4, 256).bit_length() - 1)
+        for shrink, (l1_keys, copies), vector_tile in product(
+            (1, 2, 4, 8), ((256, 2), (128, 2), (64, 2), (16, 1)), VECTOR_TILES
+        ):
+            yield {
+                "queries": ceil_div(queries, shrink),
+                "keys": max(min(step // shrink, vector_tile), FRACTAL),
+                "l1_keys": l1_keys,
+                "n0": 128 if copies > 1 else FRACTAL,
+                "k0": 8 * lanes if copies > 1 else FRACTAL,
+                **dict.fromkeys(("l1_buffers", "l0_buffers", "l0c_buffers", "buffers"), copies),
+                "vector_tile": vector_tile,
+                "lookahead": 2,
+                "split_k": 1,
+                "blocks": 1,
+            }
+
+    def _split(self, dims: dict[str, int], given: Mapping[str, int]) -> dict[str, int]:
+        """Few queries leave cores idle, which then share the keys."""
+        keys = self.part.keys.extent
+        parts = min(self.cores // self._count_tiles(dims), keys // LEAST_KEYS_IN_A_PART)
+        if parts < 2:
+            return dims
+        step = given.get("keys", min(dims["keys"], round_up(ceil_div(keys, parts), FULL_TILE)))
+        split = self.settled(dims | {"keys": step, "split_k": parts})
+        return first_that_fits(self, [split]) or dims
+
+    def _count_tiles(self, dims: Mapping[str, Any]) -> Any:
+        tiles = ceil_div(self._rows.extent, dims["queries"])
+        return tiles * dims["split_k"] * self.constants()["batch"]
+
+    def _tiles(self, dims: Mapping[str, Any]) -> dict[Axis, Any]:
+        part, (rows, *stacked) = self.part, self.part.rows
+        return {
+            **dict.fromkeys(part.batch, 1),
+            **{axis: axis.extent for axis in (*stacked, part.width)},
+            rows: minimum(dims["queries"] // self._rows.unit, rows.extent),
+            part.keys: minimum(dims["keys"], part.keys.extent),
+        }
+
+    def _knobs(self, dims: Mapping[str, Any]) -> dict[Var, Any]:
+        queries = dims["queries"]
+        m0 = round_up(ceil_div(queries, ceil_div(queries, FULL_TILE)), FRACTAL)
+        return {var: dims[x] for x, var in KNOBS.items() if x in dims} | {KNOBS["m0"]: m0}
+
+    def _plan(self, parts: int) -> Plan:
+        return plan_attention(self.part_for(Staging(parts)), self.target, self.switches)

@@ -1,0 +1,258 @@
+"""Choose the vector work that joins the launch of the matrix products beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from autotile.base.ranges import Varying
+from autotile.compiler.lowering.cube.contraction import SIDES, Contraction
+from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
+from autotile.compiler.lowering.cube.partition import CubePart
+from autotile.compiler.lowering.graph.conditions import flatten_reads, simplify
+from autotile.compiler.lowering.graph.legalize import legalize
+from autotile.compiler.lowering.graph.nests import Nest
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load, Write, Writes, rewrite
+from autotile.compiler.lowering.partition import Part
+from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.nodes import Reduce, Tensor
+
+MOST_ROWS_FOR_A_PROLOGUE = 256
+"""An operand is computed anew for each tile of the other one. Beyond this many rows of that, a
+launch of its own, which computes it once, is faster."""
+
+LONGEST_REDUCED_ROW = 1024
+"""An epilogue that reduces along rows needs them whole in a tile."""
+
+
+class TileWork(NamedTuple):
+    """Legalized writes, over a contraction's outer axes and an axis for each of some sides."""
+
+    writes: Writes
+    sides: Mapping[Letter, Axis]
+    """Outermost first."""
+    lanes: Axis | None = None
+    """Where results lie in strips: the 16 columns of one. The axis of n then counts strips."""
+
+    @property
+    def reduces(self) -> bool:
+        return bool(Nest(self.writes).serial)
+
+
+@dataclass(frozen=True)
+class MixedPart(CubePart):
+    """Products that share their tiles, with the vector work before and after them."""
+
+    siblings: tuple[CubePart, ...] = ()
+    prologues: tuple[TileWork, ...] = ()
+    """Each computes one operand of the first product, or its bias."""
+    epilogue: TileWork | None = None
+
+    @property
+    def products(self) -> tuple[CubePart, ...]:
+        return (CubePart(self.contraction, self.write, self.split), *self.siblings)
+
+    @property
+    def work(self) -> int:
+        return sum(product.work for product in self.products)
+
+    @property
+    def writes(self) -> Writes:
+        before = (write for work in self.prologues for write in work.writes)
+        after = self.epilogue.writes if self.epilogue else ()
+        return (*before, *(product.write for product in self.products), *after)
+
+
+def fuse(
+    parts: Sequence[Part],
+    results: Collection[Tensor],
+    in_place: Collection[Tensor],
+    with_whole_rows: Part | None,
+) -> list[Part]:
+    """`parts`, of which some neighbours have become one."""
+    fused: list[Part] = []
+    for n, part in enumerate(parts):
+        if isinstance(part, tuple):
+            later = [write for other in parts[n + 1 :] for write in writes_of(other)]
+            part = _join_epilogue(
+                fused, part, {*results, *_read_by(later)}, in_place, with_whole_rows
+            )
+        if part:
+            fused.append(part)
+    joined: list[Part] = []
+    for part in fused:
+        if isinstance(part, CubePart) and joined and isinstance(joined[-1], tuple):
+            rest, part = _join_prologues(joined[-1], part)
+            joined[-1:] = [rest] if rest else []
+        joined.append(part)
+    return joined
+
+
+def writes_of(part: Part) -> Writes:
+    return part if isinstance(part, tuple) else part.writes
+
+
+def _read_by(writes: Iterable[Write]) -> set[Tensor]:
+    return {load.access.tensor for load in Nest(flatten_reads((*writes,))).loads}
+
+
+def _join_epilogue(
+    earlier: list[Part],
+    writes: Writes,
+    needed: Collection[Tensor],
+    in_place: Collection[Tensor],
+    with_whole_rows: Part | None,
+) -> Writes:
+    """Let the last products of `earlier` take the writes that read them, and return the others."""
+
+    def can_join(part: Part) -> bool:
+        if type(part) is not CubePart or part.split or part.write.access.tensor in needed:
+            return False
+        last = earlier[-1]
+        return isinstance(last, CubePart) and _share_tiles(part.contraction, last.contraction)
+
+    products = [part for part in takewhile(can_join, reversed(earlier)) if type(part) is CubePart]
+    while products:
+        sums = {product.write.access.tensor: product.write.access for product in products}
+        readers = tuple(write for write in writes if not _read_by([write]).isdisjoint(sums))
+        overwrites = any(write.access.tensor in in_place for write in readers)
+        if _read_by(readers) >= sums.keys() and not overwrites:
+            last, *others = products
+            epilogue = _over_sides(readers, last.contraction, ("m", "n"), sums)
+            if epilogue and (not epilogue.reduces or with_whole_rows in products):
+                part = MixedPart(last.contraction, last.write, None, (*others,), (), epilogue)
+                earlier[-len(products) :] = [part]
+                return tuple(write for write in writes if write not in readers)
+        products.pop()
+    return writes
+
+
+def _share_tiles(one: Contraction, other: Contraction) -> bool:
+    def shape(contraction: Contraction) -> tuple[object, ...]:
+        sides = contraction.sides
+        outer = contraction.batch, contraction.serial, contraction.dtype, sides["m"], sides["n"]
+        return (*outer, contraction.axes, sides["k"].unit, *map(contraction.grain, SIDES))
+
+    are_plain = all(isinstance(x, Matrix) for x in (one.a, one.b, other.a, other.b))
+    return one is other or (are_plain and shape(one) == shape(other))
+
+
+def _join_prologues(writes: Writes, part: CubePart) -> tuple[Writes, CubePart]:
+    contraction, prologues, rest = part.contraction, list[TileWork](), list[Write]()
+    for write in writes:
+        letters = _sides_of_operand(write, contraction)
+        work = letters and _over_sides((write,), contraction, letters, {})
+        if work and not work.reduces and not work.lanes:
+            prologues.append(work)
+        else:
+            rest.append(write)
+    if not prologues:
+        return writes, part
+    mixed = part if isinstance(part, MixedPart) else MixedPart(contraction, part.write, part.split)
+    return tuple(rest), replace(mixed, prologues=tuple(prologues))
+
+
+def _sides_of_operand(write: Write, contraction: Contraction) -> tuple[Letter, ...]:
+    """The rows and columns of what `write` computes for the cube, if a prologue should do that."""
+    tensor, sides = write.access.tensor, contraction.sides
+    if contraction.bias and contraction.bias.tensor is tensor:
+        return ("n",)
+    pairs: tuple[tuple[Letter, Letter], ...] = ("m", "n"), ("n", "m")
+    for own, other in pairs:
+        operand = contraction.operand(own)
+        is_row_major = isinstance(operand, Matrix) and operand.strip == tensor.dtype.lanes
+        is_reused_little = sides[other].extent <= MOST_ROWS_FOR_A_PROLOGUE
+        if operand.tensor is tensor and is_row_major and is_reused_little:
+            loads = Nest(flatten_reads((write,))).loads
+            largest = max((load.access for load in loads), key=lambda a: a.volume, default=None)
+            along = largest and any(largest.address.factor(a) == 1 for a in sides[own].axes)
+            # Only for 16-bit elements does the cube take the same tiles in either layout.
+            return ("k", own) if along and tensor.dtype.lanes == FRACTAL else (own, "k")
+    return ()
+
+
+def _over_sides(
+    writes: Writes,
+    contraction: Contraction,
+    letters: Sequence[Letter],
+    sums: Mapping[Tensor, GlobalAccess],
+) -> TileWork | None:
+    """None unless a tile of the contraction is a box in all that `writes` touch."""
+    nest = Nest(flatten_reads(simplify(writes)))
+    own = {axis for letter in letters for axis in contraction.sides[letter].axes}
+    outer = {*contraction.batch, *(() if sums else contraction.serial)}
+    every = own | {*contraction.batch, *contraction.serial, *contraction.sides["m"].axes}
+    indices = [index for node in nest.nodes for index in node.indices]
+    indices += [write.access.address for write in nest.writes]
+    if (
+        any(isinstance(axis.extent, Varying) for axis in every)
+        or any(access.guards for access in nest.accesses)
+        or not all(index.is_affine for index in indices)
+        or any(sums.get(load.access.tensor, load.access) is not load.access for load in nest.loads)
+        or not all(_covers(write, own, outer, contraction, bool(sums)) for write in nest.writes)
+        or not _reduces_rows_only(nest, contraction)
+    ):
+        return None
+
+    sides: dict[Letter, Axis] = {}
+    values: dict[Axis, Index] = {}
+    lanes = None
+    for letter in letters:
+        axes = contraction.sides[letter].axes
+        if sums and letter == "n" and not _are_one(axes, indices) and axes[-1].extent == FRACTAL:
+            *axes, lanes = axes
+        if not _are_one(axes, indices):
+            return None
+        extent = contraction.sides[letter].extent // (FRACTAL if lanes else 1)
+        sides[letter] = axes[0] if len(axes) == 1 else Axis(f"{letter}.all", extent)
+        values |= dict.fromkeys(axes[:-1], Index.of(0))
+        values |= dict.fromkeys(axes[-1:], Index.of(sides[letter]))
+
+    # A side without axes has one row, which still goes to one core only.
+    empty = [(sides[letter], 1) for letter in letters if not contraction.sides[letter].axes]
+
+    def with_every_side(access: GlobalAccess) -> GlobalAccess:
+        return GlobalAccess.of(
+            access.tensor, access.address + Index.sum(empty) * access.tensor.size
+        )
+
+    merged = rewrite(
+        nest.writes,
+        lambda node: (
+            Load(with_every_side(node.access), 0)
+            if isinstance(node, Load) and node.access.tensor in sums
+            else node
+        ),
+        values,
+    )
+    merged = tuple(replace(write, access=with_every_side(write.access)) for write in merged)
+    return TileWork(legalize(simplify(merged)), sides, lanes)
+
+
+def _covers(
+    write: Write, own: set[Axis], outer: set[Axis], contraction: Contraction, is_result: bool
+) -> bool:
+    """Whether each element of a tile, or each of its rows, is written once."""
+    axes = {axis for axis in write.axes if axis.extent > 1}
+    if not is_result:
+        return own <= axes <= own | outer
+    return axes in (own | outer, (own | outer).difference(contraction.sides["n"].axes)) and (
+        axes == own | outer or bool(Nest((write,)).serial)
+    )
+
+
+def _reduces_rows_only(nest: Nest, contraction: Contraction) -> bool:
+    columns = contraction.sides["n"]
+    reductions = [node for node in nest.nodes if isinstance(node, Reduce)]
+    is_short = len(columns.axes) == 1 and columns.extent <= LONGEST_REDUCED_ROW
+    return all(is_short and node.over == columns.axes for node in reductions)
+
+
+def _are_one(axes: Sequence[Axis], indices: Iterable[Index]) -> bool:
+    return all(
+        index.factor(outer) == index.factor(inner) * inner.extent
+        for index in indices
+        for outer, inner in pairwise(axes)
+    )

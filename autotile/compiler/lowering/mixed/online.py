@@ -1,0 +1,355 @@
+"""Turn a softmax between two products into one pass over the keys.
+
+Each step of keys yields a tuple for every row: its top score, the total of its weights
+`exp(score - top)`, and their products with the values. Such tuples combine in any order, once
+they are scaled to a common top. So the steps are a reduction that carries a tuple, and the parts
+of a split are that same reduction.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from typing import NamedTuple
+
+from autotile.base.dtypes import BOOL, F32, I32, DType
+from autotile.base.ranges import Varying
+from autotile.compiler.lowering.cube.contraction import Contraction, Side
+from autotile.compiler.lowering.cube.operands import (
+    FRACTAL,
+    Letter,
+    Matrix,
+    as_access,
+    as_matrix,
+    without,
+)
+from autotile.compiler.lowering.graph.conditions import flatten_reads, simplify
+from autotile.compiler.lowering.graph.functions import apply
+from autotile.compiler.lowering.graph.legalize import legalize
+from autotile.compiler.lowering.graph.nests import Nest, Split
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, nodes_of, rebuild
+from autotile.compiler.lowering.mixed.softmax import SoftmaxProduct, cast, scaled
+from autotile.language.tensors.graph import walk
+from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, Tensor
+
+MOST_STACKED, FULL_TILE = 16, 128
+"""A second axis of queries that share their keys joins the rows if it is no longer than the one,
+and the first is shorter than the other."""
+
+_EXACT_POSITIONS = 2**22
+_HUGE = 2.0**100
+_KEEP_NUMBERS = frozenset({"add", "sub", "mul", "neg", "cast", "tanh", "max", "min"})
+"""These make no NaN of finite scores."""
+
+
+_Sides = Mapping[Letter, tuple[Axis, ...]]
+
+
+class Partials(NamedTuple):
+    """The tuple."""
+
+    top: Expr
+    total: Expr
+    products: Expr
+
+
+def combined(one: Partials, other: Partials) -> Partials:
+    top = apply("max", one.top, other.top)
+    first, second = (_rescaled(partials, top) for partials in (one, other))
+    total = apply("add", first.total, second.total)
+    return Partials(top, total, apply("add", first.products, second.products))
+
+
+def reduced(partials: Partials, over: Axis) -> Partials:
+    top, total, products = _rescaled(partials, Reduce("max", (over,), partials.top))
+    return Partials(top, Reduce("sum", (over,), total), Reduce("sum", (over,), products))
+
+
+def _rescaled(partials: Partials, top: Expr) -> Partials:
+    scale = apply("exp", apply("sub", partials.top, top))
+    return Partials(top, *(apply("mul", value, scale) for value in partials[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class AttentionPart:
+    """All its writes are legalized. Those tensors of theirs that are named here stay in rings or on
+    chip, and hold one tile."""
+
+    batch: tuple[Axis, ...]
+    rows: tuple[Axis, ...]
+    """The queries that share a tile. Tiles cut the first of these axes."""
+    keys: Axis
+    width: Axis
+    """Of the values."""
+    first: Contraction
+    second: Contraction
+    products: Writes
+    """What those two compute. These are not legalized."""
+    bands: tuple[Index, ...]
+    """A score is hidden where one of these is negative."""
+    softmax: Writes
+    masked_softmax: Writes
+    """From the first product's result to the second's operand, a top and a total."""
+    start: Writes
+    update: Writes
+    """The running tuple after a first step, and after any other."""
+    finish: Writes
+    split: Split | None
+
+    @property
+    def work(self) -> int:
+        return self.first.work + self.second.work
+
+    @property
+    def writes(self) -> Writes:
+        return (*self.products, *self.masked_softmax, *self.update, *self.finish)
+
+
+class Cut(NamedTuple):
+    before: Writes
+    part: AttentionPart
+    rest: Writes
+
+
+def cut_attention(
+    found: SoftmaxProduct, writes: Writes, in_place: Collection[Tensor], parts: int, label: int
+) -> Cut | None:
+    """None if the products are no matrices, or if something else needs all the scores. The names
+    of its workspaces end in `label`."""
+    first, keys = found.first, found.keys
+    query, key = sorted(first.factors, key=lambda factor: keys in factor.axes)
+    scores = found.top.body.axes
+    rows = _longest_first(query.axes - key.axes - found.values.axes)
+    widths, depths = _longest_first(found.values.axes - scores), _longest_first(first.node.over)
+    every = (*found.node.axes, keys, *depths)
+    if not (rows and widths) or keys in query.axes or any(a.extent > 1 for a in depths[1:]):
+        return None
+    if min(keys.extent, widths[0].extent, depths[0].extent) == 1:
+        return None
+    if any(isinstance(axis.extent, Varying) for axis in every):
+        return None
+    stacks = len(rows) > 1 and 1 < rows[1].extent <= MOST_STACKED and rows[0].extent < FULL_TILE
+    cutter = _Cutter(found, (*rows[: 1 + stacks],), widths[0], label)
+    return cutter.cut(query, key, depths[0], writes, in_place, parts)
+
+
+def _longest_first(axes: Collection[Axis]) -> list[Axis]:
+    return sorted(axes, key=lambda axis: (-axis.extent, axis.name))
+
+
+class _Cutter:
+    def __init__(self, found: SoftmaxProduct, rows: tuple[Axis, ...], width: Axis, label: int):
+        self.found, self.rows, self.keys, self.width = found, rows, found.keys, width
+        self.label, self.before, self.products = label, list[Write](), list[Write]()
+        others = [axis for axis in found.node.axes - {*rows, width} if axis.extent > 1]
+        # Queries that share their keys come last, so that neighbouring blocks share them in L2.
+        self.batch = tuple(sorted(others, key=lambda a: (a not in found.values.axes, a.name)))
+
+    def cut(
+        self,
+        query: Expr,
+        key: Expr,
+        depth: Axis,
+        writes: Writes,
+        in_place: Collection[Tensor],
+        parts: int,
+    ) -> Cut | None:
+        found, rows, keys = self.found, self.rows, self.keys
+        split = Split.of(keys, parts) if parts > 1 else None
+        running = self._tuple("running", ())
+        finished = self._in_terms_of(_reads(running), writes)
+        if found.first.node in nodes_of(finished):
+            return None
+        tensors = {access.tensor for access in running}
+        finish = tuple(write for write in finished if _reads_any(write, tensors))
+        if not split and all(self._can_finish(write, in_place) for write in finish):
+            rest = tuple(write for write in finished if write not in finish)
+        else:
+            outer = (split.part, *self.batch) if split else self.batch
+            stored = self._tuple("partial", outer)
+            finish = self._assigned(stored, _reads(running))
+            partials = _reads(stored)
+            if split:
+                partials = reduced(
+                    _reads(self._tuple("partial", (split.combine, *self.batch))), split.combine
+                )
+            rest = self._in_terms_of(partials, writes)
+
+        scores = self._workspace("scores", (*rows, keys), F32)
+        weights = self._workspace("weights", (*rows, keys), found.dtype)
+        step = self._tuple("step", ())
+        first = self._product({"m": rows, "n": (keys,), "k": (depth,)}, query, key, scores)
+        sides: _Sides = {"m": rows, "n": (self.width,), "k": (keys,)}
+        second = self._product(sides, _read(weights), found.values, step[2])
+        bands = tuple(filter(None, map(_band, found.conditions)))
+        plain, masked = (
+            _legal(self._softmax(value, weights, step)) for value in self._scores(_read(scores))
+        )
+        start = _legal(self._assigned(running, _reads(step)))
+        update = _legal(self._assigned(running, combined(_reads(running), _reads(step))))
+        part = AttentionPart(
+            *(self.batch, rows, keys, self.width, first, second, (*self.products,), bands),
+            *(plain, masked, start, update, _legal(finish), split),
+        )
+        return Cut(tuple(self.before), part, rest)
+
+    def _in_terms_of(self, partials: Partials, writes: Writes) -> Writes:
+        found = self.found
+
+        @cache
+        def visit(node: Expr) -> Expr:
+            if node is found.top:
+                return cast(partials.top, node.dtype)
+            if node is found.node:
+                value, scales = partials.products, found.scales
+            elif (own := found.total_scales(node)) is not None:
+                value, scales = partials.total, own
+            else:
+                return rebuild(node, visit)
+            return scaled(value, tuple(one._replace(value=visit(one.value)) for one in scales))
+
+        return tuple(replace(write, value=visit(write.value)) for write in writes)
+
+    def _can_finish(self, write: Write, in_place: Collection[Tensor]) -> bool:
+        axes = {axis for axis in write.axes if axis.extent > 1 or axis in self.rows}
+        indices = (write.access.address, *(i for node in nodes_of([write]) for i in node.indices))
+        return (
+            axes - {self.width} == {*self.batch, *self.rows}
+            and not (write.access.guards or write.access.tensor in in_place)
+            and not Nest((write,)).serial
+            and all(index.is_affine for index in indices)
+        )
+
+    def _scores(self, sums: Expr) -> tuple[Expr, Expr]:
+        """In a step that no band cuts, and in any other."""
+        found, hidden = self.found, Const(-math.inf, F32)
+        scores = cast(_replaced(found.scores, {found.first.node: sums}), F32)
+        conditions = [_replaced(one, {found.first.node: sums}) for one in found.conditions]
+
+        def where(tests: Sequence[Expr]) -> Expr:
+            if not tests:
+                return scores
+            test = reduce(lambda left, right: Apply("and", (left, right), BOOL), tests)
+            return Apply("select", (test, scores, hidden), F32)
+
+        plain = where([one for one in conditions if not _band(one)])
+        if not all(_keeps_numbers(node, sums) for node in walk([scores])):
+            return plain, where(conditions)
+        ceilings = (self._ceiling(band) for band in map(_band, conditions) if band)
+        return plain, reduce(lambda value, ceiling: apply("min", value, ceiling), ceilings, plain)
+
+    def _ceiling(self, band: Index) -> Expr:
+        """Minus infinity where `band` is negative, and infinity elsewhere. It takes two passes over
+        a tile, where a select takes a dozen."""
+
+        def magnified(index: Index, shift: float) -> Expr:
+            whole = Position(index) if index.terms else Const(index.constant, I32)
+            return apply("mul", apply("add", cast(whole, F32), shift), _HUGE)
+
+        along = Index.of(self.keys) * band.factor(self.keys)
+        return apply("mul", apply("add", magnified(along, 0), magnified(band - along, 0.5)), _HUGE)
+
+    def _softmax(self, scores: Expr, weights: GlobalAccess, step: Sequence[GlobalAccess]) -> Writes:
+        """A row that is hidden throughout gets weights of 0, under the lowest top there is."""
+        top = apply("max", Reduce("max", (self.keys,), scores), F32.limits[0])
+        weight = apply("exp", apply("sub", scores, top))
+        return (
+            Write(step[0], self.rows, top),
+            Write(weights, (*self.rows, self.keys), cast(weight, weights.tensor.dtype)),
+            Write(step[1], self.rows, Reduce("sum", (self.keys,), weight)),
+        )
+
+    def _product(self, axes: _Sides, a: Expr, b: Expr, result: GlobalAccess) -> Contraction:
+        sides = {
+            letter: Side(own, math.prod(axis.extent for axis in own[1:]))
+            for letter, own in axes.items()
+        }
+        (left, a), (right, b) = self._operand(a, "m", axes), self._operand(b, "n", axes)
+        value = Reduce("sum", axes["k"], apply("mul", cast(a, F32), cast(b, F32)))
+        self.products.append(Write(result, (*axes["m"], *axes["n"]), value))
+        sums = Matrix(result.tensor, Index.of(0), "m", "n", sides["n"].extent, FRACTAL)
+        return Contraction(sides, self.batch, (), left, right, sums, None)
+
+    def _operand(self, value: Expr, letter: Letter, axes: _Sides) -> tuple[Matrix, Expr]:
+        """As it lies, or else as a launch before this one leaves it; and a read of that."""
+        access, own = as_access(value), axes[letter]
+        if access and (matrix := _row_major(access, letter, axes)):
+            return matrix, value
+        inner = (*own, *axes["k"]) if self.keys not in axes["k"] else (*axes["k"], *own)
+        order = (*(axis for axis in self.batch if axis in value.axes), *inner)
+        packed = self._workspace(f"packed operand {len(self.before)}", order, value.dtype)
+        self.before.append(Write(packed, (*sorted(value.axes - {*order}, key=str), *order), value))
+        return self._operand(_read(packed), letter, axes)
+
+    def _tuple(self, stem: str, outer: tuple[Axis, ...]) -> tuple[GlobalAccess, ...]:
+        rows = (*outer, *self.rows)
+        shapes = zip(Partials._fields, (rows, rows, (*rows, self.width)), strict=True)
+        return tuple(self._workspace(f"{stem} {name}", axes, F32) for name, axes in shapes)
+
+    def _assigned(self, accesses: Sequence[GlobalAccess], values: Partials) -> Writes:
+        return tuple(
+            Write(access, tuple(sorted(access.address.axes, key=_stride_in(access))), value)
+            for access, value in zip(accesses, values, strict=True)
+        )
+
+    def _workspace(self, stem: str, axes: Sequence[Axis], dtype: DType) -> GlobalAccess:
+        shaped = Tensor(stem, tuple(axis.extent for axis in axes), dtype)
+        flat = Tensor(f"{stem} {self.label}", (shaped.size,), dtype)
+        return GlobalAccess.of(flat, Index.sum(zip(axes, shaped.strides, strict=True)))
+
+
+def _row_major(access: GlobalAccess, letter: Letter, axes: _Sides) -> Matrix | None:
+    own, lanes = axes[letter], access.tensor.dtype.lanes
+    sides: dict[Letter, Sequence[Axis]] = {**axes}
+    matrix = as_matrix(access, letter, "k", sides, lanes)
+    if not matrix and letter == "n":
+        matrix = as_matrix(access, "k", letter, sides, lanes)
+    elif not matrix and len(own) == 2 and (stack := access.address.factor(own[0])) > 0:
+        matrix = as_matrix(access, letter, "k", sides | {letter: own[1:]}, lanes)
+        matrix = matrix and replace(matrix, base=without(matrix.base, own), stack=stack)
+    return matrix if matrix and matrix.strip == lanes else None
+
+
+def _stride_in(access: GlobalAccess) -> Callable[[Axis], tuple[int, int]]:
+    return lambda axis: (-access.address.factor(axis), -axis.extent)
+
+
+def _band(condition: Expr) -> Index | None:
+    match condition:
+        case Apply("ge", (Position(index), Const(0))) if index.is_affine:
+            reach = abs(index.constant) + sum(abs(index.factor(a)) * a.extent for a in index.axes)
+            return index if reach < _EXACT_POSITIONS else None
+    return None
+
+
+def _keeps_numbers(node: Expr, sums: Expr) -> bool:
+    if isinstance(node, Apply):
+        return node.op in _KEEP_NUMBERS or (node.op == "div" and isinstance(node.args[1], Const))
+    return node is sums or not isinstance(node, Read) or len(node.axes) < 2
+
+
+def _replaced(root: Expr, nodes: Mapping[Expr, Expr]) -> Expr:
+    @cache
+    def visit(node: Expr) -> Expr:
+        return nodes.get(node) or rebuild(node, visit)
+
+    return visit(root)
+
+
+def _legal(writes: Writes) -> Writes:
+    return legalize(simplify(flatten_reads(writes)))
+
+
+def _read(access: GlobalAccess) -> Expr:
+    return Read(access.tensor, (access.address,))
+
+
+def _reads(accesses: Sequence[GlobalAccess]) -> Partials:
+    return Partials(*map(_read, accesses))
+
+
+def _reads_any(write: Write, tensors: Collection[Tensor]) -> bool:
+    return any(isinstance(node, Read) and node.tensor in tensors for node in nodes_of([write]))

@@ -1,0 +1,52 @@
+"""Cut a computation into parts, each of which becomes a stage."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import TypeAlias
+
+from autotile.compiler.lowering.cube.contraction import Product, as_product
+from autotile.compiler.lowering.cube.partition import CubePart, ProductCutter
+from autotile.compiler.lowering.graph.nodes import Writes, nodes_of
+from autotile.compiler.lowering.mixed.online import AttentionPart, cut_attention
+from autotile.compiler.lowering.mixed.softmax import SoftmaxProduct, as_softmax_product
+from autotile.language.tensors.nodes import Tensor
+from autotile.machine.targets import Target
+
+Part: TypeAlias = CubePart | AttentionPart | Writes
+
+
+def partition(
+    writes: Writes,
+    target: Target,
+    in_place: Collection[Tensor],
+    splits: Mapping[int, int],
+    *,
+    online: bool,
+) -> list[Part]:
+    """The parts, in the order in which they run. `splits` has the parts of the n-th of those that
+    need the cube. With `online`, a softmax between two products makes one part with them."""
+    cutter, parts, number = ProductCutter(writes, target, in_place), list[Part](), 0
+    may_round = all(write.access.tensor.dtype.size < 4 for write in writes)
+
+    def candidates() -> Iterator[Product | SoftmaxProduct]:
+        nodes = nodes_of(cutter.rest)
+        matches = (as_softmax_product(node, target, may_round=may_round) for node in nodes * online)
+        fused = {
+            found.node: found
+            for found in matches
+            if found and cut_attention(found, cutter.rest, in_place, 1, number)
+        }
+        scores = {found.first.node for found in fused.values()}
+        for node in (node for node in nodes if node not in scores):
+            if found := fused.get(node) or as_product(node, target, may_round=may_round):
+                yield found
+
+    while found := next(candidates(), None):
+        if isinstance(found, Product):
+            parts += cutter.cut(found, splits.get(number, 1))
+        else:
+            cut = cut_attention(found, cutter.rest, in_place, splits.get(number, 1), number)
+            assert cut
+            parts += [cut.before, cut.part]
+            cutter.rest = cut.rest
+        number += 1
+    return [part for part in (*parts, cutter.rest) if part]

@@ -1,6 +1,6 @@
 """From the least that each launch takes to the least time of each dims."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 from autotile.base.integers import ceil_div
 from autotile.compiler.bounds.cases import Floats, Ints, repeated
 from autotile.compiler.bounds.paths import LastLoop, Paths, Trips, finish, taken
+from autotile.compiler.bounds.pipelines import StageTimes, least_cycles
+from autotile.compiler.bounds.step_counts import StepCounts
 from autotile.compiler.bounds.steps import (
     BufferedBody,
     CostedStep,
@@ -16,13 +18,15 @@ from autotile.compiler.bounds.steps import (
     LaunchOutline,
     Node,
     PipeBarrier,
+    Pipelined,
 )
 from autotile.compiler.emission.program import buffers_of
 from autotile.compiler.lowering.columns import Columns, group_numbers
 from autotile.compiler.lowering.design import design_for
 from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
+from autotile.compiler.lowering.tiles.ops import Ops
 from autotile.language.workloads import Workload
-from autotile.machine.isa.program import UB
+from autotile.machine.isa.program import GM, UB, Buffer
 from autotile.machine.simulator.timer.bandwidth import MemorySystem
 from autotile.machine.simulator.timer.timing import launch_cycles, launch_us
 from autotile.machine.simulator.timer.tree import Flow, Traffic, total_traffic
@@ -44,24 +48,36 @@ def lower_bounds(workload: Workload, dims: Columns) -> Floats:
 
 def _least_time_us(workload: Workload, stages: Sequence[TilingBatch]) -> Any:
     target, plans = workload.target, [plan for stage in stages for plan in stage.plan.launches]
-    tensors = buffers_of(workload.inputs, plans)
+    # The size of a ring depends on the dims. Taking no room in L2 makes nothing slower.
+    rings = {r: Buffer(r.name, GM, r.dtype, 0) for plan in plans for r in plan.rings}
+    tensors = buffers_of(workload.inputs, plans) | rings
     memory, time_us = MemorySystem(tensors.values(), target, workload.cache), 0.0
     for stage in stages:
         # Those that differ only in their blocks have the same tiles.
         shapes = group_numbers([*stage.tiles.values(), *stage.knobs.values()], len(stage.blocks))
         distinct = stage.only(np.unique(shapes, return_index=True)[1])
         for launch in stage.plan.launches:
-            outline = LaunchOutline(distinct, launch, tensors, target)
+            members = [
+                LaunchOutline(distinct, launch, tensors, target, *m) for m in _members(launch)
+            ]
             is_main = launch is stage.plan.main
             cores = _cores(launch, target)
             time_us = time_us + _launch_us(
-                outline, shapes, stage.blocks, is_main, cores, memory, target
+                members, shapes, stage.blocks, is_main, cores, memory, target
             )
     return time_us
 
 
+def _members(launch: LaunchPlan) -> list[tuple[Ops, int]]:
+    """The body and the number of each core that runs a block."""
+    if not launch.units:
+        return [(launch.schedule.ops, 0)]
+    cube, vector = launch.units
+    return [(cube.body, 0), (vector.body, 0), (vector.body, 1)]
+
+
 def _launch_us(
-    outline: LaunchOutline,
+    members: Sequence[LaunchOutline],
     shapes: Ints,
     launched: Ints,
     is_main: bool,
@@ -69,32 +85,75 @@ def _launch_us(
     memory: MemorySystem,
     target: Target,
 ) -> Any:
-    size, dealt = len(outline.cases), outline.dealt
-    setup = [node for node in outline.body if node is not dealt]
+    first = members[0]
+    size, dealt, counts = len(first.cases), first.dealt, first.counts
     tiles = np.bincount(dealt.classes.cases.rows, dealt.classes.counts) if dealt else np.ones(size)
-    blocks = np.where(outline.is_alone[shapes], 1, launched)
-    busy = np.minimum(blocks, tiles[shapes]).astype(np.int64)
+    blocks = np.where(first.is_alone[shapes], 1, launched)
+    busy = np.minimum(blocks, (counts.tiles if counts else tiles)[shapes]).astype(np.int64)
 
-    once = total_traffic(_traffic([dealt] if dealt else [], np.arange(size), np.ones(size), size))
-    each = total_traffic(_traffic(setup, np.arange(size), np.ones(size), size))
-    rates = memory.launch(total_traffic([(_of(once, shapes), 1), (_of(each, shapes), busy)]), {})
+    def traffic(nodes: Iterable[Node]) -> Traffic:
+        return _of(total_traffic(_traffic([*nodes], np.arange(size), np.ones(size), size)), shapes)
+
+    once = traffic(node for one in members for node in one.body if _is_shared(node))
+    each = traffic(node for one in members for node in _setup(one))
+    rates = memory.launch(total_traffic([(once, 1), (each, busy)]), {})
     cycles_per_byte = {stream: np.full(size, np.inf) for stream in rates.cycles_per_byte}
     for stream, least in cycles_per_byte.items():
         np.minimum.at(least, shapes, rates.cycles_per_byte[stream])
 
-    paths = Paths(outline.body, target, cycles_per_byte)
-    launched = launched if is_main else busy
-    started = paths.through(setup, outline.cases)
-    ends = [(0, np.broadcast_to(finish(started), size)[shapes])]
-    if dealt:
-        trip = paths.through(dealt.body, dealt.classes.cases)
-        loop = LastLoop(taken(started, dealt.classes.cases.rows), trip)
-        shares = _shares(dealt, finish(trip), shapes, blocks)
-        ends += ((block, loop.finish(trips)) for block, trips in shares)
-    start = target["block_start_cycles"]
-    cores_done = (end + ceil_div(launched - block % cores, cores) * start for block, end in ends)
-    cycles = launch_cycles(reduce(np.maximum, cores_done) + target["flag_cycles"], rates, target)
+    # The second vector core never has more rows than the first.
+    timed = [(one, Paths(one.body, target, cycles_per_byte)) for one in members[:2]]
+    launched, start = launched if is_main else busy, target["block_start_cycles"]
+    if counts:
+        units = [[*_stage_times(one, paths, counts)] for one, paths in timed]
+        done = least_cycles(counts, units, shapes, blocks) + start
+    else:
+        ends = _ends(timed, shapes, blocks)
+        waves = (end + ceil_div(launched - block % cores, cores) * start for block, end in ends)
+        done = reduce(np.maximum, waves)
+    cycles = launch_cycles(done + target["flag_cycles"], rates, target)
     return cycles / target.clock_mhz + launch_us(launched, cores, target)
+
+
+def _is_shared(node: Node) -> bool:
+    """Whether the blocks share its work, where each does all of any other node."""
+    return isinstance(node, Dealt | Pipelined)
+
+
+def _setup(outline: LaunchOutline) -> list[Node]:
+    return [node for node in outline.body if not _is_shared(node)]
+
+
+def _stage_times(outline: LaunchOutline, paths: Paths, counts: StepCounts) -> Iterator[StageTimes]:
+    for stage in (node for node in outline.body if isinstance(node, Pipelined)):
+        yield StageTimes.of(paths.through(stage.body, stage.classes.cases), counts.table)
+
+
+def _ends(
+    timed: Sequence[tuple[LaunchOutline, Paths]], shapes: Ints, blocks: Ints
+) -> Iterator[tuple[Any, Any]]:
+    """Some blocks, each with a time before which it is not done."""
+    loops = []
+    for outline, paths in timed:
+        started = paths.through(_setup(outline), outline.cases)
+        yield 0, np.broadcast_to(finish(started), len(outline.cases))[shapes]
+        if dealt := outline.dealt:
+            trip = paths.through(dealt.body, dealt.classes.cases)
+            cycles = np.broadcast_to(finish(trip), len(dealt.classes.cases))
+            loops.append((dealt, taken(started, dealt.classes.cases.rows), trip, cycles))
+    if not loops:
+        return
+    (dealt, started, trip, cycles), *vector = loops
+    loop = LastLoop(started, trip)
+    for block, trips in _shares(dealt, cycles, shapes, blocks):
+        end = loop.finish(trips)
+        yield block, end
+        for _, _, vector_trip, vector_cycles in vector:
+            vector_end = LastLoop({}, vector_trip).finish(trips)
+            if timed[1][0].only_follows:  # the cube's first tile comes before, and its last too
+                yield block, end + vector_cycles[trips.last]
+                vector_end = vector_end + cycles[trips.first]
+            yield block, vector_end
 
 
 def _shares(

@@ -8,9 +8,10 @@ import numpy as np
 from autotile.base.integers import Var, ceil_div
 from autotile.compiler.bounds.cases import Cases, Ints, Mask, repeated
 from autotile.compiler.lowering.plan import Plan
-from autotile.compiler.lowering.tiles.ops import Chunks, Dim, Each, Slices
+from autotile.compiler.lowering.tiles.ops import Chunks, Dim, Each, Halves, Slices
 from autotile.compiler.lowering.tiling import cut, cut_parts
 from autotile.language.tensors.index import Axis
+from autotile.machine.isa.program import SUB_BLOCK_IDX
 
 
 class Classes(NamedTuple):
@@ -77,6 +78,15 @@ class Loops:
         start, trips = is_rest * full * tile, np.where(is_rest, 1, full)
         bindings = _bound(op.dim, np.where(is_rest, rest, tile), start, start)
         return Classes(outer.inside(parents, bindings, _stepped(op.dim, tile * (trips > 1))), trips)
+
+    def halves(self, op: Halves, outer: Cases, present: Mask) -> Classes:
+        extent, tile, core = outer.table([op.extent, op.dim.tile, SUB_BLOCK_IDX])
+        (parents,) = np.nonzero(present & (extent > core * tile))
+        size, start = np.minimum(extent - core * tile, tile)[parents], (core * tile)[parents]
+        # Where the halves are equal, both cores run one body, and the timer knows only both starts.
+        steps = _stepped(op.dim, (tile * (extent == 2 * tile) * (1 - 2 * core))[parents])
+        bindings = _bound(op.dim, size, start, start)
+        return Classes(outer.inside(parents, bindings, steps), np.ones(len(parents), np.int64))
 
     def each(self, op: Each, outer: Cases, present: Mask) -> Classes:
         (counts,) = outer.table([op.count])

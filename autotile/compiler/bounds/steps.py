@@ -10,13 +10,15 @@ import numpy as np
 from autotile.compiler.bounds.cases import Cases, Ints, Mask
 from autotile.compiler.bounds.least import Least
 from autotile.compiler.bounds.loops import Classes, Loops
+from autotile.compiler.bounds.step_counts import StepCounts
 from autotile.compiler.bounds.transfers import TransferCosts
 from autotile.compiler.bounds.vector import VectorCosts
 from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.memory import Slot, rooms_of
+from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.language.tensors.nodes import Tensor
-from autotile.machine.isa.program import BT, L1, Buffer, Pipe
+from autotile.machine.isa.program import BT, L1, SUB_BLOCK_IDX, Buffer, Pipe
 from autotile.machine.targets import Target
 
 
@@ -59,16 +61,24 @@ class LaunchOutline:
         launch: LaunchPlan,
         tensors: Mapping[Tensor, Buffer],
         target: Target,
+        body: ops.Ops,
+        sub_block: int = 0,
     ) -> None:
-        plan, count, sizes = batch.plan, len(batch.blocks), batch.sizes
+        """`body` is that of one core of a block."""
+        plan, count, sizes = batch.plan, len(batch.blocks), batch.sizes | {SUB_BLOCK_IDX: sub_block}
+        self._batch = batch
+        self.counts: StepCounts | None = None
         self._target, self._loops = target, Loops(plan, plan.tiles(batch.tiles))
         self._homes = {local: slot for slot in launch.slots for local in slot.members}
         self._vector = VectorCosts(target, self._homes, rooms_of(launch.slots, sizes, target))
         self._transfers = TransferCosts(target, tensors)
         self.is_alone = np.zeros(count, bool)
         """Whether one block must take all tiles."""
+        stored = (op.dst.base for op in ops.flattened(body) if isinstance(op, ops.Copy))
+        self.only_follows = not any(isinstance(base, Ring) for base in stored)
+        """Whether it computes nothing for the cube."""
         self.cases = Cases(np.arange(count), sizes)
-        self.body = list(self._nodes(launch.schedule.ops, self.cases, np.ones(count, bool)))
+        self.body = list(self._nodes(body, self.cases, np.ones(count, bool)))
         self.dealt = next((node for node in self.body if isinstance(node, Dealt)), None)
 
     def _nodes(self, body: ops.Ops, cases: Cases, present: Mask) -> Iterator[Node]:
@@ -81,7 +91,13 @@ class LaunchOutline:
             case ops.Tiles(axes, body):
                 classes = self._loops.tiles(axes, cases, np.flatnonzero(present))
                 yield Dealt(classes, self._within(classes, body))
-            case ops.Chunks() | ops.Slices() | ops.Each():
+            case ops.SoftwarePipeline():
+                plan = self._batch.plan
+                self.counts = StepCounts(op, plan, plan.tiles(self._batch.tiles), len(cases))
+                classes = Classes(*self.counts.cases(cases))
+                stages = (stage.body for stage in op.body if isinstance(stage, ops.Lagged))
+                yield from (Pipelined(classes, self._within(classes, body)) for body in stages)
+            case ops.Chunks() | ops.Slices() | ops.Halves() | ops.Each():
                 classes, is_each = self._classes(op, cases, present), isinstance(op, ops.Each)
                 if len(classes.cases):
                     is_ordered = not (is_each and op.independent)  # type: ignore[union-attr]
@@ -105,8 +121,10 @@ class LaunchOutline:
             case ops.ScalarStore(dst, source):
                 least = self._scalar(1 + isinstance(source, ops.View))
                 yield CostedStep(least, present, self._slots(source), self._slots(dst))
-            case ops.Note():
+            case ops.Note() | ops.Signal() | ops.Wait() | ops.SetRegister():
                 pass
+            case ops.OnUnit() | ops.Lagged():
+                raise AssertionError("it is part of a launch, or of a pipeline")
             case _:
                 sizes = cases.table(op.sizes)
                 if (present := present & (sizes > 0).all(axis=0)).any():
@@ -122,13 +140,15 @@ class LaunchOutline:
                 yield CostedStep(least, where, () if n else reads, self._slots(op.dst))
 
     def _classes(
-        self, op: ops.Chunks | ops.Slices | ops.Each, cases: Cases, present: Mask
+        self, op: ops.Chunks | ops.Slices | ops.Halves | ops.Each, cases: Cases, present: Mask
     ) -> Classes:
         match op:
             case ops.Chunks():
                 return self._loops.chunks(op, cases, present)
             case ops.Slices():
                 return self._loops.slices(op, cases, present)
+            case ops.Halves():
+                return self._loops.halves(op, cases, present)
         return self._loops.each(op, cases, present)
 
     def _within(self, classes: Classes, body: ops.Ops) -> list[Node]:
@@ -167,6 +187,10 @@ class LaunchOutline:
 
 class Dealt(CaseLoop):
     """The loop over all tiles, of which each block takes a share."""
+
+
+class Pipelined(CaseLoop):
+    """One stage of a software pipeline, over the steps of all blocks."""
 
 
 def _waits(loop: CaseLoop, size: int) -> Iterator[CostedStep]:

@@ -11,6 +11,7 @@ Where a stage stands is arithmetic on the two indices, so each has one body for 
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
@@ -18,14 +19,41 @@ from autotile.base.integers import Int, Var, ceil_div, equal, less, round_up
 from autotile.compiler.emission.frames import Frame, Trip
 from autotile.compiler.emission.steps import Block, Item, Items, Step
 from autotile.compiler.emission.tile_loops import named, only_if
-from autotile.compiler.lowering.tiles.ops import IS_FIRST, IS_LAST, Lagged, Ops, SoftwarePipeline
+from autotile.compiler.lowering.tiles.ops import (
+    IS_CUT,
+    IS_FIRST,
+    IS_LAST,
+    Lagged,
+    Ops,
+    SoftwarePipeline,
+)
 from autotile.compiler.lowering.tiling import Piece, Tiling
-from autotile.compiler.lowering.visibility import Steps, visible_steps
+from autotile.compiler.lowering.visibility import (
+    Steps,
+    is_cut,
+    place_in_round,
+    tile_numbers,
+    visible_steps,
+)
 from autotile.language.tensors.index import Axis
 from autotile.machine.isa.folding import folded
 from autotile.machine.isa.program import BLOCK_IDX, For, Let
 
 Select: TypeAlias = Callable[[Ops, Frame], Items]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RoundIndex(Var):
+    """Counts the rounds of a pipeline. Verification knows its loops by these indices."""
+
+    lookahead: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class StepIndex(Var):
+    """Counts the steps of a round, or those after the last round."""
+
+    round: RoundIndex | None = None
 
 
 class _Round(NamedTuple):
@@ -60,15 +88,18 @@ class PipelineLoops:
         rounds = whole + less(self._position(whole), rest) if whole and rest else max(whole, 1)
         names, rounds = named("rounds", rounds)
         yield Step(names)
-        yield from _loop("round", rounds, self._one_round)
+        yield from _loop(RoundIndex("round", self._lag), rounds, self._one_round)
         names, earlier = self._earlier(rounds)
         yield Step(names)
-        yield from _loop("step", self._lag, lambda step: self._step(rounds, step, None, earlier))
+        yield from _loop(
+            StepIndex("step"), self._lag, lambda step: self._step(rounds, step, None, earlier)
+        )
 
     def _one_round(self, number: Int) -> Items:
         names, own = self._round(number, 0)
         more, earlier = self._earlier(number)
-        steps = _loop("step", own.steps.count, lambda step: self._step(number, step, own, earlier))
+        index = StepIndex("step", number if isinstance(number, RoundIndex) else None)
+        steps = _loop(index, own.steps.count, lambda step: self._step(number, step, own, earlier))
         return [Step([*names, *more]), *steps]
 
     def _earlier(self, number: Int) -> tuple[list[Let], list[_Round]]:
@@ -91,22 +122,14 @@ class PipelineLoops:
 
         shift = round_up(back * self._blocks, self.tiles) - back * self._blocks
         tile = name("tile", number * self._blocks + self._position(number + back) + shift)
-        numbers: dict[Axis, Int] = {}
-        for axis in reversed(op.axes):
-            count = self._counts[axis]
-            digit, tile = tile % count, tile // count
-            is_descending = op.conditions and axis is op.axes[-1]
-            numbers[axis] = name(f"{axis} tile", count - 1 - digit if is_descending else digit)
+        digits = tile_numbers(op, self._tiles, tile)
+        numbers = {axis: name(f"{axis} tile", digit) for axis, digit in digits.items()}
         first, count = visible_steps(op, self._tiles, numbers)
         return names, _Round(numbers, Steps(name("first step", first), name("steps", count)))
 
     def _position(self, number: Int) -> Int:
-        """This block's place in a round. Under a mask, tiles come in order of their work, so every
-        other round is dealt backwards: what a block gains in one, it loses in the next."""
-        if self._blocks == 1:
-            return 0
-        is_backwards = number % 2 if self._op.conditions else 0
-        return BLOCK_IDX + is_backwards * (self._blocks - 1 - BLOCK_IDX * 2)
+        position: Int = place_in_round(self._op, number, BLOCK_IDX, self._blocks)
+        return 0 if self._blocks == 1 else position
 
     def _step(self, number: Int, step: Int, own: _Round | None, earlier: Sequence[_Round]) -> Items:
         items: list[Item] = []
@@ -148,6 +171,9 @@ class PipelineLoops:
             for axis in axes
         ]
         ends = {IS_FIRST: chosen("is first", _is_first), IS_LAST: chosen("is last", _is_last)}
+        if not stage.lag:
+            numbers = {axis: tile_number(axis, places[0]) for axis in axes}
+            ends[IS_CUT] = chosen("is cut", lambda _: is_cut(op, self._tiles, numbers))
         items: list[Item] = []
         for choices in product(*map(classes, axes)):
             pairs = zip(axes, choices, origins, strict=True)
@@ -186,9 +212,8 @@ def _only_if_all(conditions: Sequence[Int], items: Items) -> Items:
     return items
 
 
-def _loop(name: str, trips: Int, body: Callable[[Int], Items]) -> Items:
+def _loop(var: Var, trips: Int, body: Callable[[Int], Items]) -> Items:
     """One trip needs no loop."""
     if trips == 1:
         return body(0)
-    var = Var(name)
     return [Block(For(var, 0, trips, ()), body(var))]

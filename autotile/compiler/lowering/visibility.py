@@ -1,9 +1,13 @@
-"""Which steps of a pipeline a mask on indices leaves for a tile."""
+"""Which tiles of a software pipeline a block takes, and which steps a mask leaves for each.
+
+The emitter asks with expressions for numbers, and the lower bound with arrays.
+"""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
-from autotile.base.integers import ceil_div, maximum, minimum
+from autotile.base.integers import ceil_div, either, less, maximum, minimum
 from autotile.compiler.lowering.tiles.ops import SoftwarePipeline
 from autotile.language.tensors.index import Axis, Index
 
@@ -15,11 +19,34 @@ class Steps(NamedTuple):
     count: Any
 
 
+def place_in_round(op: SoftwarePipeline, number: Any, block: Any, blocks: int) -> Any:
+    """Under a mask, tiles come in order of their work, so every other round is dealt backwards:
+    what a block gains in one round, it loses in the next."""
+    is_backwards = number % 2 if op.conditions else 0
+    return block + is_backwards * (blocks - 1 - block * 2)
+
+
+def tile_numbers(op: SoftwarePipeline, tiles: Mapping[Axis, int], tile: Any) -> dict[Axis, Any]:
+    """Along each axis that is dealt. Under a mask, the last rows go first: they often see most."""
+    numbers = {}
+    for axis in reversed(op.axes):
+        count = ceil_div(axis.extent, tiles[axis])
+        digit, tile = tile % count, tile // count
+        numbers[axis] = count - 1 - digit if op.conditions and axis is op.axes[-1] else digit
+    return numbers
+
+
+def is_cut(op: SoftwarePipeline, tiles: Mapping[Axis, Any], numbers: Mapping[Axis, Any]) -> Any:
+    """Whether a condition fails anywhere in a step. `numbers` include the step's own."""
+    fails = [less(0, _most(-band, tiles, numbers)) for band in op.conditions]
+    return reduce(either, fails) if fails else 0
+
+
 def visible_steps(
     op: SoftwarePipeline, tiles: Mapping[Axis, Any], numbers: Mapping[Axis, Any]
 ) -> Steps:
-    """For the tile that has these `numbers` along the axes that are dealt. They may be arrays, or
-    expressions. A tile that sees nothing still takes one step, in which all is hidden."""
+    """For the tile that has these `numbers` along the axes that are dealt. A tile that sees
+    nothing still takes one step, in which all is hidden."""
     size = tiles[op.axis]
     total = ceil_div(op.axis.extent, size)
     first, stop = 0, total

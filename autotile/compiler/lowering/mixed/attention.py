@@ -15,9 +15,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 
-from autotile.base.integers import Int, Var, both, either, equal, less, minimum, round_up
+from autotile.base.integers import Int, Var, both, equal, less, minimum, round_up
 from autotile.compiler.lowering.cube.contraction import Contraction
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
 from autotile.compiler.lowering.cube.schedule import Chunking, ProductScheduler
@@ -37,6 +37,7 @@ from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import VECTOR_TILE, Builder
 from autotile.compiler.lowering.tiles.layout import TileValue
 from autotile.compiler.lowering.tiles.ops import (
+    IS_CUT,
     IS_FIRST,
     IS_LAST,
     Barrier,
@@ -52,7 +53,7 @@ from autotile.compiler.lowering.tiles.ops import (
 )
 from autotile.compiler.lowering.tiles.rings import Channel, Ring
 from autotile.compiler.lowering.tiles.schedule import Schedule
-from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Switches
 from autotile.machine.isa.program import SUB_BLOCK_IDX, Pipe
@@ -171,22 +172,12 @@ class _Planner:
     def _softmax(self, builder: Builder) -> None:
         part = self.part
         slicing = self._slicing("scores", part.keys, VECTOR_TILE)
-        is_cut: Int = reduce(either, (less(self._least(band), 0) for band in part.bands), 0)
         if part.bands:
-            self._when(builder, is_cut, part.masked_softmax, slicing, {})
-        self._when(builder, equal(is_cut, 0), part.softmax, slicing, {})
+            self._when(builder, IS_CUT, part.masked_softmax, slicing, {})
+        self._when(builder, equal(IS_CUT, 0), part.softmax, slicing, {})
         # A core without rows stores nothing, so its signal alone would not follow its last loads.
         is_idle = both(less(self.dims[part.rows[0]].size, slicing.half.tile + 1), SUB_BLOCK_IDX)
         builder.emit(When(is_idle, (Barrier(Pipe.ALL),), on_indices=True))
-
-    def _least(self, band: Index) -> Int:
-        """Within a step's tile."""
-        terms = ((self._dim(axis), band.factor(axis)) for axis in sorted(band.axes, key=str))
-        ends = ((dim.origin + (dim.size - 1) * (factor < 0)) * factor for dim, factor in terms)
-        return sum(ends) + band.constant
-
-    def _dim(self, axis: Axis) -> Dim:
-        return self.dims.get(axis) or whole_dim(axis)
 
     def _when(
         self,

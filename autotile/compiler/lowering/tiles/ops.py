@@ -429,14 +429,14 @@ class SoftwarePipeline:
 
 @dataclass(frozen=True)
 class Lagged:
-    """A stage of a pipeline that runs `lag` steps behind. It knows IS_FIRST and IS_LAST."""
+    """A stage of a pipeline that runs `lag` steps behind."""
 
     lag: Int
     body: Ops
 
 
-IS_FIRST, IS_LAST = Var("is_first"), Var("is_last")
-"""Whether a step is its tile's first, or its last."""
+IS_FIRST, IS_LAST, IS_CUT = Var("is_first"), Var("is_last"), Var("is_cut")
+"""Whether a step is its tile's first, or its last; and whether a condition fails anywhere in it."""
 
 
 @dataclass(frozen=True)

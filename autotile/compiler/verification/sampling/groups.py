@@ -23,7 +23,7 @@ def pair_loops(launch: Outline) -> set[Buffer]:
     cube, vector = units.then, units.otherwise
     passed = _tensors(cube, True) & _tensors(vector, False)
     passed |= _tensors(vector, True) & _tensors(cube, False)
-    outermost = [[one for one in _outer_loops(unit) if _syncs(one.body)] for unit in (cube, vector)]
+    outermost = [[one for one in outer_loops(unit) if _syncs(one.body)] for unit in (cube, vector)]
     pairs = zip(*outermost, strict=True) if len(outermost[0]) == len(outermost[1]) else ()
     for first, second in pairs:
         if _are_twins(first, second, passed):
@@ -101,9 +101,9 @@ def _loops(outline: Outline) -> Iterator[OutlinedLoop]:
     )
 
 
-def _outer_loops(outline: Outline) -> Iterator[OutlinedLoop]:
+def outer_loops(outline: Outline) -> Iterator[OutlinedLoop]:
     for part in outline.parts:
         if isinstance(part, OutlinedLoop):
             yield part
         elif isinstance(part, Branch):
-            yield from (*_outer_loops(part.then), *_outer_loops(part.otherwise))
+            yield from (*outer_loops(part.then), *outer_loops(part.otherwise))

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autotile.base.integers import Bindings, Var
-from autotile.compiler.verification.sampling.groups import pair_loops
+from autotile.base.integers import Bindings, Var, evaluate
+from autotile.compiler.emission.pipelines import RoundIndex, StepIndex
+from autotile.compiler.verification.sampling.groups import outer_loops, pair_loops
 from autotile.compiler.verification.sampling.instances import Accesses, Instances, Walk
 from autotile.compiler.verification.sampling.outline import (
     BLOCK_START,
@@ -115,6 +116,52 @@ class SampledTrips(Selection):
         return self._outer[loop.source]
 
 
+class PipelinedTrips(SampledTrips):
+    """In a software pipeline, the rounds of the chosen tiles run whole. So that the lagging stages
+    finish those, and keep in step, the first steps run of the rounds after them, and of the launch.
+    """
+
+    def __init__(self, rounds: OutlinedLoop) -> None:
+        super().__init__()
+        assert isinstance(rounds.source.var, RoundIndex)
+        self._rounds, self._lookahead = rounds, rounds.source.var.lookahead
+        loops = (one for one in outer_loops(rounds.body) if isinstance(one.source.var, StepIndex))
+        self._steps = next((one.stop for one in loops), 1)
+        self._whole: defaultdict[int, set[int]] = defaultdict(set)
+
+    def trips(self, loop: For, every: range, variables: Bindings) -> Iterable[int]:
+        whole = self._whole[int(variables[BLOCK_IDX])]
+        if isinstance(loop.var, RoundIndex):
+            later = {first + n for first in (-1, *whole) for n in range(self._lookahead + 1)}
+            return sorted(number for number in later if number in every)
+        if isinstance(loop.var, StepIndex) and (var := loop.var.round):
+            return every if int(variables[var]) in whole else every[: self._lookahead]
+        return every
+
+    def add(self, instances: Instances) -> None:
+        for n in range(len(instances)):
+            indices = {var: int(values[n]) for var, values in instances.indices.items()}
+            numbers = (x for var, x in indices.items() if isinstance(var, RoundIndex))
+            number = next(numbers, None)
+            number = evaluate(self._rounds.stop, indices) if number is None else number
+            step = sum(x for var, x in indices.items() if isinstance(var, StepIndex))
+            while step < self._lookahead and number > 0:
+                number -= 1
+                step += evaluate(self._steps, indices | {self._rounds.source.var: number})
+            self.chosen_blocks.add(indices[BLOCK_IDX])
+            self._whole[indices[BLOCK_IDX]].add(number)
+
+    def _thins(self, loop: OutlinedLoop) -> bool:
+        return isinstance(loop.source.var, RoundIndex | StepIndex)
+
+    def _note(self, loop: OutlinedLoop, around: tuple[OutlinedLoop, ...]) -> tuple[Var, ...]:
+        return BLOCK_IDX, *(one.source.var for one in around)
+
+
+def _is_round(loop: OutlinedLoop) -> bool:
+    return isinstance(loop.source.var, RoundIndex)
+
+
 class LaunchSample(NamedTuple):
     selection: SampledTrips
     work: float
@@ -129,6 +176,7 @@ class LaunchSampler:
         self.stored = {site.pointer.buffer for site in self.outline.sites if site.is_store}
         self.lists_all_stores = True
         passed = pair_loops(self.outline) if launch.mix else set()
+        self._pipeline = next((x for x in outer_loops(self.outline) if _is_round(x)), None)
         has_routines = any(isinstance(one, Invoke) for one in walk(launch.body))
         self._reloaded = self.stored - passed if has_routines else set()
         """What a block may load from other trips and blocks."""
@@ -162,7 +210,8 @@ class LaunchSampler:
         self, wanted: Regions, earlier: set[Buffer], live: Regions | None, limit: float
     ) -> LaunchSample:
         """`earlier` are the tensors that earlier launches store."""
-        choice = SampledTrips(self._keeps_parity)
+        rounds = self._pipeline
+        choice = PipelinedTrips(rounds) if rounds else SampledTrips(self._keeps_parity)
         _choose(choice, self.stores, wanted, limit)
         if self._reloaded:
             self._add_what_it_reloads(choice, limit)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
-from autotile.base.integers import Bindings, Int, LoadedValue, Var, evaluate, leaves
+from autotile.base.integers import Bindings, Int, LoadedValue, Op, Var, evaluate, leaves
 from autotile.compiler.verification.sampling.sites import AccessSite, CallSite, ViewSite, action_at
 from autotile.errors import ExecutionError
 from autotile.machine.isa.cross_core import SIGNAL, WAIT
@@ -39,6 +39,7 @@ from autotile.machine.isa.program import (
     Memref,
     Payload,
     Pointer,
+    Statement,
     While,
     walk,
 )
@@ -122,6 +123,14 @@ def outline_of(body: Body, target: Target) -> Outline:
     return _Outliner(body, target).body(body, {}, {BLOCK_IDX: 0, SUB_BLOCK_IDX: 0})
 
 
+def _is_counter(statement: Statement) -> bool:
+    """Such as a ring's slot. It only counts the trips that run, whichever those are."""
+    match statement:
+        case Assign(var, Op("%", Op("+", counted, 1), int())):
+            return counted is var
+    return False
+
+
 def is_known(value: Int, variables: Bindings) -> bool:
     """It is not, if it depends on data."""
     return all(leaf in variables or isinstance(leaf, LoadedValue) for leaf in leaves(value))
@@ -192,6 +201,7 @@ class _Outliner:
         return any(
             inside[name] < self._mentions[name]
             for statement in changes
+            if not _is_counter(statement)
             for name in writes(statement)
             if not (isinstance(name, Buffer) and name.memory == GM)
         )

@@ -121,7 +121,7 @@ class LaunchOutline:
             case ops.ScalarStore(dst, source):
                 least = self._scalar(1 + isinstance(source, ops.View))
                 yield CostedStep(least, present, self._slots(source), self._slots(dst))
-            case ops.Note() | ops.Signal() | ops.Wait() | ops.SetRegister():
+            case ops.Note() | ops.SignalPeer() | ops.AwaitPeer() | ops.SetRegister():
                 pass
             case ops.OnUnit() | ops.Lagged():
                 raise AssertionError("it is part of a launch, or of a pipeline")

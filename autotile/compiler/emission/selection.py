@@ -116,9 +116,9 @@ class Selector:
                 loops = PipelineLoops(op, self.tiling, self.blocks, frame, self.items)
                 self.tiles = loops.tiles
                 yield from loops.items()
-            case ops.Signal(flag, pipe):
+            case ops.SignalPeer(flag, pipe):
                 yield Step([cross_core.signal(pipe, flag)])
-            case ops.Wait(flag):
+            case ops.AwaitPeer(flag):
                 yield Step([cross_core.wait(flag)])
             case ops.SetRegister(register, value):
                 yield Step([Assign(register, frame.value(value))])

@@ -16,7 +16,9 @@ from autotile.compiler.lowering.design import design_for
 from autotile.compiler.lowering.vector.knobs import Knobs
 from autotile.language.workloads import Workload
 
-Kind = Literal["vector operator", "matmul", "convolution", "chain of vector kernels"]
+Kind = Literal[
+    "vector operator", "matmul", "convolution", "chain of vector kernels", "fused attention"
+]
 
 Quantities = Mapping[str, Numeric]
 """Knobs, constants and terms by name: numbers for one tiling, or arrays for many."""
@@ -117,9 +119,11 @@ def geometry_of(workload: Workload) -> Geometry:
         constants["bytes"] = product.dtype.size
         is_plain = isinstance(product.a, Matrix) and isinstance(product.b, Matrix)
         kind: Kind = "matmul" if is_plain and not product.serial else "convolution"
-    else:
+    elif isinstance(knobs, Knobs):
         is_one = len(knobs.lowering.nests(None)) == 1
         kind = "vector operator" if is_one else "chain of vector kernels"
+    else:
+        kind = "fused attention"
     largest = {name: int(value) for name, value in constants.items()}
     return Geometry(
         kind, constants, largest, shape, _loops(knobs) if isinstance(knobs, Knobs) else ()

@@ -6,8 +6,8 @@
         | ScalarLoad | ScalarStore                                on single elements
         | Tiles | Chunks | Slices | Each                          loops
         | DoubleBuffered | When | SingleBlock | Barrier | Note    control
-        | OnUnit | Halves | SoftwarePipeline | Lagged                     in a mixed launch
-        | Signal | Wait | SetRegister                             for its rings
+        | OnUnit | Halves | SoftwarePipeline | Lagged             in a mixed launch
+        | SignalPeer | AwaitPeer | SetRegister                    for its rings
 
 Every size, stride and offset counts elements, and is an expression in the sizes of the tile at
 hand, so one program serves full tiles and tails of any size.
@@ -440,7 +440,7 @@ IS_FIRST, IS_LAST, IS_CUT = Var("is_first"), Var("is_last"), Var("is_cut")
 
 
 @dataclass(frozen=True)
-class Signal:
+class SignalPeer:
     """Raises a cross-core flag of the group's other unit, once `pipe` is done."""
 
     flag: int
@@ -448,7 +448,7 @@ class Signal:
 
 
 @dataclass(frozen=True)
-class Wait:
+class AwaitPeer:
     flag: int
 
 
@@ -470,7 +470,7 @@ Nested: TypeAlias = Loop | DoubleBuffered | Each | When | SingleBlock | Mixed
 CubeWork: TypeAlias = NdToNz | Feed | LoadWindows | Mad | Drain
 Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp | Extract | Patches | CubeWork
 Op: TypeAlias = (
-    Work | ScalarLoad | ScalarStore | Barrier | Signal | Wait | SetRegister | Note | Nested
+    Work | ScalarLoad | ScalarStore | Barrier | SignalPeer | AwaitPeer | SetRegister | Note | Nested
 )
 Ops: TypeAlias = tuple[Op, ...]
 

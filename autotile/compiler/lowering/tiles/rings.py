@@ -9,7 +9,7 @@ from functools import cached_property
 
 from autotile.base.integers import Int, Var, round_up
 from autotile.compiler.lowering.tiles.builder import Builder
-from autotile.compiler.lowering.tiles.ops import SetRegister, Signal, Wait
+from autotile.compiler.lowering.tiles.ops import AwaitPeer, SetRegister, SignalPeer
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.program import BLOCK_IDX, Pipe
@@ -73,24 +73,24 @@ class Channel:
 
     def open_consumer(self, builder: Builder) -> None:
         builder.emit(*(SetRegister(ring.tail, 0) for ring in self.rings))
-        builder.emit(*(Signal(flag, Pipe.MTE2) for flag in self._credits))
+        builder.emit(*(SignalPeer(flag, Pipe.MTE2) for flag in self._credits))
 
     def close_producer(self, builder: Builder) -> None:
         """A launch leaves every counter at 0."""
-        builder.emit(*map(Wait, self._credits))
+        builder.emit(*map(AwaitPeer, self._credits))
 
     @contextmanager
     def producing(self, builder: Builder) -> Iterator[None]:
-        builder.emit(*map(Wait, self._credits[:1]))
+        builder.emit(*map(AwaitPeer, self._credits[:1]))
         yield
-        builder.emit(Signal(self.full, self.pipe))
+        builder.emit(SignalPeer(self.full, self.pipe))
         advance(builder, self.rings, is_store=True)
 
     @contextmanager
     def consuming(self, builder: Builder) -> Iterator[None]:
-        builder.emit(Wait(self.full))
+        builder.emit(AwaitPeer(self.full))
         yield
-        builder.emit(*(Signal(flag, Pipe.MTE2) for flag in self._credits[:1]))
+        builder.emit(*(SignalPeer(flag, Pipe.MTE2) for flag in self._credits[:1]))
         advance(builder, self.rings, is_store=False)
 
     @property

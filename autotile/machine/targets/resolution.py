@@ -1,5 +1,6 @@
 """From a name, a path or a mapping to a target."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -11,11 +12,14 @@ from autotile.base.documents import read_documents
 from autotile.base.dtypes import BLOCK
 from autotile.errors import InputError, suggest, unsupported
 from autotile.machine.targets.history import in_todays_names, with_defaults
+from autotile.machine.targets.names import shipped_name
 from autotile.machine.targets.schema import TargetDocument, parse_document
 from autotile.machine.targets.target import Constant, Target
 
 _FOLDER = Path(__file__).parent
-SHIPPED_TARGETS = tuple(sorted(path.stem for path in _FOLDER.glob("*.yaml")))
+_STEMS = sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+SHIPPED_TARGETS = tuple(sorted(_STEMS, key=lambda name: "_" in name))
+"""The oldest first."""
 DEFAULT_TARGET = "ascend910"
 
 _FILE_SUFFIXES = (".yaml", ".yml", ".json")
@@ -36,14 +40,17 @@ def resolve_target(
 def _resolve(spec: object, folder: Path, reading: tuple[Path, ...]) -> Target:
     if isinstance(spec, Target):
         return spec
+    if type(spec) is int and shipped_name(str(spec)).startswith("ascend910_"):
+        spec = str(spec)  # YAML reads 9392 as a number
     if not isinstance(spec, str | Path):
         return _from_document(parse_document(spec), folder, reading)
-    name, path = str(spec).lower(), folder / Path(spec).expanduser()
+    name, path = shipped_name(str(spec)), folder / Path(spec).expanduser()
+    is_file = path.is_file() or path.suffix.lower() in _FILE_SUFFIXES
+    if is_file and str(spec).lower() not in SHIPPED_TARGETS:
+        return _from_file(path, reading)
     if name in SHIPPED_TARGETS:
         return _shipped(name)
-    if path.is_file() or path.suffix.lower() in _FILE_SUFFIXES:
-        return _from_file(path, reading)
-    family = [shipped for shipped in SHIPPED_TARGETS if shipped[:-1] == name]
+    family = [one for one in SHIPPED_TARGETS if re.fullmatch(rf"{re.escape(name)}\d+", one)]
     if len(family) > 1:
         raise InputError(f"target {str(spec)!r} is ambiguous; choose one of: {', '.join(family)}")
     raise InputError(f"unknown target {str(spec)!r}; {unsupported(name, SHIPPED_TARGETS)}")

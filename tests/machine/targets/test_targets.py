@@ -23,6 +23,13 @@ def constants(**values):
         ("Ascend910B2", 24, 48, 1800, 192, 8),
         ("ASCEND910B3", 20, 40, 1800, 192, 8),
         ("ascend910b4", 20, 40, 1650, 192, 8),
+        ("Ascend910B4-1", 20, 40, 1500, 192, 8),
+        ("Ascend910_9362", 20, 40, 1500, 192, 8),
+        ("ascend910_9372", 20, 40, 1800, 192, 8),
+        ("ascend910_9381", 24, 48, 1800, 192, 8),
+        ("ascend910_9382", 24, 48, 1800, 192, 8),
+        ("ascend910_9391", 24, 48, 1850, 192, 8),
+        ("ascend910_9392", 24, 48, 1850, 192, 8),
     ],
 )
 def test_shipped_chips(name, cores, vector_cores, clock_mhz, ub_kib, event_ids):
@@ -31,6 +38,29 @@ def test_shipped_chips(name, cores, vector_cores, clock_mhz, ub_kib, event_ids):
     assert (target.memories["UB"], target.event_ids) == (ub_kib * 1024, event_ids)
     assert target.to_spec() == name.lower()
     assert resolve_target(name) is target is resolve_target(target)
+
+
+@pytest.mark.parametrize(
+    ("printed", "name"),
+    [
+        ("910B3", "ascend910b3"),
+        ("Ascend 910B4 ", "ascend910b4"),
+        ("910B4-1", "ascend910b4-1"),
+        ("Ascend910B2C", "ascend910b2"),
+        ("910A", "ascend910"),
+        ("910_9382", "ascend910_9382"),
+        ("Ascend910_9363", "ascend910_9362"),
+        ("9392", "ascend910_9392"),
+        (9392, "ascend910_9392"),
+    ],
+)
+def test_names_as_the_vendors_tools_print_them(printed, name):
+    assert resolve_target(printed) is resolve_target(name)
+
+
+def test_a_file_comes_before_a_printed_name(tmp_path):
+    (tmp_path / "910B3").write_text("{base: ascend910, cores: 3}")
+    assert resolve_target("910B3", base=tmp_path).cores == 3
 
 
 @pytest.mark.parametrize("name", SHIPPED_TARGETS)
@@ -97,6 +127,10 @@ def test_a_spec_resolves_without_the_files_it_came_from(tmp_path):
     ("spec", "message"),
     [
         ("Ascend910B", "ambiguous.*ascend910b1, ascend910b2, ascend910b3, ascend910b4"),
+        ("910B", "ambiguous.*ascend910b1, ascend910b2, ascend910b3, ascend910b4$"),
+        ("Ascend910_93", "ambiguous.*ascend910_9362, .*ascend910_9392$"),
+        ("910C", "ambiguous.*ascend910_9362"),
+        ("Ascend910_9599", "unknown target"),
         ("acend910", "unknown target 'acend910'; did you mean 'ascend910'"),
         ("nowhere.yaml", "nowhere.yaml"),
         (910, "a name, a path or a mapping"),

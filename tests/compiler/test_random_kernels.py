@@ -1,10 +1,12 @@
 """A short seeded run of the hunt for miscompiles."""
 
+from dataclasses import replace
+
 import pytest
 from hunting import Case, case_of, outcome_of, shrunk
 
-from autotile.compiler.lowering.graph import functions
 from autotile.errors import VerificationError
+from autotile.language.tensors.primitives import PRIMITIVES
 
 SEEDS_IN_A_TEST = 15
 
@@ -16,7 +18,8 @@ def test_random_kernels_give_the_reference_result(first):
 
 
 def test_a_planted_miscompile_is_found_and_shrunk(monkeypatch):
-    monkeypatch.setitem(functions.EXPANSIONS, "sigmoid", functions.tanh)
+    wrong = replace(PRIMITIVES["sigmoid"], expansion=PRIMITIVES["tanh"].expansion)
+    monkeypatch.setitem(PRIMITIVES, "sigmoid", wrong)
     tensor = {"shape": [43], "dtype": "float32"}
     document = {
         "op": "planted",

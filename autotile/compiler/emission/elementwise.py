@@ -26,6 +26,7 @@ from autotile.machine.targets import Target
 ALL_LANES = 2**128 - 1
 
 _TYPE_CODES = {F16: "f16", F32: "f32", BF16: "bf16", I32: "s32", I8: "s8", U8: "u8"}
+_ROUNDINGS = {"cast_odd": "o", "cast_floor": "f", "cast_ceil": "c", "cast_round": "r"}
 
 
 def set_mask(mask: int) -> Call:
@@ -61,12 +62,15 @@ def elementwise(
     if op in ("and", "or", "copy"):  # x | x keeps every bit of every type
         sizes = (*sizes[:-1], folded(sizes[-1] * dst.dtype.size // 2))
         tiles = [tile.as_type(U16) for tile in (dst, sources[0], sources[-1])]
-    scalars = () if scalar is None else (scalar,)
+    scalars: tuple[Operand, ...] = () if scalar is None else (scalar,)
+    modes: tuple[Operand, ...] = ()
+    if op == "shr" and isinstance(scalar, Literal):  # a plain distance, and no rounding
+        scalars, modes = (int(scalar.value),), (0,)
     unused = (0,) if op == "fill" else ()  # vector_dup takes strides for a source that it lacks
 
     def make(issue: Issue, pointers: list[Pointer]) -> Body:
         strides = (*issue.block_strides, *unused, *issue.repeat_strides, *unused)
-        return (Call(name, (*pointers, *scalars, issue.repeat, *strides)),)
+        return (Call(name, (*pointers, *scalars, issue.repeat, *strides, *modes)),)
 
     body = _covered(tiles, sizes, exact, _limits(name, target), lanes, make)
     return step(Pipe.V, body, dst, *sources)
@@ -95,9 +99,9 @@ def select(
 
 def instruction_for(op: str, dtype: DType, source: DType, *, has_scalar: bool = False) -> str:
     if op.startswith("cast"):
-        rounding = "o" if op == "cast_odd" else "r" if dtype is BF16 else "z" * (not dtype.is_float)
+        rounding = _ROUNDINGS.get(op, "r" if dtype is BF16 else "z" * (not dtype.is_float))
         return f"vconv_{_TYPE_CODES[source]}2{_TYPE_CODES[dtype]}{rounding}"
-    special = {"copy": "vor", "fill": "vector_dup", "log": "vln"}
+    special = {"copy": "vor", "fill": "vector_dup", "log": "vln", "shr": "vshr"}
     return special.get(op) or f"v{op}{'s' if has_scalar else ''}"
 
 

@@ -8,11 +8,12 @@ import numpy as np
 from autotile.base.aliases import Array
 from autotile.base.dtypes import BF16, BOOL, F16, F32
 from autotile.compiler.verification.inputs import Inputs
-from autotile.compiler.verification.intervals import EXACT_OPS, SMALLEST_STEP
+from autotile.compiler.verification.intervals import SMALLEST_STEP
 from autotile.compiler.verification.points import Points
 from autotile.errors import VerificationError
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.nodes import Apply, Expr, Reduce, Result
+from autotile.language.tensors.primitives import is_exact
 
 TOLERANCES = {F32: 2e-4, F16: 1e-2, BF16: 3e-2}
 """Relative to the element plus the tensor's root mean square."""
@@ -91,4 +92,4 @@ def _magnitudes(values: Array) -> Array:
 def _rounds(node: Expr) -> bool:
     if isinstance(node, Apply) and node.op == "cast":
         return node.dtype.is_float and node.args[0].dtype.size >= node.dtype.size
-    return isinstance(node, Apply | Reduce) and node.op not in EXACT_OPS and node.dtype.is_float
+    return isinstance(node, Apply | Reduce) and not is_exact(node.op) and node.dtype.is_float

@@ -22,6 +22,7 @@ from autotile.language.tensors.nodes import (
     Tensor,
     lookups_in,
 )
+from autotile.language.tensors.primitives import PRIMITIVES
 from autotile.language.workloads.values import UniformValues, Values
 
 _RANGES = (
@@ -79,9 +80,9 @@ def candidates(computation: Computation, given: Mapping[str, Values]) -> Iterato
     every = list(nodes(computation))
     for node in every:
         suited |= _suited_to_arithmetic(node)
-        match node:
-            case Apply("log" | "sqrt" | "rsqrt", (argument,)) | Apply("div", (_, argument)):
-                positive.add(_input_of(argument))
+        primitive = PRIMITIVES.get(node.op) if isinstance(node, Apply) else None
+        if primitive and primitive.wants_positive is not None:
+            positive.add(_input_of(node.operands[primitive.wants_positive]))
     suited |= _suited_to_gathers(every)
     suited |= {tensor: given[tensor.name] for tensor in computation.inputs if tensor.name in given}
 

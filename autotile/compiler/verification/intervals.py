@@ -14,10 +14,11 @@ from typing import TypeAlias
 import numpy as np
 
 from autotile.base.aliases import Array
-from autotile.base.dtypes import BF16, BOOL, F16, F32, DType
+from autotile.base.dtypes import BF16, F16, F32, DType
 from autotile.language.tensors import arithmetic
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce, lookups_in
+from autotile.language.tensors.primitives import PRIMITIVES, Accuracy, is_exact
 from autotile.language.tensors.reference import (
     BOX_SIZE,
     COMBINE,
@@ -34,7 +35,6 @@ from autotile.language.tensors.reference import (
 Bounds: TypeAlias = tuple[Array, Array]
 """The least and the greatest value. They are one object where the value is certain."""
 
-EXACT_OPS = frozenset({"neg", "abs", "max", "min", "select"})
 SMALLEST_STEP = {F16: 2.0**-24, BF16: 2.0**-133, F32: 2.0**-149}
 
 _ROUNDING = {F16: 2.0**-11, BF16: 2.0**-8, F32: 2.0**-22}
@@ -42,8 +42,6 @@ _SUMMING = 1e-6
 """The error of a sum, relative to the sum of its terms' magnitudes."""
 _APPROXIMATING = 1e-5
 """That of a function such as `exp`, before its result is rounded."""
-_CROSSING_ZERO = frozenset({"log", "tanh", "erf"})
-"""Near a zero, their error does not shrink with their value."""
 
 
 def bounds_at(
@@ -129,20 +127,19 @@ def _applied(node: Apply, args: list[Bounds], dtype: DType) -> Bounds:
     (low, high), (least, most) = args[0], args[-1]
     if op == "abs":
         return np.where((low < 0) & (high > 0), 0, bounds[0]), bounds[1]
-    if op == "div":
-        bounds = _unless((least <= 0) & (most >= 0) & (least != most), bounds, dtype)
-    if op in ("eq", "ne"):
-        may_tie = (low <= most) & (least <= high) & ((low != high) | (least != most))
-        bounds = _unless(may_tie, bounds, BOOL)
+    primitive = PRIMITIVES.get(op)
+    if primitive and primitive.turns:
+        bounds = _unless(primitive.turns(*args), bounds, dtype, primitive.extremes)
     if not dtype.is_float:
         if source.is_float:  # NaN at one end only: a domain error may or may not happen
             is_torn = (np.isnan(low) != np.isnan(high)) | (np.isnan(least) != np.isnan(most))
             bounds = _unless(is_torn, bounds, dtype)
         return bounds
-    if op in EXACT_OPS or (op == "cast" and source.size == 1):
+    if is_exact(op) or (op == "cast" and source.size == 1):
         return bounds
-    if op not in ("add", "sub", "mul", "cast"):
-        bounds = _widened(bounds, _APPROXIMATING, _ROUNDING[F32] if op in _CROSSING_ZERO else 0.0)
+    if primitive and primitive.accuracy is not Accuracy.ROUNDED:
+        near_zero = _ROUNDING[F32] if primitive.accuracy is Accuracy.ABSOLUTE else 0.0
+        bounds = _widened(bounds, _APPROXIMATING, near_zero)
     return _rounded(bounds, dtype)
 
 
@@ -151,10 +148,12 @@ def _ordered(values: list[Array]) -> Bounds:
     return functools.reduce(np.fmin, values), functools.reduce(np.maximum, values)
 
 
-def _unless(is_open: Array, bounds: Bounds, dtype: DType) -> Bounds:
+def _unless(
+    is_open: Array, bounds: Bounds, dtype: DType, extremes: tuple[float, float] = (-np.inf, np.inf)
+) -> Bounds:
     if not is_open.any():
         return bounds
-    least, most = arithmetic.widen((-np.inf, np.inf) if dtype.is_float else dtype.limits, dtype)
+    least, most = arithmetic.widen(extremes if dtype.is_float else dtype.limits, dtype)
     return np.where(is_open, least, bounds[0]), np.where(is_open, most, bounds[1])
 
 

@@ -17,12 +17,13 @@ from autotile.language.tensors.contractions import factors
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Computation, Expr, Read, Reduce, Result, Stage
+from autotile.language.tensors.primitives import PRIMITIVES
 from autotile.language.tensors.reference import Fetch, evaluate_at
 
 Domains = Mapping[Axis, Array]
 
-_READ, _ERF, _MULTIPLIED = 5, 20, 0.01
-"""For an element that is drawn, one that Python works out, and a term of a matrix product."""
+_READ, _MULTIPLIED = 5, 0.01
+"""For an element that is drawn, and a term of a matrix product."""
 _BOUNDING = 6
 """How much dearer an interval is than a value."""
 
@@ -30,8 +31,8 @@ _BOUNDING = 6
 def work_of(nodes: Iterable[Expr], domains: Domains, bounding: bool = False) -> float:
     weights: dict[Expr, float] = {}
     for node in nodes:
-        is_erf = isinstance(node, Apply) and node.op == "erf"
-        weight = _ERF if is_erf else _BOUNDING if bounding else 0.5
+        primitive = PRIMITIVES.get(node.op) if isinstance(node, Apply) else None
+        weight = (primitive and primitive.cost) or (_BOUNDING if bounding else 0.5)
         weights[node] = _READ if isinstance(node, Read) else weight
         if isinstance(node, Reduce) and factors(node) and not bounding:
             body = node.body

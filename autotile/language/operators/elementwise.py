@@ -20,6 +20,7 @@ from autotile.language.tensors import build
 from autotile.language.tensors.build import Operand, Value
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Result, Tensor
+from autotile.language.tensors.primitives import PRIMITIVES, Domain
 
 
 def _broadcast(*tensors: Tensor) -> tuple[tuple[Axis, ...], list[Value]]:
@@ -80,7 +81,7 @@ OPERATORS = (
         for name, op in _BINARY.items()
     ),
     *(
-        _elementwise(op, ("x",), partial(build.apply, op), op in build.TRANSCENDENTALS)
+        _elementwise(op, ("x",), partial(build.apply, op), PRIMITIVES[op].domain is Domain.FLOATS)
         for op in ("exp", "log", "sqrt", "rsqrt", "abs", "neg", "sigmoid", "tanh")
     ),
     _elementwise("relu", ("x",), lambda x: build.apply("max", x, 0)),

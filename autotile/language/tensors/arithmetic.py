@@ -1,44 +1,13 @@
 """The meaning of each elementwise operation, on wide arrays: float64, int64 or bool."""
 
-import math
-from collections.abc import Callable, Mapping
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from autotile.base.aliases import Array
-from autotile.base.dtypes import BOOL, I32, DType
+from autotile.base.dtypes import BOOL, I32, I64, DType
+from autotile.language.tensors.primitives import PRIMITIVES, Domain
 
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
-
-FUNCTIONS: Mapping[str, Callable[..., Any]] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "div": np.divide,
-    "max": np.maximum,
-    "min": np.minimum,
-    "neg": np.negative,
-    "abs": np.abs,
-    "exp": np.exp,
-    "log": np.log,
-    "sqrt": np.sqrt,
-    "rsqrt": lambda x: 1 / np.sqrt(x),
-    "tanh": np.tanh,
-    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "erf": np.vectorize(math.erf, otypes=[np.float64]),
-    "lt": np.less,
-    "le": np.less_equal,
-    "gt": np.greater,
-    "ge": np.greater_equal,
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "and": np.logical_and,
-    "or": np.logical_or,
-    "not": np.logical_not,
-    "select": np.where,
-}
 
 
 def wide_type(dtype: DType) -> type[np.generic]:
@@ -53,12 +22,16 @@ def apply(op: str, args: list[Array], dtype: DType) -> Array:
     """The result of an `Apply`. Floats are rounded by casts alone."""
     if op == "cast":
         return convert(args[0], dtype)
-    return confine(np.asarray(FUNCTIONS[op](*args)), dtype)
+    primitive = PRIMITIVES[op]
+    values = np.asarray(primitive.meaning(*args))
+    if primitive.domain is Domain.BITS:
+        return widen(values.astype(dtype.numpy), dtype)
+    return confine(values, dtype)
 
 
 def confine(values: Array, dtype: DType) -> Array:
-    """Bring exact results into an integer type: int32 wraps, and 8-bit types saturate."""
-    if dtype.is_float or dtype is BOOL:
+    """Bring exact results into an integer type: wide ones wrap, and 8-bit ones saturate."""
+    if dtype.is_float or dtype in (BOOL, I64):
         return values
     return widen(values.astype(np.int32) if dtype is I32 else values.clip(*dtype.limits), dtype)
 
@@ -67,6 +40,8 @@ def convert(values: Array, dtype: DType) -> Array:
     """Cast with saturation. Floats keep inf and NaN; to an integer, NaN is 0."""
     if dtype is BOOL:
         return np.asarray(values != 0)
+    if dtype is I64 and values.dtype.kind != "f":
+        return widen(values, dtype)
     values = values.astype(np.float64, copy=False)
     clipped = values.clip(*dtype.limits)
     if dtype.is_float:
@@ -74,4 +49,6 @@ def convert(values: Array, dtype: DType) -> Array:
         is_infinite = np.abs(values) >= _FLOAT32_OVERFLOW
         rounded = np.where(is_infinite, np.copysign(np.inf, values), clipped).astype(dtype.numpy)
         return widen(rounded, dtype)
-    return widen(np.where(np.isnan(values), 0, clipped), dtype)
+    is_top = clipped >= 2.0**63  # float64 lacks the greatest int64
+    whole = widen(np.where(np.isnan(values) | is_top, 0, clipped), dtype)
+    return np.where(is_top, int(dtype.limits[1]), whole)

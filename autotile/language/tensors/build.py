@@ -17,7 +17,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from autotile.base.dtypes import BOOL, F16, F32, I32, DType
+from autotile.base.dtypes import BOOL, F16, F32, I32, I64, DType
 from autotile.errors import InputError
 from autotile.language.tensors import arithmetic
 from autotile.language.tensors.bounds import may_overrun
@@ -26,6 +26,7 @@ from autotile.language.tensors.nodes import (
     Apply,
     Const,
     Expr,
+    Lookup,
     Position,
     Read,
     Reduce,
@@ -34,9 +35,9 @@ from autotile.language.tensors.nodes import (
     Stage,
     Tensor,
 )
+from autotile.language.tensors.primitives import PRIMITIVES, Domain, Primitive
 from autotile.language.tensors.whole_numbers import chosen_in_int32, whole_comparison
 
-TRANSCENDENTALS = ("exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid", "erf")
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
 Operand: TypeAlias = "Value | Index | float"
@@ -66,6 +67,11 @@ class Value:
 
 def read(tensor: Tensor, *subscripts: Index | Axis | int) -> Value:
     return Value(Read(tensor, tuple(map(Index.of, subscripts))))
+
+
+def lookup(element: Value) -> Index:
+    """An integer as a subscript. One of int64 saturates to int32."""
+    return Index.of(Lookup(cast(element, I32).expr))
 
 
 def size(extent: int) -> Value:
@@ -102,7 +108,8 @@ def typed(operand: Operand) -> Value:
 def cast(operand: Operand, dtype: DType) -> Value:
     operand = _simplest(operand)
     if isinstance(operand, int | float):
-        return Value(_constant(arithmetic.convert(np.asarray(float(operand)), dtype).item(), dtype))
+        number = np.asarray(operand if _holds(I64, operand) else float(operand))
+        return Value(_constant(arithmetic.convert(number, dtype).item(), dtype))
     if isinstance(operand, Index) and dtype is BOOL:
         return typed(truth(operand))
     expr = typed(operand).expr
@@ -112,16 +119,22 @@ def cast(operand: Operand, dtype: DType) -> Value:
 
 
 def apply(op: str, *operands: Operand) -> Operand:
-    """Arithmetic or a transcendental function; `nodes.Apply` lists them."""
-    operands = tuple(map(_simplest, operands))
-    needs_floats = op == "div" or op in TRANSCENDENTALS
+    """A row of `PRIMITIVES`, other than a test."""
+    operands, primitive = tuple(map(_simplest, operands)), PRIMITIVES[op]
+    if primitive.domain is Domain.BITS:
+        return _bitwise(primitive, operands)
+    needs_floats = primitive.domain is Domain.FLOATS
     if len(numbers := _numbers(operands)) == len(operands):
         with np.errstate(all="ignore"):
-            folded = float(arithmetic.FUNCTIONS[op](*map(np.float64, numbers)))
-        exact = all(isinstance(number, int) for number in numbers) and abs(folded) < 2**53
-        return int(folded) if exact and not needs_floats else folded
+            folded = float(primitive.meaning(*map(np.float64, numbers)))
+        if needs_floats or not all(isinstance(number, int) for number in numbers):
+            return folded
+        is_int64 = abs(folded) < 2**64
+        return (
+            int(primitive.meaning(*np.array(numbers, object)[:, None])[0]) if is_int64 else folded
+        )
     if needs_floats:
-        _require_floats("division" if op == "div" else op, operands)
+        _require_floats({"div": "division", "pow": "a varying power"}.get(op, op), operands)
     match op, *map(as_index, operands):
         case "neg", Index() as index:
             return -index
@@ -131,6 +144,23 @@ def apply(op: str, *operands: Operand) -> Operand:
             return _simplest(left * right.constant if left.terms else right * left.constant)
     dtype = _arithmetic_type(operands)
     return Value(_node(op, [_coerce(operand, dtype) for operand in operands], dtype))
+
+
+def _bitwise(primitive: Primitive, operands: Sequence[Operand]) -> Operand:
+    numbers, dtypes = _numbers(operands), _dtypes(operands)
+    if any(isinstance(n, float) for n in numbers) or any(dtype.is_float for dtype in dtypes):
+        raise InputError("bit operations take integers, not floats: cast first, as in int32(...)")
+    if not all(_holds(I64, number) for number in numbers):
+        raise InputError(f"{max(numbers, key=abs)} is beyond the range of int64")
+    if primitive.on_bools and set(dtypes) <= {BOOL} and all(type(n) is bool for n in numbers):
+        if primitive.on_bools == "ne":
+            return compare("ne", *operands)
+        is_not = primitive.on_bools == "not"
+        return negate(*operands) if is_not else connect(primitive.on_bools, operands)
+    if not dtypes:
+        return int(primitive.meaning(*map(np.int64, numbers)))
+    dtype = _arithmetic_type(operands) if all(_holds(I32, n) for n in numbers) else I64
+    return Value(_node(primitive.name, [_coerce(x, dtype) for x in operands], dtype))
 
 
 def exp(x: Value) -> Value:
@@ -149,12 +179,16 @@ def sigmoid(x: Value) -> Value:
     return typed(apply("sigmoid", x))
 
 
-def power(base: Operand, exponent: float) -> Operand:
-    """Expanded into the operations that the hardware has."""
-    base = _simplest(base)
+def power(base: Operand, exponent: Operand) -> Operand:
+    """A constant exponent is expanded into products and roots."""
+    base, exponent = _simplest(base), _simplest(exponent)
+    if not isinstance(exponent, int | float):
+        return apply("pow", base, exponent)
     if isinstance(base, int | float):
         with np.errstate(all="ignore"):
             folded = float(np.float64(base) ** exponent)
+        if isinstance(base, int) and isinstance(exponent, int) and 1 < abs(folded) < 2**64:
+            return int(base**exponent)
         return int(folded) if isinstance(base, int) and _is_whole(folded) else folded
     if not math.isfinite(exponent):
         raise InputError("an exponent must be finite")
@@ -177,7 +211,7 @@ def power(base: Operand, exponent: float) -> Operand:
 
 def compare(op: str, left: Operand, right: Operand) -> Operand:
     operands = [_simplest(left), _simplest(right)]
-    test = arithmetic.FUNCTIONS[op]
+    test = PRIMITIVES[op].meaning
     if len(numbers := _numbers(operands)) == 2:
         return bool(test(*numbers))
     if numbers and not _holds(I32, numbers[0]) and is_integer(left) != is_integer(right):
@@ -185,7 +219,7 @@ def compare(op: str, left: Operand, right: Operand) -> Operand:
         op, whole = (op, left) if is_integer(left) else (_MIRRORED[op], right)
         span = whole.bounds if isinstance(whole, Index) else typed(whole).expr.dtype.limits
         op, bound = whole_comparison(op, numbers[0], span)
-        operands, test = [whole, bound], arithmetic.FUNCTIONS[op]
+        operands, test = [whole, bound], PRIMITIVES[op].meaning
     first, second = map(as_index, operands)
     if first and second:
         low, high = (first - second).bounds
@@ -248,7 +282,8 @@ def reduce(op: str, over: Iterable[Axis], body: Operand, where: Operand = True) 
 
 
 def sum_type(term: Operand) -> DType:
-    return F32 if _arithmetic_type([term]).is_float else I32
+    dtype = _arithmetic_type([term])
+    return F32 if dtype.is_float else _wider(dtype, I32)
 
 
 def is_integer(operand: Operand) -> bool:
@@ -295,14 +330,14 @@ def _wider(first: DType, second: DType) -> DType:
         return second
     floats = [dtype for dtype in (first, second) if dtype.is_float]
     if not floats:
-        return I32
-    return floats[0] if len(floats) == 1 and I32 not in (first, second) else F32
+        return I64 if I64 in (first, second) else I32
+    return floats[0] if len(floats) == 1 and not {I32, I64} & {first, second} else F32
 
 
 def _holds(dtype: DType, number: float) -> bool:
     least, greatest = dtype.limits
     if not dtype.is_float:
-        return _is_whole(number) and least <= number <= greatest
+        return (isinstance(number, int) or _is_whole(number)) and least <= number <= greatest
     tiniest = 2**-24 if dtype is F16 else 0  # the other floats reach as low as float32
     return number == 0 or not math.isfinite(number) or tiniest <= abs(number) <= greatest
 

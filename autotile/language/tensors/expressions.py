@@ -8,27 +8,18 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from autotile.base.dtypes import DTYPE_NAMES, I32, DType
+from autotile.base.dtypes import DTYPE_NAMES, I32, I64, DType
 from autotile.base.ranges import Range
 from autotile.errors import InputError, suggest, unsupported
 from autotile.language.tensors import build
 from autotile.language.tensors.build import Operand, Value
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.limits import MAX_ELEMENTS, MAX_INDICES
-from autotile.language.tensors.nodes import Lookup, Read, Tensor
+from autotile.language.tensors.nodes import Tensor
+from autotile.language.tensors.primitives import CALLED, PRIMITIVES, SIGNS
 
-_ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
-_COMPARISONS = {
-    ast.Lt: "lt",
-    ast.LtE: "le",
-    ast.Gt: "gt",
-    ast.GtE: "ge",
-    ast.Eq: "eq",
-    ast.NotEq: "ne",
-}
-_INSTEAD = {ast.BitAnd: "and", ast.BitOr: "or", ast.Invert: "not", ast.BitXor: "**"}
 _REDUCTIONS = ("sum", "max", "min")
-_FUNCTIONS = (*build.TRANSCENDENTALS, "abs", *_REDUCTIONS, *DTYPE_NAMES)
+_FUNCTIONS = tuple(dict.fromkeys((*CALLED, *_REDUCTIONS, *DTYPE_NAMES)))
 _LARGEST_INDEX = 2**53
 
 
@@ -56,7 +47,7 @@ class LineScope:
             case ast.Constant(int() | float() as number):
                 if isinstance(number, int) and number.bit_length() > 128:
                     raise InputError("a constant is beyond the range of float32")
-                return number if abs(number) < _LARGEST_INDEX else float(number)
+                return number if abs(number) <= 2**63 else float(number)
             case ast.Name(name):
                 return self._name(name)
             case ast.Subscript():
@@ -64,19 +55,16 @@ class LineScope:
                 return self._read(tensor, list(map(self._subscript, subscripts)))
             case ast.UnaryOp(ast.UAdd(), inner):
                 return self.operand(inner)
-            case ast.UnaryOp(ast.USub(), inner):
-                return build.apply("neg", self.operand(inner))
             case ast.UnaryOp(ast.Not(), inner):
                 return build.negate(self.operand(inner))
-            case ast.UnaryOp(op=sign) | ast.BinOp(op=sign) if type(sign) in _INSTEAD:
-                raise InputError(f"{quote(node)} is not supported; use `{_INSTEAD[type(sign)]}`")
+            case ast.UnaryOp(sign, inner):
+                return build.apply(SIGNS[type(sign)], self.operand(inner))
             case ast.BinOp(left, _, right):
                 return self._binary(node, self.operand(left), self.operand(right))
             case ast.BoolOp(connective, values):
-                op = "and" if isinstance(connective, ast.And) else "or"
-                return build.connect(op, list(map(self.operand, values)))
-            case ast.Compare(first, tests, rest) if all(type(t) in _COMPARISONS for t in tests):
-                ops = [_COMPARISONS[type(test)] for test in tests]
+                return build.connect(SIGNS[type(connective)], list(map(self.operand, values)))
+            case ast.Compare(first, tests, rest) if all(type(t) in SIGNS for t in tests):
+                ops = [SIGNS[type(test)] for test in tests]
                 sides = list(map(self.operand, [first, *rest]))
                 return build.connect("and", map(build.compare, ops, sides, sides[1:]))
             case ast.IfExp(test, then, otherwise):
@@ -126,8 +114,8 @@ class LineScope:
     def _read(self, tensor: Tensor, subscripts: list[Index]) -> Operand:
         if tensor.name in self.constants:
             return self.constants[tensor.name]
-        if self.in_subscript and tensor.dtype is I32:
-            return Index.of(Lookup(Read(tensor, tuple(subscripts))))
+        if self.in_subscript and tensor.dtype in (I32, I64):
+            return build.lookup(build.read(tensor, *subscripts))
         return build.read(tensor, *subscripts)
 
     def _subscript(self, node: ast.expr) -> Index:
@@ -137,14 +125,12 @@ class LineScope:
                 return index
         raise InputError(
             f"{quote(node)} cannot be a subscript; subscripts add and subtract indices, whole "
-            "numbers and elements of int32 tensors, and use * // % with constants"
+            "numbers and elements of int32 or int64 tensors, and use * // % with constants"
         )
 
     def _binary(self, node: ast.BinOp, left: Operand, right: Operand) -> Operand:
         match node.op:
             case ast.Pow():
-                if not isinstance(right, int | float):
-                    raise InputError(f"the exponent in {quote(node)} must be a constant")
                 value = build.power(left, right)
             case ast.FloorDiv() | ast.Mod():
                 index, divisor = build.as_index(left), build.as_index(right)
@@ -155,8 +141,8 @@ class LineScope:
                 by = divisor.constant
                 value = index % by if isinstance(node.op, ast.Mod) else index // by
                 value = value if value.terms else value.constant
-            case op if type(op) in _ARITHMETIC:
-                value = build.apply(_ARITHMETIC[type(op)], left, right)
+            case op if type(op) in SIGNS:
+                value = build.apply(SIGNS[type(op)], left, right)
             case _:
                 raise InputError(f"{quote(node)} is not supported")
         if isinstance(value, Index):
@@ -178,10 +164,12 @@ class LineScope:
                 return functools.reduce(functools.partial(build.apply, name), operands)
             case [arg] if name in DTYPE_NAMES:
                 operand = self.operand(arg)
-                stays_index = self.in_subscript and name == I32 and isinstance(operand, Index)
+                stays_index = (
+                    self.in_subscript and name in (I32, I64) and isinstance(operand, Index)
+                )
                 return operand if stays_index else build.cast(operand, DTYPE_NAMES[name])
-            case [arg] if name not in _REDUCTIONS:
-                return build.apply(name, self.operand(arg))
+            case _ if name in CALLED and len(args) == PRIMITIVES[name].arity:
+                return build.apply(name, *map(self.operand, args))
         if name not in _REDUCTIONS:
             raise InputError(f"{name} takes one argument, not {len(args)}")
         pair = "" if name == "sum" else "two arguments or "

@@ -118,13 +118,8 @@ class Read(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Apply(Expr):
-    """One elementwise operation.
+    """One elementwise operation: a row of `primitives.PRIMITIVES`, or a cast.
 
-    add sub mul max min neg abs     any dtype but bool; 8-bit results saturate, int32 wraps
-    div exp log sqrt rsqrt          floats only
-    tanh sigmoid erf                floats only
-    lt le gt ge eq ne               give bool
-    and or not                      take and give bool
     select(condition, a, b)         the branch not taken is never read
     cast                            to `dtype`: saturating, toward zero for integers, != 0 for bool
     """

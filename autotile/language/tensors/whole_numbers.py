@@ -10,6 +10,7 @@ from autotile.base.dtypes import F32, I32, DType
 from autotile.language.tensors import arithmetic
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, Size, Stage
+from autotile.language.tensors.primitives import PRIMITIVES
 
 Span: TypeAlias = tuple[float, float]
 """The least and the greatest value."""
@@ -21,7 +22,7 @@ def whole_comparison(op: str, number: float, span: Span) -> tuple[str, int]:
     is_fraction = number % 1 != 0
     if least <= number <= greatest and not (is_fraction and op in ("eq", "ne")):
         return op, math.ceil(number) if op in ("lt", "ge") else math.floor(number)
-    always = arithmetic.FUNCTIONS[op](greatest, number)
+    always = PRIMITIVES[op].meaning(greatest, number)
     return "le" if always else "gt", int(greatest)
 
 
@@ -86,9 +87,14 @@ def _span(node: Expr, spans: dict[Expr, Span]) -> Span:
             found = [x for x in branches if not (isinstance(x, Const) and x.value in I32.limits)]
             ends = [end for branch in found or branches for end in spans[branch]]
         case Apply("add" | "sub" | "mul" | "max" | "min" as op, (left, right)):
-            ends = [int(arithmetic.FUNCTIONS[op](a, b)) for a in spans[left] for b in spans[right]]
+            pairs = np.array(spans[left], object)[:, None], np.array(spans[right], object)
+            ends = [*PRIMITIVES[op].meaning(*pairs).flat]
+        case Apply("bit_and", (_, Const(mask)) | (Const(mask), _)) if mask >= 0:
+            ends = [0, mask]
+        case Apply("shift_right", (inner, Const(bits))) if bits >= 0:
+            ends = [int(end) >> int(bits) for end in spans[inner]]
         case Apply("neg" | "abs" as op, (inner,)):
-            ends = [0, *(int(arithmetic.FUNCTIONS[op](end)) for end in spans[inner])]
+            ends = [0, *PRIMITIVES[op].meaning(np.array(spans[inner], object))]
         case _:
             ends = [*node.dtype.limits]
     return min(ends), max(ends)

@@ -3,6 +3,7 @@ import io
 import json
 import math
 import shutil
+from dataclasses import replace
 
 import pytest
 from kernels import GEN2, library
@@ -10,8 +11,8 @@ from typer.testing import CliRunner
 
 import autotile
 from autotile.cli import app
-from autotile.compiler.lowering.graph import functions
 from autotile.errors import VerificationError
+from autotile.language.tensors.primitives import PRIMITIVES
 from autotile.search.tuning.dispatch import Option, cheapest_cover
 
 RANGE = {"ranges": {"tokens": [1, 48]}}
@@ -107,7 +108,8 @@ def test_trials_is_a_ceiling(trials):
 
 
 def test_a_wrong_kernel_is_not_stored(tmp_path, monkeypatch):
-    monkeypatch.setitem(functions.EXPANSIONS, "sigmoid", functions.tanh)
+    wrong = replace(PRIMITIVES["sigmoid"], expansion=PRIMITIVES["tanh"].expansion)
+    monkeypatch.setitem(PRIMITIVES, "sigmoid", wrong)
     workload = library("sigmoid", ["tokens", 21], keys=RANGE)
     with pytest.raises(VerificationError, match="wrong at tokens = 1 "):
         autotile.tune(workload, tmp_path / "a.db", trials=1)

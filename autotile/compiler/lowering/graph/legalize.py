@@ -6,19 +6,21 @@ Afterwards an `Apply` is one of
     div abs exp log sqrt            float16, float32
     select_<comparison>(a, b, x, y) `x` where `a <comparison> b`; all four equally wide
     and or                          on bits; the operands are equally wide
-    cast, cast_odd                  one conversion instruction
+    shr(x, constant)                int32, where the chip has it
+    cast, cast_<rounding>           one conversion instruction: odd, floor, ceil or round
 
 Floats are computed in float32, except where float16 gives the same answer. 8-bit values are
 computed in float16, which holds them exactly.
 """
 
 import math
+from dataclasses import dataclass
 from functools import cache, reduce
 
 from autotile.base.dtypes import BF16, BOOL, F16, F32, I32, U16, DType
 from autotile.compiler.lowering.graph import indicators
 from autotile.compiler.lowering.graph.conditions import without_idle_axes
-from autotile.compiler.lowering.graph.functions import EXPANSIONS, apply
+from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.graph.nodes import Load, Write, Writes, rebuild
 from autotile.errors import InputError
 from autotile.language.tensors.index import Atom, Index
@@ -31,9 +33,12 @@ from autotile.language.tensors.nodes import (
     Position,
     Reduce,
 )
+from autotile.language.tensors.primitives import PRIMITIVES, Domain, is_exact
+from autotile.machine.targets import Target
 
 KEEPS_ORDER = frozenset({"max", "min", "abs"})
 ROUNDS_ONCE = frozenset({"add", "sub", "mul", "div", "exp", "log", "sqrt"})
+_TO_WHOLE = frozenset({"cast_floor", "cast_ceil", "cast_round"})
 
 MASK_REUSE = 4
 """Elements that share a condition, from which on its mask is worth making."""
@@ -42,16 +47,36 @@ MANY_CONDITIONS = 2**14
 """From here on, tiles are large enough for arithmetic to beat `vsel`."""
 
 
-def legalize(writes: Writes) -> Writes:
-    lower = _Legalizer().lower
+def legalize(writes: Writes, target: Target | None = None) -> Writes:
+    """Without a `target`, only with the instructions that every chip has."""
+    lower = _Legalizer(_Steps(target)).lower
     return tuple(
         Write(write.access, write.axes, _convert(lower(write.value), write.access.tensor.dtype))
         for write in writes
     )
 
 
+@dataclass(frozen=True)
+class _Steps:
+    """The `VectorUnit` that primitives are expanded for."""
+
+    target: Target | None
+
+    def __call__(self, op: str, *operands: Expr | float, to: DType | None = None) -> Expr:
+        dtype = next(operand.dtype for operand in operands if isinstance(operand, Expr))
+        args = tuple(x if isinstance(x, Expr) else Const(x, dtype) for x in operands)
+        if to:
+            return _convert(args[0], to) if op == "cast" else Apply(op, args, to)
+        expansion = PRIMITIVES[op].expansion
+        return (expansion and expansion(self, *args)) or apply(op, *args)
+
+    def has(self, instruction: str) -> bool:
+        return bool(self.target and self.target.has(instruction))
+
+
 class _Legalizer:
-    def __init__(self) -> None:
+    def __init__(self, steps: _Steps) -> None:
+        self.steps = steps
         self.lower = cache(self._lower)
         self.select = cache(self._select)
         self.indicator = cache(self._indicator)
@@ -76,7 +101,7 @@ class _Legalizer:
             case Apply("cast", (operand,)):
                 return _cast(self.lower(operand), operand.dtype, node.dtype)
             case Apply(op, args):
-                return _arithmetic(op, node.dtype, [self.lower(arg) for arg in args])
+                return _arithmetic(self.steps, op, node.dtype, [self.lower(arg) for arg in args])
         return node
 
     def _position(self, index: Index) -> Expr:
@@ -186,16 +211,15 @@ def _is_normal_half(value: float) -> bool:
     return 2**-14 <= abs(value) <= F16.limits[1]
 
 
-def _arithmetic(op: str, dtype: DType, values: list[Expr]) -> Expr:
-    exact = op in KEEPS_ORDER or op == "neg" or not dtype.is_float
-    working = _working_type(dtype, *values) if exact else F32
-    args = [_convert(value, working) for value in values]
-    if op in EXPANSIONS:
-        result = EXPANSIONS[op](*args)
-    elif op == "abs" and working is I32:
-        result = apply("max", args[0], apply("sub", 0, args[0]))
-    else:
-        result = apply(op, *args)
+def _arithmetic(do: _Steps, op: str, dtype: DType, values: list[Expr]) -> Expr:
+    if PRIMITIVES[op].domain is Domain.BITS:
+        result = do(op, *(_convert(value, I32) for value in values))
+        if dtype.size == 1 and op in ("invert", "shift_left"):  # the others stay in range
+            least = dtype.limits[0]
+            result = do("add", do("bit_and", do("add", result, -least), 0xFF), least)
+        return result if dtype is I32 else _convert(result, F16)
+    working = _working_type(dtype, *values) if is_exact(op) or not dtype.is_float else F32
+    result = do(op, *(_convert(value, working) for value in values))
     if dtype.size == 1 and op not in ("max", "min"):
         return apply("min", apply("max", result, dtype.limits[0]), dtype.limits[1])
     return result
@@ -265,6 +289,10 @@ def _convert(value: Expr, to: DType) -> Expr:
         return value
     if to is F16 and (narrow := _in_half(value)):
         return narrow
+    if not to.is_float and isinstance(value, Apply) and value.op in _TO_WHOLE and source is F32:
+        if to is I32:  # the one conversion rounds as well
+            return Apply(value.op, value.args, I32)
+        return _convert(Apply("cast", (value,), F16), to)
     if to.size == 1 and source is not F16:
         # Rounding to odd keeps what truncation needs to know about the dropped bits.
         half = _in_half(value) if source.size == 1 else None

@@ -80,7 +80,8 @@ class Builder:
     def scalar_for(self, node: Apply, position: int) -> Scalar | None:
         """An operand as the scalar of an instruction, if there is one that takes it so."""
         operand, is_last = node.args[position], position == len(node.args) - 1
-        if is_last and isinstance(operand, Const) and self.target.has(f"v{node.op}s", node.dtype):
+        takes_one = node.op == "shr" or self.target.has(f"v{node.op}s", node.dtype)
+        if is_last and isinstance(operand, Const) and takes_one:
             return Scalar(operand.value)
         return None
 

@@ -30,13 +30,13 @@ def _on_writes(rewrite: Callable[[Writes], Writes]) -> Callable[[WriteGraph], Wr
     return lambda graph: replace(graph, writes=rewrite(graph.writes))
 
 
-GRAPH_PASSES: Mapping[str, tuple[Callable[[WriteGraph], WriteGraph], ...]] = {
+_REWRITES: Mapping[str, tuple[Callable[[WriteGraph], WriteGraph], ...]] = {
     "inline": (_on_writes(simplify), name_axes, share_axes),
     "split": (split_axes, _on_writes(simplify), share_axes, _on_writes(flatten_reads)),
     "merge": (merge_axes, _on_writes(simplify)),
     "pad": (_on_writes(inline_padding), _on_writes(simplify)),
-    "legalize": (_on_writes(legalize),),
 }
+GRAPH_PASSES = (*_REWRITES, "legalize")
 
 
 class Lowering:
@@ -46,7 +46,7 @@ class Lowering:
         self, writes: Writes, computation: Computation, target: Target, switches: Switches
     ) -> None:
         self.computation, self.target, self.switches = computation, target, switches
-        self.graphs = dict(_rewritten(writes))
+        self.graphs = dict(_rewritten(writes, target))
         self.graph = self.graphs["legalize"]
         self.plan = cache(self._plan)
         self.nests = cache(self._nests)
@@ -85,9 +85,10 @@ class Lowering:
         return plan
 
 
-def _rewritten(writes: Writes) -> Iterator[tuple[str, WriteGraph]]:
+def _rewritten(writes: Writes, target: Target) -> Iterator[tuple[str, WriteGraph]]:
     graph = WriteGraph(writes)
-    for name, steps in GRAPH_PASSES.items():
+    for name, steps in _REWRITES.items():
         for step in steps:
             graph = step(graph)
         yield name, graph
+    yield "legalize", replace(graph, writes=legalize(graph.writes, target))

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from autotile.base.aliases import ReadOnlyDocument
-from autotile.language.pieces import timing_label
+from autotile.language.pieces import labelled_tilings, timing_label
 
 if TYPE_CHECKING:
     from autotile.compiler.kernels import Kernel
@@ -158,7 +158,7 @@ def _labels(workload: Workload) -> dict[str, object]:
 
 
 def _dims(dims: ReadOnlyDocument) -> str:
-    if isinstance(pieces := dims.get("pieces"), list):
-        lines = (f"up to {piece['up_to']}: {_dims(piece['dims'])}" for piece in pieces)
-        return f"\n{'':10}".join(lines)
-    return " ".join(f"{knob}={value}" for knob, value in dims.items())
+    return f"\n{'':10}".join(
+        label + " ".join(f"{knob}={value}" for knob, value in own.items())
+        for label, own in labelled_tilings(dims)
+    )

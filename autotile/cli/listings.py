@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from autotile.base.aliases import ReadOnlyDocument
 from autotile.cli.display import VERIFIED, printable
-from autotile.language.pieces import timing_label
+from autotile.language.pieces import labelled_tilings, timing_label
 from autotile.language.workloads.definition import tensors_in
 
 if TYPE_CHECKING:
@@ -164,9 +164,7 @@ def _runs(values: Sequence[int]) -> str:
 
 
 def _pieces(dims: Record, baseline: str) -> list[str]:
-    if isinstance(dims.get("pieces"), list):
-        return [f"up to {one['up_to']}: {_dims(one['dims'])}" for one in dims["pieces"]]
-    return [_dims(dims) or baseline]
+    return [label + _dims(own) or baseline for label, own in labelled_tilings(dims)]
 
 
 def _dims(dims: Record) -> str:

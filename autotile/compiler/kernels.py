@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike
 
 from autotile.base import fields
 from autotile.base.aliases import Array, Document, ReadOnlyDocument
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, points_of, spelt
 from autotile.compiler.emission.program import EMISSION_PASSES, emit
 from autotile.compiler.lowering.design import LOWERING_PASSES, design_for
 from autotile.errors import InputError, suggest
-from autotile.language.pieces import RangePiece, dims_at, dims_of, read_pieces
+from autotile.language.pieces import RangePiece, dims_of, piece_at, read_pieces, tilings_in
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Workload
-from autotile.language.workloads.ranges import read_size
+from autotile.language.workloads.ranges import read_point
 from autotile.machine.cce import print_program
 from autotile.machine.isa.program import Program
 from autotile.machine.isa.ranged import bound, joined
@@ -103,14 +103,12 @@ class Kernel:
 
 @dataclass(frozen=True, eq=False)
 class RangedKernel(Kernel):
-    """One program for all sizes of a range. Its times are geometric means over the range's ends and
-    the powers of two between them; its blocks and memory are the most that any size takes."""
-
-    size: Range
+    """One program for all sizes of its ranges. Its times are geometric means over each range's ends
+    and the powers of two between them; its blocks and memory are the most that any size takes."""
 
     @cached_property
     def _timing(self) -> Timing:
-        timings = [self.timing_at(size) for size in self.size.sizes]
+        timings = [self.timing_at(point) for point in points_of(self.workload.ranges)]
         cycles, time_us = (
             geometric_mean(getattr(t, x) for t in timings) for x in ("cycles", "time_us")
         )
@@ -118,29 +116,31 @@ class RangedKernel(Kernel):
 
     @property
     def blocks(self) -> int:
-        return max(int(piece["dims"]["blocks"]) for piece in self.dims["pieces"])
+        return max(int(dims["blocks"]) for _, dims in tilings_in(self.dims))
 
-    def timing_at(self, size: int) -> Timing:
-        return time_program(bound(self.program, size), self.workload.target, self.workload.cache)
+    def timing_at(self, point: Point) -> Timing:
+        return time_program(bound(self.program, point), self.workload.target, self.workload.cache)
 
     def at(self, /, **sizes: int) -> Kernel:
-        size = read_size(self.size, sizes)
-        workload, dims = self.workload.at(**sizes), dims_at(self.dims, size)
-        program = bound(self.program, size)
+        point = read_point(self.workload.ranges, sizes)
+        workload = self.workload.at(**point)
+        dims = dict(piece_at(self.workload.ranges, self.dims, point).dims or {})
+        program = bound(self.program, point)
         return _AtOneSize(workload, dims, self.dims_from, program, self, stale=self.stale)
 
     def run(self, /, **arrays: ArrayLike) -> dict[str, Array]:
-        """The size is that of the arrays."""
-        name, extent = self.size.name, self.size.extent
-        first = next(tensor for tensor in self.workload.inputs if extent in tensor.shape)
-        if name not in arrays:
+        """The sizes are those of the arrays."""
+        point: dict[str, Any] = {}
+        for size in self.workload.ranges:
+            point[size.name] = arrays.pop(size.name) if size.name in arrays else None
+        for size in (size for size in self.workload.ranges if point[size.name] is None):
+            first = next(tensor for tensor in self.workload.inputs if size.extent in tensor.shape)
             if first.name not in arrays or np.ndim(arrays[first.name]) != len(first.shape):
                 check_names(self.workload, arrays)
                 checked_array(first, arrays)
-            arrays[name] = np.shape(arrays[first.name])[first.shape.index(extent)]
-        size: Any = arrays.pop(name)
-        kernel = self.at(**{name: size})
-        with fields.at(f"with {name} = {size}"):
+            point[size.name] = np.shape(arrays[first.name])[first.shape.index(size.extent)]
+        kernel = self.at(**point)
+        with fields.at(f"with {spelt(point)}"):
             return kernel.run(**arrays)
 
 
@@ -175,15 +175,15 @@ def build(
     """Knobs that `dims` leaves out are the heuristic's."""
     if comments not in COMMENT_LEVELS:
         raise InputError(f"the comment level is 0, 1, 2 or 3, not {comments!r}")
-    if not (size := workload.range):
+    if not workload.ranges:
         return _build_one(workload, dims, dims_from, comments, dump)
     pieces, programs = [], []
-    for sizes, given in read_pieces(size, dims):
-        part = workload if sizes == size else workload.between(sizes.least, sizes.most)
+    for sizes, given in read_pieces(workload.ranges, dims):
+        part = workload.over(sizes)
         kernel = _build_one(part, _for_part(given, workload, part), dims_from, comments, dump)
         pieces.append(RangePiece(sizes, {knob: int(value) for knob, value in kernel.dims.items()}))
         programs.append(kernel.program)
-    return RangedKernel(workload, dims_of(pieces), dims_from, joined(programs, workload.op), size)
+    return RangedKernel(workload, dims_of(pieces), dims_from, joined(programs, workload.op))
 
 
 def _for_part(dims: Any, whole: Workload, part: Workload) -> Any:
@@ -212,7 +212,14 @@ def _build_one(
     inputs, results = workload.inputs, workload.computation.results
     outputs = [result.overwrites or result.tensor for result in results]
     emitted = partial(
-        emit, workload.op, inputs, outputs, tilings, workload.target, comments, size=workload.range
+        emit,
+        workload.op,
+        inputs,
+        outputs,
+        tilings,
+        workload.target,
+        comments,
+        sizes=workload.ranges,
     )
     if dump:
         for name, text in design.after_each_pass(chosen):
@@ -224,8 +231,8 @@ def _build_one(
 
 def tile_knobs(workload: Workload, dims: ReadOnlyDocument | None = None) -> tuple[str, ...]:
     """Those of the design that `dims` are for; with `ranges`, their last piece."""
-    if dims and workload.range:
-        dims = read_pieces(workload.range, dims)[-1].dims
+    if dims and workload.ranges:
+        dims = read_pieces(workload.ranges, dims)[-1].dims
     return tuple(knob.name for knob in design_for(workload, dims).knobs.tiles)
 
 

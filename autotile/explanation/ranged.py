@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from autotile.base.ranges import Range
 from autotile.compiler.kernels import RangedKernel
 from autotile.language.pieces import read_pieces
 
@@ -13,6 +14,8 @@ class PieceTimes:
     dims: dict[str, int]
     times_us: dict[int, float]
     """At its ends, and at the powers of two between them."""
+    second: Range | None = None
+    """Its part of a second size. The times are for the largest of that."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,9 @@ class RangeTimes:
 
 
 def over_range(kernel: RangedKernel) -> RangeTimes:
-    pieces = [
-        PieceTimes(
-            sizes.least,
-            sizes.most,
-            dict(dims or {}),
-            {size: kernel.timing_at(size).time_us for size in sizes.sizes},
-        )
-        for sizes, dims in read_pieces(kernel.size, kernel.dims)
-    ]
-    return RangeTimes(kernel.size.name, kernel.time_us, pieces)
+    ranges, pieces = kernel.workload.ranges, []
+    for (first, *others), dims in read_pieces(ranges, kernel.dims):
+        rest = {size.name: size.most for size in others}
+        times = {n: kernel.timing_at({first.name: n, **rest}).time_us for n in first.sizes}
+        pieces.append(PieceTimes(first.least, first.most, dict(dims or {}), times, *others))
+    return RangeTimes(" and ".join(size.name for size in ranges), kernel.time_us, pieces)

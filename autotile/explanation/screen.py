@@ -98,8 +98,11 @@ def _range(one: Explanation) -> Lines:
     lines = [f"{whole.time_us:,.2f} us modelled, as the geometric mean over {whole.name}"]
     for piece in whole.pieces:
         first, last = piece.times_us[piece.least], piece.times_us[piece.up_to]
-        sizes = f"{piece.least:,} to {piece.up_to:,}: {first:,.2f} to {last:,.2f} us"
-        lines.append(f"{sizes} with {assigned(piece.dims)}")
+        sizes, times = f"{piece.least:,} to {piece.up_to:,}", f"{first:,.2f} to {last:,.2f} us"
+        if other := piece.second:
+            sizes += f" by {other.least:,} to {other.most:,}"
+            times += f" at {other} = {other.most:,},"
+        lines.append(f"{sizes}: {times} with {assigned(piece.dims)}")
     return lines
 
 

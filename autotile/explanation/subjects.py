@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from autotile.base.ranges import at_size
+from autotile.base.ranges import at_sizes
 from autotile.compiler.kernels import Kernel, RangedKernel, build
 from autotile.compiler.lowering.design import Design, design_for
-from autotile.language.pieces import read_pieces
+from autotile.language.pieces import piece_at
 from autotile.language.workloads import Workload
 
 
@@ -22,14 +22,13 @@ class ExplainedKernel:
 
     @classmethod
     def of(cls, kernel: Kernel, at: Mapping[str, int] | None = None) -> Self:
-        """A ranged kernel is taken at its largest size, unless `at` names another."""
+        """A ranged kernel is taken at its largest sizes, unless `at` names others."""
         if not isinstance(kernel, RangedKernel):
             return cls(kernel, kernel.workload, {})
-        size = at or {kernel.size.name: kernel.size.most}
-        sized = kernel.at(**size)
-        pieces = (piece.sizes for piece in read_pieces(kernel.size, kernel.dims))
-        own = next(sizes for sizes in pieces if size[sizes.name] <= sizes.most)
-        return cls(sized, kernel.workload.between(own.least, own.most), size)
+        ranges = kernel.workload.ranges
+        point = {size.name: size.most for size in ranges} | dict(at or {})
+        sized = kernel.at(**point)
+        return cls(sized, kernel.workload.over(piece_at(ranges, kernel.dims, point).sizes), point)
 
     @property
     def design(self) -> Design:
@@ -40,7 +39,7 @@ class ExplainedKernel:
         """The multiplications that it needs of the cube."""
         stages = self.design.stages(self.kernel.dims)
         work = sum(one.stage.products for one in stages)
-        return at_size(work, *self.size.values()) if self.size else work
+        return at_sizes(work, self.size)
 
     def with_dims(self, dims: Mapping[str, int]) -> Kernel:
         kernel = build(self.compiled_for, dims, comments=0)

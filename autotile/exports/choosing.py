@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from autotile.base.aliases import ReadOnlyDocument
-from autotile.base.ranges import Range
+from autotile.base.ranges import Ranges
 from autotile.compiler.kernels import Kernel, build
 from autotile.compiler.lowering.design import design_for
 from autotile.errors import DimsError, UnsuitableError
@@ -26,7 +26,7 @@ class Part(NamedTuple):
 
     book: Rulebook
     dims: Mapping[str, int]
-    sizes: Range | None = None
+    sizes: Ranges = ()
 
 
 @dataclass(frozen=True)
@@ -120,8 +120,8 @@ def _parts(workload: Workload, book: Rulebook, dims: ReadOnlyDocument) -> list[P
     if not workload.range:
         return [Part(book, _complete(workload, dims))]
     parts = []
-    for sizes, own in read_pieces(workload.range, dims):
-        piece = workload.between(sizes.least, sizes.most)
+    for sizes, own in read_pieces(workload.ranges, dims):
+        piece = workload.over(sizes)
         parts.append(Part(Rulebook(piece, book.name), _complete(piece, own), sizes))
     return parts
 

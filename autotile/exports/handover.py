@@ -13,6 +13,7 @@ from autotile.exports.naming import check_renames, identifiers, label, renamed
 from autotile.language.workloads import Workload
 from autotile.search.consumers import consumer_named
 from autotile.search.consumers.consumer import ExportedConfig, Section
+from autotile.search.consumers.geometry import SIZES
 from autotile.search.spaces import Rulebook, rulebooks
 from autotile.search.spaces.rules import some, tune_options
 from autotile.store import Database, Key, open_for_reading
@@ -83,8 +84,9 @@ def _remarks(workload: Workload, book: Rulebook, chosen: Picks) -> list[str]:
     best = chosen.picks[0]
     kernel, sizes = best.kernel, best.kernel.workload.target.memories
     memory = (f"{name} {used:,} of {sizes[name]:,}" for name, used in kernel.memory.items() if used)
-    if size := kernel.workload.range:
-        time = f"`size` is {size.name!r}. {best.time}, as a geometric mean over its range."
+    if ranges := kernel.workload.ranges:
+        names = (f"`{var}` is {size.name!r}" for var, size in zip(SIZES, ranges, strict=False))
+        time = f"{', and '.join(names)}. {best.time}, as a geometric mean over its range."
     else:
         time = f"{best.time}, with {_dims(kernel.dims)}."
     remarks = [label(kernel.workload), time, f"Bytes used: {'; '.join(memory)}."]
@@ -104,7 +106,7 @@ def _choices(
             remark = _dims(dims) if sizes else pick.time
             yield ExportedConfig(own.fields(dims), remark, sizes, own.divisibility(dims))
         if book.consumer.choices > 1:
-            piece = workload.between(sizes.least, sizes.most) if sizes else workload
+            piece = workload.over(sizes)
             if smaller := fall_back(piece, own, [part.dims for part in parts], wrong):
                 yield replace(smaller, sizes=sizes)
 

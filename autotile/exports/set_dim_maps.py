@@ -25,10 +25,11 @@ The knobs that are not tiles stand beside each table, in <op>_other_knobs.
 
 RANGES_COMMENT = """\
 # Where a shape has a name in it, a value maps each size up to which a tiling serves to that tiling.
-def at_size(pieces, size):
+# With a second name, it maps to such a map: give the sizes in the order of the key's shapes.
+def at_size(pieces, size, *others):
     for up_to, tiling in pieces.items():
         if size <= up_to:
-            return tiling
+            return at_size(tiling, *others) if others else tiling
     raise ValueError(f"{size} is above the largest size, {up_to}")
 """
 
@@ -43,7 +44,7 @@ def as_python(entries: Sequence[Entry]) -> str:
                 f"{key}; name a FILE or a --target that picks one, or use --format json"
             )
         table[key] = entry
-    helpers = [RANGES_COMMENT + "\n"] * any(entry.workload.range is not None for entry in entries)
+    helpers = [RANGES_COMMENT + "\n"] * any(entry.workload.ranges for entry in entries)
     names = table_names(tables)
     texts = (_tables(op, names[op], tables[op]) for op in sorted(tables, key=names.__getitem__))
     return "\n".join([HEADER, *helpers, *texts])
@@ -54,9 +55,7 @@ def _tables(op: str, name: str, entries: dict[str, Entry]) -> str:
     for key, entry in entries.items():
         axes = toolchain_of(entry.workload).tile_knobs(entry.workload, entry.dims)
         winner = entry.winner
-        pairs, rest = (
-            _values(entry.dims, axes) if not entry.workload.range else _by_piece(entry, axes)
-        )
+        pairs, rest = _values_by_piece(entry.dims, axes)
         tiles += (
             f"    # {_label(entry.workload)}, {winner.time_us:.2f} us "
             f"{timing_label(winner.timing, entry.dims)}; "
@@ -74,8 +73,10 @@ def _values(dims: Mapping[str, int], axes: Sequence[str]) -> tuple[Any, Any]:
     return tuple((dims[axis], 1) if axis in dims else None for axis in axes), rest
 
 
-def _by_piece(entry: Entry, axes: Sequence[str]) -> tuple[Any, Any]:
-    values = {piece["up_to"]: _values(piece["dims"], axes) for piece in entry.dims["pieces"]}
+def _values_by_piece(dims: Mapping[str, Any], axes: Sequence[str]) -> tuple[Any, Any]:
+    if not isinstance(dims.get("pieces"), list):
+        return _values(dims, axes)
+    values = {piece["up_to"]: _values_by_piece(piece["dims"], axes) for piece in dims["pieces"]}
     pairs, rest = ({up_to: both[n] for up_to, both in values.items()} for n in (0, 1))
     return pairs, rest
 
@@ -90,6 +91,5 @@ def _key(workload: Workload) -> str:
 
 def _label(workload: Workload) -> str:
     """Quoted, so that no name can end the comment that it stands in."""
-    size = workload.range
-    over = f" for {size} from {size.least} to {size.most}" if size else ""
+    over = " and".join(f" for {size} from {size.least} to {size.most}" for size in workload.ranges)
     return f"{workload.name!r} on {workload.target.name!r}{over}"

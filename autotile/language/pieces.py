@@ -1,43 +1,48 @@
-"""The dims of a workload with `ranges`: tilings, and the sizes at which each takes over."""
+"""The dims of a workload with `ranges`: tilings, and the sizes at which each takes over.
 
-from collections.abc import Iterable, Mapping
+With two sizes, the dims of each piece of the first are pieces of the second.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import groupby, product
 from typing import Any, NamedTuple
 
 from autotile.base import fields
 from autotile.base.aliases import Document, ReadOnlyDocument
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, Range, Ranges, holds
 from autotile.errors import DimsError, InputError
 
 MOST_PIECES = 4
-"""That tuning and the heuristic choose. Given dims may have more."""
+"""That tuning and the heuristic choose along each size. Given dims may have more."""
 
 
 class RangePiece(NamedTuple):
-    sizes: Range
+    sizes: Ranges
     dims: Mapping[str, int] | None
     """None leaves all to the heuristic, a split reduction included."""
 
 
-def read_pieces(size: Range, dims: object) -> list[RangePiece]:
-    """Flat dims are one piece. Whatever lies outside the range is left out."""
+def read_pieces(ranges: Ranges, dims: object) -> list[RangePiece]:
+    """Flat dims are one piece. Whatever lies outside the ranges is left out."""
     if dims is None:
-        return _evenly(size)
-    if not (isinstance(dims, Mapping) and "pieces" in dims):
-        return [RangePiece(size, dims)]  # type: ignore[arg-type]
+        parts = (_evenly(size, MOST_PIECES // len(ranges)) for size in ranges)
+        return [RangePiece(sizes, None) for sizes in product(*parts)]
+    if not (ranges and isinstance(dims, Mapping) and "pieces" in dims):
+        return [RangePiece(ranges, dims)]  # type: ignore[arg-type]
     try:
         with fields.at("dims"):
             listed = fields.mapping(dims, ["pieces"])
             entries = fields.entry(listed, "pieces", lambda v: fields.sequence(v, _read_entry))
     except InputError as error:
         raise DimsError(str(error)) from None
-    pieces, last = [], 0
+    size, pieces, last = ranges[0], list[RangePiece](), 0
     for up_to, own in entries:
         if up_to <= last:
             raise DimsError(f"pieces must ascend, but up_to {up_to} follows {last}")
-        least, most = max(last + 1, size.least), min(up_to, size.most)
-        if least <= most:
-            pieces.append(RangePiece(replace(size, least=least, most=most), own))
+        part = replace(size, least=max(last + 1, size.least), most=min(up_to, size.most))
+        if part.least <= part.most:
+            pieces += [RangePiece((part, *s), inner) for s, inner in read_pieces(ranges[1:], own)]
         last = up_to
     if last < size.most:
         raise DimsError(f"the pieces end at {size} = {last}, but its range goes up to {size.most}")
@@ -45,7 +50,30 @@ def read_pieces(size: Range, dims: object) -> list[RangePiece]:
 
 
 def dims_of(pieces: Iterable[RangePiece]) -> Document:
-    return {"pieces": [{"up_to": one.sizes.most, "dims": dict(one.dims or {})} for one in pieces]}
+    pieces = list(pieces)
+    if not pieces[0].sizes:
+        return dict(pieces[0].dims or {})
+    return {
+        "pieces": [
+            {"up_to": size.most, "dims": dims_of(RangePiece(s[1:], dims) for s, dims in inner)}
+            for size, inner in groupby(pieces, key=lambda piece: piece.sizes[0])
+        ]
+    }
+
+
+def tilings_in(dims: ReadOnlyDocument) -> Iterator[tuple[tuple[int, ...], ReadOnlyDocument]]:
+    """Each tiling, after the sizes up to which it serves. Flat dims are one, with no sizes."""
+    if not isinstance(dims.get("pieces"), list):
+        yield (), dims
+        return
+    for piece in dims["pieces"]:
+        yield from (((piece["up_to"], *ends), own) for ends, own in tilings_in(piece["dims"]))
+
+
+def labelled_tilings(dims: ReadOnlyDocument) -> Iterator[tuple[str, ReadOnlyDocument]]:
+    """Each tiling, after a label such as "up to 8 by 512: ", which flat dims leave empty."""
+    for ends, own in tilings_in(dims):
+        yield f"up to {' by '.join(map(str, ends))}: " if ends else "", own
 
 
 def timing_label(timing: str, dims: ReadOnlyDocument) -> str:
@@ -54,8 +82,8 @@ def timing_label(timing: str, dims: ReadOnlyDocument) -> str:
     return f"{timing} (geometric mean over the range)" if is_mean else timing
 
 
-def dims_at(dims: ReadOnlyDocument, size: int) -> dict[str, int]:
-    return next(dict(piece["dims"]) for piece in dims["pieces"] if size <= piece["up_to"])
+def piece_at(ranges: Ranges, dims: object, point: Point) -> RangePiece:
+    return next(piece for piece in read_pieces(ranges, dims) if holds(piece.sizes, point))
 
 
 def _read_entry(spec: object) -> tuple[int, Any]:
@@ -65,11 +93,9 @@ def _read_entry(spec: object) -> tuple[int, Any]:
     )
 
 
-def _evenly(size: Range) -> list[RangePiece]:
+def _evenly(size: Range, count: int) -> list[Range]:
     """Evenly on a logarithmic scale."""
     sizes = size.sizes
-    ends = sorted({sizes[(len(sizes) * n - 1) // MOST_PIECES] for n in range(1, MOST_PIECES + 1)})
-    return [
-        RangePiece(replace(size, least=last + 1, most=most), None)
-        for last, most in zip([size.least - 1, *ends], ends, strict=False)
-    ]
+    ends = sorted({sizes[(len(sizes) * n - 1) // count] for n in range(1, count + 1)})
+    pairs = zip([size.least - 1, *ends], ends, strict=False)
+    return [replace(size, least=last + 1, most=most) for last, most in pairs]

@@ -13,6 +13,7 @@ import pandas as pd
 from autotile.base.aliases import ReadOnlyDocument
 from autotile.explanation.explanations import explain_kernel
 from autotile.explanation.wording import assigned
+from autotile.language.pieces import labelled_tilings
 from autotile.reports import plots
 from autotile.reports.landscape import landscape
 from autotile.reports.plots import style
@@ -99,7 +100,9 @@ def _data_url(plot: style.Plot) -> str:
 
 
 def _dims(dims: ReadOnlyDocument) -> str:
-    if isinstance(pieces := dims.get("pieces"), list):
-        return "\n".join(f"up to {piece['up_to']}: {_dims(piece['dims'])}" for piece in pieces)
+    return "\n".join(label + _tiling(own) for label, own in labelled_tilings(dims))
+
+
+def _tiling(dims: ReadOnlyDocument) -> str:
     knobs = [*(knob for knob in dims if knob not in _LAST), *(k for k in _LAST if k in dims)]
     return assigned({knob: dims[knob] for knob in knobs}) or "the compiler's own choice"

@@ -88,4 +88,4 @@ def space_of(workload: Workload) -> Table | RangedSpace:
     from autotile.search.spaces.ranged import RangedSpace
 
     table = toolchain_of(workload).space(workload)
-    return RangedSpace(table, workload.range) if workload.range else table
+    return RangedSpace(table, workload.ranges) if workload.ranges else table

@@ -34,7 +34,7 @@ def ranged(op, *shapes, most=300, target=GEN1, **attrs):
 def right_at(workload, dims, sizes):
     kernel = autotile.compile(workload, ":memory:", dims)
     for size in sizes:
-        verify_at(kernel, size)
+        verify_at(kernel, {"n": size})
     return kernel
 
 
@@ -155,7 +155,7 @@ def test_the_source_takes_the_size_and_reads_back_at_any(target):
     assert "int64_t n\n" in kernel.source
     assert "// for n from 41 to 300, blocks: " in kernel.source
     for size in (3, 41):
-        check_read_back(kernel, size)
+        check_read_back(kernel, n=size)
     with pytest.raises(AutotileError, match="n is outside its range of 1 to 300"):
         autotile.read_cce(kernel.source, scalars={"n": 301})
 
@@ -227,7 +227,7 @@ def test_verification_finds_a_mask_that_ignores_the_size():
 )
 def test_sizes_too_large_to_run_whole_are_sampled(op, shapes, attrs):
     kernel = autotile.compile(ranged(op, *shapes, most=10**8, target=GEN2, **attrs), ":memory:")
-    assert verify_at(kernel, 10**8 - 3) == "sampled"
+    assert verify_at(kernel, {"n": 10**8 - 3}) == "sampled"
 
 
 @pytest.mark.parametrize("first", [10, 20])

@@ -97,20 +97,23 @@ def _named(workloads: Sequence[Workload], name: str | None) -> list[Workload]:
 
 def _size(at: str | None, workloads: Sequence[Workload]) -> dict[str, int] | None:
     from autotile.base import fields
-    from autotile.language.workloads.ranges import read_size
+    from autotile.language.workloads.ranges import read_point
 
     if at is None:
         return None
     with fields.at("--at"):
-        name, _, size = map(str.strip, at.rpartition("="))
-        if not any(workload.range for workload in workloads):
+        if not any(workload.ranges for workload in workloads):
             raise InputError("no workload here has `ranges`")
-        if not name:
-            raise InputError(f"expected NAME=SIZE, such as tokens=512, got {at!r}")
-        sizes = {name: fields.positive(size)}
-        for workload in workloads:
-            if workload.range:
-                read_size(workload.range, sizes)
+        sizes = {}
+        for entry in at.split(","):
+            name, _, size = map(str.strip, entry.rpartition("="))
+            if not name:
+                raise InputError(
+                    f"expected NAME=SIZE, such as tokens=512 or batch=8,context=512, got {at!r}"
+                )
+            sizes[name] = fields.positive(size)
+        for ranges in (workload.ranges for workload in workloads if workload.ranges):
+            read_point(ranges, {size.name: size.most for size in ranges} | sizes)
         return sizes
 
 

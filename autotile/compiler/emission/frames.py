@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from autotile.base.aliases import Numeric
 from autotile.base.integers import OPERATORS, Int, Op, Var
-from autotile.compiler.lowering.dynamic_tails import DynamicPiece
-from autotile.compiler.lowering.tiles.ops import BufferStream, Dim
+from autotile.base.ranges import Varying
+from autotile.compiler.lowering.tiles.ops import BufferStream, Count, Dim
 from autotile.compiler.lowering.tiling import Piece
+from autotile.machine.isa.folding import fold, folded
 
-Origins: TypeAlias = Mapping[Dim, tuple[Piece | DynamicPiece, Int]]
+Origins: TypeAlias = Mapping[Dim, tuple[Piece, Int]]
 
 
 class Trip(NamedTuple):
@@ -38,6 +39,8 @@ class Frame:
     trip: Trip = field(default_factory=Trip)
     current_copies: Mapping[BufferStream, Int] = field(default_factory=dict)
     """Which copy of its buffers each stream is using."""
+    folds: bool = False
+    """Whether expressions are simplified by the bounds of their variables, which takes time."""
     _known: dict[int, Any] = field(default_factory=dict)
 
     def binding(self, more: Mapping[Var, Int]) -> Frame:
@@ -48,18 +51,23 @@ class Frame:
         for dim, (piece, origin) in origins.items():
             pairs = (dim.size, piece.size), (dim.origin, origin), (dim.anchor, piece.start)
             more |= {var: value for var, value in pairs if isinstance(var, Var)}
-        return type(self)(
-            {**self.bindings, **more}, {**self.origins, **origins}, trip, self.current_copies
-        )
+            if isinstance(dim.size, Count):
+                more[dim.size.is_last] = int(piece.is_last)
+        bindings, origins = {**self.bindings, **more}, {**self.origins, **origins}
+        return Frame(bindings, origins, trip, self.current_copies, self.folds)
 
     def value(self, expression: Int | float) -> Numeric:
         """`evaluate`, remembering: the operations of a tile share most of their expressions."""
         if type(expression) is not Op:
+            if type(expression) is Varying:
+                return folded(expression.expression)
             return self.bindings.get(expression, expression)  # type: ignore[call-overload]
         known = self._known.get(id(expression))
         if known is None:
             left, right = self.value(expression.left), self.value(expression.right)
-            known = self._known[id(expression)] = OPERATORS[expression.op](left, right)
+            op = expression.op
+            known = fold(op, left, right) if self.folds else OPERATORS[op](left, right)
+            self._known[id(expression)] = known
         return known
 
     def values(self, expressions: tuple[Int, ...]) -> tuple[int, ...]:

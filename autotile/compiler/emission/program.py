@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from autotile.base.integers import evaluate, less
-from autotile.base.ranges import Range
-from autotile.compiler.emission.dynamic_shapes import DynamicSelector
+from autotile.base.ranges import Ranges
 from autotile.compiler.emission.masks import drop_repeated_masks
 from autotile.compiler.emission.placement import place
 from autotile.compiler.emission.selection import Selector
@@ -45,18 +44,18 @@ def emit(
     target: Target,
     comments: int,
     last_pass: str = EMISSION_PASSES[-1],
-    size: Range | None = None,
+    sizes: Ranges = (),
 ) -> Program:
-    """Whatever else the tilings write is a workspace. With a `size`, the program takes it as an
-    argument."""
+    """Whatever else the tilings write is a workspace. The program takes `sizes` as arguments."""
     plans = [(tiling, plan) for tiling in tilings for plan in tiling.plan.launches]
     tensors = buffers_of([*inputs, *results], [plan for _, plan in plans]) | _ring_buffers(plans)
     placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
     launches: list[Launch] = []
     for (tiling, plan), placement in zip(plans, placements, strict=True):
-        kind = DynamicSelector if size else Selector
-        selector = kind(target, tiling, placement, tensors, comments, tiling.blocks)
-        launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass, size))
+        selector = Selector(
+            target, tiling, placement, tensors, comments, tiling.blocks, bool(sizes)
+        )
+        launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass, sizes))
     workspaces = [tensor for tensor in tensors if tensor not in (*inputs, *results)]
     read, kept, passed = (tuple(map(tensors.__getitem__, g)) for g in (inputs, results, workspaces))
     return Program(read, kept, passed, tuple(launches))
@@ -79,7 +78,7 @@ def _ring_buffers(plans: Sequence[tuple[Tiling, LaunchPlan]]) -> dict[Tensor, Bu
 
 
 def _launch(
-    name: str, plan: LaunchPlan, selector: Selector, last_pass: str, size: Range | None
+    name: str, plan: LaunchPlan, selector: Selector, last_pass: str, sizes: Ranges
 ) -> Launch:
     tiling, target, placement = selector.tiling, selector.target, selector.placement
     units = [unit.body for unit in plan.units] or [plan.schedule.ops]
@@ -93,12 +92,11 @@ def _launch(
         return (*setup, *body, barrier(Pipe.ALL))
 
     buffers = tuple(place.buffer for place in placement.places.values() if place.buffer.size)
-    if plan.units:
-        return Launch(name, blocks, buffers, on_units(*map(framed, bodies)), mix=Mix())
-    body = framed(*bodies)
-    if size:
-        return RangedLaunch(name, int(blocks), buffers, Rewriter(folded, {}).body(body), size, busy)
-    return Launch(name, blocks, buffers, body)
+    body, mix = (on_units(*map(framed, bodies)), Mix()) if plan.units else (framed(*bodies), None)
+    if not sizes:
+        return Launch(name, blocks, buffers, body, mix=mix)
+    body = Rewriter(folded, {}).body(body)
+    return RangedLaunch(name, int(blocks), buffers, body, sizes, busy, mix=mix)
 
 
 def _ordered(items: Items, selector: Selector, last_pass: str) -> Body:

@@ -1,11 +1,20 @@
-"""Choose the instructions for each tile operation, for each class of tile."""
+"""Choose the instructions for each tile operation, for each class of tile.
+
+Where a size is known only at run time, buffers are still laid out for a full tile, so on chip only
+counts vary: repeats, masks, bursts and trips. The tail gets one body for all its sizes.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
-from autotile.base.integers import Int, Var, equal, minimum
+from autotile.base.aliases import Numeric
+from autotile.base.integers import Int, Var, both, either, equal, evaluate, leaves, less
+from autotile.base.ranges import Bounded
 from autotile.compiler.emission import comments
 from autotile.compiler.emission.copies import copy
 from autotile.compiler.emission.cube import cube_step, fill_bias_table
@@ -30,7 +39,6 @@ from autotile.compiler.emission.steps import (
 from autotile.compiler.emission.tile_loops import (
     ALL,
     Share,
-    count_tiles,
     distribute_tiles,
     named,
     only_if,
@@ -39,10 +47,11 @@ from autotile.compiler.emission.tile_loops import (
 from autotile.compiler.emission.transposes import extract, transpose
 from autotile.compiler.emission.windows import patches
 from autotile.compiler.lowering.tiles import ops
-from autotile.compiler.lowering.tiling import Tiling, cut_evenly
+from autotile.compiler.lowering.tiling import Piece, Tiling, cut_evenly, tail_limits
+from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa import cross_core
-from autotile.machine.isa.folding import folded, most
+from autotile.machine.isa.folding import fold, folded, least, most
 from autotile.machine.isa.program import (
     BT,
     SUB_BLOCK_IDX,
@@ -53,6 +62,7 @@ from autotile.machine.isa.program import (
     ElementStore,
     For,
     If,
+    Let,
     Pipe,
     Pointer,
 )
@@ -66,24 +76,41 @@ class Selector:
     placement: Placement
     tensors: Mapping[Tensor, Buffer]
     comments: int
-    blocks: int
+    blocks: Numeric
+    folds: bool = False
+    """See `Frame`."""
     tiles: Int = 1
     """How many tiles were dealt."""
     alone: Int = 0
     """Whether one block must take them all."""
+    _names: dict[Var, Int] = field(default_factory=dict, init=False)
+    """What each named size stands for, in the kernel's arguments alone."""
+    _path: list[Int] = field(default_factory=list, init=False)
+    """The conditions under which the operation at hand runs."""
 
     def select(self, body: ops.Ops) -> Items:
         """The items of a whole launch."""
-        items = self.items(body, Frame(self.tiling.sizes))
-        if self.alone and self.busy != 1:
-            self.blocks = 1
-            return self.items(body, Frame(self.tiling.sizes))
-        return items
+        items = self.items(body, self._outermost())
+        if self.alone == 0 or self.busy == 1:
+            return items
+        # Only those sizes that need it are left to one block.
+        blocks = folded(1 + equal(self.alone, 0) * (self.blocks - 1))
+        names, self.blocks = self._named("blocks", blocks, 1, self.blocks)
+        return [names, *self.items(body, self._outermost())]
 
     @property
-    def busy(self) -> Int:
+    def busy(self) -> Numeric:
         """The blocks that have a tile."""
-        return minimum(self.blocks, self.tiles)  # type: ignore[no-any-return]
+        return fold("min", evaluate(self.blocks, self._names), self.tiles)
+
+    def _outermost(self) -> Frame:
+        sizes = {var: int(size) for var, size in self.tiling.sizes.items()}
+        whole = {
+            dim: (self.tiling.cuts[axis][0], 0)
+            for axis, dim in self.tiling.plan.dims.items()
+            if isinstance(dim.size, ops.Count) and dim.origin == 0
+        }
+        return Frame(sizes, folds=self.folds).at(whole, Trip())
 
     def items(self, body: ops.Ops, frame: Frame) -> list[Item]:
         return [item for op in body for item in self._control(op, frame)]
@@ -106,7 +133,7 @@ class Selector:
             case ops.Each():
                 yield from self._each(op, frame)
             case ops.SingleBlock(body):
-                self.alone = 1
+                self.alone = folded(either(self.alone, evaluate(_all(self._path), self._names)))
                 yield from self.items(body, frame)
             case ops.Barrier(pipe):
                 yield Step([barrier(pipe)])
@@ -135,32 +162,76 @@ class Selector:
                 yield from self._operation(op, frame.values(op.sizes), frame)
 
     def _operation(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Items:
-        return self._commented(op, sizes, frame) if min(sizes) > 0 else []
+        has_work = _all([less(0, size) for size in sizes if least(size) < 1])
+        return only_if(has_work, self._commented(op, sizes, frame)) if has_work != 0 else []
 
     def _loop(self, op: ops.Loop, frame: Frame) -> Iterator[Item]:
-        dims = self.tiling.plan.dims
+        dims, names = self.tiling.plan.dims, list[Item]()
 
         def work(origins: Origins, trip: Trip) -> Items:
-            return self.items(op.body, frame.at(origins, trip))
+            with self._under(_all([less(0, piece.count) for piece, _ in origins.values()])):
+                return self.items(op.body, frame.at(origins, trip))
+
+        def along(axis: Axis) -> list[Piece]:
+            return self._sized(self.tiling.pieces(axis), dims[axis], frame, names)
 
         match op:
             case ops.Tiles(axes, _, band):
-                self.tiles = count_tiles(self.tiling, axes)
-                cuts = {dims[axis]: self.tiling.pieces(axis) for axis in axes}
-                return distribute_tiles(cuts, self.blocks, frame.value(band), work)
+                cuts = {dims[axis]: along(axis) for axis in axes}
+                counts = (sum(piece.count for piece in pieces) for pieces in cuts.values())
+                self.tiles = folded(math.prod(counts))
+                items = distribute_tiles(cuts, self.blocks, frame.value(band), work)
             case ops.Chunks(axis, part):
                 share = Share(part.extent, *frame.origins[dims[part]]) if part else ALL
-                return step_through(dims[axis], self.tiling.pieces(axis), share, frame.trip, work)
+                items = step_through(dims[axis], along(axis), share, frame.trip, work)
             case ops.Slices(dim, extent):
                 pieces = cut_evenly(frame.value(extent), frame.value(dim.tile))
-                return step_through(dim, pieces, ALL, frame.trip, work)
+                items = step_through(
+                    dim, self._sized(pieces, dim, frame, names), ALL, frame.trip, work
+                )
+        yield from names
+        yield from items
+
+    def _sized(
+        self, pieces: Sequence[Piece], dim: ops.Dim, frame: Frame, names: list[Item]
+    ) -> list[Piece]:
+        """With a variable for the size of a tail, which is bounded where the tail exists."""
+        sized = []
+        for piece in pieces:
+            if piece.count != 1 and not isinstance(piece.size, int):
+                step, largest = tail_limits(piece.size, frame.value(dim.tile))
+                steps = folded(piece.size // step)
+                let, steps = self._named(f"{dim.name}_tail", steps, 1, largest // step)
+                names.append(let)
+                piece = replace(piece, size=steps * step)
+            sized.append(piece)
+        return sized
+
+    def _named(self, name: str, value: Int, low: int, high: int) -> tuple[Step, Numeric]:
+        if isinstance(value, int) or low == high:
+            return Step([]), value if isinstance(value, int) else low
+        var = Bounded(name, low, high)
+        self._names[var] = evaluate(value, self._names)
+        return Step([Let(var, value)]), var
+
+    @contextmanager
+    def _under(self, condition: Int) -> Iterator[None]:
+        self._path.append(condition)
+        yield
+        self._path.pop()
 
     def _halves(self, op: ops.Halves, frame: Frame) -> Iterator[Item]:
-        for core, piece in enumerate(cut_evenly(frame.value(op.extent), frame.value(op.dim.tile))):
-            is_shared = piece.count > 1
-            origin = SUB_BLOCK_IDX * piece.size if is_shared else piece.start
-            items = self.items(op.body, frame.at({op.dim: (piece, origin)}, frame.trip))
-            yield from only_if(1 if is_shared else equal(SUB_BLOCK_IDX, core), items)
+        extent, half = frame.value(op.extent), frame.value(op.dim.tile)
+        sizes = fold("min", extent, half), folded(extent - half)
+        is_shared = sizes[0] == sizes[1]
+        for core, size in enumerate(sizes[: 2 - is_shared]):
+            if (exists := fold("<", 0, size)) != 0:
+                names, size = self._named(op.dim.name, size, max(least(size), 1), most(size))
+                origin = SUB_BLOCK_IDX * half if is_shared else core * half
+                piece = Piece(core * half, 1 + is_shared, size)
+                items = self.items(op.body, frame.at({op.dim: (piece, origin)}, frame.trip))
+                is_own = 1 if is_shared else equal(SUB_BLOCK_IDX, core)
+                yield from only_if(is_own, only_if(exists, [names, *items]))
 
     def _work(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Iterator[Item]:
         target, dst = self.target, self._tile(op.dst, frame)
@@ -211,6 +282,9 @@ class Selector:
     def _when(self, condition: Int, body: ops.Ops, frame: Frame) -> Items:
         if isinstance(condition, int):
             return self.items(body, frame) if condition else []
+        if all(isinstance(leaf, Bounded) for leaf in leaves(condition)):
+            with self._under(condition):
+                return only_if(condition, self.items(body, frame))
         # Through a register: the loads are then statements that flags can order, and the timer
         # charges the branch as taken, where it would otherwise have to follow every element.
         register = Var("reg")
@@ -248,3 +322,7 @@ class Selector:
             return items
         text = comments.describe(op, sizes, unordered(items), self.comments)
         return [*self._comment(2, text), *items]
+
+
+def _all(tests: Sequence[Int]) -> Numeric:
+    return folded(reduce(both, tests, 1))

@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
-from autotile.base.integers import Int, Var, ceil_div, equal, less, minimum
+from autotile.base.integers import Int, Var, equal, less, minimum
 from autotile.compiler.emission.frames import Origins, Trip
 from autotile.compiler.emission.steps import Block, Item, Items, Step
-from autotile.compiler.lowering.dynamic_tails import DynamicPiece
 from autotile.compiler.lowering.tiles.ops import Dim
-from autotile.compiler.lowering.tiling import Piece, Tiling
-from autotile.language.tensors.index import Axis
+from autotile.compiler.lowering.tiling import Piece
 from autotile.machine.isa.folding import folded, most
 from autotile.machine.isa.program import BLOCK_IDX, For, If, Let
 
@@ -23,19 +21,15 @@ class Share(NamedTuple):
     """Every `parts`-th tile, from number `part` on; `piece` holds the parts that are alike."""
 
     parts: int
-    piece: Piece | DynamicPiece
+    piece: Piece
     part: Int
 
 
 ALL = Share(1, Piece(0, 1, 1), 0)
 
 
-def count_tiles(tiling: Tiling, axes: Sequence[Axis]) -> int:
-    return math.prod(sum(piece.count for piece in tiling.pieces(axis)) for axis in axes)
-
-
 def distribute_tiles(
-    cuts: Mapping[Dim, Sequence[Piece | DynamicPiece]], blocks: int, band: int, work: Work
+    cuts: Mapping[Dim, Sequence[Piece]], blocks: int, band: int, work: Work
 ) -> Iterator[Item]:
     """Number the tiles class by class, largest first, and give tile `n` to block `n % blocks`. Each
     block then has an even share of every class, and every loop has one body for all its trips."""
@@ -65,42 +59,30 @@ def step_through(
     dim: Dim, pieces: Sequence[Piece], share: Share, outer: Trip, work: Work
 ) -> Iterator[Item]:
     """The tiles of `share`, one after another."""
-    runs, seen, done = [], 0, 0
-    for piece in pieces:
-        skipped = (share.piece.start - seen) % share.parts
-        runs.append((piece, skipped, max(ceil_div(piece.count - skipped, share.parts), 0)))
-        seen += piece.count
-    for piece, skipped, trips in (run for run in runs if run[2]):
-        trip = Var("chunk") if trips > 1 else 0
-        index = trip * share.parts + share.part + (skipped - share.piece.start)
-        names, origin = named(dim.name, index * piece.size + piece.start)
-        count = outer.within(sum(run[2] for run in runs), trip, done)
-        items = [Step(names), *work({dim: (piece, origin)}, count)]
-        yield from [Block(For(trip, 0, trips, ()), items)] if isinstance(trip, Var) else items
-        done += trips
-
-
-def step_through_dynamic(
-    dim: Dim, runs: Sequence[Piece | DynamicPiece], share: Share, outer: Trip, work: Work
-) -> Iterator[Item]:
-    """The same, where the number of tiles is known only at run time."""
-    parts, plans = share.parts, []
+    parts, runs = share.parts, []
+    # Where the counts are known, the first of the parts that are alike stands for them all.
+    is_counted = all(isinstance(piece.count, int) for piece in pieces)
+    first = share.piece.start if is_counted else share.part
     seen: Int = 0
     done: Int = 0
-    for run in runs:
-        skipped = folded((share.part + parts - seen % parts) % parts)
-        plans.append((run, skipped, folded((run.count + (parts - 1) - skipped) // parts)))
-        seen += run.count
-    for run, skipped, trips in plans:
+    for piece in pieces:
+        skipped = folded((first + parts - seen % parts) % parts)
+        if (trips := folded((piece.count + (parts - 1) - skipped) // parts)) != 0:
+            runs.append((piece, skipped, trips))
+        seen += piece.count
+    for piece, skipped, trips in runs:
         trip = Var("chunk") if most(trips) > 1 else 0
-        names, origin = named(dim.name, (trip * parts + skipped) * run.size + run.start)
-        count = outer.within(sum(plan[2] for plan in plans), trip, done)
-        items: Items = [Step(names), *work({dim: (run, origin)}, count)]
+        index = (
+            trip * parts + share.part + (skipped - first) if is_counted else trip * parts + skipped
+        )
+        names, origin = named(dim.name, index * piece.size + piece.start)
+        count = outer.within(sum(run[2] for run in runs), trip, done)
+        items: Items = [Step(names), *work({dim: (piece, origin)}, count)]
         if isinstance(trip, Var):
             items = [Block(For(trip, 0, trips, ()), items)]
         elif parts > 1:
             items = only_if(trips, items)
-        yield from only_if(folded(less(0, run.count)), items)
+        yield from only_if(folded(less(0, piece.count)), items)
         done += trips
 
 
@@ -120,9 +102,7 @@ def only_if(condition: Int, items: Items) -> Items:
     return items if condition == 1 else [Block(If(condition, ()), items)]
 
 
-def _origins(
-    pieces: Mapping[Dim, Piece | DynamicPiece], tile: Int, band: int
-) -> tuple[Origins, list[Let]]:
+def _origins(pieces: Mapping[Dim, Piece], tile: Int, band: int) -> tuple[Origins, list[Let]]:
     # A class is entered only if it has tiles.
     counts = [piece.count if most(piece.count) > 1 else 1 for piece in pieces.values()]
     if band > 1 and len(counts) > 1 and 1 not in counts[-2:]:

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from autotile.base.integers import Bindings, ceil_div
+from autotile.base.aliases import Numeric
+from autotile.base.integers import Bindings, Int, both, ceil_div, less, minimum
+from autotile.base.ranges import expression_of
 from autotile.compiler.lowering.plan import Plan, TilingBatch
 from autotile.compiler.lowering.tiles.ops import Dim
 from autotile.language.tensors.index import Axis
+from autotile.machine.isa.folding import fold, folded, most, multiple_of
 
 
 @dataclass(frozen=True)
 class Piece:
     """The full tiles of an axis, or a tail: `count` tiles of `size` elements from `start` on, which
-    every guard cuts alike."""
+    every guard cuts alike. Where these are expressions, it may have no tiles at run time."""
 
-    start: int
-    count: int
-    size: int
+    start: Numeric
+    count: Numeric
+    size: Numeric
+    is_last: bool = False
+    """Whether its size is known only at run time, and its tile then ends the axis."""
 
     @property
-    def stop(self) -> int:
+    def stop(self) -> Numeric:
         return self.start + self.count * self.size
 
 
@@ -41,7 +47,10 @@ class Tiling:
 
     @staticmethod
     def of(plan: Plan, tiles: Mapping[Axis, int], blocks: int, knobs: Bindings) -> Tiling:
-        cuts = {axis: cut(plan, plan.dims[axis], tile) for axis, tile in plan.tiles(tiles).items()}
+        cuts = {
+            axis: cut(plan, plan.dims[axis], int(tile), expression_of(axis.extent))
+            for axis, tile in plan.tiles(tiles).items()
+        }
         return Tiling(plan, tiles, blocks, plan.sizes(tiles, knobs), cuts)
 
     def as_batch(self) -> TilingBatch:
@@ -58,23 +67,50 @@ class Tiling:
 
 def cut_parts(parts: int, pieces: Iterable[Piece]) -> tuple[Piece, ...]:
     """Parts take the split axis's tiles in turn. Those that get as many of each piece are alike."""
-    ends = accumulate(piece.count for piece in pieces)
+    ends = list(accumulate(piece.count for piece in pieces))
+    if not all(isinstance(end, int) for end in ends):
+        return (Piece(0, parts, 1),)
     return _between({0, parts, *(end % parts for end in ends)}, 1)
 
 
-def cut_evenly(extent: int, tile: int) -> tuple[Piece, ...]:
-    return _between({0, extent // tile * tile, extent}, tile)
+def cut_evenly(extent: Int, tile: int, shortest: int = 0) -> tuple[Piece, ...]:
+    """Full tiles and a tail. A tail below `shortest` borrows from the tile before it."""
+    extent = folded(extent)
+    is_open = not isinstance(extent, int)
+    if most(extent) <= tile:
+        return (Piece(0, 1, extent, is_open),) if extent else ()
+    full, rest = fold("//", extent, tile), fold("%", extent, tile)
+    has_tail = fold("<", 0, rest)
+    borrows = shortest and folded(both(less(tile, extent), both(has_tail, less(rest, shortest))))
+    if borrows == 0:
+        pieces = [Piece(0, full, tile), Piece(folded(full * tile), has_tail, rest, is_open)]
+    else:
+        full, tail = full - borrows, rest + borrows * (tile - shortest)
+        pieces = [
+            Piece(0, full, tile),
+            Piece(full * tile, has_tail, minimum(tail, tile)),
+            Piece(extent - shortest, borrows, shortest),
+        ]
+    return tuple(piece for piece in pieces if piece.count != 0)
 
 
-def cut(plan: Plan, dim: Dim, tile: int) -> tuple[Piece, ...]:
-    extent = dim.most
-    full = extent // tile * tile
-    ends = {0, full, extent}
+def cut(plan: Plan, dim: Dim, tile: int, extent: Int | None = None) -> tuple[Piece, ...]:
+    """Without an `extent`, at the largest that the dim has."""
+    shortest = max((c.least for c in plan.covers if c.dim is dim and c.borrows(tile)), default=0)
+    pieces = cut_evenly(dim.most if extent is None else extent, tile, shortest)
+    guarded: set[int] = set()
     for first, last in _edges(plan, dim):
-        ends.update(range(max(first, 0) // tile * tile, min(last + tile, extent), tile))
-    if least := max((c.least for c in plan.covers if c.dim is dim and c.borrows(tile)), default=0):
-        ends = ends - {full} | {full - tile, extent - least}
-    return _between(ends, tile)
+        guarded.update(range(max(first, 0) // tile * tile, min(last + tile, dim.most), tile))
+    if shortest:
+        guarded.discard(dim.most // tile * tile)
+    return _between({0, *guarded, *(piece.stop for piece in pieces)}, tile) if guarded else pieces
+
+
+def tail_limits(size: Int, tile: int) -> tuple[int, int]:
+    """What divides the size of a tail, and a bound on it. A bound of the whole tile lets work be
+    rounded up to whole repeats, and one that leaves a single size makes the tail a constant."""
+    step = math.gcd(multiple_of(size), tile)
+    return step, tile if step < most(size) == tile - step else most(size)
 
 
 def _between(ends: Iterable[int], tile: int) -> tuple[Piece, ...]:

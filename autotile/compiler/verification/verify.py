@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypeAlias
 
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, Ranges, points_of, spelt
 from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.compiler.verification import runs
 from autotile.compiler.verification.comparison import compare, merit, tolerance_of
@@ -23,16 +23,15 @@ _GOOD_MERIT, _POOR_MERIT = 0.85, 0.3
 def verify(kernel: Kernel) -> Extent:
     if not isinstance(kernel, RangedKernel):
         return _verify(kernel, "", runs.BUDGET)
-    pieces = read_pieces(kernel.size, kernel.dims)
-    sizes = [size for piece in pieces for size in _telling_sizes(piece.sizes)]
-    extents = {verify_at(kernel, size, min(3 / len(sizes), 1)) for size in sizes}
+    pieces = read_pieces(kernel.workload.ranges, kernel.dims)
+    points = [point for piece in pieces for point in _telling_points(piece.sizes)]
+    extents = {verify_at(kernel, point, min(3 / len(points), 1)) for point in points}
     return extents.pop() if len(extents) == 1 else "sampled"
 
 
-def verify_at(kernel: RangedKernel, size: int, share: float = 1) -> Extent:
+def verify_at(kernel: RangedKernel, point: Point, share: float = 1) -> Extent:
     """With this share of the usual work."""
-    one = kernel.at(**{kernel.size.name: size})
-    return _verify(one, f" at {kernel.size} = {size}", share * runs.BUDGET)
+    return _verify(kernel.at(**point), f" at {spelt(point)}", share * runs.BUDGET)
 
 
 def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
@@ -65,10 +64,11 @@ def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
     return check(subject, options, failure)
 
 
-def _telling_sizes(sizes: Range) -> list[int]:
-    """A piece's ends, and an odd size between them: ends tend to leave no tail, or a tail of 1."""
-    between = min((sizes.least + sizes.most * 2) // 3 | 1, sizes.most)
-    return sorted({sizes.least, between, sizes.most})
+def _telling_points(sizes: Ranges) -> list[Point]:
+    """A piece's corners, and odd sizes inside it: ends tend to leave no tail, or a tail of 1."""
+    corners = points_of(sizes, [sorted({size.least, size.most}) for size in sizes])
+    inside = {size.name: min((size.least + size.most * 2) // 3 | 1, size.most) for size in sizes}
+    return corners if inside in corners else [*corners, inside]
 
 
 def _best_inputs(

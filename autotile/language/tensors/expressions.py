@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from autotile.base.dtypes import DTYPE_NAMES, I32, I64, DType
-from autotile.base.ranges import Range
+from autotile.base.ranges import Ranges
 from autotile.errors import InputError, suggest, unsupported
 from autotile.language.tensors import build
 from autotile.language.tensors.build import Operand, Value
@@ -39,7 +39,7 @@ class LineScope:
     tensors: Mapping[str, Tensor]
     constants: Mapping[str, float]
     indices: Mapping[str, Index]
-    size: Range | None = None
+    sizes: Ranges = ()
     in_subscript: bool = False
 
     def operand(self, node: ast.expr) -> Operand:
@@ -94,13 +94,13 @@ class LineScope:
         return tensor, subscripts
 
     def varying_extent(self, node: ast.expr) -> int | None:
-        """The extent that `node` names, if it is the size that is known only at run time."""
-        size = self.size
-        return size.extent if size and isinstance(node, ast.Name) and node.id == size.name else None
+        """The extent that `node` names, if it is a size that is known only at run time."""
+        name = node.id if isinstance(node, ast.Name) else None
+        return next((size.extent for size in self.sizes if size.name == name), None)
 
     def _name(self, name: str) -> Operand:
-        if self.size and name == self.size.name:
-            return build.size(self.size.extent)
+        if extent := self.varying_extent(ast.Name(name)):
+            return build.size(extent)
         if name in self.indices:
             return self.indices[name]
         if name in self.tensors:

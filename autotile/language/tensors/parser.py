@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from autotile.base import limits
 from autotile.base.dtypes import DTYPE_NAMES, DType
 from autotile.base.fields import at
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, Ranges
 from autotile.errors import InputError, suggest
 from autotile.language.tensors import build
 from autotile.language.tensors.bounds import check_bounds
@@ -46,7 +46,7 @@ def parse(
     text: str,
     inputs: Sequence[Tensor],
     outputs: Mapping[str, Output] | None = None,
-    size: Range | None = None,
+    sizes: Ranges = (),
 ) -> Computation:
     """Without `outputs`, the result is the last line's tensor."""
     lines = _lines(text)
@@ -64,14 +64,14 @@ def parse(
     for line in lines:
         with at(f"line {line.number}"):
             _check_new(line.name, tensors, inputs)
-            if size and size.name in _names_bound_by(line):
+            for size in (size for size in sizes if size.name in _names_bound_by(line)):
                 raise InputError(f"{size} is a size in `ranges`, so it can name nothing else")
             output = outputs.get(line.name)
             axes = _axes(
-                line, LineScope(tensors, constants, {}, size), output.shape if output else None
+                line, LineScope(tensors, constants, {}, sizes), output.shape if output else None
             )
             indices = {axis.name: Index.of(axis) for axis in axes}
-            body = LineScope(tensors, constants, indices, size).operand(line.body)
+            body = LineScope(tensors, constants, indices, sizes).operand(line.body)
             stage = tensors[line.name] = build.stage(line.name, axes, body)
             if depth(stage.body) > MAX_DEPTH:
                 raise InputError(f"{_TOO_DEEP}, counting the lines that it reads")
@@ -118,11 +118,12 @@ def outline(text: str) -> list[str]:
     return [" ".join([line.name, *line.indices, "=", *words(line.body)]) for line in _lines(text)]
 
 
-def with_size(text: str, name: str, size: int) -> str:
-    """A valid `compute`, with a number in place of the size that it names."""
+def with_sizes(text: str, point: Point) -> str:
+    """A valid `compute`, with numbers in place of the sizes that it names."""
 
     def spelt(node: ast.AST, is_extent: bool) -> ast.AST:
-        if isinstance(node, ast.Name) and node.id == name:
+        if isinstance(node, ast.Name) and node.id in point:
+            size = point[node.id]
             return ast.parse(str(size) if is_extent else f"int32({size})", mode="eval").body
         is_extent |= isinstance(node, ast.Call) and quote(node.func) == "`range`"
         for key, child in ast.iter_fields(node):

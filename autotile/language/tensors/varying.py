@@ -1,6 +1,6 @@
 """Dynamic shapes: the uses of a run-time size that can be compiled."""
 
-from autotile.base.ranges import Range, Varying
+from autotile.base.ranges import Varying, limits_of
 from autotile.errors import InputError
 from autotile.language.tensors.graph import nodes
 from autotile.language.tensors.index import Index
@@ -12,24 +12,29 @@ def varies(index: Index) -> bool:
     return any(isinstance(axis.extent, Varying) for axis in index.axes)
 
 
-def check_uses(computation: Computation, size: Range) -> None:
+def check_uses(computation: Computation) -> None:
     """The classes of tiles are settled at compile time, so no edge but the end may move."""
     for node in nodes(computation):
-        if isinstance(node, Position) and isinstance(node.index.constant, Varying):
-            raise InputError(f"{size} cannot be an axis that is padded, or that windows slide over")
         if isinstance(node, Read):
             for subscript, extent in zip(node.subscripts, node.tensor.shape, strict=True):
-                _check_subscript(node, subscript, extent, size)
+                _check_subscript(node, subscript, extent)
+    for node in nodes(computation):
+        if isinstance(node, Position) and isinstance(size := node.index.constant, Varying):
+            raise InputError(
+                f"{size.ranges[0]} cannot be an axis that is padded, or that windows slide over"
+            )
 
 
-def _check_subscript(read: Read, subscript: Index, extent: int, size: Range) -> None:
-    low, high = subscript.bounds
+def _check_subscript(read: Read, subscript: Index, extent: int) -> None:
+    low, high = limits_of(subscript.bounds[0])[0], limits_of(subscript.bounds[1])[1]
+    least = limits_of(extent)[0]
     if isinstance(extent, Varying):
         is_whole = any(subscript is Index.of(a) and a.extent == extent for a in subscript.axes)
-        if not is_whole and (varies(subscript) or not 0 <= low <= high < size.least):
+        if not is_whole and (varies(subscript) or not 0 <= low <= high < least):
             raise InputError(
-                f"`{read}` shifts, cuts or gathers along {size}; an axis of that size takes an "
-                f"index that runs over all of it, or one that stays below {size.least}"
+                f"`{read}` shifts, cuts or gathers along {extent}; an axis of that size takes an "
+                f"index that runs over all of it, or one that stays below {least}"
             )
     elif varies(subscript) and not subscript.is_indirect and not 0 <= low <= high < extent:
+        size = next(axis.extent for axis in subscript.axes if isinstance(axis.extent, Varying))
         raise InputError(f"`{read}` is padded along {size}; it must stay inside at every size")

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from autotile.base.ranges import Point
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads.values import Values
 from autotile.machine.targets import Target
@@ -39,7 +40,7 @@ class Definition(ABC):
         """Its own keys of the workload's document."""
 
     @abstractmethod
-    def to_dict_at(self, size: int) -> dict[str, Any]:
+    def to_dict_at(self, point: Point) -> dict[str, Any]:
         """The same, at one size of the workload's range."""
 
     @abstractmethod

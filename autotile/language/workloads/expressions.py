@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, Self, TypeAlias
 
 from autotile.base import fields
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, Ranges
 from autotile.errors import InputError, unsupported
 from autotile.language.operators import OPERATORS
 from autotile.language.tensors import graph
 from autotile.language.tensors.limits import check_shape
 from autotile.language.tensors.nodes import Computation, Tensor
-from autotile.language.tensors.parser import outline, parse, with_size
+from autotile.language.tensors.parser import outline, parse, with_sizes
 from autotile.language.tensors.varying import check_uses
 from autotile.language.workloads.definition import Definition, plain
 from autotile.language.workloads.options import Switches
@@ -42,20 +42,20 @@ class Expressions(Definition):
     values: Mapping[str, Values] = field(hash=False, repr=False)
     akg_graph: Mapping[str, Any] | None = field(hash=False, repr=False)
     """The fused graph that it was read from, as AKG takes it."""
-    size: Range | None
+    sizes: Ranges
 
     @classmethod
-    def from_keys(cls, keys: Mapping[str, object], size: Range | None) -> Self:
-        inputs = fields.entry(keys, "inputs", partial(read_inputs, size=size))
+    def from_keys(cls, keys: Mapping[str, object], sizes: Ranges) -> Self:
+        inputs = fields.entry(keys, "inputs", partial(read_inputs, sizes=sizes))
         compute = fields.optional(keys, "compute", _read_compute, None)
         op, attrs, computation = (
-            _own_operator(keys, inputs, compute, size)
+            _own_operator(keys, inputs, compute, sizes)
             if compute
             else _library_operator(keys, inputs)
         )
-        if size:
+        if sizes:
             with fields.at("ranges"):
-                _check_range(size, computation)
+                _check_ranges(sizes, computation)
         return cls(
             op=op,
             attrs=attrs,
@@ -64,7 +64,7 @@ class Expressions(Definition):
             switches=fields.entry(keys, "emitter", Switches.from_spec),
             values=fields.entry(keys, "inputs", partial(read_values, inputs=inputs)),
             akg_graph=fields.optional(keys, "akg_graph", _read_graph, None),
-            size=size,
+            sizes=sizes,
         )
 
     @property
@@ -89,12 +89,11 @@ class Expressions(Definition):
             "akg_graph": plain(self.akg_graph),
         }
 
-    def to_dict_at(self, size: int) -> dict[str, Any]:
-        assert self.size
-        document, name = self.to_dict(), self.size.name
+    def to_dict_at(self, point: Point) -> dict[str, Any]:
+        document = self.to_dict()
         for spec in (*document["inputs"].values(), *document["outputs"].values()):
-            spec["shape"] = [size if extent == name else extent for extent in spec["shape"]]
-        return document | {"compute": self.compute and with_size(self.compute, name, size)}
+            spec["shape"] = [point.get(extent, extent) for extent in spec["shape"]]
+        return document | {"compute": self.compute and with_sizes(self.compute, point)}
 
     def identity(self) -> dict[str, Any]:
         return {
@@ -147,14 +146,14 @@ def _library_operator(keys: Mapping[str, object], inputs: tuple[Tensor, ...]) ->
 
 
 def _own_operator(
-    keys: Mapping[str, object], inputs: tuple[Tensor, ...], compute: str, size: Range | None
+    keys: Mapping[str, object], inputs: tuple[Tensor, ...], compute: str, sizes: Ranges
 ) -> _Parts:
     if keys.get("attrs"):
         raise InputError("attrs: only library operators take them; write the values in `compute`")
     label = fields.entry(keys, "op", fields.text)
-    outputs = fields.entry(keys, "outputs", partial(read_outputs, inputs=inputs, size=size))
+    outputs = fields.entry(keys, "outputs", partial(read_outputs, inputs=inputs, sizes=sizes))
     with fields.at("compute"):
-        return label, {}, parse(compute, inputs, outputs, size)
+        return label, {}, parse(compute, inputs, outputs, sizes)
 
 
 def _read_compute(value: object) -> str:
@@ -168,12 +167,13 @@ def _read_graph(value: object) -> dict[str, Any]:
     return dict(plain(fields.mapping(value, required=("op_desc", "output_desc"))))
 
 
-def _check_range(size: Range, computation: Computation) -> None:
-    if any(tensor.name == size.name for tensor in computation.inputs):
-        raise InputError(f"{size} is the name of an input too")
-    if not any(size.extent in tensor.shape for tensor in computation.inputs):
-        raise InputError(f"no input's shape has {size}, as in `shape: [{size}, 4096]`")
-    check_uses(computation, size)
+def _check_ranges(sizes: Ranges, computation: Computation) -> None:
+    for size in sizes:
+        if any(tensor.name == size.name for tensor in computation.inputs):
+            raise InputError(f"{size} is the name of an input too")
+        if not any(size.extent in tensor.shape for tensor in computation.inputs):
+            raise InputError(f"no input's shape has {size}, as in `shape: [{size}, 4096]`")
+    check_uses(computation)
 
 
 def _check_dtypes(computation: Computation, target: Target) -> None:

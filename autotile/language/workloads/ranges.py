@@ -1,30 +1,42 @@
 """The key `ranges`."""
 
 import keyword
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from autotile.base import fields
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, Range, Ranges
 from autotile.errors import InputError
+from autotile.language.tensors.nodes import Tensor
+
+MOST_SIZES = 2
 
 
-def read_range(spec: object) -> Range | None:
-    ranges = list(fields.each(spec, _read_range).values())
-    if len(ranges) > 1:
-        names = " and ".join(one.name for one in ranges)
+def read_ranges(spec: object) -> Ranges:
+    """In the order of their names."""
+    ranges = fields.each(spec, _read_range)
+    if len(ranges) > MOST_SIZES:
         raise InputError(
-            f"{names} both vary, but a kernel dispatches on one size; fix the others, or make "
-            "their product one axis"
+            f"{', '.join(ranges)} all vary, but a kernel dispatches on at most {MOST_SIZES} sizes; "
+            "fix the others, or make their product one axis"
         )
-    return next(iter(ranges), None)
+    return tuple(sorted(ranges.values(), key=str))
 
 
-def read_size(size: Range, given: Mapping[str, object]) -> int:
-    """The value in a call such as `at(tokens=64)`."""
-    value = fields.entry(fields.mapping(given, [size.name], [size.name]), size.name, fields.integer)
-    if not size.least <= value <= size.most:
-        raise InputError(f"{size} is {value}, outside its range of {size.least} to {size.most}")
-    return value
+def in_dispatch_order(ranges: Ranges, inputs: Sequence[Tensor]) -> Ranges:
+    """As they first appear in the inputs' shapes: a mapping may lose its order on its way."""
+    extents = [*(n for tensor in inputs for n in tensor.shape), *(one.extent for one in ranges)]
+    return tuple(sorted(ranges, key=lambda size: extents.index(size.extent)))
+
+
+def read_point(ranges: Ranges, given: Mapping[str, object]) -> Point:
+    """The values in a call such as `at(tokens=64)`."""
+    names = [size.name for size in ranges]
+    entries = fields.mapping(given, names, names)
+    point = {name: fields.entry(entries, name, fields.integer) for name in names}
+    for size, value in zip(ranges, point.values(), strict=True):
+        if not size.least <= value <= size.most:
+            raise InputError(f"{size} is {value}, outside its range of {size.least} to {size.most}")
+    return point
 
 
 def _read_range(name: str, spec: object) -> Range:

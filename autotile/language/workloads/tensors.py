@@ -7,7 +7,7 @@ from typing import Any
 
 from autotile.base import fields, limits
 from autotile.base.dtypes import DType, parse_dtype
-from autotile.base.ranges import Range, Varying
+from autotile.base.ranges import Ranges, Varying
 from autotile.errors import InputError, suggest
 from autotile.language.tensors.limits import MAX_TENSORS, check_shape
 from autotile.language.tensors.nodes import Result, Tensor
@@ -15,9 +15,9 @@ from autotile.language.tensors.parser import Output
 from autotile.language.workloads.values import Values
 
 
-def read_inputs(spec: object, size: Range | None = None) -> tuple[Tensor, ...]:
+def read_inputs(spec: object, sizes: Ranges = ()) -> tuple[Tensor, ...]:
     limits.check("inputs", len(fields.mapping(spec)), MAX_TENSORS)
-    return tuple(fields.each(spec, partial(_read_input, size=size)).values())
+    return tuple(fields.each(spec, partial(_read_input, sizes=sizes)).values())
 
 
 def read_values(spec: object, inputs: Sequence[Tensor]) -> dict[str, Values]:
@@ -31,10 +31,8 @@ def read_values(spec: object, inputs: Sequence[Tensor]) -> dict[str, Values]:
     return {name: values for name, values in fields.each(spec, read).items() if values}
 
 
-def read_outputs(
-    spec: object, inputs: Sequence[Tensor], size: Range | None = None
-) -> dict[str, Output]:
-    outputs = fields.each(spec, lambda _, entry: _read_output(entry, inputs, size))
+def read_outputs(spec: object, inputs: Sequence[Tensor], sizes: Ranges = ()) -> dict[str, Output]:
+    outputs = fields.each(spec, lambda _, entry: _read_output(entry, inputs, sizes))
     for tensor, writers in Counter(output.overwrites for output in outputs.values()).items():
         if tensor and writers > 1:
             raise InputError(f"{writers} outputs overwrite {tensor.name!r}")
@@ -52,17 +50,17 @@ def output_spec(result: Result) -> dict[str, Any]:
     return input_spec(result.tensor) | overwrites
 
 
-def _read_input(name: str, spec: object, size: Range | None) -> Tensor:
+def _read_input(name: str, spec: object, sizes: Ranges) -> Tensor:
     entry = fields.mapping(spec, ("shape", "dtype", "values"), required=("shape", "dtype"))
-    shape = fields.entry(entry, "shape", partial(read_shape, size=size))
+    shape = fields.entry(entry, "shape", partial(read_shape, sizes=sizes))
     return Tensor(name, shape, fields.entry(entry, "dtype", _read_dtype))
 
 
-def _read_output(spec: object, inputs: Sequence[Tensor], size: Range | None) -> Output:
+def _read_output(spec: object, inputs: Sequence[Tensor], sizes: Ranges) -> Output:
     if "values" in fields.mapping(spec):
         raise InputError("values: only an input has them; a result holds what `compute` gives it")
     entry = fields.mapping(spec, ("shape", "dtype", "overwrites"))
-    shape = fields.optional(entry, "shape", partial(read_shape, size=size), None)
+    shape = fields.optional(entry, "shape", partial(read_shape, sizes=sizes), None)
     dtype = fields.optional(entry, "dtype", _read_dtype, None)
     name = fields.optional(entry, "overwrites", fields.text, None)
     if name is None:
@@ -77,13 +75,15 @@ def _read_output(spec: object, inputs: Sequence[Tensor], size: Range | None) -> 
     return Output(old.shape, old.dtype, old)
 
 
-def read_shape(value: object, size: Range | None) -> tuple[int, ...]:
+def read_shape(value: object, sizes: Ranges) -> tuple[int, ...]:
+    named = {size.name: size.extent for size in sizes}
+
     def read_extent(extent: object) -> int:
         if not (isinstance(extent, str) and extent.isidentifier()):
             return fields.integer(extent)
-        if size and extent == size.name:
-            return size.extent
-        hint = suggest(extent, [size.name]) if size else f"add `ranges: {{{extent}: [1, 8192]}}`"
+        if extent in named:
+            return named[extent]
+        hint = suggest(extent, named) if named else f"add `ranges: {{{extent}: [1, 8192]}}`"
         raise InputError(f"{extent!r} is neither a number nor a size in `ranges`; {hint}")
 
     shape = fields.sequence(value, read_extent)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 
 from autotile.base import fields, limits
 from autotile.base.dtypes import DTYPE_NAMES, DType
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, Ranges
 from autotile.errors import InputError, unsupported
 from autotile.language.tensors.limits import MAX_TENSORS
 from autotile.language.tensors.nodes import Tensor
@@ -52,15 +52,15 @@ class TritonCall(Definition):
     args: Mapping[str, "TensorArgument | Scalar"] = field(hash=False)
     grid: tuple[str, ...] | None
     """An expression for each axis. None for a host function."""
-    size: Range | None
+    sizes: Ranges
     attrs: Mapping[str, Scalar] = field(compare=False, repr=False)
     values: Mapping[str, Values] = field(compare=False, repr=False)
 
     @classmethod
-    def from_keys(cls, keys: Mapping[str, object], size: Range | None, base: Path | None) -> Self:
+    def from_keys(cls, keys: Mapping[str, object], sizes: Ranges, base: Path | None) -> Self:
         function = fields.entry(keys, "triton", partial(Function.from_spec, base=base))
         grid = fields.optional(keys, "grid", grids.read_grid, None)
-        read = partial(_read_argument, size=size, library="tl" if grid else "torch")
+        read = partial(_read_argument, sizes=sizes, library="tl" if grid else "torch")
         args = fields.entry(keys, "args", partial(fields.each, read=read))
         limits.check("args", len(args), MAX_TENSORS)
         op = fields.optional(keys, "op", fields.text, function.name)
@@ -68,8 +68,8 @@ class TritonCall(Definition):
         values = {
             k: x.values for k, x in args.items() if isinstance(x, TensorArgument) and x.values
         }
-        call = cls(op, function, args, grid, size, attrs, values)
-        if size and not any(size.extent in tensor.shape for tensor in call.inputs):
+        call = cls(op, function, args, grid, sizes, attrs, values)
+        for size in (s for s in sizes if not any(s.extent in t.shape for t in call.inputs)):
             raise InputError(f"ranges: no tensor's shape has {size}, as in `[{size}, 4096]`")
         return call
 
@@ -107,17 +107,16 @@ class TritonCall(Definition):
             "grid": self.grid and ", ".join(self.grid),
         }
 
-    def to_dict_at(self, size: int) -> dict[str, Any]:
-        assert self.size
-        document, name = self.to_dict(), self.size.name
+    def to_dict_at(self, point: Point) -> dict[str, Any]:
+        document, grid = self.to_dict(), self.grid
         for key, spec in document["args"].items():
             if isinstance(spec, dict):
-                spec["shape"] = [size if extent == name else extent for extent in spec["shape"]]
-            elif grids.follows(spec, name):
-                document["args"][key] = grids.evaluate(spec, {name: size})
-        return document | {
-            "grid": self.grid and [grids.with_value(x, name, size) for x in self.grid]
-        }
+                spec["shape"] = [point.get(extent, extent) for extent in spec["shape"]]
+            elif any(grids.follows(spec, name) for name in point):
+                document["args"][key] = grids.evaluate(spec, point)
+        for name, size in point.items():
+            grid = grid and tuple(grids.with_value(x, name, size) for x in grid)
+        return document | {"grid": grid and list(grid)}
 
     def identity(self) -> dict[str, Any]:
         """Where the file lies is no part of it, but what it says is."""
@@ -139,7 +138,7 @@ class TritonCall(Definition):
 
 
 def _read_argument(
-    name: str, spec: object, size: Range | None, library: str
+    name: str, spec: object, sizes: Ranges, library: str
 ) -> "TensorArgument | Scalar":
     """`library` is the one whose dtypes the function takes."""
     if not isinstance(spec, Mapping):
@@ -149,7 +148,7 @@ def _read_argument(
     dtype = fields.entry(entry, "dtype", _read_dtype)
     if len(entry) == 1:
         return f"{library}.{dtype}"
-    shape = fields.entry(entry, "shape", partial(read_shape, size=size))
+    shape = fields.entry(entry, "shape", partial(read_shape, sizes=sizes))
     tensor = Tensor(name, shape, dtype)
     strides = fields.optional(entry, "strides", partial(_read_strides, tensor=tensor), None)
     read_values = partial(Values.from_spec, shape=shape, dtype=dtype)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from autotile.base import fields
-from autotile.base.ranges import Range
+from autotile.base.ranges import Range, Ranges, spelt
 from autotile.errors import AutotileWarning, InputError
 from autotile.language.operators import OPERATORS
 from autotile.language.tensors.nodes import Computation, Tensor
@@ -23,7 +23,7 @@ from autotile.language.workloads.options import (
     read_bytes_per_element,
     read_space,
 )
-from autotile.language.workloads.ranges import read_range, read_size
+from autotile.language.workloads.ranges import in_dispatch_order, read_point, read_ranges
 from autotile.language.workloads.values import Values
 from autotile.machine.targets import Target, resolve_target
 
@@ -51,14 +51,19 @@ class Workload:
     """Where it was written, for messages."""
     consumer: str | None = None
     """The tool whose rules narrow the space."""
-    range: Range | None = None
-    """The size that is known only at run time. Extents of that size are `Varying`."""
+    ranges: Ranges = ()
+    """The sizes that are known only at run time, in the order in which a kernel dispatches."""
     bytes_per_element: float | None = None
     """What the user's kernel in that tool keeps in UB, for each element of a tile."""
 
     @property
     def op(self) -> str:
         return self.definition.op
+
+    @property
+    def range(self) -> Range | None:
+        """The first of `ranges`."""
+        return next(iter(self.ranges), None)
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -119,11 +124,11 @@ class Workload:
         """`target` overrides the document's. The paths of files are taken from `base`."""
         with fields.at(origin):
             keys = _checked_keys(document)
-            size = fields.entry(keys, "ranges", read_range)
+            sizes = fields.entry(keys, "ranges", read_ranges)
             definition = (
-                triton.TritonCall.from_keys(keys, size, base)
+                triton.TritonCall.from_keys(keys, sizes, base)
                 if "triton" in keys
-                else Expressions.from_keys(keys, size)
+                else Expressions.from_keys(keys, sizes)
             )
             consumer = fields.optional(keys, "for", fields.text, None)
             with fields.at("target"):
@@ -140,31 +145,33 @@ class Workload:
                 count=fields.optional(keys, "count", fields.positive, 1),
                 space=fields.entry(keys, "space", partial(read_space, least=definition.least_knob)),
                 origin=origin,
-                range=size,
+                ranges=in_dispatch_order(sizes, definition.inputs),
                 consumer=consumer,
                 bytes_per_element=fields.optional(
                     keys, "bytes_per_element", read_bytes_per_element, None
                 ),
             )
         if isinstance(definition, Expressions):
-            if size and definition.compute:  # a line that no result needs may leave a short tensor
-                with fields.at(f"with {size} = {size.least}"):
-                    workload.at(**{size.name: size.least})
+            if sizes and definition.compute:  # a line that no result needs may leave a short tensor
+                least = {size.name: size.least for size in sizes}
+                with fields.at(f"with {spelt(least)}"):
+                    workload.at(**least)
             for warning in definition.computation.warnings:
                 warnings.warn(f"{origin}: compute: {warning}", AutotileWarning, stacklevel=2)
         return workload
 
     def at(self, /, **sizes: int) -> Workload:
         """The workload of fixed size that `at(tokens=64)` names."""
-        if not self.range:
+        if not self.ranges:
             raise InputError(f"{self.name} has no `ranges`: all its sizes are fixed")
-        fixed = self.definition.to_dict_at(read_size(self.range, sizes)) | {"ranges": None}
+        fixed = self.definition.to_dict_at(read_point(self.ranges, sizes)) | {"ranges": None}
         return Workload.from_dict(self.to_dict() | fixed, target=self.target, origin=self.origin)
 
-    def between(self, least: int, most: int) -> Workload:
-        """The workload over part of its range."""
-        assert self.range
-        document = self.to_dict() | {"ranges": {self.range.name: [least, most]}}
+    def over(self, ranges: Ranges) -> Workload:
+        """The workload over part of its ranges."""
+        if ranges == self.ranges:
+            return self
+        document = self.to_dict() | _ranges_key(ranges)
         return Workload.from_dict(document, target=self.target, origin=self.origin)
 
     def to_dict(self) -> dict[str, Any]:
@@ -173,7 +180,7 @@ class Workload:
             "name": self.name,
             "target": self.target.to_spec(),
             **self.definition.to_dict(),
-            **self._ranges(),
+            **_ranges_key(self.ranges),
             "cache": self.cache,
             "count": self.count,
             "space": {knob: narrowing.to_spec() for knob, narrowing in self.space.items()},
@@ -186,22 +193,22 @@ class Workload:
 
     def identity(self) -> dict[str, Any]:
         """All that decides which dims are best on a given target, however it was spelt."""
-        return self.definition.identity() | self._ranges() | {"cache": self.cache}
+        return self.definition.identity() | _ranges_key(self.ranges) | {"cache": self.cache}
 
     def family(self) -> dict[str, Any]:
         """The identity without its sizes: workloads of one family can borrow each other's dims."""
         family = self.definition.family() | {"cache": self.cache}
-        if size := self.range:
-            family["ranged"] = [[n == size.extent for n in t.shape] for t in self.inputs]
+        for key, size in zip(("ranged", "also ranged"), self.ranges, strict=False):
+            family[key] = [[n == size.extent for n in t.shape] for t in self.inputs]
         return family
-
-    def _ranges(self) -> dict[str, Any]:
-        size = self.range
-        return {"ranges": {size.name: [size.least, size.most]}} if size else {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the document: unpickled nodes would not be interned."""
         return partial(Workload.from_dict, origin=self.origin), (self.to_dict(),)
+
+
+def _ranges_key(ranges: Ranges) -> dict[str, Any]:
+    return {"ranges": {size.name: [size.least, size.most] for size in ranges}} if ranges else {}
 
 
 def _checked_keys(document: object) -> dict[str, object]:

@@ -65,12 +65,14 @@ def print_program(program: Program, target: Target) -> str:
     """The line before each function is `// blocks: N`, which gives the blocks to launch. With
     `ranges`, it also gives the sizes at which to launch it."""
     scope = CScope()
-    sizes = [launch.size for launch in program.launches if isinstance(launch, RangedLaunch)]
-    scalars = [f"int64_t {scope.declare(size, size.name)}" for size in sizes[:1]]
+    ranged = (launch.sizes for launch in program.launches if isinstance(launch, RangedLaunch))
+    scalars = []
+    for size, *parts in zip(*ranged, strict=True):
+        scalars.append(f"int64_t {scope.declare(size, size.name)}")
+        for part in parts:
+            scope.alias(part, size)
     if any(launch.mix for launch in program.launches):
         scalars.append(f"uint64_t {scope.declare(FFTS_BASE, FFTS_BASE.name)}")
-    for size in sizes[1:]:
-        scope.alias(size, sizes[0])
     names = [scope.declare(number, launch.name) for number, launch in enumerate(program.launches)]
     parameters = [
         f"{2 * _INDENT}{_pointer_type(buffer)} __restrict__ {scope.declare(buffer, buffer.name)}"

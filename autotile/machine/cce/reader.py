@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import NamedTuple
 
 from autotile.base.integers import round_up
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, Range, holds
 from autotile.errors import InputError, suggest
 from autotile.machine.cce.evaluation import CEvaluator, Variable
 from autotile.machine.cce.extents import UNKNOWN, reaches, with_tensors
@@ -107,6 +107,7 @@ class _Reader:
         self._variables = Variables(self._evaluator, notes)
         self._body = BodyReader(self._evaluator, self._variables, notes.is_printed)
         self._ranges: list[Range] = []
+        self._point: Point = {}
         self._arguments: dict[Buffer, ArgumentNote | None] = {}
         self._launches: dict[int, Launch] = {}
         """By the line of their function."""
@@ -154,8 +155,9 @@ class _Reader:
         self._bind_arguments(function.decl.type.args)
         recorded = self._notes.blocks(function.coord.line)
         if dispatch := self._notes.dispatch(function.coord.line):
-            self._ranges.append(size := dispatch.size)
-            if not size.least <= self._number(size.name) <= size.most:
+            self._ranges += dispatch.sizes
+            self._point = {size.name: self._number(size.name) for size in dispatch.sizes}
+            if not holds(dispatch.sizes, self._point):
                 return
             recorded = self._number(dispatch.blocks)
         launch = self._launch(function, blocks if recorded is None else recorded, mix)
@@ -232,9 +234,12 @@ class _Reader:
             return Buffer(parameter.name or "unnamed", GM, element_type(ctype), 0)
 
     def program(self, sizes: Sequence[int] | None) -> Program:
-        if self._ranges and not self._launches:
-            first, last = (end(self._ranges, key=lambda size: size.least) for end in (min, max))
-            raise InputError(f"{first} is outside its range of {first.least} to {last.most}")
+        for name, value in self._point.items():
+            ends = [
+                n for size in self._ranges if size.name == name for n in (size.least, size.most)
+            ]
+            if not min(ends) <= value <= max(ends):
+                raise InputError(f"{name} is outside its range of {min(ends)} to {max(ends)}")
         if not self._launches:
             raise InputError("the source has no __global__ function")
         for name in self._scalars.keys() - self._scalar_names:

@@ -1,11 +1,11 @@
-"""Programs that take a size as a scalar argument, and what they do at one size."""
+"""Programs that take sizes as scalar arguments, and what they do at given sizes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from autotile.base.integers import Int, Op, Var, evaluate
-from autotile.base.ranges import Range, at_size
+from autotile.base.ranges import Point, Ranges, at_sizes, holds
 from autotile.machine.isa.program import (
     Addresses,
     Assign,
@@ -27,9 +27,9 @@ from autotile.machine.isa.words import Packed
 
 @dataclass(frozen=True)
 class RangedLaunch(Launch):
-    """Launched for the sizes in `size` only, on `busy` blocks. Any more, up to `blocks`, idle."""
+    """Launched for `sizes` only, on `busy` blocks. Any more, up to `blocks`, idle."""
 
-    size: Range
+    sizes: Ranges
     busy: Int
 
 
@@ -48,14 +48,14 @@ def joined(programs: Sequence[Program], name: str) -> Program:
     return Program(last.inputs, last.outputs, workspaces, tuple(launches))
 
 
-def bound(program: Program, size: int) -> Program:
-    """What a program executes when its argument is `size`: the same statements, with the values of
-    their expressions. Each test of the size stays, and so does its cost."""
-    tensors = {one: replace(one, size=at_size(one.size, size)) for one in program.arguments}
+def bound(program: Program, point: Point) -> Program:
+    """What a program executes for these arguments: the same statements, with the values of their
+    expressions. Each test of a size stays, and so does its cost."""
+    tensors = {one: replace(one, size=at_sizes(one.size, point)) for one in program.arguments}
     launches = []
     for launch in program.launches:
-        if isinstance(launch, RangedLaunch) and launch.size.least <= size <= launch.size.most:
-            binder = _Binder({launch.size: size}, tensors)
+        if isinstance(launch, RangedLaunch) and holds(launch.sizes, point):
+            binder = _Binder({size: point[size.name] for size in launch.sizes}, tensors)
             blocks, body = evaluate(launch.busy, binder.values), binder.body(launch.body)
             launches.append(Launch(launch.name, blocks, launch.buffers, body, mix=launch.mix))
     groups = program.inputs, program.outputs, program.workspaces

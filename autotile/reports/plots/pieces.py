@@ -14,15 +14,15 @@ def pieces(kernel: Kernel | None) -> Plot:
     whole = over_range(kernel)
     plot, axes = style.canvas(style.WIDE, 3)
     for piece in whole.pieces:
-        times = piece.times_us
-        axes.plot(
-            list(times), list(times.values()), "o-", markersize=3, label=f"up to {piece.up_to:,}"
-        )
+        times, label = piece.times_us, f"up to {piece.up_to:,}"
+        if other := piece.second:
+            label += f", at {style.label(other.name)} = {other.most:,}"
+        axes.plot(list(times), list(times.values()), "o-", markersize=3, label=label)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     style.log_scale(axes, "y")
     axes.grid(axis="y")
-    axes.set(xlabel=style.label(whole.name), ylabel="modelled time (µs)")
+    axes.set(xlabel=style.label(kernel.workload.ranges[0].name), ylabel="modelled time (µs)")
     axes.set_title("The winner over its range")
     plot.legend(loc="outside right center")
     return plot

@@ -10,9 +10,9 @@ import numpy as np
 
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Int
-from autotile.base.ranges import Range
+from autotile.base.ranges import Ranges
 from autotile.machine.targets import Target
-from autotile.search.consumers.geometry import Geometry, Kind, Quantities
+from autotile.search.consumers.geometry import SIZES, Geometry, Kind, Quantities
 
 Fields = Mapping[str, Int]
 """One tiling, under the consumer's names. With `ranges`, some are expressions in the size."""
@@ -58,7 +58,7 @@ class Consumer:
 class ExportedConfig:
     fields: Fields
     remark: str
-    sizes: Range | None = None
+    sizes: Ranges = ()
     """With `ranges`, those that it is for."""
     divisibility: tuple[Int, int] | None = None
 
@@ -76,9 +76,13 @@ class Section:
     """The fastest first, and any fall-back last; with `ranges`, piece by piece."""
 
     @property
-    def dispatch(self) -> list[tuple[Range, ExportedConfig]]:
+    def dispatch(self) -> list[tuple[Ranges, ExportedConfig]]:
         """Empty if all sizes are fixed."""
         return [(choice.sizes, choice) for choice in self.choices if choice.sizes]
+
+    def arguments(self, ctype: str = "") -> str:
+        """The run-time sizes, as a list in source."""
+        return ", ".join(f"{ctype} {var}".strip() for var in SIZES[: len(self.choices[0].sizes)])
 
 
 def for_all(conditions: Sequence[Numeric]) -> Numeric:

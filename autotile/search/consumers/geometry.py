@@ -9,7 +9,7 @@ from typing import Literal
 
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Var, ceil_div, evaluate
-from autotile.base.ranges import Varying
+from autotile.base.ranges import Ranges, Varying, expression_of
 from autotile.compiler.lowering.cube.knobs import CubeKnobs
 from autotile.compiler.lowering.cube.operands import Matrix
 from autotile.compiler.lowering.design import design_for
@@ -23,8 +23,8 @@ Kind = Literal[
 Quantities = Mapping[str, Numeric]
 """Knobs, constants and terms by name: numbers for one tiling, or arrays for many."""
 
-SIZE = Var("size")
-"""A workload's run-time size, as generated code names it."""
+SIZES = Var("size"), Var("size2")
+"""A workload's run-time sizes, as generated code names them."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ class Geometry:
     """Of the first result."""
     loops: tuple[KernelAxis, ...] = ()
     """Outermost first. Axes that every tensor treats as one are one loop."""
+    ranges: Ranges = ()
 
     @property
     def parallel(self) -> tuple[KernelAxis, ...]:
@@ -81,10 +82,13 @@ class Geometry:
         extents = (*self.declared.values(), *(loop.declared for loop in self.loops))
         return any(isinstance(extent, Varying) for extent in extents)
 
+    def run_time(self, extent: int) -> Numeric:
+        return evaluate(expression_of(extent), dict(zip(self.ranges, SIZES, strict=False)))
+
     def at_run_time(self) -> Geometry:
-        """With expressions in SIZE for whatever varies."""
-        constants = {name: run_time(value) for name, value in self.declared.items()}
-        loops = tuple(replace(loop, extent=run_time(loop.declared)) for loop in self.loops)
+        """With expressions in SIZES for whatever varies."""
+        constants = {name: self.run_time(value) for name, value in self.declared.items()}
+        loops = tuple(replace(loop, extent=self.run_time(loop.declared)) for loop in self.loops)
         return replace(self, constants=constants, loops=loops)
 
     def tiles(self, dims: Quantities) -> Numeric:
@@ -104,12 +108,6 @@ class Geometry:
         return ceil_div(self.tiles(dims), dims["blocks"])
 
 
-def run_time(extent: int) -> Int:
-    return (
-        evaluate(extent.expression, {extent.range: SIZE}) if isinstance(extent, Varying) else extent
-    )
-
-
 def geometry_of(workload: Workload) -> Geometry:
     knobs, shape = design_for(workload).knobs, workload.computation.results[0].tensor.shape
     constants = {"cores": knobs.cores, **workload.target.memories, **knobs.constants()}
@@ -126,7 +124,12 @@ def geometry_of(workload: Workload) -> Geometry:
         kind = "fused attention"
     largest = {name: int(value) for name, value in constants.items()}
     return Geometry(
-        kind, constants, largest, shape, _loops(knobs) if isinstance(knobs, Knobs) else ()
+        kind,
+        constants,
+        largest,
+        shape,
+        _loops(knobs) if isinstance(knobs, Knobs) else (),
+        workload.ranges,
     )
 
 

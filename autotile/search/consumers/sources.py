@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from autotile.base.integers import Int, Op
+from autotile.base.ranges import Ranges
 from autotile.search.consumers.consumer import ExportedConfig, Fields, Section
+from autotile.search.consumers.geometry import SIZES
 
 CAVEAT = """\
 Times are those of autotile's own kernel with the same tiles. Another compiler's temporaries can
@@ -40,6 +42,11 @@ def module(about: str, sections: Iterable[Section], config: str, start: str = ""
     return "\n".join([*lines, ""])
 
 
+def cpp_test(sizes: Ranges) -> str:
+    pairs = zip(SIZES, sizes, strict=False)
+    return " && ".join(f"{var} >= {size.least} && {var} <= {size.most}" for var, size in pairs)
+
+
 def _constants(choice: ExportedConfig) -> Iterator[str]:
     for name, value in choice.fields.items():
         assert isinstance(value, int)
@@ -51,9 +58,9 @@ def _cpp_dispatch(section: Section) -> Iterator[str]:
     names = [n for n in section.choices[0].fields if all(n in c.fields for c in section.choices)]
     yield from ("struct Tiling {", *(f"  int64_t {name};" for name in names), "};")
     yield "// All 0 for a size outside the range."
-    yield from ("constexpr Tiling at(int64_t size) {", "  Tiling t{};")
+    yield from (f"constexpr Tiling at({section.arguments('int64_t')}) {{", "  Tiling t{};")
     for sizes, choice in section.dispatch:
-        yield f"  if (size >= {sizes.least} && size <= {sizes.most}) {{  // {choice.remark}"
+        yield f"  if ({cpp_test(sizes)}) {{  // {choice.remark}"
         known: dict[Int, str] = {}
         for name in names:
             yield f"    t.{name} = {_expression(choice.fields[name], _CPP, known)};"
@@ -70,10 +77,11 @@ def _list(section: Section, config: str) -> Iterator[str]:
 
 
 def _python_dispatch(section: Section, config: str) -> Iterator[str]:
-    yield f"def {section.identifier}_configs(size):"
+    yield f"def {section.identifier}_configs({section.arguments()}):"
     for sizes, piece in groupby(section.dispatch, key=lambda pair: pair[0]):
         choice, *smaller = (choice for _, choice in piece)
-        yield f"    if {sizes.least} <= size <= {sizes.most}:  # {choice.remark}"
+        tests = (f"{s.least} <= {var} <= {s.most}" for var, s in zip(SIZES, sizes, strict=False))
+        yield f"    if {' and '.join(tests)}:  # {choice.remark}"
         if choice.divisibility:
             length, multiple = choice.divisibility
             rows = _expression(length, _PYTHON, {})
@@ -83,8 +91,9 @@ def _python_dispatch(section: Section, config: str) -> Iterator[str]:
         yield from ("        return [", f"            {config.format(_dict(choice.fields))},")
         yield from (f"            {config.format(_dict(x.fields))},  # {x.remark}" for x in smaller)
         yield "        ]"
-    least, most = section.dispatch[0][0].least, section.dispatch[-1][0].most
-    yield f'    raise ValueError(f"tuned for sizes from {least} to {most}, not {{size}}")'
+    ends = zip(section.dispatch[0][0], section.dispatch[-1][0], strict=True)
+    tuned = " by ".join(f"{first.least} to {last.most}" for first, last in ends)
+    yield f'    raise ValueError(f"tuned for sizes from {tuned}, not {{{section.arguments()}}}")'
     yield ""
 
 

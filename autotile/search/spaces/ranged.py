@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 
 from autotile.base.aliases import Document
-from autotile.base.ranges import Range
+from autotile.base.ranges import Ranges
 from autotile.language.pieces import RangePiece, dims_of
 from autotile.search.spaces.table import Table
 
 
 class RangedSpace:
-    """The tilings that fit at every size, each as dims of one piece. A winner joins up to four."""
+    """The tilings that fit at every size, each as dims of one piece. A winner joins several."""
 
-    def __init__(self, tilings: Table, size: Range) -> None:
-        self.tilings, self._size = tilings, size
+    def __init__(self, tilings: Table, sizes: Ranges) -> None:
+        self.tilings, self._sizes = tilings, sizes
         self.knobs, self.heuristic = tilings.knobs, self._alone(tilings.heuristic)
 
     def __len__(self) -> int:
@@ -29,7 +29,7 @@ class RangedSpace:
         return list(map(self._alone, self.tilings.sample(n, seed)))
 
     def _alone(self, dims: Mapping[str, int]) -> Document:
-        return dims_of([RangePiece(self._size, dims)])
+        return dims_of([RangePiece(self._sizes, dims)])
 
     def __repr__(self) -> str:
-        return f"{repr(self.tilings)[:-1]}, for all of {self._size}>"
+        return f"{repr(self.tilings)[:-1]}, for all of {' and '.join(map(str, self._sizes))}>"

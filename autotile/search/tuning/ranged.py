@@ -1,17 +1,18 @@
 """Tune a workload with `ranges`: search a few sizes, then share the range among their best."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 from autotile.base.aliases import Document
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, Ranges, points_of
 from autotile.compiler.kernels import build
 from autotile.compiler.lowering.design import design_for
 from autotile.errors import UnsuitableError
 from autotile.language.pieces import RangePiece, dims_of
 from autotile.language.workloads import Workload
 from autotile.search.backends import BoundedBackend, Native
-from autotile.search.tuning.dispatch import Finalist, choose_pieces
+from autotile.search.tuning.dispatch import Finalist, choose_pieces, spread
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
 from autotile.search.tuning.studies import (
@@ -26,8 +27,12 @@ from autotile.search.tuning.studies import (
 from autotile.store import Store, Trial, open_for_writing
 
 MOST_PROBES, LEAST_TRIALS_IN_A_PROBE = 7, 5
+MOST_PROBES_OF_EACH = 4
+"""Of two sizes."""
+
 FINALISTS = 4
-"""From each probe. The fastest at one size is often not the one that suits its neighbours."""
+"""From each probe, or half as many with two sizes. The fastest at one size is often not
+the one that suits its neighbours."""
 
 DISPATCHES = 2
 """Trials of the whole range: the heuristic's pieces, and the chosen ones."""
@@ -37,14 +42,13 @@ def tune_range(
     backend: BoundedBackend, store: Store, settings: Settings, progress: Progress
 ) -> TuneResult:
     """The study keeps whole dispatches only. The trials at single sizes are not stored."""
-    workload, key, size = backend.workload, backend.key, backend.workload.range
-    assert size
+    workload, key, sizes = backend.workload, backend.key, backend.workload.ranges
     study, ran = open_seeded(store, key, workload), 0
-    start = dims_of([RangePiece(size, backend.space.heuristic)]) if is_narrowed(workload) else None
+    start = dims_of([RangePiece(sizes, backend.space.heuristic)]) if is_narrowed(workload) else None
     search = search_name(backend.space, workload, settings)
     fault = None
     if not (chosen := store.searches(study).get(search)):
-        finalists, ran, fault = _probe(backend, size, settings, progress)
+        finalists, ran, fault = _probe(backend, settings, progress)
         chosen = dims_of(choose_pieces(workload, finalists)) if finalists else start
 
     stored, trials = store.trials(key), list[Trial]()
@@ -75,12 +79,12 @@ def tune_range(
 
 
 def _probe(
-    backend: BoundedBackend, size: Range, settings: Settings, progress: Progress
+    backend: BoundedBackend, settings: Settings, progress: Progress
 ) -> tuple[list[Finalist], int, str | None]:
     """The best dims of a few sizes, the trials spent, and any fault of the bounds. What one search
     leaves of the budget, the next gets."""
     workload, budget = backend.workload, max(settings.trials - DISPATCHES, 0)
-    probes, finalists, ran = _probes(size, budget), list[Finalist](), 0
+    probes, finalists, ran = _probes(workload.ranges, budget), list[Finalist](), 0
     fault = None
 
     def report(_: Workload, planned: int, done: int) -> None:
@@ -88,24 +92,28 @@ def _probe(
 
     with open_for_writing(":memory:") as scratch:
         for number, probe in enumerate(probes):
-            fixed = _backend_at(workload.at(**{size.name: probe}))
+            fixed = _backend_at(workload.at(**probe))
             study = scratch.open_study(fixed.key, fixed.workload)
             share = replace(settings, trials=(budget - ran) // (len(probes) - number))
             tried, new = explore(fixed, scratch, study, share, report)
             fault = fault or check_bounds(fixed, tried)
             timed = (trial for trial in tried.values() if trial.time_us)
-            for trial in sorted(timed, key=lambda trial: trial.time_us or 0)[:FINALISTS]:
+            for trial in sorted(timed, key=lambda trial: trial.time_us or 0)[
+                : FINALISTS // len(probe)
+            ]:
                 finalists += [Finalist(dims, probe) for dims in _ranged(backend, trial.dims)]
             ran += new
     return finalists, ran, fault
 
 
-def _probes(size: Range, budget: int) -> list[int]:
+def _probes(ranges: Ranges, budget: int) -> list[Point]:
     """Evenly on a logarithmic scale, from the top. A size of 1 would have no knob."""
-    sizes = [one for one in size.sizes if one > 1] or [1]
-    count = min(MOST_PROBES, len(sizes), max(budget // LEAST_TRIALS_IN_A_PROBE, 1), budget)
-    steps = (round(n * (len(sizes) - 1) / max(count - 1, 1)) for n in range(count))
-    return [sizes[-1 - step] for step in steps]
+    count = min(max(budget // LEAST_TRIALS_IN_A_PROBE, 1), budget)
+    if len(ranges) == 1:
+        count = min(count, MOST_PROBES)
+    else:
+        count = min(math.isqrt(count), MOST_PROBES_OF_EACH)
+    return points_of(ranges, [spread([n for n in s.sizes if n > 1] or [1], count) for s in ranges])
 
 
 def _backend_at(fixed: Workload) -> Native:

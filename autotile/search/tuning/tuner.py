@@ -68,7 +68,7 @@ def tune_with(
     )
     with opened as backend, open_for_writing(db) as store:
         backend.resume(store)
-        if workload.range:
+        if workload.ranges:
             assert isinstance(backend, BoundedBackend)
             return tune_range(backend, store, settings, progress)
         modelled = run_study(backend, store, settings, progress)
@@ -92,7 +92,7 @@ def check_backend(workload: Workload, settings: Settings) -> None:
     }
     for toolchain in dict.fromkeys([own, asked]):
         toolchain.check(workload, [option for option, is_given in options.items() if is_given])
-    if settings.measure is not None and workload.range:
+    if settings.measure is not None and workload.ranges:
         raise InputError(f"{workload.origin}: --measure times fixed sizes, and this has `ranges`")
 
 

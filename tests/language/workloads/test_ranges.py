@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from autotile import AutotileError, Workload
-from autotile.base.ranges import Range, at_size
+from autotile.base.ranges import Range, at_sizes
 
 TOKENS = {"tokens": [1, 8192]}
 
@@ -18,7 +18,7 @@ def test_a_varying_extent_keeps_its_meaning_through_arithmetic():
     n = Range("n", 1, 100).extent
     address = (3 * n * n - 2 * (n - 5)) * 8 // 4
     assert int(address) == (3 * 100 * 100 - 2 * 95) * 2
-    assert at_size(address, 7) == (3 * 49 - 4) * 2
+    assert at_sizes(address, {"n": 7}) == (3 * 49 - 4) * 2
     assert n != 100
     assert n * 4 - n == 3 * n
     assert type(n - n) is int
@@ -75,7 +75,7 @@ POOL = {"window": [2, 2], "stride": [2, 2], "padding": [0, 0, 0, 0]}
         ({"ranges": {"tokens": [0, 8]}}, "tokens: expected at least 1"),
         ({"ranges": {"tokens": [9, 8]}}, "tokens: the least size, 9, is above"),
         ({"ranges": {"a b": [1, 8]}}, "a name that C and Python take"),
-        ({"ranges": TOKENS | {"batch": [1, 8]}}, "tokens and batch both vary"),
+        ({"ranges": TOKENS | {"a": [1, 8], "b": [1, 8]}}, "tokens, a, b all vary"),
         ({"shapes": {"x": [8, 64]}}, "no input's shape has tokens"),
         ({"shapes": {"tokens": ["tokens"]}}, "tokens is the name of an input"),
         ({"op": "add", "shapes": {"x": ["tokens"], "y": [8192]}}, r"\[tokens\] .* broadcast"),

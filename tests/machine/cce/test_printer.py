@@ -138,7 +138,7 @@ def test_any_names_and_comments_compile():
 @needs_compiler
 def test_c_makes_the_mask_of_every_number_of_lanes(tmp_path):
     size = Range("n", 1, 128)
-    launch = RangedLaunch("kernel", 1, (), set_leading(size), size, 1)
+    launch = RangedLaunch("kernel", 1, (), set_leading(size), (size,), 1)
     source = print_program(replace(halving(100, 32), launches=(launch,)), GEN1) + (
         "#include <stdio.h>\n"
         'void set_vector_mask(uint64_t high, uint64_t low) { printf("%lx%016lx ", high, low); }\n'

@@ -121,10 +121,12 @@ def test_the_cover_is_the_cheapest_of_at_most_four_pieces():
     sizes = range(1, 7)
 
     def specialist(size, time):
-        return Option({"for": size}, {n: time if n == size else 10 + abs(n - size) for n in sizes})
+        return Option(
+            {"for": size}, {(n,): time if n == size else 10 + abs(n - size) for n in sizes}
+        )
 
     options = [specialist(size, math.exp(-size)) for size in sizes]
-    cover = cheapest_cover(sizes, options)
-    assert [(up_to, dims["for"]) for up_to, dims in cover] == [(3, 3), (4, 4), (5, 5), (6, 6)]
-    alike = [Option({"for": n}, dict.fromkeys(sizes, 1.0) | {n: 0.999}) for n in sizes]
-    assert len(cheapest_cover(sizes, alike)) == 1
+    cover = cheapest_cover([sizes], options)
+    assert [(up_to, dims["for"]) for (up_to,), dims in cover] == [(3, 3), (4, 4), (5, 5), (6, 6)]
+    alike = [Option({"for": n}, {(m,): 1 - (m == n) / 1000 for m in sizes}) for n in sizes]
+    assert len(cheapest_cover([sizes], alike)) == 1

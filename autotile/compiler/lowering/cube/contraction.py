@@ -167,7 +167,7 @@ def _check_varying(way: Arrangement) -> None:
     for place, axes in places.items():
         for extent in (axis.extent for axis in axes if isinstance(axis.extent, Varying)):
             raise InputError(
-                f"ranges: {extent.range} runs along the {place} of a matrix product; "
+                f"ranges: {extent} runs along the {place} of a matrix product; "
                 "only its rows (M) and its batch axes can vary"
             )
 

@@ -15,7 +15,6 @@ hand, so one program serves full tiles and tails of any size.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
@@ -68,7 +67,7 @@ def room_for(size: Int) -> Int:
 
 def size_along(name: str, extent: int, tile: Int) -> Var:
     if isinstance(extent, Varying):
-        return Count(f"{name}.size", tile, math.gcd(*extent.coefficients))
+        return Count(f"{name}.size", tile, extent.step)
     return Var(f"{name}.size")
 
 

@@ -114,8 +114,9 @@ def _convolution(geometry: Geometry, dims: Quantities) -> Fields:
 
 def _set_split(section: Section) -> Iterator[str]:
     if section.kind == "matmul":
-        fields, size = section.choices[0].fields, ", int64_t size" * bool(section.dispatch)
-        split = (f"at(size).base{x}" if size else str(fields[f"base{x}"]) for x in "MN")
+        fields, at = section.choices[0].fields, f"at({section.arguments()})"
+        size = f", {section.arguments('int64_t')}" if section.dispatch else ""
+        split = (f"{at}.base{x}" if size else str(fields[f"base{x}"]) for x in "MN")
         yield f"template <class MatmulTiling> int32_t SetSplit(MatmulTiling &tiling{size}) {{"
         yield from (f"  return tiling.SetFixSplit({', '.join(split)}, {LEFT_TO_CANN});", "}")
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from autotile.base.dtypes import BLOCK
 from autotile.base.integers import minimum, round_up
+from autotile.base.ranges import Ranges
 from autotile.search.consumers import sources
 from autotile.search.consumers.consumer import NO_SPLIT, Consumer, Fields, Form, Section, Term
 from autotile.search.consumers.geometry import Geometry, Quantities
+from autotile.search.consumers.sources import cpp_test
 
 ABOUT = "Tile shapes for CATLASS's ping-pong matmul (MmadAtlasA2Pingpong), found by autotile."
 
@@ -67,13 +69,17 @@ def _types(section: Section) -> Iterator[str]:
         return
     for sizes, choice in section.dispatch:
         aliases = (f"  using {alias.format_map(choice.fields)};" for alias in ALIASES)
-        yield from (f"struct UpTo{sizes.most} {{", *aliases, "};")
+        yield from (f"struct {_struct(sizes)} {{", *aliases, "};")
     yield "// Calls launch with the struct for this size, or gives false if there is none."
-    yield "template <class Launch> bool dispatch(int64_t size, Launch &&launch) {"
+    arguments = section.arguments("int64_t")
+    yield f"template <class Launch> bool dispatch({arguments}, Launch &&launch) {{"
     for sizes, _ in section.dispatch:
-        inside = f"size >= {sizes.least} && size <= {sizes.most}"
-        yield f"  if ({inside}) {{ launch(UpTo{sizes.most}{{}}); return true; }}"
+        yield f"  if ({cpp_test(sizes)}) {{ launch({_struct(sizes)}{{}}); return true; }}"
     yield from ("  return false;", "}")
+
+
+def _struct(sizes: Ranges) -> str:
+    return "UpTo" + "By".join(str(size.most) for size in sizes)
 
 
 CONSUMER = Consumer(

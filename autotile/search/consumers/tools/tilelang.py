@@ -10,7 +10,7 @@ from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.search.consumers import sources
 from autotile.search.consumers.consumer import ALIGNED, ALL_CORES, NO_SPLIT, Consumer, Fields, Form
-from autotile.search.consumers.geometry import Geometry, Quantities, run_time
+from autotile.search.consumers.geometry import Geometry, Quantities
 
 VEC_NUM = 2
 USABLE_UB = 196_352
@@ -125,7 +125,7 @@ CONSUMER = Consumer(
             legend=_vector_legend,
             objection=_vector_objection,
             divisibility=lambda geometry, dims: (
-                run_time(_matrix(geometry)[0]),
+                geometry.run_time(_matrix(geometry)[0]),
                 VEC_NUM * dims["rows"],
             ),
         ),

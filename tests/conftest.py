@@ -14,8 +14,12 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[one for one in items if "slow" in one.keywords])
-        items[:] = [one for one in items if "slow" not in one.keywords]
+        config.hook.pytest_deselected(items=[one for one in items if _is_slow(one)])
+        items[:] = [one for one in items if not _is_slow(one)]
+
+
+def _is_slow(item):
+    return item.get_closest_marker("slow") or {"postgres", "dask"} & set(item.fixturenames)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -38,6 +38,7 @@ def installed(tmp_path_factory):
     return site
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_file(installed):
     missing = [
         path
@@ -49,6 +50,7 @@ def test_the_wheel_holds_every_file(installed):
     assert missing == []
 
 
+@pytest.mark.slow
 def test_the_wheel_tunes_and_exports_outside_the_checkout(installed, tmp_path):
     def python(*arguments):
         environment = os.environ | {"PYTHONPATH": str(installed)}

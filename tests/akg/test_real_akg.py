@@ -17,7 +17,10 @@ from autotile.store import Key, open_for_reading
 
 AKG = Installation.of_user()
 
-pytestmark = pytest.mark.skipif(not AKG.exists, reason="AKG is absent: run `autotile akg install`")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not AKG.exists, reason="AKG is absent: run `autotile akg install`"),
+]
 
 # As a user calls AKG, with none of our code.
 BUILD = """

@@ -41,6 +41,7 @@ def page(stored, tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium on PATH")
 def test_a_browser_shows_every_plot_and_every_name_as_text(page, results, tmp_path):
     inspector = page.with_name("inspector.html")

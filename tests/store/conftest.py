@@ -11,7 +11,7 @@ def postgres():
     server.remove()
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def any_db(request, db, monkeypatch):
     """A new default database, of each kind in turn."""
     if request.param == "sqlite":

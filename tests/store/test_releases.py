@@ -91,7 +91,7 @@ def test_a_stale_neighbour_lends_its_dims(stored, make_workload):
     assert kernel.dims == stored["vector", "native", "modelled"].dims
 
 
-@pytest.mark.parametrize("is_installed", [False, True])
+@pytest.mark.parametrize("is_installed", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_akgs_winner_is_timed_again_where_akg_is(stored, is_installed, tmp_path, monkeypatch):
     if not is_installed:
         monkeypatch.setenv("AUTOTILE_AKG", str(tmp_path / "absent"))

@@ -56,6 +56,7 @@ def once(action):
     return pending, lambda *_: pending and pending.pop()()
 
 
+@pytest.mark.slow
 def test_local_processes_store_the_same_even_if_they_are_killed(workloads, in_one_process):
     before = set(psutil.Process().children())
     pending, kill = once(lambda: [each.kill() for each in {*psutil.Process().children()} - before])

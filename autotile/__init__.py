@@ -17,6 +17,7 @@ __all__ = [
     "load",
     "read_cce",
     "space",
+    "tunable",
     "tune",
 ]
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from autotile.search.lookup import compile
     from autotile.search.toolchains import space_of
     from autotile.search.tuning import TuneResult, tune
+    from autotile.triton.tunables import tunable
 
     space = space_of
 else:
@@ -42,6 +44,7 @@ else:
         "load": ("loading", "load"),
         "read_cce": ("machine.foreign", "read_cce"),
         "space": ("search.toolchains", "space_of"),
+        "tunable": ("triton.tunables", "tunable"),
         "tune": ("search.tuning", "tune"),
     }
 

@@ -63,6 +63,10 @@ def load_files(
             own = chip or resolve_target(default_target(consumer))
             loaded.models.append(_model(path, own, sizes, dtype))
             loaded.workloads.extend(loaded.models[-1].workloads)
+        elif path.suffix.lower() == ".py":
+            raise InputError(
+                f"{path}: only `autotile tune` runs a script; its --save writes a workload file"
+            )
         else:
             loaded.workloads.extend(_listed(path, chip, consumer))
     symbols = [symbol for model in loaded.models for symbol in model.symbols]
@@ -104,7 +108,7 @@ def _listed(path: Path, target: Target | None, consumer: str | None) -> list[Wor
         if path.suffix.lower() == ".info" or is_graph(document):
             with fields.at(origin):
                 document = graph_document(document)
-        if consumer and isinstance(document, Mapping):
+        if consumer and isinstance(document, Mapping) and "triton" not in document:
             document = {**document, "for": consumer}
         workloads.append(
             Workload.from_dict(document, target=target, base=path.parent, origin=origin)

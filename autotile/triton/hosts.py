@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -56,8 +57,6 @@ def check(workload: Workload) -> None:
         with fields.at("triton"):
             call_of(workload).function.check()
         installation.architecture(workload.target)
-        if workload.range:
-            raise InputError("ranges: a Triton kernel is compiled at one size; give that size")
     installation.require()
 
 
@@ -69,7 +68,7 @@ class Hosts:
         self._workload, self._limit_s = workload, limit_s
         self._function = call_of(workload).function
         self._source = self._function.digest()
-        self._busy: set[_Process] = set()
+        self._busy: set[HostProcess] = set()
 
     def run(
         self,
@@ -87,7 +86,9 @@ class Hosts:
         process = pool.take()
         self._busy.add(process)
         try:
-            return process.run(task, self._workload, compiler, limit_s)
+            return process.run(
+                partial(_serve, task, self._workload, compiler), self._function.name, limit_s
+            )
         finally:
             self._busy.discard(process)
             if shows_output and sys.stderr:
@@ -113,7 +114,7 @@ class _Pool:
     def __init__(self, identity: object) -> None:
         self._identity, self._sources = identity, dict[Function, str]()
         self._started, self._owner = time.time(), os.getpid()
-        self._idle: list[_Process] = []
+        self._idle: list[HostProcess] = []
         self.folder = Path(tempfile.mkdtemp(prefix="autotile-"))
         atexit.register(shutil.rmtree, self.folder, ignore_errors=True)
 
@@ -121,7 +122,13 @@ class _Pool:
     def of(cls, workload: Workload, source: str) -> _Pool:
         function = call_of(workload).function
         variables = {key: x for key, x in os.environ.items() if key.startswith(_VARIABLES)}
-        identity = function.file, workload.target, variables, installation.versions()
+        identity = (
+            function.file,
+            call_of(workload).argv,
+            workload.target,
+            variables,
+            installation.versions(),
+        )
         with cls._lock:
             pool = cls._current
             if pool and pool._owner != os.getpid():  # a fork's copy, whose processes are not ours
@@ -134,11 +141,11 @@ class _Pool:
             assert cls._current
             return cls._current
 
-    def take(self) -> _Process:
+    def take(self) -> HostProcess:
         with self._lock:
-            return self._idle.pop() if self._idle else _Process(self.folder)
+            return self._idle.pop() if self._idle else HostProcess(self.folder)
 
-    def give_back(self, process: _Process) -> None:
+    def give_back(self, process: HostProcess) -> None:
         with self._lock:
             if process.is_alive and self is self._current:
                 self._idle.append(process)
@@ -152,7 +159,7 @@ class _Pool:
         return self._sources.setdefault(function, source) == source
 
 
-class _Process:
+class HostProcess:
     def __init__(self, folder: Path) -> None:
         from loky import ProcessPoolExecutor
 
@@ -166,23 +173,17 @@ class _Process:
         """The end of what the last task printed."""
         return self._output.read_bytes()[-SHOWN_BYTES:].decode(errors="replace")
 
-    def run(
-        self,
-        task: Callable[[Session], T],
-        workload: Workload,
-        compiler: Compiler,
-        limit_s: float | None,
-    ) -> T:
+    def run(self, task: Callable[[], T], name: str, limit_s: float | None) -> T:
+        """`name` is that of the user's code which it runs."""
         from loky import BrokenProcessPool
 
-        name = call_of(workload).function.name
         self._output.write_bytes(b"")
         answer = None
         try:
             if not self._group:
                 self._group = self._executor.submit(_start, self._output).result()
                 limit_s = limit_s and limit_s + STARTING_S
-            answer = self._executor.submit(_serve, task, workload, compiler)
+            answer = self._executor.submit(task)
             return cast(T, answer.result(limit_s))
         except TimeoutError:
             raise UserCodeError(f"{name} did not return within {limit_s:g} s") from None

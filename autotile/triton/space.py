@@ -31,7 +31,8 @@ class TritonSpace(Table):
         self.cores = workload.target.cores, workload.target.vector_cores
         self.extents = survey.extents
         with fields.at(workload.origin), fields.at("space"):
-            rules = {knob: workload.space.get(knob, Narrowing()) for knob in self.baseline}
+            stated = {k: rule for k, rule in workload.space.items() if rule != Narrowing()}
+            rules = {k: {**survey.declared, **stated}.get(k, Narrowing()) for k in self.baseline}
             ranked = {knob: self._ranked(knob, rule, survey) for knob, rule in rules.items()}
         while math.prod(map(len, ranked.values())) > MOST_POINTS:
             longest = max(ranked, key=lambda knob: len(ranked[knob]))

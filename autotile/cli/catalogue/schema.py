@@ -85,6 +85,7 @@ def _keys() -> dict[str, tuple[str, Schema]]:
             "A jit kernel's programs: up to three integer expressions, such as `cdiv(n, BLOCK)`.",
             {"type": ["string", "integer", "array"]},
         ),
+        "argv": ("The command line of a Triton file that reads one.", {"type": "array"}),
         "attrs": ("The library operator's attributes.", {"type": ["object", "null"]}),
         "compute": ("Your own operator, one tensor a line.", {"anyOf": [TEXT, _list_of(TEXT)]}),
         "outputs": (

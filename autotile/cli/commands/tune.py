@@ -2,20 +2,34 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from autotile.cli.application import BytesPerElement, Db, For, Json, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
+from autotile.cli.scripts import Knob, Save, is_script, run_scripts
 
 
-@app.command("tune")
+class _WithScriptArguments(TyperCommand):
+    """What follows `--` after a script is the script's."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        if any(is_script(Path(word)) for word in args[:end]):
+            args, ctx.meta["argv"] = args[:end], args[end + 1 :]
+        return super().parse_args(ctx, args)
+
+
+@app.command("tune", cls=_WithScriptArguments)
 @no_tracebacks()
 def tune(
+    context: typer.Context,
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE", help="Workload files, ONNX models or profiles.")
+        list[Path],
+        typer.Argument(metavar="FILE", help="Workload files, models, profiles or Triton scripts."),
     ],
     trials: Annotated[int, typer.Option(metavar="N", help="The most for each workload.")] = 200,
     seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one answer.")] = 0,
@@ -38,12 +52,14 @@ def tune(
     shortlist: Annotated[int, typer.Option(metavar="N", help="The most that CMD times.")] = 12,
     time_limit: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="For each run of AKG or CMD.  [default: 120 or 600]"),
+        typer.Option(metavar="SECONDS", help="For each run of a compiler, script or CMD."),
     ] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Run failed trials again.")] = False,
     no_verify: Annotated[
         bool, typer.Option("--no-verify", help="Store winners without executing them.")
     ] = False,
+    knob: Knob = None,
+    save: Save = None,
     dim: Dim = None,
     dtype: Dtype = None,
     db: Db = None,
@@ -57,7 +73,7 @@ def tune(
     from autotile.search.tuning import Failure, Settings, tune_each
     from autotile.search.workers import usable_cores
 
-    loaded = read_files(files, target, dim, dtype, consumer)
+    loaded = read_files([one for one in files if not is_script(one)], target, dim, dtype, consumer)
     if jobs is None and loaded.models and not scheduler:
         jobs = usable_cores()
     settings = Settings(
@@ -74,6 +90,10 @@ def tune(
         retry=retry,
     )
     workloads = for_consumer(loaded.workloads, consumer, complain, bytes_per_element)
+    found = run_scripts(files, context.meta.get("argv", ()), knob, save, db, target, time_limit)
+    workloads = [*workloads, *found.workloads]
+    if found.failures and not workloads:
+        raise typer.Exit(FAILED)
     outcomes, bar = [], display.ProgressBar()
     try:
         for workload, outcome in tune_each(workloads, db, settings, bar.update):
@@ -91,5 +111,5 @@ def tune(
         typer.echo(model_summary(model, outcomes), err=as_json)
     if as_json:
         typer.echo(json.dumps([display.outcome_fields(*pair) for pair in outcomes], indent=2))
-    if any(isinstance(outcome, Failure) for _, outcome in outcomes):
+    if found.failures or any(isinstance(outcome, Failure) for _, outcome in outcomes):
         raise typer.Exit(FAILED)

@@ -91,6 +91,10 @@ class Function:
         return reach
 
 
+def check_syntax(file: Path) -> None:
+    _module(file)
+
+
 def import_root(file: Path) -> Path:
     """The folder from which the file's package is imported. A package may lack an `__init__.py`
     at some level, so it is the outermost one that counts."""
@@ -253,7 +257,13 @@ def _parsed(source: bytes) -> _Module:
     for node in ast.walk(tree):
         if isinstance(node, _Scope) and ast.get_docstring(node) is not None:
             del node.body[0]
+        if isinstance(node, _Scope):  # it says where to search, and changes no time
+            node.decorator_list = [one for one in node.decorator_list if not _is_tunable(one)]
     return _Module(tree)
+
+
+def _is_tunable(decorator: ast.expr) -> bool:
+    return isinstance(decorator, ast.Call) and _chain(decorator.func)[-1:] == ("tunable",)
 
 
 def _module_file(

@@ -22,7 +22,7 @@ from autotile.language.workloads.values import Values
 from autotile.machine.targets import Target
 from autotile.machine.targets.tools import SECOND_GENERATION_DEFAULT, serves
 
-KEYS = ("triton", "args", "grid")
+KEYS = ("triton", "args", "grid", "argv")
 
 Scalar: TypeAlias = "bool | int | float | str | tuple[Scalar, ...] | None"
 """Text such as `tl.bfloat16` or `torch.float32` stands for that dtype, and `inf` for infinity."""
@@ -55,12 +55,14 @@ class TritonCall(Definition):
     sizes: Ranges
     attrs: Mapping[str, Scalar] = field(compare=False, repr=False)
     values: Mapping[str, Values] = field(compare=False, repr=False)
+    argv: tuple[str, ...] = ()
+    """The command line of a file that reads one when it is imported."""
 
     @classmethod
     def from_keys(cls, keys: Mapping[str, object], sizes: Ranges, base: Path | None) -> Self:
         function = fields.entry(keys, "triton", partial(Function.from_spec, base=base))
         grid = fields.optional(keys, "grid", grids.read_grid, None)
-        read = partial(_read_argument, sizes=sizes, library="tl" if grid else "torch")
+        read = partial(read_argument, sizes=sizes, library="tl" if grid else "torch")
         args = fields.entry(keys, "args", partial(fields.each, read=read))
         limits.check("args", len(args), MAX_TENSORS)
         op = fields.optional(keys, "op", fields.text, function.name)
@@ -68,7 +70,8 @@ class TritonCall(Definition):
         values = {
             k: x.values for k, x in args.items() if isinstance(x, TensorArgument) and x.values
         }
-        call = cls(op, function, args, grid, sizes, attrs, values)
+        argv = fields.optional(keys, "argv", partial(fields.sequence, item=str), ())
+        call = cls(op, function, args, grid, sizes, attrs, values, argv)
         for size in (s for s in sizes if not any(s.extent in t.shape for t in call.inputs)):
             raise InputError(f"ranges: no tensor's shape has {size}, as in `[{size}, 4096]`")
         return call
@@ -92,11 +95,7 @@ class TritonCall(Definition):
         return SECOND_GENERATION_DEFAULT
 
     def check_target(self, target: Target) -> None:
-        if not serves("triton", target):
-            raise InputError(
-                f"target: Triton does not serve {target.name}, a chip of the first generation; "
-                f"choose a 910B, such as {SECOND_GENERATION_DEFAULT}"
-            )
+        check_chip(target)
 
     def to_dict(self) -> dict[str, Any]:
         args = {name: one.to_spec() for name, one in self.tensors.items()} | plain(self.attrs)
@@ -105,6 +104,7 @@ class TritonCall(Definition):
             "triton": str(self.function),
             "args": {name: args[name] for name in self.args},
             "grid": self.grid and ", ".join(self.grid),
+            "argv": list(self.argv) or None,
         }
 
     def to_dict_at(self, point: Point) -> dict[str, Any]:
@@ -137,7 +137,15 @@ class TritonCall(Definition):
         }
 
 
-def _read_argument(
+def check_chip(target: Target) -> None:
+    if not serves("triton", target):
+        raise InputError(
+            f"target: Triton does not serve {target.name}, a chip of the first generation; "
+            f"choose a 910B, such as {SECOND_GENERATION_DEFAULT}"
+        )
+
+
+def read_argument(
     name: str, spec: object, sizes: Ranges, library: str
 ) -> "TensorArgument | Scalar":
     """`library` is the one whose dtypes the function takes."""

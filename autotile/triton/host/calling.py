@@ -4,7 +4,7 @@ import inspect
 import math
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,9 @@ from autotile.triton.failures import UserCodeError
 from autotile.triton.host import card, importing
 from autotile.triton.host.launching import CaughtLaunch, Interception, intercepted, jit_function
 from autotile.triton.host.tensors import as_tensor
+from autotile.triton.tunables import tunable_of
+
+_LIBRARIES = ("autotile", "triton", "torch", "importlib", "_pytest", "pluggy")
 
 
 class _EscapeError(BaseException):
@@ -32,9 +35,15 @@ class Callee:
     def __init__(self, call: TritonCall, target: Target) -> None:
         self.call, self._target = call, target
         launched: list[object] = []
+
+        def stop(launch: CaughtLaunch) -> None:
+            launched.append(launch)
+            raise importing.LaunchedError("it follows from a launch, which no import executes")
+
+        sys.argv = [str(call.function.file), *call.argv]
         with (
             users_code(f"importing {call.function.file.name}"),
-            intercepted(Interception(launched.append)),
+            intercepted(Interception(stop)),
         ):
             # A file may end by checking a launch's result, and no launch is executed here.
             self._function = importing.load(call.function, is_excused=lambda: bool(launched))
@@ -49,6 +58,12 @@ class Callee:
         """Of a host function's parameters."""
         parameters = () if self._jit else inspect.signature(self._function).parameters.values()
         return {one.name: one.default for one in parameters if one.default is not one.empty}
+
+    @property
+    def knobs(self) -> Mapping[str, Sequence[int]]:
+        """Those that `tunable` declares."""
+        declared = tunable_of(self._function)
+        return declared.knobs if declared else {}
 
     def __call__(
         self,
@@ -132,9 +147,9 @@ def users_code(doing: str) -> Iterator[None]:
 
 
 def _is_users(file: str) -> bool:
-    modules = (sys.modules.get(name) for name in ("autotile", "triton", "torch", "importlib"))
+    modules = (sys.modules.get(name) for name in _LIBRARIES)
     homes = [Path(module.__file__).parent for module in modules if module and module.__file__]
-    is_library = file == inspect.getfile(contextmanager) or any(
+    is_library = Path(file).parent == Path(inspect.getfile(contextmanager)).parent or any(
         map(Path(file).is_relative_to, homes)
     )
     return not (is_library or file.startswith("<"))

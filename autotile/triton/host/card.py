@@ -5,12 +5,18 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable
+from itertools import product
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from autotile.machine.targets import Target
 from autotile.triton import installation
 from autotile.triton.host.importing import after_import, stand_in
+
+AFTER_PYTORCH: list[Callable[[], None]] = []
+"""Called once the user's code has imported it."""
+
+_REPORTING = {"show_plots", "print_data", "save_path", "return_df", "diff_col", "save_precision"}
 
 
 def install(target: Target) -> None:
@@ -24,18 +30,22 @@ def install(target: Target) -> None:
         "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",  # or PyTorch would load a real torch_npu
         "ASCEND_UB_CAPACITY_BITS": str(8 * target.memories["UB"]),  # Liger-Kernel
         "GEMS_VENDOR": "ascend",  # FlagGems
+        "MPLBACKEND": "Agg",  # no window waits to be closed
     }
 
     def adapt_pytorch() -> None:
         from autotile.triton.host import pytorch
 
         pytorch.install(target)
+        for prepare in AFTER_PYTORCH:
+            prepare()
 
     after_import("torch", adapt_pytorch, provides="torch_npu")
     import triton
 
     triton.runtime.driver.set_active(_Driver(target))
     _add_cann_extension(triton.language)
+    _replace_benchmarks(importlib.import_module("triton.testing"))
     # vLLM's own would find no GPU, and hand out placeholders.
     libdevice = sys.modules["triton.language.extra.cann"].libdevice
     language = {"tl": triton.language, "tldevice": libdevice}
@@ -89,6 +99,28 @@ class _Driver:
 
     def get_benchmarker(self) -> Callable[..., Any]:
         return importlib.import_module("triton.testing").do_bench  # type: ignore[no-any-return]
+
+
+def _replace_benchmarks(testing: Any) -> None:
+    """What they would time runs once. Their figures are made up, so none is shown or saved."""
+
+    def do_bench(fn: Any, *_: object, quantiles: Any = None, **__: object) -> Any:
+        for one in fn if isinstance(fn, list) else [fn]:
+            one()
+        return [1.0] * len(quantiles) if quantiles and len(quantiles) > 1 else 1.0
+
+    def run(mark: Any, *_: object, **named: Any) -> None:
+        benches = (
+            mark.benchmarks if isinstance(mark.benchmarks, list | tuple) else [mark.benchmarks]
+        )
+        for bench in benches:
+            for x, line in product(bench.x_vals, bench.line_vals):
+                values = x if isinstance(x, list | tuple) else [x] * len(bench.x_names)
+                given = dict(zip(bench.x_names, values, strict=True)) | {bench.line_arg: line}
+                mark.fn(**given, **bench.args, **{k: named[k] for k in named.keys() - _REPORTING})
+
+    testing.do_bench = testing.do_bench_npu = testing.do_bench_cudagraph = do_bench
+    testing.Mark.run = run
 
 
 def _add_cann_extension(language: ModuleType) -> None:

@@ -1,7 +1,8 @@
 """Importing a kernel's file where much of what its project needs is absent.
 
 A statement at the top of one of the project's modules may fail. The names that it would have set
-then say why, if they are ever used. In the kernel's own file only a missing import excuses that.
+then say why, if they are ever used. In the kernel's own file only a missing import excuses that,
+until the file launches a kernel: it is then a script, of whose rest only the definitions matter.
 """
 
 from __future__ import annotations
@@ -23,6 +24,10 @@ from autotile.language.workloads.sources import Function, bound_names, import_ro
 
 class MissingError(ImportError):
     """A name is used whose definition failed."""
+
+
+class LaunchedError(BaseException):
+    """Ends the statement that launches a kernel while its file is imported."""
 
 
 class Missing:
@@ -121,14 +126,14 @@ class _ProjectFinder:
         spec.loader = self.loader(name, found)
         return spec
 
-    def loader(self, name: str, file: Path) -> _StatementLoader:
+    def loader(self, name: str, file: Path) -> StatementLoader:
         if file == self._file:
-            return _StatementLoader(name, file, self._is_excused, is_above=False)
+            return _KernelFileLoader(name, file, self._is_excused, is_above=False)
         is_above = file.name == "__init__.py" and self._file.is_relative_to(file.parent)
-        return _StatementLoader(name, file, lambda: True, is_above)
+        return StatementLoader(name, file, lambda: True, is_above)
 
 
-class _StatementLoader(SourceFileLoader):
+class StatementLoader(SourceFileLoader):
     """A package that `is_above` the kernel's file imports the rest of itself only when one of its
     names is asked for: that can be thousands of files."""
 
@@ -138,8 +143,15 @@ class _StatementLoader(SourceFileLoader):
         super().__init__(name, str(file))
         self._is_excused, self._is_above, self._flags = is_excused, is_above, 0
 
+    def parsed(self) -> ast.Module:
+        return ast.parse(self.get_data(self.path), self.path)
+
+    def excuses(self, statement: ast.stmt, error: BaseException) -> bool:
+        is_import = isinstance(statement, ast.Import | ast.ImportFrom)
+        return is_import or isinstance(error, MissingError) or self._is_excused()
+
     def exec_module(self, module: ModuleType) -> None:
-        statements = list(_single(ast.parse(self.get_data(self.path), self.path).body))
+        statements = list(_single(self.parsed().body))
         while statements and not (self._is_above and self._imports_own(statements[0])):
             self._execute(statements.pop(0), module)
         if statements:
@@ -174,12 +186,18 @@ class _StatementLoader(SourceFileLoader):
         self._flags |= code.co_flags & __future__.annotations.compiler_flag
         try:
             exec(code, vars(module))
-        except Exception as error:
-            is_import = isinstance(statement, ast.Import | ast.ImportFrom)
-            if not (is_import or isinstance(error, MissingError) or self._is_excused()):
+        except (Exception, SystemExit, LaunchedError) as error:
+            if not self.excuses(statement, error):
                 raise
             for name in bound_names(statement):
                 vars(module).setdefault(name, Missing(name, error))
+
+
+class _KernelFileLoader(StatementLoader):
+    def _execute(self, statement: ast.stmt, module: ModuleType) -> None:
+        is_work = isinstance(statement, ast.For | ast.While | ast.With)
+        if not (self._is_excused() and (is_work or not any(bound_names(statement)))):
+            super()._execute(statement, module)
 
 
 def _single(statements: Sequence[ast.stmt]) -> Iterator[ast.stmt]:

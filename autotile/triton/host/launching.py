@@ -23,6 +23,12 @@ class CaughtLaunch:
     """Every parameter's value, and the launch's options."""
     configs: Sequence[Mapping[str, Any]]
     """Those of the `triton.autotune` around it. The first is the one in use."""
+    outermost: Any
+    """What was launched: the function, or the last wrapper around it."""
+    passed: Mapping[str, Any]
+    """What the caller gave it."""
+    grid_given: Any
+    """Numbers, or a function of the arguments."""
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -91,7 +97,7 @@ def _launch(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) 
     names = [MULTIBUFFER, *(one.name for one in function.params if one.is_constexpr)]
     replaced = {name: x for name, x in interception.replacements.items() if name in names}
     positional = dict(zip(function.arg_names, args, strict=False))
-    given, configs = positional | kwargs | replaced, []
+    given, configs, outermost = positional | kwargs | replaced, [], kernel
     while kernel is not function:
         if isinstance(kernel, Autotuner):
             kernel.nargs = positional
@@ -114,7 +120,9 @@ def _launch(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) 
         raise TypeError(f"{function.__name__} is launched without {', '.join(missing)}")
     _bound_launches.append(
         lambda specialised, sizes: interception.on_launch(
-            CaughtLaunch(function, specialised, sizes, given, configs)
+            CaughtLaunch(
+                function, specialised, sizes, given, configs, outermost, positional | kwargs, grid
+            )
         )
     )
     try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any
+from unittest.mock import MagicMock
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -25,7 +26,8 @@ def install(target: Target) -> None:
     torch.set_num_threads(1)  # there is a process for each core
     npu = _device_module(target)
     torch.npu = sys.modules["torch_npu.npu"] = npu
-    stand_in("torch_npu", npu=npu, __version__=torch.__version__)
+    profiler = sys.modules["torch_npu.profiler"] = MagicMock(__spec__=None)
+    stand_in("torch_npu", npu=npu, profiler=profiler, __version__=torch.__version__)
     stand_in("torch_npu.contrib", transfer_to_npu=stand_in("torch_npu.contrib.transfer_to_npu"))
     for movable in torch.Tensor, torch.nn.Module:
         movable.npu = lambda self, *_, **__: self
@@ -92,6 +94,9 @@ class _Stream(nullcontext[None]):
     def synchronize(self, *_: object, **__: object) -> None:
         pass
 
+    def elapsed_time(self, end: object) -> float:
+        return 1.0
+
     record = wait = wait_stream = wait_event = synchronize
 
 
@@ -109,6 +114,8 @@ def _device_module(target: Target) -> Any:
         **dict.fromkeys(["set_device", "synchronize", "empty_cache", "init"], None),
         **dict.fromkeys(["manual_seed", "manual_seed_all", "set_compile_mode"], None),
         **dict.fromkeys(["_is_in_bad_fork", "is_current_stream_capturing"], False),
+        **dict.fromkeys(["reset_peak_memory_stats", "reset_max_memory_allocated"], None),
+        **dict.fromkeys(["memory_allocated", "max_memory_allocated", "memory_reserved"], 0),
         "current_device": 0,
         "device_count": 1,
         "get_device_name": name,

@@ -9,8 +9,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
+from io import TextIOWrapper
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
@@ -18,6 +19,7 @@ from autotile.machine.targets import Target
 from autotile.triton.compiler import Compiler
 from autotile.triton.host import card, launching
 from autotile.triton.host.session import Session
+from autotile.triton.tunables import Tunable
 
 T = TypeVar("T")
 
@@ -35,13 +37,14 @@ def start(output: Path) -> int:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(sink, 1)
     os.dup2(sink, 2)
+    cast(TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     return os.getpid()
 
 
 def serve(task: Callable[[Session], T], workload: Workload, compiler: Compiler) -> T:
     try:
-        _install(workload.target)
+        install(workload.target)
         return task(_session(workload, compiler))
     finally:
         for stream in sys.stdout, sys.stderr:
@@ -50,12 +53,13 @@ def serve(task: Callable[[Session], T], workload: Workload, compiler: Compiler) 
 
 
 @cache
-def _install(target: Target) -> None:
+def install(target: Target) -> None:
     try:
         card.install(target)
     except ImportError as error:
         raise AutotileError(f"triton-ascend cannot be imported: {error}") from None
     launching.install()
+    Tunable.calling = Tunable.with_defaults
 
 
 @lru_cache(maxsize=8)

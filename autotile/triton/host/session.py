@@ -19,13 +19,10 @@ from autotile.triton.host.calling import Callee
 from autotile.triton.host.launching import CaughtLaunch
 from autotile.triton.host.memory import Memory
 from autotile.triton.host.unknowns import NeededError, Unknowns
-from autotile.triton.knobs import MULTIBUFFER, Survey, block_sizes
+from autotile.triton.knobs import MULTIBUFFER, Survey, narrowing_to, usual_knobs, whole_numbers
 from autotile.triton.recordings import CallResults, RecordedLaunch, Recording
 
 Dims = Mapping[str, int]
-
-_OPTIONS = ("num_warps", "num_stages", "num_ctas")
-"""A config's settings that mean nothing to this compiler."""
 
 
 class Session:
@@ -39,15 +36,18 @@ class Session:
     def survey(self) -> Survey:
         launches = self._dry_run({}, {}, compiles=False).caught
         self._executed = None  # without compiling, it had to take every tensor for written
-        passed = _whole({**self._callee.defaults, **self.call.attrs})
-        seen = [_whole(launch.constexprs) for launch in launches]
+        passed = whole_numbers({**self._callee.defaults, **self.call.attrs})
+        seen = [whole_numbers(launch.constexprs) for launch in launches]
         first = {name: value for one in reversed(seen) for name, value in one.items()}
         if self.call.grid:
             passed = {name: value for name, value in passed.items() if name not in first}
         today = first | passed
-        configs = [_whole(config) for launch in launches for config in launch.configs]
-        tuned = [name for name in first if name != MULTIBUFFER and any(name in x for x in configs)]
-        usual = tuned or (not self.call.grid and block_sizes(passed)) or block_sizes(first)
+        configs = [whole_numbers(config) for launch in launches for config in launch.configs]
+        declared = {name: narrowing_to(values) for name, values in self._callee.knobs.items()}
+        usual = [name for name in declared if name != MULTIBUFFER]
+        usual = usual or usual_knobs(first, configs, None if self.call.grid else passed)
+        if declared and MULTIBUFFER not in passed:  # on a card, nothing could set it
+            declared[MULTIBUFFER] = narrowing_to([int(today[MULTIBUFFER])])
         sizes = [value for launch in launches for value in _sizes(launch, usual)]
         return Survey(
             today=today,
@@ -56,6 +56,7 @@ class Session:
             usual=tuple(usual),
             configs=tuple({k: int(v) for k, v in x.items() if k in first} for x in configs),
             extents=tuple(sorted({size for size in sizes if size > 1})),
+            declared=declared,
         )
 
     def record(self, dims: Dims) -> Recording:
@@ -202,10 +203,6 @@ def _poisoning() -> Any:
     from autotile.triton.host.pytorch import Poisoning
 
     return Poisoning()
-
-
-def _whole(values: Mapping[str, object]) -> dict[str, int]:
-    return {name: x for name, x in values.items() if isinstance(x, int) and name not in _OPTIONS}
 
 
 def _sizes(launch: CaughtLaunch, knobs: list[str]) -> Iterator[int]:

@@ -1,0 +1,63 @@
+"""What `autotile tune` does with a Python script."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from autotile.cli.failures import complain
+from autotile.errors import InputError
+
+if TYPE_CHECKING:
+    from autotile.triton.scripts import Findings
+
+Knob = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--knob", metavar="NAME[=VALUES]", help="In a script, tune this too; as 16,32 or 1..128."
+    ),
+]
+Save = Annotated[
+    str | None,
+    typer.Option("--save", metavar="OUT", help="Write a script's workloads to this file."),
+]
+
+
+def is_script(file: Path) -> bool:
+    return file.suffix.lower() == ".py"
+
+
+def run_scripts(
+    files: Sequence[Path],
+    arguments: Sequence[str],
+    knobs: Sequence[str] | None,
+    save: str | None,
+    db: str | None,
+    target: str | None,
+    limit_s: float | None,
+) -> Findings:
+    """Notes and failures are told here. Files that are no scripts are passed over."""
+    import yaml
+
+    from autotile.cli.destination import Destination
+    from autotile.cli.display import printable
+    from autotile.triton.scripts import Findings, Script, read_knobs, run_script
+
+    scripts, found = [*filter(is_script, files)], Findings()
+    if (knobs or save) and not scripts:
+        raise InputError(f"{'--knob' if knobs else '--save'} is for a script, a .py file")
+    destination = Destination(save, db, files) if save else None
+    for file in scripts:
+        own = run_script(Script(file, arguments, read_knobs(knobs or ())), target, limit_s)
+        for message in (*own.notes, *own.failures):
+            complain(printable(message))
+        found.workloads += own.workloads
+        found.failures += own.failures
+    if destination and found.workloads:
+        documents = [workload.to_dict() for workload in found.workloads]
+        text = yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=100)
+        destination.write_document(text)
+    return found

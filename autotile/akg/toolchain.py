@@ -22,7 +22,7 @@ _READ_FROM_A_GRAPH = ("op", "inputs", "attrs", "compute", "outputs")
 
 class AkgToolchain(Toolchain):
     title, baseline, candidates = "AKG", "AKG's own choice", "candidates for AKG"
-    is_ours = False
+    is_ours = is_measurable = False
     source_key = "akg_graph"
 
     def version(self) -> str:

@@ -67,6 +67,8 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
     toolchain = toolchain_named(result.backend)
     timing = timing_label(result.timing, result.dims)
     yield "dims", _dims(result.dims) or toolchain.baseline
+    if grid := workload.to_dict().get("grid") if workload.is_triton else None:
+        yield "grid", grid
     yield "time", f"{result.time_us:.2f} us {timing}, {_gain(result)}"
     stages = 1
     if toolchain.is_ours:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -59,5 +60,5 @@ def run_scripts(
     if destination and found.workloads:
         documents = [workload.to_dict() for workload in found.workloads]
         text = yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=100)
-        destination.write_document(text)
+        destination.write(json.dumps(documents) + "\n" if destination.is_json else text)
     return found

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
 from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.compiler.kernels import Kernel, RangedKernel
+from autotile.errors import CapacityError
 from autotile.explanation.analysis import Analysis, analyse
 from autotile.explanation.neighbours import Neighbour, neighbours
 from autotile.explanation.ranged import RangeTimes, over_range
+from autotile.explanation.source_lines import SourceLine, Trap, lines_and_traps
 from autotile.explanation.subjects import ExplainedKernel
 from autotile.language.workloads import Workload
 from autotile.machine.foreign import ForeignKernel
@@ -17,6 +20,7 @@ from autotile.machine.simulator.timer import Timing, time_program
 from autotile.machine.targets import Target
 from autotile.search import lookup
 from autotile.store import Database
+from autotile.triton.kernels import TritonKernel
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,10 @@ class Explanation:
     neighbours: list[Neighbour] = field(default_factory=list)
     beside: Explanation | None = None
     """For given dims, the kernel that the workload gets without them."""
+    lines: list[SourceLine] = field(default_factory=list, kw_only=True)
+    """Of a Triton kernel's source, those that take longest."""
+    traps: list[Trap] = field(default_factory=list, kw_only=True)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
 
     def to_dict(self) -> Document:
         return {
@@ -56,6 +64,9 @@ class Explanation:
             "at": self.at,
             "range": self.range and asdict(self.range),
             **asdict(self.analysis),
+            "lines": [asdict(line) for line in self.lines],
+            "traps": [asdict(trap) for trap in self.traps],
+            "notes": list(self.notes),
             "neighbours": [asdict(neighbour) for neighbour in self.neighbours],
             "beside": self.beside and self.beside.to_dict(),
         }
@@ -69,19 +80,29 @@ def explain(
 ) -> Explanation:
     """Of the kernel that `compile` gives. With `ranges`, at the largest size, or `at`."""
     kernel = lookup.compile(workload, db, dims)
-    beside = None if dims is None else explain_kernel(lookup.compile(workload, db), at)
+    beside = None
+    if dims is not None:
+        with suppress(CapacityError):  # a Triton kernel's own values need not fit
+            beside = explain_kernel(lookup.compile(workload, db), at)
     around = list(neighbours(ExplainedKernel.of(kernel, at)))
     return replace(explain_kernel(kernel, at), neighbours=around, beside=beside)
 
 
 def explain_kernel(kernel: Kernel, at: Mapping[str, int] | None = None) -> Explanation:
     subject = ExplainedKernel.of(kernel, at)
-    workload, program = subject.kernel.workload, subject.kernel.program
+    sized, workload = subject.kernel, subject.kernel.workload
+    recording = sized.recording if isinstance(sized, TritonKernel) else None
+    program = recording.steered if recording else sized.program
     timing = time_program(program, workload.target, workload.cache)
+    lines, traps = (
+        lines_and_traps(recording.launches, timing, workload.target) if recording else ([], [])
+    )
     return Explanation(
         name=workload.name,
         target=workload.target,
-        analysis=analyse(program, timing, workload.target, workload.cache, subject),
+        analysis=analyse(
+            program, timing, workload.target, workload.cache, None if recording else subject
+        ),
         timing=timing,
         workload=workload,
         dims=subject.kernel.dims,
@@ -90,6 +111,9 @@ def explain_kernel(kernel: Kernel, at: Mapping[str, int] | None = None) -> Expla
         stale=kernel.stale,
         at=subject.size,
         range=over_range(kernel) if isinstance(kernel, RangedKernel) else None,
+        lines=lines,
+        traps=traps,
+        notes=sized.notes,
     )
 
 

@@ -9,6 +9,8 @@ from autotile.compiler.lowering.cube.knobs import CubeKnobs
 from autotile.compiler.lowering.dims import MOST_BLOCKS
 from autotile.errors import CapacityError, DimsError
 from autotile.explanation.subjects import ExplainedKernel
+from autotile.triton.failures import UserCodeError
+from autotile.triton.knobs import MULTIBUFFER
 
 _L0_TILE_OF = {"m1": "m0", "n1": "n0"}
 
@@ -37,8 +39,15 @@ class Dial:
         return min(round_up(max(round(value * factor), 1), self.grain), self.most)
 
 
+class _Switch(Dial):
+    def scaled(self, value: int, factor: float) -> int:
+        return int(factor > 1)
+
+
 def dials(subject: ExplainedKernel) -> list[Dial]:
     """A tile that is finer than its axis's whole blocks may move in finer steps too."""
+    if subject.kernel.workload.is_triton:
+        return [_users_dial(name, subject) for name in subject.kernel.dims]
     tiles = {knob.name: knob for knob in subject.design.knobs.tiles}
 
     def dial(name: str, value: int) -> Dial:
@@ -51,16 +60,23 @@ def dials(subject: ExplainedKernel) -> list[Dial]:
     return [dial(name, value) for name, value in subject.kernel.dims.items()]
 
 
+def _users_dial(name: str, subject: ExplainedKernel) -> Dial:
+    if name == MULTIBUFFER or isinstance(subject.kernel.workload.attrs.get(name), bool):
+        return _Switch(name, 1, 1, is_tile=False)
+    return Dial(name, 1, 2**31 - 1, is_tile=True)
+
+
 def turned(subject: ExplainedKernel, changes: Mapping[str, int]) -> Neighbour:
     """The other knobs stay, except that an L0 tile that held its whole L1 tile still does."""
     dims = subject.kernel.dims
-    levels = _L0_TILE_OF.items() if isinstance(subject.design.knobs, CubeKnobs) else ()
+    is_cube = not subject.kernel.workload.is_triton and isinstance(subject.design.knobs, CubeKnobs)
+    levels = _L0_TILE_OF.items() if is_cube else ()
     following = {l0: changes[l1] for l1, l0 in levels if l1 in changes and dims[l0] >= dims[l1]}
     try:
         other = subject.with_dims({**dims, **following, **changes})
     except CapacityError as error:
         return Neighbour(dict(changes), overflows=error.memory, refusal=str(error))
-    except DimsError as error:
+    except (DimsError, UserCodeError) as error:
         return Neighbour(dict(changes), refusal=str(error))
     settled = {name: other.dims[name] for name in changes}
     return Neighbour(settled, other.time_us, other.time_us / subject.kernel.time_us)

@@ -47,6 +47,11 @@ def screen(explanation: Explanation, width: int = 100) -> str:
     row("bottleneck", lambda one: [one.analysis.bottleneck.sentence])
     row("limit", lambda one: _limit(one.analysis))
     row("cores", lambda one: list(_cores(one)))
+    row("traps", lambda one: [trap.sentence for trap in one.traps])
+    row("note", lambda one: one.notes)
+    if explanation.lines:
+        lines.append("")
+        row("lines", partial(_source_lines, column))
     lines.append("")
     for track in TRACKS:
         row(track.name, partial(_pipe, track.name, column))
@@ -59,6 +64,7 @@ def screen(explanation: Explanation, width: int = 100) -> str:
     row("traffic", lambda one: _traffic(one.analysis))
     if explanation.neighbours:
         whose, wide = ["of the given dims:"] * (len(kernels) - 1), width - _MARGIN
+        whose += ["timed, but their results are not verified:"] * bool(explanation.lines)
         lines += ["", *_row("neighbours", [[*whose, *_neighbours(explanation, wide)]], wide)]
     return "\n".join(lines).replace(_KEPT_TOGETHER, " ")
 
@@ -110,6 +116,8 @@ def _dims(one: Explanation, *, is_alone: bool) -> Lines:
     if one.dims is None or one.dims_from is None:
         return []
     dims, source = assigned(one.dims), _SOURCES.get(one.dims_from, one.dims_from)
+    if one.dims_from == "heuristic" and one.workload and one.workload.is_triton:
+        source = "today's values; not tuned"
     source += ", stale" * one.stale
     return [f"{dims} {_together(f'({source})')}"] if is_alone else [f"{source}:", dims]
 
@@ -145,6 +153,13 @@ def _cores(one: Explanation) -> Iterator[str]:
         idle = _together(f"{use.idle:.0%} of the chip's time is idle")
         cores = "groups of cube and vector cores" if use.unit == "mixed" else f"{use.unit} cores"
         yield f"{which}{blocks} on {use.cores_used} of {use.cores} {cores}; {idle}"
+
+
+def _source_lines(column: int, one: Explanation) -> Iterator[str]:
+    for line in one.lines:
+        text = f"{line.share:4.0%} {line.pipe:7}{line.place}  {line.code}"
+        text = "".join(letter if letter.isprintable() else " " for letter in text)
+        yield text if len(text) <= column else text[: column - 2] + ".."
 
 
 def _bar_length(column: int) -> int:

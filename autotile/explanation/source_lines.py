@@ -79,7 +79,10 @@ def lines_and_traps(
                 _add(tallies[launch.file, line], leaf, times, activity)
     lines, traps = [], list(dict.fromkeys(crowds))
     for (file, number), tally in sorted(tallies.items(), key=lambda x: -max(x[1].cycles.values())):
-        pipe, code = max(tally.cycles, key=tally.cycles.__getitem__), linecache.getline(file, number)
+        pipe, code = (
+            max(tally.cycles, key=tally.cycles.__getitem__),
+            linecache.getline(file, number),
+        )
         share = tally.cycles[pipe] / timing.cycles
         lines.append(SourceLine(file, number, code.strip(), PIPE_NAMES[pipe], share))
         traps += _traps(lines[-1].place, tally, timing.cycles)

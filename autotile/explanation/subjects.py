@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from autotile.base.ranges import at_sizes
-from autotile.compiler.kernels import Kernel, RangedKernel, build
+from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.compiler.lowering.design import Design, design_for
 from autotile.language.pieces import piece_at
 from autotile.language.workloads import Workload
+from autotile.search.toolchains import toolchain_of
 
 
 @dataclass(frozen=True)
@@ -42,5 +43,5 @@ class ExplainedKernel:
         return at_sizes(work, self.size)
 
     def with_dims(self, dims: Mapping[str, int]) -> Kernel:
-        kernel = build(self.compiled_for, dims, comments=0)
+        kernel = toolchain_of(self.compiled_for).builder()(self.compiled_for, dims, comments=0)
         return kernel.at(**self.size) if self.size else kernel

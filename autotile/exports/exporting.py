@@ -8,7 +8,7 @@ from autotile.base.backends import BACKENDS
 from autotile.errors import InputError, unsupported
 from autotile.exports.entries import Entry, SelectedEntries, select_winners
 from autotile.exports.formats import FORMATS
-from autotile.exports.handover import Export, hand_over
+from autotile.exports.handover import Export, hand_over, is_written_in
 from autotile.language.workloads import Workload
 from autotile.search.consumers import CONSUMERS, consumer_named
 from autotile.search.spaces import for_consumer, with_bytes_per_element
@@ -42,7 +42,9 @@ def export_dims(
 
     skipped: list[str] = []
     if workloads and name in CONSUMERS:  # before they can be missed
-        workloads = for_consumer(workloads, name, skip=skipped.append)
+        others = [one for one in workloads if not is_written_in(name, one)]
+        own = [one for one in workloads if is_written_in(name, one)]
+        workloads = [*for_consumer(others, name, skip=skipped.append), *own]
     owner = owners.get(name)
     selection = select_winners(db, workloads, target, name if owner else "native")
     if owner and owner.export:
@@ -68,7 +70,8 @@ def export_dims(
             f"--format {' or '.join(owners)} writes those"
         )
     for workload in selection.untuned:
-        export.lacks(f"{workload.name} on {workload.target.name} has no winner; tune it first{how}")
+        way = "" if is_written_in(name, workload) else how
+        export.lacks(f"{workload.name} on {workload.target.name} has no winner; tune it first{way}")
     if name in CONSUMERS and not (selection.entries or selection.untuned):
         export.lacks("there is no winner to export")  # and a source file that works is kept
     if not (selection.entries or export.is_complete):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from autotile.compiler.lowering.design import design_for
 from autotile.errors import UnsuitableError
+from autotile.exports import users_kernels
 from autotile.exports.choosing import Pick, Picks, choose
 from autotile.exports.entries import Entry
 from autotile.exports.fallback import fall_back
@@ -31,17 +32,28 @@ class Export:
         self.is_complete = False
 
 
+def is_written_in(consumer: str, workload: Workload) -> bool:
+    """Such a kernel needs none of the consumer's rules: its compiler has had the last word."""
+    return workload.definition.backend == consumer
+
+
 def hand_over(
     entries: Sequence[Entry], name: str, db: Database, renames: Mapping[str, str]
 ) -> Export:
     """A workload of a kind that the consumer has no form for is skipped, which is no failure."""
     export, sections, known, improvable = Export(), [], set[str](), defaultdict(list)
+    own = [entry for entry in entries if is_written_in(name, entry.workload)]
+    entries = [entry for entry in entries if not is_written_in(name, entry.workload)]
     books = rulebooks([entry.workload for entry in entries], name, skip=export.notes.append)
     suitable = [(entries[n], book) for n, book in books.items()]
     # Named before any is left out, so that a name keeps its meaning when the others are tuned.
-    names = identifiers([entry.workload for entry, _ in suitable])
+    names = identifiers([entry.workload for entry in (*(entry for entry, _ in suitable), *own)])
     with open_for_reading(db) as store:
-        for (entry, book), identifier in zip(suitable, names, strict=True):
+        for entry, identifier in zip(own, names[len(suitable) :], strict=True):
+            assert store
+            sections.append(users_kernels.section_of(entry, identifier, store, renames))
+            known.update(users_kernels.knobs_of(entry))
+        for (entry, book), identifier in zip(suitable, names, strict=False):
             assert store
             try:
                 chosen = choose(entry, book, store)
@@ -65,7 +77,8 @@ def hand_over(
     if sections:
         check_renames(renames, sorted(known))
     if sections or export.is_complete:
-        export.text = consumer_named(name).write(sections)
+        write = users_kernels.as_module if own and not suitable else consumer_named(name).write
+        export.text = write(sections)
     return export
 
 

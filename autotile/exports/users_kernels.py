@@ -13,7 +13,9 @@ from autotile.triton.backend import Triton
 from autotile.triton.knobs import MULTIBUFFER
 
 ABOUT = "Configs for triton.autotune on triton-ascend, found by autotile. The fastest is first."
-CAVEAT = "Times are those of your own kernel. Another version of the compilers may overflow a memory."
+CAVEAT = (
+    "Times are those of your own kernel. Another version of the compilers may overflow a memory."
+)
 
 
 def section_of(entry: Entry, identifier: str, store: Store, renames: Mapping[str, str]) -> Section:

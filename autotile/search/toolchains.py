@@ -32,7 +32,9 @@ class Toolchain(Keying):
     """Its words in messages and summaries."""
     is_ours = True
     """A wrong kernel of ours is an error, and another compiler's only a rejection. Another also
-    shares out the trials of one workload itself, and has no explanations."""
+    shares out the trials of one workload itself."""
+    is_measurable = True
+    """Whether its backend can tell a command what to time on a card."""
     borrows_dims = True
     """Whether a kernel stays right with dims that were verified for another source or shape."""
     export: Exporter | None = None

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 
-from autotile.base.aliases import Dims, Floats
+from autotile.base.aliases import Dims, Document, Floats
 from autotile.errors import AutotileError, CapacityError, VerificationError
+from autotile.language.pieces import dims_of, read_pieces
 from autotile.language.workloads import Workload
 from autotile.search.backends.backend import GuidedBackend
 from autotile.store import Key, Store, Trial, Verified
@@ -32,6 +33,7 @@ _FAULT = "please report this fault of autotile"
 
 class Triton(GuidedBackend):
     space: TritonSpace
+    runners_up = 2
 
     def __init__(self, workload: Workload, jobs: int, limit_s: float, verifies: bool) -> None:
         self.workload, self.key = workload, Key.of(workload)
@@ -47,6 +49,15 @@ class Triton(GuidedBackend):
     @classmethod
     def completed(cls, workload: Workload, dims: Dims) -> Dims:
         """Only the user's code knows its knobs. The store keeps no order, so this gives one."""
+        if workload.range:
+            pieces = read_pieces(workload.range, dims)
+            return dims_of(
+                one._replace(dims=cls._ordered(workload, one.dims or {})) for one in pieces
+            )
+        return cls._ordered(workload, dims)
+
+    @staticmethod
+    def _ordered(workload: Workload, dims: Dims) -> Dims:
         order = [*workload.space, *workload.attrs, *dims]
         return {k: dims[k] for k in sorted(dims, key=lambda k: (k == MULTIBUFFER, order.index(k)))}
 
@@ -82,7 +93,8 @@ class Triton(GuidedBackend):
             trial = Trial(dims, answer.result().time_us)
             if self._verifies and self._leads(dims):
                 trial = self._verdict(dims)
-        self._trials[self.space.index(dims)] = trial
+        if dims in self.space:  # another size's dims need not be
+            self._trials[self.space.index(dims)] = trial
         return trial
 
     def verify(self, dims: Dims) -> Verified:
@@ -92,6 +104,21 @@ class Triton(GuidedBackend):
 
     def memory(self, dims: Dims) -> dict[str, int]:
         return self._answer(dims).result().memory
+
+    def tile_knobs(self) -> Sequence[str]:
+        return [knob for knob in self.space.knobs if knob != MULTIBUFFER]
+
+    def request(self, dims: Dims) -> Document:
+        recording = self._hosts.run(methodcaller("record", dict(dims)))
+        return {
+            "workload": self.workload.to_dict(),
+            "dims": dict(dims),
+            "source": recording.source,
+            "launches": [
+                {"name": one.name, "grid": one.grid, "blocks": math.prod(one.grid)}
+                for one in recording.launches
+            ],
+        }
 
     def notes(self, dims: Dims) -> tuple[str, ...]:
         return (*self._answer(dims).result().notes, *self._findings())

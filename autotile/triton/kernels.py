@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from operator import attrgetter, methodcaller
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
 from autotile.base import fields
-from autotile.compiler.kernels import Kernel, check_names, checked_array
+from autotile.compiler.kernels import Kernel, RangedKernel, check_names, checked_array
 from autotile.errors import InputError
+from autotile.language.pieces import dims_at, dims_of, read_pieces
 from autotile.language.workloads import Workload
+from autotile.language.workloads.ranges import read_size
 from autotile.machine.simulator.timer import Timing, time_program
 from autotile.triton.hosts import Hosts
 from autotile.triton.knobs import Survey
@@ -45,8 +47,7 @@ class TritonKernel(Kernel):
 
     @cached_property
     def source(self) -> str:
-        """The HIVM of each different launch: the last form that the vendor's compiler prints."""
-        return "\n// -----\n".join(dict.fromkeys(x.hivm.text for x in self.recording.launches))
+        return self.recording.source
 
     def run(self, /, **arrays: ArrayLike) -> dict[str, NDArray[Any]]:
         """Execute the launches, and a host function's PyTorch code between them. It gives the
@@ -64,6 +65,42 @@ class TritonKernel(Kernel):
         return dict(self.hosts.run(task, is_limited=False, shows_output=True).arrays)
 
 
+@dataclass(frozen=True, eq=False)
+class RangedTritonKernel(RangedKernel):
+    """Triton compiles each size for itself. `program` is that of the largest."""
+
+    suffix = ".mlir"
+
+    sized: Callable[[int], TritonKernel] = field(repr=False)
+
+    @property
+    def blocks(self) -> int:
+        return max(kernel.blocks for kernel in self._ends)
+
+    @property
+    def memory(self) -> dict[str, int]:
+        peaks = [kernel.memory for kernel in self._ends]
+        return {memory: max(one[memory] for one in peaks) for memory in peaks[0]}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(note for kernel in self._ends for note in kernel.notes))
+
+    @cached_property
+    def source(self) -> str:
+        return "\n// -----\n".join(dict.fromkeys(kernel.source for kernel in self._ends))
+
+    def timing_at(self, size: int) -> Timing:
+        return self.sized(size)._timing
+
+    def at(self, /, **sizes: int) -> Kernel:
+        return replace(self.sized(read_size(self.size, sizes)), stale=self.stale)
+
+    @property
+    def _ends(self) -> list[TritonKernel]:
+        return [self.sized(piece["up_to"]) for piece in self.dims["pieces"]]
+
+
 def survey_of(workload: Workload, hosts: Hosts) -> Survey:
     with fields.at(workload.origin):
         survey: Survey = hosts.run(attrgetter("survey"))
@@ -78,10 +115,24 @@ def build(
     *,
     comments: int = 1,
     dump: object = None,
-) -> TritonKernel:
+) -> Kernel:
     """Knobs that `dims` leave out have today's values. HIVM has no `comments` to choose."""
     if dump:
         raise InputError(f"{workload.name} is a Triton kernel: none of our passes runs on it")
+    if not (size := workload.range):
+        return _build_fixed(workload, dims, dims_from)
+    given = dims_of(read_pieces(size, {} if dims is None else dims))
+
+    @cache
+    def sized(n: int) -> TritonKernel:
+        return _build_fixed(workload.at(**{size.name: n}), dims_at(given, n), dims_from)
+
+    pieces = (one._replace(dims=sized(one.sizes.most).dims) for one in read_pieces(size, given))
+    program = sized(size.most).program
+    return RangedTritonKernel(workload, dims_of(pieces), dims_from, program, size, sized)
+
+
+def _build_fixed(workload: Workload, dims: object, dims_from: str) -> TritonKernel:
     hosts = Hosts(workload)
     survey = survey_of(workload, hosts)
     chosen = survey.baseline(workload.space) | survey.checked({} if dims is None else dims)

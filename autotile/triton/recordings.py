@@ -66,6 +66,11 @@ class Recording:
     notes: tuple[str, ...]
 
     @property
+    def source(self) -> str:
+        """The HIVM of each different launch: the last form that the vendor's compiler prints."""
+        return "\n// -----\n".join(dict.fromkeys(one.hivm.text for one in self.launches))
+
+    @property
     def program(self) -> Program:
         return _joined(launch.program for launch in self.launches)
 

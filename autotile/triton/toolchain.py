@@ -32,8 +32,8 @@ class TritonToolchain(Toolchain):
 
         if not workload.is_triton:
             raise InputError(f"{workload.origin}: --backend triton takes only Triton kernels")
-        if options:
-            raise InputError(f"{workload.origin}: {options[0]} does not go with a Triton kernel")
+        if others := [option for option in options if option != "--measure"]:
+            raise InputError(f"{workload.origin}: {others[0]} does not go with a Triton kernel")
         hosts.check(workload)
 
     def open(
@@ -47,7 +47,7 @@ class TritonToolchain(Toolchain):
     def backends(self) -> Mapping[str, type[Backend]]:
         from autotile.triton.backend import Triton
 
-        return {"modelled": Triton}
+        return {"modelled": Triton, "measured": Triton}
 
     def builder(self) -> Callable[..., Kernel]:
         from autotile.triton.kernels import build
@@ -59,9 +59,13 @@ class TritonToolchain(Toolchain):
         from autotile.triton.kernels import survey_of
         from autotile.triton.space import TritonSpace
 
+        if size := workload.range:
+            workload = workload.at(**{size.name: size.most})
         return TritonSpace(workload, survey_of(workload, Hosts(workload, limit_s or LIMIT_S)))
 
     def tile_knobs(self, workload: Workload, dims: Mapping[str, Any]) -> tuple[str, ...]:
+        if workload.range:
+            dims = dims["pieces"][-1]["dims"]
         return tuple(knob for knob in dims if knob != MULTIBUFFER)
 
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 from numpy.typing import NDArray
 
-from autotile.base.aliases import Dims
+from autotile.base.aliases import Dims, Document
 from autotile.language.workloads import Workload
 from autotile.search.spaces import Space, Table
 from autotile.store import Key, Store, Trial, Verified
@@ -24,6 +24,8 @@ class Backend(abc.ABC):
     """Under which its trials are stored."""
     space: Table
     """Its heuristic is tried first, and is the baseline."""
+    runners_up = 0
+    """How many trials beside the winner are verified, for an export that lists several."""
 
     @classmethod
     def timer(cls) -> AbstractContextManager[Timer | None]:
@@ -50,6 +52,14 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def memory(self, dims: Dims) -> dict[str, int]:
         """The kernel's peak bytes in each on-chip memory."""
+
+    def request(self, dims: Dims) -> Document:
+        """All that a command needs to time the kernel on a card."""
+        raise NotImplementedError
+
+    def tile_knobs(self) -> Sequence[str]:
+        """The knobs that are sizes."""
+        return self.space.knobs
 
     def notes(self, dims: Dims) -> tuple[str, ...]:
         """What the user should know of this winner, and of the search for it."""

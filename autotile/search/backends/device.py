@@ -1,4 +1,4 @@
-"""Our own compiler, timed on the user's card. The model only says what is worth measuring."""
+"""A backend's kernels, timed on the user's card. The model only says what is worth measuring."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,11 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from autotile.base.aliases import Dims, Floats
-from autotile.compiler.kernels import Kernel, build, tile_knobs
 from autotile.errors import DimsError
 from autotile.language.workloads import Workload
-from autotile.machine.isa.cores import core_kind
-from autotile.search.backends.backend import BoundedBackend, GuidedBackend
+from autotile.search.backends.backend import Backend, BoundedBackend, GuidedBackend
 from autotile.search.backends.command import MeasurementError, measure
 from autotile.search.backends.native import Native
 from autotile.search.backends.surrogate import ErrorModel
@@ -32,14 +30,14 @@ class Device(GuidedBackend):
 
     def __init__(
         self,
-        native: BoundedBackend,
+        model: Backend,
         modelled: Iterable[Trial],
         command: Sequence[str],
         limit_s: float,
     ) -> None:
-        self.workload, self.key = native.workload, native.key.measured
-        self.space = native.space
-        self._native, self._command, self._limit_s = native, command, limit_s
+        self.workload, self.key = model.workload, model.key.measured
+        self.space, self.runners_up = model.space, model.runners_up
+        self._model, self._command, self._limit_s = model, command, limit_s
         self._modelled = [trial for trial in modelled if trial.dims in self.space]
 
     @classmethod
@@ -47,12 +45,15 @@ class Device(GuidedBackend):
         return Native.completed(workload, dims)
 
     def rounds(self, times: Floats) -> Iterator[list[int]]:
-        """A candidate stands at its lower bound until it looks best, and only then is modelled."""
-        space, native, places = self.space, self._native, self._places()
-        estimates, is_modelled = native.bounds.copy(), np.zeros(len(space), bool)
+        """A candidate stands at its lower bound until it looks best, and only then is modelled.
+        Without bounds, only those that are modelled already compete."""
+        space, backend, places = self.space, self._model, self._places()
+        estimates, is_modelled = np.full(len(space), math.inf), np.zeros(len(space), bool)
+        if isinstance(backend, BoundedBackend):
+            estimates = backend.bounds.copy()
 
         def model(row: int, trial: Trial | None = None) -> None:
-            estimates[row] = _time_of(trial or native.score(space[row]))
+            estimates[row] = _time_of(trial or backend.score(space[row]))
             is_modelled[row] = True
 
         for trial in self._modelled:
@@ -75,40 +76,22 @@ class Device(GuidedBackend):
 
     def score(self, dims: Dims) -> Trial:
         try:
-            request = _request(build(self.workload, dims))
+            request = self._model.request(dims)
             return Trial(dims, measure(self._command, request, self._limit_s))
         except (DimsError, MeasurementError) as error:
             return Trial(dims, rejection=str(error))
 
     def verify(self, dims: Dims) -> Verified:
-        return self._native.verify(dims)
+        return self._model.verify(dims)
 
     def memory(self, dims: Dims) -> dict[str, int]:
-        return self._native.memory(dims)
+        return self._model.memory(dims)
 
     def _places(self) -> Floats:
         """With the tile's volume as a coordinate, trading one axis for another is a short step."""
-        octaves = np.log2(self.space.points)
-        tiles = [*map(self.space.knobs.index, tile_knobs(self.workload))]
+        octaves = np.log2(np.maximum(self.space.points, 0.5))  # a switch may be 0
+        tiles = [*map(self.space.knobs.index, self._model.tile_knobs())]
         return np.column_stack([octaves, octaves[:, tiles].sum(axis=1)])
-
-
-def _request(kernel: Kernel) -> dict[str, object]:
-    """All that a command needs to compile and launch the kernel."""
-    target, program = kernel.workload.target, kernel.program
-
-    return {
-        "workload": kernel.workload.to_dict(),
-        "dims": kernel.dims,
-        "source": kernel.source,
-        "launches": [
-            {"name": x.name, "blocks": x.blocks, "cores": core_kind(x, target)}
-            for x in program.launches
-        ],
-        "arguments": [
-            {"name": x.name, "dtype": x.dtype.value, "bytes": x.size} for x in program.arguments
-        ],
-    }
 
 
 def _time_of(trial: Trial) -> float:

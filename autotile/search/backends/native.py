@@ -1,5 +1,6 @@
 """Our own compiler, timed by the model."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -7,12 +8,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from autotile.base.aliases import Dims
+from autotile.base.aliases import Dims, Document
 from autotile.compiler.bounds import lower_bounds
-from autotile.compiler.kernels import build
+from autotile.compiler.kernels import build, tile_knobs
 from autotile.compiler.verification import verify
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
+from autotile.machine.isa.cores import core_kind
 from autotile.search.backends.backend import BoundedBackend, Timer
 from autotile.search.backends.garbage import collector_paused
 from autotile.search.spaces import Space
@@ -45,6 +47,25 @@ class Native(BoundedBackend):
 
     def memory(self, dims: Dims) -> dict[str, int]:
         return build(self.workload, dims).memory
+
+    def tile_knobs(self) -> Sequence[str]:
+        return tile_knobs(self.workload)
+
+    def request(self, dims: Dims) -> Document:
+        kernel = build(self.workload, dims)
+        target, program = kernel.workload.target, kernel.program
+        return {
+            "workload": kernel.workload.to_dict(),
+            "dims": kernel.dims,
+            "source": kernel.source,
+            "launches": [
+                {"name": x.name, "blocks": x.blocks, "cores": core_kind(x, target)}
+                for x in program.launches
+            ],
+            "arguments": [
+                {"name": x.name, "dtype": x.dtype.value, "bytes": x.size} for x in program.arguments
+            ],
+        }
 
 
 @collector_paused()

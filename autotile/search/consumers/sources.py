@@ -33,9 +33,11 @@ def header(
     return "\n".join([*lines, "", "}  // namespace autotile", ""])
 
 
-def module(about: str, sections: Iterable[Section], config: str, start: str = "") -> str:
+def module(
+    about: str, sections: Iterable[Section], config: str, start: str = "", caveat: str = CAVEAT
+) -> str:
     """A Python module with a list for each section. `config` has `{}` where a dict goes."""
-    lines = [f'"""{about}\n\n{CAVEAT}\n"""', *(["", start] if start else [])]
+    lines = [f'"""{about}\n\n{caveat}\n"""', *(["", start] if start else [])]
     for section in sections:
         lines += ["", *_commented("#", section.remarks)]
         lines += _python_dispatch(section, config) if section.dispatch else _list(section, config)

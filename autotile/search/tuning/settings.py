@@ -51,7 +51,7 @@ class Settings:
                 f"not {self.time_limit!r}"
             )
         if self.measure is not None:
-            if not (other := toolchain_named(self.backend)).is_ours:
+            if not (other := toolchain_named(self.backend)).is_measurable:
                 raise InputError(
                     f"--measure times the native backend's kernels, not {other.title}'s"
                 )

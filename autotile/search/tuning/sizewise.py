@@ -165,9 +165,13 @@ class _Sizes(ExitStack):
                 self._notes.append(f"{spelt} is rejected {error}")
                 options = [option for option in options if option.dims != wrong]
         reasons = "".join(f"; {note}" for note in self._notes[:1])
-        raise VerificationError(f"the dims that were tried do not serve all of {self.range}{reasons}")
+        raise VerificationError(
+            f"the dims that were tried do not serve all of {self.range}{reasons}"
+        )
 
-    def _pieces(self, cover: Sequence[tuple[int, Mapping[str, int] | None]]) -> Iterator[RangePiece]:
+    def _pieces(
+        self, cover: Sequence[tuple[int, Mapping[str, int] | None]]
+    ) -> Iterator[RangePiece]:
         least = self.range.least
         for most, dims in cover:
             yield RangePiece(replace(self.range, least=least, most=most), dims)

@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -79,6 +80,8 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
     dims = space[space.index(best.dims)] if best.dims in space else dict(best.dims)
     store.offer_winner(study, best, baseline.time_us)
     assert best.time_us is not None
+    if settings.verify:
+        _verify_runners_up(backend, store, study, best, baseline)
     return TuneResult(
         dims=dims,
         time_us=best.time_us,
@@ -94,6 +97,27 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         fault=proof.fault,
         notes=backend.notes(dims),
     )
+
+
+def _verify_runners_up(
+    backend: Backend, store: Store, study: int, best: Trial, baseline: Trial
+) -> None:
+    """The next fastest, less those that tie: they are mostly the same kernel. Twice as many are
+    tried as are wanted."""
+    trials = store.trials(backend.key) if backend.runners_up else []
+    slower = {
+        one.time_us: one
+        for one in reversed(trials)
+        if one.time_us and not one.rejection and one.dims in backend.space
+        if one.time_us > (best.time_us or 0)
+    }
+    wanted = backend.runners_up
+    for time_us in sorted(slower)[: 2 * wanted]:
+        with suppress(VerificationError):  # it has been refuted
+            right = fastest_right(backend, store, study, [slower[time_us]], verify=True)
+            store.offer_winner(study, right, baseline.time_us)
+            if not (wanted := wanted - 1):
+                return
 
 
 def is_narrowed(workload: Workload) -> bool:

@@ -12,6 +12,7 @@ from autotile.search.spaces import with_bytes_per_element
 from autotile.search.toolchains import toolchain_of
 from autotile.search.tuning.ranged import tune_range
 from autotile.search.tuning.settings import Settings
+from autotile.search.tuning.sizewise import tune_sizewise
 from autotile.search.tuning.studies import Progress, TuneResult, run_study
 from autotile.store import Database, Store, open_for_writing
 
@@ -63,6 +64,9 @@ def tune_with(
     workload: Workload, db: Database | Store, settings: Settings, progress: Progress = quietly
 ) -> TuneResult:
     check_backend(workload, settings)
+    if workload.range and not toolchain_of(workload).is_ours:
+        with open_for_writing(db) as store:
+            return tune_sizewise(workload, store, settings, progress)
     opened = toolchain_of(workload, settings.backend).open(
         workload, settings.trials, settings.jobs, settings.time_limit, settings.verify
     )
@@ -74,7 +78,6 @@ def tune_with(
         modelled = run_study(backend, store, settings, progress)
         if settings.measure is None:
             return modelled
-        assert isinstance(backend, BoundedBackend)
         command, limit_s = parse_command(settings.measure), settings.time_limit or LIMIT_S
         device = Device(backend, store.trials(backend.key), command, limit_s)
         on_device = replace(settings, trials=settings.shortlist, sampler="auto")

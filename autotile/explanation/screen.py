@@ -51,7 +51,7 @@ def screen(explanation: Explanation, width: int = 100) -> str:
     row("note", lambda one: one.notes)
     if explanation.lines:
         lines.append("")
-        row("lines", partial(_source_lines, column))
+        row("lines", lambda one: list(_source_lines(column, one)))
     lines.append("")
     for track in TRACKS:
         row(track.name, partial(_pipe, track.name, column))

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from autotile.exports.entries import Entry
 from autotile.exports.naming import label, renamed
-from autotile.language.pieces import read_pieces, timing_label
+from autotile.language.pieces import read_pieces, tilings_in, timing_label
 from autotile.search.consumers import sources
 from autotile.search.consumers.consumer import ExportedConfig, Section
+from autotile.search.consumers.geometry import SIZES
 from autotile.search.serving import backend_of
 from autotile.store import Store
 from autotile.triton.backend import Triton
@@ -23,12 +24,13 @@ def section_of(entry: Entry, identifier: str, store: Store, renames: Mapping[str
     remarks = [label(workload), f"Compiled by {winner.key.compiler_version!r}."]
     if winner.verified == "off":
         remarks.append("Not verified: some of these may give wrong results.")
-    if size := workload.range:
+    if ranges := workload.ranges:
         timing = timing_label(winner.timing, entry.dims)
-        remarks.append(f"`size` is {size.name!r}. {winner.time_us:.2f} us {timing}.")
+        names = (f"`{var}` is {size.name!r}" for var, size in zip(SIZES, ranges, strict=False))
+        remarks.append(f"{', and '.join(names)}. {winner.time_us:.2f} us {timing}.")
         configs = [
             ExportedConfig(renamed(_fields(entry, dims or {}), renames), "one piece", sizes)
-            for sizes, dims in read_pieces(size, entry.dims)
+            for sizes, dims in read_pieces(ranges, entry.dims)
         ]
     else:
         configs = [
@@ -39,7 +41,7 @@ def section_of(entry: Entry, identifier: str, store: Store, renames: Mapping[str
 
 
 def knobs_of(entry: Entry) -> list[str]:
-    return list(entry.dims["pieces"][0]["dims"] if entry.workload.range else entry.dims)
+    return list(next(tilings_in(entry.dims))[1])
 
 
 def as_module(sections: Sequence[Section]) -> str:

@@ -49,8 +49,8 @@ class Triton(GuidedBackend):
     @classmethod
     def completed(cls, workload: Workload, dims: Dims) -> Dims:
         """Only the user's code knows its knobs. The store keeps no order, so this gives one."""
-        if workload.range:
-            pieces = read_pieces(workload.range, dims)
+        if workload.ranges:
+            pieces = read_pieces(workload.ranges, dims)
             return dims_of(
                 one._replace(dims=cls._ordered(workload, one.dims or {})) for one in pieces
             )

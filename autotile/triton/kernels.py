@@ -11,11 +11,12 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from autotile.base import fields
+from autotile.base.ranges import Point, Ranges
 from autotile.compiler.kernels import Kernel, RangedKernel, check_names, checked_array
 from autotile.errors import InputError
-from autotile.language.pieces import dims_at, dims_of, read_pieces
+from autotile.language.pieces import dims_of, piece_at, read_pieces
 from autotile.language.workloads import Workload
-from autotile.language.workloads.ranges import read_size
+from autotile.language.workloads.ranges import read_point
 from autotile.machine.simulator.timer import Timing, time_program
 from autotile.triton.hosts import Hosts
 from autotile.triton.knobs import Survey
@@ -71,7 +72,7 @@ class RangedTritonKernel(RangedKernel):
 
     suffix = ".mlir"
 
-    sized: Callable[[int], TritonKernel] = field(repr=False)
+    sized: Callable[..., TritonKernel] = field(repr=False)
 
     @property
     def blocks(self) -> int:
@@ -90,15 +91,18 @@ class RangedTritonKernel(RangedKernel):
     def source(self) -> str:
         return "\n// -----\n".join(dict.fromkeys(kernel.source for kernel in self._ends))
 
-    def timing_at(self, size: int) -> Timing:
-        return self.sized(size)._timing
+    def timing_at(self, point: Point) -> Timing:
+        return self.sized(**point)._timing
 
     def at(self, /, **sizes: int) -> Kernel:
-        return replace(self.sized(read_size(self.size, sizes)), stale=self.stale)
+        return replace(self.sized(**read_point(self.workload.ranges, sizes)), stale=self.stale)
 
     @property
     def _ends(self) -> list[TritonKernel]:
-        return [self.sized(piece["up_to"]) for piece in self.dims["pieces"]]
+        return [
+            self.sized(**_largest(one.sizes))
+            for one in read_pieces(self.workload.ranges, self.dims)
+        ]
 
 
 def survey_of(workload: Workload, hosts: Hosts) -> Survey:
@@ -119,17 +123,21 @@ def build(
     """Knobs that `dims` leave out have today's values. HIVM has no `comments` to choose."""
     if dump:
         raise InputError(f"{workload.name} is a Triton kernel: none of our passes runs on it")
-    if not (size := workload.range):
+    if not (ranges := workload.ranges):
         return _build_fixed(workload, dims, dims_from)
-    given = dims_of(read_pieces(size, {} if dims is None else dims))
+    given = {} if dims is None else dims
 
     @cache
-    def sized(n: int) -> TritonKernel:
-        return _build_fixed(workload.at(**{size.name: n}), dims_at(given, n), dims_from)
+    def sized(**point: int) -> TritonKernel:
+        return _build_fixed(workload.at(**point), piece_at(ranges, given, point).dims, dims_from)
 
-    pieces = (one._replace(dims=sized(one.sizes.most).dims) for one in read_pieces(size, given))
-    program = sized(size.most).program
-    return RangedTritonKernel(workload, dims_of(pieces), dims_from, program, size, sized)
+    pieces = (x._replace(dims=sized(**_largest(x.sizes)).dims) for x in read_pieces(ranges, given))
+    program = sized(**_largest(ranges)).program
+    return RangedTritonKernel(workload, dims_of(pieces), dims_from, program, sized)
+
+
+def _largest(ranges: Ranges) -> Point:
+    return {size.name: size.most for size in ranges}
 
 
 def _build_fixed(workload: Workload, dims: object, dims_from: str) -> TritonKernel:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError
+from autotile.language.pieces import tilings_in
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import Toolchain
 from autotile.search.workers import usable_cores
@@ -59,14 +60,13 @@ class TritonToolchain(Toolchain):
         from autotile.triton.kernels import survey_of
         from autotile.triton.space import TritonSpace
 
-        if size := workload.range:
-            workload = workload.at(**{size.name: size.most})
+        if workload.ranges:
+            workload = workload.at(**{size.name: size.most for size in workload.ranges})
         return TritonSpace(workload, survey_of(workload, Hosts(workload, limit_s or LIMIT_S)))
 
     def tile_knobs(self, workload: Workload, dims: Mapping[str, Any]) -> tuple[str, ...]:
-        if workload.range:
-            dims = dims["pieces"][-1]["dims"]
-        return tuple(knob for knob in dims if knob != MULTIBUFFER)
+        _, tiling = next(tilings_in(dims))
+        return tuple(knob for knob in tiling if knob != MULTIBUFFER)
 
 
 TOOLCHAIN = TritonToolchain()

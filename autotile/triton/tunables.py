@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, TypeVar, cast
 
@@ -54,7 +54,7 @@ class Tunable:
             )
         self.function, self.db, self.signature = function, db, inspect.signature(function)
         self.knobs = {name: self._candidates(name, values) for name, values in knobs.items()}
-        self._remembered: dict[Hashable, Mapping[str, int]] = {}
+        self._remembered: dict[object, Mapping[str, int]] = {}
         self._winners: Callable[[Mapping[str, Any]], Mapping[str, int]] | None = None
         self._warned: set[str] = set()
 
@@ -126,10 +126,10 @@ def tunable_of(function: object) -> Tunable | None:
     return found if isinstance(found, Tunable) else None
 
 
-def _form(value: Any) -> Hashable:
+def _form(value: Any) -> object:
     """All of an argument that can decide its winner."""
     if type(value) in _PLAIN:
-        return cast(Hashable, value)
+        return value
     if getattr(value, "ndim", 0) or hasattr(value, "stride"):
         try:
             strides = value.stride() if hasattr(value, "stride") else value.strides

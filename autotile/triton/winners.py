@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from autotile.base.aliases import Document
 from autotile.base.documents import read_json_values
+from autotile.base.ranges import Point, at_sizes, holds
 from autotile.errors import AutotileError, InputError
-from autotile.language.pieces import dims_at
+from autotile.language.pieces import RangePiece, read_pieces
 from autotile.language.workloads import Workload, grids
 from autotile.language.workloads.sources import Function
 from autotile.language.workloads.triton import TensorArgument, TritonCall, read_argument
@@ -31,7 +32,7 @@ class _Stored(NamedTuple):
 
 class _Served(NamedTuple):
     call: TritonCall
-    dims: Document
+    pieces: list[RangePiece]
     key: Key
     chip: str
     is_of_this_source: bool
@@ -93,7 +94,7 @@ class ServedWinners:
             not winner.is_of_this_source,
             winner.key.timing != "measured",
             _compilers(winner.key.compiler_version) != self._compilers,
-            winner.call.size is not None,
+            bool(winner.call.sizes),
         )
 
 
@@ -125,42 +126,43 @@ def _served(stored: _Stored, here: Function) -> _Served:
     assert isinstance(workload.definition, TritonCall)
     is_same = digest(workload.identity()) == stored.key.workload_digest
     chip = installation.architecture(workload.target)
-    return _Served(workload.definition, stored.dims, stored.key, chip, is_same)
+    pieces = read_pieces(workload.ranges, stored.dims)
+    return _Served(workload.definition, pieces, stored.key, chip, is_same)
 
 
 def _argument(name: str, value: object) -> object:
     with suppress(InputError):
-        return read_argument(name, spec_of(name, value), None, "torch")
+        return read_argument(name, spec_of(name, value), (), "torch")
     return type(value)
 
 
 def _dims_if_suited(
     winner: _Served, actual: Mapping[str, object], usual: Mapping[str, object]
 ) -> Mapping[str, int] | None:
-    call, size, dims = winner.call, 0, winner.dims
-    if call.size:
-        tensor = next(one for one in call.inputs if call.size.extent in one.shape)
+    call, point = winner.call, dict[str, int]()
+    for size in call.sizes:
+        tensor = next(one for one in call.inputs if size.extent in one.shape)
         given = actual.get(tensor.name)
         if not isinstance(given, TensorArgument) or len(given.tensor.shape) != len(tensor.shape):
             return None
-        size = given.tensor.shape[tensor.shape.index(call.size.extent)]
-        if not call.size.least <= size <= call.size.most:
-            return None
-        dims = dims_at(dims, size)
+        point[size.name] = given.tensor.shape[tensor.shape.index(size.extent)]
+    if not holds(call.sizes, point):
+        return None
+    dims = next(piece.dims or {} for piece in winner.pieces if holds(piece.sizes, point))
     stored = {**usual, **call.args}
     names = {*stored, *actual}.difference(dims)
-    return dims if all(_agrees(stored.get(k), actual.get(k), call, size) for k in names) else None
+    return dims if all(_agrees(stored.get(k), actual.get(k), point) for k in names) else None
 
 
-def _agrees(stored: object, actual: object, call: TritonCall, size: int) -> bool:
+def _agrees(stored: object, actual: object, point: Point) -> bool:
     if isinstance(stored, TensorArgument) and isinstance(actual, TensorArgument):
-        shape = [size if call.size and n == call.size.extent else n for n in stored.tensor.shape]
+        shape = [at_sizes(extent, point) for extent in stored.tensor.shape]
         if (stored.tensor.dtype, shape) != (actual.tensor.dtype, [*actual.tensor.shape]):
             return False
         steps = (one.strides or actual.tensor.strides for one in (stored, actual))
         return all(a == b or extent == 1 for extent, a, b in zip(shape, *steps, strict=True))
-    if call.size and grids.follows(stored, call.size.name):
-        return grids.evaluate(str(stored), {call.size.name: size}) == actual
+    if point and grids.follows(stored, *point):
+        return grids.evaluate(str(stored), point) == actual
     if isinstance(stored, float) and isinstance(actual, float):
         return math.isclose(stored, actual, rel_tol=1e-6)  # a file has 128 ** -0.5 to a few digits
     return stored == actual

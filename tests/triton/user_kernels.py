@@ -51,3 +51,16 @@ def increment(x, n, WIDTH: tl.constexpr, EVEN: tl.constexpr):
 def misspelt(x, BLOCK: tl.constexpr):
     at = tl.arange(0, BLOCK)
     tl.store(x + at, tl.lode(x + at))
+
+
+@triton.jit
+def copy_half_rows(x, out, N: tl.constexpr, ROWS: tl.constexpr):
+    row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
+    at = row * N + tl.arange(0, N // 2)[None, :]
+    tl.store(out + at, tl.load(x + at))
+
+
+@triton.jit
+def square_indices(x, out, N: tl.constexpr, ROWS: tl.constexpr):
+    at = tl.arange(0, ROWS * N)
+    tl.store(out + tl.program_id(0) * ROWS * N + at, tl.load(x + at * at % N))

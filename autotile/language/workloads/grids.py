@@ -37,10 +37,10 @@ def read_grid(spec: object) -> tuple[str, ...]:
     return tuple(ast.unparse(_checked(axis)) for axis in axes)
 
 
-def follows(value: object, name: str) -> bool:
-    """Whether `value` is an expression in `name` alone."""
+def follows(value: object, *names: str) -> bool:
+    """Whether `value` is an expression in some of `names`, and no others."""
     with suppress(InputError):
-        return isinstance(value, str) and names_in(value) == {name}
+        return isinstance(value, str) and set() < names_in(value) <= {*names}
     return False
 
 

@@ -112,7 +112,7 @@ class TritonCall(Definition):
         for key, spec in document["args"].items():
             if isinstance(spec, dict):
                 spec["shape"] = [point.get(extent, extent) for extent in spec["shape"]]
-            elif any(grids.follows(spec, name) for name in point):
+            elif grids.follows(spec, *point):
                 document["args"][key] = grids.evaluate(spec, point)
         for name, size in point.items():
             grid = grid and tuple(grids.with_value(x, name, size) for x in grid)

@@ -64,7 +64,7 @@ def tune_with(
     workload: Workload, db: Database | Store, settings: Settings, progress: Progress = quietly
 ) -> TuneResult:
     check_backend(workload, settings)
-    if workload.range and not toolchain_of(workload).is_ours:
+    if workload.ranges and not toolchain_of(workload).is_ours:
         with open_for_writing(db) as store:
             return tune_sizewise(workload, store, settings, progress)
     opened = toolchain_of(workload, settings.backend).open(

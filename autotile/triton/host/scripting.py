@@ -155,7 +155,7 @@ def _exiting() -> Iterator[None]:
 def _prepare_pytorch(watcher: _Watcher) -> None:
     from autotile.triton.host.pytorch import Poisoning
 
-    torch = sys.modules["torch"]
+    torch: Any = sys.modules["torch"]
     torch.default_generator.manual_seed(0)
     Poisoning().__enter__()
     allclose = torch.allclose

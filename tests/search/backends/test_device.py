@@ -13,7 +13,7 @@ import autotile
 from autotile.cli import app
 from autotile.errors import VerificationError
 from autotile.machine.targets import resolve_target
-from autotile.search.backends import command, device
+from autotile.search.backends import Native, command, device
 from autotile.store import Key, open_for_reading, records
 
 EXAMPLES = Path(__file__).parents[3] / "examples/measure"
@@ -223,9 +223,8 @@ def test_the_card_example_compiles_each_launch_for_its_cores(tmp_path, monkeypat
     compute = "y[i, j] = exp(sum(a[i, k] * b[k, j] for k in range(256)))"
     document = {"op": "fused", "inputs": {"a": square, "b": square}, "compute": compute}
     kernel = autotile.compile(autotile.Workload.from_dict(document, target="ascend910b1"))
-    time_us = command.measure(
-        [sys.executable, str(EXAMPLES / "on_card.py")], device._request(kernel), 60
-    )
+    request = Native(kernel.workload).request(kernel.dims)
+    time_us = command.measure([sys.executable, str(EXAMPLES / "on_card.py")], request, 60)
     assert time_us == 1000 * sum(launch.blocks for launch in kernel.program.launches)
     assert (tmp_path / "log").read_text().split() == [
         "--cce-aicore-arch=dav-c220-cube",

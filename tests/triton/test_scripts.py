@@ -1,0 +1,201 @@
+"""`autotile tune script.py`, with scripts that were written for a card."""
+
+import importlib.util
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import autotile
+from autotile.cli import app
+from autotile.errors import InputError
+from autotile.triton import hosts, installation
+from autotile.triton.scripts import Script, read_knobs, run_script
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        "none" in installation.versions() or not importlib.util.find_spec("torch"),
+        reason="needs the triton extra and PyTorch",
+    ),
+]
+
+START = """
+import sys, torch, torch_npu, triton
+import triton.language as tl
+from user_kernels import *
+
+def scaled(x):
+    out = torch.empty_like(x)
+    scale[(40,)](x, out, x.numel(), 3.0, BLOCK=64)
+    return out
+
+def ones(n):
+    return torch.ones(n, device="npu")
+"""
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(text, name="bench.py"):
+        shutil.copy(Path(__file__).with_name("user_kernels.py"), tmp_path)
+        (file := tmp_path / name).write_text(START + text)
+        return file
+
+    return write
+
+
+def tune(*arguments):
+    return CliRunner().invoke(app, ["tune", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_a_benchmark_with_its_own_kernel_arguments_and_checks_is_tuned(script, tmp_path):
+    file = script("""
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--sizes", type=int, nargs="+", required=True)
+sizes = parser.parse_args().sizes
+
+@triton.jit
+def double(x, out, n, STEP: tl.constexpr):
+    at = tl.program_id(0) * STEP + tl.arange(0, STEP)
+    tl.store(out + at, 2 * tl.load(x + at, mask=at < n), mask=at < n)
+
+for n in sizes:
+    x, out = torch.randn(n).npu(), torch.empty(n, device="npu")
+    launch = lambda: double[(triton.cdiv(n, 64),)](x, out, n, 64)
+    print("ms", triton.testing.do_bench(launch, quantiles=[0.5, 0.2])[1])
+    torch.npu.synchronize()
+    assert torch.equal(out, 2 * x)
+    torch.testing.assert_close(out, 2 * x)
+    if not (out == 2 * x).all():
+        sys.exit("mismatch")
+sys.exit(0)
+""")
+    saved = tmp_path / "found.yaml"
+    done = tune(
+        *(file, "--json", "--jobs", 1, "--knob", "STEP=1024", "--knob", "multibuffer=1"),
+        *("--save", saved, "--", "--sizes", 9001, 20_000),
+    )
+    assert (done.exit_code, done.stderr.count("\n")) == (0, 1)
+    assert [(x["name"], x["dims"]["STEP"], x["verified"]) for x in json.loads(done.stdout)] == [
+        ("double_9001", 1024, "full"),
+        ("double_20000", 1024, "full"),
+    ]
+    kernels = map(autotile.compile, autotile.load(saved))
+    assert [(one.dims_from, one.blocks) for one in kernels] == [("tuned", 9), ("tuned", 20)]
+
+
+def test_knobs_grids_and_indices_are_found(script):
+    file = script("""
+import autotile
+from user_kernels import copy_prefix
+
+@autotile.tunable(STEP=range(32, 129, 32))
+def stepped(x, dtype, STEP=32):
+    scale[(40,)](x, torch.empty_like(x, dtype=dtype), len(x), 2.0, STEP)
+
+@triton.jit
+def halve(count, half):
+    tl.store(half, tl.load(count) // 2)
+
+@triton.jit
+def rows(x, n, BLOCK: tl.constexpr):
+    tl.store(x + tl.program_id(0) * n + tl.arange(0, BLOCK), 1.0, mask=tl.arange(0, BLOCK) < n)
+
+@triton.testing.perf_report(triton.testing.Benchmark(["n"], [640], "way", ["a"], ["A"], "p", {}))
+def benchmark(n, way):
+    increment[lambda meta: (min(triton.cdiv(n, meta["WIDTH"]), 30),)](ones(n), n)
+
+def main():
+    benchmark.run(show_plots=True, save_path=".")
+    stepped(ones(500), torch.float16)
+    stepped(ones(500), torch.float16, 64)
+    half = torch.empty(1, dtype=torch.int32, device="npu")
+    halve[(1,)](torch.tensor([300], dtype=torch.int32), half)
+    copy_prefix[(1,)](ones(300), half, ones(300), 64)
+    rows[(5,)](ones(5 * 64), 64, 64)
+
+    @triton.jit
+    def inner(x):
+        tl.store(x, 1.0)
+    inner[(1,)](ones(1))
+
+if __name__ == "__main__":
+    main()
+""")
+    found = run_script(Script(file), None, None)
+    assert (found.failures, found.notes) == (
+        [],
+        ["inner is skipped: it is not defined at the top of its file"],
+    )
+    by_name = {one.name: one for one in found.workloads}
+    assert {name: (list(x.space), x.to_dict().get("grid")) for name, x in by_name.items()} == {
+        "increment": (["WIDTH"], "min(cdiv(n, WIDTH), 30)"),
+        "copy_prefix": (["BLOCK"], "1"),
+        "stepped": (["STEP"], None),
+        "halve": ([], "1"),
+        "rows": (["BLOCK"], "5"),
+    }
+    assert by_name["copy_prefix"].to_dict()["args"]["length"]["values"] == 150
+    candidates = list(autotile.space(by_name["stepped"]))
+    assert candidates == [{"STEP": n, "multibuffer": 1} for n in (32, 64, 96, 128)]
+
+
+def test_a_file_of_tests_is_given_to_pytest(script):
+    text = """
+import pytest
+
+@pytest.mark.parametrize("n", [100, 200, 300])
+def test_scale(n):
+    assert torch.equal(scaled(ones(n)), 3 * ones(n))
+    scaled(ones(n + 1))
+
+def test_broken():
+    torch_npu.npu_rms_norm(ones(4))
+"""
+    found = run_script(Script(script(text, "test_scale.py"), ["-k", "not 200"]), None, None)
+    assert [one.attrs["n"] for one in found.workloads] == [100, 101, 300, 301]
+    (failure,) = found.failures
+    assert "test_broken failed at test_scale.py, line 22" in failure
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("raise KeyError('lost')", "bench.py failed at bench.py, line 14"),
+        ("print('no luck'); sys.exit(3)", "; it last printed: no luck"),
+        ("import os; os._exit(0)", "the process that ran bench.py died"),
+    ],
+)
+def test_a_script_that_fails_loses_no_winner(script, ending, message):
+    done = tune(script("scaled(ones(640))\n" + ending), "--json", "--trials", 1, "--jobs", 1)
+    assert (done.exit_code, message in done.stderr) == (1, True)
+    assert [one["verified"] for one in json.loads(done.stdout)] == ["full"]
+
+
+def test_a_script_that_hangs_is_ended(tmp_path, monkeypatch):
+    (file := tmp_path / "hang.py").write_text("while True: pass")
+    monkeypatch.setattr(hosts, "STARTING_S", 0)
+    (failure,) = run_script(Script(file), None, 1).failures
+    assert failure == "hang.py did not return within 1 s; --time-limit gives it longer"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("print(1)", "launches no Triton kernel"), ("def (", "line 1")]
+)
+def test_a_script_without_a_launch_is_bad_input(tmp_path, db, text, message):
+    (file := tmp_path / "other.py").write_text(text)
+    done = tune(file)
+    assert (done.exit_code, message in done.stderr, db.exists()) == (2, True, False)
+    assert not hasattr(sys.modules["builtins"], "__autotile_checks__")
+
+
+def test_knobs_are_read():
+    rules = {"A": {}, "B": [1, 2], "C": {"min": 1, "max": 8}}
+    assert read_knobs(["A", "B=2,1", "C=1..8"]) == rules
+    with pytest.raises(InputError, match="--knob A=x"):
+        read_knobs(["A=x"])

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
-from autotile.base.integers import Int, Var, ceil_div, equal, less, round_up
+from autotile.base.integers import Int, Var, equal, less, round_up
 from autotile.compiler.emission.frames import Frame, Trip
 from autotile.compiler.emission.steps import Block, Item, Items, Step
 from autotile.compiler.emission.tile_loops import named, only_if
@@ -33,10 +33,11 @@ from autotile.compiler.lowering.visibility import (
     is_cut,
     place_in_round,
     tile_numbers,
+    tiles_along,
     visible_steps,
 )
 from autotile.language.tensors.index import Axis
-from autotile.machine.isa.folding import folded
+from autotile.machine.isa.folding import fold, folded
 from autotile.machine.isa.program import BLOCK_IDX, For, Let
 
 Select: TypeAlias = Callable[[Ops, Frame], Items]
@@ -78,14 +79,13 @@ class PipelineLoops:
         self._op, self._tiling, self._blocks = op, tiling, blocks
         self._frame, self._select = frame, select
         self._tiles = tiling.plan.tiles(tiling.tiles)
-        self._counts = {axis: ceil_div(axis.extent, self._tiles[axis]) for axis in op.axes}
-        self.tiles: int = math.prod(self._counts.values())
+        self.tiles = folded(math.prod(tiles_along(axis, self._tiles) for axis in op.axes))
         self._stages = [(frame.value(one.lag), one) for one in op.body if isinstance(one, Lagged)]
         self._lag: int = max(lag for lag, _ in self._stages)
 
     def items(self) -> Iterator[Item]:
-        whole, rest = divmod(self.tiles, self._blocks)
-        rounds = whole + less(self._position(whole), rest) if whole and rest else max(whole, 1)
+        whole, rest = (fold(op, self.tiles, self._blocks) for op in ("//", "%"))
+        rounds = whole + less(self._position(whole), rest) if whole and rest else whole or 1
         names, rounds = named("rounds", rounds)
         yield Step(names)
         yield from _loop(RoundIndex("round", self._lag), rounds, self._one_round)

@@ -104,13 +104,12 @@ class Selector:
         return fold("min", evaluate(self.blocks, self._names), self.tiles)
 
     def _outermost(self) -> Frame:
-        sizes = {var: int(size) for var, size in self.tiling.sizes.items()}
         whole = {
             dim: (self.tiling.cuts[axis][0], 0)
             for axis, dim in self.tiling.plan.dims.items()
             if isinstance(dim.size, ops.Count) and dim.origin == 0
         }
-        return Frame(sizes, folds=self.folds).at(whole, Trip())
+        return Frame(self.tiling.sizes, folds=self.folds).at(whole, Trip())
 
     def items(self, body: ops.Ops, frame: Frame) -> list[Item]:
         return [item for op in body for item in self._control(op, frame)]
@@ -140,8 +139,15 @@ class Selector:
             case ops.Halves():
                 yield from self._halves(op, frame)
             case ops.SoftwarePipeline():
-                loops = PipelineLoops(op, self.tiling, self.blocks, frame, self.items)
+                tails, dims = list[Item](), self.tiling.plan.dims
+                cuts = {
+                    axis: self._sized(self.tiling.cuts[axis], dims[axis], frame, tails)
+                    for axis in (*op.axes, op.axis)
+                }
+                tiling = replace(self.tiling, cuts=cuts)
+                loops = PipelineLoops(op, tiling, self.blocks, frame, self.items)
                 self.tiles = loops.tiles
+                yield from tails
                 yield from loops.items()
             case ops.SignalPeer(flag, pipe):
                 yield Step([cross_core.signal(pipe, flag)])

@@ -47,11 +47,13 @@ class Tiling:
 
     @staticmethod
     def of(plan: Plan, tiles: Mapping[Axis, int], blocks: int, knobs: Bindings) -> Tiling:
+        tiles = {axis: int(tile) for axis, tile in tiles.items()}
         cuts = {
             axis: cut(plan, plan.dims[axis], int(tile), expression_of(axis.extent))
             for axis, tile in plan.tiles(tiles).items()
         }
-        return Tiling(plan, tiles, blocks, plan.sizes(tiles, knobs), cuts)
+        sizes = {var: int(size) for var, size in plan.sizes(tiles, knobs).items()}
+        return Tiling(plan, tiles, int(blocks), sizes, cuts)
 
     def as_batch(self) -> TilingBatch:
         tiles = {axis: np.array([tile]) for axis, tile in self.tiles.items()}

@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from autotile.base.integers import ceil_div, either, less, maximum, minimum
+from autotile.base.ranges import expression_of
 from autotile.compiler.lowering.tiles.ops import SoftwarePipeline
 from autotile.language.tensors.index import Axis, Index
 
@@ -17,6 +18,10 @@ class Steps(NamedTuple):
 
     first: Any
     count: Any
+
+
+def tiles_along(axis: Axis, tiles: Mapping[Axis, Any]) -> Any:
+    return ceil_div(expression_of(axis.extent), tiles[axis])
 
 
 def place_in_round(op: SoftwarePipeline, number: Any, block: Any, blocks: int) -> Any:
@@ -30,7 +35,7 @@ def tile_numbers(op: SoftwarePipeline, tiles: Mapping[Axis, int], tile: Any) -> 
     """Along each axis that is dealt. Under a mask, the last rows go first: they often see most."""
     numbers = {}
     for axis in reversed(op.axes):
-        count = ceil_div(axis.extent, tiles[axis])
+        count = tiles_along(axis, tiles)
         digit, tile = tile % count, tile // count
         numbers[axis] = count - 1 - digit if op.conditions and axis is op.axes[-1] else digit
     return numbers
@@ -48,7 +53,7 @@ def visible_steps(
     """For the tile that has these `numbers` along the axes that are dealt. A tile that sees
     nothing still takes one step, in which all is hidden."""
     size = tiles[op.axis]
-    total = ceil_div(op.axis.extent, size)
+    total = tiles_along(op.axis, tiles)
     first, stop = 0, total
     for band in op.conditions:
         slope = band.factor(op.axis)
@@ -68,11 +73,13 @@ def visible_steps(
 
 
 def _most(index: Index, tiles: Mapping[Axis, Any], numbers: Mapping[Axis, Any]) -> Any:
-    total: Any = index.constant
+    total: Any = expression_of(index.constant)
     for axis in sorted(index.axes, key=str):
-        factor, tile = index.factor(axis), tiles.get(axis, axis.extent)
+        factor, tile = index.factor(axis), tiles.get(axis, int(axis.extent))
         start = numbers.get(axis, 0) * tile
         total = (
-            total + (minimum(start + (tile - 1), axis.extent - 1) if factor > 0 else start) * factor
+            total
+            + (minimum(start + (tile - 1), expression_of(axis.extent - 1)) if factor > 0 else start)
+            * factor
         )
     return total

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from autotile.base.dtypes import I32
+from autotile.base.ranges import limits_of
 from autotile.language.tensors.interning import Interned
 
 
@@ -110,6 +111,11 @@ class Index(metaclass=Interned):
         """Inclusive limits; exact when the index is affine."""
         ends = [[factor * end for end in _bounds(atom)] for atom, factor in self.terms]
         return self.constant + sum(map(min, ends)), self.constant + sum(map(max, ends))
+
+    @cached_property
+    def limits(self) -> tuple[int, int]:
+        """The bounds, as numbers that hold whatever the run-time sizes are."""
+        return limits_of(self.bounds[0])[0], limits_of(self.bounds[1])[1]
 
     @cached_property
     def axes(self) -> frozenset[Axis]:

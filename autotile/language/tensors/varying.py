@@ -4,12 +4,13 @@ from autotile.base.ranges import Varying, limits_of
 from autotile.errors import InputError
 from autotile.language.tensors.graph import nodes
 from autotile.language.tensors.index import Index
-from autotile.language.tensors.nodes import Computation, Position, Read
+from autotile.language.tensors.nodes import Computation, Read
 
 
 def varies(index: Index) -> bool:
-    """Whether an index runs over an axis whose extent is known only at run time."""
-    return any(isinstance(axis.extent, Varying) for axis in index.axes)
+    """Whether an index has a run-time size in it, or runs over an axis of such a size."""
+    numbers = (index.constant, *(axis.extent for axis in index.axes))
+    return any(isinstance(number, Varying) for number in numbers)
 
 
 def check_uses(computation: Computation) -> None:
@@ -18,15 +19,10 @@ def check_uses(computation: Computation) -> None:
         if isinstance(node, Read):
             for subscript, extent in zip(node.subscripts, node.tensor.shape, strict=True):
                 _check_subscript(node, subscript, extent)
-    for node in nodes(computation):
-        if isinstance(node, Position) and isinstance(size := node.index.constant, Varying):
-            raise InputError(
-                f"{size.ranges[0]} cannot be an axis that is padded, or that windows slide over"
-            )
 
 
 def _check_subscript(read: Read, subscript: Index, extent: int) -> None:
-    low, high = limits_of(subscript.bounds[0])[0], limits_of(subscript.bounds[1])[1]
+    low, high = subscript.limits
     least = limits_of(extent)[0]
     if isinstance(extent, Varying):
         is_whole = any(subscript is Index.of(a) and a.extent == extent for a in subscript.axes)
@@ -36,5 +32,9 @@ def _check_subscript(read: Read, subscript: Index, extent: int) -> None:
                 f"index that runs over all of it, or one that stays below {least}"
             )
     elif varies(subscript) and not subscript.is_indirect and not 0 <= low <= high < extent:
-        size = next(axis.extent for axis in subscript.axes if isinstance(axis.extent, Varying))
+        size = next(
+            n
+            for n in (*(a.extent for a in subscript.axes), subscript.constant)
+            if type(n) is Varying
+        )
         raise InputError(f"`{read}` is padded along {size}; it must stay inside at every size")

@@ -10,7 +10,6 @@ from itertools import product
 
 from autotile.base.dtypes import BF16, F16, F32, I32, DType
 from autotile.base.integers import round_up
-from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.epilogue import Epilogue
 from autotile.compiler.lowering.cube.operands import (
     FRACTAL,
@@ -26,7 +25,6 @@ from autotile.compiler.lowering.cube.operands import (
     without,
 )
 from autotile.compiler.lowering.graph.nodes import GlobalAccess
-from autotile.errors import InputError
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Expr, Reduce
@@ -157,19 +155,8 @@ def arrange(found: Product, result: GlobalAccess | None, target: Target) -> Arra
             if all(form or not kept[n] for form, n in zip(forms, order, strict=True)):
                 trial = _Trial(found.node, a, b, forms, destination, target)
                 if arrangement := trial.arrangement():
-                    _check_varying(arrangement)
                     return arrangement
     raise AssertionError("repacked operands suit any product")
-
-
-def _check_varying(way: Arrangement) -> None:
-    places = {"columns": way.sides["n"].axes, "sum": (*way.sides["k"].axes, *way.serial)}
-    for place, axes in places.items():
-        for extent in (axis.extent for axis in axes if isinstance(axis.extent, Varying)):
-            raise InputError(
-                f"ranges: {extent} runs along the {place} of a matrix product; "
-                "only its rows (M) and its batch axes can vary"
-            )
 
 
 class _Trial:

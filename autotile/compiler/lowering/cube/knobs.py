@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from autotile.base.integers import ceil_div, minimum, round_up
+from autotile.base.ranges import limits_of
 from autotile.compiler.lowering.columns import Columns, groups_of
 from autotile.compiler.lowering.cube.contraction import SIDES
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
@@ -67,14 +68,15 @@ class CubeKnobs:
         return checked
 
     def settled(self, dims: Mapping[str, Any]) -> dict[str, Any]:
-        """No L0 tile beyond its L1 tile, and no more parts than there are tiles to share."""
+        """No L0 tile beyond its L1 tile, and no more parts than there are tiles to share at the
+        least size."""
         settled = dict(dims)
         for l0, l1 in ((f"{letter}0", f"{letter}1") for letter in SIDES):
             longest = LONGEST_MAD // self.grains[l0] * self.grains[l0]
             settled[l0] = minimum(dims[l0], minimum(round_up(dims[l1], self.grains[l0]), longest))
         axis = self.contraction.splittable
         settled["split_k"] = minimum(
-            dims["split_k"], ceil_div(axis.extent, self._tiles(dims)[axis])
+            dims["split_k"], ceil_div(limits_of(axis.extent)[0], self._tiles(dims)[axis])
         )
         return settled
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from autotile.base.dtypes import BLOCK
 from autotile.base.integers import ceil_div, round_up
+from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import Side
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
 from autotile.compiler.lowering.graph.conditions import within
@@ -34,6 +35,8 @@ def is_worth_packing(matrix: Matrix, sides: Mapping[Letter, Side], target: Targe
     dtype, is_plain = matrix.tensor.dtype, all(len(s.axes) == s.unit == 1 for s in (rows, columns))
     if not (is_plain and matrix.strip == dtype.lanes != matrix.pitch):
         return False
+    if any(isinstance(side.extent, Varying) for side in (rows, columns)):
+        return False  # a workspace's strides are polynomials, which rounding up would not be
     length = columns.extent * dtype.size
     piece = min(length, LINE if target.has("copy_gm_to_cbuf_multi_nd2nz_b16") else BLOCK)
     each = Transfer(FRACTAL, piece, matrix.pitch * dtype.size).requests(LINE) / FRACTAL

@@ -31,7 +31,7 @@ def within(index: Index, extent: int) -> Expr:
 
 
 def not_negative(index: Index) -> Expr:
-    low, high = index.bounds
+    low, high = index.limits
     if low >= 0 or high < 0:
         return Const(int(low >= 0), BOOL)
     return Apply("ge", (Position(index), Const(0, I32)), BOOL)
@@ -138,7 +138,7 @@ def negated(condition: Expr) -> Expr:
 def _simplify(node: Expr) -> Expr:
     match node:
         case Position(index) if not index.terms:
-            return Const(index.constant, I32)
+            return number(index.constant, I32)
         case Load() if node.access.is_empty:
             return Const(node.fill, node.dtype)
         case Apply("select", (Const(taken), chosen, other)):
@@ -148,14 +148,18 @@ def _simplify(node: Expr) -> Expr:
         case Apply("and" | "or" as op, (Const() as known, other) | (other, Const() as known)):
             return other if bool(known.value) == (op == "and") else known
         case Apply(op, args) if all(map(_is_index, args)):
-            return _on_indices(op, *map(as_index, args)) or node
+            return _on_indices(op, *map(_index, args)) or node
         case Reduce():
             return without_idle_axes(node)
     return node
 
 
 def _is_index(node: Expr) -> bool:
-    return isinstance(node, Position | Const) and node.dtype is I32
+    return isinstance(node, Position | Const | Size) and node.dtype is I32
+
+
+def _index(node: Expr) -> Index:
+    return Index.of(node.extent) if isinstance(node, Size) else as_index(node)
 
 
 def _on_indices(op: str, left: Index, right: Index | None = None) -> Expr | None:
@@ -167,13 +171,14 @@ def _on_indices(op: str, left: Index, right: Index | None = None) -> Expr | None
         held = {"ge": at_least, "le": at_most, "eq": same}
         opposite = {"lt": at_least, "gt": at_most, "ne": same}
         return held[op] if op in held else negated(opposite[op])
+    is_scaled = not any(isinstance(side.constant, Varying) for side in (left, right))
     if op in ("add", "sub"):
         result = left + right if op == "add" else left - right
-    elif op == "mul" and not (left.terms and right.terms):
+    elif op == "mul" and not (left.terms and right.terms) and is_scaled:
         result = left * right.constant if left.terms else right * left.constant
     else:
         return None
-    wraps = result.bounds[0] < I32.limits[0] or result.bounds[1] > I32.limits[1]
+    wraps = result.limits[0] < I32.limits[0] or result.limits[1] > I32.limits[1]
     return None if wraps else _simplify(Position(result))
 
 
@@ -182,11 +187,11 @@ def without_idle_axes(node: Reduce) -> Expr:
     value = Reduce(node.op, over, node.body) if over else node.body
     for axis in node.over:
         if node.op == "sum" and axis not in over and axis.extent > 1:
-            value = Apply("mul", (value, _number(axis.extent, node.dtype)), node.dtype)
+            value = Apply("mul", (value, number(axis.extent, node.dtype)), node.dtype)
     return value
 
 
-def _number(extent: int, dtype: DType) -> Expr:
+def number(extent: int, dtype: DType) -> Expr:
     if not isinstance(extent, Varying):
         return Const(extent, dtype)
     return Size(extent) if dtype is I32 else Apply("cast", (Size(extent),), dtype)

@@ -19,7 +19,7 @@ from functools import cache, reduce
 
 from autotile.base.dtypes import BF16, BOOL, F16, F32, I32, U16, DType
 from autotile.compiler.lowering.graph import indicators
-from autotile.compiler.lowering.graph.conditions import without_idle_axes
+from autotile.compiler.lowering.graph.conditions import number, without_idle_axes
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.graph.nodes import Load, Write, Writes, rebuild
 from autotile.errors import InputError
@@ -111,7 +111,7 @@ class _Legalizer:
             return rebuild(Position(Index.of(atom)), lambda v: _convert(self.lower(v), I32))
 
         terms = [apply("mul", value(atom), _wrapped(factor)) for atom, factor in index.terms]
-        return _total(*terms, Const(_wrapped(index.constant), I32))
+        return _total(*terms, number(_wrapped(index.constant), I32))
 
     def _select(self, condition: Expr, chosen: Expr, other: Expr) -> Expr:
         if chosen.dtype is not other.dtype:  # an inner select has widened one of them
@@ -183,7 +183,7 @@ class _Legalizer:
             apply("mul", _convert(self._position(Index.of(atom)), F32), factor)
             for atom, factor in index.terms
         )
-        return _total(*terms, Const(index.constant, F32))
+        return _total(*terms, number(index.constant, F32))
 
 
 def _total(*terms: Expr) -> Expr:
@@ -191,7 +191,7 @@ def _total(*terms: Expr) -> Expr:
 
 
 def _wrapped(value: int) -> int:
-    return (value + 2**31) % 2**32 - 2**31
+    return value - (value + 2**31) // 2**32 * 2**32
 
 
 def _working_type(dtype: DType, *values: Expr) -> DType:

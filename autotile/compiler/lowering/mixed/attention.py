@@ -199,7 +199,7 @@ class _Planner:
         return slicing
 
     def _slice(self, name: str, outer: Dim, tile: Int) -> Dim:
-        self.cuts.append(slice_of(name, outer.most, minimum(tile, round_up(outer.tile, FRACTAL))))
+        self.cuts.append(slice_of(name, outer, minimum(tile, round_up(outer.tile, FRACTAL))))
         return self.cuts[-1]
 
     def _tiles(

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import SIDES, Contraction
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
 from autotile.compiler.lowering.cube.partition import CubePart
@@ -183,12 +182,10 @@ def _over_sides(
     nest = Nest(flatten_reads(simplify(writes)))
     own = {axis for letter in letters for axis in contraction.sides[letter].axes}
     outer = {*contraction.batch, *(() if sums else contraction.serial)}
-    every = own | {*contraction.batch, *contraction.serial, *contraction.sides["m"].axes}
     indices = [index for node in nest.nodes for index in node.indices]
     indices += [write.access.address for write in nest.writes]
     if (
-        any(isinstance(axis.extent, Varying) for axis in every)
-        or any(access.guards for access in nest.accesses)
+        any(access.guards for access in nest.accesses)
         or not all(index.is_affine for index in indices)
         or any(sums.get(load.access.tensor, load.access) is not load.access for load in nest.loads)
         or not all(_covers(write, own, outer, contraction, bool(sums)) for write in nest.writes)

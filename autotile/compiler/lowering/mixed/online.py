@@ -25,7 +25,7 @@ from autotile.compiler.lowering.cube.operands import (
     as_matrix,
     without,
 )
-from autotile.compiler.lowering.graph.conditions import flatten_reads, simplify
+from autotile.compiler.lowering.graph.conditions import flatten_reads, number, simplify
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.graph.legalize import legalize
 from autotile.compiler.lowering.graph.nests import Nest, Split
@@ -123,15 +123,16 @@ def cut_attention(
     query, key = sorted(first.factors, key=lambda factor: keys in factor.axes)
     scores = found.top.body.axes
     rows = _longest_first(query.axes - key.axes - found.values.axes)
+    rows.sort(key=lambda axis: not isinstance(axis.extent, Varying))
     widths, depths = _longest_first(found.values.axes - scores), _longest_first(first.node.over)
-    every = (*found.node.axes, keys, *depths)
     if not (rows and widths) or keys in query.axes or any(a.extent > 1 for a in depths[1:]):
         return None
     if min(keys.extent, widths[0].extent, depths[0].extent) == 1:
         return None
-    if any(isinstance(axis.extent, Varying) for axis in every):
+    if any(isinstance(axis.extent, Varying) for axis in (widths[0], depths[0])):
         return None
     stacks = len(rows) > 1 and 1 < rows[1].extent <= MOST_STACKED and rows[0].extent < FULL_TILE
+    stacks = stacks and not isinstance(rows[1].extent, Varying)
     cutter = _Cutter(found, (*rows[: 1 + stacks],), widths[0], label)
     return cutter.cut(query, key, depths[0], writes, in_place, parts)
 
@@ -246,7 +247,7 @@ class _Cutter:
         a tile, where a select takes a dozen."""
 
         def magnified(index: Index, shift: float) -> Expr:
-            whole = Position(index) if index.terms else Const(index.constant, I32)
+            whole = Position(index) if index.terms else number(index.constant, I32)
             return apply("mul", apply("add", cast(whole, F32), shift), _HUGE)
 
         along = Index.of(self.keys) * band.factor(self.keys)

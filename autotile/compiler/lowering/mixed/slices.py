@@ -13,13 +13,21 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from autotile.base.integers import Int, Var, ceil_div, maximum, minimum
+from autotile.base.integers import Int, Var, ceil_div, leaves, maximum, minimum
 from autotile.compiler.lowering.graph.nests import Nest
 from autotile.compiler.lowering.graph.nodes import Load, Write, Writes, nodes_of
 from autotile.compiler.lowering.tiles.builder import VECTOR_TILE, Builder
 from autotile.compiler.lowering.tiles.layout import Leg, Region, TileValue
 from autotile.compiler.lowering.tiles.loads import gather, load_region
-from autotile.compiler.lowering.tiles.ops import Dim, Halves, Local, Scalar, Slices, whole_dim
+from autotile.compiler.lowering.tiles.ops import (
+    Count,
+    Dim,
+    Halves,
+    Local,
+    Scalar,
+    Slices,
+    whole_dim,
+)
 from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.compiler.lowering.tiles.schedule import VectorScheduler
 from autotile.compiler.lowering.tiles.stores import lay_out, store_region
@@ -29,10 +37,12 @@ from autotile.language.workloads import Switches
 from autotile.machine.targets import Target
 
 
-def slice_of(name: str, most: int, tile: Int) -> Dim:
+def slice_of(name: str, outer: Dim, tile: Int) -> Dim:
     """A dim for `Slices` to step. Its origin counts from that of the tile which it cuts."""
     size, origin, anchor = (Var(f"{name}.{part}") for part in ("size", "at", "first"))
-    return Dim(name, size, most, origin, anchor, tile)
+    if any(isinstance(leaf, Count) for leaf in leaves(outer.size)):
+        size = Count(size.name, tile)
+    return Dim(name, size, int(outer.most), origin, anchor, tile)
 
 
 def within(outer: Dim, inner: Dim) -> Dim:
@@ -71,14 +81,14 @@ class Slicing:
         self.cuts: list[Dim] = []
         if columns:
             outer = tile[columns]
-            self.across = slice_of(f"{name} columns", outer.most, minimum(outer.tile, room))
+            self.across = slice_of(f"{name} columns", outer, minimum(outer.tile, room))
             self._cut(columns, self.across)
             room = maximum(room // self.across.tile, 1)
         half = ceil_div(tile[rows].tile, 2)
-        self.half = slice_of(f"{name} half", tile[rows].most, half)
+        self.half = slice_of(f"{name} half", tile[rows], half)
         self.count = ceil_div(half, room)
         """Of slices in half of the rows."""
-        self.down = slice_of(f"{name} rows", tile[rows].most, ceil_div(half, self.count))
+        self.down = slice_of(f"{name} rows", tile[rows], ceil_div(half, self.count))
         self.cuts.append(self.half)
         self._cut(rows, self.down, self.half.origin)
 

@@ -55,6 +55,11 @@ def points_of(ranges: Ranges, values: Iterable[Iterable[int]] | None = None) -> 
     return [dict(zip(names, point, strict=True)) for point in product(*values)]
 
 
+def corners_of(ranges: Ranges) -> list[Point]:
+    """From the least sizes to the largest."""
+    return points_of(ranges, [sorted({size.least, size.most}) for size in ranges])
+
+
 def spelt(point: Point) -> str:
     return " and ".join(f"{name} = {value}" for name, value in point.items())
 

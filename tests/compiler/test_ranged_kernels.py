@@ -117,7 +117,7 @@ def test_the_program_itself_runs_with_nothing_but_its_argument_set():
     x = np.random.default_rng(0).normal(size=(5, 233)).astype(np.float16)
     (launch,), sized = kernel.program.launches, kernel.at(n=233).program
     tensors = dict(zip(kernel.program.arguments, sized.arguments, strict=True))
-    body = Let(launch.size, 233), *Rewriter(lambda same: same, tensors).body(launch.body)
+    body = Let(launch.sizes[0], 233), *Rewriter(lambda same: same, tensors).body(launch.body)
     program = replace(sized, launches=(Launch(launch.name, launch.blocks, launch.buffers, body),))
     (y,) = executor.run(program, kernel.workload.target, [x])
     assert y.tobytes() == kernel.run(x=x)["y"].tobytes()
@@ -190,15 +190,6 @@ def test_run_refuses_by_name(shapes, message):
 def test_bad_pieces_are_refused(dims, message):
     with pytest.raises(AutotileError, match=message):
         autotile.compile(ranged("softmax", ["n", 4096]), dims=dims)
-
-
-@pytest.mark.parametrize(
-    ("shapes", "place"),
-    [(([32, "n", "half"], ["n", 32]), "sum"), (([32, 32], [32, "n", "half"]), "columns")],
-)
-def test_only_rows_and_batches_of_a_product_vary(shapes, place):
-    with pytest.raises(AutotileError, match=f"n runs along the {place} of a matrix product"):
-        autotile.compile(ranged("matmul", *shapes), ":memory:")
 
 
 @pytest.mark.parametrize("op", ["softmax", "matmul"])

@@ -77,8 +77,7 @@ def cut_parts(parts: int, pieces: Iterable[Piece]) -> tuple[Piece, ...]:
 
 def cut_evenly(extent: Int, tile: int, shortest: int = 0) -> tuple[Piece, ...]:
     """Full tiles and a tail. A tail below `shortest` borrows from the tile before it."""
-    extent = folded(extent)
-    is_open = not isinstance(extent, int)
+    is_open, extent = not isinstance(extent, int), folded(extent)
     if most(extent) <= tile:
         return (Piece(0, 1, extent, is_open),) if extent else ()
     full, rest = fold("//", extent, tile), fold("%", extent, tile)

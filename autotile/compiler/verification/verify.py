@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypeAlias
 
-from autotile.base.ranges import Point, Ranges, points_of, spelt
+from autotile.base.ranges import Point, Ranges, corners_of, spelt
 from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.compiler.verification import runs
 from autotile.compiler.verification.comparison import compare, merit, tolerance_of
@@ -66,7 +66,7 @@ def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
 
 def _telling_points(sizes: Ranges) -> list[Point]:
     """A piece's corners, and odd sizes inside it: ends tend to leave no tail, or a tail of 1."""
-    corners = points_of(sizes, [sorted({size.least, size.most}) for size in sizes])
+    corners = corners_of(sizes)
     inside = {size.name: min((size.least + size.most * 2) // 3 | 1, size.most) for size in sizes}
     return corners if inside in corners else [*corners, inside]
 

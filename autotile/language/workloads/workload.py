@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from autotile.base import fields
-from autotile.base.ranges import Range, Ranges, spelt
+from autotile.base.ranges import Range, Ranges, corners_of, spelt
 from autotile.errors import AutotileWarning, InputError
 from autotile.language.operators import OPERATORS
 from autotile.language.tensors.nodes import Computation, Tensor
@@ -153,9 +153,9 @@ class Workload:
             )
         if isinstance(definition, Expressions):
             if sizes and definition.compute:  # a line that no result needs may leave a short tensor
-                least = {size.name: size.least for size in sizes}
-                with fields.at(f"with {spelt(least)}"):
-                    workload.at(**least)
+                for corner in corners_of(sizes)[:-1] or corners_of(sizes):
+                    with fields.at(f"with {spelt(corner)}"):
+                        workload.at(**corner)
             for warning in definition.computation.warnings:
                 warnings.warn(f"{origin}: compute: {warning}", AutotileWarning, stacklevel=2)
         return workload

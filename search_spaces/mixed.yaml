@@ -4,6 +4,7 @@ extends: cube
 
 knobs:
   vector_tile: [2048, 8192]
+  units: [1, 2]
 
 constraints:
   # Larger slices only pay if each vector core has several.

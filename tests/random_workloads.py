@@ -39,6 +39,8 @@ def random_dims(workload, seed):
         **{f"{level}_buffers": draw.randint(1, 2) for level in ("l1", "l0", "l0c")},
         "swizzle": draw.randint(1, 5),
         "split_k": draw.choice([1, 1, 2, 3, 5, 32]),
+        "vector_tile": (64, 300, 2048, 8192, 1)[seed % 5],
+        "units": 1 if seed % 7 == 0 else 2,
     }
     for knob in knobs.tiles:
         anywhere = round(knob.extent ** draw.random())

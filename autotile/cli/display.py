@@ -87,11 +87,17 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
     if kept := ", ".join(f"{knob} to {count}" for knob, count in result.thinned.items()):
         yield "note", f"too many to search: thinned {kept}"
     if stages > 1:
-        yield "note", f"the search tiles 1 of {stages} stages, and the heuristic the rest"
+        yield "stages", _stages_searched(1 + result.other_stages, stages)
     yield from (("note", printable(note)) for note in result.notes)
     yield "result", VERIFIED[result.verified].format(toolchain.reference)
     if result.fault:
         yield "fault", result.fault
+
+
+def _stages_searched(searched: int, stages: int) -> str:
+    if searched < stages:
+        return f"{searched} of {stages} searched; the heuristic tiles the rest"
+    return f"all {stages} searched, each beside the best of the others"
 
 
 def _proof(gap: float | None) -> str:

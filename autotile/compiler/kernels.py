@@ -205,9 +205,7 @@ def _build_one(
     dump: Callable[[str, str], None] | None,
 ) -> Kernel:
     design = design_for(workload, dims)
-    chosen = design.complete(
-        {} if dims is None else design.knobs.check(dims), may_split=dims is None
-    )
+    chosen = design.complete({} if dims is None else dims, may_split=dims is None)
     tilings = [stage.tiling for stage in design.stages(chosen)]
     inputs, results = workload.inputs, workload.computation.results
     outputs = [result.overwrites or result.tensor for result in results]

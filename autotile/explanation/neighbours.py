@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from autotile.base.integers import round_up
 from autotile.compiler.lowering.cube.knobs import CubeKnobs
-from autotile.compiler.lowering.dims import MOST_BLOCKS
+from autotile.compiler.lowering.dims import MOST_BLOCKS, main_dims
 from autotile.errors import CapacityError, DimsError
 from autotile.explanation.subjects import ExplainedKernel
 from autotile.triton.failures import UserCodeError
@@ -57,7 +57,7 @@ def dials(subject: ExplainedKernel) -> list[Dial]:
         is_finer = value % grain and value < extent
         return Dial(name, tile.step if is_finer else grain, extent, is_tile=True)
 
-    return [dial(name, value) for name, value in subject.kernel.dims.items()]
+    return [dial(name, value) for name, value in main_dims(subject.kernel.dims).items()]
 
 
 def _users_dial(name: str, subject: ExplainedKernel) -> Dial:

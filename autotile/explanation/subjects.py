@@ -7,6 +7,7 @@ from typing import Self
 from autotile.base.ranges import at_sizes
 from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.compiler.lowering.design import Design, design_for
+from autotile.compiler.lowering.dims import main_dims
 from autotile.language.pieces import piece_at
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import toolchain_of
@@ -43,5 +44,10 @@ class ExplainedKernel:
         return at_sizes(work, self.size)
 
     def with_dims(self, dims: Mapping[str, int]) -> Kernel:
+        """Where they make other stages, the heuristic tiles those."""
+        if (own := main_dims(dims)) != dims:
+            knobs = self.design.knobs
+            staging = knobs.staging(self.design.complete(own, may_split=False))
+            dims = dims if staging == knobs.staging(self.kernel.dims) else own
         kernel = toolchain_of(self.compiled_for).builder()(self.compiled_for, dims, comments=0)
         return kernel.at(**self.size) if self.size else kernel

@@ -128,7 +128,7 @@ def _parts(workload: Workload, book: Rulebook, dims: ReadOnlyDocument) -> list[P
 
 def _complete(workload: Workload, dims: object) -> dict[str, int]:
     design = design_for(workload)
-    chosen = design.complete(design.knobs.check(dims), may_split=False)
+    chosen = design.complete(dims, may_split=False)
     return {knob: int(value) for knob, value in chosen.items()}
 
 

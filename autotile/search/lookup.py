@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from autotile.compiler.kernels import Kernel
+from autotile.compiler.lowering.dims import main_dims
 from autotile.errors import DimsError, VerificationError
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import toolchain_of
@@ -46,7 +47,9 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
     refuted = store.refuted(key)
     for winner, dims_from in _winners(workload, key, store):
         try:
-            kernel = compile_with(winner.dims, dims_from)
+            # Another shape may have other stages.
+            dims = main_dims(winner.dims) if dims_from == "nearest" else winner.dims
+            kernel = compile_with(dims, dims_from)
         except DimsError:
             continue
         if any(trial.dims == kernel.dims for trial in refuted):

@@ -49,6 +49,9 @@ def tune(
     measure: Annotated[
         str | None, typer.Option(metavar="CMD", help="Let this command time the best on a card.")
     ] = None,
+    measure_mixed: Annotated[
+        bool, typer.Option("--measure-mixed", help="CMD can start cube and vector cores together.")
+    ] = False,
     shortlist: Annotated[int, typer.Option(metavar="N", help="The most that CMD times.")] = 12,
     time_limit: Annotated[
         float | None,
@@ -85,6 +88,7 @@ def tune(
         scheduler=scheduler,
         backend=backend,
         measure=measure,
+        measure_mixed=measure_mixed,
         shortlist=shortlist,
         time_limit=time_limit,
         retry=retry,

@@ -40,7 +40,7 @@ ROUNDING = 1 - 1e-9
 
 def lower_bounds(workload: Workload, dims: Columns) -> Floats:
     """In microseconds, for each row of dims that are complete and fit."""
-    design, bounds = design_for(workload), np.zeros(len(dims["blocks"]))
+    design, bounds = design_for(workload, dims), np.zeros(len(dims["blocks"]))
     for rows, stages in design.batches(dims, ROWS_AT_A_TIME):
         bounds[rows] = _least_time_us(workload, stages) * ROUNDING
     return bounds

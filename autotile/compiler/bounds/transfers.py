@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from autotile.base.dtypes import BLOCK
-from autotile.base.integers import Int, ceil_div, maximum, round_up
+from autotile.base.integers import Int, ceil_div, maximum, minimum, round_up
 from autotile.compiler.bounds.boxes import Spans, joined_spans
 from autotile.compiler.bounds.cases import Cases, Ints
 from autotile.compiler.bounds.least import Least
@@ -15,6 +15,7 @@ from autotile.compiler.emission.cube import cube_step, feed_instruction, fill_bi
 from autotile.compiler.emission.frames import Frame
 from autotile.compiler.emission.steps import Tile
 from autotile.compiler.lowering.tiles import ops
+from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.compiler.lowering.tiles.stores import copies_bytes
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.description import Arguments, Operation
@@ -135,6 +136,7 @@ class TransferCosts:
 
 
 _COPY = copy_instruction(GM, UB)
+_WIDEST_PITCH = 2**15
 
 
 def _operation(name: str) -> Operation:
@@ -148,7 +150,10 @@ def _value(operand: Operand, cases: Cases) -> Any:
 
 
 def _tile(view: ops.View) -> Tile:
-    """On chip its strides are 0, which fit any field and change no cost."""
+    """On chip its strides are 0, which fit any field and change no cost. A ring's depend on the
+    knobs, and are taken to fit."""
     strides = view.strides if view.memory == GM else (0,) * len(view.strides)
+    if isinstance(view.base, Ring):
+        strides = tuple(minimum(stride, _WIDEST_PITCH) for stride in strides)
     pointer = Pointer(Buffer("", view.memory, view.dtype, 0), view.dtype)
     return Tile(pointer, 0, cast(tuple[int, ...], strides), 0)

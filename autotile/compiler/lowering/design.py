@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from enum import IntEnum
-from functools import cache, cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property, lru_cache, reduce
+from itertools import product
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from autotile.base import fields
 from autotile.compiler.lowering.columns import Columns
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.cube.stage import CubeStage
+from autotile.compiler.lowering.dims import main_dims, stage_dims, stage_knob
 from autotile.compiler.lowering.graph.axes import WriteGraph, name_axes, share_axes, split_axes
 from autotile.compiler.lowering.graph.conditions import simplify
 from autotile.compiler.lowering.graph.inline import inline_stages
@@ -27,12 +32,14 @@ from autotile.compiler.lowering.tiles.printer import print_ops
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.compiler.lowering.vector.lowering import GRAPH_PASSES, Lowering
 from autotile.compiler.lowering.vector.stage import VectorStage
-from autotile.errors import DimsError, InputError
+from autotile.errors import DimsError, InputError, suggest
 from autotile.language.tensors.nodes import Computation
 from autotile.language.workloads import Switches, Workload
 from autotile.machine.targets import Target
 
 LOWERING_PASSES = (*GRAPH_PASSES, "schedule", "plan")
+
+T = TypeVar("T")
 
 
 class Patterns(IntEnum):
@@ -49,8 +56,43 @@ class TiledStage(NamedTuple):
     tiling: Tiling
 
 
+class OtherStage(NamedTuple):
+    """A stage other than the main one."""
+
+    number: int
+    stage: KernelStage
+    pinned: Mapping[str, int]
+    """The knobs that would change which stages there are. Dims do not name them."""
+
+    @property
+    def names(self) -> dict[str, str]:
+        """Its free knobs, by their words in dims. The compiler's own axes have spaces."""
+        free = (name for name in self.stage.names if name not in self.pinned)
+        return {re.sub(r"\W", "_", name): name for name in free}
+
+    def spelled(self, dims: Mapping[str, T]) -> dict[str, T]:
+        """Its dims, as part of the kernel's."""
+        return {stage_knob(self.number, word): dims[name] for word, name in self.names.items()}
+
+    def complete(self, given: Mapping[str, int]) -> dict[str, int]:
+        names = self.names
+        for word in (word for word in given if word not in names):
+            raise DimsError(f"stage{self.number} has no knob {word!r}; {suggest(word, names)}")
+        with fields.at(f"stage{self.number}"):
+            checked = self.stage.check({names[word]: value for word, value in given.items()})
+        return self.stage.complete({**checked, **self.pinned}, may_split=not given)
+
+    def batches(self, dims: Columns, rows: Any) -> list[tuple[Any, TilingBatch]]:
+        """Of these rows only."""
+        own = {name: dims[word][rows] for word, name in self.names.items()}
+        own |= {name: np.full(len(rows), value) for name, value in self.pinned.items()}
+        return [(rows[members], batch) for members, batch in self.stage.batches(own)]
+
+
 class Design:
-    """The main stage is the one with the most work for the cube, or else the only one."""
+    """The main stage is an online softmax, or else the one with the most work for the cube, or else
+    the only one. Its knobs go by their own names, and decide which other stages there are. A knob
+    of another has that stage's place in the list before its name, as in `stage1.blocks`."""
 
     def __init__(
         self,
@@ -61,13 +103,15 @@ class Design:
     ) -> None:
         self.computation, self.target, self.switches = computation, target, switches
         self._patterns, self._mixes = patterns, target.cube_is_separate and switches.mixed
-        self._parts, self._tiled = cache(self._partition), cache(self._by_heuristic)
+        self._parts, self._other = cache(self._partition), cache(self._other_stage)
+        self._tiled = lru_cache(maxsize=64)(self._tiled_by)
         self._inlined = inline_stages(computation)
         graph = split_axes(share_axes(name_axes(WriteGraph(simplify(self._inlined)))))
         self._writes = simplify(graph.writes)
-        work = [part.work for part in self._cut({}) if not isinstance(part, tuple)]
-        self._number = work.index(max(work)) if work else None
-        self.knobs = self._stage(lambda staging: self._parts(staging)[0])
+        on_cube = [part for part in self._cut({}) if not isinstance(part, tuple)]
+        ranks = [(isinstance(part, AttentionPart), part.work) for part in on_cube]
+        self._number = ranks.index(max(ranks)) if ranks else None
+        self.knobs = self._stage(lambda staging: self._parts(staging)[0], self.has_mixed_launch)
 
     def for_dims(self, dims: object) -> Design:
         """Itself, or else the same with fewer patterns, if `dims` name the knobs of that. So dims
@@ -77,29 +121,64 @@ class Design:
         plainer = self._plainer.for_dims(dims)
         return plainer if _knows(plainer.knobs, dims) else self
 
-    def complete(self, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
-        return self.knobs.complete(given, may_split=may_split)
+    def has_mixed_launch(self, staging: Staging) -> bool:
+        parts = self._parts(staging)[1]
+        return self._mixes and any(isinstance(part, AttentionPart | MixedPart) for part in parts)
+
+    def complete(self, dims: object, *, may_split: bool) -> dict[str, int]:
+        """Given dims, checked, with the heuristic's value for every other knob of the main stage
+        and of each stage that they name."""
+        own = self.knobs.check(main_dims(dims) if isinstance(dims, Mapping) else dims)
+        chosen = self.knobs.complete(own, may_split=may_split)
+        assert isinstance(dims, Mapping)
+        for number, given in sorted(stage_dims(dims).items()):
+            others = {other.number: other for other in self.others(chosen)}
+            if number not in others:
+                known = ", ".join(f"stage{n}" for n in others) or "none"
+                raise DimsError(f"there is no stage{number}; the other stages are: {known}")
+            chosen |= others[number].spelled(others[number].complete(given))
+        return chosen
+
+    def others(self, dims: Mapping[str, int]) -> list[OtherStage]:
+        main, parts = self._parts(self.knobs.staging(dims))
+        return [self._other(n, part) for n, part in enumerate(parts) if part is not main]
 
     def stages(self, dims: Mapping[str, int]) -> list[TiledStage]:
         if (design := self.for_dims(dims)) is not self:
             return design.stages(dims)
-        main, parts = self._parts(self.knobs.staging(dims))
+        (main, parts), given = self._parts(self.knobs.staging(dims)), stage_dims(dims)
         own = TiledStage(self.knobs, dims, self.knobs.tiling(dims))
-        return [own if part is main else self._tiled(part) for part in parts]
+        return [
+            own if part is main else self._tiled(n, part, (*given.get(n, {}).items(),))
+            for n, part in enumerate(parts)
+        ]
 
     def others_fit(self, parts: int) -> bool:
-        """Whether the stages that no knob tiles fit, when the main one is split so many ways."""
+        """Whether the other stages fit, when the main one is split so many ways."""
         main, every = self._parts(Staging(parts if self._number is not None else 1))
-        tilings = (self._tiled(part).tiling for part in every if part is not main)
+        tilings = (
+            self._tiled(*pair, ()).tiling for pair in enumerate(every) if pair[1] is not main
+        )
         return all(one.plan.fullness(one.sizes, self.target) <= 1 for one in tilings)
 
     def batches(self, dims: Columns, most: int) -> Iterator[tuple[Any, list[TilingBatch]]]:
         """Up to `most` rows of dims that share their plans, and a batch for each stage."""
-        for rows, batch in self.knobs.batches(dims):
-            stages = self.stages({name: int(column[rows[0]]) for name, column in dims.items()})
-            for some in (slice(start, start + most) for start in range(0, len(rows), most)):
-                own, tilings = batch.only(some), (stage.tiling for stage in stages)
-                yield rows[some], [own if t.plan is own.plan else t.as_batch() for t in tilings]
+        own, given = main_dims(dims), stage_dims(dims)
+        for rows, batch in self.knobs.batches(own):
+            first = {name: int(column[rows[0]]) for name, column in own.items()}
+            fixed = [stage.tiling.as_batch() for stage in self.stages(first)]
+            others = {other.number: other for other in self.others(first)}
+            shares = {n: [(rows, batch)] for n in range(len(fixed)) if n not in others}
+            shares |= {n: others[n].batches(columns, rows) for n, columns in given.items()}
+            for choice in product(*shares.values()):
+                shared = reduce(np.intersect1d, (members for members, _ in choice))
+                for some in np.array_split(shared, range(most, len(shared), most)):
+                    varying = {
+                        n: one.only(members.searchsorted(some))
+                        for n, (members, one) in zip(shares, choice, strict=True)
+                    }
+                    if len(some):
+                        yield some, [varying.get(n, one) for n, one in enumerate(fixed)]
 
     def after_each_pass(self, dims: Mapping[str, int]) -> Iterator[tuple[str, str]]:
         stages = self.stages(dims)
@@ -136,25 +215,32 @@ class Design:
             return self._inlined, [self._inlined]
         parts = self._cut({self._number: staging.parts})
         main = [part for part in parts if not isinstance(part, tuple)][self._number]
-        if self._mixes:
+        if self._mixes and staging.may_mix:
             results = {result.tensor for result in self.computation.results}
             parts = fuse(parts, results, self._in_place, main if staging.has_whole_rows else None)
         return next(part for part in parts if _holds(part, main)), parts
 
-    def _stage(self, part_for: Callable[[Staging], Any]) -> KernelStage:
+    def _stage(
+        self, part_for: Callable[[Staging], Any], has_mixed_launch: Callable[[Staging], bool]
+    ) -> KernelStage:
         match part := part_for(Staging()):
             case AttentionPart():
                 return AttentionStage(part_for, self.target, self.switches)
-            case MixedPart():
-                return MixedProductStage(part_for, self.target, self.switches)
+            case CubePart() if has_mixed_launch(Staging()):
+                return MixedProductStage(part_for, self.target, self.switches, has_mixed_launch)
             case CubePart():
                 return CubeStage(part_for, self.target)
         return VectorStage(Lowering(part, self.computation, self.target, self.switches))
 
-    def _by_heuristic(self, part: Part) -> TiledStage:
-        stage = self._stage(lambda _: part)
-        dims = stage.complete({}, may_split=isinstance(part, tuple))
-        return TiledStage(stage, dims, stage.tiling(dims))
+    def _other_stage(self, number: int, part: Part) -> OtherStage:
+        stage = self._stage(lambda _: part, lambda _: self._mixes and isinstance(part, MixedPart))
+        usual = {} if isinstance(part, tuple) else {"split_k": 1, "units": 2}
+        return OtherStage(number, stage, {x: usual[x] for x in stage.names if x in usual})
+
+    def _tiled_by(self, number: int, part: Part, given: Iterable[tuple[str, int]]) -> TiledStage:
+        other = self._other(number, part)
+        dims = other.complete(dict(given))
+        return TiledStage(other.stage, dims, other.stage.tiling(dims))
 
 
 def design_for(workload: Workload, dims: object = None) -> Design:
@@ -171,9 +257,9 @@ def _holds(part: Part, inner: Part) -> bool:
     return part is inner or (isinstance(part, MixedPart) and inner in part.products)
 
 
-def _knows(knobs: KernelStage, names: Iterable[object]) -> bool:
+def _knows(knobs: KernelStage, dims: Mapping[str, object]) -> bool:
     try:
-        for name in names:
+        for name in main_dims(dims):
             knobs.resolve(name)
     except DimsError:
         return False

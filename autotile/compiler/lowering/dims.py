@@ -1,9 +1,10 @@
 """The knobs that vector kernels and cube kernels have in common."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal
+from typing import Literal, TypeVar
 
 from autotile.errors import DimsError
 from autotile.language.tensors.index import Axis
@@ -11,6 +12,10 @@ from autotile.language.tensors.index import Axis
 MOST_BLOCKS = 65_535
 
 Role = Literal["contiguous", "outer", "window"]
+
+T = TypeVar("T")
+
+_STAGE_KNOB = re.compile(r"stage(0|[1-9][0-9]{0,3})\.(.+)")
 
 
 @dataclass(frozen=True)
@@ -49,3 +54,21 @@ def checked_dims(dims: object, resolve: Callable[[object], str | None]) -> dict[
         if name is not None and (name == given or name not in dims):
             checked[name] = min(int(value), 2**48)
     return checked
+
+
+def stage_knob(stage: int, name: str) -> str:
+    """What dims call a knob of a stage other than the main one. No index has a dot in its name."""
+    return f"stage{stage}.{name}"
+
+
+def main_dims(dims: Mapping[str, T]) -> dict[str, T]:
+    return {name: value for name, value in dims.items() if not _STAGE_KNOB.fullmatch(str(name))}
+
+
+def stage_dims(dims: Mapping[str, T]) -> dict[int, dict[str, T]]:
+    """Those of the other stages, by the stage's number and under its own names."""
+    stages: dict[int, dict[str, T]] = {}
+    for name, value in dims.items():
+        if found := _STAGE_KNOB.fullmatch(str(name)):
+            stages.setdefault(int(found[1]), {})[found[2]] = value
+    return stages

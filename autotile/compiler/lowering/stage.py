@@ -18,6 +18,8 @@ class Staging(NamedTuple):
     """A later stage combines the parts of a split."""
     has_whole_rows: bool = True
     """Only then can an epilogue reduce them."""
+    may_mix: bool = True
+    """Whether vector cores may join a launch of the cube's."""
 
 
 class KernelStage(Protocol):

@@ -14,6 +14,15 @@ from autotile.errors import InputError
 
 Basis: TypeAlias = Literal["documented", "fitted", "guessed"]
 
+MOVES: Mapping[tuple[str, str], str] = {
+    ("GM", "UB"): "copy_gm_to_ubuf",
+    ("UB", "GM"): "copy_ubuf_to_gm",
+    ("L0C", "GM"): "copy_matrix_cc_to_gm",
+    ("L0C", "UB"): "copy_matrix_cc_to_ubuf",
+}
+"""The instruction that takes results from one memory straight to another. Routes are made of those
+that a chip has."""
+
 
 @dataclass(frozen=True)
 class Constant:
@@ -78,6 +87,17 @@ class Target:
     def has(self, instruction: str, dtype: DType | None = None) -> bool:
         dtypes = self.instructions.get(instruction)
         return dtypes is not None and (dtype is None or not dtypes or dtype in dtypes)
+
+    def route(self, source: str, destination: str) -> tuple[str, ...]:
+        """The memories that a value passes on its shortest way, both ends included. From L0C to UB
+        that is by way of GM on the 910B, and from L0C to GM by way of UB on the 910."""
+        moves = [move for move, instruction in MOVES.items() if self.has(instruction)]
+        routes: list[tuple[str, ...]] = [(source,)]
+        for route in routes:
+            if route[-1] == destination:
+                return route
+            routes += [(*route, to) for at, to in moves if at == route[-1] and to not in route]
+        raise InputError(f"the target {self} has no way from {source} to {destination}")
 
     @cached_property
     def fingerprint(self) -> str:

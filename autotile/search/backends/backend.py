@@ -65,6 +65,11 @@ class Backend(abc.ABC):
         """What the user should know of this winner, and of the search for it."""
         return ()
 
+    def other_stages(self, dims: Dims) -> Sequence[Callable[[Dims], "Backend"]]:
+        """For each stage of this kernel that the space does not tile: from the best dims so far, a
+        backend that searches that stage."""
+        return ()
+
 
 class BoundedBackend(Backend):
     """A backend with lower bounds: they order the `auto` sampler's trials, and prove the gap."""

@@ -1,9 +1,9 @@
 """Our own compiler, timed by the model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,19 +11,20 @@ from numpy.typing import NDArray
 from autotile.base.aliases import Dims, Document
 from autotile.compiler.bounds import lower_bounds
 from autotile.compiler.kernels import build, tile_knobs
+from autotile.compiler.lowering.design import OtherStage, design_for
 from autotile.compiler.verification import verify
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
 from autotile.machine.isa.cores import core_kind
 from autotile.search.backends.backend import BoundedBackend, Timer
 from autotile.search.backends.garbage import collector_paused
-from autotile.search.spaces import Space
+from autotile.search.spaces import Space, StageSpace
 from autotile.store import Key, Trial, Verified
 
 
 class Native(BoundedBackend):
-    def __init__(self, workload: Workload) -> None:
-        self.workload, self.key, self.space = workload, Key.of(workload), Space(workload)
+    def __init__(self, workload: Workload, space: Space | None = None) -> None:
+        self.workload, self.key, self.space = workload, Key.of(workload), space or Space(workload)
 
     @classmethod
     def timer(cls) -> AbstractContextManager[Timer]:
@@ -49,7 +50,7 @@ class Native(BoundedBackend):
         return build(self.workload, dims).memory
 
     def tile_knobs(self) -> Sequence[str]:
-        return tile_knobs(self.workload)
+        return tile_knobs(self.workload, self.space.heuristic)
 
     def request(self, dims: Dims) -> Document:
         kernel = build(self.workload, dims)
@@ -66,6 +67,12 @@ class Native(BoundedBackend):
                 {"name": x.name, "dtype": x.dtype.value, "bytes": x.size} for x in program.arguments
             ],
         }
+
+    def other_stages(self, dims: Dims) -> Sequence[Callable[[Dims], "Native"]]:
+        def search(other: OtherStage, best: Dims) -> Native:
+            return Native(self.workload, StageSpace(other, self.completed(self.workload, best)))
+
+        return [partial(search, other) for other in design_for(self.workload, dims).others(dims)]
 
 
 @collector_paused()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from autotile.base import fields
 from autotile.compiler.kernels import build
-from autotile.compiler.lowering.design import design_for
+from autotile.compiler.lowering.design import OtherStage, design_for
 from autotile.compiler.lowering.dims import MOST_BLOCKS
 from autotile.compiler.lowering.stage import KernelStage
 from autotile.errors import InputError
@@ -39,8 +39,7 @@ class Space(Table):
     """The legal dims of a workload. A `book` takes the place of its own consumer's rules."""
 
     def __init__(self, workload: Workload, book: Rulebook | None = None) -> None:
-        design = design_for(workload)
-        thinned: dict[str, int] = {}
+        design = design_for(workload).for_dims(dict.fromkeys({"units"} & workload.space.keys()))
         knobs, declared = design.knobs, declaration(design.knobs.space_file or workload.space_file)
         with fields.at(workload.origin), fields.at("for"):
             book = book or (Rulebook(workload, workload.consumer) if workload.consumer else None)
@@ -54,16 +53,9 @@ class Space(Table):
                 for name, rule in rules.items()
                 if rule.values and not rule.values[1:]
             }
-            heuristic = design.complete(knobs.check(fixed), may_split=True)
+            heuristic = design.complete(fixed, may_split=True)
             candidates = _candidates(knobs, declared, rules, heuristic)
-        with fields.at(declared.origin):
-            admits = book.admits if book else None
-            legal = partial(enumerate_points, knobs, constraints=declared.constraints)
-            while (points := _held(legal(candidates, listed=listed, admits=admits), knobs)) is None:
-                long = [name for name in listed if len(candidates[name]) > 2] or list(candidates)
-                longest = max(long, key=lambda name: len(candidates[name]))
-                candidates[longest] = thin(candidates[longest], len(candidates[longest]) // 3 + 1)
-                thinned[longest] = len(candidates[longest])
+        points, thinned = _legal(knobs, declared, candidates, listed, book)
 
         wanted = np.array([list(heuristic.values())])
         allowed = all(heuristic[name] in candidates[name] for name in rules)
@@ -94,6 +86,44 @@ class Space(Table):
     @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256(repr(self.knobs).encode() + self.points.tobytes()).hexdigest()
+
+
+class StageSpace(Space):
+    """The legal dims of one of a kernel's other stages, each beside the same `dims` of the rest."""
+
+    def __init__(self, other: OtherStage, dims: Mapping[str, int]) -> None:
+        knobs, heuristic = other.stage, other.complete({})
+        declared = declaration(knobs.space_file or "derived")
+        rules = {name: Narrowing((value,)) for name, value in other.pinned.items()}
+        candidates = _candidates(knobs, declared, rules, heuristic)
+        points, _ = _legal(knobs, declared, candidates, [*rules], None)
+        wanted = np.array([[heuristic[name] for name in knobs.names]])
+        points = np.concatenate([wanted, points[(points != wanted).any(axis=1)]])
+        columns = {name: np.full(len(points), value) for name, value in dims.items()}
+        columns |= other.spelled(dict(zip(knobs.names, points.T, strict=True)))
+        Table.__init__(
+            self, [*columns], np.column_stack([*columns.values()]), other.spelled(heuristic)
+        )
+        self._book, self.choices = None, 1
+
+
+def _legal(
+    knobs: KernelStage,
+    declared: Declaration,
+    candidates: dict[str, list[int]],
+    listed: Sequence[str],
+    book: Rulebook | None,
+) -> tuple[NDArray[np.int64], dict[str, int]]:
+    """The rows, and how many candidates are left of each knob whose list had to be thinned."""
+    thinned, admits = dict[str, int](), book.admits if book else None
+    legal = partial(enumerate_points, knobs, constraints=declared.constraints)
+    with fields.at(declared.origin):
+        while (points := _held(legal(candidates, listed=listed, admits=admits), knobs)) is None:
+            long = [name for name in listed if len(candidates[name]) > 2] or list(candidates)
+            longest = max(long, key=lambda name: len(candidates[name]))
+            candidates[longest] = thin(candidates[longest], len(candidates[longest]) // 3 + 1)
+            thinned[longest] = len(candidates[longest])
+    return points, thinned
 
 
 def _held(regions: Iterable[NDArray[np.int64]], knobs: KernelStage) -> NDArray[np.int64] | None:

@@ -32,6 +32,8 @@ class Settings:
     """Seconds for one run of another's compiler, or of the command."""
     retry: bool = False
     """Whether trials that gave no time are run again."""
+    measure_mixed: bool = False
+    """Whether the command can start a mixed launch. Otherwise it is sent none."""
 
     def __post_init__(self) -> None:
         for name, least in (("trials", 1), ("seed", 0), ("jobs", 1), ("shortlist", 1)):
@@ -50,6 +52,8 @@ class Settings:
                 f"the time limit must be above 0 and at most {LONGEST_LIMIT_S:g} seconds, "
                 f"not {self.time_limit!r}"
             )
+        if self.measure_mixed and self.measure is None:
+            raise InputError("--measure-mixed describes a command; name that with --measure")
         if self.measure is not None:
             if not (other := toolchain_named(self.backend)).is_measurable:
                 raise InputError(

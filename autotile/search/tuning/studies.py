@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autotile.base.aliases import Document
+from autotile.compiler.lowering.dims import main_dims
 from autotile.errors import VerificationError
 from autotile.language.workloads import Workload
 from autotile.search.backends import Backend, BoundedBackend, GuidedBackend
@@ -30,6 +31,9 @@ Progress = Callable[[Workload, int, int], None]
 """Told the workload, the trials planned and the trials done."""
 
 WRITE_INTERVAL_S = 1.0
+
+SHARE_OF_OTHER_STAGES = 0.25
+"""Of the trials, what the search of the main stage leaves for them at least."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class TuneResult:
     space_size: int
     thinned: dict[str, int] = field(default_factory=dict, kw_only=True)
     """The knobs whose lists were too long to search whole, and how many of their values were."""
+    other_stages: int = field(default=0, kw_only=True)
+    """How many stages beside the main one were searched. `gap` covers their spaces too."""
     backend: str = "native"
     timing: str = "modelled"
     """Or "measured", if a device gave the times."""
@@ -70,14 +76,28 @@ class _Proof(NamedTuple):
     fault: str | None = None
 
 
+class _StageSearch(NamedTuple):
+    knobs: Sequence[str]
+    ran: int
+    best: Trial | None
+    slack_us: float | None
+    """The most that untried dims of this stage could save, if that is known."""
+    fault: str | None
+
+
 def run_study(backend: Backend, store: Store, settings: Settings, progress: Progress) -> TuneResult:
     workload, key, space = backend.workload, backend.key, backend.space
     study = open_seeded(store, key, workload)
-    tried, ran, proof = _searched(backend, store, study, settings, progress)
-    candidates = [*tried.values(), *_inherited(backend, store, study)]
+    tried, searches = _search_stages(backend, store, study, settings, progress)
+    own = (trial for trial in store.trials(key) if main_dims(trial.dims) in space)
+    candidates = [
+        *(tried.values() if workload.consumer else own),
+        *_inherited(backend, store, study),
+    ]
     best = fastest_right(backend, store, study, candidates, settings.verify)
     baseline = tried[space.index(space.heuristic)]
-    dims = space[space.index(best.dims)] if best.dims in space else dict(best.dims)
+    names = dict.fromkeys(name for one in searches for name in one.knobs if name in best.dims)
+    dims = {name: best.dims[name] for name in (*names, *best.dims)}
     store.offer_winner(study, best, baseline.time_us)
     assert best.time_us is not None
     if settings.verify:
@@ -86,15 +106,16 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         dims=dims,
         time_us=best.time_us,
         baseline_time_us=baseline.time_us,
-        trials=ran,
-        gap=_gap(best.time_us, proof.floor_us, len(space) - len(tried)),
+        trials=sum(one.ran for one in searches),
+        gap=_gap(best.time_us, searches),
         verified=best.verified,
         memory=backend.memory(dims),
         space_size=len(space),
         thinned=space.thinned,
+        other_stages=len(searches) - 1,
         backend=key.backend,
         timing=key.timing,
-        fault=proof.fault,
+        fault=next((one.fault for one in searches if one.fault), None),
         notes=backend.notes(dims),
     )
 
@@ -118,6 +139,43 @@ def _verify_runners_up(
             store.offer_winner(study, right, baseline.time_us)
             if not (wanted := wanted - 1):
                 return
+
+
+def _search_stages(
+    backend: Backend, store: Store, study: int, settings: Settings, progress: Progress
+) -> tuple[Mapping[int, Trial], list[_StageSearch]]:
+    """The main stage's trials by row, and each stage's search. The times of stages add, so they are
+    searched one after another, each beside the best dims so far. A consumer takes only the main
+    stage's tiles."""
+    searches, spent, is_staged = list[_StageSearch](), 0, not backend.workload.consumer
+
+    def search_stage(stage: Backend, trials: int) -> Mapping[int, Trial]:
+        nonlocal spent
+
+        def report(workload: Workload, planned: int, done: int) -> None:
+            progress(workload, spent + planned, spent + done)
+
+        tried, ran, proof = _searched(stage, store, study, replace(settings, trials=trials), report)
+        timed = (trial for trial in tried.values() if trial.time_us and not trial.rejection)
+        best, slack_us = min(timed, key=lambda trial: trial.time_us or 0, default=None), None
+        if best and best.time_us and (floor_us := proof.floor_us):
+            slack_us = max(best.time_us - float(floor_us), 0)
+        slack_us = 0 if len(tried) == len(stage.space) else slack_us
+        searches.append(_StageSearch(stage.space.knobs, ran, best, slack_us, proof.fault))
+        spent += min(len(tried), trials)
+        return tried
+
+    kept = int(settings.trials * SHARE_OF_OTHER_STAGES) * (settings.trials < len(backend.space))
+    has_others = is_staged and backend.other_stages(backend.space.heuristic)
+    tried = search_stage(backend, settings.trials - (kept if has_others else 0))
+    best = searches[0].best
+    others = backend.other_stages(best.dims) if best and is_staged else ()
+    for done, open_stage in enumerate(others):
+        share = (settings.trials - spent) // (len(others) - done)
+        if best and share > 1:  # the first trial only spells out the heuristic's dims
+            search_stage(open_stage(best.dims), share)
+            best = searches[-1].best
+    return tried, searches
 
 
 def is_narrowed(workload: Workload) -> bool:
@@ -208,11 +266,13 @@ def _sampler(
     return BestFirst(backend.space, seeds, backend.bounds)
 
 
-def _gap(time_us: float, floor_us: float | None, untried: int) -> float | None:
-    if not untried:
-        return 0.0
+def _gap(time_us: float, searches: Sequence[_StageSearch]) -> float | None:
+    slacks, last = [one.slack_us for one in searches], searches[-1].best
+    if None in slacks:
+        return None
     # Below the floor, the winner beats whatever is untried.
-    return max(float(time_us / floor_us) - 1, 0.0) if floor_us else None
+    floor_us = ((last and last.time_us) or time_us) - sum(filter(None, slacks))
+    return max(time_us / floor_us - 1, 0.0) if floor_us > 0 else None
 
 
 def _by_row(trials: Iterable[Trial], space: Table) -> Mapping[int, Trial]:

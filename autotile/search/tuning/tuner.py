@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from autotile.errors import AutotileError, InputError, StoreError
-from autotile.language.workloads import Workload
+from autotile.compiler.lowering.design import design_for
+from autotile.compiler.lowering.stage import Staging
+from autotile.errors import AutotileError, DimsError, InputError, StoreError
+from autotile.language.workloads import Narrowing, Workload
 from autotile.search.backends import BoundedBackend, Device
 from autotile.search.backends.command import parse_command
 from autotile.search.backends.device import LIMIT_S
@@ -15,6 +17,8 @@ from autotile.search.tuning.settings import Settings
 from autotile.search.tuning.sizewise import tune_sizewise
 from autotile.search.tuning.studies import Progress, TuneResult, run_study
 from autotile.store import Database, Store, open_for_writing
+
+_OPT_IN = "if your command can start them, say so with --measure-mixed"
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ def tune(
     backend: str = "native",
     measure: str | Sequence[str] | None = None,
     shortlist: int = Settings.shortlist,
+    measure_mixed: bool = False,
     progress: Progress = quietly,
 ) -> TuneResult:
     """Find the fastest dims in the workload's space, with at most `trials` candidates.
@@ -50,14 +55,14 @@ def tune(
     then stored unless a faster one is there. With a `consumer`, such as "triton", only dims that
     obey its rules are tried, and whose tiles fit UB at `bytes_per_element`. `backend="akg"` tunes
     for that compiler. With `measure`, that command then times a `shortlist` of candidates on a
-    device, and the fastest there wins.
+    device, and the fastest there wins. It is sent mixed launches only with `measure_mixed`.
     """
     workload = replace(workload, consumer=consumer or workload.consumer)
     workload = with_bytes_per_element(workload, bytes_per_element)
     settings = Settings(
         trials, seed, sampler, verify, backend=backend, measure=measure, shortlist=shortlist
     )
-    return tune_with(workload, db, settings, progress)
+    return tune_with(workload, db, replace(settings, measure_mixed=measure_mixed), progress)
 
 
 def tune_with(
@@ -67,6 +72,9 @@ def tune_with(
     if workload.ranges and not toolchain_of(workload).is_ours:
         with open_for_writing(db) as store:
             return tune_sizewise(workload, store, settings, progress)
+    notes: tuple[str, ...] = ()
+    if unmixed := _unmixed(workload, settings):
+        workload, notes = unmixed, (f"kernels with mixed launches were left out; {_OPT_IN}",)
     opened = toolchain_of(workload, settings.backend).open(
         workload, settings.trials, settings.jobs, settings.time_limit, settings.verify
     )
@@ -81,7 +89,26 @@ def tune_with(
         command, limit_s = parse_command(settings.measure), settings.time_limit or LIMIT_S
         device = Device(backend, store.trials(backend.key), command, limit_s)
         on_device = replace(settings, trials=settings.shortlist, sampler="auto")
-        return run_study(device, store, on_device, progress)
+        return replace(run_study(device, store, on_device, progress), notes=notes)
+
+
+def _unmixed(workload: Workload, settings: Settings) -> Workload | None:
+    """The workload, narrowed to what the command can launch, if that is not everything."""
+    if settings.measure is None or settings.measure_mixed or not toolchain_of(workload).is_ours:
+        return None
+    design = design_for(workload)
+    if not design.has_mixed_launch(Staging()):
+        return None
+    space = {**workload.space, "units": Narrowing((1,))}
+    knobs = design.for_dims({"units": 1}).knobs
+    try:
+        for name in workload.space:
+            knobs.resolve(name)
+    except DimsError:
+        space = {}
+    if not space or 1 not in (workload.space.get("units", space["units"]).values or (1,)):
+        raise InputError(f"{workload.origin}: its `space` is of mixed launches; {_OPT_IN}")
+    return replace(workload, space=space)
 
 
 def check_backend(workload: Workload, settings: Settings) -> None:
@@ -97,6 +124,7 @@ def check_backend(workload: Workload, settings: Settings) -> None:
         toolchain.check(workload, [option for option, is_given in options.items() if is_given])
     if settings.measure is not None and workload.ranges:
         raise InputError(f"{workload.origin}: --measure times fixed sizes, and this has `ranges`")
+    _unmixed(workload, settings)
 
 
 def try_tuning(workload: Workload, store: Store, settings: Settings, progress: Progress) -> Outcome:

@@ -77,9 +77,9 @@ SUM = "sum(a[i, k] * b[k, j] for k in range(80))"
 )
 def test_elementwise_work_joins_a_product_whose_sums_pass_through_ub(value, n):
     inputs = {"a": [70, 80], "b": [80, n], "c": [70, n, "float32"], "v": [n]}
-    for chip, launches in ((GEN1, 1), (GEN2, 2)):
+    for chip in CHIPS:
         kernel = checked(own(f"y[i, j] = {value}", chip, **inputs), m1=32, n1=64, n0=32, blocks=2)
-        assert len(kernel.program.launches) == launches
+        assert len(kernel.program.launches) == 1
     checked(own(f"y[i, j] = {value}", **inputs), k1=32, split_k=2)
 
 

@@ -64,8 +64,8 @@ def _candidates(knobs: CubeKnobs, given: Mapping[str, int], may_split: bool) -> 
         table = crossed(table, name, options(name, 2, 1))
     if "buffers" in knobs.names:
         table = crossed(table, "buffers", options("buffers", 2))
-    if "vector_tile" in given:
-        table = crossed(table, "vector_tile", [given["vector_tile"]])
+    for name in ("vector_tile", "units"):
+        table = crossed(table, name, [given[name]]) if name in given else table
     table = crossed(table, "split_k", options("split_k", 1))
     if may_split and "split_k" not in given:
         few = where(table, knobs.count_tiles(table) * 4 <= knobs.cores)

@@ -23,6 +23,7 @@ from autotile.compiler.lowering.stage import Staging
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.errors import DimsError, suggest
 from autotile.language.tensors.index import Axis
+from autotile.machine.isa.program import GM, L0C, UB
 from autotile.machine.targets import Target
 
 LONGEST_MAD = 4095
@@ -31,11 +32,14 @@ LONGEST_MAD = 4095
 class CubeKnobs:
     """Tiles are rounded up to what the loads can start at, so each has one spelling."""
 
+    staged_by: tuple[str, ...] = ("split_k",)
+    """Beside which sides are cut, `staging` reads only these knobs."""
+
     def __init__(self, part_for: Callable[[Staging], CubePart], target: Target) -> None:
         self.part_for, self.target = part_for, target
         self.contraction = contraction = part_for(Staging()).contraction
         self.cores = target.cores
-        self.through_ub = not target.has("copy_matrix_cc_to_gm")
+        self.through_ub = UB in target.route(L0C, GM)
         self.plan = cache(self._plan)
 
         def knob(letter: Letter, level: int) -> TileKnob:
@@ -52,7 +56,7 @@ class CubeKnobs:
     def resolve(self, name: object) -> str | None:
         if name in self.names:
             return str(name)
-        if name == "buffers":  # nothing passes through UB
+        if name in ("buffers", "vector_tile", "units"):  # it has no vector work
             return None
         raise DimsError(f"unknown knob {name!r}; {suggest(name, self.names)}")
 
@@ -80,6 +84,9 @@ class CubeKnobs:
         )
         return settled
 
+    def staging(self, dims: Mapping[str, int]) -> Staging:
+        return Staging(dims["split_k"])
+
     def tiling(self, dims: Mapping[str, int]) -> Tiling:
         knobs, plan = {var: dims.get(name, 1) for name, var in KNOBS.items()}, self._plan_for(dims)
         return Tiling.of(plan, self._tiles(dims), dims["blocks"], knobs)
@@ -91,7 +98,7 @@ class CubeKnobs:
         knobs = {var: dims[x] for x, var in KNOBS.items() if x in dims and x != "swizzle"}
         for members, first in self._cut_alike(dims, np.ones(rows, bool)):
             some = {name: column[members] for name, column in dims.items()}
-            stays = self._staying(some, first["split_k"], self._tiled(first)).values()
+            stays = self._staying(some, self.staging(first), self._tiled(first)).values()
             for alike in groups_of([np.broadcast_to(x, len(members)) for x in stays], members >= 0):
                 plan = self._plan_for(
                     {name: int(column[alike[0]]) for name, column in some.items()}
@@ -115,8 +122,8 @@ class CubeKnobs:
         is_settled = np.all([settled[name] == column for name, column in dims.items()], axis=0)
         fullness = np.full(rows, np.inf)
         for members, first in self._cut_alike(dims, is_settled):
-            tiled = self._tiled(first)
-            plan = self.plan(first["split_k"], tiled, self._invariant(tiled))
+            staging, tiled = self.staging(first), self._tiled(first)
+            plan = self.plan(staging, tiled, self._invariant(staging, tiled))
             knobs = {var: dims[name][members] for name, var in KNOBS.items() if name in dims}
             sizes = plan.sizes({axis: tile[members] for axis, tile in tiles.items()}, knobs)
             fullness[members] = plan.fullness(sizes, self.target)
@@ -133,32 +140,32 @@ class CubeKnobs:
         return {x: side.extent for x, side in sides} | {f"{x}_unit": side.unit for x, side in sides}
 
     def _cut_alike(self, dims: Columns, among: Any) -> Iterator[tuple[Any, dict[str, int]]]:
-        """The rows that split as many ways and cut the same sides, and the first of them."""
+        """The rows that have the same staging and cut the same sides, and the first of them."""
         tiles = self._tiles(dims)
         cut = [tiles[axis] < axis.extent for axis in self.contraction.axes.values()]
-        for members in groups_of([dims["split_k"], *cut], among):
+        for members in groups_of([*(dims[name] for name in self.staged_by), *cut], among):
             yield members, {name: int(column[members[0]]) for name, column in dims.items()}
 
     def _plan_for(self, dims: Mapping[str, int]) -> Plan:
-        parts, tiled = dims["split_k"], self._tiled(dims)
-        staying = self._staying(dims, parts, tiled)
-        return self.plan(parts, tiled, frozenset(x for x in FREE if staying[x]))
+        staging, tiled = self.staging(dims), self._tiled(dims)
+        staying = self._staying(dims, staging, tiled)
+        return self.plan(staging, tiled, frozenset(x for x in FREE if staying[x]))
 
     def _staying(
-        self, dims: Mapping[str, Any], parts: int, tiled: frozenset[Letter]
+        self, dims: Mapping[str, Any], staging: Staging, tiled: frozenset[Letter]
     ) -> dict[Letter, Any]:
         """Whether each operand stays in L1. That pays if a block would otherwise load all of it at
         least twice. The dims may be arrays."""
-        tiles, invariant = self._tiles(dims), self._invariant(tiled)
+        tiles, invariant = self._tiles(dims), self._invariant(staging, tiled)
         knobs = {var: dims.get(name, 1) for name, var in KNOBS.items()}
         rounds = ceil_div(self.count_tiles(dims), dims["blocks"])
 
         def stays(letter: Letter, beside: frozenset[Letter]) -> Any:
             axis = self.contraction.axes[letter]
-            pays = rounds >= 2 * ceil_div(axis.extent, tiles[axis]) * parts
-            if letter in invariant or not (self._can_stay(letter) and np.any(pays)):
+            pays = rounds >= 2 * ceil_div(axis.extent, tiles[axis]) * staging.parts
+            if letter in invariant or not (self._can_stay(letter, staging) and np.any(pays)):
                 return letter in invariant
-            plan = self.plan(parts, tiled, beside | {letter})
+            plan = self.plan(staging, tiled, beside | {letter})
             return pays & (plan.fullness(plan.sizes(tiles, knobs), self.target) <= 1)
 
         n = stays("n", invariant)
@@ -187,14 +194,17 @@ class CubeKnobs:
             x for x, axis in self.contraction.axes.items() if tiles[axis] < axis.extent
         )
 
-    def _can_stay(self, letter: Letter) -> bool:
+    def _can_stay(self, letter: Letter, staging: Staging) -> bool:
         operand, contraction = self.contraction.operand(letter), self.contraction
         on_fractals = all(self.grains[f"{x}1"] % contraction.grain(x) == 0 for x in (letter, "k"))
         return isinstance(operand, Matrix) and not operand.base.axes and on_fractals
 
-    def _invariant(self, tiled: frozenset[Letter]) -> frozenset[Letter]:
+    def _invariant(self, staging: Staging, tiled: frozenset[Letter]) -> frozenset[Letter]:
         """The operands of which every tile is the whole."""
-        return frozenset(x for x in FREE if self._can_stay(x) and tiled.isdisjoint((x, "k")))
+        whole = (x for x in FREE if tiled.isdisjoint((x, "k")))
+        return frozenset(x for x in whole if self._can_stay(x, staging))
 
-    def _plan(self, parts: int, tiled: frozenset[Letter], resident: frozenset[Letter]) -> Plan:
-        return plan_cube(self.part_for(Staging(parts)), tiled, resident, self.target)
+    def _plan(
+        self, staging: Staging, tiled: frozenset[Letter], resident: frozenset[Letter]
+    ) -> Plan:
+        return plan_cube(self.part_for(staging), tiled, resident, self.target)

@@ -43,7 +43,7 @@ from autotile.compiler.lowering.tiles.ops import (
 from autotile.compiler.lowering.tiles.rings import Channel
 from autotile.compiler.lowering.tiles.schedule import Schedule
 from autotile.language.tensors.nodes import Tensor
-from autotile.machine.isa.program import L0C
+from autotile.machine.isa.program import GM, L0C, UB
 from autotile.machine.targets import Target
 
 FREE: tuple[Letter, Letter] = "m", "n"
@@ -109,8 +109,8 @@ class ProductScheduler:
         self.chunked, self.channels = chunked, channels
         self.regions: list[Region] = []
         self.staged: dict[Letter, StagedMatrix | StagedImage] = {}
-        has_fixpipe = builder.target.has("copy_matrix_cc_to_gm")
-        self.outlet = (Outlet if has_fixpipe else OutletThroughUB)(builder, tiles, offset)
+        through_ub = UB in builder.target.route(L0C, GM)
+        self.outlet = (OutletThroughUB if through_ub else Outlet)(builder, tiles, offset)
 
     @staticmethod
     def of(

@@ -18,8 +18,5 @@ class CubeStage(CubeKnobs):
     def complete(self, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
         return heuristic.complete(self, given, may_split=may_split)
 
-    def staging(self, dims: Mapping[str, int]) -> Staging:
-        return Staging(dims["split_k"])
-
     def writes(self, dims: Mapping[str, int], after: str) -> Writes:
         return self.part_for(self.staging(dims)).writes

@@ -54,6 +54,10 @@ class MixedPart(CubePart):
         return (CubePart(self.contraction, self.write, self.split), *self.siblings)
 
     @property
+    def reduces(self) -> bool:
+        return bool(self.epilogue and self.epilogue.reduces)
+
+    @property
     def work(self) -> int:
         return sum(product.work for product in self.products)
 
@@ -199,7 +203,7 @@ def _over_sides(
     for letter in letters:
         axes = contraction.sides[letter].axes
         if sums and letter == "n" and not _are_one(axes, indices) and axes[-1].extent == FRACTAL:
-            *axes, lanes = axes
+            axes, lanes = axes[:-1], axes[-1]
         if not _are_one(axes, indices):
             return None
         extent = contraction.sides[letter].extent // (FRACTAL if lanes else 1)

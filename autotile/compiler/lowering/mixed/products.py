@@ -80,7 +80,8 @@ def plan_products(
         one.channel.close_producer(cube)
 
     vector = _vector_side(part, plan, before, after, target, switches)
-    cuts = [dim for one in (*schedulers, *(h.slicing for h in before + after)) for dim in one.cuts]
+    cuts = [dim for scheduler in schedulers for dim in scheduler.cuts]
+    cuts += [dim for one in before + after for dim in one.slicing.cuts]
     ops = OnUnit("cube", cube.scopes[0].ops), OnUnit("vector", vector.scopes[0].ops)
     regions = tuple(region for scheduler in schedulers for region in scheduler.regions)
     nest = Nest(part.epilogue.writes if part.epilogue else flatten_reads((part.write,)))

@@ -144,7 +144,7 @@ class _SliceScheduler(VectorScheduler):
     ) -> None:
         nest, own = Nest(stage.writes), stage.slicing.dims
         indices = (index for access in nest.accesses for index in access.indices)
-        every = {a for part in (*nest.nodes, *indices) for a in part.axes}.union(nest.serial)
+        every = set(nest.serial).union(*(x.axes for x in nest.nodes), *(x.axes for x in indices))
         others = {axis: outer.get(axis) or whole_dim(axis) for axis in sorted(every, key=str)}
         others = {axis: dim for axis, dim in others.items() if axis not in own}
         super().__init__(nest, others | own, builder, switches, [*others, *own])

@@ -129,7 +129,8 @@ class Region:
 
     @property
     def run_skip(self) -> Int:
-        return self.run[0].skip * self.run[0].stride
+        skip: Int = self.run[0].skip * self.run[0].stride
+        return skip
 
     @property
     def run_count(self) -> Int:
@@ -137,7 +138,8 @@ class Region:
         leg = self.run[0]
         if not leg.is_clipped:
             return self.run_length()
-        return self.run_length() - (leg.length() - leg.stop + leg.skip) * leg.stride
+        missing: Int = (leg.length() - leg.stop + leg.skip) * leg.stride
+        return self.run_length() - missing
 
     @property
     def row_counts(self) -> tuple[Int, ...]:

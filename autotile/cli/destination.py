@@ -60,10 +60,11 @@ class Destination:
         """Other files in it stay. None is written unless all may be."""
         assert self.path
         self._check_unused(self.path)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-        except (FileExistsError, NotADirectoryError):
-            raise InputError(f"cannot write into {self.path}: it is no folder") from None
+        for folder in sorted({self.path, *((self.path / name).parent for name in files)}):
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except (FileExistsError, NotADirectoryError):
+                raise InputError(f"cannot write into {folder}: it is no folder") from None
         for name in files:
             self._check(self.path / name)
         for name, text in files.items():

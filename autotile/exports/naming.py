@@ -43,10 +43,11 @@ def with_distinct_functions(kernels: Sequence[Kernel]) -> list[Kernel]:
     launches = [launch for kernel in kernels for launch in kernel.program.launches]
     if len({CScope().declare(launch.name, launch.name) for launch in launches}) == len(launches):
         return list(kernels)
-    return list(map(_named, kernels, identifiers([kernel.workload for kernel in kernels])))
+    names = identifiers([kernel.workload for kernel in kernels])
+    return list(map(with_functions_named, kernels, names))
 
 
-def _named(kernel: Kernel, name: str) -> Kernel:
+def with_functions_named(kernel: Kernel, name: str) -> Kernel:
     numbered = enumerate(kernel.program.launches)
     launches = tuple(replace(launch, name=f"{name}_kernel{n}") for n, launch in numbered)
     return replace(kernel, program=replace(kernel.program, launches=launches))

@@ -1,4 +1,4 @@
-"""Compile a kernel with CANN's ccec, and time it on card 0.
+"""Build a kernel and its launcher with CANN's bisheng, and time it on card 0.
 
     source /usr/local/Ascend/ascend-toolkit/set_env.sh
     autotile tune op.yaml --measure "python on_card.py"
@@ -9,33 +9,23 @@ Adjust it to your toolkit. The tensors are zeros, and the results are not checke
 
 import ctypes
 import json
-import re
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
-from ctypes import byref, c_char_p, c_float, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import byref, c_float, c_size_t, c_void_p
 from pathlib import Path
 
 REPEATS = 21
-LARGER_THAN_L2 = 256 << 20
-SLACK = 32  # a kernel may load up to a block past a tensor's end
+LARGER_THAN_L2 = 384 << 20
+SLACK = 32  # a kernel may touch up to a block past a tensor's end
 
-CORES = {  # ccec's name for them, and the runtime's magic number for their binaries
-    "joint": ("dav-c100", 0x43554245),
-    "vector": ("dav-c220-vec", 0x41415246),
-    "cube": ("dav-c220-cube", 0x41494343),
-}
-
-LIBRARIES = {"ac": ctypes.CDLL("libascendcl.so"), "rt": ctypes.CDLL("libruntime.so")}
+ACL = ctypes.CDLL("libascendcl.so")
 
 
-class Binary(ctypes.Structure):
-    _fields_ = (("magic", c_uint32), ("version", c_uint32), ("data", c_char_p), ("size", c_uint64))
-
-
-def call(name, *arguments):
-    if status := getattr(LIBRARIES[name[:2]], name)(*arguments):
+def call(name, *arguments, library=ACL):
+    if status := getattr(library, name)(*arguments):
         sys.exit(f"{name} failed with {status}")
 
 
@@ -51,34 +41,24 @@ def allocate(size):
     return memory
 
 
-def compile_function(source, architecture):
+def build(request):
+    runtime = [f"-L{os.environ['ASCEND_HOME_PATH']}/lib64", "-lascendcl", "-lruntime"]
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "kernel.cce").write_text(source)
-        for command in (
-            f"ccec -c -O2 kernel.cce --cce-aicore-arch={architecture} --cce-aicore-only -o part.o",
-            "ld.lld -m aicorelinux -Ttext=0 -static part.o -o kernel.o",
-        ):
-            subprocess.run(command.split(), cwd=folder, check=True)
-        return Path(folder, "kernel.o").read_bytes()
-
-
-def register(launch, source):
-    """The runtime knows a function by the address of its name, and keeps a pointer to its code."""
-    architecture, magic = CORES[launch["cores"]]
-    code, name = compile_function(source, architecture), c_char_p(launch["name"].encode())
-    binary, handle = Binary(magic, 0, code, len(code)), c_void_p()
-    call("rtDevBinaryRegister", byref(binary), byref(handle))
-    call("rtFunctionRegister", handle, name, name, name, 0)
-    return name, launch["blocks"], binary
+        source, library = Path(folder, "kernel.asc"), Path(folder, "kernel.so")
+        text = f"#include <stdint.h>\n{request['source']}\n{request['launcher']}"
+        source.write_text(text, encoding="utf-8")
+        command = ["bisheng", *request["compiler_options"], source, "-o", library, *runtime]
+        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+            errors = [line for line in done.stderr.splitlines() if "error" in line]
+            sys.exit(errors[0] if errors else done.stderr)  # autotile reports the last line
+        return ctypes.CDLL(str(library))
 
 
 def main():
     request = json.load(sys.stdin)
     call("aclInit", None)
     call("aclrtSetDevice", 0)
-    macros, *functions = re.split(r"^(?=// blocks:)", request["source"], flags=re.MULTILINE)
-    pairs = zip(request["launches"], functions, strict=True)
-    kernels = [register(launch, macros + function) for launch, function in pairs]
+    kernel = build(request)
     tensors = [allocate(argument["bytes"] + SLACK) for argument in request["arguments"]]
     pointers = (c_void_p * len(tensors))(*tensors)
     stream = create("aclrtCreateStream")
@@ -87,11 +67,12 @@ def main():
 
     times_ms = []
     for _ in range(REPEATS):
-        if request["workload"]["cache"] == "cold":
-            call("aclrtMemsetAsync", filler, filler_size, 0, filler_size, stream)
+        # This empties L2, and lets the host get ahead of the card.
+        call("aclrtMemsetAsync", filler, filler_size, 0, filler_size, stream)
+        if request["workload"]["cache"] == "warm":
+            call("launch", stream, pointers, None, library=kernel)
         call("aclrtRecordEvent", start, stream)
-        for name, blocks, _ in kernels:
-            call("rtKernelLaunch", name, blocks, pointers, ctypes.sizeof(pointers), None, stream)
+        call("launch", stream, pointers, None, library=kernel)
         call("aclrtRecordEvent", end, stream)
         call("aclrtSynchronizeStream", stream)
         call("aclrtEventElapsedTime", byref(elapsed := c_float()), start, end)

@@ -1,8 +1,10 @@
 """`autotile compile`."""
 
 import json
+import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +12,12 @@ from autotile.cli.application import Db, Json, Target, app, parse_dims
 from autotile.cli.failures import no_tracebacks
 from autotile.cli.model_options import Dim, Dtype, read_files
 from autotile.errors import DimsError, InputError, suggest
+
+if TYPE_CHECKING:
+    from autotile.cli.destination import Destination
+    from autotile.compiler.kernels import Kernel
+
+FORMATS = ("cce", "torch")
 
 
 @app.command("compile")
@@ -25,6 +33,14 @@ def compile_source(
             "--output", "-o", metavar="OUT", help="A file, or FOLDER/ for a file for each workload."
         ),
     ] = None,
+    format: Annotated[
+        str,
+        typer.Option(metavar="F", help="cce: the source. torch: a project of PyTorch operators."),
+    ] = "cce",
+    namespace: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For torch.ops.NAME.  [default: autotile_ops]"),
+    ] = None,
     comments: Annotated[
         int, typer.Option(metavar="N", min=0, max=3, help="How much the source explains.")
     ] = 1,
@@ -38,11 +54,13 @@ def compile_source(
     target: Target = None,
     as_json: Json = False,
 ) -> None:
-    """Write the CCE source, with the stored dims. Never tunes."""
+    """Write the CCE source or a PyTorch project, with the stored dims. Never tunes."""
     from autotile.cli import display
     from autotile.cli.destination import Destination
     from autotile.compiler.kernels import PASSES
     from autotile.exports.naming import file_stems, with_distinct_functions
+    from autotile.exports.pytorch.project import check_workloads
+    from autotile.exports.pytorch.signatures import DEFAULT_NAMESPACE, check_namespace
     from autotile.search.lookup import compile
 
     def show_program(name: str, program: str) -> None:
@@ -53,14 +71,28 @@ def compile_source(
         raise InputError(
             f"--dump-after: unknown pass {dump_after!r}; {suggest(dump_after, PASSES)}"
         )
+    if format.lower() not in FORMATS:
+        raise InputError(f"--format: unknown format {format!r}; {suggest(format, FORMATS)}")
+    if format.lower() == "torch":
+        if not output:
+            raise InputError("--format torch writes a project; name its folder with -o DIR")
+        output = os.path.join(output, "")
+        check_namespace(namespace := DEFAULT_NAMESPACE if namespace is None else namespace)
+    elif namespace is not None:
+        raise InputError("--namespace is for --format torch")
     given, dump = parse_dims(dims), show_program if dump_after else None
     destination = Destination(output, db, [file], may_be_folder=True)
-    kernels = []
-    for workload in read_files([file], target, dim, dtype).workloads:
+    workloads, kernels = read_files([file], target, dim, dtype).workloads, []
+    if namespace:
+        check_workloads(workloads)
+    for workload in workloads:
         try:
             kernels.append(compile(workload, db, given, comments=comments, dump=dump))
         except DimsError as error:
             raise InputError(f"{workload.origin}: {error}") from error
+    if namespace:
+        _write_project(kernels, namespace, destination, as_json)
+        return
     kernels = with_distinct_functions(kernels)
     records = json.dumps([*map(display.kernel_fields, kernels)], indent=2) if as_json else None
     if destination.is_folder:
@@ -73,3 +105,29 @@ def compile_source(
     elif output or not records:
         destination.write("\n".join(kernel.source for kernel in kernels))
     typer.echo(records or "\n".join(map(display.kernel_summary, kernels)), err=not records)
+
+
+def _write_project(
+    kernels: "Sequence[Kernel]", namespace: str, destination: "Destination", as_json: bool
+) -> None:
+    from autotile.cli import display
+    from autotile.exports.pytorch import folder
+    from autotile.exports.pytorch.project import project_files
+    from autotile.exports.pytorch.signatures import torch_operators
+
+    assert destination.path
+    operators = torch_operators(kernels, namespace)
+    files = project_files(operators)
+    folder.check_replaceable(destination.path, files)
+    outdated = folder.outdated(destination.path, files)
+    destination.write_folder(folder.with_manifest(files))
+    for path in outdated:
+        path.unlink()
+    named = {f"torch.ops.{namespace}.{one.name}": one.kernel for one in operators}
+    if as_json:
+        records = [display.kernel_fields(one) | {"operator": name} for name, one in named.items()]
+        typer.echo(json.dumps(records, indent=2))
+        return
+    for name, kernel in named.items():
+        typer.echo(f"{name}: {display.kernel_summary(kernel)}", err=True)
+    typer.echo(f"wrote {destination.path}; `sh build.sh` there builds it", err=True)

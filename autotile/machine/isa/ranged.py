@@ -67,11 +67,15 @@ def without_idle_workspaces(program: Program) -> Program:
     """Those of other pieces stay arguments, but hold nothing, and so take no room in L2."""
     if not program.workspaces:
         return program
-    visitor = Rewriter(lambda value: value, {})
-    for launch in program.launches:
-        visitor.body(launch.body)
-    kept = (one if one in visitor.used else replace(one, size=0) for one in program.workspaces)
+    used = {buffer for launch in program.launches for buffer in buffers_used(launch)}
+    kept = (one if one in used else replace(one, size=0) for one in program.workspaces)
     return replace(program, workspaces=tuple(kept))
+
+
+def buffers_used(launch: Launch) -> set[Buffer]:
+    visitor = Rewriter(lambda value: value, {})
+    visitor.body(launch.body)
+    return visitor.used
 
 
 class Rewriter:

@@ -15,6 +15,7 @@ from autotile.compiler.lowering.design import OtherStage, design_for
 from autotile.compiler.verification import verify
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
+from autotile.machine.cce.launcher import compiler_options, print_launcher
 from autotile.machine.isa.cores import core_kind
 from autotile.search.backends.backend import BoundedBackend, Timer
 from autotile.search.backends.garbage import collector_paused
@@ -59,6 +60,8 @@ class Native(BoundedBackend):
             "workload": kernel.workload.to_dict(),
             "dims": kernel.dims,
             "source": kernel.source,
+            "launcher": print_launcher(program, "launch"),
+            "compiler_options": compiler_options(target),
             "launches": [
                 {"name": x.name, "blocks": x.blocks, "cores": core_kind(x, target)}
                 for x in program.launches

@@ -1,12 +1,12 @@
 import json
 import os
 import shlex
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from host_compiler import needs_compiler
+from mock_cann import install_cann
 from typer.testing import CliRunner
 
 import autotile
@@ -194,45 +194,17 @@ def test_the_stand_in_example_is_a_working_command(file, tmp_path):
     assert f"{on_device.time_us:.2f} us measured" in output
 
 
-MOCK_RUNTIME = """
-static unsigned blocks, registered;
-int rtFunctionRegister(void) { registered++; return 0; }
-int rtKernelLaunch(const char *name, unsigned n) { blocks += n; return !registered; }
-int aclrtEventElapsedTime(float *ms) { *ms = blocks; blocks = 0; return 0; }
-"""
-IDLE_CALLS = """
-    aclInit aclFinalize aclrtSetDevice aclrtResetDevice aclrtMalloc aclrtMemset aclrtMemsetAsync
-    aclrtCreateStream aclrtCreateEvent aclrtRecordEvent aclrtSynchronizeStream rtDevBinaryRegister
-"""
-
-
-@pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
-def test_the_card_example_compiles_each_launch_for_its_cores(tmp_path, monkeypatch):
-    idle = "".join(f"int {name}(void) {{ return 0; }}\n" for name in IDLE_CALLS.split())
-    build = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libruntime.so"]
-    subprocess.run(build, input=MOCK_RUNTIME + idle, text=True, check=True)
-    (tmp_path / "libascendcl.so").symlink_to("libruntime.so")
-    ccec = 'echo "$4" >> "${0%/*}/log"; cp kernel.cce "${0%/*}/${4#*=}.cce"'
-    for tool, script in ("ccec", ccec), ("ld.lld", "echo > kernel.o"):
-        (tmp_path / tool).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / tool).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
-
+@needs_compiler
+@pytest.mark.parametrize(("target", "cache"), [("ascend910", "cold"), ("ascend910b1", "warm")])
+def test_the_card_example_times_the_launcher(target, cache, tmp_path, monkeypatch):
+    """The mock's clock counts a millisecond for each block."""
+    for name, value in install_cann(tmp_path).items():
+        monkeypatch.setenv(name, value)
     square = {"shape": [256, 256], "dtype": "float16"}
     compute = "y[i, j] = exp(sum(a[i, k] * b[k, j] for k in range(256)))"
     document = {"op": "fused", "inputs": {"a": square, "b": square}, "compute": compute}
-    kernel = autotile.compile(autotile.Workload.from_dict(document, target="ascend910b1"))
-    request = Native(kernel.workload).request(kernel.dims)
+    workload = autotile.Workload.from_dict(document | {"cache": cache}, target=target)
+    kernel = autotile.compile(workload)
+    request = Native(workload).request(kernel.dims)
     time_us = command.measure([sys.executable, str(EXAMPLES / "on_card.py")], request, 60)
     assert time_us == 1000 * sum(launch.blocks for launch in kernel.program.launches)
-    assert (tmp_path / "log").read_text().split() == [
-        "--cce-aicore-arch=dav-c220-cube",
-        "--cce-aicore-arch=dav-c220-vec",
-    ]
-    macros = kernel.source.partition("// blocks:")[0]
-    assert "#define" in macros
-    for architecture, qualifier in ("dav-c220-cube", "__cube__"), ("dav-c220-vec", "__vector__"):
-        part = (tmp_path / f"{architecture}.cce").read_text()
-        assert part.startswith(macros)
-        assert part.count("__global__") == part.count(qualifier) == 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from autotile.base.aliases import Array, Document, ReadOnlyDocument
-from autotile.base.ranges import Range
+from autotile.base.ranges import Point, Range
 from autotile.compiler.kernels import Kernel, build
 from autotile.compiler.verification.runs import WholeRun
 from autotile.compiler.verification.subjects import Subject
@@ -25,7 +25,7 @@ _ALIKE = 0.02
 class CardCase:
     """An operator at one value of each run-time size."""
 
-    sizes: Mapping[str, int]
+    sizes: Point
     whole: Kernel = field(repr=False)
 
     @property

@@ -1,10 +1,10 @@
 """Prints a program's launcher: the host function that picks its piece and starts its launches."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from autotile.base.integers import Int, Var, evaluate, leaves
-from autotile.base.ranges import Range
+from autotile.base.ranges import Range, Ranges
 from autotile.machine.cce.expressions import C_TYPES, expression
 from autotile.machine.cce.names import CScope
 from autotile.machine.isa.program import Launch, Program
@@ -37,15 +37,15 @@ class HostSizes:
     def code(self, value: Int) -> str:
         return expression(self.renamed(value), CScope()).text
 
-    def test(self, piece: Sequence[Range]) -> str:
+    def test(self, piece: Ranges) -> str:
         """Whether the sizes are in this piece."""
         bounds = ((one.least, self.variables[one.name], one.most) for one in piece)
         return " && ".join(f"{least} <= {size} && {size} <= {most}" for least, size, most in bounds)
 
 
-def piece_of(launch: Launch) -> tuple[Range, ...]:
+def piece_of(launch: Launch) -> Ranges:
     """The part of each size's range for which it is launched."""
-    return (launch.size,) if isinstance(launch, RangedLaunch) else ()
+    return launch.sizes if isinstance(launch, RangedLaunch) else ()
 
 
 def compiler_options(target: Target) -> list[str]:

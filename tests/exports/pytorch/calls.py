@@ -53,6 +53,19 @@ def test_a_ranged_kernel_picks_its_piece():
     assert functions[0] == functions[1] != functions[2] == functions[3] == functions[4]
 
 
+def test_two_sizes_pick_their_piece():
+    compiled = torch.compile(ops.two_sizes, backend="aot_eager", fullgraph=True, dynamic=True)
+    for tokens, context in (19, 16), (4, 70), (5, 17):
+        (q, queries), (k, keys) = drawn(tokens), drawn(context)
+        assert_close(compiled(keys, queries), np.outer(q, k), 2e-4)
+    assert [function[-1] for function, _ in torch_npu.launches] == ["0", "1", "2"]
+
+
+def test_an_operator_without_inputs_takes_a_device():
+    compiled = torch.compile(lambda: ops.positions("npu"), backend="aot_eager", fullgraph=True)
+    assert np.array_equal(compiled().cpu(), np.arange(40))
+
+
 def test_a_result_in_place():
     (x, on_card), (before, residual) = drawn(4, 32), drawn(2, 4, 32)
     version = residual._version

@@ -20,9 +20,11 @@ from autotile.exports.pytorch.signatures import torch_operators
 HERE = Path(__file__).parent
 RELU = {"op": "relu", "inputs": {"x": {"shape": [64], "dtype": "float16"}}}
 SPLIT = {"up_to": 300, "dims": {"split_k": 2}}
+BY_TOKENS = {"pieces": [{"up_to": 4, "dims": {}}, {"up_to": 20, "dims": {"i": 3}}]}
 DIMS = {
     "mixed": {"m1": 16, "blocks": 2},
     "ranged": {"pieces": [{"up_to": 8, "dims": {}}, SPLIT]},
+    "two sizes": {"pieces": [{"up_to": 16, "dims": {}}, {"up_to": 70, "dims": BY_TOKENS}]},
 }
 
 
@@ -96,7 +98,11 @@ TRITON = {"triton": "k.py:f", "target": "910b3", "args": {"n": 1}, "grid": 1}
         ([RELU], ("-o", "out", "--namespace", "a-b"), "letters, digits"),
         ([RELU, RELU | {"target": "9391"}], ("-o", "out"), "both ascend910 and ascend910_9391"),
         ([RELU, TRITON], ("-o", "out"), "calls a Triton kernel as it is"),
-        ([RELU | {"akg_graph": {"op_desc": [], "output_desc": []}}], ("-o", "out"), "a graph for AKG"),
+        (
+            [RELU | {"akg_graph": {"op_desc": [], "output_desc": []}}],
+            ("-o", "out"),
+            "a graph for AKG",
+        ),
     ],
 )
 def test_refusals(documents, options, message):
@@ -134,7 +140,7 @@ def test_the_project_builds_and_gives_numpys_results(tmp_path):
     assert "skipped" not in done.stdout
 
     records = [json.loads(line) for line in (project / "timings.jsonl").read_text().splitlines()]
-    assert {one["workload"]["name"] for one in records} >= programs.keys() - {"ranged"}
+    assert {one["workload"]["name"] for one in records} >= programs.keys() - {"ranged", "two sizes"}
     arguments = ["calibrate", str(project / "timings.jsonl"), "--only", "launch_us", "--json"]
     result = CliRunner().invoke(app, [*arguments, "--target", "9382", "-o", "card.yaml"])
     assert result.exit_code == 0, result.output

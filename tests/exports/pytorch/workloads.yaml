@@ -8,7 +8,7 @@ inputs: {a: {shape: [40, 64], dtype: float16}, b: {shape: [64, 48], dtype: float
 cache: warm
 ---
 name: mixed
-op: product_and_relu
+op: product_and_tanh
 inputs: {a: {shape: [48, 64], dtype: float16}, b: {shape: [64, 48], dtype: float16}}
 compute: y[i, j] = tanh(sum(a[i, k] * b[k, j] for k in range(64)))
 ---
@@ -36,10 +36,22 @@ compute: |
 ---
 name: lambda
 op: add
-inputs: {"if": {shape: [29], dtype: int32}, "\") */ é": {shape: [], dtype: int32}}
+inputs: {"if": {shape: [5], dtype: int32}, "\") */ é": {shape: [], dtype: int32}}
 ---
 name: name
 op: double
 inputs: {x: {shape: [64], dtype: float16}}
 outputs: {y: {overwrites: x}}
 compute: y[i] = x[i] * 2
+---
+name: two sizes
+op: outer
+ranges: {tokens: [1, 20], context: [1, 70]}
+inputs: {k: {shape: [context], dtype: float32}, q: {shape: [tokens], dtype: float32}}
+compute: y[i, j] = q[i] * k[j]
+---
+name: positions
+op: iota
+inputs: {}
+outputs: {y: {shape: [40], dtype: int32}}
+compute: y[i] = i

@@ -24,7 +24,7 @@ class DType(StrEnum):
     INT8 = "int8"
     UINT8 = "uint8"
     BOOL = "bool"
-    # Instructions and other compilers' kernels have these too; our own operators do not.
+    # Instructions and other compilers' kernels have these too; our own operators, only int64.
     UINT16 = "uint16"
     UINT32 = "uint32"
     INT16 = "int16"
@@ -59,7 +59,7 @@ class DType(StrEnum):
 
 F16, F32, BF16, I32, I8, U8, BOOL, U16, U32, I16, I64, U64 = DType
 
-DTYPE_NAMES = {str(dtype): dtype for dtype in (F16, F32, BF16, I32, I8, U8, BOOL)} | {
+DTYPE_NAMES = {str(dtype): dtype for dtype in (F16, F32, BF16, I64, I32, I8, U8, BOOL)} | {
     "fp16": F16,
     "half": F16,
     "fp32": F32,

@@ -93,7 +93,7 @@ class Kernel:
         computation = self.workload.computation
         check_names(self.workload, arrays)
         inputs = [
-            checked_array(tensor, arrays).view(buffer.dtype.numpy)
+            checked_array(tensor, arrays).ravel().view(buffer.dtype.numpy)
             for tensor, buffer in zip(computation.inputs, self.program.inputs, strict=True)
         ]
         outputs = executor.run(self.program, self.workload.target, inputs)
@@ -207,7 +207,7 @@ def _build_one(
     design = design_for(workload, dims)
     chosen = design.complete({} if dims is None else dims, may_split=dims is None)
     tilings = [stage.tiling for stage in design.stages(chosen)]
-    inputs, results = workload.inputs, workload.computation.results
+    inputs, results = design.computation.inputs, design.computation.results
     outputs = [result.overwrites or result.tensor for result in results]
     emitted = partial(
         emit,

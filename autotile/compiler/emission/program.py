@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from autotile.base.dtypes import U32
 from autotile.base.integers import evaluate, less
 from autotile.base.ranges import Ranges
 from autotile.compiler.emission.masks import drop_repeated_masks
@@ -9,6 +10,7 @@ from autotile.compiler.emission.placement import place
 from autotile.compiler.emission.selection import Selector
 from autotile.compiler.emission.steps import Items, barrier, unordered
 from autotile.compiler.emission.synchronisation import synchronise
+from autotile.compiler.lowering.graph.words import WordTensor
 from autotile.compiler.lowering.plan import LaunchPlan
 from autotile.compiler.lowering.tiles.ops import storage
 from autotile.compiler.lowering.tiles.rings import Ring
@@ -62,11 +64,15 @@ def emit(
 
 
 def buffers_of(arguments: Sequence[Tensor], plans: Sequence[LaunchPlan]) -> dict[Tensor, Buffer]:
-    written = [write.access.tensor for plan in plans for write in plan.nest.writes]
-    return {
-        tensor: Buffer(tensor.name, GM, storage(tensor.dtype), tensor.size * tensor.dtype.size)
-        for tensor in (*arguments, *written)
-    }
+    written = [write.access for plan in plans for write in plan.nest.writes]
+    scattered = {access.tensor for access in written if access.address.is_indirect}
+
+    def buffer(tensor: Tensor) -> Buffer:
+        dtype = U32 if isinstance(tensor, WordTensor) else storage(tensor.dtype)
+        size = tensor.size * tensor.dtype.size
+        return Buffer(tensor.name, GM, dtype, size, is_scattered=tensor in scattered)
+
+    return {tensor: buffer(tensor) for tensor in (*arguments, *(one.tensor for one in written))}
 
 
 def _ring_buffers(plans: Sequence[tuple[Tiling, LaunchPlan]]) -> dict[Tensor, Buffer]:

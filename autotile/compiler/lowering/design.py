@@ -21,6 +21,7 @@ from autotile.compiler.lowering.graph.axes import WriteGraph, name_axes, share_a
 from autotile.compiler.lowering.graph.conditions import simplify
 from autotile.compiler.lowering.graph.inline import inline_stages
 from autotile.compiler.lowering.graph.nodes import print_writes
+from autotile.compiler.lowering.graph.words import in_words
 from autotile.compiler.lowering.mixed.attention_stage import AttentionStage
 from autotile.compiler.lowering.mixed.epilogues import MixedPart, fuse
 from autotile.compiler.lowering.mixed.online import AttentionPart
@@ -46,8 +47,9 @@ class Patterns(IntEnum):
     """Which patterns are matched. Each level has those below it, and other knobs."""
 
     NONE = 0
-    PRODUCTS = 1
-    ONLINE_SOFTMAX = 2
+    BRANCHES = 1
+    PRODUCTS = 2
+    ONLINE_SOFTMAX = 3
 
 
 class TiledStage(NamedTuple):
@@ -101,6 +103,7 @@ class Design:
         switches: Switches,
         patterns: Patterns = Patterns.ONLINE_SOFTMAX,
     ) -> None:
+        computation = in_words(computation)
         self.computation, self.target, self.switches = computation, target, switches
         self._patterns, self._mixes = patterns, target.cube_is_separate and switches.mixed
         self._parts, self._other = cache(self._partition), cache(self._other_stage)
@@ -191,16 +194,18 @@ class Design:
     @cached_property
     def _plainer(self) -> Design | None:
         if self._number is None:
-            return None
+            has_stacks = isinstance(self.knobs, VectorStage) and self.knobs.lowering.stacked
+            plain = self.computation, self.target, self.switches, Patterns.NONE
+            return Design(*plain) if has_stacks else None
         is_online = isinstance(self.knobs, AttentionStage)
         try:
-            patterns = Patterns.PRODUCTS if is_online else Patterns.NONE
+            patterns = Patterns.PRODUCTS if is_online else Patterns.BRANCHES
             return Design(self.computation, self.target, self.switches, patterns)
         except InputError:
             return None
 
     def _cut(self, splits: Mapping[int, int]) -> list[Part]:
-        if self._patterns is Patterns.NONE:
+        if self._patterns < Patterns.PRODUCTS:
             return [self._writes]
         online = self._mixes and self._patterns is Patterns.ONLINE_SOFTMAX
         return partition(self._writes, self.target, self._in_place, splits, online=online)
@@ -230,7 +235,10 @@ class Design:
                 return MixedProductStage(part_for, self.target, self.switches, has_mixed_launch)
             case CubePart():
                 return CubeStage(part_for, self.target)
-        return VectorStage(Lowering(part, self.computation, self.target, self.switches))
+        stacks = self._patterns >= Patterns.BRANCHES
+        return VectorStage(
+            Lowering(part, self.computation, self.target, self.switches, stacks=stacks)
+        )
 
     def _other_stage(self, number: int, part: Part) -> OtherStage:
         stage = self._stage(lambda _: part, lambda _: self._mixes and isinstance(part, MixedPart))

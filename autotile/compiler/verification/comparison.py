@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from autotile.base.aliases import Array
-from autotile.base.dtypes import BF16, BOOL, F16, F32
+from autotile.base.dtypes import BF16, BOOL, F16, F32, I64
 from autotile.compiler.verification.inputs import Inputs
 from autotile.compiler.verification.intervals import SMALLEST_STEP
 from autotile.compiler.verification.points import Points
@@ -39,7 +39,8 @@ def compare(
 ) -> bool:
     """An element that is off is wrong unless its interval excuses it. Says whether `budget`
     sufficed to judge them all."""
-    tensor = points.forms.result.tensor
+    result = points.forms.result
+    tensor = result.stage if result.place else result.tensor
     chunks = [slice(start, start + _CHUNK) for start in range(0, len(want), _CHUNK)]
     scale = np.sqrt(sum(np.square(_magnitudes(want[chunk])).sum() for chunk in chunks) / len(want))
     step = SMALLEST_STEP[tensor.dtype] if tolerance and tensor.dtype is F16 else 0
@@ -47,6 +48,8 @@ def compare(
     def is_outside(at: Array | slice, low: Array, high: Array) -> Array:
         actual, margin = got[at].astype(float), tolerance * (_magnitudes(want[at]) + scale) + step
         is_inside = (low - margin <= actual) & (actual <= high + margin)
+        if tensor.dtype is I64:  # float64 cannot tell neighbours apart
+            is_inside &= (low != high) | (got[at] == want[at])
         return np.asarray(~(is_inside | np.isnan(high) | (np.isneginf(low) & np.isposinf(high))))
 
     with np.errstate(invalid="ignore"):
@@ -62,8 +65,9 @@ def compare(
             if len(wrong := at[is_outside(at, *judged.bounds(inputs))]):
                 place = list(map(int, np.unravel_index(points.indices[wrong[0]], tensor.shape)))
                 actual, expected = float(got[wrong[0]]), float(want[wrong[0]])
+                what = f"what {place} scatters" if result.place else f"{tensor.name}{place}"
                 raise VerificationError(
-                    f"{tensor.name}{place} is {actual:g}, not {expected:g} "
+                    f"{what} is {actual:g}, not {expected:g} "
                     f"({count:,} of {len(want):,} checked elements differ)"
                 )
             suspects = np.delete(suspects, suspects.searchsorted(at))

@@ -71,7 +71,8 @@ class InlinedResults:
 
     def _form(self, axes: tuple[Axis, ...], subscripts: Iterable[Index]) -> InlinedResult:
         element, shape = Read(self.result.stage, tuple(subscripts)), tuple(a.extent for a in axes)
-        result = replace(self.result, stage=Stage("points", shape, element.dtype, axes, element))
+        stage = Stage("points", shape, element.dtype, axes, element)
+        result = replace(self.result, stage=stage, place=None)
         (write,) = inline_stages(replace(self._computation, results=(result,)))
         return InlinedResult(write.value, axes, list(walk([write.value])))
 

@@ -41,6 +41,8 @@ class Outcome(NamedTuple):
 
 
 class WholeRun:
+    is_whole = True
+
     def __init__(self, subject: Subject) -> None:
         self._subject, self._forms = subject, _forms_of(subject)
         self.probes = []
@@ -67,6 +69,7 @@ class SampledRun:
     sample: Sample
     points: Sequence[Points]
     foreground: Mapping[Tensor, ByteRanges] = field(default_factory=dict)
+    is_whole = False
 
     @cached_property
     def probes(self) -> list[Points]:

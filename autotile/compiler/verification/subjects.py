@@ -63,11 +63,30 @@ class Subject:
         self, inputs: Inputs, selections: Sequence[Selection], wanted: Sequence[Array]
     ) -> list[Array]:
         """The elements of each result at the flat indices in `wanted`."""
+        tensors, found = self.run_sparse(inputs, selections), []
+        for buffer, indices in zip(self.outputs, wanted, strict=True):
+            found.append(self.elements(tensors, buffer, indices))
+        return found
 
+    def elements(
+        self, tensors: Mapping[Buffer, SparseTensor], buffer: Buffer, indices: Array
+    ) -> Array:
+        """Those of a result. The buffer's own may be narrower."""
+        dtype = self.results[buffer].dtype
+        words = dtype.size // buffer.dtype.size
+        places = np.add.outer(indices * words, np.arange(words)).ravel()
+        self._check_written(buffer, tensors[buffer].written(places), places)
+        return tensors[buffer].elements(places).view(dtype.numpy)
+
+    def run_sparse(
+        self, inputs: Inputs, selections: Sequence[Selection]
+    ) -> dict[Buffer, SparseTensor]:
         def fetch(buffer: Buffer, indices: Array) -> Array:
-            if buffer in self.inputs:
-                return inputs(self.inputs[buffer], indices).view(buffer.dtype.numpy)
-            return np.zeros(len(indices))
+            if buffer not in self.inputs:
+                return np.zeros(len(indices))
+            words = self.inputs[buffer].dtype.size // buffer.dtype.size
+            raw = inputs(self.inputs[buffer], indices // words).view(buffer.dtype.numpy)
+            return raw if words == 1 else raw[np.arange(len(indices)) * words + indices % words]
 
         given = {*self.inputs, *(self.outputs if self.starts_at_zero else ())}
         tensors = {
@@ -75,11 +94,7 @@ class Subject:
             for one in self.program.arguments
         }
         self._execute(tensors, selections)
-        found = []
-        for (buffer, tensor), indices in zip(self.results.items(), wanted, strict=True):
-            self._check_written(buffer, tensors[buffer].written(indices), indices)
-            found.append(tensors[buffer].elements(indices).view(tensor.dtype.numpy))
-        return found
+        return tensors
 
     def _execute(
         self, tensors: Mapping[Buffer, GlobalTensor], selections: Sequence[Selection] = ()

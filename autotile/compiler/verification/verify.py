@@ -9,6 +9,7 @@ from autotile.compiler.verification import runs
 from autotile.compiler.verification.comparison import compare, merit, tolerance_of
 from autotile.compiler.verification.inputs import Inputs, candidates
 from autotile.compiler.verification.runs import Planner, Run, WholeRun
+from autotile.compiler.verification.scatters import ScatterRun
 from autotile.compiler.verification.subjects import Subject
 from autotile.errors import ExecutionError, VerificationError
 from autotile.language.pieces import read_pieces
@@ -48,7 +49,7 @@ def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
             if given and (is_uniform or chosen[0][0] < _POOR_MERIT):
                 chosen.append(_best_inputs(subject, run, {}))
             if judged := [_judge(subject, run, data) for score, data in chosen if data and score]:
-                return "full" if all(judged) and isinstance(run, WholeRun) else "sampled"
+                return "full" if all(judged) and run.is_whole else "sampled"
     except (ExecutionError, VerificationError) as error:
         raise VerificationError(f"{failure}: {error}") from error
     return "off"
@@ -58,8 +59,13 @@ def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
     workload, program = kernel.workload, kernel.program
     inputs = dict(zip(program.inputs, workload.inputs, strict=True))
     subject = Subject(workload, program, inputs, program.outputs)
-    planner = Planner(subject)
-    options = [WholeRun(subject)] if planner.fits_whole(2 * budget) else planner.samples(budget)
+    options: Iterable[Run]
+    if any(result.place for result in workload.computation.results):
+        options = ScatterRun.options(subject)
+    elif (planner := Planner(subject)).fits_whole(2 * budget):
+        options = [WholeRun(subject)]
+    else:
+        options = planner.samples(budget)
     failure = f"{workload.name} on {workload.target.name} is wrong{where} with dims {kernel.dims}"
     return check(subject, options, failure)
 

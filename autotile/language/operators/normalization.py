@@ -13,6 +13,7 @@ from autotile.language.operators.operator import (
     require_floats,
 )
 from autotile.language.operators.reductions import mean
+from autotile.language.operators.windows import require_shape
 from autotile.language.tensors import build
 from autotile.language.tensors.build import Value, define
 from autotile.language.tensors.index import Axis
@@ -43,6 +44,16 @@ def _rms_norm(x: Tensor, gamma: Tensor, epsilon: float) -> Result:
     element = _float32(x, *axes)
     scale = define("scale", rows, build.rsqrt(mean([last], element * element) + epsilon))
     return output(axes, element * scale * _float32(gamma, last), x.dtype)
+
+
+def _add_rms_norm(x: Tensor, residual: Tensor, gamma: Tensor, epsilon: float) -> dict[str, Result]:
+    *rows, last = axes = _row_axes(x, gamma)
+    require_floats(residual)
+    require_shape(residual, x.shape, f"that of {x.name!r}")
+    total = define("total", axes, _float32(x, *axes) + _float32(residual, *axes))
+    scale = define("scale", rows, build.rsqrt(mean([last], total * total) + epsilon))
+    norm = output(axes, total * scale * _float32(gamma, last), x.dtype)
+    return {"y": norm, "total": output(axes, total, x.dtype)}
 
 
 def _float32(tensor: Tensor, *axes: Axis) -> Value:
@@ -83,4 +94,12 @@ OPERATORS = (
         example=_ROWS,
     ),
     Operator("rms_norm", ("x", "gamma"), _rms_norm, "normalization", (EPSILON,), example=_ROWS),
+    Operator(
+        "add_rms_norm",
+        ("x", "residual", "gamma"),
+        _add_rms_norm,
+        "normalization",
+        (EPSILON,),
+        example=Example([(512, 1024), (512, 1024), (1024,)]),
+    ),
 )

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from autotile.base import fields
@@ -51,7 +51,8 @@ class Operator:
 
     name: str
     inputs: tuple[str, ...]
-    define: Callable[..., Result]
+    define: Callable[..., Result | Mapping[str, Result]]
+    """Several results come with their names."""
     space: str
     """The stem of its file in `search_spaces/`."""
     attrs: tuple[Attribute, ...] = ()
@@ -86,13 +87,17 @@ class Operator:
         arguments = dict(attrs)
         on_chip = arguments.pop(STORAGE_SCOPE.name, None) == "ub"
         try:
-            result = self.define(*inputs, **arguments)
+            defined = self.define(*inputs, **arguments)
         except InputError as error:
             raise InputError(f"{error}{self._hint_at_order(inputs)}") from None
-        names = itertools.chain(["y", "out"], (f"out{n}" for n in itertools.count(2)))
-        name = next(name for name in names if all(name != tensor.name for tensor in inputs))
-        stage = build.stage(name, result.stage.axes, build.Value(result.stage.body))
-        return Computation(tuple(inputs), (build.result(stage, result.tensor.shape),), on_chip)
+        taken, results = {tensor.name for tensor in inputs}, []
+        for own, result in ({"y": defined} if isinstance(defined, Result) else defined).items():
+            names = itertools.chain([own, "out"], (f"out{n}" for n in itertools.count(2)))
+            taken.add(name := next(name for name in names if name not in taken))
+            stage = build.stage(name, result.stage.axes, build.Value(result.stage.body))
+            tensor = Tensor(name, result.tensor.shape, stage.dtype)
+            results.append(replace(result, tensor=tensor, stage=stage))
+        return Computation(tuple(inputs), tuple(results), on_chip)
 
 
 def axes_of(shape: Sequence[int]) -> tuple[Axis, ...]:

@@ -98,6 +98,11 @@ def result(
     return Result(Tensor(source.name, shape, source.dtype), source, overwrites)
 
 
+def scatter(source: Stage, into: Tensor, subscripts: Iterable[Index]) -> Result:
+    tensor = Tensor(source.name, into.shape, into.dtype)
+    return Result(tensor, source, into, Read(into, tuple(subscripts)))
+
+
 def typed(operand: Operand) -> Value:
     """An operand on its own: a number is then bool, int32 or float32."""
     if isinstance(operand, Value):

@@ -160,6 +160,8 @@ def shift_right(do: VectorUnit, x: Expr, distance: Expr) -> Expr:
         bits = int(distance.value) if 0 <= distance.value < 32 else 31
         if do.has("vshr"):
             return do("shr", x, bits, to=I32)
+        if bits == 31:
+            return _clamped(do, x, -1, 0)
         scale = 2.0**-bits
     else:
         scale = _power_of_two(do, do("neg", _shift_distance(do, distance)))

@@ -52,7 +52,7 @@ class LineScope:
                 return self._name(name)
             case ast.Subscript():
                 tensor, subscripts = self.element(node)
-                return self._read(tensor, list(map(self._subscript, subscripts)))
+                return self._read(tensor, list(map(self.subscript, subscripts)))
             case ast.UnaryOp(ast.UAdd(), inner):
                 return self.operand(inner)
             case ast.UnaryOp(ast.Not(), inner):
@@ -118,7 +118,7 @@ class LineScope:
             return build.lookup(build.read(tensor, *subscripts))
         return build.read(tensor, *subscripts)
 
-    def _subscript(self, node: ast.expr) -> Index:
+    def subscript(self, node: ast.expr) -> Index:
         if not isinstance(node, ast.Slice):
             operand = replace(self, in_subscript=True).operand(node)
             if index := build.as_index(operand):

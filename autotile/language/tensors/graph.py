@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from autotile.base.dtypes import I64
 from autotile.language.tensors.index import Axis, Index, Quotient, Remainder
 from autotile.language.tensors.nodes import (
     Apply,
@@ -43,7 +44,10 @@ def walk(roots: Iterable[Expr], through_stages: bool = True) -> Iterator[Expr]:
 
 
 def nodes(computation: Computation) -> Iterator[Expr]:
-    return walk(result.stage.body for result in computation.results)
+    results = computation.results
+    return walk(
+        [*(one.stage.body for one in results), *(one.place for one in results if one.place)]
+    )
 
 
 def depth(root: Expr) -> int:
@@ -100,7 +104,7 @@ def listing(computation: Computation) -> list[str]:
     for node in nodes(computation):
         match node:
             case Const(value):
-                line = repr(float(value))
+                line = repr(value if node.dtype is I64 else float(value))
             case Size():
                 line = str(node)
             case Position(index):
@@ -114,6 +118,7 @@ def listing(computation: Computation) -> list[str]:
         labels[node] = f"v{len(lines)}"
         lines.append(f"{node.dtype} {labels[node]} = {line}")
     for result in computation.results:
-        place = labels[result.overwrites] if result.overwrites else "output"
+        target = result.place or result.overwrites
+        place = labels[target] if target else "output"
         lines.append(f"{place}{list(result.tensor.shape)} = {of_tensor(result.stage)}")
     return lines

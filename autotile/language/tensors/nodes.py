@@ -193,11 +193,15 @@ class Stage(Tensor):
 
 @dataclass(frozen=True)
 class Result:
-    """A stage's elements, in order, as the output `tensor`: same dtype and size, any shape."""
+    """A stage's elements, in order, as the output `tensor`: same dtype and size, any shape.
+
+    A scatter instead sends each to its `place` in the input that it overwrites, if that exists.
+    """
 
     tensor: Tensor
     stage: Stage
     overwrites: Tensor | None = None
+    place: Read | None = None
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import ast
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from autotile.base import limits
 from autotile.base.dtypes import DTYPE_NAMES, DType
@@ -14,10 +14,10 @@ from autotile.errors import InputError, suggest
 from autotile.language.tensors import build
 from autotile.language.tensors.bounds import check_bounds
 from autotile.language.tensors.expressions import LineScope, quote, subscripts_of
-from autotile.language.tensors.graph import depth
+from autotile.language.tensors.graph import depth, parts, walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.limits import MAX_CHARACTERS, MAX_DEPTH, check_shape
-from autotile.language.tensors.nodes import Computation, Result, Stage, Tensor
+from autotile.language.tensors.nodes import Computation, Read, Result, Stage, Tensor
 from autotile.language.tensors.whole_numbers import exact_span, span_of
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} operations deep"
@@ -40,6 +40,8 @@ class _Line:
     body: ast.expr
     limits: Mapping[str, ast.expr] = field(default_factory=dict)
     """The extents that it states, as in `y[i < 8]`."""
+    place: tuple[ast.expr, ...] = ()
+    """The subscripts of a scatter."""
 
 
 def parse(
@@ -67,11 +69,14 @@ def parse(
             for size in (size for size in sizes if size.name in _names_bound_by(line)):
                 raise InputError(f"{size} is a size in `ranges`, so it can name nothing else")
             output = outputs.get(line.name)
+            if line.place:
+                line = _as_scatter(line, lines, output, [*tensors, *(one.name for one in sizes)])
             axes = _axes(
                 line, LineScope(tensors, constants, {}, sizes), output.shape if output else None
             )
             indices = {axis.name: Index.of(axis) for axis in axes}
-            body = LineScope(tensors, constants, indices, sizes).operand(line.body)
+            scope = LineScope(tensors, constants, indices, sizes)
+            body = scope.operand(line.body)
             stage = tensors[line.name] = build.stage(line.name, axes, body)
             if depth(stage.body) > MAX_DEPTH:
                 raise InputError(f"{_TOO_DEEP}, counting the lines that it reads")
@@ -84,11 +89,45 @@ def parse(
                     warnings.append(f"line {line.number}: {loss}")
                 stored = build.stage(line.name, axes, build.cast(body, dtype))
                 results[line.name] = build.result(stored, overwrites=output.overwrites)
+                if line.place and output.overwrites:
+                    places = map(scope.subscript, line.place)
+                    results[line.name] = build.scatter(stored, output.overwrites, places)
+                    _check_place(results[line.name], outputs.values())
                 # Later lines read what was stored, except that a float keeps its precision.
                 if not (stage.dtype.is_float and dtype.is_float and stage.dtype.size > dtype.size):
                     tensors[line.name] = stored
     ordered = tuple(results[name] for name in outputs)
     return Computation(tuple(inputs), ordered, warnings=tuple(warnings))
+
+
+def _as_scatter(
+    line: _Line, lines: Sequence[_Line], output: Output | None, known: Collection[str]
+) -> _Line:
+    """With only those names on its left as indices that mean nothing else."""
+    if not (output and output.overwrites):
+        raise InputError(
+            f"{line.name!r} is scattered, so it needs an input for its other elements: "
+            f"add `outputs: {{{line.name}: {{overwrites: ...}}}}`"
+        )
+    if len(line.place) != len(shape := output.overwrites.shape):
+        raise InputError(
+            f"{line.name!r} needs a subscript for each axis of the shape {list(shape)}"
+        )
+    for later in (other for other in lines if other.number > line.number):
+        if any(getattr(node, "id", None) == line.name for node in ast.walk(later.body)):
+            raise InputError(f"{line.name!r} is scattered, so line {later.number} cannot read it")
+    return replace(line, indices=tuple(name for name in line.indices if name not in known))
+
+
+def _check_place(scatter: Result, outputs: Iterable[Output]) -> None:
+    assert scatter.place
+    if not any(index.is_indirect for index in scatter.place.subscripts):
+        raise InputError("a scatter takes a subscript from an integer tensor, as in `y[slot[t]]`")
+    check_bounds(scatter.place)
+    overwritten = {output.overwrites for output in outputs}
+    for node in walk(parts(scatter.place)):
+        if isinstance(node, Read) and node.tensor in overwritten:
+            raise InputError(f"{node.tensor.name!r} is overwritten, so it cannot place a scatter")
 
 
 def _lost_integers(stage: Stage, default: DType) -> str | None:
@@ -115,7 +154,11 @@ def outline(text: str) -> list[str]:
             elif not isinstance(part, ast.expr_context):
                 yield type(part).__name__
 
-    return [" ".join([line.name, *line.indices, "=", *words(line.body)]) for line in _lines(text)]
+    def outlined(line: _Line) -> str:
+        place = (word for subscript in line.place for word in words(subscript))
+        return " ".join([line.name, *line.indices, *place, "=", *words(line.body)])
+
+    return list(map(outlined, _lines(text)))
 
 
 def with_sizes(text: str, point: Point) -> str:
@@ -170,11 +213,27 @@ def _line(statement: ast.stmt) -> _Line:
                 return _Line(statement.lineno, name, (), body)
             case ast.Assign([ast.Subscript(ast.Name(name)) as target], body):
                 heads = dict(filter(None, map(_head, subscripts_of(target))))
+                stated = {index: limit for index, limit in heads.items() if limit}
+                if any(isinstance(node, ast.Subscript) for node in ast.walk(target.slice)):
+                    place = tuple(
+                        ast.Name(head[0]) if (head := _head(subscript)) else subscript
+                        for subscript in subscripts_of(target)
+                    )
+                    names = tuple(dict.fromkeys(name for part in place for name in _names_in(part)))
+                    return _Line(statement.lineno, name, names, body, stated, place)
                 if len(heads) < len(subscripts_of(target)):
                     raise InputError(f"the indices of {quote(target)} must be different names")
-                stated = {index: limit for index, limit in heads.items() if limit}
                 return _Line(statement.lineno, name, tuple(heads), body, stated)
         raise InputError(f"expected `name[indices] = expression`, got {quote(statement)}")
+
+
+def _names_in(node: ast.AST) -> Iterator[str]:
+    """From left to right, but for those of tensors that are subscripted, and of functions."""
+    if isinstance(node, ast.Name):
+        yield node.id
+    head = node.value if isinstance(node, ast.Subscript) else getattr(node, "func", None)
+    for child in ast.iter_child_nodes(node):
+        yield from _names_in(child) if child is not head else ()
 
 
 def _head(subscript: ast.expr) -> tuple[str, ast.expr | None] | None:
@@ -213,6 +272,16 @@ def _check_new(name: str, tensors: Mapping[str, Tensor], inputs: Sequence[Tensor
 
 def _axes(line: _Line, scope: LineScope, shape: tuple[int, ...] | None) -> tuple[Axis, ...]:
     stated = {index: _limit(limit, scope) for index, limit in line.limits.items()}
+    if line.place and shape:
+        # An index that nothing reads along runs over the whole axis that it writes along.
+        whole = {
+            part.id: n
+            for part, n in zip(line.place, shape, strict=True)
+            if isinstance(part, ast.Name)
+        }
+        shape = tuple(
+            stated.get(i) or _extent(i, line, scope.tensors, whole.get(i)) for i in line.indices
+        )
     if shape is None:
         shape = tuple(stated.get(i) or _extent(i, line, scope.tensors) for i in line.indices)
     if len(shape) != len(line.indices):
@@ -235,15 +304,19 @@ def _limit(node: ast.expr, scope: LineScope) -> int:
     return limit.constant
 
 
-def _extent(index: str, line: _Line, tensors: Mapping[str, Tensor]) -> int:
+def _extent(
+    index: str, line: _Line, tensors: Mapping[str, Tensor], default: int | None = None
+) -> int:
     """The extent of the axes that `index` subscripts on its own."""
     extents: dict[int, ast.Subscript] = {}
-    for read in _reads(line.body, index):
+    for read in _reads(ast.Tuple([line.body, *line.place]), index):
         tensor, subscripts = LineScope(tensors, {}, {}).element(read)
         for subscript, extent in zip(subscripts, tensor.shape, strict=True):
             if isinstance(subscript, ast.Name) and subscript.id == index:
                 extents.setdefault(extent, read)
     remedy = f"give the shape of {line.name!r} in outputs, or write `{index} < extent` on the left"
+    if default and not extents:
+        return default
     if not extents:
         raise InputError(
             f"{index!r} never stands alone as a subscript, so it has no extent; {remedy}"

@@ -27,6 +27,7 @@ from autotile.language.tensors.nodes import (
     Position,
     Read,
     Reduce,
+    Result,
     Stage,
     Tensor,
 )
@@ -60,7 +61,38 @@ def evaluate(computation: Computation, arrays: Mapping[str, Array]) -> dict[str,
         evaluator.stored = {
             read: kept for read, kept in evaluator.stored.items() if last_reader[read] is not stage
         }
-    return {r.tensor.name: finished[r.stage].reshape(r.tensor.shape) for r in computation.results}
+
+    def placed(result: Result) -> Array:
+        if not result.place:
+            return finished[result.stage].reshape(result.tensor.shape)
+        whole, values = flat[result.place.tensor].copy(), finished[result.stage].ravel()
+        for indices, places in destinations(result, evaluator.fetch):
+            whole[places] = values[indices]
+        return whole.reshape(result.tensor.shape)
+
+    return {result.tensor.name: placed(result) for result in computation.results}
+
+
+def destinations(result: Result, fetch: Fetch) -> Iterator[tuple[Array, Array]]:
+    """In order, a box at a time: the flat indices of the stage's elements that are stored, and
+    those of their places."""
+    evaluator, stage, start = Evaluator(fetch, {}), result.stage, 0
+    for box in pieces(evaluator.whole(stage.axes), _MATRIX_SIZE):
+        indices = start + np.arange(math.prod(shape_of(box)))
+        start += len(indices)
+        if not result.place:
+            yield indices, indices
+            continue
+        frame, tensor = BoxValues(evaluator, box), result.place.tensor
+        places, inside = np.zeros(shape_of(box), np.int64), np.ones(shape_of(box), bool)
+        for index, extent, stride in zip(
+            result.place.subscripts, tensor.shape, tensor.strides, strict=True
+        ):
+            with np.errstate(all="ignore"):
+                positions = frame.value(Position(index))
+            places += positions * stride
+            inside &= (positions >= 0) & (positions < extent)
+        yield indices[inside.ravel()], places[inside]
 
 
 def evaluate_at(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self, TypeAlias
 
 from autotile.base import fields
+from autotile.base.dtypes import I64
 from autotile.base.ranges import Point, Ranges
 from autotile.errors import InputError, unsupported
 from autotile.language.operators import OPERATORS
@@ -180,7 +181,7 @@ def _check_dtypes(computation: Computation, target: Target) -> None:
     users = {f"inputs: {tensor.name}: dtype": {tensor.dtype} for tensor in computation.inputs}
     users["a cast or a result"] = {node.dtype for node in graph.nodes(computation)}
     for place, dtypes in users.items():
-        if missing := dtypes.difference(target.dtypes):
+        if missing := dtypes.difference(target.dtypes, [I64]):  # int64 is pairs of int32
             known = ", ".join(target.dtypes)
             raise InputError(f"{place}: {target.name} has no {min(missing)}; it has {known}")
 

@@ -61,6 +61,8 @@ class Buffer:
     dtype: DType
     size: int
     address: int = 0
+    is_scattered: bool = False
+    """Whether data places its stores. Two of them may then meet, and either may win."""
 
 
 @dataclass(slots=True)

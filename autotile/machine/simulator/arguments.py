@@ -41,6 +41,7 @@ def _tensor(buffer: Buffer, array: Array, is_fixed: bool) -> DenseTensor:
     # Bytes stand for anything, as `void` does; C has no one spelling for bool or for 16 raw bits.
     is_bits = dtype in (U16, U32) or array.dtype == bool
     is_raw = dtype is U8 or (array.itemsize == dtype.size and is_bits)
+    is_raw |= dtype is U32 and array.dtype == np.int64  # our kernels take it in words
     if array.dtype != dtype.numpy and not (is_raw and not array.dtype.hasobject):
         raise InputError(f"{buffer.name} takes an array of {dtype}, not of {array.dtype}")
     sized = buffer if is_fixed else replace(buffer, size=array.nbytes)

@@ -88,7 +88,7 @@ class GlobalMemory:
         else:
             self._plain_stamps[buffer].add(stamp)
         replaced = tensor.store(bursts, values.view(tensor.raw), stamp)
-        for earlier in self._racing(ordering, pipe, replaced):
+        for earlier in () if buffer.is_scattered else self._racing(ordering, pipe, replaced):
             if not combine or earlier in self._plain_stamps[buffer]:
                 element = f"{buffer.name}[{bursts.indices()[replaced == earlier][0]}]"
                 raise _hazard("WAW", element, ordering.core, self._stores[earlier])

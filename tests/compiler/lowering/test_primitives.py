@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernels import CHIPS, GEN1, GEN2, calls, own
+from kernels import CHIPS, GEN1, GEN2, calls, library, own
 
 import autotile
 
@@ -60,6 +60,36 @@ def test_bit_operations_are_numpys(chip, dtype):
     a, b = pairs(values, [*values, 4, 7, 8, 16, 17, 31, 32, 33, 63, 64], dtype)
     expected = [eval(text.format(a="a", b="b"), {"a": a, "b": b}) for text in BITS]
     np.testing.assert_array_equal(run(BITS, chip, dtype, a=a, b=b), expected)
+
+
+WIDE = [0, 1, -1, 5, 31, 32, 40, 64, 2**31, -(2**31) - 1, 2**32 - 1, 2**53 + 1, 2**63 - 1, -(2**63)]
+
+
+@both_chips
+def test_int64_is_numpys(chip):
+    a, b = pairs([*WIDE, 0x123456789ABCDEF], WIDE, np.int64)
+    texts = ["{a} + {b}", "{a} - {b}", "{a} * {b}", "abs({a})", "{a} + 9007199254740993", *BITS[:6]]
+    texts += ["{a} < {b}", "{a} >= {b}", "{a} == {b}"]
+    for text in texts if chip == GEN2 else texts[:2] + texts[-3:]:
+        expected = eval(text.format(a="a", b="b"), {"a": a, "b": b})
+        np.testing.assert_array_equal(*run([text], chip, "int64", a=a, b=b), expected, text)
+
+
+@both_chips
+def test_casts_from_and_to_int64_saturate(chip):
+    a = np.array(WIDE)
+    np.testing.assert_array_equal(*run(["{a}"], chip, "int32", a=a), a.clip(-(2**31), 2**31 - 1))
+    np.testing.assert_allclose(*run(["{a}"], chip, "float32", a=a), a, rtol=2e-7)
+    a = np.array([-0.9, -7.5, 3e9, -(2.0**40 + 2**17), 1e19, -np.inf, np.nan], np.float32)
+    expected = [0, -7, 3 * 10**9, -(2**40 + 2**17), 2**63 - 1, -(2**63), 0]
+    np.testing.assert_array_equal(*run(["{a}"], chip, "int64", a=a), expected)
+
+
+@pytest.mark.parametrize("op", ["sum", "max", "min"])
+def test_int64_reduces(op):
+    x = np.random.default_rng(0).integers(-(2**33), 2**33, (5, 70))
+    workload = library(f"reduce_{op}", [5, 70, "int64"], target=GEN2, axis=1)
+    np.testing.assert_array_equal(autotile.compile(workload).run(x=x)["y"], getattr(x, op)(1))
 
 
 def test_bit_operations_on_conditions_are_conditions():

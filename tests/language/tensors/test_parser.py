@@ -98,7 +98,7 @@ def test_later_lines_read_an_integer_result_as_stored_and_a_float_one_unrounded(
         ("import os", "expected `name[indices] = expression`"),
         ("y[i] = x[i, 0] +", "line 1: invalid syntax"),
         ("# nothing", "at least one line"),
-        ("y[i] = i ** i", "a varying power takes floats"),
+        ("y[i < 4] = i ** i", "a varying power takes floats"),
         ("y[i] = x[i, 0] + i / 2", "cast first"),
         ("y[i] = x[i, i % 0]", "positive whole constant"),
         ("y[i] = x[i, 0] & 1", "bit operations take integers"),

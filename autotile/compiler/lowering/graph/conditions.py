@@ -48,11 +48,7 @@ def flatten_reads(writes: Writes) -> Writes:
     def flatten(node: Expr) -> Expr:
         if not isinstance(node, Read):
             return node
-        tensor = node.tensor
-        dims = list(zip(node.subscripts, tensor.strides, tensor.shape, strict=True))
-        address = sum((subscript * stride for subscript, stride, _ in dims), Index.of(0))
-        guards = (Guard(subscript, 0, extent - 1) for subscript, _, extent in dims)
-        return Load(GlobalAccess.of(tensor, address, guards), 0)
+        return Load(GlobalAccess.at(node.tensor, node.subscripts), 0)
 
     return rewrite(writes, flatten)
 

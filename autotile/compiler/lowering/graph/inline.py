@@ -50,9 +50,11 @@ def inline_stages(computation: Computation) -> Writes:
         stage = result.stage
         # Results of one shape share their axes, and so their loops.
         axes = axes_by_shape.setdefault(stage.shape, stage.axes)
-        address = Index.sum(zip(axes, stage.strides, strict=True))
-        value = inline(stage.body, dict(zip(stage.axes, map(Index.of, axes), strict=True)))
-        writes.append(Write(GlobalAccess.of(result.tensor, address), axes, value))
+        bound = dict(zip(stage.axes, map(Index.of, axes), strict=True))
+        access = GlobalAccess.of(result.tensor, Index.sum(zip(axes, stage.strides, strict=True)))
+        if result.place:
+            access = GlobalAccess.at(result.tensor, inline(result.place, bound).indices)
+        writes.append(Write(access, axes, inline(stage.body, bound)))
     return tuple(writes)
 
 

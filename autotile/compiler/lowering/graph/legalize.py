@@ -21,7 +21,14 @@ from autotile.base.dtypes import BF16, BOOL, F16, F32, I32, U16, DType
 from autotile.compiler.lowering.graph import indicators
 from autotile.compiler.lowering.graph.conditions import number, without_idle_axes
 from autotile.compiler.lowering.graph.functions import apply
-from autotile.compiler.lowering.graph.nodes import Load, Write, Writes, rebuild
+from autotile.compiler.lowering.graph.nodes import (
+    Load,
+    Stack,
+    Write,
+    Writes,
+    rebuild,
+    rebuild_access,
+)
 from autotile.errors import InputError
 from autotile.language.tensors.index import Atom, Index
 from autotile.language.tensors.nodes import (
@@ -50,8 +57,20 @@ MANY_CONDITIONS = 2**14
 def legalize(writes: Writes, target: Target | None = None) -> Writes:
     """Without a `target`, only with the instructions that every chip has."""
     lower = _Legalizer(_Steps(target)).lower
+
+    def stored(value: Expr, dtype: DType) -> Expr:
+        if not isinstance(value, Stack):
+            return _convert(lower(value), dtype)
+        held = F16 if dtype.size == 1 else dtype
+        parts = (_convert(stored(part, dtype), held) for part in value.parts)
+        return _convert(Stack(value.axis, tuple(parts)), dtype)
+
     return tuple(
-        Write(write.access, write.axes, _convert(lower(write.value), write.access.tensor.dtype))
+        Write(
+            rebuild_access(write.access, lambda subscript: _convert(lower(subscript), I32)),
+            write.axes,
+            stored(write.value, write.access.tensor.dtype),
+        )
         for write in writes
     )
 

@@ -172,6 +172,7 @@ def _reads_before_writing(nest: Nest, write: Write, final: GlobalAccess) -> bool
     so_far = nodes_of(nest.writes[: nest.writes.index(write) + 1])
     return (
         len(nest.serial) <= 1
+        and not final.address.is_indirect
         and own in walk([write.value])
         and all(load in so_far and _is_in_row(load, final, nest.serial) for load in others)
     )
@@ -207,6 +208,9 @@ def _overwrite_safely(nests: list[Nest], overwritten: Mapping[Tensor, Tensor]) -
             return Write(final, write.axes, write.value)
         waiting = Tensor(f"new_{final.tensor.name}", old.tensor.shape, old.tensor.dtype)
         access = GlobalAccess(waiting, old.address, old.guards)
+        if old.address.is_indirect:  # only what is scattered waits
+            waiting = Tensor(waiting.name, tuple(a.extent for a in write.axes), waiting.dtype)
+            access = GlobalAccess.at(waiting, map(Index.of, write.axes))
         copies.append(Write(final, write.axes, Load(access, 0)))
         return Write(access, write.axes, write.value)
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import cast
 
 from autotile.base.dtypes import DType
 from autotile.language.tensors.graph import walk
@@ -20,6 +21,7 @@ from autotile.language.tensors.nodes import (
     Read,
     Reduce,
     Tensor,
+    lookups_in,
 )
 
 
@@ -76,6 +78,14 @@ class GlobalAccess(metaclass=Interned):
                 kept[guard.index] = Guard(guard.index, low, high)
         return GlobalAccess(tensor, address, tuple(kept.values()))
 
+    @staticmethod
+    def at(tensor: Tensor, subscripts: Iterable[Index]) -> GlobalAccess:
+        """With a guard for each subscript that can leave the tensor."""
+        dims = list(zip(subscripts, tensor.strides, tensor.shape, strict=True))
+        address = sum((subscript * stride for subscript, stride, _ in dims), Index.of(0))
+        guards = (Guard(subscript, 0, extent - 1) for subscript, _, extent in dims)
+        return GlobalAccess.of(tensor, address, guards)
+
     @property
     def indices(self) -> tuple[Index, ...]:
         return (self.address, *(guard.index for guard in self.guards))
@@ -129,6 +139,28 @@ class Partial(Reduce):
         return self.body.axes.difference(self.over) | {self.part}
 
 
+@dataclass(frozen=True, eq=False)
+class Stack(Expr):
+    """The n-th of `parts` at position n of `axis`, which no tile cuts."""
+
+    axis: Axis
+    parts: tuple[Expr, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", self.parts[0].dtype)
+
+    @property
+    def operands(self) -> tuple[Expr, ...]:
+        return self.parts
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return (Index.of(self.axis),)
+
+    def __str__(self) -> str:
+        return f"stack({self.axis}: {', '.join(map(str, self.parts))})"
+
+
 @dataclass(frozen=True)
 class Write:
     """A store of `value` to global memory at every point of `axes`, which are outermost first."""
@@ -136,6 +168,11 @@ class Write:
     access: GlobalAccess
     axes: tuple[Axis, ...]
     value: Expr
+
+    @property
+    def roots(self) -> tuple[Expr, ...]:
+        """What it needs computed: a scatter's subscripts, and its value."""
+        return (*(lookup.value for lookup in lookups_in(*self.access.indices)), self.value)
 
 
 Writes = tuple[Write, ...]
@@ -148,7 +185,7 @@ def identity(op: str, dtype: DType) -> Const:
 
 
 def nodes_of(writes: Iterable[Write]) -> list[Expr]:
-    return list(walk(write.value for write in writes))
+    return list(walk(root for write in writes for root in write.roots))
 
 
 def rebuild(
@@ -173,11 +210,19 @@ def rebuild(
             return Load(node.access.map(index), node.fill)
         case Apply():
             return Apply(node.op, tuple(map(operand, node.args)), node.dtype)
+        case Stack():
+            return Stack(node.axis, tuple(map(operand, node.parts)))
         case Partial():
             return Partial(node.op, node.over, operand(node.body), node.split, node.part)
         case Reduce():
             return Reduce(node.op, node.over, operand(node.body))
     return node
+
+
+def rebuild_access(
+    access: GlobalAccess, operand: Callable[[Expr], Expr], axis: Callable[[Axis], Index] = Index.of
+) -> GlobalAccess:
+    return cast(Load, rebuild(Load(access, 0), operand, axis)).access
 
 
 def as_index(value: Expr) -> Index:
@@ -199,9 +244,7 @@ def rewrite(
         return rule(rebuild(node, visit, axis))
 
     return tuple(
-        Write(
-            write.access.map(lambda index: index.substitute(axis)), write.axes, visit(write.value)
-        )
+        Write(rebuild_access(write.access, visit, axis), write.axes, visit(write.value))
         for write in writes
     )
 

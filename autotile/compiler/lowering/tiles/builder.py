@@ -63,10 +63,16 @@ class Builder:
         self.scopes[-1].body.extend(ops)
 
     def map(
-        self, op: str, dst: TileValue, sources: Sequence[TileValue | Scalar], dims: Sequence[Dim]
+        self,
+        op: str,
+        dst: TileValue,
+        sources: Sequence[TileValue | Scalar],
+        dims: Sequence[Dim],
+        *,
+        exact: bool = False,
     ) -> TileValue:
         operands = (s.view(dims) if isinstance(s, TileValue) else s for s in sources)
-        self.emit(Map(op, dst.view(dims), tuple(operands), sizes(dims)))
+        self.emit(Map(op, dst.view(dims), tuple(operands), sizes(dims), exact))
         return dst
 
     def filled(self, name: str, dtype: DType, scalar: Scalar) -> TileValue:

@@ -104,7 +104,7 @@ def gather(
 ) -> TileValue:
     """The last resort: a copy for each row, or failing that each element, under a scalar test."""
     access = load.access
-    row = [dims[axis] for axis in _contiguous_axes(access)][:1]
+    row = [dims[axis] for axis in contiguous_axes(access)][:1]
     others = [dim for dim in order if dim not in row]
     region = Region.over([*others, *(row or [UNIT])])
     value = builder.allocate(access.tensor.name, load.dtype, region)
@@ -119,7 +119,7 @@ def gather(
     return value
 
 
-def _contiguous_axes(access: GlobalAccess) -> list[Axis]:
+def contiguous_axes(access: GlobalAccess) -> list[Axis]:
     address = access.address
     hidden = Index.sum(term for term in address.terms if not isinstance(term[0], Axis))
     tangled = hidden.axes.union(*(guard.index.axes for guard in access.guards))

@@ -1,8 +1,11 @@
-"""Loads of several fields of one record, such as `box[i, 0]` and `box[i, 2]`, share one copy."""
+"""Loads of several fields of one record, such as `box[i, 0]` and `box[i, 2]`, share one copy.
+
+So do loads of short rows that follow one another, such as `x[i, d]` and `x[i, d + 64]`.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, cast
 
 from autotile.base.integers import round_up
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load
@@ -11,16 +14,16 @@ from autotile.compiler.lowering.tiles.layout import Region, TileValue
 from autotile.compiler.lowering.tiles.ops import Dim, Extract
 from autotile.language.tensors.index import Axis, Index
 from autotile.machine.isa.shuffles import EXTRACT, RECORD, RECORDS_PER_REPEAT
+from autotile.machine.isa.transfers import LINE
 
 LONGEST_RECORD = 16
 
 
 class RecordField(NamedTuple):
-    """Element `number` of `record`, a load that also runs along `axis`."""
+    """`record` is a load that also runs along further axes, and this is it at `numbers`."""
 
     record: Load
-    axis: Axis
-    number: int
+    numbers: Mapping[Axis, int]
 
 
 def find_fields(loads: Iterable[Load]) -> dict[Load, RecordField]:
@@ -28,21 +31,40 @@ def find_fields(loads: Iterable[Load]) -> dict[Load, RecordField]:
     for load in (load for load in loads if load.access.address.axes):
         access = load.access
         siblings[access.tensor, access.address.terms, access.guards, load.fill].append(load)
-    fields = {}
-    for group in siblings.values():
-        first, *others = group = sorted(group, key=lambda load: load.access.address.constant)
-        tensor, start = first.access.tensor, first.access.address
-        length = group[-1].access.address.constant - start.constant + 1
-        if others and length <= min(LONGEST_RECORD, *(abs(factor) for _, factor in start.terms)):
-            axis = Axis(f"{tensor.name} field", length)
-            record = Load(
-                GlobalAccess.of(tensor, start + Index.of(axis), first.access.guards), first.fill
-            )
-            for load in group:
-                fields[load] = RecordField(
-                    record, axis, load.access.address.constant - start.constant
-                )
-    return fields
+    groups = (group for group in siblings.values() if len(group) > 1)
+    return {load: field for group in groups for load, field in _fields(group).items()}
+
+
+def _fields(group: list[Load]) -> dict[Load, RecordField]:
+    first = min(group, key=lambda load: load.access.address.constant)
+    tensor, start = first.access.tensor, first.access.address
+    offsets = {load: load.access.address.constant - start.constant for load in group}
+    (inner, step), *outer = sorted(((a, abs(n)) for a, n in start.terms), key=lambda t: t[1])
+    span = max(offsets.values()) + 1
+    is_fixed = isinstance(inner, Axis) and type(inner.extent) is int
+    row = step * cast(Axis, inner).extent if is_fixed else span
+    rows = {offset // row for offset in offsets.values()}
+    length = max(offset % row for offset in offsets.values()) + 1
+    are_close = row * tensor.dtype.size < LINE and all(len(rows) * row <= n for _, n in outer)
+    if length > min(LONGEST_RECORD, step) or max(rows) >= (len(rows) if are_close else 1):
+        return {}
+    strides = {
+        Axis(f"{tensor.name} row", len(rows)): row,
+        Axis(f"{tensor.name} field", length): 1,
+    }
+    strides = {axis: stride for axis, stride in strides.items() if axis.extent > 1}
+    address = start + Index.sum(strides.items())
+    record = Load(GlobalAccess.of(tensor, address, first.access.guards), first.fill)
+    return {
+        load: RecordField(
+            record,
+            {
+                a: (offset // row if n > 1 or length == 1 else offset % row)
+                for a, n in strides.items()
+            },
+        )
+        for load, offset in offsets.items()
+    }
 
 
 def extract(

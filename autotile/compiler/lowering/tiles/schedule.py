@@ -12,15 +12,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 from autotile.base.dtypes import F32, I32
-from autotile.base.integers import Var
-from autotile.compiler.lowering.graph.nests import Nest
-from autotile.compiler.lowering.graph.nodes import Load, Partial, Write, identity
+from autotile.base.integers import Int, Var
+from autotile.compiler.lowering.graph.nests import Nest, Workspace
+from autotile.compiler.lowering.graph.nodes import Load, Partial, Stack, Write, identity
 from autotile.compiler.lowering.tiles import relayout
 from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
-from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue, region_of
-from autotile.compiler.lowering.tiles.loads import Subscripts, gather, load_region
+from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue, region_of
+from autotile.compiler.lowering.tiles.loads import Subscripts, contiguous_axes, gather, load_region
 from autotile.compiler.lowering.tiles.ops import (
     Chunks,
     Dim,
@@ -37,6 +38,7 @@ from autotile.compiler.lowering.tiles.records import RecordField, extract, find_
 from autotile.compiler.lowering.tiles.reductions import COMBINING_OP, reduce_tile
 from autotile.compiler.lowering.tiles.stores import Cover, lay_out, store_region
 from autotile.errors import InputError
+from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Reduce, Size, lookups_in
 from autotile.language.workloads import Switches
@@ -91,7 +93,7 @@ class VectorScheduler:
     ) -> None:
         """`order` is that of the axes in UB, outermost first."""
         self.nest, self.switches, self.fields = nest, switches, find_fields(nest.loads)
-        in_records = {field.axis: whole_dim(field.axis) for field in self.fields.values()}
+        in_records = {a: whole_dim(a) for field in self.fields.values() for a in field.numbers}
         self.dims = {**dims, **in_records}
         self.order, self.builder = [*order, *in_records], builder
         self.covers: list[Cover] = []
@@ -129,7 +131,9 @@ class VectorScheduler:
 
     def store(self, write: Write) -> None:
         region = region_of(write.access, self.dims, whole_runs=True)
-        assert region, "a result is a box, with at most one tiled axis under each guard"
+        if not region:
+            self.scatter(write)
+            return
         self.regions.append(region)
         lanes = next(iter(region.run[0].steps))
         if region.is_regular:
@@ -137,9 +141,31 @@ class VectorScheduler:
         else:
             value = self.value(write.value)
         value = lay_out(self.builder, self.outgoing(value), region)
-        tensor, lean = write.access.tensor, self.switches.cover_protect
+        tensor = write.access.tensor
+        is_partial = write.access.volume < tensor.size and not isinstance(tensor, Workspace)
+        lean = self.switches.cover_protect and not is_partial
         if cover := store_region(self.builder, value, region, tensor, only_where_needed=lean):
             self.covers.append(cover)
+
+    def scatter(self, write: Write) -> None:
+        """A copy for each row, or failing that each element, under a scalar test."""
+        access, builder = write.access, self.builder
+        lanes = next(iter(self.dims_of(contiguous_axes(access))), UNIT)
+        rows = (Leg({dim: 1}, 0) for dim in self.dims_of(write.axes) if dim is not lanes)
+        region, subscripts = (
+            Region(tuple(rows), (Leg({lanes: 1}),)),
+            self.subscripts(access.indices),
+        )
+
+        def locate(positions: Mapping[Dim, Var]) -> tuple[Int, Int]:
+            scalar = subscripts(positions)
+            return scalar.hold(access), scalar.value(access.address)
+
+        value = lay_out(builder, self.outgoing(self.operand(write.value, lanes)), region)
+        cover = store_region(
+            builder, value, region, access.tensor, only_where_needed=False, locate=locate
+        )
+        self.covers += [cover] if cover else []
 
     def outgoing(self, value: TileValue) -> TileValue:
         """`value`, in a buffer that a store may hold on to."""
@@ -178,6 +204,8 @@ class VectorScheduler:
                 return self.reduce(node)
             case Apply():
                 return self.apply(node)
+            case Stack():
+                return self.stack(node)
         raise AssertionError(f"{node} was not legalized")
 
     def patches(self, node: Expr, lanes: Dim) -> TileValue | None:
@@ -189,14 +217,16 @@ class VectorScheduler:
         return value
 
     def field(self, field: RecordField, lanes: Dim) -> TileValue:
-        along = self.dims[field.axis]
-        if value := extract(self.builder, self.value(field.record), lanes, along, field.number):
+        numbers = {self.dims[axis]: number for axis, number in field.numbers.items()}
+        *outer, along = numbers
+        if not outer and (
+            value := extract(self.builder, self.value(field.record), lanes, along, numbers[along])
+        ):
             return value
         records = self.operand(field.record, lanes)
-        rows = {dim: stride for dim, stride in records.rows.items() if dim is not along}
-        return replace(
-            records, rows=rows, offset=records.offset + field.number * records.rows[along]
-        )
+        rows = {dim: stride for dim, stride in records.rows.items() if dim not in numbers}
+        skipped = sum(number * records.rows[dim] for dim, number in numbers.items())
+        return replace(records, rows=rows, offset=records.offset + skipped)
 
     def load(self, node: Load) -> TileValue:
         if node in self.fields:
@@ -213,16 +243,44 @@ class VectorScheduler:
 
     def apply(self, node: Apply) -> TileValue:
         dims = self.dims_of(node.axes) or [UNIT]
+        op, sources = self.instruction(node, dims[-1])
+        if op == "copy":
+            return cast(TileValue, sources[0])
+        return self.builder.map(op, self.result_of(node, sources, dims), sources, dims)
+
+    def instruction(self, node: Apply, lanes: Dim) -> tuple[str, list[TileValue | Scalar]]:
+        """The operation that gives `node`, and its sources."""
         *firsts, last = node.args
-        sources: list[TileValue | Scalar] = [self.operand(arg, dims[-1]) for arg in firsts]
-        if scalar := self.builder.scalar_for(node, len(firsts)):
-            sources.append(scalar)
-        else:
-            value = self.operand(last, dims[-1])
-            if node.op == "cast" and value.dtype is node.dtype:  # widened to be rearranged
-                return value
-            sources.append(value)
-        return self.builder.map(node.op, self.result_of(node, sources, dims), sources, dims)
+        sources: list[TileValue | Scalar] = [self.operand(arg, lanes) for arg in firsts]
+        source = self.builder.scalar_for(node, len(firsts)) or self.operand(last, lanes)
+        # It may have been widened already, to be rearranged.
+        is_done = node.op == "cast" and cast(TileValue, source).dtype is node.dtype
+        return "copy" if is_done else node.op, [*sources, source]
+
+    def stack(self, node: Stack) -> TileValue:
+        """Each part's last operation writes straight into its place."""
+        stacked = {self.dims[one.axis] for one in walk([node]) if isinstance(one, Stack)}
+        own = self.dims_of(node.axes)
+        lanes = next((dim for dim in reversed(own) if dim not in stacked), UNIT)
+
+        def fill(part: Expr, place: TileValue) -> None:
+            dims = [*place.rows, lanes]
+            if isinstance(part, Stack):
+                rows = dict(place.rows)
+                pitch = rows.pop(self.dims[part.axis])
+                for n, inner in enumerate(part.parts):
+                    fill(inner, replace(place, rows=rows, offset=place.offset + n * pitch))
+                return
+            is_direct = isinstance(part, Apply) and not part.op.startswith("select_")
+            if is_direct and self.dims_of(part.axes) == dims:
+                op, sources = self.instruction(cast(Apply, part), lanes)
+            else:
+                op, sources = "copy", [self.operand(part, lanes)]
+            self.builder.map(op, place, sources, dims, exact=True)
+
+        dims = [*(dim for dim in own if dim is not lanes), lanes]
+        fill(node, result := self.builder.regular("stack", node.dtype, dims))
+        return result
 
     def result_of(
         self, node: Apply, sources: Sequence[TileValue | Scalar], dims: Sequence[Dim]

@@ -6,8 +6,10 @@ A row shorter than a block has no such bytes: it is merged into what global memo
 safe on one core only. Rows that are this short at only some sizes of a range are packed instead.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -31,6 +33,9 @@ from autotile.compiler.lowering.tiles.relayout import convert, rearrange, widen
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.program import Pipe
 from autotile.machine.targets import Target
+
+Locate: TypeAlias = Callable[[Mapping[Dim, Var]], tuple[Int, Int]]
+"""For one row of a scatter: whether it is stored, and its address."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +82,15 @@ def lay_out(builder: Builder, value: TileValue, region: Region) -> TileValue:
 
 
 def store_region(
-    builder: Builder, value: TileValue, region: Region, tensor: Tensor, *, only_where_needed: bool
+    builder: Builder,
+    value: TileValue,
+    region: Region,
+    tensor: Tensor,
+    *,
+    only_where_needed: bool,
+    locate: Locate | None = None,
 ) -> Cover | None:
-    """Store a value that is laid out as `region`."""
+    """Store a value that is laid out as `region`; with `locate`, each row at its own address."""
     rows = {
         Dim("row", leg.length(), leg.most): pitch
         for leg, pitch in zip(region.rows, region.pitches(value), strict=True)
@@ -90,7 +101,7 @@ def store_region(
     if outermost.low is not None:
         matrix = _shifted(builder, matrix, region.run_skip, run)
         builder.reserve(value, 0, run.size + 2 * tensor.dtype.lanes)
-    store = _Store(builder, region, tensor, matrix)
+    store = _Store(builder, region, tensor, matrix, locate)
     if copies_bytes(builder.target):
         store.copy(store.source, 0, region.run_count)
         return None
@@ -119,9 +130,16 @@ def _moved(view: View, elements: Int) -> View:
 
 
 class _Store:
-    def __init__(self, builder: Builder, region: Region, tensor: Tensor, matrix: TileValue) -> None:
+    def __init__(
+        self,
+        builder: Builder,
+        region: Region,
+        tensor: Tensor,
+        matrix: TileValue,
+        locate: Locate | None,
+    ) -> None:
         self.builder, self.region, self.tensor, self.matrix = builder, region, tensor, matrix
-        self.lanes = tensor.dtype.lanes
+        self.lanes, self.locate = tensor.dtype.lanes, locate
         self.destination = region.in_memory(tensor)
         self.source = self._outgoing(matrix)
 
@@ -133,8 +151,28 @@ class _Store:
         return matrix.view([*matrix.rows, *matrix.run], skipped)
 
     def copy(self, source: View, start: Int, count: Int) -> None:
+        if self.locate:
+            with self._each_row(source, independent=True) as (row, destination):
+                self.builder.emit(Copy(_moved(destination, start), row, (count,)))
+            return
         destination = replace(self.destination, offset=self.destination.offset + start)
         self.builder.emit(Copy(destination, source, (*self.region.row_counts, count)))
+
+    @contextmanager
+    def _each_row(self, source: View, *, independent: bool) -> Iterator[tuple[View, View]]:
+        """A scalar loop over the rows that are stored, with each one's source and destination."""
+        rows = [Dim("row", size, 0) for size in self.region.row_counts]
+        with self.builder.each(rows, independent=independent) as positions:
+            if not self.locate:
+                yield _row(source, positions), _row(self.destination, positions)
+                return
+            dims = (dim for leg in self.region.rows for dim in leg.steps)
+            exists, address = self.locate(dict(zip(dims, positions.values(), strict=True)))
+            with self.builder.when(exists):
+                yield (
+                    _row(source, positions),
+                    replace(self.destination, offset=address, strides=(1,)),
+                )
 
     def covered(self, only_where_needed: bool) -> Cover | None:
         builder, lanes, count = self.builder, self.lanes, self.region.run_count
@@ -215,9 +253,8 @@ class _Store:
         builder.emit(Note("cover protection: short rows are merged into their neighbours' bytes"))
         buffer = builder.buffer(f"{self.tensor.name}_merged", self.tensor.dtype, lanes)
         block = View(buffer, buffer.dtype, 0, (1,))
-        rows = [Dim("row", size, 0) for size in self.region.row_counts]
-        with builder.inside(SingleBlock), builder.each(rows, independent=False) as positions:
-            source, destination = (_row(v, positions) for v in (self.source, self.destination))
+        rows = self._each_row(self.source, independent=False)
+        with builder.inside(SingleBlock), rows as (source, destination):
             builder.emit(Barrier(Pipe.ALL), Copy(block, destination, (lanes,)))
             with builder.each([Dim("lane", count, lanes)]) as lane:
                 (at,) = lane.values()

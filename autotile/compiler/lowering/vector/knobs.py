@@ -32,7 +32,7 @@ class Knobs:
         nests = lowering.nests(None)
         accesses = [access for nest in nests for access in nest.accesses]
         stores = [write.access for write in lowering.graph.writes]
-        pinned, windows = _window_axes(stores), _window_axes(accesses)
+        pinned, windows = _window_axes(stores) | lowering.stacked, _window_axes(accesses)
         if lowering.computation.on_chip:
             pinned = set(lowering.axes)
         contiguous = {axis for nest in nests for axis in _contiguous_axes(nest)}

@@ -16,7 +16,8 @@ from autotile.compiler.lowering.graph.axes import (
 from autotile.compiler.lowering.graph.conditions import flatten_reads, inline_padding, simplify
 from autotile.compiler.lowering.graph.legalize import legalize
 from autotile.compiler.lowering.graph.nests import Nest, Split, form_nests
-from autotile.compiler.lowering.graph.nodes import Writes
+from autotile.compiler.lowering.graph.nodes import Stack, Writes, nodes_of
+from autotile.compiler.lowering.graph.stacks import stack_branches
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import BUFFERS
 from autotile.compiler.lowering.tiles.schedule import schedule_nest
@@ -32,7 +33,13 @@ def _on_writes(rewrite: Callable[[Writes], Writes]) -> Callable[[WriteGraph], Wr
 
 _REWRITES: Mapping[str, tuple[Callable[[WriteGraph], WriteGraph], ...]] = {
     "inline": (_on_writes(simplify), name_axes, share_axes),
-    "split": (split_axes, _on_writes(simplify), share_axes, _on_writes(flatten_reads)),
+    "split": (
+        split_axes,
+        _on_writes(simplify),
+        share_axes,
+        stack_branches,
+        _on_writes(flatten_reads),
+    ),
     "merge": (merge_axes, _on_writes(simplify)),
     "pad": (_on_writes(inline_padding), _on_writes(simplify)),
 }
@@ -43,10 +50,16 @@ class Lowering:
     """Some of a computation's writes, rewritten for the vector unit, and their plans so far."""
 
     def __init__(
-        self, writes: Writes, computation: Computation, target: Target, switches: Switches
+        self,
+        writes: Writes,
+        computation: Computation,
+        target: Target,
+        switches: Switches,
+        *,
+        stacks: bool = True,
     ) -> None:
         self.computation, self.target, self.switches = computation, target, switches
-        self.graphs = dict(_rewritten(writes, target))
+        self.graphs = dict(_rewritten(writes, target, stacks))
         self.graph = self.graphs["legalize"]
         self.plan = cache(self._plan)
         self.nests = cache(self._nests)
@@ -54,6 +67,10 @@ class Lowering:
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
         return self.graph.axes
+
+    @cached_property
+    def stacked(self) -> set[Axis]:
+        return {node.axis for node in nodes_of(self.graph.writes) if isinstance(node, Stack)}
 
     @cached_property
     def main(self) -> Nest:
@@ -85,10 +102,10 @@ class Lowering:
         return plan
 
 
-def _rewritten(writes: Writes, target: Target) -> Iterator[tuple[str, WriteGraph]]:
+def _rewritten(writes: Writes, target: Target, stacks: bool) -> Iterator[tuple[str, WriteGraph]]:
     graph = WriteGraph(writes)
     for name, steps in _REWRITES.items():
         for step in steps:
-            graph = step(graph)
+            graph = step(graph) if stacks or step is not stack_branches else graph
         yield name, graph
     yield "legalize", replace(graph, writes=legalize(graph.writes, target))

@@ -1,0 +1,92 @@
+"""Run a program that scatters. Its cost follows what is written, whatever the tensor's size."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from autotile.base.aliases import Array
+from autotile.compiler.verification import runs
+from autotile.compiler.verification.inputs import Inputs
+from autotile.compiler.verification.points import InlinedResults, Points
+from autotile.compiler.verification.runs import Outcome, Planner, WholeRun
+from autotile.compiler.verification.subjects import Subject
+from autotile.errors import VerificationError
+from autotile.language.tensors.reference import destinations
+from autotile.machine.isa.program import Buffer
+from autotile.machine.simulator.executor import Selection, SparseTensor
+
+_MOST_POINTS = 2**22
+"""Of all results together, for every block to run."""
+_MOST_LISTED = 2**28
+"""For even a few to."""
+
+
+@dataclass
+class _EndBlocks(Selection):
+    def blocks(self, every: range) -> Iterable[int]:
+        return sorted({every[0], every[-1]})
+
+
+class ScatterRun(WholeRun):
+    """Of the last launch, every block runs, or else the first and the last."""
+
+    def __init__(self, subject: Subject, is_whole: bool) -> None:
+        super().__init__(subject)
+        self.is_whole = is_whole
+
+    @staticmethod
+    def options(subject: Subject) -> list["ScatterRun"]:
+        launches, work = subject.program.launches, Planner(subject).work
+        points = sum(result.stage.size for result in subject.workload.computation.results)
+        if points <= _MOST_POINTS and work <= 3 * runs.MOST_WORK:
+            return [ScatterRun(subject, is_whole=True)]
+        share = 2 / launches[0].blocks if len(launches) == 1 else 1
+        fits = work * share <= 3 * runs.MOST_WORK and points * share <= 4 * _MOST_POINTS
+        return [ScatterRun(subject, is_whole=False)] if fits and points <= _MOST_LISTED else []
+
+    def outcomes(self, inputs: Inputs) -> Iterator[Outcome]:
+        subject = self._subject
+        selections = [Selection()] * len(subject.program.launches)
+        selections[-1] = Selection() if self.is_whole else _EndBlocks()
+        tensors = subject.run_sparse(inputs, selections)
+        for forms, buffer in zip(self._forms, subject.outputs, strict=True):
+            indices, places = self._writers(forms, buffer, tensors[buffer], inputs)
+            if len(indices):
+                got = subject.elements(tensors, buffer, places)
+                want = Points(forms, indices).values(inputs)
+                kept = _winners(places, got, want)
+                yield Outcome(Points(forms, indices[kept]), got[kept], want[kept])
+
+    def _writers(
+        self, forms: InlinedResults, buffer: Buffer, tensor: SparseTensor, inputs: Inputs
+    ) -> tuple[Array, Array]:
+        """The points to compare, and their places. Any other place must keep its value."""
+        result = forms.result
+        words = result.tensor.dtype.size // buffer.dtype.size
+        stored = np.unique(tensor.stored() // words)
+        found = []
+        for indices, places in destinations(result, inputs):
+            kept = slice(None) if self.is_whole else tensor.written(places * words)
+            found.append((indices[kept], places[kept]))
+        indices, places = map(np.concatenate, zip(*found, strict=True))
+        if result.overwrites and len(others := np.setdiff1d(stored, places)):
+            new = self._subject.elements({buffer: tensor}, buffer, others)
+            old = inputs(result.overwrites, others)
+            bits = f"u{old.itemsize}"
+            if len(wrong := others[new.view(bits) != old.view(bits)]):
+                place = list(map(int, np.unravel_index(wrong[0], result.tensor.shape)))
+                raise VerificationError(
+                    f"{result.tensor.name}{place} is changed, but no index names it"
+                )
+        return indices, places
+
+
+def _winners(places: Array, got: Array, want: Array) -> Array:
+    """Of the writes to each place, the one nearest to what it holds."""
+    with np.errstate(invalid="ignore"):
+        distance = np.nan_to_num(np.abs(got.astype(float) - want.astype(float)), nan=math.inf)
+        is_same = (got == want) | ((got != got) & (want != want))
+    order = np.lexsort((np.where(is_same, -1, distance), places))
+    return np.sort(order[np.diff(places[order], prepend=-1) != 0])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from autotile.cli.display import printable
 from autotile.language.pieces import timing_label
 from autotile.language.workloads import Workload
-from autotile.loading.model import Coverage, Model
+from autotile.loading.model import Coverage, Model, phase_of
 from autotile.search.tuning import Failure, TuneResult
 
 _HEADS = ("layer", "op", "count", "before", "share", "after", "share", "gain")
@@ -53,15 +53,24 @@ def model_summary(model: Model, outcomes: Sequence[tuple[Workload, TuneResult | 
     for row in model.skipped:
         others = f" and {row.count - 1:,} more" if row.count > 1 else ""
         lines.append(f"skipped  {row.op} ({row.name}{others}): {row.reason}")
+    if any(workload.ranges for workload, _ in tuned):
+        lines.append("note     a ranged kernel's time is a geometric mean over its sizes")
     lines += (f"note     {caveat}" for caveat in model.caveats)
     return "\n".join(map(printable, lines))
 
 
 def _table(rows: Sequence[_Row]) -> Iterator[str]:
-    sums = (sum(row.before_us for row in rows), sum(row.after_us for row in rows))
-    total = _Row("total", "", sum(row.count for row in rows), *sums)
-    ranked = sorted(rows, key=lambda row: -row.after_us)
-    table = [_HEADS, *(_cells(row, total) for row in (*ranked, total))]
+    """Each phase has its own total."""
+    table: list[tuple[str, ...]] = [_HEADS]
+    for phase in dict.fromkeys(phase_of(row.name) for row in rows):
+        own = [row for row in rows if phase_of(row.name) == phase]
+        sums = (sum(row.before_us for row in own), sum(row.after_us for row in own))
+        total = _Row(
+            f"total of {phase}" if phase else "total", "", sum(row.count for row in own), *sums
+        )
+        table += (
+            _cells(row, total) for row in (*sorted(own, key=lambda row: -row.after_us), total)
+        )
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
         yield "".join(

@@ -1,22 +1,22 @@
 """Workloads from files."""
 
-import importlib.util
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from autotile.akg.info import graph_document, is_graph
 from autotile.base import fields, limits
 from autotile.base.documents import read_documents
 from autotile.base.dtypes import parse_dtype
-from autotile.errors import AutotileError, InputError, suggest
+from autotile.errors import InputError, suggest
 from autotile.language.workloads.workload import TargetSpec, Workload
-from autotile.loading.model import Model
-from autotile.loading.profiler.profile import profiled_model
+from autotile.loading.decoders.config import is_config
+from autotile.loading.decoders.precision import read_quantization
+from autotile.loading.formats import BY_SUFFIX, ModelFormat, check_options, config_format
+from autotile.loading.model import Model, ModelOptions
 from autotile.machine.targets import Target, resolve_target
 from autotile.machine.targets.tools import default_target
-
-_ONNX, _PROFILE = ".onnx", ".csv"
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,18 @@ def load(
     *,
     sizes: Mapping[str, int] | None = None,
     dtype: str | None = None,
+    tp: int | None = None,
+    quantization: str | None = None,
+    merged: bool = False,
 ) -> list[Workload]:
-    """The workloads of a YAML or JSON file, AKG's `.info`, an ONNX model or a profiler's CSV.
+    """The workloads of a YAML or JSON file, AKG's `.info`, a model or a profiler's CSV.
 
-    `target` overrides the file's. For ONNX, `sizes` fixes the symbolic dimensions, and `dtype` is
-    that of every float tensor.
+    `target` overrides the file's. For a model, `sizes` fixes the dimensions that it leaves open,
+    and `dtype` is that of every float tensor. The rest are for a decoder's `config.json`.
     """
-    return load_files([path], target, sizes=sizes, dtype=dtype).workloads
+    return load_files(
+        [path], target, sizes=sizes, dtype=dtype, tp=tp, quantization=quantization, merged=merged
+    ).workloads
 
 
 def load_files(
@@ -48,6 +53,9 @@ def load_files(
     sizes: Mapping[str, int] | None = None,
     dtype: str | None = None,
     consumer: str | None = None,
+    tp: int | None = None,
+    quantization: str | None = None,
+    merged: bool = False,
 ) -> Loaded:
     """As `load`, and with each model's account of what its workloads leave out. A workload that
     names no target gets one that the `consumer` serves."""
@@ -55,20 +63,23 @@ def load_files(
         chip = None if target is None else resolve_target(target)
     with fields.at("dimension"):
         sizes = fields.each(sizes, lambda _, size: fields.integer(size, least=0))
-    files, loaded = list(map(Path, paths)), Loaded([], [])
-    if (sizes or dtype) and all(path.suffix.lower() != _ONNX for path in files):
-        raise InputError(f"only an ONNX model takes {'--dim' if sizes else '--dtype'}")
-    for path in files:
-        if path.suffix.lower() in (_ONNX, _PROFILE):
-            own = chip or resolve_target(default_target(consumer))
-            loaded.models.append(_model(path, own, sizes, dtype))
+    given = {"dtype": dtype or None, "tp": tp, "quantization": quantization}
+    options = ModelOptions(
+        sizes,
+        fields.optional(given, "dtype", lambda name: parse_dtype(fields.text(name)), None),
+        fields.optional(given, "tp", fields.positive, None),
+        fields.optional(given, "quantization", read_quantization, None),
+        merged,
+    )
+    sources, loaded = [_source(Path(path)) for path in paths], Loaded([], [])
+    check_options(options, [source.format for source in sources if source.format])
+    for path, model_format, documents in sources:
+        if model_format:
+            own = chip or resolve_target(model_format.default_target or default_target(consumer))
+            loaded.models.append(model_format.model(path, own, options))
             loaded.workloads.extend(loaded.models[-1].workloads)
-        elif path.suffix.lower() == ".py":
-            raise InputError(
-                f"{path}: only `autotile tune` runs a script; its --save writes a workload file"
-            )
         else:
-            loaded.workloads.extend(_listed(path, chip, consumer))
+            loaded.workloads.extend(_listed(path, documents, chip, consumer))
     symbols = [symbol for model in loaded.models for symbol in model.symbols]
     for name in sizes:
         if name not in symbols:
@@ -76,28 +87,32 @@ def load_files(
     return loaded
 
 
-def _model(path: Path, target: Target, sizes: Mapping[str, int], dtype: str | None) -> Model:
-    if path.suffix.lower() == _PROFILE:
-        model = profiled_model(path, target)
-    elif importlib.util.find_spec("onnx"):
-        from autotile.loading.onnx.model import onnx_model
-
-        model = onnx_model(path, target, sizes, parse_dtype(dtype or "float16"))
-    else:
-        raise AutotileError(f"{path}: reading ONNX needs `pip install 'autotile[onnx]'`")
-    if not model.workloads:
-        causes = "".join(f"; {row.op}: {row.reason}" for row in model.skipped[:3])
-        raise InputError(f"{path}: holds no workload that can be tuned{causes}")
-    return model
+class _Source(NamedTuple):
+    path: Path
+    format: ModelFormat | None
+    documents: Sequence[object] = ()
 
 
-def _listed(path: Path, target: Target | None, consumer: str | None) -> list[Workload]:
+def _source(path: Path) -> _Source:
+    if (config := path / "config.json").is_file():
+        path = config
+    if model_format := BY_SUFFIX.get(path.suffix.lower()):
+        return _Source(path, model_format)
+    if path.suffix.lower() == ".py":
+        raise InputError(
+            f"{path}: only `autotile tune` runs a script; its --save writes a workload file"
+        )
+    documents = read_documents(path)
+    if len(documents) == 1 and is_config(documents[0]):
+        return _Source(path, config_format(fields.mapping(documents[0])))
+    return _Source(path, None, documents)
+
+
+def _listed(
+    path: Path, read: Sequence[object], target: Target | None, consumer: str | None
+) -> list[Workload]:
     """JSON has no `---`, so a list stands for several documents."""
-    documents = [
-        entry
-        for document in read_documents(path)
-        for entry in (document if isinstance(document, list) else [document])
-    ]
+    documents = [entry for one in read for entry in (one if isinstance(one, list) else [one])]
     if not documents:
         raise InputError(f"{path}: holds no workload")
     with fields.at(str(path)):

@@ -1,8 +1,38 @@
 """A whole model as workloads, with an account of what they do not cover."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from autotile.base.dtypes import F16, DType
+from autotile.errors import InputError
 from autotile.language.workloads import Workload
+from autotile.machine.targets import Target
+
+PHASES = PREFILL, DECODE = "prefill", "decode"
+
+
+def phase_of(name: str) -> str | None:
+    """A workload that is named `decode/lm_head` is a part of the decode step."""
+    phase, slash, _ = name.partition("/")
+    return phase if slash and phase in PHASES else None
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """What a model's file leaves open."""
+
+    sizes: Mapping[str, int]
+    dtype: DType | None = None
+    tp: int | None = None
+    quantization: str | None = None
+    merged: bool = False
+
+    def precision(self, target: Target) -> DType:
+        dtype = self.dtype or F16
+        if not dtype.is_float or dtype not in target.dtypes:
+            floats = " or ".join(one for one in target.dtypes if one.is_float)
+            raise InputError(f"dtype: on {target.name} a model runs in {floats}, not {dtype}")
+        return dtype
 
 
 @dataclass(frozen=True)

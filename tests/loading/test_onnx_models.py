@@ -191,9 +191,10 @@ def test_bad_options(saved, db, options, message):
     assert not db.exists()
 
 
-def test_options_for_onnx_are_not_ignored_elsewhere():
-    with pytest.raises(autotile.AutotileError, match="only an ONNX model takes --dtype"):
-        autotile.load("op.yaml", dtype="float32")
+def test_options_for_models_are_not_ignored_elsewhere(tmp_path):
+    (path := tmp_path / "op.yaml").write_text("{op: relu, inputs: {x: {shape: [8], dtype: half}}}")
+    with pytest.raises(autotile.AutotileError, match="only a model takes --dtype"):
+        autotile.load(path, dtype="float32")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import typer
 
 from autotile.cli.application import BytesPerElement, Db, For, Json, Output, Target, app
 from autotile.cli.failures import complain, no_tracebacks
-from autotile.cli.model_options import Dim, Dtype, read_files
+from autotile.cli.model_options import NO_FLAGS, ModelFlags, with_model_flags
 from autotile.errors import InputError
 
 
@@ -42,13 +42,13 @@ def targets(
 
 @app.command()
 @no_tracebacks()
+@with_model_flags
 def space(
     files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Workload files.")],
     consumer: For = None,
     bytes_per_element: BytesPerElement = None,
     sample: Annotated[int, typer.Option(metavar="N", min=0, help="Show some legal dims.")] = 0,
-    dim: Dim = None,
-    dtype: Dtype = None,
+    model_flags: ModelFlags = NO_FLAGS,
     db: Db = None,
     target: Target = None,
     as_json: Json = False,
@@ -58,7 +58,7 @@ def space(
     from autotile.cli.catalogue import library
     from autotile.search.spaces import for_consumer
 
-    workloads = read_files(files, target, dim, dtype, consumer).workloads
+    workloads = model_flags.read(files, target, consumer).workloads
     workloads = for_consumer(workloads, consumer, complain, bytes_per_element)
     records = [library.space_of(one, sample) for one in workloads]
     typer.echo(json.dumps(records) if as_json else "\n\n".join(map(listings.space, records)))

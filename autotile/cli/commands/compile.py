@@ -10,7 +10,7 @@ import typer
 
 from autotile.cli.application import Db, Json, Target, app, parse_dims
 from autotile.cli.failures import no_tracebacks
-from autotile.cli.model_options import Dim, Dtype, read_files
+from autotile.cli.model_options import NO_FLAGS, ModelFlags, with_model_flags
 from autotile.errors import DimsError, InputError, suggest
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ FORMATS = ("cce", "torch")
 
 @app.command("compile")
 @no_tracebacks()
+@with_model_flags
 def compile_source(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A workload file.")],
     dims: Annotated[
@@ -48,8 +49,7 @@ def compile_source(
         str | None,
         typer.Option(metavar="PASS", help="Show the program after this pass, on standard error."),
     ] = None,
-    dim: Dim = None,
-    dtype: Dtype = None,
+    model_flags: ModelFlags = NO_FLAGS,
     db: Db = None,
     target: Target = None,
     as_json: Json = False,
@@ -82,7 +82,7 @@ def compile_source(
         raise InputError("--namespace is for --format torch")
     given, dump = parse_dims(dims), show_program if dump_after else None
     destination = Destination(output, db, [file], may_be_folder=True)
-    workloads, kernels = read_files([file], target, dim, dtype).workloads, []
+    workloads, kernels = model_flags.read([file], target).workloads, []
     if namespace:
         check_workloads(workloads)
     for workload in workloads:

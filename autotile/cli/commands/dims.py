@@ -10,7 +10,7 @@ import typer
 
 from autotile.cli.application import BytesPerElement, Db, Json, Output, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
-from autotile.cli.model_options import Dim, Dtype, read_files
+from autotile.cli.model_options import NO_FLAGS, ModelFlags, with_model_flags
 from autotile.errors import InputError
 from autotile.search.consumers import CONSUMERS
 
@@ -28,6 +28,7 @@ app.add_typer(import_app, name="import")
 
 @export_app.command("dims")
 @no_tracebacks()
+@with_model_flags
 def write_dims(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="FILE", help="Only these files' workloads.")
@@ -55,8 +56,7 @@ def write_dims(
         typer.Option(metavar="FILE", help="For akg: a repository.json whose entries to keep."),
     ] = None,
     output: Output = None,
-    dim: Dim = None,
-    dtype: Dtype = None,
+    model_flags: ModelFlags = NO_FLAGS,
     db: Db = None,
     target: Annotated[
         str | None,
@@ -76,7 +76,7 @@ def write_dims(
     destination = Destination(output, db, files or (), updates=merge)
 
     def exported(consumer: str | None) -> "Export":
-        workloads = read_files(files, target, dim, dtype, consumer).workloads if files else None
+        workloads = model_flags.read(files, target, consumer).workloads if files else None
         return export_dims(name, db, workloads, target, new_names, merge, bytes_per_element)
 
     export = exported(name if name.lower() in CONSUMERS else None)
@@ -89,13 +89,13 @@ def write_dims(
 
 @export_app.command("records")
 @no_tracebacks()
+@with_model_flags
 def write_records(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="FILE", help="Only these files' workloads.")
     ] = None,
     output: Output = None,
-    dim: Dim = None,
-    dtype: Dtype = None,
+    model_flags: ModelFlags = NO_FLAGS,
     db: Db = None,
     target: Target = None,
 ) -> None:
@@ -104,7 +104,7 @@ def write_records(
     from autotile.exports import export_records
 
     destination = Destination(output, db, files or ())
-    workloads = read_files(files, target, dim, dtype).workloads if files else None
+    workloads = model_flags.read(files, target).workloads if files else None
     _deliver(export_records(db, workloads, target), destination)
 
 

@@ -12,7 +12,7 @@ import typer
 
 from autotile.cli.application import Db, Json, Target, app, parse_dims
 from autotile.cli.failures import complain, no_tracebacks
-from autotile.cli.model_options import Dim, Dtype, read_files
+from autotile.cli.model_options import NO_FLAGS, ModelFlags, with_model_flags
 from autotile.errors import DimsError, InputError, suggest
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 @app.command("explain")
 @no_tracebacks()
+@with_model_flags
 def explain(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A workload file, or a .cce file.")],
     dims: Annotated[
@@ -44,8 +45,7 @@ def explain(
     cache: Annotated[
         str | None, typer.Option(metavar="STATE", help="For a .cce file: cold (default) or warm.")
     ] = None,
-    dim: Dim = None,
-    dtype: Dtype = None,
+    model_flags: ModelFlags = NO_FLAGS,
     db: Db = None,
     target: Target = None,
     as_json: Json = False,
@@ -62,8 +62,7 @@ def explain(
             "--dims": dims,
             "--name": name,
             "--at": at,
-            "--dim": dim or None,
-            "--dtype": dtype,
+            **model_flags.given(),
         }
         _refuse(others, "a workload file, not for CCE source")
         kernel = read_cce_file(file, target, blocks, cache or "cold")
@@ -72,7 +71,7 @@ def explain(
         explained.append(explanation.explain_source(file.name, kernel, cache or "cold"))
     else:
         _refuse({"--blocks": blocks, "--cache": cache}, "a .cce file; a workload has its own")
-        workloads = _named(read_files([file], target, dim, dtype).workloads, name)
+        workloads = _named(model_flags.read([file], target).workloads, name)
         given, size = parse_dims(dims), _size(at, workloads)
         for workload in workloads:
             try:

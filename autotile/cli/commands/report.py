@@ -7,11 +7,12 @@ import typer
 
 from autotile.cli.application import Db, app
 from autotile.cli.failures import complain, no_tracebacks
-from autotile.cli.model_options import Dim, Dtype, read_files
+from autotile.cli.model_options import NO_FLAGS, ModelFlags, with_model_flags
 
 
 @app.command("report")
 @no_tracebacks()
+@with_model_flags
 def report(
     files: Annotated[
         list[Path] | None,
@@ -23,8 +24,7 @@ def report(
     plots: Annotated[
         int, typer.Option(metavar="N", min=0, help="How many workloads get plots of their own.")
     ] = 12,
-    dim: Dim = None,
-    dtype: Dtype = None,
+    model_flags: ModelFlags = NO_FLAGS,
     db: Db = None,
     target: Annotated[
         str | None,
@@ -36,7 +36,7 @@ def report(
     from autotile.cli.destination import Destination
 
     destination = Destination(output, db, files or ())
-    workloads = read_files(files, target, dim, dtype).workloads if files else None
+    workloads = model_flags.read(files, target).workloads if files else None
     results = reports.read(db, workloads, target)
     for workload in results.untuned:
         complain(f"{workload.name} on {workload.target.name} has no winner; tune it first")

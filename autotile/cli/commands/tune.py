@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 
 from autotile.cli.application import BytesPerElement, Db, For, Json, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
-from autotile.cli.model_options import Dim, Dtype, read_files
+from autotile.cli.model_options import NO_FLAGS, ModelFlags, with_model_flags
 from autotile.cli.scripts import Knob, Save, is_script, run_scripts
 
 
@@ -25,6 +25,7 @@ class _WithScriptArguments(TyperCommand):
 
 @app.command("tune", cls=_WithScriptArguments)
 @no_tracebacks()
+@with_model_flags
 def tune(
     context: typer.Context,
     files: Annotated[
@@ -63,8 +64,7 @@ def tune(
     ] = False,
     knob: Knob = None,
     save: Save = None,
-    dim: Dim = None,
-    dtype: Dtype = None,
+    model_flags: ModelFlags = NO_FLAGS,
     db: Db = None,
     target: Target = None,
     as_json: Json = False,
@@ -76,7 +76,7 @@ def tune(
     from autotile.search.tuning import Failure, Settings, tune_each
     from autotile.search.workers import usable_cores
 
-    loaded = read_files([one for one in files if not is_script(one)], target, dim, dtype, consumer)
+    loaded = model_flags.read([one for one in files if not is_script(one)], target, consumer)
     if jobs is None and loaded.models and not scheduler:
         jobs = usable_cores()
     settings = Settings(

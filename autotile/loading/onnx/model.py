@@ -7,10 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from autotile.base import fields
-from autotile.base.dtypes import DType
-from autotile.errors import InputError
 from autotile.language.workloads import Workload
-from autotile.loading.model import Coverage, Model, Skipped
+from autotile.loading.model import Coverage, Model, ModelOptions, Skipped
 from autotile.loading.onnx.file import read_model, symbols
 from autotile.loading.onnx.graph import NO_SHAPE, Graph, Node
 from autotile.loading.onnx.inference import infer_graph
@@ -19,13 +17,11 @@ from autotile.loading.onnx.rewrites import rewrite
 from autotile.machine.targets import Target
 
 
-def onnx_model(path: Path, target: Target, sizes: Mapping[str, int], precision: DType) -> Model:
-    if not precision.is_float or precision not in target.dtypes:
-        floats = " or ".join(dtype for dtype in target.dtypes if dtype.is_float)
-        raise InputError(f"dtype: on {target.name} a model runs in {floats}, not {precision}")
+def onnx_model(path: Path, target: Target, options: ModelOptions) -> Model:
+    precision = options.precision(target)
     proto = read_model(path)
     with fields.at(str(path)):
-        graph = rewrite(infer_graph(proto, sizes, path.parent))
+        graph = rewrite(infer_graph(proto, options.sizes, path.parent))
     layers = Layers(graph, target, precision, str(path))
     caveats = [*_layout_changes(layers.found), *(layer.caveat for layer in layers.found)]
     return Model(

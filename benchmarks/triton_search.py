@@ -1,28 +1,37 @@
 """What a Triton trial costs, and how near a default tune comes to the best in its space.
 
-    python benchmarks/triton_search.py WORKLOAD.yaml... [--whole-space]
+    python benchmarks/triton_search.py [WORKLOAD.yaml...] [--only TEXT]
 
-A trial's cost is CPU time in the user's process and in the compilers that it starts, as a ratio to
-the compilers' own. `--whole-space` then times every point, so give it small spaces. Kernels' times
-are modelled. The output is Markdown.
+Without files it takes triton/workloads.yaml, where a name that ends in x100 has tensors 100 times
+larger, and is only costed. A trial's cost is CPU time in the user's process and in the compilers
+that it starts, as a ratio to the compilers' own. Every point of a space is timed, so give it small
+ones. Kernels' times are modelled. The output is Markdown.
 """
 
 import argparse
 import os
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
+
+import psutil
 
 import autotile
 from autotile.triton import tasks
 from autotile.triton.hosts import Hosts
 
-COSTED_TRIALS = 8
+WORKLOADS = Path(__file__).parent / "triton" / "workloads.yaml"
+COSTED_TRIALS = 5
+
+
+def cpu_seconds():
+    """Of this process and all below it."""
+    process = psutil.Process()
+    return sum(sum(one.cpu_times()[:4]) for one in [process, *process.children(recursive=True)])
 
 
 def trial_cost(points, session):
-    """In the user's process. The first trial warms it up."""
+    """In the user's process. The first trial warms it up, and one that overflows is left out."""
     own = compilers = 0.0
     for n, dims in enumerate(points):
         before = os.times()
@@ -38,30 +47,45 @@ def trial_cost(points, session):
     return (own + compilers) / compilers if compilers else float("nan")
 
 
-def row(workload, whole_space):
+def cost_row(workload):
+    """On the smallest tiles, which make the most trips."""
     space = autotile.space(workload)
-    points = [space.heuristic, *space.sample(COSTED_TRIALS)]
-    cost = Hosts(workload).run(partial(trial_cost, points), is_limited=False)
+    points = [space.heuristic, *(dims for dims in space if dims != space.heuristic)]
+    cost = Hosts(workload).run(partial(trial_cost, points[: COSTED_TRIALS + 1]), is_limited=False)
+    return workload.name, f"{cost:.2f}x"
+
+
+def search_row(workload):
     with tempfile.TemporaryDirectory() as folder:
-        db, start = Path(folder, "autotile.db"), time.monotonic()
+        db, start = Path(folder, "autotile.db"), cpu_seconds()
         tuned = autotile.tune(workload, db)
-        seconds, gap = time.monotonic() - start, ""
-        if whole_space:
-            best = autotile.tune(workload, db, trials=len(space) + 1, sampler="grid")
-            gap = f"{tuned.time_us / best.time_us - 1:.1%}"
+        seconds = cpu_seconds() - start
+        best = autotile.tune(workload, db, trials=tuned.space_size + 1, sampler="grid")
     gain = f"{tuned.baseline_time_us / tuned.time_us:.2f}x" if tuned.baseline_time_us else ""
-    return workload.name, f"{cost:.2f}x", len(space), tuned.trials, f"{seconds:.0f}", gain, gap
+    gap = f"{tuned.time_us / best.time_us - 1:.1%}"
+    return workload.name, tuned.space_size, tuned.trials, f"{seconds:.0f}", gain, gap
+
+
+def print_table(header, rows):
+    print("|", " | ".join(header), "|\n|---|" + "---:|" * (len(header) - 1))
+    for row in rows:
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+    print()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--whole-space", action="store_true")
+    parser.add_argument("files", nargs="*", type=Path, default=[WORKLOADS])
+    parser.add_argument("--only", default="", help="the workloads whose names hold this")
     options = parser.parse_args()
-    print("| workload | trial / compile | points | trials | seconds | gain | above the best |")
-    print("|---|---:|---:|---:|---:|---:|---:|")
-    for workload in (workload for file in options.files for workload in autotile.load(file)):
-        print("|", " | ".join(map(str, row(workload, options.whole_space))), "|", flush=True)
+    loaded = (workload for file in options.files for workload in autotile.load(file))
+    workloads = [workload for workload in loaded if options.only in workload.name]
+    # A tune must not find the compilers' answers kept from the costing, so it comes first.
+    searched = (workload for workload in workloads if not workload.name.endswith("x100"))
+    header = "workload", "points", "trials", "CPU seconds", "gain", "above the best"
+    print_table(header, map(search_row, searched))
+    os.environ["TRITON_COSTING"] = "1"  # another environment gets new processes, which keep none
+    print_table(("workload", "trial / compilers"), map(cost_row, workloads))
 
 
 if __name__ == "__main__":

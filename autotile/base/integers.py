@@ -170,7 +170,12 @@ def largest(*values: Int) -> Int:
 def evaluate(value: Int, bindings: Bindings) -> Numeric:
     """Put numbers, arrays or expressions in place of the bound variables; the rest stay."""
     if isinstance(value, Op):
-        return OPERATORS[value.op](evaluate(value.left, bindings), evaluate(value.right, bindings))
+        left, right = evaluate(value.left, bindings), evaluate(value.right, bindings)
+        try:
+            return OPERATORS[value.op](left, right)
+        except OverflowError:  # arrays wrap at 64 bits, so the constant beside one does too
+            sides = ((x + 2**63) % 2**64 - 2**63 if type(x) is int else x for x in (left, right))
+            return OPERATORS[value.op](*sides)
     if isinstance(value, Var):
         return bindings.get(value, value)
     if isinstance(value, LoadedValue):

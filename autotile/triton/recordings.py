@@ -87,6 +87,8 @@ class CallResults:
     """The arguments that were written, and then a host function's results."""
     stored: Mapping[str, Array]
     """For the arguments that launches wrote, which of their elements."""
+    liberties: Mapping[str, str]
+    """The faults that need not have spoilt them, by kind."""
 
 
 def _joined(programs: Iterable[Program]) -> Program:

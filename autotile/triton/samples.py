@@ -13,10 +13,11 @@ import numpy as np
 
 from autotile.base.aliases import Array
 from autotile.base.integers import Bindings
-from autotile.compiler.verification.runs import MOST_WORK
+from autotile.compiler.verification.runs import BUDGET, MOST_WORK
 from autotile.compiler.verification.sampling import ByteRanges, OutputBytes, Sampler
 from autotile.machine.isa.program import Buffer, For, Launch, walk
 from autotile.machine.simulator.executor import Selection, SparseTensor, execute
+from autotile.machine.simulator.global_memory import overlap_in
 from autotile.machine.simulator.steering import steered
 from autotile.triton.host.memory import WithinTensors
 from autotile.triton.host.session import Session
@@ -45,6 +46,8 @@ class SampledCall:
         self._planned, _ = steered(self._program, target, self._whole, with_addresses=True)
         sizes = {buffer: buffer.size for buffer in self.results.values()}
         self._sampler = Sampler(self._planned, target, sizes, keeps_parity=True)
+        self.liberties: Mapping[str, str] = {}
+        """Those of the last run, as in `CallResults`."""
 
     @property
     def work(self) -> float:
@@ -100,21 +103,32 @@ class SampledCall:
         if not later and 2 * self.work <= MOST_WORK * first.blocks:
             self._execute([_OuterBlocks()])
 
+    def overlaps(self) -> Iterator[str]:
+        """The races in which the first bytes that a result is given twice are the same."""
+        for name, buffer in self.results.items():
+            twice = [ResultBytes(name, part.region) for part in self._sampler.contested(buffer)]
+            if pieces := self.affordable(twice, BUDGET):
+                self.run(pieces)
+                yield from filter(None, [self.liberties.get(overlap_in(buffer))])
+
     def _execute(self, selections: Sequence[Selection]) -> dict[Buffer, SparseTensor]:
         tensors = {
             one: SparseTensor(one, partial(self._at, one)) for one in self._program.inputs
         } | {one: SparseTensor(one) for one in self._program.workspaces}
-        execute(self._program, self._session.workload.target, tensors, WithinTensors(), selections)
+        liberties = WithinTensors()
+        execute(self._program, self._session.workload.target, tensors, liberties, selections)
+        self.liberties = liberties.taken
         return tensors
 
     def _suspects(self, other: "SampledCall") -> Iterator[OutputBytes]:
-        for name in self.results.keys() & other.results.keys():
+        for name in sorted(self.results.keys() & other.results.keys()):
             buffer = self.results[name]
             own, theirs = self._sampler.stored(buffer), other._sampler.stored(other.results[name])
             if own is not None and theirs is not None:
                 apart = theirs.without(own, buffer.size), own.without(theirs, buffer.size)
                 yield from (OutputBytes.opening(buffer, region) for region in apart if region)
             yield from self._sampler.contested(buffer)
+            yield from other._sampler.contested(other.results[name])
 
     def _affords(self, piece: ResultBytes, other: "SampledCall") -> bool:
         return all(call._sampler.sample(call._parts([piece]), MOST_WORK) for call in (self, other))

@@ -39,12 +39,17 @@ def verify(candidate: Mapping[str, int], baseline: Mapping[str, int], session: S
 
 
 def unwritten(dims: Mapping[str, int], session: Session) -> list[str]:
-    """Notes on the arguments that are results, but that these block sizes leave partly as they
-    were. Where data decide what is stored, that is taken to be meant."""
+    """Notes on the results that these block sizes store twice, or leave partly as they were. Where
+    data decide what is stored, the latter is taken to be meant."""
+    with _blaming_the_kernel(todays := tuple(dims.items()), session):
+        notes = [
+            f"under today's values the kernel races, though with the same bits: {race}"
+            for race in _sampled_call(session, todays).overlaps()
+        ]
     recording = session.record(dims)
     if any(launch.contents for launch in recording.launches):
-        return []
-    sampler, notes = Sampler(recording.steered, session.workload.target), []
+        return notes
+    sampler = Sampler(recording.steered, session.workload.target)
     for buffer in recording.program.outputs:
         argument, stored = session.call.tensors.get(buffer.name), sampler.stored(buffer)
         if argument and not argument.strides and stored and len(stored.starts) == 1:
@@ -63,6 +68,7 @@ def _verify_whole(candidate: Mapping[str, int], todays: _Dims, session: Session)
         return "full"
     with _blaming_the_candidate():
         actual = session.run(candidate, inputs)
+    _check_liberties(actual.liberties, expected.liberties)
     if list(actual.arrays) != list(expected.arrays):
         raise VerificationError(f"it writes {[*actual.arrays]}, not {[*expected.arrays]}")
     for name, wanted in expected.arrays.items():
@@ -88,11 +94,13 @@ def _verify_sample(
             reference.run_outer_blocks()
         with _blaming_the_candidate():
             tried.run_outer_blocks()
+        _check_liberties(tried.liberties, reference.liberties)
         return "off"
     with _blaming_the_kernel(todays, session):
         expected = reference.run(pieces)
     with _blaming_the_candidate():
         actual = expected if tried is reference else tried.run(pieces)
+    _check_liberties(tried.liberties, reference.liberties)
     for name, elements in expected.items():
         argument, buffer = session.call.tensors.get(name), reference.results[name]
         is_dense = argument and not argument.strides
@@ -150,6 +158,13 @@ def _blaming_the_kernel(todays: _Dims, session: Session) -> Iterator[None]:
             f"with today's values, {values}, the kernel faults: {error}. That is a bug in the "
             f"kernel{doubt}; --no-verify tunes it all the same"
         ) from None
+
+
+def _check_liberties(actual: Mapping[str, str], expected: Mapping[str, str]) -> None:
+    """That a fault did no harm here is enough only where the kernel relies on that today."""
+    for kind, fault in actual.items():
+        if kind not in expected:
+            raise VerificationError(fault)
 
 
 def _tolerance(session: Session, result: Array) -> float:

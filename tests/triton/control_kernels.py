@@ -141,3 +141,37 @@ def doubled(x, out, BLOCK: tl.constexpr):
 @triton.jit
 def summed(x, out, BLOCK: tl.constexpr):
     tl.atomic_add(out, tl.sum(tl.load(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)), 0))
+
+
+@triton.jit
+def overlapping_shares(x, out, n, share, STEP: tl.constexpr, BLOCK: tl.constexpr):
+    """A program's last block is masked by the tensor's end, and runs into the next one's share."""
+    first = tl.program_id(0) * share
+    for start in range(first, first + share, BLOCK):
+        at = start + tl.arange(0, BLOCK)
+        y = tl.load(x + at, mask=at < n) + STEP * tl.program_id(0)
+        tl.store(out + at, y, mask=at < n)
+
+
+@triton.jit
+def differences(x, out, N: tl.constexpr):
+    """It loads the element before the tensor, and discards it."""
+    at = tl.program_id(0) * N + tl.arange(0, N)
+    tl.store(out + at, tl.load(x + at) - tl.where(at == 0, 0, tl.load(x + at - 1)))
+
+
+@triton.jit
+def repeated(x, out, n, times, BLOCK: tl.constexpr):
+    """The compiler gathers the masked lanes too."""
+    at = tl.arange(0, BLOCK)
+    tl.store(out + at, tl.load(x + at // times, mask=at < n, other=0), mask=at < n)
+
+
+@triton.jit
+def cleared_labels(x, labels, N: tl.constexpr, BLOCK: tl.constexpr):
+    row = tl.program_id(0).to(tl.int64)
+    for start in range(0, N, BLOCK):
+        at = row * N + start + tl.arange(0, BLOCK)
+        tl.store(x + at, tl.load(x + at) * 2)
+    tl.debug_barrier()
+    tl.store(x + (row * N + tl.load(labels + row)), 0.0)

@@ -106,3 +106,17 @@ def test_blocks_far_from_the_tail_are_timed_as_one():
     (launch,) = time_program(kernel.program, kernel.workload.target, "cold").launches
     assert len(launch.unrolled.runs) <= 3
     assert sum(flow.size for flow in launch.unrolled.traffic.values()) == 2 * 4 * n
+
+
+def test_loads_outside_a_tensor_are_harmless_where_they_are_discarded():
+    x = floats(64)
+    assert (result("differences", 1, x=x, out=0 * x, N=64) == np.diff(x, prepend=x[:1] * 0)).all()
+    thrice = result("repeated", 1, x=x[:4], out=floats(12), n=12, times=3, BLOCK=128)
+    assert (thrice == x[:4].repeat(3)).all()
+
+
+def test_programs_may_overlap_only_where_they_store_the_same():
+    args = {"x": floats(300), "out": floats(300), "n": 300, "share": 100, "BLOCK": 64}
+    assert (result("overlapping_shares", 3, STEP=0, **args) == args["x"]).all()
+    with pytest.raises(autotile.errors.ExecutionError, match=r"out\[100\], which block 0 also"):
+        result("overlapping_shares", 3, STEP=1, **args)

@@ -82,3 +82,19 @@ def test_faults_under_todays_values_are_the_kernels():
         tuned("doubled", f"cdiv({N}, BLOCK)", {"BLOCK": [10_240]}, **args)
     result, _ = tuned("doubled", f"{N} // BLOCK", {"BLOCK": [10_240]}, **args)
     assert f"leave the last {N % 10_240:,} elements of out unwritten" in " ".join(result.notes)
+
+
+def test_a_race_with_the_same_bits_passes_only_if_todays_values_have_it():
+    args = {"x": floats(N), "out": floats(N), "n": N, "share": N // 4096, "STEP": 0}
+    result, _ = tuned("overlapping_shares", 4096, {"BLOCK": [8192]}, BLOCK=1000, **args)
+    assert (result.dims["BLOCK"], result.verified) == (8192, "sampled")
+    assert "races, though with the same bits" in " ".join(result.notes)
+    _, reasons = tuned("overlapping_shares", 4096, {"BLOCK": [8192]}, BLOCK=256, **args)
+    assert "also writes" in reasons[8192]
+
+
+def test_an_address_that_is_a_sum_with_64_bit_data_is_followed():
+    labels = {"shape": [4096], "dtype": "int64", "values": {"min": 0, "max": 4095}}
+    args = {"x": floats(4096, 4096), "labels": labels, "N": 4096, "BLOCK": 256}
+    result, _ = tuned("cleared_labels", 4096, {"BLOCK": [4096]}, **args)
+    assert (result.dims["BLOCK"], result.verified) == (4096, "sampled")

@@ -74,7 +74,7 @@ def execute(
     selections: Sequence[Selection] = (),
 ) -> None:
     """Run every launch, or else its own selection of each, on `tensors`, its arguments."""
-    global_memory = GlobalMemory(program, tensors)
+    global_memory = GlobalMemory(program, tensors, leniency)
     with np.errstate(all="ignore"):
         for n, launch in enumerate(program.launches):
             selection = selections[n] if selections else Selection()
@@ -97,7 +97,7 @@ class _Launcher:
         leniency: Leniency | None,
         selection: Selection,
     ) -> None:
-        self._launch, self._selection = launch, selection
+        self._launch, self._selection, self._leniency = launch, selection, leniency
         self._members, self._at_once = members_of(launch, target), cores_of(launch, target).number
         self._new_core = partial(Core, target, global_memory=global_memory, leniency=leniency)
 
@@ -124,7 +124,7 @@ class _Launcher:
             for block, group in groups.items()
             for member, compiled in zip(self._members, group, strict=True)
         }
-        flags = CrossCoreFlags([*cores], self._launch.blocks, self._at_once)
+        flags = CrossCoreFlags([*cores], self._launch.blocks, self._at_once, self._leniency)
         for name, (core, _) in cores.items():
             core.start_block(name, flags if self._launch.mix else None)
         running = {name: body() for name, (_, body) in cores.items()}

@@ -12,14 +12,17 @@ from autotile.machine.isa.cross_core import MOST_SIGNALS, Mode
 from autotile.machine.isa.program import Pipe
 from autotile.machine.isa.unit_flag import UnitFlag
 from autotile.machine.simulator.counters import Counters, crowded_barrier, overflow
+from autotile.machine.simulator.leniency import Leniency, doubt
 from autotile.machine.simulator.ordering import News, Ordering
 
 
 class CrossCoreFlags:
     """Those of the cores that run together. `most_blocks` could, and `blocks` were launched."""
 
-    def __init__(self, cores: Sequence[CoreId], blocks: int, most_blocks: int) -> None:
-        self.counters = Counters[News](cores)
+    def __init__(
+        self, cores: Sequence[CoreId], blocks: int, most_blocks: int, leniency: Leniency | None
+    ) -> None:
+        self.counters, self._leniency = Counters[News](cores), leniency
         self._blocks, self._most_blocks = blocks, most_blocks
         self._taken = Counter[tuple[CoreId, int]]()
         self.signals = 0
@@ -34,7 +37,7 @@ class CrossCoreFlags:
             counter = self.counters.raised[name]
             known = max(news.get(name, 0) for news in counter[-1])
             if self._taken[name] + len(counter) - known > MOST_SIGNALS:
-                raise overflow(flag)
+                doubt(self._leniency, "a counter that may overflow", overflow(flag))
 
     def take(self, receiver: Ordering, flag: int) -> bool:
         """Whether the wait is over."""

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from autotile.base.aliases import Array
+from autotile.base.dtypes import U8
 from autotile.errors import ExecutionError
 from autotile.machine.isa.arithmetic import Function, calculate
 from autotile.machine.isa.cores import CoreId
-from autotile.machine.isa.patterns import Pattern
+from autotile.machine.isa.patterns import POISON, Pattern
 from autotile.machine.isa.program import Buffer, Pipe, Program
+from autotile.machine.simulator.leniency import Leniency, doubt
 from autotile.machine.simulator.ordering import Ordering
 from autotile.machine.simulator.tensors import SLACK, Bursts, GlobalTensor
 
@@ -33,8 +35,11 @@ class GlobalMemory:
     core's store is a fault, whichever of the two runs first here.
     """
 
-    def __init__(self, program: Program, tensors: Mapping[Buffer, GlobalTensor]) -> None:
-        self._tensors = tensors
+    def __init__(
+        self, program: Program, tensors: Mapping[Buffer, GlobalTensor], leniency: Leniency | None
+    ) -> None:
+        self._tensors, self._leniency = tensors, leniency
+        self._loads_outside = bool(leniency and leniency.loads_outside)
         self._writable = {*program.outputs, *program.workspaces}
         self.epochs = count(1)
         self._plain_stamps: defaultdict[Buffer, set[int]] = defaultdict(set)
@@ -49,14 +54,18 @@ class GlobalMemory:
         self, ordering: Ordering, pipe: Pipe, buffer: Buffer, offset: int, pattern: Pattern
     ) -> Array:
         """A racing load sees poison. That is no fault in itself: rounded-up loads do it."""
-        tensor = self._tensor(buffer)
+        tensor, start = self._tensor(buffer), offset + pattern.start
+        if self._loads_outside and pipe is Pipe.S and not 0 <= start < tensor.buffer.size:
+            return np.full((1, pattern.width), POISON, np.uint8)
+        if self._loads_outside and -SLACK <= start < 0:
+            return self._load_from_before(ordering, pipe, buffer, start, pattern)
         bursts = _bursts(tensor.buffer, offset, pattern)
         values, stamps = tensor.load(bursts)
         if stamps is not None and (racing := self._racing(ordering, pipe, stamps)):
             for stamp in racing if self._is_mixed else ():
                 if (other := self._stores[stamp]).core != ordering.core:
                     element = bursts.indices()[stamps == stamp][0]
-                    raise _hazard("RAW", f"{buffer.name}[{element}]", ordering.core, other)
+                    self._race_of_load("RAW", buffer, element, ordering.core, other)
             values = np.where(np.isin(stamps, racing), tensor.poison, values)
         if self._is_mixed and buffer in self._writable:
             for page in _pages(bursts):
@@ -87,11 +96,20 @@ class GlobalMemory:
             values = calculate(combine, buffer.dtype, *terms)
         else:
             self._plain_stamps[buffer].add(stamp)
-        replaced = tensor.store(bursts, values.view(tensor.raw), stamp)
-        for earlier in () if buffer.is_scattered else self._racing(ordering, pipe, replaced):
-            if not combine or earlier in self._plain_stamps[buffer]:
-                element = f"{buffer.name}[{bursts.indices()[replaced == earlier][0]}]"
-                raise _hazard("WAW", element, ordering.core, self._stores[earlier])
+        bits, plain = values.view(tensor.raw), self._plain_stamps[buffer]
+        held, replaced = tensor.store(bursts, bits, stamp)
+        racing = [] if buffer.is_scattered else self._racing(ordering, pipe, replaced)
+        racing = [one for one in racing if not combine or one in plain]
+        for earlier in racing:
+            shared = replaced == earlier
+            differing = shared & (held != bits)
+            first = bursts.indices()[differing if differing.any() else shared][0]
+            race = _hazard("WAW", f"{buffer.name}[{first}]", ordering.core, self._stores[earlier])
+            if combine or earlier not in plain or differing.any():
+                raise race
+            doubt(self._leniency, overlap_in(buffer), race)
+        if racing:  # the earlier stores may still land after any later one
+            tensor.store(bursts, bits, np.where(np.isin(replaced, racing), replaced, stamp))
         return max(offset + pattern.stop - tensor.buffer.size, 0)
 
     def _tensor(self, buffer: Buffer) -> GlobalTensor:
@@ -114,7 +132,31 @@ class GlobalMemory:
                 if source.core == ordering.core or ordering.follows(*source, epoch, pipe):
                     continue
                 if (element := stored.first_shared(loaded)) is not None:
-                    raise _hazard("WAR", f"{buffer.name}[{element}]", ordering.core, source)
+                    self._race_of_load("WAR", buffer, element, ordering.core, source)
+
+    def _race_of_load(
+        self, kind: str, buffer: Buffer, element: int, core: CoreId, other: _Source
+    ) -> None:
+        """A compiler may give a group's vector cores the same work, and let only one store."""
+        race = _hazard(kind, f"{buffer.name}[{element}]", core, other)
+        if (core.block, core.kind) != (other.core.block, other.core.kind):
+            raise race
+        doubt(self._leniency, f"vector cores that race for {buffer.name}", race)
+
+    def _load_from_before(
+        self, ordering: Ordering, pipe: Pipe, buffer: Buffer, start: int, pattern: Pattern
+    ) -> Array:
+        values = np.full((pattern.rows, pattern.width), POISON, np.uint8)
+        for row, first in enumerate(start + pattern.pitch * np.arange(pattern.rows)):
+            if inside := range(max(first, 0), first + pattern.width):
+                burst = Pattern(U8, 1, 0, inside)
+                values[row, -len(inside) :] = self.load(ordering, pipe, buffer, 0, burst)
+        return values
+
+
+def overlap_in(tensor: Buffer) -> str:
+    """The kind of fault where racing stores have the same bits."""
+    return f"stores that overlap in {tensor.name}"
 
 
 def _pages(bursts: Bursts) -> range:

@@ -34,7 +34,7 @@ from autotile.machine.isa.program import (
 )
 from autotile.machine.isa.routines import Number, ScalarUnit, Strided
 from autotile.machine.simulator.executor import DenseTensor, execute
-from autotile.machine.simulator.leniency import Leniency
+from autotile.machine.simulator.leniency import Liberties
 from autotile.machine.simulator.slicing import (
     Dependences,
     names_in,
@@ -78,7 +78,7 @@ def steered(
         _with_bodies(program, lambda body: sliced(body, needed, probes)),
         target,
         {tensor: _holding(tensor, arrays.get(tensor)) for tensor in tensors},
-        Leniency(),
+        Liberties(),
     )
     settled = _with_bodies(program, lambda body: _settled(body, records))
     return settled, frozenset(tensors.intersection(arrays))

@@ -63,8 +63,8 @@ class GlobalTensor(ABC):
         """The values, and their stamps unless nothing was ever stored."""
 
     @abstractmethod
-    def store(self, bursts: Bursts, values: Array, stamp: int) -> Array:
-        """Returns the stamps that it replaced."""
+    def store(self, bursts: Bursts, values: Array, stamp: int | Array) -> tuple[Array, Array]:
+        """Returns the stamps that it replaced, after the values that bore them."""
 
 
 class DenseTensor(GlobalTensor):
@@ -97,13 +97,12 @@ class DenseTensor(GlobalTensor):
         stamps = None if self._stamps is None else _view(self._stamps, bursts)
         return _view(self._values, bursts), stamps
 
-    def store(self, bursts: Bursts, values: Array, stamp: int) -> Array:
+    def store(self, bursts: Bursts, values: Array, stamp: int | Array) -> tuple[Array, Array]:
         if self._stamps is None:
             self._stamps = np.zeros(len(self._values), _STAMP)
-        stamps = _view(self._stamps, bursts)
-        replaced = stamps.copy()
-        _view(self._values, bursts)[...] = values
-        stamps[...] = stamp
+        held, stamps = _view(self._values, bursts), _view(self._stamps, bursts)
+        replaced = held.copy(), stamps.copy()
+        held[...], stamps[...] = values, stamp
         self._values[self.count :] = self.poison
         self._stamps[self.count :] = 0
         return replaced
@@ -142,14 +141,15 @@ class SparseTensor(GlobalTensor):
         values, stamps = self._gather(bursts.indices().ravel())
         return values.reshape(bursts.rows, -1), stamps.reshape(bursts.rows, -1)
 
-    def store(self, bursts: Bursts, values: Array, stamp: int) -> Array:
+    def store(self, bursts: Bursts, values: Array, stamp: int | Array) -> tuple[Array, Array]:
         indices = bursts.indices()
         inside = indices < self.count
         places = self._places(indices[inside], create=True)
-        replaced = np.zeros(indices.shape, _STAMP)
-        replaced[inside] = self._stamps[places]
-        self._values[places], self._stamps[places] = values[inside], stamp
-        return replaced
+        held, stamps = np.zeros(indices.shape, self.raw), np.zeros(indices.shape, _STAMP)
+        held[inside], stamps[inside] = self._values[places], self._stamps[places]
+        self._values[places] = values[inside]
+        self._stamps[places] = stamp if isinstance(stamp, int) else stamp[inside]
+        return held, stamps
 
     def _gather(self, indices: Array) -> tuple[Array, Array]:
         values = np.full(len(indices), self.poison, self.raw)

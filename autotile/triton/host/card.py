@@ -9,6 +9,7 @@ from itertools import product
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from autotile.base.integers import ceil_div, round_up
 from autotile.machine.targets import Target
 from autotile.triton import installation
 from autotile.triton.host.importing import after_import, stand_in
@@ -50,6 +51,10 @@ def install(target: Target) -> None:
     libdevice = sys.modules["triton.language.extra.cann"].libdevice
     language = {"tl": triton.language, "tldevice": libdevice}
     stand_in("vllm.triton_utils", triton=triton, HAS_TRITON=True, **language)
+    if not importlib.util.find_spec("vllm"):
+        _add_vllm_helpers(target)
+    if not importlib.util.find_spec("transformers"):  # Liger-Kernel asks it whether there is a card
+        stand_in("transformers.utils", is_torch_npu_available=lambda *_, **__: True)
 
 
 def start_projects() -> None:
@@ -121,6 +126,20 @@ def _replace_benchmarks(testing: Any) -> None:
 
     testing.do_bench = testing.do_bench_npu = testing.do_bench_cudagraph = do_bench
     testing.Mark.run = run
+
+
+def _add_vllm_helpers(target: Target) -> None:
+    """What the host functions of vllm-ascend take from vLLM to size their blocks and grids."""
+    stand_in(
+        "vllm.utils.math_utils",
+        cdiv=ceil_div,
+        round_up=round_up,
+        round_down=lambda n, multiple: n - n % multiple,
+        next_power_of_2=lambda n: 1 << max(n - 1, 0).bit_length(),
+        largest_power_of_2_divisor=lambda n: n & -n,
+    )
+    stand_in("vllm.utils.platform_utils", num_compute_units=lambda *_: target.cores)
+    stand_in("vllm.v1.attention.backends.utils", PAD_SLOT_ID=-1)
 
 
 def _add_cann_extension(language: ModuleType) -> None:

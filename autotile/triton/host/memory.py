@@ -9,7 +9,7 @@ from autotile.base.aliases import Array
 from autotile.errors import ExecutionError
 from autotile.machine.isa.program import GM, Buffer, Pointer, Program
 from autotile.machine.simulator.executor import DenseTensor, execute
-from autotile.machine.simulator.leniency import Leniency
+from autotile.machine.simulator.leniency import Liberties
 from autotile.machine.targets import Target
 from autotile.triton.compiler import Compiler
 from autotile.triton.host.launching import CaughtLaunch
@@ -27,6 +27,7 @@ class Memory:
         self.storages: dict[Buffer, Array] = {}
         self.stored: dict[int, Array] = {}
         """By a storage's address, which of its bytes executed launches have written."""
+        self.liberties = WithinTensors()
 
     def compile(self, caught: CaughtLaunch) -> RecordedLaunch:
         return RecordedLaunch(
@@ -48,7 +49,7 @@ class Memory:
         """In place."""
         tensors = {one: DenseTensor(one, self.contents(one)) for one in program.inputs}
         tensors |= {one: DenseTensor(one) for one in program.workspaces}
-        execute(program, self._target, tensors, WithinTensors())
+        execute(program, self._target, tensors, self.liberties)
         for buffer in program.outputs:
             self.contents(buffer)[...] = tensors[buffer].values
             blank = np.zeros(len(self.storages[buffer]), bool)
@@ -72,7 +73,7 @@ class Memory:
         return next(one for one in names if one not in taken)
 
 
-class WithinTensors(Leniency):
+class WithinTensors(Liberties):
     """PyTorch's allocator promises no room after a tensor."""
 
     def spills(self, tensor: Buffer, count: int, line: int) -> None:

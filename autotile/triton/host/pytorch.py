@@ -32,6 +32,7 @@ def install(target: Target) -> None:
     for movable in torch.Tensor, torch.nn.Module:
         movable.npu = lambda self, *_, **__: self
     torch.Tensor.is_npu = True
+    torch.set_default_device = lambda device: None  # every tensor is on both already
     _OnCpu().__enter__()
 
 

@@ -94,7 +94,7 @@ class Session:
                 )
         for name, result in _named("result", returned):
             results[name + "_" * (name in results)] = tensors.as_array(result)
-        return CallResults(results, stored)
+        return CallResults(results, stored, memory.liberties.taken)
 
     def _settings(self, dims: Dims) -> tuple[dict[str, int], dict[str, int]]:
         """The function's arguments, and what is replaced at its launches."""

@@ -10,7 +10,16 @@ from autotile.base.dtypes import F16, DType
 from autotile.errors import InputError
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce, Stage
+from autotile.language.tensors.nodes import (
+    LOCATING,
+    Apply,
+    Const,
+    Expr,
+    Ranked,
+    Read,
+    Reduce,
+    Stage,
+)
 from autotile.language.workloads import Workload
 from autotile.machine.targets import resolve_target
 
@@ -140,6 +149,8 @@ class _GraphWriter:
 
     def _translate(self, expr: Expr, frame: Frame) -> _Value:
         match expr:
+            case Reduce() if isinstance(expr, Ranked) or expr.op in LOCATING:
+                raise InputError(f"AKG's graphs have no operator for {expr}")
             case Const(number):
                 return _Value(f"constant_{len(self._known)}", (), expr.dtype, number)
             case Read():

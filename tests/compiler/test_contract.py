@@ -2,7 +2,7 @@
 
 import pytest
 from host_compiler import compiler_errors, needs_compiler
-from kernels import CHIPS, bounds_of, library
+from kernels import CHIPS, GEN1, bounds_of, library
 
 import autotile
 from autotile.compiler.verification import verify
@@ -25,6 +25,7 @@ CASES = {
     "reduce_max": ([[*ROWS, "float32"]], {"axis": 1}),
     "reduce_min": ([[*ROWS, "int32"]], {"axis": 0}),
     "reduce_mean": ([ROWS], {"axis": [0, 1], "keepdims": True}),
+    "top_k": ([ROWS], {"k": 5}),
     "layer_norm": ([ROWS, [75], [75]], {}),
     "rms_norm": ([ROWS, [75]], {}),
     "add_rms_norm": ([ROWS, ROWS, [75]], {}),
@@ -45,7 +46,10 @@ CASES = {
 }
 
 
-@pytest.fixture(params=[(op, chip) for op in OPERATORS for chip in CHIPS], ids="-".join)
+PAIRS = [(op, chip) for op in OPERATORS for chip in CHIPS if (op, chip) != ("top_k", GEN1)]
+
+
+@pytest.fixture(params=PAIRS, ids="-".join)
 def workload(request):
     op, chip = request.param
     inputs, attrs = CASES[op]
@@ -65,7 +69,9 @@ def test_legal_dims_fit_their_buffers_and_give_the_reference_result(workload):
 @pytest.mark.parametrize("chip", CHIPS)
 def test_the_source_suits_the_vendors_prototypes(chip):
     workloads = [
-        library(op, *shapes, target=chip, **attrs) for op, (shapes, attrs) in CASES.items()
+        library(op, *shapes, target=chip, **attrs)
+        for op, (shapes, attrs) in CASES.items()
+        if (op, chip) in PAIRS
     ]
     source = "".join(autotile.compile(workload).source for workload in workloads)
     assert compiler_errors(source, workloads[0].target) == ""

@@ -64,6 +64,8 @@ class Loops:
         skipped = (part[parents] - ahead) % parts
         trips = ceil_div(pieces.tiles - skipped, parts)
         (kept,) = np.nonzero(trips > 0)
+        if op.is_backward:
+            kept = kept[np.lexsort((-kept, parents[kept]))]
         (_, start, _, size), parents, trips = _taken(pieces, kept), parents[kept], trips[kept]
         bindings = _bound(dim, size, start + skipped[kept] * size, start)
         steps = _stepped(dim, parts * size * (trips > 1), size * has_peers[parents])

@@ -173,6 +173,10 @@ class LaunchOutline:
                 return [vector.ramp(sizes)]
             case ops.ReduceLanes():
                 return [vector.reduce_lanes(op, sizes)]
+            case ops.Sort():
+                return vector.sort(op, sizes)
+            case ops.MergeLists():
+                return [vector.merge(sizes[:-1].prod(axis=0), sizes[-1] + op.keep)]
             case ops.Extract():
                 return [vector.extract(op, sizes)]
         return [transfers.as_emitted(op, cases)]

@@ -14,11 +14,13 @@ from autotile.compiler.emission.elementwise import instruction_for
 from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.memory import Room, Slot
+from autotile.language.tensors.nodes import LOCATING
 from autotile.machine.isa.banks import GROUPS, STRIPE, BlockWalk, mean_busiest
 from autotile.machine.isa.fractals import ROWS
 from autotile.machine.isa.instructions import INSTRUCTIONS, limit
 from autotile.machine.isa.program import Pipe
 from autotile.machine.isa.shuffles import RECORDS_PER_REPEAT
+from autotile.machine.isa.sorting import GROUP, WAYS
 from autotile.machine.isa.vector import VectorOperation
 from autotile.machine.targets import Target
 
@@ -82,7 +84,24 @@ class VectorCosts:
         return [total.then(*step) for step in steps[:1]] + [rest]
 
     def reduce_lanes(self, op: ops.ReduceLanes, sizes: Ints) -> Least:
-        return self._repeated(f"vc{op.op}", op.dst.dtype, sizes[:-1].prod(axis=0), 1)
+        name = f"vc{LOCATING.get(op.op, op.op)}"
+        return self._repeated(name, op.src.dtype, sizes[:-1].prod(axis=0), 1)
+
+    def sort(self, op: ops.Sort, sizes: Ints) -> list[Least]:
+        """The groups, and then the merges of whole sets of full lists."""
+        rows, count = sizes[:-1].prod(axis=0), sizes[-1]
+        groups = self._repeated("vbitsort", F32, rows * ceil_div(count, GROUP), 1)
+        merges, pitch = Least(Pipe.V, 0, 0, 0), GROUP
+        while (sets := rows * (count // (pitch * WAYS))).any():
+            records = WAYS * min(pitch, op.keep)
+            merges, pitch = (
+                merges.then(self.merge(np.maximum(sets, 1), records), sets > 0),
+                pitch * WAYS,
+            )
+        return [groups, merges]
+
+    def merge(self, calls: Ints, records: Any) -> Least:
+        return self._repeated("vmrgsort4", F32, calls * records / GROUP, calls)
 
     def transpose(self, op: ops.Transpose, sizes: Ints, cases: Cases) -> list[Least]:
         dtype, outer, (rows, columns) = op.dst.dtype, sizes[:-2].prod(axis=0), sizes[-2:]

@@ -16,15 +16,18 @@ from autotile.compiler.emission.steps import (
     Tile,
     batches,
     call,
+    longest,
     looped,
     spans_of,
     step,
 )
 from autotile.compiler.emission.tile_loops import only_if
+from autotile.compiler.lowering.tiles.ops import ReduceLanes
+from autotile.language.tensors.nodes import LOCATING
 from autotile.machine.isa.folding import folded, least, most
 from autotile.machine.isa.instructions import limit
 from autotile.machine.isa.program import Body, For, If, Let, Literal, Pipe, Statement
-from autotile.machine.isa.reductions import ONLY_VALUE
+from autotile.machine.isa.reductions import ONLY_INDEX, ONLY_VALUE, VALUE_INDEX
 from autotile.machine.targets import Target
 
 
@@ -125,19 +128,26 @@ class DynamicFolder(Folder):
             yield self._combine(self.dst, src, size // width * width, rest)
 
 
-def reduce_lanes(target: Target, op: str, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Step:
-    name, lanes = f"vc{op}", src.dtype.lanes
-    spans = spans_of(sizes[:-1], [dst.strides, src.strides[:-1]])
+def reduce_lanes(
+    target: Target, op: ReduceLanes, dst: Tile, src: Tile, sizes: tuple[int, ...]
+) -> Step:
+    name, lanes = f"vc{LOCATING.get(op.op, op.op)}", src.dtype.lanes
+    order = VALUE_INDEX if op.with_value else ONLY_INDEX if op.op in LOCATING else ONLY_VALUE
+    # What a repeat writes, counted through a pointer of the source's type.
+    unit = dst.dtype.size // src.dtype.size * (1 + op.with_value)
+    dst = dst.moved(0, (*dst.strides, 1)).as_type(src.dtype)
+    spans = spans_of(sizes[:-1], [dst.strides[:-1], src.strides[:-1]])
     widest = limit(name, "src_repeat", target) * lanes
-    usable = (span for span in spans if span.strides[0] == 1 and 0 <= span.strides[1] <= widest)
-    rows = next(usable, Span(1, (1, 0)))
+    usable = (span for span in spans if 0 <= span.strides[1] <= widest)
+    rows = longest(usable, Span(1, (unit, 0)))
     body: list[Statement] = [*set_leading(sizes[-1])]
     for offsets, loop, repeat in batches(rows, limit(name, "repeat", target)):
 
         def make(at: Sequence[Int], repeat: int = repeat) -> Body:
-            strides = {"dst_repeat": 1, "src_block": 1, "src_repeat": rows.strides[1] // lanes}
+            apart, pitch = rows.strides
+            strides = {"dst_repeat": apart // unit, "src_block": 1, "src_repeat": pitch // lanes}
             pointers = {"dst": dst.at(at[0]), "src": src.at(at[1])}
-            return (call(name, target, repeat=repeat, order=ONLY_VALUE, **pointers, **strides),)
+            return (call(name, target, repeat=repeat, order=order, **pointers, **strides),)
 
         body += looped([loop, *(span for span in spans if span is not rows)], offsets, make)
     return step(Pipe.V, body, dst, src)

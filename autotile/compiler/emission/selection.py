@@ -23,6 +23,7 @@ from autotile.compiler.emission.frames import Frame, Origins, Trip
 from autotile.compiler.emission.pipelines import PipelineLoops
 from autotile.compiler.emission.placement import Placement
 from autotile.compiler.emission.reductions import DynamicFolder, Folder, ramp, reduce_lanes
+from autotile.compiler.emission.sorting import merge, sort
 from autotile.compiler.emission.steps import (
     Block,
     Item,
@@ -38,6 +39,7 @@ from autotile.compiler.emission.steps import (
 )
 from autotile.compiler.emission.tile_loops import (
     ALL,
+    Order,
     Share,
     distribute_tiles,
     named,
@@ -189,7 +191,8 @@ class Selector:
                 items = distribute_tiles(cuts, self.blocks, frame.value(band), work)
             case ops.Chunks(axis, part):
                 share = Share(part.extent, *frame.origins[dims[part]]) if part else ALL
-                items = step_through(dims[axis], along(axis), share, frame.trip, work)
+                order = Order(op.carries, op.is_backward)
+                items = step_through(dims[axis], along(axis), share, frame.trip, work, order)
             case ops.Slices(dim, extent):
                 pieces = cut_evenly(frame.value(extent), frame.value(dim.tile))
                 items = step_through(
@@ -259,7 +262,14 @@ class Selector:
                     yield from self._comment(1, "bisection")
                 yield from (folder.bisect if op.bisect else folder.chain)(self._tile(op.src, frame))
             case ops.ReduceLanes():
-                yield reduce_lanes(target, op.op, dst, self._tile(op.src, frame), sizes)
+                yield reduce_lanes(target, op, dst, self._tile(op.src, frame), sizes)
+            case ops.Sort():
+                yield from sort(
+                    target, [self._tile(v, frame) for v in ops.views(op)], sizes, op.keep
+                )
+            case ops.MergeLists():
+                lists = self._tile(op.first, frame), self._tile(op.second, frame)
+                yield merge(dst, *lists, sizes, op.keep)
             case ops.Ramp():
                 yield from ramp(target, dst, sizes[0])
             case ops.Extract():

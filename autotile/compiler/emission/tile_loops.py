@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
@@ -15,6 +16,21 @@ from autotile.machine.isa.program import BLOCK_IDX, For, If, Let
 
 Work: TypeAlias = Callable[[Origins, Trip], Items]
 """Emits the work on a tile, from its piece and its origin along each dim."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CarryingIndex(Var):
+    """Counts the trips of a loop in which each needs what the one before left on chip."""
+
+
+class Order(NamedTuple):
+    """How a scan needs its tiles."""
+
+    carries: bool = False
+    is_backward: bool = False
+
+
+FORWARD = Order()
 
 
 class Share(NamedTuple):
@@ -56,7 +72,7 @@ def distribute_tiles(
 
 
 def step_through(
-    dim: Dim, pieces: Sequence[Piece], share: Share, outer: Trip, work: Work
+    dim: Dim, pieces: Sequence[Piece], share: Share, outer: Trip, work: Work, order: Order = FORWARD
 ) -> Iterator[Item]:
     """The tiles of `share`, one after another."""
     parts, runs = share.parts, []
@@ -70,11 +86,12 @@ def step_through(
         if (trips := folded((piece.count + (parts - 1) - skipped) // parts)) != 0:
             runs.append((piece, skipped, trips))
         seen += piece.count
-    for piece, skipped, trips in runs:
-        trip = Var("chunk") if most(trips) > 1 else 0
+    for piece, skipped, trips in runs[::-1] if order.is_backward else runs:
+        trip = (CarryingIndex if order.carries else Var)("chunk") if most(trips) > 1 else 0
         index = (
             trip * parts + share.part + (skipped - first) if is_counted else trip * parts + skipped
         )
+        index = piece.count - 1 - index if order.is_backward else index
         names, origin = named(dim.name, index * piece.size + piece.start)
         count = outer.within(sum(run[2] for run in runs), trip, done)
         items: Items = [Step(names), *work({dim: (piece, origin)}, count)]

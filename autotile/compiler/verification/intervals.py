@@ -17,7 +17,17 @@ from autotile.base.aliases import Array
 from autotile.base.dtypes import BF16, F16, F32, DType
 from autotile.language.tensors import arithmetic
 from autotile.language.tensors.index import Axis
-from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce, lookups_in
+from autotile.language.tensors.nodes import (
+    LOCATING,
+    Apply,
+    Const,
+    Expr,
+    Ranked,
+    Read,
+    Reduce,
+    lookups_in,
+)
+from autotile.language.tensors.prefixes import Prefix, as_prefix
 from autotile.language.tensors.primitives import PRIMITIVES, Accuracy, is_exact
 from autotile.language.tensors.reference import (
     BOX_SIZE,
@@ -26,6 +36,7 @@ from autotile.language.tensors.reference import (
     BoxValues,
     Evaluator,
     Fetch,
+    picked,
     pieces,
     place_in,
     shape_of,
@@ -62,15 +73,45 @@ def bounds_at(
 class _Bounder:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.reduced = evaluator, functools.lru_cache(256)(self._reduced)
+        self._running = functools.lru_cache(4)(self._scanned)
+
+    def _terms(self, op: str, term: Expr, box: Box) -> Bounds:
+        """Over a box of any size."""
+        low, high = np.empty(shape_of(box)), np.empty(shape_of(box))
+        for piece in pieces(box, BOX_SIZE):
+            low[place_in(piece, box)], high[place_in(piece, box)] = _BoxBounds(self, piece).terms(
+                op, term
+            )
+        return arithmetic.widen(low, term.dtype), arithmetic.widen(high, term.dtype)
+
+    def _scanned(self, prefix: Prefix, rows: Box) -> Bounds:
+        ends = self._terms(prefix.op, prefix.term, rows + self.evaluator.whole([prefix.axis]))
+        return _ordered([self.evaluator.running(prefix, end) for end in ends])
+
+    def _located(self, node: Reduce, box: Box) -> Bounds:
+        """From the first to the last term that may be the first best one."""
+        along, positions = self.evaluator.whole(node.over), self.evaluator.positions(node.over[0])
+        first, last = np.empty(shape_of(box), np.int64), np.empty(shape_of(box), np.int64)
+        for rows in pieces(box, BOX_SIZE // len(positions)):
+            low, high = self._terms(node.op, node.body, rows + along)
+            low, high = (low, high) if node.op == "argmax" else (-high, -low)
+            surest, floor = low.argmax(-1, keepdims=True), low.max(-1, keepdims=True)
+            may_win = np.where(np.arange(len(positions)) <= surest, high >= floor, high > floor)
+            may_win |= np.isnan(high).any(-1, keepdims=True)
+            first[place_in(rows, box)] = positions[may_win.argmax(-1)]
+            last[place_in(rows, box)] = positions[-1 - may_win[..., ::-1].argmax(-1)]
+        return first, last
 
     def _reduced(self, node: Reduce, box: Box) -> Bounds:
+        if prefix := as_prefix(node):
+            rows = self.evaluator.rows_for(prefix.term, prefix.axis, box)
+            (low, high), lengths = self._running(prefix, rows), self.evaluator.lengths(prefix, box)
+            return picked(low, rows, box, lengths), picked(high, rows, box, lengths)
+        if node.op in LOCATING:
+            return self._located(node, box)
         combine, totals = COMBINE[node.op], None
         for piece in pieces(self.evaluator.whole(node.over), BOX_SIZE // math.prod(shape_of(box))):
-            frame = _BoxBounds(self, piece + box)
-            if node.op == "sum" and node.dtype.is_float:
-                ends = _widened(frame.summand(node.body), _SUMMING)
-            else:
-                ends = frame.bounds(node.body)
+            ends = _BoxBounds(self, piece + box).terms(node.op, node.body)
             terms = (np.broadcast_to(end, shape_of(piece + box)) for end in ends)
             parts = np.stack([combine.reduce(one, tuple(range(len(piece)))) for one in terms])
             totals = parts if totals is None else combine(totals, parts)
@@ -88,7 +129,7 @@ class _BoxBounds:
         match node:
             case Apply():
                 bounds = _applied(node, list(map(self.bounds, node.args)), node.dtype)
-            case Reduce():
+            case Reduce() if not isinstance(node, Ranked):  # only inputs are ranked
                 shape = [len(span) if axis in node.axes else 1 for axis, span in self._box]
                 low, high = self._bounder.reduced(node, within(self._box, node))
                 bounds = low.reshape(shape), high.reshape(shape)
@@ -104,7 +145,11 @@ class _BoxBounds:
         self._known[node] = bounds
         return bounds
 
-    def summand(self, node: Expr) -> Bounds:
+    def terms(self, op: str, node: Expr) -> Bounds:
+        is_rounded = op == "sum" and node.dtype.is_float
+        return _widened(self._summand(node), _SUMMING) if is_rounded else self.bounds(node)
+
+    def _summand(self, node: Expr) -> Bounds:
         """A product that is summed is formed in the sum's type."""
         match node:
             case Apply("cast", (Apply("mul", factors) as product,)) if product.dtype.is_float:

@@ -16,7 +16,17 @@ from autotile.compiler.verification.intervals import Bounds, bounds_at
 from autotile.language.tensors.contractions import factors
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Apply, Computation, Expr, Read, Reduce, Result, Stage
+from autotile.language.tensors.nodes import (
+    Apply,
+    Computation,
+    Expr,
+    Ranked,
+    Read,
+    Reduce,
+    Result,
+    Stage,
+)
+from autotile.language.tensors.prefixes import Prefix, as_prefix
 from autotile.language.tensors.primitives import PRIMITIVES
 from autotile.language.tensors.reference import Fetch, evaluate_at
 
@@ -24,6 +34,8 @@ Domains = Mapping[Axis, Array]
 
 _READ, _MULTIPLIED = 5, 0.01
 """For an element that is drawn, and a term of a matrix product."""
+_SORTED = 20
+"""For each element of a row that is ranked."""
 _BOUNDING = 6
 """How much dearer an interval is than a value."""
 
@@ -38,10 +50,20 @@ def work_of(nodes: Iterable[Expr], domains: Domains, bounding: bool = False) -> 
             body = node.body
             is_cast = isinstance(body, Apply) and body.op == "cast"
             weights |= dict.fromkeys([body, *body.operands[:is_cast]], _MULTIPLIED)
+        if prefix := as_prefix(node):
+            weights |= dict.fromkeys(_filter_of(node, prefix), 0)
+        if isinstance(node, Ranked):
+            weights[node.body] += _SORTED
     return sum(
         weight * math.prod(len(domains[a]) if a in domains else a.extent for a in node.axes)
         for node, weight in weights.items()
     )
+
+
+def _filter_of(node: Expr, prefix: Prefix) -> list[Expr]:
+    """What a scan never evaluates: the nodes that depend on both a term and an edge."""
+    inside = walk(node.operands, through_stages=False)
+    return [one for one in inside if prefix.axis in one.axes and one.axes & prefix.edge.axes]
 
 
 class InlinedResult(NamedTuple):

@@ -23,6 +23,7 @@ from autotile.language.tensors import arithmetic
 from autotile.language.tensors.bounds import may_overrun
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import (
+    LOCATING,
     Apply,
     Const,
     Expr,
@@ -34,6 +35,7 @@ from autotile.language.tensors.nodes import (
     Size,
     Stage,
     Tensor,
+    identity,
 )
 from autotile.language.tensors.primitives import PRIMITIVES, Domain, Primitive
 from autotile.language.tensors.whole_numbers import chosen_in_int32, whole_comparison
@@ -278,10 +280,9 @@ def select(condition: Operand, then: Operand, otherwise: Operand) -> Value:
 
 
 def reduce(op: str, over: Iterable[Axis], body: Operand, where: Operand = True) -> Value:
-    """The sum, max or min over the positions at which `where` holds."""
+    """A reduction of the terms at which `where` holds. The others count as its identity."""
     dtype = sum_type(body) if op == "sum" else _arithmetic_type([body])
-    least, greatest = (-math.inf, math.inf) if dtype.is_float else dtype.limits
-    neutral = {"sum": 0, "max": least, "min": greatest}[op]
+    neutral = identity(LOCATING.get(op, op), dtype).value
     masked = select(where, Value(_coerce(body, dtype)), neutral)
     return Value(Reduce(op, tuple(over), masked.expr))
 

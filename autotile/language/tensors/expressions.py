@@ -15,10 +15,10 @@ from autotile.language.tensors import build
 from autotile.language.tensors.build import Operand, Value
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.limits import MAX_ELEMENTS, MAX_INDICES
-from autotile.language.tensors.nodes import Tensor
+from autotile.language.tensors.nodes import COMBINING, LOCATING, Tensor
 from autotile.language.tensors.primitives import CALLED, PRIMITIVES, SIGNS
 
-_REDUCTIONS = ("sum", "max", "min")
+_REDUCTIONS = (*COMBINING, *LOCATING)
 _FUNCTIONS = tuple(dict.fromkeys((*CALLED, *_REDUCTIONS, *DTYPE_NAMES)))
 _LARGEST_INDEX = 2**53
 
@@ -172,13 +172,15 @@ class LineScope:
                 return build.apply(name, *map(self.operand, args))
         if name not in _REDUCTIONS:
             raise InputError(f"{name} takes one argument, not {len(args)}")
-        pair = "" if name == "sum" else "two arguments or "
+        pair = "two arguments or " if name in ("max", "min") else ""
         raise InputError(f"{name} takes {pair}`for` clauses, as in {name}(x[i] for i in range(8))")
 
     def _reduction(self, op: str, body: ast.expr, clauses: list[ast.comprehension]) -> Value:
         scope = self
         over: dict[str, Axis] = {}
         tests: list[Operand] = []
+        if op in LOCATING and len(clauses) > 1:
+            raise InputError(f"{op} gives one index, so it takes one `for` clause")
         for clause in clauses:
             match clause:
                 case ast.comprehension(ast.Name(name), ast.Call(ast.Name("range"), args, []), ifs):
@@ -196,7 +198,10 @@ class LineScope:
         if math.prod(axis.extent for axis in over.values()) > MAX_ELEMENTS:
             raise InputError("a reduction runs over more than the limit of 2**48 elements")
         term = scope._summand(body) if op == "sum" else scope.operand(body)
-        return build.reduce(op, over.values(), term, build.connect("and", tests))
+        value = build.reduce(op, over.values(), term, build.connect("and", tests))
+        if op in LOCATING and step != 1:
+            value *= step
+        return value + start if op in LOCATING and start else value
 
     def _summand(self, body: ast.expr) -> Operand:
         """The body of a sum, with its products formed in the sum's type. Only those of integers

@@ -115,6 +115,7 @@ def listing(computation: Computation) -> list[str]:
                 line = f"{op}({', '.join(labels[arg] for arg in args)})"
             case Reduce(op, over, body):
                 line = f"{op}({of_axes(over)}: {labels[body]})"
+                line += "".join(f"[{of_index(rank)}]" for rank in node.indices)
         labels[node] = f"v{len(lines)}"
         lines.append(f"{node.dtype} {labels[node]} = {line}")
     for result in computation.results:

@@ -1,7 +1,7 @@
 """The grammar of tensor expressions.
 
     expr := Const | Size | Position(index) | Read(tensor, index...) | Apply(op, expr...)
-          | Reduce(op, axes, expr)
+          | Reduce(op, axes, expr) | Ranked(op, axis, expr, rank)
 
 Every node has a dtype, and nothing converts implicitly: the operands of an `Apply` share one
 dtype, apart from the condition of a `select`. `build` inserts the casts.
@@ -10,6 +10,7 @@ dtype, apart from the condition of a `select`. `build` inserts the casts.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,6 +19,11 @@ from autotile.language.tensors.index import Axis, Index, Indirect
 from autotile.language.tensors.interning import Interned
 
 COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
+
+COMBINING = {"sum": "add", "max": "max", "min": "min"}
+"""The reductions that only combine their terms, and the operation that does it."""
+LOCATING = {"argmax": "max", "argmin": "min"}
+"""Those that give the first index at which another finds its value."""
 
 
 class Expr(metaclass=Interned):
@@ -138,7 +144,8 @@ class Apply(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Reduce(Expr):
-    """A reduction. `op` is sum, max or min. The body of a sum is float32 or int32.
+    """A reduction. `op` is in `COMBINING`, or in `LOCATING` if it is over one axis. The body of a
+    sum is float32 or int32.
 
     `over` shadows any enclosing axis that is the same.
     """
@@ -148,7 +155,13 @@ class Reduce(Expr):
     body: Expr
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "dtype", self.body.dtype)
+        object.__setattr__(self, "dtype", I32 if self.op in LOCATING else self.body.dtype)
+
+    def rebuilt(
+        self, over: tuple[Axis, ...], body: Expr, index: Callable[[Index], Index] = Index.of
+    ) -> Reduce:
+        """The same kind of reduction, with `index` applied to any indices of its own."""
+        return Reduce(self.op, over, body)
 
     @cached_property
     def axes(self) -> frozenset[Axis]:
@@ -161,6 +174,36 @@ class Reduce(Expr):
     def __str__(self) -> str:
         loops = " ".join(f"for {axis} in range({axis.extent})" for axis in self.over)
         return f"{self.op}({self.body} {loops})"
+
+
+@dataclass(frozen=True, eq=False)
+class Ranked(Reduce):
+    """The `max` or `argmax` of what is left without the `rank` greatest terms. Of equal terms,
+    the first counts as the greater."""
+
+    rank: Index
+
+    def rebuilt(
+        self, over: tuple[Axis, ...], body: Expr, index: Callable[[Index], Index] = Index.of
+    ) -> Reduce:
+        return Ranked(self.op, over, body, index(self.rank))
+
+    @cached_property
+    def axes(self) -> frozenset[Axis]:
+        return self.body.axes.difference(self.over) | self.rank.axes
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return (self.rank,)
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}[{self.rank}]"
+
+
+def identity(op: str, dtype: DType) -> Const:
+    """The value that leaves a reduction unchanged."""
+    low, high = (-math.inf, math.inf) if dtype.is_float else dtype.limits
+    return Const({"sum": 0, "max": low, "min": high}[op], dtype)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,18 +19,22 @@ from autotile.language.tensors.contractions import contract, factors
 from autotile.language.tensors.graph import nodes, walk
 from autotile.language.tensors.index import Axis, Index, Quotient, Remainder
 from autotile.language.tensors.nodes import (
+    LOCATING,
     Apply,
     Computation,
     Const,
     Expr,
     Lookup,
     Position,
+    Ranked,
     Read,
     Reduce,
     Result,
     Stage,
     Tensor,
+    identity,
 )
+from autotile.language.tensors.prefixes import Prefix, as_prefix
 
 Fetch: TypeAlias = Callable[[Tensor, Array], Array]
 Box: TypeAlias = tuple[tuple[Axis, range], ...]
@@ -40,7 +44,9 @@ BOX_SIZE = 2**15
 _MATRIX_SIZE = 2**22
 _LARGEST_STORED_STAGE = 2**23
 _REMEMBERED_BOXES = 256
+_LARGEST_TABLE, _REMEMBERED_TABLES = 2**25, 4
 COMBINE = {"sum": np.add, "max": np.maximum, "min": np.minimum}
+_LOCATE: Mapping[str, Callable[..., Array]] = {"argmax": np.argmax, "argmin": np.argmin}
 
 
 def evaluate(computation: Computation, arrays: Mapping[str, Array]) -> dict[str, Array]:
@@ -159,6 +165,13 @@ def pieces(box: Box, size: int) -> Iterator[Box]:
     return itertools.product(*reversed(cuts))
 
 
+def picked(table: Array, rows: Box, box: Box, columns: Array) -> Array:
+    """For each point of `box`, one column of its row of a table."""
+    grid = dict(zip(dict(box), np.ix_(*(span for _, span in box)), strict=True))
+    found = table[(*(grid[axis] - span.start for axis, span in rows), columns)]
+    return np.broadcast_to(found, shape_of(box))
+
+
 class Evaluator:
     """The reference's state, which lasts from one box to the next."""
 
@@ -167,6 +180,29 @@ class Evaluator:
         self.stored: dict[Stage, Array] = {}
         # A row's total is wanted again by every box along the row.
         self.remembered = functools.lru_cache(_REMEMBERED_BOXES)(self._work_out)
+        self._tables = functools.lru_cache(_REMEMBERED_TABLES)(self._table)
+
+    def positions(self, axis: Axis) -> Array:
+        return np.asarray(self.domains[axis]) if axis in self.domains else np.arange(axis.extent)
+
+    def rows_for(self, term: Expr, axis: Axis, box: Box) -> Box:
+        """The rows along `axis` to work out together for `box`: all, unless they are too many."""
+        every = self.whole([other for other, _ in within(box, term) if other is not axis])
+        size = math.prod(shape_of(every + self.whole([axis])))
+        return every if size <= _LARGEST_TABLE else tuple(e for e in box if e[0] in dict(every))
+
+    def running(self, prefix: Prefix, terms: Array) -> Array:
+        """The totals of none, one and more of the terms, which lie along the last dimension."""
+        nothing = identity(prefix.op, prefix.term.dtype).value
+        ordered = np.insert(terms[..., :: -1 if prefix.is_suffix else 1], 0, nothing, axis=-1)
+        return arithmetic.confine(COMBINE[prefix.op].accumulate(ordered, -1), prefix.term.dtype)
+
+    def lengths(self, prefix: Prefix, box: Box) -> Array:
+        """How many terms each point's prefix has."""
+        positions, edge = self.positions(prefix.axis), BoxValues(self, box).index(prefix.edge)
+        if prefix.is_suffix:
+            return np.asarray(len(positions) - positions.searchsorted(edge))
+        return np.asarray(positions.searchsorted(edge, "right"))
 
     def whole(self, axes: Sequence[Axis]) -> Box:
         sizes = (len(self.domains[axis]) if axis in self.domains else axis.extent for axis in axes)
@@ -196,10 +232,39 @@ class Evaluator:
     def _work_out(self, node: Reduce | Stage, box: Box) -> Array:
         if isinstance(node, Stage):
             return self.tabulate(node.body, box, np.dtype(arithmetic.wide_type(node.dtype)))
+        if isinstance(node, Ranked):
+            rows = self.rows_for(node.body, node.over[0], box)
+            return picked(
+                self._tables(node, rows), rows, box, BoxValues(self, box).index(node.rank)
+            )
+        if prefix := as_prefix(node):
+            rows = self.rows_for(prefix.term, prefix.axis, box)
+            return picked(self._tables(prefix, rows), rows, box, self.lengths(prefix, box))
+        if node.op in LOCATING:
+            return self._located(node, box)
         pair = factors(node)
         parts = self._products(node, pair, box) if pair else self._partial_results(node, box)
         total = functools.reduce(COMBINE[node.op], parts)
         return arithmetic.confine(np.asarray(total), node.dtype)
+
+    def _table(self, of: Prefix | Ranked, rows: Box) -> Array:
+        """For each row, the result for every length of prefix, or for every rank."""
+        term, axis = (of.term, of.axis) if isinstance(of, Prefix) else (of.body, of.over[0])
+        wide = np.dtype(arithmetic.wide_type(term.dtype))
+        terms = self.tabulate(term, rows + self.whole([axis]), wide)
+        if isinstance(of, Prefix):
+            return self.running(of, terms)
+        order = np.argsort(-terms, kind="stable")
+        is_index = of.op in LOCATING
+        return self.positions(axis)[order] if is_index else np.take_along_axis(terms, order, -1)
+
+    def _located(self, node: Reduce, box: Box) -> Array:
+        wide = np.dtype(arithmetic.wide_type(node.body.dtype))
+        along, places = self.whole(node.over), np.empty(shape_of(box), np.int64)
+        for rows in pieces(box, _MATRIX_SIZE // shape_of(along)[0]):
+            terms = self.tabulate(node.body, rows + along, wide)
+            places[place_in(rows, box)] = _LOCATE[node.op](terms, axis=-1)
+        return np.asarray(self.positions(node.over[0])[places])
 
     def _partial_results(self, node: Reduce, box: Box) -> Iterator[Array]:
         for piece in pieces(self.whole(node.over), BOX_SIZE // math.prod(shape_of(box))):
@@ -240,7 +305,7 @@ class BoxValues:
             case Const(number):
                 values = arithmetic.widen(number, node.dtype)
             case Position(index):
-                values = self._index(index)
+                values = self.index(index)
             case Read():
                 values = self._read(node)
             case Apply():
@@ -256,16 +321,16 @@ class BoxValues:
         shape = [len(span) if axis in node.axes else 1 for axis, span in self.box]
         return work_out(node, within(self.box, node)).reshape(shape)
 
-    def _index(self, index: Index) -> Array:
+    def index(self, index: Index) -> Array:
         total = np.asarray(index.constant, np.int64)
         for atom, factor in index.terms:
             match atom:
                 case Axis():
                     term = self.positions[atom]
                 case Quotient(dividend, divisor):
-                    term = self._index(dividend) // divisor
+                    term = self.index(dividend) // divisor
                 case Remainder(dividend, divisor):
-                    term = self._index(dividend) % divisor
+                    term = self.index(dividend) % divisor
                 case Lookup(value):
                     term = self.value(value)
             total = total + term * factor
@@ -275,7 +340,7 @@ class BoxValues:
         inside = np.asarray(True)
         subscripts = []
         for index, extent in zip(read.subscripts, read.tensor.shape, strict=True):
-            positions = self._index(index)
+            positions = self.index(index)
             if index.bounds[0] < 0 or index.bounds[1] >= extent:
                 inside = inside & (positions >= 0) & (positions < extent)
                 positions = positions.clip(0, extent - 1)

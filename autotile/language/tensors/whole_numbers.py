@@ -42,8 +42,8 @@ def chosen_in_int32(root: Expr) -> Expr | None:
                 cast[node] = Apply(op, (cast[left], cast[right]), I32)
             case Apply("select", (test, left, right)) if left in cast and right in cast:
                 cast[node] = Apply("select", (test, cast[left], cast[right]), I32)
-            case Reduce("max" | "min" as op, over, body) if body in cast:
-                cast[node] = Reduce(op, over, cast[body])
+            case Reduce("max" | "min", over, body) if body in cast:
+                cast[node] = node.rebuilt(over, cast[body])
             case Read(Stage(name, shape, _, axes, body), subscripts) if body in cast:
                 cast[node] = Read(Stage(name, shape, I32, axes, cast[body]), subscripts)
     return None if isinstance(root, Apply) and root.op == "cast" else cast.get(root)
@@ -79,6 +79,8 @@ def _span(node: Expr, spans: dict[Expr, Span]) -> Span:
             ends = [*index.bounds]
         case Read(Stage(body=source)) | Apply("cast", (source,)) if source in spans:
             ends = [*spans[source]]
+        case Reduce("argmax" | "argmin", (axis,)):
+            ends = [0, int(axis.extent) - 1]
         case Reduce(op, over, body):
             count = math.prod(int(axis.extent) for axis in over) if op == "sum" else 1
             ends = [count * end for end in spans[body]]

@@ -12,7 +12,7 @@ from autotile.machine.isa.instructions import INSTRUCTIONS, operands
 from autotile.machine.isa.operands import check_range, check_type, named_operands, scalar_type
 from autotile.machine.isa.program import BT, Addresses, Call, Literal, Operand, Pointer
 from autotile.machine.isa.windows import XM, XT
-from autotile.machine.isa.words import Packed, Word
+from autotile.machine.isa.words import AddressWord, Packed, Word
 from autotile.machine.targets import Target
 
 _XM_FIELDS = ("fetch_w", "fetch_h", "left", "top", "c1")
@@ -68,6 +68,8 @@ def _operand(
             return pointer
         case PointerInto(memory), int() if memory == BT:
             return _operand(arithmetic.cast(value, PointerTo(BT, "float")), kind, dtype, arithmetic)
+        case AddressWord() as layout, tuple():
+            return layout.of_pointers(one for one in value if isinstance(one, Pointer))
         case Word(), int() | Symbolic() if not isinstance(value, Packed):
             return integer(arithmetic.cast(value, UINT64))
         case _, int() | Symbolic() | Pointer() | str():

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 from autotile.base.dtypes import U8, U16, U32
-from autotile.base.integers import Symbolic, leaves
+from autotile.base.integers import Int, Symbolic, leaves
 from autotile.machine.cce.expressions import ADDRESS_SPACES, C_TYPES, Binding, expression, word
 from autotile.machine.cce.names import UNIT_MACROS, CScope
 from autotile.machine.cce.notes import (
@@ -41,7 +42,7 @@ from autotile.machine.isa.program import (
     Statement,
 )
 from autotile.machine.isa.ranged import RangedLaunch
-from autotile.machine.isa.words import Word
+from autotile.machine.isa.words import AddressWord, Word
 from autotile.machine.targets import Target
 
 _INDENT = "  "
@@ -175,6 +176,9 @@ def _call(call: Call, scope: CScope, target: Target) -> Iterator[str]:
         if isinstance(operand, Addresses):
             texts.append(scope.declare(call, f"{call.args[0]}_addresses".lower()))
             yield from _address_array(texts[-1], operand, scope)
+        elif isinstance(kind := kinds.get(position), AddressWord):
+            texts.append(scope.declare(call, "lists"))
+            yield from _pointer_array(texts[-1], kind.addresses(cast(Int, operand)), call, scope)
         else:
             texts.append(_operand(operand, kinds.get(position), call, scope))
     yield f"{call.name}({', '.join(texts)});"
@@ -214,6 +218,14 @@ def _address_array(name: str, addresses: Addresses, scope: CScope) -> Iterator[s
     yield f"uint64_t {name}[{len(items)}] = {{"
     for first in range(0, len(items), _ADDRESSES_PER_LINE):
         yield f"{2 * _INDENT}{', '.join(items[first : first + _ADDRESSES_PER_LINE])},"
+    yield "};"
+
+
+def _pointer_array(name: str, addresses: list[Int], call: Call, scope: CScope) -> Iterator[str]:
+    c_type = f"__ubuf__ {C_TYPES[scalar_type(call.args)]}*"
+    yield f"{c_type} {name}[{len(addresses)}] = {{"
+    for address in addresses:
+        yield f"{2 * _INDENT}({c_type})get_imm({expression(address, scope)}),"
     yield "};"
 
 

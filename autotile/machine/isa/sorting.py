@@ -1,7 +1,7 @@
 """Sorting, on records of a score and its index. Both instructions are stable, and put the greatest
 score first. NaN lies beyond the infinity of its sign, as the vendor's library takes it to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,9 @@ from autotile.base.dtypes import U8, U32, DType
 from autotile.errors import ExecutionError
 from autotile.machine.isa.description import Access, Action, Arguments, Instruction, OperandKind
 from autotile.machine.isa.patterns import Pattern
-from autotile.machine.isa.program import UB, Pipe
+from autotile.machine.isa.program import UB, Call, Pipe, Pointer
 from autotile.machine.isa.vector import IN_UB, REPEAT, VectorOperation
-from autotile.machine.isa.words import Bits, Word
+from autotile.machine.isa.words import AddressWord, Bits, Word
 
 RECORD_BYTES = 8
 """The score is at its start, and the index in its upper half."""
@@ -21,10 +21,9 @@ RECORD_BYTES = 8
 GROUP = 32
 """Records that vbitsort makes in a repeat."""
 
-_WAYS = 4
-_LISTS = Word(**{f"list{n}": Bits(16 * n + 15, 16 * n) for n in range(_WAYS)})
-"""Their addresses in UB, counted in records, as the compiler packs C's array of four pointers."""
-_LENGTHS = Word(**{f"length{n}": Bits(16 * n + 15, 16 * n, most=4095) for n in range(_WAYS)})
+WAYS = 4
+_LISTS = AddressWord(RECORD_BYTES, **{f"list{n}": Bits(16 * n + 15, 16 * n) for n in range(WAYS)})
+_LENGTHS = Word(**{f"length{n}": Bits(16 * n + 15, 16 * n, most=4095) for n in range(WAYS)})
 _MERGE = Word(repeat=Bits(7, 0), live=Bits(11, 8), stops_early=Bits(12, 12, most=0))
 _LIVE = {0b0011: 2, 0b0111: 3, 0b1111: 4}
 
@@ -79,6 +78,12 @@ class Merge(VectorOperation):
             (Access("dst", _dense(U8, repeat, total)),),
             lambda *lists: (_merged(lists, arguments["dst"]),),
         )
+
+
+def merge_of(dst: Pointer, lists: Sequence[Pointer], lengths: Sequence[int]) -> Call:
+    counts = _LENGTHS.pack(**dict(zip(_LENGTHS.fields, lengths, strict=False)))
+    config = _MERGE.pack(repeat=1, live=2 ** len(lists) - 1)
+    return Call("vmrgsort4", (dst, _LISTS.of_pointers(lists), counts, config))
 
 
 def _lengths(arguments: Arguments) -> list[int]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from autotile.base.integers import Int, Symbolic
 from autotile.errors import ExecutionError
+from autotile.machine.isa.program import Pointer
 
 WORD_BITS = 64
 
@@ -76,6 +77,27 @@ class Word:
                 f"field overflow: {field} is {value:,}, outside {least:,} to {most:,}"
             )
         return value
+
+
+class AddressWord(Word):
+    """Addresses in UB, counted in `unit` bytes. C passes an array of pointers, and packs it."""
+
+    def __init__(self, unit: int, **fields: Bits) -> None:
+        super().__init__(**fields)
+        self.unit = unit
+
+    def of_pointers(self, pointers: Iterable[Pointer]) -> Int:
+        starts = (one.buffer.address + one.offset * one.dtype.size for one in pointers)
+        pairs = zip(self.fields, starts, strict=False)
+        return self.pack(**{field: start // self.unit for field, start in pairs})
+
+    def addresses(self, word: Int) -> list[Int]:
+        """In bytes."""
+        if isinstance(word, Packed):
+            fields = self.unpack(word.constant) | dict(word.varying)
+        else:
+            fields = {n: word // 2**bits.low % bits.modulus for n, bits in self.fields.items()}
+        return [value * self.unit for value in fields.values()]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

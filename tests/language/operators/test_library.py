@@ -24,7 +24,8 @@ def define(op, arrays, attrs, names="abc"):
 
 
 def run(op, *arrays, **attrs):
-    return evaluate(define(op, arrays, attrs), dict(zip("abc", arrays, strict=False)))["y"]
+    results = evaluate(define(op, arrays, attrs), dict(zip("abc", arrays, strict=False)))
+    return next(iter(results.values()))
 
 
 def standardised(x):
@@ -86,6 +87,9 @@ CASES = {
     "div": ([GAIN, X], {}, GAIN / X),
     "maximum": ([X, GAIN], {}, np.maximum(X, GAIN)),
     "minimum": ([X, GAIN], {}, np.minimum(X, GAIN)),
+    "argmax": ([SIGNED], {"axis": 0}, SIGNED.argmax(0).astype(np.int32)),
+    "cumsum": ([SIGNED], {}, SIGNED.cumsum(-1)),
+    "top_k": ([X], {"k": 2}, -np.sort(-X)[..., :2]),
     "exp": ([X], {}, np.exp(X)),
     "log": ([X], {}, np.log(X)),
     "sqrt": ([X], {}, np.sqrt(X)),

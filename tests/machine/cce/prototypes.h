@@ -206,6 +206,7 @@ template <whole T> void vshr(UB<T>, UB<T>, u32 distance, TWO_STRIDES, bool round
 template <among<u16, u32> T> void vgather(UB<T>, UB<u32>, u32 base, u16, u8 repeat);
 template <among<u16, u32> T> void vreducev2(UB<T>, UB<T>, UB<T>, u16 repeat, u8, u8 pattern, u16, u8);
 template <real T> void vbitsort(UB<T>, UB<T>, UB<u32>, u8 repeat);
+template <real T> void vmrgsort4(UB<T>, UB<T> lists[4], u64 lengths, u64 config);
 void scatter_vnchwconv_b8(ub_addr8_t, ub_addr8_t, u8 repeat, u16, u16, bool, bool);
 void scatter_vnchwconv_b32(ub_addr8_t, ub_addr8_t, u8 repeat, u16, u16);
 

@@ -13,9 +13,9 @@ from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import Side
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
 from autotile.compiler.lowering.graph.conditions import within
-from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, identity, rewrite
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, rewrite
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Apply, Expr, Read, Tensor
+from autotile.language.tensors.nodes import Apply, Expr, Read, Tensor, identity
 from autotile.machine.isa.transfers import LINE, Transfer
 from autotile.machine.targets import Target
 

@@ -16,12 +16,11 @@ from autotile.compiler.lowering.graph.nodes import (
     Guard,
     Write,
     Writes,
-    identity,
     nodes_of,
     rewrite,
 )
 from autotile.language.tensors.index import Axis, Index, Quotient, Remainder
-from autotile.language.tensors.nodes import Apply, Expr, Position, Read, Reduce
+from autotile.language.tensors.nodes import COMBINING, Apply, Expr, Position, Read, Reduce, identity
 
 OTHER_KNOBS = ("blocks", "buffers", "split_k")
 
@@ -46,6 +45,13 @@ class WriteGraph:
         """The results' axes, outermost first, then the reduced ones."""
         reduced = (a for n in nodes_of(self.writes) if isinstance(n, Reduce) for a in n.over)
         return tuple(dict.fromkeys((*(a for write in self.writes for a in write.axes), *reduced)))
+
+    @property
+    def ordered(self) -> set[Axis]:
+        """The axes that a reduction follows in order, or gives an index of. They stay whole."""
+        reductions = (node for node in nodes_of(self.writes) if isinstance(node, Reduce))
+        plain = {node: node.op in COMBINING and type(node) is Reduce for node in reductions}
+        return {axis for node, is_plain in plain.items() if not is_plain for axis in node.over}
 
     def indices(self) -> Iterator[Index]:
         """Every index, and every dividend inside one."""
@@ -79,7 +85,7 @@ class WriteGraph:
                 ):
                     choices = within(values[axis], axis.extent), body, identity(node.op, node.dtype)
                     body = Apply("select", choices, node.dtype)
-            return Reduce(node.op, rebound(node.over), body)
+            return node.rebuilt(rebound(node.over), body)
 
         def guarded(write: Write) -> Write:
             old = write.access
@@ -182,7 +188,7 @@ def _splits(graph: WriteGraph) -> Iterator[tuple[Axis, Axis, Axis, Index]]:
     for division in divisions:
         dividend, divisor = division.dividend, division.divisor
         for axis, factor in dividend.terms:
-            if not (isinstance(axis, Axis) and dividend.is_affine):
+            if not (isinstance(axis, Axis) and dividend.is_affine) or axis in graph.ordered:
                 continue
             if isinstance(axis.extent, Varying):  # its pieces would not be whole at every size
                 continue

@@ -8,6 +8,7 @@ from autotile.compiler.lowering.graph.nodes import (
     GlobalAccess,
     Guard,
     Load,
+    Scan,
     Writes,
     as_index,
     rewrite,
@@ -15,10 +16,12 @@ from autotile.compiler.lowering.graph.nodes import (
 from autotile.language.tensors.index import Index
 from autotile.language.tensors.nodes import (
     COMPARISONS,
+    LOCATING,
     Apply,
     Const,
     Expr,
     Position,
+    Ranked,
     Read,
     Reduce,
     Size,
@@ -179,7 +182,11 @@ def _on_indices(op: str, left: Index, right: Index | None = None) -> Expr | None
 
 
 def without_idle_axes(node: Reduce) -> Expr:
+    if isinstance(node, Scan | Ranked):
+        return node
     over = tuple(axis for axis in node.over if axis in node.body.axes)
+    if node.op in LOCATING:
+        return node if over else Const(0, I32)
     value = Reduce(node.op, over, node.body) if over else node.body
     for axis in node.over:
         if node.op == "sum" and axis not in over and axis.extent > 1:

@@ -6,6 +6,7 @@ axes only.
 
 from functools import cache
 from itertools import count
+from typing import Any
 
 from autotile.compiler.lowering.graph.conditions import within
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, rebuild
@@ -29,12 +30,14 @@ def inline_stages(computation: Computation) -> Writes:
                 f"compute: more than the limit of {MAX_INLINED:,} operations once every line "
                 "stands where it is read; split it into several workloads"
             )
-        bound = dict(bindings)
+        bound: dict[Any, Index] = dict(bindings)
         if isinstance(node, Reduce):
             taken = {axis for index in bound.values() for axis in index.axes}
             over = tuple(_apart_from(taken, axis, node.over) for axis in node.over)
             bound |= zip(node.over, map(Index.of, over), strict=True)
-            return Reduce(node.op, over, inline(node.body, bound))
+            return node.rebuilt(
+                over, inline(node.body, bound), lambda rank: rank.substitute(bound.__getitem__)
+            )
         node = rebuild(node, lambda operand: inline(operand, bound), bound.__getitem__)
         if not (isinstance(node, Read) and isinstance(node.tensor, Stage)):
             return node

@@ -38,6 +38,7 @@ from autotile.language.tensors.nodes import (
     Expr,
     Lookup,
     Position,
+    Ranked,
     Reduce,
 )
 from autotile.language.tensors.primitives import PRIMITIVES, Domain, is_exact
@@ -75,6 +76,10 @@ def legalize(writes: Writes, target: Target | None = None) -> Writes:
     )
 
 
+def legalized(node: Expr) -> Expr:
+    return _convert(_Legalizer(_Steps(None)).lower(node), node.dtype)
+
+
 @dataclass(frozen=True)
 class _Steps:
     """The `VectorUnit` that primitives are expanded for."""
@@ -109,8 +114,9 @@ class _Legalizer:
                 return self._position(index)
             case Reduce(op, over, body):
                 value = self.lower(body)
-                dtype = node.dtype if op == "sum" else _working_type(node.dtype, value)
-                return without_idle_axes(Reduce(op, over, _convert(value, dtype)))
+                dtype = node.dtype if op == "sum" else _working_type(body.dtype, value)
+                dtype = F32 if isinstance(node, Ranked) else dtype
+                return without_idle_axes(node.rebuilt(over, _convert(value, dtype)))
             case Apply("select", (condition, chosen, other)):
                 choices = self.lower(chosen), self.lower(other)
                 dtype = _working_type(node.dtype, *choices)

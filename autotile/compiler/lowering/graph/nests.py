@@ -9,11 +9,14 @@ from functools import cached_property
 
 from autotile.base.dtypes import DType
 from autotile.base.ranges import Varying
+from autotile.compiler.lowering.graph.extrema import index_if_best
+from autotile.compiler.lowering.graph.legalize import legalized
 from autotile.compiler.lowering.graph.nodes import (
     GlobalAccess,
     Guard,
     Load,
     Partial,
+    Scan,
     Write,
     Writes,
     nodes_of,
@@ -21,7 +24,7 @@ from autotile.compiler.lowering.graph.nodes import (
 )
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Expr, Reduce, Tensor
+from autotile.language.tensors.nodes import LOCATING, Expr, Ranked, Reduce, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,15 @@ class Nest:
     def serial(self) -> tuple[Axis, ...]:
         reductions = (node for node in self.nodes if isinstance(node, Reduce))
         return tuple(dict.fromkeys(axis for node in reductions for axis in node.over))
+
+    @cached_property
+    def scans(self) -> list[Scan]:
+        return [node for node in self.nodes if isinstance(node, Scan)]
+
+    @cached_property
+    def unsplittable(self) -> set[Axis]:
+        """The serial axes whose tiles one block must take, in order."""
+        return {n.over[0] for n in self.nodes if isinstance(n, Scan | Ranked)}
 
     @cached_property
     def parallel(self) -> tuple[Axis, ...]:
@@ -91,7 +103,9 @@ def form_nests(
     if any(load.tensor in overwritten.values() and load not in places for load in loads):
         # The other results read the old values first.
         writes = tuple(sorted(writes, key=lambda write: write.access.tensor in overwritten))
-    stages = _split_reductions(writes, split) if split else [writes]
+    stages = _set_scans_apart(writes)
+    if split:
+        stages = [part for n, s in enumerate(stages) for part in _split_reductions(s, split, n)]
     return _overwrite_safely([nest for stage in stages for nest in _fuse(stage)], overwritten)
 
 
@@ -111,32 +125,58 @@ def _fuse(writes: Writes) -> list[Nest]:
     return nests
 
 
-def _split_reductions(writes: Writes, split: Split) -> list[Writes]:
+def _set_scans_apart(writes: Writes) -> list[Writes]:
+    """A scan carries one total for each row of a tile, from one tile of its axis to the next. If
+    its rows are stepped through too, or another scan goes the opposite way, it gets a launch."""
+
+    def clashes(scan: Scan, nest: Nest) -> bool:
+        ways = {other.is_backward for other in nest.scans if other.over == scan.over}
+        return len(ways) > 1 or any(a in nest.serial for a in scan.axes.difference(scan.over))
+
+    stages: list[Writes] = []
+    nest = Nest(writes)
+    while scan := next((scan for scan in nest.scans if clashes(scan, nest)), None):
+        axes = tuple(_in_memory_order(scan))
+        access = _workspace(f"running_{scan.op}{len(stages)}", axes, scan.dtype)
+        stages.append((Write(access, axes, scan),))
+        nest = Nest(_replace(nest.writes, {scan: Load(access, 0)}))
+    return [*stages, nest.writes]
+
+
+def _split_reductions(writes: Writes, split: Split, number: int) -> list[Writes]:
     """A stage of partial results for each level of reduction over the split axis, then the rest."""
 
     def is_split(node: Expr) -> bool:
         return isinstance(node, Reduce) and split.axis in node.over
 
+    def set_aside(op: str, node: Reduce) -> Load:
+        """The partial results, as the next launch finds them."""
+        value = Partial(op, node.over, node.body, split.axis, split.part)
+        name = f"partial_{op}{sum(map(len, stages)) + len(partials)}{'_' * number}"
+        axes = (split.part, *_in_memory_order(node))
+        access = _workspace(name, axes, value.dtype)
+        access = partials.setdefault(value, Write(access, axes, value)).access
+        shift = (Index.of(split.combine) - Index.of(split.part)) * access.address.factor(split.part)
+        return Load(GlobalAccess.of(access.tensor, access.address + shift), 0)
+
+    def combined(node: Reduce) -> Expr:
+        over, parts = (split.combine,), set_aside(node.op, node)
+        if not (op := LOCATING.get(node.op)):
+            return Reduce(node.op, over, parts)
+        values = set_aside(op, node)
+        marked = index_if_best(op, values, Reduce(op, over, values), parts)
+        return legalized(Reduce("min", over, marked))
+
     stages: list[Writes] = []
+    partials: dict[Expr, Write] = {}
     while ready := [
         node
         for node in nodes_of(writes)
         if isinstance(node, Reduce) and is_split(node) and not any(map(is_split, walk([node.body])))
     ]:
-        partials, combined = list[Write](), dict[Expr, Expr]()
-        for node in ready:
-            name = f"partial_{node.op}{sum(map(len, stages)) + len(partials)}"
-            axes = (split.part, *_in_memory_order(node))
-            access = _workspace(name, axes, node.dtype)
-            value = Partial(node.op, node.over, node.body, split.axis, split.part)
-            partials.append(Write(access, axes, value))
-            shift = (Index.of(split.combine) - Index.of(split.part)) * access.address.factor(
-                split.part
-            )
-            parts = Load(GlobalAccess.of(access.tensor, access.address + shift), 0)
-            combined[node] = Reduce(node.op, (split.combine,), parts)
-        stages.append(tuple(partials))
-        writes = _replace(writes, combined)
+        partials.clear()
+        writes = _replace(writes, {node: combined(node) for node in ready})
+        stages.append(tuple(partials.values()))
     return [*stages, writes]
 
 

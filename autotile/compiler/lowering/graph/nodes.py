@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import cast
 
-from autotile.base.dtypes import DType
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index, Indirect
 from autotile.language.tensors.interning import Interned
@@ -138,6 +137,33 @@ class Partial(Reduce):
     def axes(self) -> frozenset[Axis]:
         return self.body.axes.difference(self.over) | {self.part}
 
+    def rebuilt(
+        self, over: tuple[Axis, ...], body: Expr, index: Callable[[Index], Index] = Index.of
+    ) -> Reduce:
+        return Partial(self.op, over, body, self.split, self.part)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Reduce):
+    """At each position of its one axis, the reduction of the terms so far."""
+
+    is_backward: bool
+    is_exclusive: bool
+    """Whether a position's own term is left out."""
+
+    @cached_property
+    def axes(self) -> frozenset[Axis]:
+        return self.body.axes.union(self.over)
+
+    def rebuilt(
+        self, over: tuple[Axis, ...], body: Expr, index: Callable[[Index], Index] = Index.of
+    ) -> Reduce:
+        return Scan(self.op, over, body, self.is_backward, self.is_exclusive)
+
+    def __str__(self) -> str:
+        kind = "exclusive " * self.is_exclusive + "backward " * self.is_backward
+        return f"{kind}running {self.op}({self.body} along {self.over[0]})"
+
 
 @dataclass(frozen=True, eq=False)
 class Stack(Expr):
@@ -178,12 +204,6 @@ class Write:
 Writes = tuple[Write, ...]
 
 
-def identity(op: str, dtype: DType) -> Const:
-    """The value that leaves a reduction unchanged."""
-    low, high = (-math.inf, math.inf) if dtype.is_float else dtype.limits
-    return Const({"sum": 0, "max": low, "min": high}[op], dtype)
-
-
 def nodes_of(writes: Iterable[Write]) -> list[Expr]:
     return list(walk(root for write in writes for root in write.roots))
 
@@ -212,10 +232,8 @@ def rebuild(
             return Apply(node.op, tuple(map(operand, node.args)), node.dtype)
         case Stack():
             return Stack(node.axis, tuple(map(operand, node.parts)))
-        case Partial():
-            return Partial(node.op, node.over, operand(node.body), node.split, node.part)
         case Reduce():
-            return Reduce(node.op, node.over, operand(node.body))
+            return node.rebuilt(node.over, operand(node.body), index)
     return node
 
 

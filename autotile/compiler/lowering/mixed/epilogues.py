@@ -16,7 +16,8 @@ from autotile.compiler.lowering.graph.nests import Nest
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load, Write, Writes, rewrite
 from autotile.compiler.lowering.partition import Part
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Reduce, Tensor
+from autotile.language.tensors.nodes import COMBINING, Reduce, Tensor
+from autotile.language.tensors.prefixes import as_prefix
 
 MOST_ROWS_FOR_A_PROLOGUE = 256
 """An operand is computed anew for each tile of the other one. Beyond this many rows of that, a
@@ -248,7 +249,8 @@ def _reduces_rows_only(nest: Nest, contraction: Contraction) -> bool:
     columns = contraction.sides["n"]
     reductions = [node for node in nest.nodes if isinstance(node, Reduce)]
     is_short = len(columns.axes) == 1 and columns.extent <= LONGEST_REDUCED_ROW
-    return all(is_short and node.over == columns.axes for node in reductions)
+    are_plain = all(node.op in COMBINING and not as_prefix(node) for node in reductions)
+    return are_plain and all(is_short and node.over == columns.axes for node in reductions)
 
 
 def _are_one(axes: Sequence[Axis], indices: Iterable[Index]) -> bool:

@@ -137,13 +137,21 @@ class Builder:
         self, key: Hashable, axes: frozenset[Axis], build: Callable[[], TileValue]
     ) -> TileValue:
         """The value of `build()`, made once, in the outermost scope that has all of `axes`."""
-        scopes = self.scopes
-        depth = max((n for n, scope in enumerate(scopes) if scope.axes & axes), default=0)
-        if key not in scopes[depth].values:
-            self.scopes = scopes[: depth + 1]
-            scopes[depth].values[key] = build()
-            self.scopes = scopes
-        return scopes[depth].values[key]
+        with self.at_depth(self.depth_of(axes)):
+            values = self.scopes[-1].values
+            if key not in values:
+                values[key] = build()
+            return values[key]
+
+    def depth_of(self, axes: frozenset[Axis]) -> int:
+        return max((n for n, scope in enumerate(self.scopes) if scope.axes & axes), default=0)
+
+    @contextmanager
+    def at_depth(self, depth: int) -> Iterator[None]:
+        """Operations go in front of the loops that are open below this depth."""
+        scopes, self.scopes = self.scopes, self.scopes[: depth + 1]
+        yield
+        self.scopes = scopes
 
     @contextmanager
     def loop(self, axes: frozenset[Axis], wrap: Callable[[Ops], Op]) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """The grammar of tile programs.
 
     op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
-        | Extract | Patches                                       where the chip has them
+        | Extract | Patches | Sort | MergeLists                    where the chip has them
         | NdToNz | Feed | LoadWindows | Mad | Drain               around the cube
         | ScalarLoad | ScalarStore                                on single elements
         | Tiles | Chunks | Slices | Each                          loops
@@ -194,12 +194,39 @@ class Fold:
 
 @dataclass(frozen=True)
 class ReduceLanes:
-    """Reduce rows that fit one repeat to one element each. `dst` lacks the last direction."""
+    """Reduce rows that fit one repeat to one element each, or to its lane. `dst` lacks the last
+    direction."""
 
     op: str
     dst: View
     src: View
     sizes: Sizes
+    with_value: bool = False
+    """Whether the element goes in front of its lane, as a record."""
+
+
+@dataclass(frozen=True)
+class Sort:
+    """Each row's `keep` greatest scores, in order, as records with their indices. Rows of `scores`
+    are padded to whole groups, and `spare` is as large as `dst`."""
+
+    dst: View
+    spare: View
+    scores: View
+    indices: View
+    sizes: Sizes
+    keep: int
+
+
+@dataclass(frozen=True)
+class MergeLists:
+    """For each row, `keep` records of `first`, and as many of `second` as the last size says."""
+
+    dst: View
+    first: View
+    second: View
+    sizes: Sizes
+    keep: int
 
 
 @dataclass(frozen=True)
@@ -345,6 +372,9 @@ class Chunks:
     axis: Axis
     part: Axis | None
     body: Ops
+    carries: bool = False
+    """Whether a tile needs what the one before it left, as in a scan."""
+    is_backward: bool = False
 
 
 @dataclass(frozen=True)
@@ -467,7 +497,8 @@ Loop: TypeAlias = Tiles | Chunks | Slices
 Mixed: TypeAlias = OnUnit | Halves | SoftwarePipeline | Lagged
 Nested: TypeAlias = Loop | DoubleBuffered | Each | When | SingleBlock | Mixed
 CubeWork: TypeAlias = NdToNz | Feed | LoadWindows | Mad | Drain
-Work: TypeAlias = Copy | Map | Transpose | Fold | ReduceLanes | Ramp | Extract | Patches | CubeWork
+Reducing: TypeAlias = Fold | ReduceLanes | Sort | MergeLists
+Work: TypeAlias = Copy | Map | Transpose | Reducing | Ramp | Extract | Patches | CubeWork
 Op: TypeAlias = (
     Work | ScalarLoad | ScalarStore | Barrier | SignalPeer | AwaitPeer | SetRegister | Note | Nested
 )

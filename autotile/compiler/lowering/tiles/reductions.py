@@ -9,10 +9,9 @@ from autotile.compiler.lowering.tiles.builder import Builder, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, TileValue
 from autotile.compiler.lowering.tiles.ops import Dim, Fold, ReduceLanes
 from autotile.compiler.lowering.tiles.relayout import along
+from autotile.language.tensors.nodes import COMBINING
 from autotile.machine.isa.instructions import signature
 from autotile.machine.targets import Target
-
-COMBINING_OP = {"sum": "add", "max": "max", "min": "min"}
 
 SHORTEST_BISECTED = 5
 """Bisection saves no instruction on fewer rows, and needs more room."""
@@ -42,7 +41,7 @@ def _fold_rows(
     folded = builder.regular(f"{op}_fold", value.dtype, [half, *kept])
     dims = [dim, *kept]
     views = folded.view([half, *kept]), value.view(dims)
-    builder.emit(Fold(COMBINING_OP[op], *views, sizes(dims), 0, 1, bisect))
+    builder.emit(Fold(COMBINING[op], *views, sizes(dims), 0, 1, bisect))
     front = replace(folded, rows={d: stride for d, stride in folded.rows.items() if d is not half})
     if not bisect:
         return front
@@ -53,7 +52,7 @@ def _reduce_lanes(
     builder: Builder, op: str, value: TileValue, rows: Sequence[Dim], lanes: Dim, bisect: bool
 ) -> TileValue:
     dtype, kept = value.dtype, rows or [UNIT]
-    directly = _reduces_lanes(builder.target, op, dtype)
+    directly = reduces_lanes(builder.target, op, dtype)
     width = dtype.lanes * (8 if directly else 1)
     if lanes.most > width:
         room = round_up(ceil_div(lanes.size, 2), width) if bisect else width
@@ -61,17 +60,17 @@ def _reduce_lanes(
         folded = builder.regular(f"{op}_fold", dtype, [*rows, half])
         dims = [*rows, lanes]
         views = folded.view([*rows, half]), value.view(dims)
-        builder.emit(Fold(COMBINING_OP[op], *views, sizes(dims), len(rows), width, bisect))
+        builder.emit(Fold(COMBINING[op], *views, sizes(dims), len(rows), width, bisect))
         lanes = Dim("folded", minimum(lanes.size, width), width)
         value = replace(folded, run={lanes: 1})
     if not directly:
         return _fold_rows(builder, op, along(builder, value, [lanes, *kept]), lanes, kept, bisect)
     result, dims = builder.regular(op, dtype, kept), [*kept, lanes]
-    builder.emit(ReduceLanes(COMBINING_OP[op], result.view(kept), value.view(dims), sizes(dims)))
+    builder.emit(ReduceLanes(COMBINING[op], result.view(kept), value.view(dims), sizes(dims)))
     return result
 
 
-def _reduces_lanes(target: Target, op: str, dtype: DType) -> bool:
+def reduces_lanes(target: Target, op: str, dtype: DType) -> bool:
     if op == "sum":
         return target.has("vcadd", dtype)
     return target.has(f"vc{op}", dtype) and "order" in signature(f"vc{op}", target)

@@ -17,13 +17,15 @@ from typing import cast
 from autotile.base.dtypes import F32, I32
 from autotile.base.integers import Int, Var
 from autotile.compiler.lowering.graph.nests import Nest, Workspace
-from autotile.compiler.lowering.graph.nodes import Load, Partial, Stack, Write, identity
-from autotile.compiler.lowering.tiles import relayout
+from autotile.compiler.lowering.graph.nodes import Load, Partial, Scan, Stack, Write
+from autotile.compiler.lowering.tiles import relayout, sorting
 from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
+from autotile.compiler.lowering.tiles.extrema import Locator
 from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue, region_of
 from autotile.compiler.lowering.tiles.loads import Subscripts, contiguous_axes, gather, load_region
 from autotile.compiler.lowering.tiles.ops import (
     Chunks,
+    Count,
     Dim,
     Ops,
     Ramp,
@@ -35,12 +37,25 @@ from autotile.compiler.lowering.tiles.ops import (
 from autotile.compiler.lowering.tiles.overlaps import Overlaps
 from autotile.compiler.lowering.tiles.patches import load_patches
 from autotile.compiler.lowering.tiles.records import RecordField, extract, find_fields
-from autotile.compiler.lowering.tiles.reductions import COMBINING_OP, reduce_tile
+from autotile.compiler.lowering.tiles.reductions import reduce_tile
+from autotile.compiler.lowering.tiles.scans import Scanner
 from autotile.compiler.lowering.tiles.stores import Cover, lay_out, store_region
 from autotile.errors import InputError
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Reduce, Size, lookups_in
+from autotile.language.tensors.nodes import (
+    COMBINING,
+    LOCATING,
+    Apply,
+    Const,
+    Expr,
+    Position,
+    Ranked,
+    Reduce,
+    Size,
+    identity,
+    lookups_in,
+)
 from autotile.language.workloads import Switches
 from autotile.machine.targets import Target
 
@@ -116,6 +131,18 @@ class VectorScheduler:
     def tiled(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
         return tuple(axis for axis in axes if self.dims[axis].origin != 0)
 
+    def add_axis(self, beside: Axis, role: str, dim: Dim) -> Axis:
+        """An axis within a tile of `beside`, which is never tiled itself."""
+        axis = Axis(f"{beside} {role}", dim.most)
+        if axis not in self.dims:
+            self.dims[axis] = dim
+            self.order.insert(self.order.index(beside), axis)
+        return axis
+
+    def tile_of(self, axis: Axis) -> Axis:
+        """An axis of one element. What has it is computed anew for each tile of `axis`."""
+        return self.add_axis(axis, "tile", Dim("tile", 1, 1))
+
     def dims_of(self, axes: Iterable[Axis]) -> list[Dim]:
         """Outermost first."""
         return [self.dims[a] for a in sorted(axes, key=self.order.index) if self.dims[a].size != 1]
@@ -125,8 +152,9 @@ class VectorScheduler:
         with ExitStack() as stack:
             for axis in axes:
                 part = share.part if share and axis is share.split else None
-                loop = self.builder.loop(frozenset([axis]), partial(Chunks, axis, part))
-                stack.enter_context(loop)
+                ways = {scan.is_backward for scan in self.nest.scans if scan.over == (axis,)}
+                wrap = partial(Chunks, axis, part, carries=bool(ways), is_backward=any(ways))
+                stack.enter_context(self.builder.loop(frozenset([axis, self.tile_of(axis)]), wrap))
             yield
 
     def store(self, write: Write) -> None:
@@ -200,6 +228,12 @@ class VectorScheduler:
                 return self.load(node)
             case Position():
                 return self.positions(node.index)
+            case Scan():
+                return self.scan(node)
+            case Ranked():
+                return self.ranked(node)
+            case Reduce() if node.op in LOCATING:
+                return self.locate(node)
             case Reduce():
                 return self.reduce(node)
             case Apply():
@@ -305,8 +339,53 @@ class VectorScheduler:
         total = builder.regular(f"{node.op}_total", node.dtype, kept)
         builder.map("fill", total, [Scalar(identity(node.op, node.dtype).value)], kept)
         with self.chunks(loops, node if isinstance(node, Partial) else None):
-            builder.map(COMBINING_OP[node.op], total, [total, one_tile()], kept)
+            builder.map(COMBINING[node.op], total, [total, one_tile()], kept)
         return total
+
+    def locate(self, node: Reduce) -> TileValue:
+        """The best value comes with its index, and needs no pass of its own."""
+        value, index = Locator(self, node).winners()
+        best = Reduce(LOCATING[node.op], node.over, node.body)
+        if isinstance(node, Partial):
+            best = Partial(best.op, node.over, node.body, node.split, node.part)
+        self.builder.once(best, best.axes, lambda: value)
+        return index
+
+    def scan(self, node: Scan) -> TileValue:
+        builder, dims, dim = self.builder, self.dims_of(node.axes), self.dims[node.over[0]]
+        carry: TileValue | Scalar = Scalar(identity(node.op, node.dtype).value)
+        if self.tiled(node.over):
+            kept = [other for other in dims if other is not dim] or [UNIT]
+            with builder.at_depth(builder.depth_of(frozenset(node.over)) - 1):
+                carry = builder.map(
+                    "fill", builder.regular("carry", node.dtype, kept), [carry], kept
+                )
+        return Scanner(builder, node, carry).tile(self.operand(node.body, dims[-1]), dims, dim)
+
+    def ranked(self, node: Ranked) -> TileValue:
+        (rank,) = self.dims_of(node.rank.axes)
+        key, is_index = (Ranked, node.over, node.body, node.rank), node.op in LOCATING
+        records = self.builder.once(key, node.axes, lambda: self.records(node, rank.most))
+        return sorting.field_of(self.builder, records, rank, is_index=is_index)
+
+    def records(self, node: Ranked, keep: int) -> TileValue:
+        builder, (axis,) = self.builder, node.over
+        dim, rows = self.dims[axis], self.dims_of(node.body.axes - {axis})
+        if not builder.target.has("vbitsort"):
+            raise InputError(f"top_k needs vbitsort and vmrgsort4, which {builder.target} lacks")
+        if isinstance(dim.size, Count):
+            raise InputError("top_k cannot run along an axis whose size is in `ranges`")
+
+        def one_tile() -> TileValue:
+            scores, indices = (self.operand(x, dim) for x in (node.body, Position(Index.of(axis))))
+            return sorting.sort_tile(builder, scores, indices, [*rows, dim], keep)
+
+        if not self.tiled(node.over):
+            return one_tile()
+        best = sorting.no_records(builder, rows, keep)
+        with self.chunks(node.over):
+            sorting.merge_into(builder, best, one_tile(), dim.size, keep)
+        return best
 
     def positions(self, index: Index) -> TileValue:
         """The values of one atom: a ramp from the tile's origin if it is an axis."""

@@ -236,4 +236,5 @@ def _reread(nest: Nest) -> set[Axis]:
     """The reduced axes that are scanned more than once: unless whole, they are loaded again."""
     loops = [node.over for node in nest.nodes if isinstance(node, Reduce)]
     stored = {axis for write in nest.writes for axis in write.axes}
+    stored -= {scan.over[0] for scan in nest.scans}  # a scan stores as it goes
     return {a for a in nest.serial if a in stored or sum(a in loop for loop in loops) > 1}

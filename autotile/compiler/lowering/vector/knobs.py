@@ -22,6 +22,7 @@ from autotile.compiler.lowering.tiling import Tiling
 from autotile.compiler.lowering.vector.lowering import Lowering
 from autotile.errors import DimsError, suggest
 from autotile.language.tensors.index import Axis
+from autotile.language.tensors.nodes import Ranked
 from autotile.machine.isa.transfers import LINE
 
 
@@ -33,6 +34,8 @@ class Knobs:
         accesses = [access for nest in nests for access in nest.accesses]
         stores = [write.access for write in lowering.graph.writes]
         pinned, windows = _window_axes(stores) | lowering.stacked, _window_axes(accesses)
+        ranked = (node for nest in nests for node in nest.nodes if isinstance(node, Ranked))
+        pinned.update(axis for node in ranked for axis in node.rank.axes)
         if lowering.computation.on_chip:
             pinned = set(lowering.axes)
         contiguous = {axis for nest in nests for axis in _contiguous_axes(nest)}

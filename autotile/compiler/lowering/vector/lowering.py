@@ -17,6 +17,7 @@ from autotile.compiler.lowering.graph.conditions import flatten_reads, inline_pa
 from autotile.compiler.lowering.graph.legalize import legalize
 from autotile.compiler.lowering.graph.nests import Nest, Split, form_nests
 from autotile.compiler.lowering.graph.nodes import Stack, Writes, nodes_of
+from autotile.compiler.lowering.graph.scans import find_scans
 from autotile.compiler.lowering.graph.stacks import stack_branches
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import BUFFERS
@@ -32,7 +33,7 @@ def _on_writes(rewrite: Callable[[Writes], Writes]) -> Callable[[WriteGraph], Wr
 
 
 _REWRITES: Mapping[str, tuple[Callable[[WriteGraph], WriteGraph], ...]] = {
-    "inline": (_on_writes(simplify), name_axes, share_axes),
+    "inline": (_on_writes(simplify), name_axes, find_scans, _on_writes(simplify), share_axes),
     "split": (
         split_axes,
         _on_writes(simplify),
@@ -82,7 +83,8 @@ class Lowering:
         """The reduced axis that `split_k` splits."""
         nests = (self.main, *self.nests(None))
         serial = next((nest.serial for nest in nests if nest.serial), ())
-        return max(serial, key=lambda axis: axis.extent, default=None)
+        free = (axis for axis in serial if not any(axis in nest.unsplittable for nest in nests))
+        return max(free, key=lambda axis: axis.extent, default=None)
 
     def plan_for(self, tiles: Mapping[Axis, int], parts: int) -> Plan:
         tiled = frozenset(axis for axis, tile in tiles.items() if tile < axis.extent)

@@ -219,6 +219,7 @@ class LaunchSampler:
             loads = self._accesses(choice, set(live), is_store=False)
             choice.shortened = set(live)
             _choose(choice, loads, live, limit)
+            _choose(choice, self.stores, wanted, limit)  # a scan stores in a shortened loop
         work = self._walk(choice, set()).work + BLOCK_START * len(choice.chosen_blocks)
         if work > limit:
             raise TooLarge

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
 from autotile.base.integers import Bindings, Int, LoadedValue, Op, Var, evaluate, leaves
+from autotile.compiler.emission.tile_loops import CarryingIndex
 from autotile.compiler.verification.sampling.sites import AccessSite, CallSite, ViewSite, action_at
 from autotile.errors import ExecutionError
 from autotile.machine.isa.cross_core import SIGNAL, WAIT
@@ -109,7 +110,7 @@ class OutlinedLoop:
     is_tile_loop: bool
     """Whether each trip stores a part of its own, so that others may be left out."""
     accumulates: bool
-    """Whether it consumes what it loads but stores nothing, as a long reduction does."""
+    """Whether it consumes what it loads into a total, as a long reduction or a scan does."""
     twin: OutlinedLoop | None = None
     """In a mixed launch, the other unit's loop over the same tiles. Both run the same trips."""
     period: int = 1
@@ -188,8 +189,10 @@ class _Outliner:
         body = self.body(loop.body, names, first | {loop.var: evaluate(start, first)})
         trips, stores = evaluate(stop - start, first), any(site.is_store for site in body.sites)
         is_long = bool(body.loaded) or trips > _SHORT_STORE_LOOP
-        is_tile_loop = stores and is_long and not self._carries_state(loop)
-        accumulates = not stores and bool(body.loaded & body.consumed) and trips > _SHORT_LOOP
+        is_scan = isinstance(loop.var, CarryingIndex)
+        is_tile_loop = stores and is_long and not (is_scan or self._carries_state(loop))
+        is_serial = is_scan or not stores
+        accumulates = is_serial and bool(body.loaded & body.consumed) and trips > _SHORT_LOOP
         return OutlinedLoop(loop, start, stop, body, stores, is_tile_loop, accumulates)
 
     def _carries_state(self, loop: For) -> bool:

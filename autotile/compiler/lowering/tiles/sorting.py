@@ -1,0 +1,66 @@
+"""The greatest elements of a tile's rows, in order, as records of a score and its index."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from autotile.base.dtypes import F32, I32
+from autotile.base.integers import Int, minimum, round_up
+from autotile.compiler.lowering.tiles.builder import Builder, sizes
+from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue
+from autotile.compiler.lowering.tiles.ops import Dim, Map, MergeLists, Scalar, Sort
+from autotile.compiler.lowering.tiles.relayout import rearrange
+from autotile.machine.isa.sorting import GROUP, RECORD_BYTES
+
+WORDS = RECORD_BYTES // F32.size
+"""In a record."""
+
+_LAST = Scalar(-1)
+"""As a float32 these bits are a negative NaN, which sorts after even -inf."""
+
+
+def no_records(builder: Builder, rows: Sequence[Dim], keep: int) -> TileValue:
+    """Lists that lose to any other."""
+    records = new_records(builder, "best", rows, keep)
+    return builder.map("fill", records, [_LAST], records.dims)
+
+
+def sort_tile(
+    builder: Builder, scores: TileValue, indices: TileValue, dims: Sequence[Dim], keep: int
+) -> TileValue:
+    """Along the last of `dims`. Only the first `keep` records of each row are of use."""
+    *rows, lanes = dims
+    whole = round_up(lanes.size, GROUP)
+    if not (isinstance(lanes.size, int) and lanes.size == whole):
+        padded = builder.regular("scores", I32, [*rows, Dim("padded", whole, lanes.most)])
+        padded, group = replace(padded, run={lanes: 1}), (*sizes(rows), GROUP)
+        builder.emit(Map("fill", padded.view(dims, whole - GROUP), (_LAST,), group))
+        builder.emit(Map("copy", padded.view(dims), (scores.view(dims),), sizes(dims), exact=True))
+        builder.reserve(indices, 0, GROUP)
+        scores = padded
+    dst, spare = (new_records(builder, name, rows, whole) for name in ("sorted", "sorting"))
+    views = dst.view(dst.dims), spare.view(spare.dims), scores.view(dims), indices.view(dims)
+    builder.emit(Sort(*(replace(view, dtype=F32) for view in views), sizes(dims), keep))
+    return dst
+
+
+def merge_into(builder: Builder, best: TileValue, more: TileValue, count: Int, keep: int) -> None:
+    """`more` was sorted from `count` elements, which lose ties to those of `best`."""
+    rows = list(best.rows)
+    merged = new_records(builder, "merged", rows, 2 * keep)
+    dst, *lists = (replace(one.view(one.dims), dtype=F32) for one in (merged, best, more))
+    builder.emit(MergeLists(dst, *lists, (*sizes(rows), minimum(count, keep)), keep))
+    builder.map("copy", best, [replace(merged, run=best.run)], best.dims)
+
+
+def field_of(builder: Builder, records: TileValue, rank: Dim, *, is_index: bool) -> TileValue:
+    """The scores or the indices, along `rank`."""
+    dims = [*records.rows, rank]
+    words = Dim("word", rank.size * WORDS, rank.most * WORDS)
+    front = builder.regular("ranked", I32 if is_index else F32, [*records.rows, words])
+    builder.map("copy", front, [replace(records, run=front.run)], front.dims or [UNIT])
+    field = replace(front, run={rank: WORDS}, offset=int(is_index), aligned=not is_index)
+    return rearrange(builder, field, Region.over(dims))
+
+
+def new_records(builder: Builder, name: str, rows: Sequence[Dim], count: Int) -> TileValue:
+    return builder.regular(name, I32, [*rows, Dim("word", count * WORDS, 0)])

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
@@ -56,7 +57,7 @@ class Tunable:
         self.knobs = {name: self._candidates(name, values) for name, values in knobs.items()}
         self._remembered: dict[object, Mapping[str, int]] = {}
         self._winners: Callable[[Mapping[str, Any]], Mapping[str, int]] | None = None
-        self._warned: set[str] = set()
+        self._warned, self._reading = set[str](), threading.Lock()
 
     def with_stored_dims(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         key = *map(_form, args), *kwargs, *map(_form, kwargs.values()), len(args)
@@ -95,11 +96,12 @@ class Tunable:
         if given.keys() & self.knobs:
             return {}  # a winner's knobs were verified only together
         try:
-            if self._winners is None:
-                self._winners = lambda given: {}  # a store that fails is not asked again
-                from autotile.triton.winners import ServedWinners
+            with self._reading:
+                if self._winners is None:
+                    self._winners = lambda given: {}  # a store that fails is not asked again
+                    from autotile.triton.winners import ServedWinners
 
-                self._winners = ServedWinners(self).dims_for
+                    self._winners = ServedWinners(self).dims_for
             return self._winners(given)
         except Exception as error:  # serving must not stop
             self.warn("defaults", f"{error}; its defaults apply")

@@ -9,7 +9,10 @@ import autotile
 from autotile.machine.simulator.timer import time_program
 from autotile.triton import installation
 
-pytestmark = pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra"),
+]
 
 
 def floats(*shape):

@@ -9,10 +9,13 @@ import pytest
 import autotile
 from autotile.triton import installation
 
-pytestmark = pytest.mark.skipif(
-    "none" in installation.versions() or not importlib.util.find_spec("torch"),
-    reason="needs the triton extra and PyTorch",
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        "none" in installation.versions() or not importlib.util.find_spec("torch"),
+        reason="needs the triton extra and PyTorch",
+    ),
+]
 
 
 def workload_of(name, n, space=None, **args):

@@ -8,7 +8,10 @@ import pytest
 import autotile
 from autotile.triton import installation
 
-pytestmark = pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra"),
+]
 
 M, N = 5, 19
 BOTH = np.random.default_rng(0).normal(size=(2, M, N)).astype(np.float32)

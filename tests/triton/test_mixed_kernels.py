@@ -8,7 +8,10 @@ import pytest
 import autotile
 from autotile.triton import installation
 
-pytestmark = pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra"),
+]
 
 
 def compiled(counts):

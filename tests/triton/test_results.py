@@ -23,8 +23,8 @@ def floats(*shape):
     return {"shape": list(shape), "dtype": "float32"}
 
 
-def workload_of(name, args, grid, **keys):
-    document = {"triton": f"user_kernels.py:{name}", "args": args, "grid": grid, **keys}
+def workload_of(kernel, args, grid, **keys):
+    document = {"triton": f"user_kernels.py:{kernel}", "args": args, "grid": grid, **keys}
     return autotile.Workload.from_dict(document, base=Path(__file__).parent)
 
 

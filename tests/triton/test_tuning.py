@@ -137,6 +137,7 @@ def test_a_call_that_does_not_suit_the_kernel_is_refused(keys, message):
         autotile.space(autotile.Workload.from_dict(scaling().to_dict() | keys))
 
 
+@pytest.mark.slow
 def test_a_compiler_that_crashes_or_hangs_is_a_stored_rejection(tmp_path, monkeypatch):
     own = tmp_path / installation.COMPILER
     own.write_text(

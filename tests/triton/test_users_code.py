@@ -9,7 +9,10 @@ import autotile
 from autotile.triton import hosts, installation
 from autotile.triton.failures import UserCodeError
 
-pytestmark = pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra"),
+]
 
 KERNEL = """
 import triton

@@ -9,7 +9,10 @@ from autotile.store import Key, open_for_reading
 from autotile.triton import installation
 from autotile.triton.failures import KernelBugError
 
-pytestmark = pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra"),
+]
 
 N = 3 * 2**24
 

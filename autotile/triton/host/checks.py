@@ -3,6 +3,7 @@
 import ast
 import builtins
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Self
 
@@ -10,22 +11,38 @@ _NAME = "__autotile_checks__"
 _EXITS = ("exit", "quit", "sys.exit", "pytest.fail")
 
 
-class Checks:
-    """The context of each statement that may be a check. `is_excused` tells when one may fail."""
+_NO_VERDICTS = (
+    *(StopIteration, LookupError, AttributeError, TypeError, ImportError, OSError),
+    NotImplementedError,
+)
+"""They steer a program, or tell of something other than a wrong result."""
 
-    def __init__(self, is_excused: Callable[[], bool], kinds: type[BaseException]) -> None:
-        self._is_excused, self._kinds = is_excused, kinds
+
+@dataclass(frozen=True)
+class Checks:
+    """The context of each statement that may be a check."""
+
+    is_excused: Callable[[], bool]
+    is_verdict: bool
+    """Whether the statement is a `raise` or an exit. Any other fails only by an assertion."""
 
     @classmethod
     def install(cls, is_excused: Callable[[], bool]) -> None:
-        contexts = cls(is_excused, AssertionError), cls(is_excused, BaseException)
-        setattr(builtins, _NAME, contexts)
+        setattr(builtins, _NAME, (cls(is_excused, False), cls(is_excused, True)))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> bool:
-        return isinstance(error, self._kinds) and self._is_excused()
+        has_failed = _is_failure(error) if self.is_verdict else isinstance(error, AssertionError)
+        return has_failed and self.is_excused()
+
+
+def _is_failure(error: BaseException | None) -> bool:
+    if isinstance(error, SystemExit):
+        return bool(error.code)
+    is_pytests = type(error).__name__ == "Failed"
+    return is_pytests or (isinstance(error, Exception) and not isinstance(error, _NO_VERDICTS))
 
 
 class CheckGuarding(ast.NodeTransformer):

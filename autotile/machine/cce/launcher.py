@@ -32,7 +32,8 @@ class HostSizes:
 
     def renamed(self, value: Int) -> Int:
         found = (leaf for leaf in leaves(value) if isinstance(leaf, Var))
-        return evaluate(value, {one: self.variables[one.name] for one in found})  # type: ignore[return-value]
+        renamed: Int = evaluate(value, {one: self.variables[one.name] for one in found})
+        return renamed
 
     def code(self, value: Int) -> str:
         return expression(self.renamed(value), CScope()).text

@@ -19,7 +19,7 @@ from autotile.machine.targets.target import Constant, Target
 _FOLDER = Path(__file__).parent
 _STEMS = sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 SHIPPED_TARGETS = tuple(sorted(_STEMS, key=lambda name: "_" in name))
-"""The oldest first."""
+"""Of each generation, the chip that the others are based on comes first."""
 DEFAULT_TARGET = "ascend910"
 
 _FILE_SUFFIXES = (".yaml", ".yml", ".json")

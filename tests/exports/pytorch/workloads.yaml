@@ -55,3 +55,10 @@ op: iota
 inputs: {}
 outputs: {y: {shape: [40], dtype: int32}}
 compute: y[i] = i
+---
+name: store
+op: scatter_rows
+inputs:
+  cache: {shape: [12, 2, 16], dtype: float16}
+  rows: {shape: [3, 2, 16], dtype: float16}
+  slots: {shape: [3], dtype: int64, values: [7, -1, 2]}

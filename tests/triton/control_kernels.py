@@ -175,3 +175,13 @@ def cleared_labels(x, labels, N: tl.constexpr, BLOCK: tl.constexpr):
         tl.store(x + at, tl.load(x + at) * 2)
     tl.debug_barrier()
     tl.store(x + (row * N + tl.load(labels + row)), 0.0)
+
+
+@triton.jit
+def printing(x, N: tl.constexpr):
+    tl.device_print("x", tl.load(x + tl.arange(0, N)))
+
+
+@triton.jit
+def flags_set(x, N: tl.constexpr):
+    tl.atomic_or(x + tl.arange(0, N), tl.full((N,), 1, tl.int32) << tl.program_id(0))

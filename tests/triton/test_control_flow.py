@@ -123,3 +123,9 @@ def test_programs_may_overlap_only_where_they_store_the_same():
     assert (result("overlapping_shares", 3, STEP=0, **args) == args["x"]).all()
     with pytest.raises(autotile.errors.ExecutionError, match=r"out\[100\], which block 0 also"):
         result("overlapping_shares", 3, STEP=1, **args)
+
+
+@pytest.mark.parametrize(("name", "reason"), [("printing", "device_print"), ("flags_set", "lock")])
+def test_what_is_not_modelled_is_refused_by_name(name, reason):
+    with pytest.raises(autotile.errors.InputError, match=rf"line \d+: .*{reason}"):
+        compiled(name, 2, x=integers(*range(8)), N=8)

@@ -45,6 +45,8 @@ from autotile.triton.library import atomic_calls, control_call, routine
 
 _MODES = {"INTER_BLOCK": Mode.CHIP, "INTER_SUBBLOCK": Mode.VECTORS, "INTRA_BLOCK": Mode.GROUP}
 
+_LOCK = "the chip lacks this atomic, so the compiler makes blocks take a lock: that is not modelled"
+
 _NO_INSTRUCTION = ("annotation.mark", "llvm.intr.assume", "memref.assume_alignment")
 
 
@@ -58,6 +60,7 @@ def read_launch(
     module = parse_module(text)
     functions, blocks = module.regions[0][0].operations, math.prod(grid)
     entries = [op for op in functions if "hacc.entry" in op.attributes]
+    _refuse_printing(entries)
     name = entries[0].attribute(r'sym_name = "(.*?)(?:_mix_ai[cv])?"')
     size = _host_constant(functions, "infer_workspace_shape") * blocks
     workspace = Buffer(f"{name}_workspace", GM, U8, size)
@@ -70,6 +73,12 @@ def read_launch(
         buffers += reader.buffers
     body = on_units(bodies[True], bodies[False]) if mix else bodies[True] + bodies[False]
     return Launch(name, blocks, tuple(buffers), body, mix=mix)
+
+
+def _refuse_printing(entries: Sequence[MlirOp]) -> None:
+    for op in (op for entry in entries for op in entry.walk()):
+        if op.name == "func.call" and op.attribute(r"callee = @(\w+)").startswith("print_"):
+            raise InputError(f"line {op.line}: tl.device_print is not modelled; tune without it")
 
 
 def _host_constant(functions: Sequence[MlirOp], kind: str) -> int:
@@ -175,7 +184,7 @@ class _HivmReader:
         try:
             return [self._values[operand] for operand in op.operands]
         except KeyError:
-            raise InputError("it uses the lock that orders blocks: that is not modelled") from None
+            raise InputError(_LOCK) from None
 
     def _results(self, op: MlirOp) -> Sequence[Value]:
         if op.name in _NO_INSTRUCTION:

@@ -62,6 +62,9 @@ _REPEAT = 300
 _ISSUED, _SCALAR_ACCESS = 5000, 1000
 """For each call that a routine issues, and each element that its scalar loops touch."""
 
+_ELEMENT = 1700
+"""For a statement that loads or stores one."""
+
 _SHORT_LOOP = 8
 _SHORT_STORE_LOOP = 256
 
@@ -152,11 +155,11 @@ class _Outliner:
                 case Let(var, value):
                     names[var] = closed(value)
                 case Assign(var, value):
-                    if isinstance(value, Element) and value.pointer.buffer.memory == GM:
-                        outline.add(ViewSite(closed(value.pointer), is_store=False))
+                    if isinstance(value, Element):
+                        _outline_element(closed(value.pointer), False, outline)
                     names.pop(var, None)
-                case ElementStore(pointer) if pointer.buffer.memory == GM:
-                    outline.add(ViewSite(closed(pointer), is_store=True))
+                case ElementStore(pointer):
+                    _outline_element(closed(pointer), True, outline)
                 case Invoke():
                     _outline_routine(_closed_routine(statement, closed), first, outline)
                 case While(_, _, inner):
@@ -243,6 +246,13 @@ class _Outliner:
 
 def _mentions(body: Body) -> Counter[Name]:
     return Counter(name for one in walk(body) for name in (*reads(one), *writes(one)))
+
+
+def _outline_element(pointer: Pointer, is_store: bool, outline: Outline) -> None:
+    outline.work += _ELEMENT
+    if pointer.buffer.memory == GM:
+        outline.work += _BURSTS
+        outline.add(ViewSite(pointer, is_store))
 
 
 def _closed_routine(invoke: Invoke, closed: Callable[[Any], Any]) -> Invoke:

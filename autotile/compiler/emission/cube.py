@@ -22,11 +22,13 @@ from autotile.compiler.lowering.tiles import ops
 from autotile.machine.isa.folding import most
 from autotile.machine.isa.instructions import limit, signature
 from autotile.machine.isa.program import GM, L0A, Body, Pipe, Statement
+from autotile.machine.isa.scaling import scale_word
 from autotile.machine.targets import Target
 
 ONCE = Span(1, (0, 0))
 
 _FIXPIPE_CONVERSIONS = {F16: 1, BF16: 16}
+_SCALED_TO_F16 = 11
 
 
 def cube_step(
@@ -52,7 +54,7 @@ def cube_step(
         case ops.LoadWindows():
             return load_windows(target, op, dst, src, sizes, frame)
         case ops.Drain() if dst.pointer.buffer.memory == GM:
-            return step(Pipe.FIX, list(_fixpipe(target, dst, src, sizes)), dst, src)
+            return step(Pipe.FIX, list(_fixpipe(target, op, dst, src, sizes)), dst, src)
     return step(Pipe.V, [_to_ub(target, dst, src, sizes)], dst, src)
 
 
@@ -129,11 +131,15 @@ def _feed(
         yield from looped([loop, *(span for span in spans if span is not along)], offsets, make)
 
 
-def _fixpipe(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> Iterator[Statement]:
+def _fixpipe(
+    target: Target, op: ops.Drain, dst: Tile, src: Tile, sizes: tuple[int, ...]
+) -> Iterator[Statement]:
     (m, n), (pitch, strip) = sizes, dst.strides
     row_major = strip == FRACTAL
     if row_major:
         yield call("set_nd_para", target, config=1)
+    if op.scale:
+        yield call("set_quant_pre", target, config=scale_word(op.scale))
     yield call(
         "copy_matrix_cc_to_gm",
         target,
@@ -143,7 +149,8 @@ def _fixpipe(target: Target, dst: Tile, src: Tile, sizes: tuple[int, ...]) -> It
         m=m,
         dst_stride=pitch if row_major else strip // dst.dtype.lanes,
         src_stride=src.strides[1] // FRACTAL,
-        quant=_FIXPIPE_CONVERSIONS.get(dst.dtype, 0),
+        quant=_SCALED_TO_F16 if op.scale else _FIXPIPE_CONVERSIONS.get(dst.dtype, 0),
+        relu=int(op.relu),
         nz2nd=int(row_major),
     )
 

@@ -15,7 +15,6 @@ import numpy as np
 from autotile.base import fields
 from autotile.compiler.lowering.columns import Columns
 from autotile.compiler.lowering.cube.partition import CubePart
-from autotile.compiler.lowering.cube.stage import CubeStage
 from autotile.compiler.lowering.dims import main_dims, stage_dims, stage_knob
 from autotile.compiler.lowering.graph.axes import WriteGraph, name_axes, share_axes, split_axes
 from autotile.compiler.lowering.graph.conditions import simplify
@@ -23,9 +22,9 @@ from autotile.compiler.lowering.graph.inline import inline_stages
 from autotile.compiler.lowering.graph.nodes import print_writes
 from autotile.compiler.lowering.graph.words import in_words
 from autotile.compiler.lowering.mixed.attention_stage import AttentionStage
-from autotile.compiler.lowering.mixed.epilogues import MixedPart, fuse
+from autotile.compiler.lowering.mixed.epilogues import Fusion, MixedPart, fuse
 from autotile.compiler.lowering.mixed.online import AttentionPart
-from autotile.compiler.lowering.mixed.product_stage import MixedProductStage
+from autotile.compiler.lowering.mixed.product_stage import FusedProductStage, MixedProductStage
 from autotile.compiler.lowering.partition import Part, partition
 from autotile.compiler.lowering.plan import TilingBatch
 from autotile.compiler.lowering.stage import KernelStage, Staging
@@ -36,6 +35,7 @@ from autotile.compiler.lowering.vector.stage import VectorStage
 from autotile.errors import DimsError, InputError, suggest
 from autotile.language.tensors.nodes import Computation
 from autotile.language.workloads import Switches, Workload
+from autotile.machine.isa.program import GM, L0C, UB
 from autotile.machine.targets import Target
 
 LOWERING_PASSES = (*GRAPH_PASSES, "schedule", "plan")
@@ -220,9 +220,11 @@ class Design:
             return self._inlined, [self._inlined]
         parts = self._cut({self._number: staging.parts})
         main = [part for part in parts if not isinstance(part, tuple)][self._number]
-        if self._mixes and staging.may_mix:
+        has_rings = GM in self.target.route(L0C, UB)
+        if not has_rings or (self._mixes and staging.may_mix):
             results = {result.tensor for result in self.computation.results}
-            parts = fuse(parts, results, self._in_place, main if staging.has_whole_rows else None)
+            with_whole_rows = main if staging.has_whole_rows else None
+            parts = fuse(parts, Fusion(results, self._in_place, with_whole_rows, has_rings))
         return next(part for part in parts if _holds(part, main)), parts
 
     def _stage(
@@ -234,7 +236,7 @@ class Design:
             case CubePart() if has_mixed_launch(Staging()):
                 return MixedProductStage(part_for, self.target, self.switches, has_mixed_launch)
             case CubePart():
-                return CubeStage(part_for, self.target)
+                return FusedProductStage(part_for, self.target, self.switches)
         stacks = self._patterns >= Patterns.BRANCHES
         return VectorStage(
             Lowering(part, self.computation, self.target, self.switches, stacks=stacks)
@@ -262,7 +264,11 @@ def design_for(workload: Workload, dims: object = None) -> Design:
 
 
 def _holds(part: Part, inner: Part) -> bool:
-    return part is inner or (isinstance(part, MixedPart) and inner in part.products)
+    return part is inner or (
+        isinstance(part, MixedPart)
+        and isinstance(inner, CubePart)
+        and any(one.write is inner.write for one in part.products)
+    )
 
 
 def _knows(knobs: KernelStage, dims: Mapping[str, object]) -> bool:

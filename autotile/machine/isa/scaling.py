@@ -46,6 +46,12 @@ _KEPT_BITS = 0xFFFFE000
 """Only 10 bits of a scale's mantissa count."""
 
 
+def scale_word(scale: float) -> int:
+    """For a float result, with the scale rounded to the nearest that the fixpipe can hold."""
+    half_a_step = (~_KEPT_BITS % 2**32 + 1) // 2
+    return int(np.float32(scale).view(np.uint32)) + half_a_step & _KEPT_BITS
+
+
 def column_scales(arguments: Arguments, columns: int) -> Access:
     first = FPC.unpack(register(arguments, "fpc"))["scales_address"] * SCALES_UNIT // BLOCK
     return Access(FB, grid(U8, (ceil_div(columns * WORD_BITS // 8, BLOCK), 1), first=first))

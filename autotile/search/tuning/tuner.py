@@ -89,7 +89,8 @@ def tune_with(
         command, limit_s = parse_command(settings.measure), settings.time_limit or LIMIT_S
         device = Device(backend, store.trials(backend.key), command, limit_s)
         on_device = replace(settings, trials=settings.shortlist, sampler="auto")
-        return replace(run_study(device, store, on_device, progress), notes=notes)
+        measured = run_study(device, store, on_device, progress)
+        return replace(measured, notes=(*measured.notes, *notes))
 
 
 def _unmixed(workload: Workload, settings: Settings) -> Workload | None:

@@ -10,7 +10,6 @@ from itertools import product
 
 from autotile.base.dtypes import BF16, F16, F32, I32, DType
 from autotile.base.integers import round_up
-from autotile.compiler.lowering.cube.epilogue import Epilogue
 from autotile.compiler.lowering.cube.operands import (
     FRACTAL,
     Image,
@@ -88,8 +87,9 @@ class Contraction:
     b: Matrix | Image
     result: Matrix
     bias: GlobalAccess | None
-    epilogue: Epilogue | None = None
-    """What becomes of the sums before they are stored, in place of a bias."""
+    relu: bool = False
+    scale: float | None = None
+    """What the fixpipe does to the sums as it stores them, in this order."""
 
     @property
     def dtype(self) -> DType:

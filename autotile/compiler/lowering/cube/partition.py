@@ -6,7 +6,6 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import NamedTuple
 
 from autotile.base.dtypes import DType
 from autotile.compiler.lowering.cube.contraction import (
@@ -15,16 +14,16 @@ from autotile.compiler.lowering.cube.contraction import (
     Product,
     arrange,
     bias_access,
-    drains_to,
 )
-from autotile.compiler.lowering.cube.epilogue import Epilogue, as_epilogue
+from autotile.compiler.lowering.cube.endings import Ending, as_ending
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix, without
 from autotile.compiler.lowering.cube.packing import is_worth_packing, pack
+from autotile.compiler.lowering.graph.conditions import flatten_reads
 from autotile.compiler.lowering.graph.nests import Split
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, nodes_of, rewrite
-from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Expr, Read, Reduce, Tensor
+from autotile.machine.isa.program import GM, L0C, UB
 from autotile.machine.targets import Target
 
 
@@ -43,14 +42,10 @@ class CubePart:
     def writes(self) -> Writes:
         return (self.write,)
 
-
-class _Ending(NamedTuple):
-    """How a product's sums reach memory: as `write`, or without one in a workspace."""
-
-    way: Arrangement
-    write: Write | None = None
-    bias: Expr | None = None
-    epilogue: Epilogue | None = None
+    @property
+    def stored(self) -> Writes:
+        """Those of its writes that outlive its launch."""
+        return flatten_reads((self.write,))
 
 
 class ProductCutter:
@@ -61,7 +56,7 @@ class ProductCutter:
     def cut(self, product: Product, parts: int) -> tuple[Writes, CubePart]:
         """Take it out of `rest`: the writes that prepare its operands, and the product."""
         node = product.node
-        way, write, bias, epilogue = self._ending(product)
+        way, write, ending = self._ending(product)
         if parts > 1:  # arranged as without the split, so that the knobs mean the same
             way = replace(way, result=None)
         before: list[Write] = []
@@ -84,26 +79,20 @@ class ProductCutter:
 
         start = None
         if write and way.result:
-            result = way.result
+            result, bias = way.result, ending.bias
             self.rest = tuple(other for other in self.rest if other is not write)
-            if bias:
-                if not (start := bias_access(bias, way.sides, node.dtype)):
-                    bias = _read(self._packed(way, ["n"], bias, before))
-                    start = bias_access(bias, way.sides, node.dtype)
-                value = Apply("add", (value, bias), node.dtype)
-            dtype = write.access.tensor.dtype
-            if epilogue:
-                (write,) = rewrite((write,), lambda other: value if other is node else other)
-            else:
-                stored = value if dtype is node.dtype else Apply("cast", (value,), dtype)
-                write = replace(write, value=stored)
+            if bias and not (start := bias_access(bias, way.sides, node.dtype)):
+                bias = _read(self._packed(way, ["n"], bias, before))
+                start = bias_access(bias, way.sides, node.dtype)
+            write = replace(write, value=ending.applied(value, bias, write.access.tensor.dtype))
         else:
             axes = [*way.batch, *way.sides["m"].axes, *way.sides["n"].axes]
             write = Write(self._workspace("product", axes, node.dtype, parts), tuple(axes), value)
-            result, epilogue = _row_major(write.access, way, "m", "n", FRACTAL), None
+            result, ending = _row_major(write.access, way, "m", "n", FRACTAL), Ending()
 
+        a, b = operands
         contraction = Contraction(
-            way.sides, way.batch, way.serial, operands[0], operands[1], result, start, epilogue
+            way.sides, way.batch, way.serial, a, b, result, start, ending.relu, ending.scale
         )
         split = Split.of(contraction.splittable, parts) if parts > 1 else None
         if not way.result:
@@ -111,22 +100,19 @@ class ProductCutter:
             self.rest = rewrite(self.rest, lambda other: total if other is node else other)
         return tuple(before), CubePart(contraction, write, split)
 
-    def _ending(self, product: Product) -> _Ending:
-        node = product.node
+    def _ending(self, product: Product) -> tuple[Arrangement, Write | None, Ending]:
+        """The write that the cube does itself. Without one, its sums go to a workspace."""
+        node, target = product.node, self.target
         if write := self._sole_consumer(node):
-            way = arrange(product, write.access, self.target)
-            m, n = way.sides["m"], way.sides["n"]
-            match _addends(write, node) if way.result else None:
-                case []:
-                    return _Ending(way, write)
-                case [bias] if bias.axes.isdisjoint(m.axes):
-                    return _Ending(way, write, bias)
-            through_ub = not self.target.has("copy_matrix_cc_to_gm")
-            if through_ub and way.result and n.extent >= FRACTAL:
-                epilogue = as_epilogue(write, node, way.result, m.axes, n.axes)
-                if epilogue:
-                    return _Ending(way, write, epilogue=epilogue)
-        return _Ending(arrange(product, None, self.target))
+            way = arrange(product, write.access, target)
+            ending = as_ending(write, node, way.sides["m"].axes, target)
+            if way.result and ending:
+                return way, write, ending
+            is_direct = GM not in target.route(L0C, UB)
+            if way.result and is_direct and way.sides["n"].extent >= FRACTAL:
+                # Its sums may never leave the chip, and must then lie as the result does.
+                return replace(way, result=None), None, Ending()
+        return arrange(product, None, target), None, Ending()
 
     def _sole_consumer(self, node: Reduce) -> Write | None:
         """The one write that uses the product, if it stores one element for each sum."""
@@ -158,19 +144,6 @@ class ProductCutter:
         strides = Tensor(stem, shape, dtype).strides
         flat = Tensor(f"{stem} {next(self._numbers)}", (copies * math.prod(shape),), dtype)
         return GlobalAccess.of(flat, Index.sum(zip(axes, strides, strict=True)))
-
-
-def _addends(write: Write, node: Reduce) -> list[Expr] | None:
-    """What `write` adds to the product, if that is all it does before a cast that the cube has."""
-    value = write.value
-    if isinstance(value, Apply) and value.op == "cast":
-        value = value.args[0]
-    terms = value.args if isinstance(value, Apply) and value.op == "add" else (value,)
-    others = [term for term in terms if term is not node]
-    is_plain = len(others) == len(terms) - 1 and not any(
-        isinstance(n, Reduce) for n in walk(others)
-    )
-    return others if is_plain and drains_to(write.access.tensor.dtype, node.dtype) else None
 
 
 def _outer_axes(way: Arrangement, value: Expr) -> list[Axis]:

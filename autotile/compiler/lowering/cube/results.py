@@ -1,12 +1,11 @@
 """A result's way out of L0C, and the bias that joins it."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from autotile.base.dtypes import BLOCK, F16
+from autotile.base.dtypes import BLOCK, F16, DType
 from autotile.base.integers import Int, Var, ceil_div, maximum, minimum, round_up
-from autotile.compiler.lowering.cube.operands import FRACTAL, Matrix
+from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.compiler.lowering.cube.tiles import RESULTS, CubeTiles
 from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
@@ -67,39 +66,43 @@ class Outlet:
 
     def drain(self, sums: View) -> None:
         m, n = self.tiles.l0["m"], self.tiles.l0["n"]
-        self.builder.emit(Drain(self._destination(m.origin), sums, (m.size, n.size)))
+        finish = self.contraction.relu, self.contraction.scale
+        self.builder.emit(Drain(self._destination(m.origin), sums, (m.size, n.size), *finish))
 
     def _destination(self, row: Int) -> View:
-        return self._in_memory(self.result, self.start, row)
-
-    def _in_memory(self, matrix: Matrix, base: Int, row: Int) -> View:
         """From this row of the L1 tile on, in the columns of the L0 tile."""
-        tiles = self.tiles
+        tiles, matrix = self.tiles, self.result
         column = tiles.corner(matrix.tensor, "n") + tiles.l0["n"].origin
         across = column if matrix.strip == FRACTAL else column // FRACTAL * matrix.strip
-        start = base + (tiles.corner(matrix.tensor, "m") + row) * matrix.pitch + across
+        start = self.start + (tiles.corner(matrix.tensor, "m") + row) * matrix.pitch + across
         return View(matrix.tensor, matrix.tensor.dtype, start, (matrix.pitch, matrix.strip))
 
 
 class OutletThroughUB(Outlet):
     """Some rows at a time go to UB, where the vector unit finishes them and joins the strips."""
 
+    axes: frozenset[Axis] = frozenset()
+    """Those along which what `finish` computes differs from one slice to the next."""
+
     def __init__(self, builder: Builder, tiles: CubeTiles, part_offset: Int) -> None:
         super().__init__(builder, tiles, part_offset)
         m, n = tiles.l0["m"], tiles.l0["n"]
-        tile = minimum(maximum(self._at_a_time() // n.tile // FRACTAL, 1) * FRACTAL, m.tile)
+        # The more results pass through UB together, the sooner L0C is free.
+        room = builder.target.memories[UB] // self.bytes_for_a_result()
+        at_a_time = 1 << max(room, 1).bit_length() - 1
+        tile = minimum(maximum(at_a_time // n.tile // FRACTAL, 1) * FRACTAL, m.tile)
         size = size_along("row", self.contraction.sides["m"].extent, tile)
         self.rows = Dim("row", size, m.most, Var("row.at"), Var("row.first"), tile)
         self.slices = (self.rows,)
 
-    def _at_a_time(self) -> int:
-        """Results that pass through UB together. The more they are, the sooner L0C is free."""
-        epilogue = self.contraction.epilogue
-        loaded = [one for one in epilogue.operands.values() if one.pitch] if epilogue else []
-        streamed = sum(one.tensor.dtype.size for one in (self.result, self.result, *loaded))
-        is_worked_on = bool(epilogue or self.contraction.bias or self.result.strip == FRACTAL)
-        room = self.builder.target.memories[UB] // (2 * streamed + SCRATCH * is_worked_on)
-        return 1 << max(room, 1).bit_length() - 1
+        # Tiles are not sorted into classes by how they end, so any store may need protection.
+        row, column = tiles.origin("m") + m.origin + self.rows.origin, tiles.origin("n") + n.origin
+        self.down = replace(self.rows, origin=row, anchor=0, tile=FRACTAL, borrows=1)
+        self.across = replace(n, origin=column, anchor=0, tile=FRACTAL)
+
+    def bytes_for_a_result(self) -> int:
+        is_worked_on = bool(self.contraction.bias or self.result.strip == FRACTAL)
+        return 4 * self.result.tensor.dtype.size + SCRATCH * is_worked_on
 
     def load_bias(self, bias: GlobalAccess) -> None:
         size, accumulator = self.tiles.size("n"), self.contraction.accumulator
@@ -116,23 +119,25 @@ class OutletThroughUB(Outlet):
         builder, rows = self.builder, self.rows
         with (
             builder.inside(partial(Slices, rows, self.tiles.l0["m"].size)),
-            builder.double_buffered(RESULTS),
+            builder.double_buffered(RESULTS, self.axes),
         ):
-            strips = self._strips(replace(sums, offset=sums.offset + rows.origin * FRACTAL))
-            destination = self._destination(self.tiles.l0["m"].origin + rows.origin)
-            if self.result.strip == FRACTAL:
-                self._store_rows(strips, destination)
-            else:
-                strips = self._finished(strips, rows, {rows: round_up(rows.size, FRACTAL)})
-                builder.stream(strips, "out")
-                dims = [*strips.rows, *strips.run]
-                dst = replace(destination, strides=(self.result.strip, self.result.pitch, 1))
-                builder.emit(Copy(dst, strips.view(dims), tuple(dim.size for dim in dims)))
+            self.finish(replace(sums, offset=sums.offset + rows.origin * FRACTAL))
 
-    def _strips(self, sums: View) -> TileValue:
-        """The results, still in strips. They are finished, unless an epilogue follows."""
+    def finish(self, sums: View) -> None:
+        """Store one slice of rows."""
+        strips = self.strips(sums, self.result.tensor.dtype)
+        destination = self._destination(self.tiles.l0["m"].origin + self.rows.origin)
+        if self.result.strip == FRACTAL:
+            self._store_rows(self.joined(strips), destination)
+        else:
+            self.builder.stream(strips, "out")
+            dims = [*strips.rows, *strips.run]
+            dst = replace(destination, strides=(self.result.strip, self.result.pitch, 1))
+            self.builder.emit(Copy(dst, strips.view(dims), sizes(dims)))
+
+    def strips(self, sums: View, dtype: DType) -> TileValue:
+        """The sums in UB, with their bias, and still in strips."""
         builder, n = self.builder, self.tiles.l0["n"]
-        dtype = sums.dtype if self.contraction.epilogue else self.result.tensor.dtype
         dims = [
             Dim("strip", ceil_div(n.size, FRACTAL), 0),
             self.rows,
@@ -150,25 +155,17 @@ class OutletThroughUB(Outlet):
             return value
         return builder.map("cast", builder.allocate("cast", dtype, region, room), [value], dims)
 
-    def _finished(self, value: TileValue, rows: Dim, room: Mapping[Dim, Int]) -> TileValue:
-        def load(matrix: Matrix, tile: TileValue) -> None:
-            row = self.tiles.l0["m"].origin + self.rows.origin
-            source = self._in_memory(matrix, self.tiles.address(matrix.base), row)
-            strides = (*(matrix.pitch if dim is rows else matrix.strip for dim in tile.rows), 1)
-            copy = Copy(tile.view(tile.dims), replace(source, strides=strides), sizes(tile.dims))
-            self.builder.stream(tile, "in")
-            self.builder.scopes[-1].loads.append(copy)
+    def joined(self, strips: TileValue) -> TileValue:
+        """The same values, row by row."""
+        (strip, rows), (lane,) = strips.rows, strips.run
+        joined = self.builder.regular("rows", strips.dtype, [self.down, self.across])
+        target = replace(joined, rows={strip: FRACTAL, rows: joined.rows[self.down]}, run={lane: 1})
+        self.builder.map("copy", target, [strips], [strip, rows, lane])
+        return joined
 
-        epilogue = self.contraction.epilogue
-        return epilogue.apply(self.builder, value, rows, room, load) if epilogue else value
-
-    def _store_rows(self, strips: TileValue, destination: View) -> None:
-        builder, rows, tensor = self.builder, self.rows, self.result.tensor
-        (strip, _), (lane,) = strips.rows, strips.run
-        # Where the tile lies in the result is in `start`; these dims only say how it can be cut.
-        n = self.tiles.l0["n"]
-        down = replace(rows, origin=Var("somewhere"), anchor=0, tile=FRACTAL, borrows=1)
-        across = replace(n, anchor=0, tile=FRACTAL)
+    def _store_rows(self, joined: TileValue, destination: View) -> None:
+        builder, tensor, n = self.builder, self.result.tensor, self.tiles.l0["n"]
+        down, across = self.down, self.across
         m_axis, n_axis = Axis("m", down.most), Axis("n", n.most)
         pitch = (
             self.result.pitch if down.most > 1 else round_up(n.most, FRACTAL)
@@ -178,10 +175,6 @@ class OutletThroughUB(Outlet):
             GlobalAccess.of(tensor, address), {m_axis: down, n_axis: across}, whole_runs=True
         )
         assert region
-        joined = builder.regular("rows", strips.dtype, [down, across])
-        target = replace(joined, rows={strip: FRACTAL, rows: joined.rows[down]}, run={lane: 1})
-        builder.map("copy", target, [strips], [strip, rows, lane])
-        joined = self._finished(joined, down, {})
         if n.size == 1:
             joined = replace(joined, run={UNIT: 1})
         value = (

@@ -15,7 +15,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from autotile.base.integers import Int, both, equal, less, round_up
 from autotile.compiler.lowering.cube.contraction import Contraction
@@ -24,7 +24,6 @@ from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.cube.results import Outlet, OutletThroughUB
 from autotile.compiler.lowering.cube.tiles import BIASES, FRACTALS, KNOBS, SUMS, TILES, CubeTiles
-from autotile.compiler.lowering.graph.conditions import flatten_reads
 from autotile.compiler.lowering.graph.nests import Nest
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import Builder
@@ -48,6 +47,8 @@ from autotile.machine.targets import Target
 
 FREE: tuple[Letter, Letter] = "m", "n"
 
+OutletKind: TypeAlias = Callable[[Builder, CubeTiles, Int], Outlet]
+
 
 class Chunking(NamedTuple):
     """A loop over L1 tiles whose products are summed."""
@@ -57,17 +58,21 @@ class Chunking(NamedTuple):
 
 
 def plan_cube(
-    part: CubePart, tiled: Collection[Letter], resident: Collection[Letter], target: Target
+    part: CubePart,
+    tiled: Collection[Letter],
+    resident: Collection[Letter],
+    target: Target,
+    outlet: OutletKind | None = None,
 ) -> Plan:
     """The operands that have a `resident` side are loaded once, whole."""
     plan, builder = empty_plan(part, tiled), Builder(target, FRACTAL)
-    scheduler = ProductScheduler.of(builder, part.contraction, plan)
+    scheduler = ProductScheduler.of(builder, part.contraction, plan, outlet=outlet)
     scheduler.load_resident(resident)
     with builder.inside(dealing(part)):
         scheduler.one_tile()
     plan = replace(plan, slices=scheduler.cuts)
     schedule = Schedule(builder.scopes[0].ops, (), tuple(scheduler.regions))
-    return plan.with_launch(Nest(flatten_reads((part.write,))), schedule, KNOBS.values())
+    return plan.with_launch(Nest(part.stored), schedule, KNOBS.values())
 
 
 def empty_plan(part: CubePart, tiled: Collection[Letter]) -> Plan:
@@ -104,24 +109,29 @@ class ProductScheduler:
         chunked: Sequence[Chunking] = (),
         offset: Int = 0,
         channels: Sequence[Channel] = (),
+        outlet: OutletKind | None = None,
     ) -> None:
         self.builder, self.contraction, self.tiles = builder, tiles.contraction, tiles
         self.chunked, self.channels = chunked, channels
         self.regions: list[Region] = []
         self.staged: dict[Letter, StagedMatrix | StagedImage] = {}
-        through_ub = UB in builder.target.route(L0C, GM)
-        self.outlet = (OutletThroughUB if through_ub else Outlet)(builder, tiles, offset)
+        usual = OutletThroughUB if UB in builder.target.route(L0C, GM) else Outlet
+        self.outlet = (outlet or usual)(builder, tiles, offset)
 
     @staticmethod
     def of(
-        builder: Builder, contraction: Contraction, plan: Plan, channels: Sequence[Channel] = ()
+        builder: Builder,
+        contraction: Contraction,
+        plan: Plan,
+        channels: Sequence[Channel] = (),
+        outlet: OutletKind | None = None,
     ) -> ProductScheduler:
         offset: Int = 0
         if split := plan.split:
             size = contraction.result.tensor.size // split.part.extent
             offset = plan.dims[split.part].origin * size
         tiles, chunked = CubeTiles(contraction, plan.dims), [*chunkings(contraction, plan)]
-        return ProductScheduler(builder, tiles, chunked, offset, channels)
+        return ProductScheduler(builder, tiles, chunked, offset, channels, outlet)
 
     @property
     def cuts(self) -> tuple[Dim, ...]:

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from autotile.compiler.lowering.cube.contraction import SIDES, Contraction
-from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
+from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix, as_matrix
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.graph.conditions import flatten_reads, simplify
 from autotile.compiler.lowering.graph.legalize import legalize
@@ -16,7 +16,7 @@ from autotile.compiler.lowering.graph.nests import Nest
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load, Write, Writes, rewrite
 from autotile.compiler.lowering.partition import Part
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import COMBINING, Reduce, Tensor
+from autotile.language.tensors.nodes import COMBINING, Apply, Const, Reduce, Tensor
 from autotile.language.tensors.prefixes import as_prefix
 
 MOST_ROWS_FOR_A_PROLOGUE = 256
@@ -25,6 +25,9 @@ launch of its own, which computes it once, is faster."""
 
 LONGEST_REDUCED_ROW = 1024
 """An epilogue that reduces along rows needs them whole in a tile."""
+
+MOST_MATRICES_IN_UB = 3
+"""Each takes two buffers beside the sums. With more, a launch of its own makes better use of UB."""
 
 
 class TileWork(NamedTuple):
@@ -40,8 +43,14 @@ class TileWork(NamedTuple):
     def reduces(self) -> bool:
         return bool(Nest(self.writes).serial)
 
+    @property
+    def matrices(self) -> list[GlobalAccess]:
+        """What it loads that differs along all its sides."""
+        loads = Nest(self.writes).loads
+        return [load.access for load in loads if load.axes.issuperset(self.sides.values())]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class MixedPart(CubePart):
     """Products that share their tiles, with the vector work before and after them."""
 
@@ -68,23 +77,35 @@ class MixedPart(CubePart):
         after = self.epilogue.writes if self.epilogue else ()
         return (*before, *(product.write for product in self.products), *after)
 
+    @property
+    def stored(self) -> Writes:
+        return self.epilogue.writes if self.epilogue else super().stored
 
-def fuse(
-    parts: Sequence[Part],
-    results: Collection[Tensor],
-    in_place: Collection[Tensor],
-    with_whole_rows: Part | None,
-) -> list[Part]:
-    """`parts`, of which some neighbours have become one."""
+
+@dataclass(frozen=True)
+class Fusion:
+    """What may be fused."""
+
+    results: Collection[Tensor]
+    in_place: Collection[Tensor]
+    with_whole_rows: Part | None
+    """The product whose epilogue may reduce."""
+    has_rings: bool
+    """Otherwise sums go straight from L0C to UB, and nothing comes back."""
+
+
+def fuse(parts: Sequence[Part], fusion: Fusion) -> list[Part]:
+    """`parts`, of which some have become one."""
     fused: list[Part] = []
     for n, part in enumerate(parts):
-        if isinstance(part, tuple):
-            later = [write for other in parts[n + 1 :] for write in writes_of(other)]
-            part = _join_epilogue(
-                fused, part, {*results, *_read_by(later)}, in_place, with_whole_rows
-            )
-        if part:
-            fused.append(part)
+        passed: list[Part] = []
+        while isinstance(part, tuple) and part and fused:
+            others = tuple(w for other in (*passed, *parts[n + 1 :]) for w in writes_of(other))
+            part = _join_epilogue(fused, part, others, fusion)
+            passed.insert(0, fused.pop())
+        fused += [*passed, part] if part else passed
+    if not fusion.has_rings:
+        return fused
     joined: list[Part] = []
     for part in fused:
         if isinstance(part, CubePart) and joined and isinstance(joined[-1], tuple):
@@ -102,35 +123,57 @@ def _read_by(writes: Iterable[Write]) -> set[Tensor]:
     return {load.access.tensor for load in Nest(flatten_reads((*writes,))).loads}
 
 
-def _join_epilogue(
-    earlier: list[Part],
-    writes: Writes,
-    needed: Collection[Tensor],
-    in_place: Collection[Tensor],
-    with_whole_rows: Part | None,
-) -> Writes:
-    """Let the last products of `earlier` take the writes that read them, and return the others."""
+def _join_epilogue(earlier: list[Part], writes: Writes, later: Writes, fusion: Fusion) -> Writes:
+    """Let the last products of `earlier` take the writes that read them, and return the others.
+    What is `later` runs after those products in any case."""
+    needed, unready = {*fusion.results, *_read_by(later)}, {write.access.tensor for write in later}
 
     def can_join(part: Part) -> bool:
         if type(part) is not CubePart or part.split or part.write.access.tensor in needed:
             return False
         last = earlier[-1]
+        if part is last or not fusion.has_rings:
+            return part is last
         return isinstance(last, CubePart) and _share_tiles(part.contraction, last.contraction)
 
     products = [part for part in takewhile(can_join, reversed(earlier)) if type(part) is CubePart]
     while products:
         sums = {product.write.access.tensor: product.write.access for product in products}
         readers = tuple(write for write in writes if not _read_by([write]).isdisjoint(sums))
-        overwrites = any(write.access.tensor in in_place for write in readers)
-        if _read_by(readers) >= sums.keys() and not overwrites:
-            last, *others = products
+        overwrites = any(write.access.tensor in fusion.in_place for write in readers)
+        read, (last, *others) = _read_by(readers), products
+        if read >= sums.keys() and read.isdisjoint(unready) and not overwrites:
+            contraction: Contraction | None = last.contraction
             epilogue = _over_sides(readers, last.contraction, ("m", "n"), sums)
-            if epilogue and (not epilogue.reduces or with_whole_rows in products):
-                part = MixedPart(last.contraction, last.write, None, (*others,), (), epilogue)
+            if epilogue and not fusion.has_rings:
+                contraction = _through_ub(last.contraction, readers, epilogue)
+            may_reduce = fusion.with_whole_rows in products
+            if epilogue and contraction and (may_reduce or not epilogue.reduces):
+                part = MixedPart(contraction, last.write, None, (*others,), (), epilogue)
                 earlier[-len(products) :] = [part]
                 return tuple(write for write in writes if write not in readers)
         products.pop()
     return writes
+
+
+def _through_ub(contraction: Contraction, writes: Writes, work: TileWork) -> Contraction | None:
+    """With the one of `writes` as its result, if UB has room for `work` beside any tile of sums: no
+    knob cuts that further."""
+    axes = {letter: side.axes for letter, side in contraction.sides.items()}
+    result = as_matrix(writes[0].access, "m", "n", {**axes}, FRACTAL)
+    lanes, nest, sums = work.lanes or work.sides["n"], Nest(work.writes), contraction.result.tensor
+    is_light = (
+        len(writes) == 1
+        and len(work.matrices) <= 1 + MOST_MATRICES_IN_UB
+        and all(isinstance(x, Apply | Const | Load) and x.dtype.size > 1 for x in nest.nodes)
+        and all(
+            one.address.factor(lanes) in (0, 1) for one in nest.accesses if one.tensor is not sums
+        )
+        and contraction.sides["n"].extent >= FRACTAL
+    )
+    if result and is_light and (result.strip != FRACTAL) == bool(work.lanes):
+        return replace(contraction, result=result)
+    return None
 
 
 def _share_tiles(one: Contraction, other: Contraction) -> bool:
@@ -140,7 +183,7 @@ def _share_tiles(one: Contraction, other: Contraction) -> bool:
         return (*outer, contraction.axes, sides["k"].unit, *map(contraction.grain, SIDES))
 
     are_plain = all(isinstance(x, Matrix) for x in (one.a, one.b, other.a, other.b))
-    return one is other or (are_plain and shape(one) == shape(other))
+    return are_plain and shape(one) == shape(other)
 
 
 def _join_prologues(writes: Writes, part: CubePart) -> tuple[Writes, CubePart]:

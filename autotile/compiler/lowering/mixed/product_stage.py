@@ -26,7 +26,25 @@ IDLE_VECTOR_TILE = 2048
 """The one spelling of a `vector_tile` that nothing uses."""
 
 
-class MixedProductStage(CubeStage):
+class FusedProductStage(CubeStage):
+    """A product that may have vector work in its launch. On one core that needs no knobs."""
+
+    def __init__(
+        self, part_for: Callable[[Staging], CubePart], target: Target, switches: Switches
+    ) -> None:
+        super().__init__(part_for, target)
+        self.switches = switches
+
+    def _plan(
+        self, staging: Staging, tiled: frozenset[Letter], resident: frozenset[Letter]
+    ) -> Plan:
+        part = self.part_for(staging)
+        if isinstance(part, MixedPart):
+            return plan_products(part, tiled, resident, self.target, self.switches)
+        return super()._plan(staging, tiled, resident)
+
+
+class MixedProductStage(FusedProductStage):
     """The cube's knobs, two for UB, and `units`: with 1, no launch of the kernel is mixed. A split,
     or a cut through rows that are reduced, also leaves an epilogue to a stage of its own."""
 
@@ -40,8 +58,8 @@ class MixedProductStage(CubeStage):
         has_mixed_launch: Callable[[Staging], bool],
     ) -> None:
         """`has_mixed_launch` is about all stages of the kernel."""
-        super().__init__(part_for, target)
-        part, self.switches = self.part_for(Staging()), switches
+        super().__init__(part_for, target, switches)
+        part = self.part_for(Staging())
         self._has_mixed_launch, self._unmixed_names = has_mixed_launch, self.names
         self._reduces = isinstance(part, MixedPart) and part.reduces
         self.names = (*self.names[:-3], "buffers", "vector_tile", "units", *self.names[-3:])
@@ -96,14 +114,6 @@ class MixedProductStage(CubeStage):
             if part.siblings or part.contraction.operand(letter).tensor in computed:
                 return False
         return super()._can_stay(letter, staging)
-
-    def _plan(
-        self, staging: Staging, tiled: frozenset[Letter], resident: frozenset[Letter]
-    ) -> Plan:
-        part = self.part_for(staging)
-        if isinstance(part, MixedPart):
-            return plan_products(part, tiled, resident, self.target, self.switches)
-        return super()._plan(staging, tiled, resident)
 
 
 def first_that_fits(stage: KernelStage, options: list[dict[str, int]]) -> dict[str, int] | None:

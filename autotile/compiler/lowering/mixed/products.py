@@ -7,7 +7,8 @@
         multiply
       store the sums  ---------- ring ----->  finish its half of the results
 
-Each ring has several slots, so one unit works on a tile while the other works on the next.
+Each ring has several slots, so one unit works on a tile while the other works on the next. Where
+the chip has a route from L0C straight to UB, there is one core and no ring.
 """
 
 from __future__ import annotations
@@ -15,30 +16,33 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
+from autotile.base.integers import Int
 from autotile.compiler.lowering.cube.contraction import Contraction
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
+from autotile.compiler.lowering.cube.results import SCRATCH, OutletThroughUB
 from autotile.compiler.lowering.cube.schedule import (
     ProductScheduler,
     chunkings,
     dealing,
     empty_plan,
+    plan_cube,
 )
 from autotile.compiler.lowering.cube.tiles import KNOBS, CubeTiles
-from autotile.compiler.lowering.graph.conditions import flatten_reads
 from autotile.compiler.lowering.graph.nests import Nest
-from autotile.compiler.lowering.graph.nodes import GlobalAccess
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, nodes_of
 from autotile.compiler.lowering.mixed.epilogues import MixedPart, TileWork
-from autotile.compiler.lowering.mixed.slices import SliceBuilder, SlicedWork, Slicing
+from autotile.compiler.lowering.mixed.slices import SliceBuilder, SlicedWork, Slicing, TileScheduler
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import Builder
-from autotile.compiler.lowering.tiles.ops import Dim, OnUnit, whole_dim
+from autotile.compiler.lowering.tiles.ops import Dim, OnUnit, View, whole_dim
 from autotile.compiler.lowering.tiles.rings import Channel, Ring
 from autotile.compiler.lowering.tiles.schedule import Schedule
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Switches
-from autotile.machine.isa.program import Pipe
+from autotile.machine.isa.program import GM, L0C, UB, Pipe
 from autotile.machine.targets import Target
 
 RESULT_SLOTS = 2
@@ -53,6 +57,10 @@ def plan_products(
     target: Target,
     switches: Switches,
 ) -> Plan:
+    if GM not in target.route(L0C, UB):
+        assert part.epilogue
+        outlet = partial(_EpilogueOutlet, part.epilogue, part.write.access.tensor, switches)
+        return plan_cube(part, tiled, resident, target, outlet)
     plan = empty_plan(part, tiled)
     tiles = CubeTiles(part.contraction, plan.dims)
     before = [
@@ -84,9 +92,44 @@ def plan_products(
     cuts += [dim for one in before + after for dim in one.slicing.cuts]
     ops = OnUnit("cube", cube.scopes[0].ops), OnUnit("vector", vector.scopes[0].ops)
     regions = tuple(region for scheduler in schedulers for region in scheduler.regions)
-    nest = Nest(part.epilogue.writes if part.epilogue else flatten_reads((part.write,)))
     plan = replace(plan, slices=tuple(cuts))
-    return plan.with_launch(nest, Schedule(ops, (), regions), KNOBS.values())
+    return plan.with_launch(Nest(part.stored), Schedule(ops, (), regions), KNOBS.values())
+
+
+class _EpilogueOutlet(OutletThroughUB):
+    """The vector unit does `work` on each slice of the `sums` as it passes through UB."""
+
+    def __init__(
+        self,
+        work: TileWork,
+        sums: Tensor,
+        switches: Switches,
+        builder: Builder,
+        tiles: CubeTiles,
+        part_offset: Int,
+    ) -> None:
+        self.work, self.sums, self.switches = work, sums, replace(switches, cover_protect=False)
+        super().__init__(builder, tiles, part_offset)
+        self.axes = frozenset().union(*(node.axes for node in nodes_of(work.writes)))
+
+    def bytes_for_a_result(self) -> int:
+        loaded = (one.tensor for one in self.work.matrices if one.tensor is not self.sums)
+        streamed = self.result.tensor, self.result.tensor, *loaded
+        return 2 * sum(tensor.dtype.size for tensor in streamed) + SCRATCH
+
+    def finish(self, sums: View) -> None:
+        work, value = self.work, self.strips(sums, sums.dtype)
+        m, n = work.sides.values()
+        if work.lanes:
+            (strip, rows), (lane,) = value.rows, value.run
+            across = replace(strip, most=int(n.extent), origin=self.across.origin // FRACTAL)
+            own = {n: across, m: self.down, work.lanes: lane}
+            value = replace(value, rows={across: value.rows[strip], self.down: value.rows[rows]})
+        else:
+            own, value = {m: self.down, n: self.across}, self.joined(value)
+        outer = {axis: replace(self.tiles.dims[axis], size=1) for axis in self.contraction.batch}
+        held = {self.sums: value}
+        TileScheduler(work.writes, own, held, self.builder, outer, self.switches).run()
 
 
 class _Handover:

@@ -138,18 +138,41 @@ class SlicedWork:
             _SliceScheduler(self, builder, outer, switches).run_slice()
 
 
-class _SliceScheduler(VectorScheduler):
+class TileScheduler(VectorScheduler):
+    """Schedules writes over one tile of loops that are already open. The tensors that are `held`
+    lie in UB."""
+
     def __init__(
-        self, stage: SlicedWork, builder: Builder, outer: Mapping[Axis, Dim], switches: Switches
+        self,
+        writes: Writes,
+        own: Mapping[Axis, Dim],
+        held: Mapping[Tensor, TileValue],
+        builder: Builder,
+        outer: Mapping[Axis, Dim],
+        switches: Switches,
     ) -> None:
-        nest, own = Nest(stage.writes), stage.slicing.dims
+        nest, self.held = Nest(writes), held
         indices = (index for access in nest.accesses for index in access.indices)
         every = set(nest.serial).union(*(x.axes for x in nest.nodes), *(x.axes for x in indices))
         others = {axis: outer.get(axis) or whole_dim(axis) for axis in sorted(every, key=str)}
         others = {axis: dim for axis, dim in others.items() if axis not in own}
-        super().__init__(nest, others | own, builder, switches, [*others, *own])
+        super().__init__(nest, {**others, **own}, builder, switches, [*others, *own])
+
+    def tiled(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
+        """A reduction covers the tile at hand."""
+        return ()
+
+    def load(self, node: Load) -> TileValue:
+        return self.held.get(node.access.tensor) or super().load(node)
+
+
+class _SliceScheduler(TileScheduler):
+    def __init__(
+        self, stage: SlicedWork, builder: Builder, outer: Mapping[Axis, Dim], switches: Switches
+    ) -> None:
+        super().__init__(stage.writes, stage.slicing.dims, stage.carried, builder, outer, switches)
         self.stage = stage
-        self.readers = Counter(operand for node in nest.nodes for operand in node.operands)
+        self.readers = Counter(operand for node in self.nest.nodes for operand in node.operands)
         self.readers.update(write.value for write in stage.writes)
         self.scratch = set[Local]()
         """Buffers that a result may overwrite, though the memory planner cannot know it."""
@@ -166,18 +189,14 @@ class _SliceScheduler(VectorScheduler):
             if value.buffer is not place.buffer:
                 self.builder.map("copy", place, [value], place.dims)
 
-    def tiled(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
-        """A reduction covers the slice at hand."""
-        return ()
-
     def load(self, node: Load) -> TileValue:
         tensor, stage = node.access.tensor, self.stage
         if ring := stage.rings.get(tensor):
             value = load_region(
                 self.builder, node, stage.slicing.region(ring, is_store=False), ring
             )
-        elif tensor in stage.carried:
-            value = stage.carried[tensor]
+        elif tensor in self.held:
+            value = self.held[tensor]
         elif node.access.guards:  # slices are not sorted into classes by how guards cut them
             subscripts = self.subscripts(node.indices)
             return gather(self.builder, node, self.dims, self.dims_of(node.axes), subscripts)

@@ -341,6 +341,9 @@ class Drain:
     dst: View
     src: View
     sizes: Sizes
+    relu: bool = False
+    scale: float | None = None
+    """The fixpipe applies these two."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from traceback import walk_stack
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import MagicMock
@@ -55,7 +56,10 @@ class _OnCpu(TorchFunctionMode):
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
         if func == _GET_DEVICE:
-            caller = sys._getframe(1).f_globals.get("__name__", "")
+            modules = (
+                frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe())
+            )
+            caller = next(name for name in modules if not name.startswith(__package__))
             return func(*args) if caller.partition(".")[0] == "torch" else _NPU
         if func is torch.device and any(map(_is_npu, [*args, *(kwargs or {}).values()])):
             return _NPU

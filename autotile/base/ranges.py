@@ -1,18 +1,108 @@
-"""Sizes that are known only at run time, and the extents and strides that follow from them."""
+"""Sizes that are known only at run time: names in integer expressions, with a least and a most."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import reduce
 from itertools import product
-from typing import Any, Self, TypeAlias
+from numbers import Integral
+from typing import Any, TypeAlias
 
-from autotile.base.integers import Int, Var
+from autotile.base.aliases import Numeric
+from autotile.base.integers import Int, Op, Symbolic, Var, evaluate, leaves
+
+_Term: TypeAlias = "tuple[tuple[Varying, ...], int]"
+"""A product of sizes, and of quotients and remainders of them, with its coefficient."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+class Varying(Symbolic):
+    """An expression in the run-time sizes alone, such as an extent or a stride.
+
+    Sums and products are kept in a normal form, so `==` tells whether two agree at every size.
+    `int()` gives the value at the largest sizes, for whatever reserves room or ranks tilings, and
+    `<` compares those values; a test for run time is built by `less`.
+    """
+
+    __slots__ = ()
+
+    @property
+    def terms(self) -> tuple[_Term, ...]:
+        return (((self,), 1),)
+
+    @property
+    def ranges(self) -> Ranges:
+        return tuple(dict.fromkeys(leaf for leaf in leaves(self) if isinstance(leaf, Range)))
+
+    @property
+    def step(self) -> int:
+        """What divides it at every size."""
+        return math.gcd(*(c for _, c in self.terms))
+
+    def __add__(self, other: Numeric) -> Numeric:
+        if isinstance(other, Varying | Integral):
+            return _normal([*self.terms, *_terms(other)])
+        return super().__add__(other) if isinstance(other, Symbolic) else NotImplemented
+
+    def __mul__(self, other: Numeric) -> Numeric:
+        if isinstance(other, Varying | Integral):
+            return _normal((a + b, c * d) for a, c in self.terms for b, d in _terms(other))
+        return super().__mul__(other) if isinstance(other, Symbolic) else NotImplemented
+
+    def __radd__(self, other: Numeric) -> Numeric:
+        return self + other if isinstance(other, Integral) else NotImplemented
+
+    def __rmul__(self, other: Numeric) -> Numeric:
+        return self * other if isinstance(other, Integral) else NotImplemented
+
+    def __sub__(self, other: Numeric) -> Numeric:
+        if isinstance(other, Varying | Integral):
+            return self + -other
+        return super().__sub__(other) if isinstance(other, Symbolic) else NotImplemented
+
+    def __rsub__(self, other: Numeric) -> Numeric:
+        return -self + other if isinstance(other, Integral) else NotImplemented
+
+    def __floordiv__(self, other: Numeric) -> Numeric:
+        if isinstance(other, Varying) and other * (times := int(self) // (int(other) or 1)) == self:
+            return times
+        if not isinstance(other, int):
+            return super().__floordiv__(other)
+        if self.step % other:
+            return Derived("//", self, other)
+        return _normal((factors, c // other) for factors, c in self.terms)
+
+    def __mod__(self, other: Numeric) -> Numeric:
+        if not isinstance(other, int):
+            return 0 if isinstance(self // other, int) else super().__mod__(other)
+        return Derived("%", self, other) if self.step % other else 0
+
+    def __abs__(self) -> Numeric:
+        return -self if self < 0 else self
+
+    def __index__(self) -> int:
+        # A size counts as at least 2, since an axis of one element would be dropped.
+        return int(evaluate(self, {size: max(size.most, 2) for size in self.ranges}))
+
+    def __lt__(self, other: Numeric) -> Any:
+        return int(self) < other
+
+    def __le__(self, other: Numeric) -> Any:
+        return int(self) <= other
+
+    def __gt__(self, other: Numeric) -> Any:
+        return int(self) > other
+
+    def __ge__(self, other: Numeric) -> Any:
+        return int(self) >= other
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Bounded(Var):
     """A variable that stays between two numbers."""
 
@@ -20,8 +110,8 @@ class Bounded(Var):
     most: int
 
 
-@dataclass(frozen=True, slots=True)
-class Range(Bounded):
+@dataclass(frozen=True, slots=True, repr=False)
+class Range(Varying, Bounded):
     """A kernel's scalar argument."""
 
     @property
@@ -30,9 +120,16 @@ class Range(Bounded):
         powers = (1 << n for n in range(self.least.bit_length(), self.most.bit_length()))
         return sorted({self.least, *powers, self.most})
 
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Derived(Varying, Op):
+    """A sum of terms, or else a quotient or a remainder."""
+
+    summed: tuple[_Term, ...] = field(default=(), compare=False)
+
     @property
-    def extent(self) -> int:
-        return _polynomial([((self,), 1)])
+    def terms(self) -> tuple[_Term, ...]:
+        return self.summed or (((self,), 1),)
 
 
 Ranges: TypeAlias = tuple[Range, ...]
@@ -40,9 +137,6 @@ Ranges: TypeAlias = tuple[Range, ...]
 
 Point: TypeAlias = Mapping[str, int]
 """A value for each size, by its name."""
-
-_Term: TypeAlias = tuple[Ranges, int]
-"""A product of sizes, and its coefficient."""
 
 
 def holds(ranges: Ranges, point: Point) -> bool:
@@ -64,114 +158,50 @@ def spelt(point: Point) -> str:
     return " and ".join(f"{name} = {value}" for name, value in point.items())
 
 
-class Varying(int):
-    """A polynomial in the sizes, which passes for its value at the largest ones.
-
-    Whatever bounds, sorts or reserves room can therefore ignore the difference. Sums, products and
-    exact quotients stay polynomials, so an address still knows its run-time value when it reaches
-    the emitter. Only the same polynomial equals it: no pass can rely on a coincidence at one size.
-    """
-
-    terms: tuple[_Term, ...]
-
-    def __new__(cls, terms: tuple[_Term, ...]) -> Self:
-        # An axis of one element would be dropped.
-        value = sum(c * math.prod(max(size.most, 2) for size in sizes) for sizes, c in terms)
-        self = super().__new__(cls, value)
-        self.terms = terms
-        return self
-
-    def __getnewargs__(self) -> Any:
-        return (self.terms,)
-
-    @property
-    def ranges(self) -> Ranges:
-        return tuple(dict.fromkeys(size for sizes, _ in self.terms for size in sizes))
-
-    @property
-    def step(self) -> int:
-        """What divides it at every size."""
-        return math.gcd(*(c for _, c in self.terms))
-
-    @property
-    def expression(self) -> Int:
-        total: Int = 0
-        for sizes, c in sorted(self.terms, key=lambda term: (not term[0], term[1] < 0)):
-            value: Any = math.prod(sizes)  # type: ignore[type-var]
-            total = total - value * -c if c < 0 and total != 0 else total + value * c
-        return total
-
-    def __add__(self, other: int) -> int:
-        if not isinstance(other, int):
-            return NotImplemented
-        return _polynomial([*self.terms, *_terms(other)])
-
-    def __mul__(self, other: int) -> int:
-        if not isinstance(other, int):
-            return NotImplemented
-        return _polynomial((a + b, c * d) for a, c in self.terms for b, d in _terms(other))
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def __sub__(self, other: int) -> int:
-        return self + -other
-
-    def __rsub__(self, other: int) -> int:
-        return -self + other
-
-    def __neg__(self) -> int:
-        return self * -1
-
-    def __abs__(self) -> int:
-        return -self if self < 0 else self
-
-    def __floordiv__(self, other: int) -> int:
-        if type(other) is int and not self.step % other:
-            return _polynomial((sizes, c // other) for sizes, c in self.terms)
-        return int(self) // other
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Varying) and self.terms == other.terms
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash(self.terms)
-
-    def __repr__(self) -> str:
-        return str(self.expression)
+def at_sizes(extent: Int, point: Point) -> int:
+    sizes = extent.ranges if isinstance(extent, Varying) else ()
+    return int(evaluate(extent, {size: point[size.name] for size in sizes}))
 
 
-def expression_of(extent: int) -> Int:
-    return extent.expression if isinstance(extent, Varying) else extent
-
-
-def at_sizes(extent: int, point: Point) -> int:
-    return sum(c * math.prod(point[size.name] for size in sizes) for sizes, c in _terms(extent))
-
-
-def limits_of(extent: int) -> tuple[int, int]:
+def limits_of(extent: Int) -> tuple[int, int]:
     """What it is never below and never above."""
-    ends = [
-        sorted((c * math.prod(s.least for s in sizes), c * math.prod(s.most for s in sizes)))
-        for sizes, c in _terms(extent)
-    ]
-    return sum(low for low, _ in ends), sum(high for _, high in ends)
+    match extent:
+        case Range():
+            return extent.least, extent.most
+        case Op("%", _, int(divisor)):
+            return 0, divisor - 1
+        case Op(op, left, right):
+            pairs = product(limits_of(left), limits_of(right))
+            ends = [evaluate(Op(op, *pair), {}) for pair in pairs]
+            return min(ends), max(ends)
+    assert not isinstance(extent, Symbolic)
+    return extent, extent
 
 
-def _terms(number: int) -> tuple[_Term, ...]:
+def _terms(number: Numeric) -> tuple[_Term, ...]:
     return number.terms if isinstance(number, Varying) else (((), int(number)),)
 
 
-def _polynomial(terms: Iterable[_Term]) -> int:
-    sums = Counter[Ranges]()
-    for sizes, c in terms:
-        sums[tuple(sorted(sizes, key=str))] += c
-    kept = [(sizes, c) for sizes, c in sums.items() if c]
-    if not any(sizes for sizes, _ in kept):
-        return sums[()]
-    return Varying(tuple(sorted(kept, key=lambda term: [size.name for size in term[0]])))
+def _normal(terms: Iterable[_Term]) -> Numeric:
+    """What is added comes first, then what is subtracted, and then the constant."""
+    sums = Counter[tuple[Varying, ...]]()
+    for factors, c in terms:
+        sums[tuple(sorted(factors, key=str))] += c
+    constant = sums.pop((), 0)
+    kept = sorted((term for term in sums.items() if term[1]), key=lambda t: (t[1] < 0, str(t[0])))
+    if not kept:
+        return constant
+    total: Int = 0
+    for factors, c in kept:
+        value = reduce(lambda left, right: Op("*", left, right), list[Int](factors))
+        value = value if abs(c) == 1 else Op("*", value, abs(c))
+        if total == 0 and (c > 0 or constant > 0):
+            total = value if c > 0 else Op("-", constant, value)
+        else:
+            total = Op("+" if c > 0 else "-", total, value)
+    if constant and (kept[0][1] > 0 or constant < 0):
+        total = Op("+", total, constant)
+    if isinstance(total, Varying):
+        return total
+    assert isinstance(total, Op)
+    return Derived(total.op, total.left, total.right, (*kept, *[((), constant)] * bool(constant)))

@@ -134,11 +134,11 @@ class RangedKernel(Kernel):
         for size in self.workload.ranges:
             point[size.name] = arrays.pop(size.name) if size.name in arrays else None
         for size in (size for size in self.workload.ranges if point[size.name] is None):
-            first = next(tensor for tensor in self.workload.inputs if size.extent in tensor.shape)
+            first = next(tensor for tensor in self.workload.inputs if size in tensor.shape)
             if first.name not in arrays or np.ndim(arrays[first.name]) != len(first.shape):
                 check_names(self.workload, arrays)
                 checked_array(first, arrays)
-            point[size.name] = np.shape(arrays[first.name])[first.shape.index(size.extent)]
+            point[size.name] = np.shape(arrays[first.name])[first.shape.index(size)]
         kernel = self.at(**point)
         with fields.at(f"with {spelt(point)}"):
             return kernel.run(**arrays)

@@ -141,11 +141,11 @@ def _dims_if_suited(
 ) -> Mapping[str, int] | None:
     call, point = winner.call, dict[str, int]()
     for size in call.sizes:
-        tensor = next(one for one in call.inputs if size.extent in one.shape)
+        tensor = next(one for one in call.inputs if size in one.shape)
         given = actual.get(tensor.name)
         if not isinstance(given, TensorArgument) or len(given.tensor.shape) != len(tensor.shape):
             return None
-        point[size.name] = given.tensor.shape[tensor.shape.index(size.extent)]
+        point[size.name] = given.tensor.shape[tensor.shape.index(size)]
     if not holds(call.sizes, point):
         return None
     dims = next(piece.dims or {} for piece in winner.pieces if holds(piece.sizes, point))

@@ -59,8 +59,8 @@ class Frame:
     def value(self, expression: Int | float) -> Numeric:
         """`evaluate`, remembering: the operations of a tile share most of their expressions."""
         if type(expression) is not Op:
-            if type(expression) is Varying:
-                return folded(expression.expression)
+            if isinstance(expression, Varying):
+                return folded(expression)
             return self.bindings.get(expression, expression)  # type: ignore[call-overload]
         known = self._known.get(id(expression))
         if known is None:

@@ -35,7 +35,7 @@ class TileKnob:
 
     @property
     def extent(self) -> int:
-        return self.axis.extent * self.step
+        return self.axis.most * self.step
 
 
 def checked_dims(dims: object, resolve: Callable[[object], str | None]) -> dict[str, int]:

@@ -61,7 +61,7 @@ class Plan:
         return Plan((), dims, split)
 
     def with_launch(self, nest: Nest, schedule: Schedule, knobs: Iterable[Var]) -> Plan:
-        tiles = {axis: min(axis.extent, TYPICAL_TILE) for axis in self.dims}
+        tiles = {axis: min(axis.most, TYPICAL_TILE) for axis in self.dims}
         typical = self.sizes(tiles, dict.fromkeys(knobs, TYPICAL_TILE))
         launch = LaunchPlan(nest, schedule, plan_memory(schedule.ops, typical))
         return replace(self, launches=(*self.launches, launch))

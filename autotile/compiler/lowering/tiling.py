@@ -11,7 +11,6 @@ import numpy as np
 
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Bindings, Int, both, ceil_div, less, minimum
-from autotile.base.ranges import expression_of
 from autotile.compiler.lowering.plan import Plan, TilingBatch
 from autotile.compiler.lowering.tiles.ops import Dim
 from autotile.language.tensors.index import Axis
@@ -49,7 +48,7 @@ class Tiling:
     def of(plan: Plan, tiles: Mapping[Axis, int], blocks: int, knobs: Bindings) -> Tiling:
         tiles = {axis: int(tile) for axis, tile in tiles.items()}
         cuts = {
-            axis: cut(plan, plan.dims[axis], int(tile), expression_of(axis.extent))
+            axis: cut(plan, plan.dims[axis], int(tile), axis.extent)
             for axis, tile in plan.tiles(tiles).items()
         }
         sizes = {var: int(size) for var, size in plan.sizes(tiles, knobs).items()}

@@ -8,7 +8,6 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from autotile.base.integers import ceil_div, either, less, maximum, minimum
-from autotile.base.ranges import expression_of
 from autotile.compiler.lowering.tiles.ops import SoftwarePipeline
 from autotile.language.tensors.index import Axis, Index
 
@@ -21,7 +20,7 @@ class Steps(NamedTuple):
 
 
 def tiles_along(axis: Axis, tiles: Mapping[Axis, Any]) -> Any:
-    return ceil_div(expression_of(axis.extent), tiles[axis])
+    return ceil_div(axis.extent, tiles[axis])
 
 
 def place_in_round(op: SoftwarePipeline, number: Any, block: Any, blocks: int) -> Any:
@@ -73,13 +72,11 @@ def visible_steps(
 
 
 def _most(index: Index, tiles: Mapping[Axis, Any], numbers: Mapping[Axis, Any]) -> Any:
-    total: Any = expression_of(index.constant)
+    total: Any = index.constant
     for axis in sorted(index.axes, key=str):
-        factor, tile = index.factor(axis), tiles.get(axis, int(axis.extent))
+        factor, tile = index.factor(axis), tiles.get(axis, axis.most)
         start = numbers.get(axis, 0) * tile
         total = (
-            total
-            + (minimum(start + (tile - 1), expression_of(axis.extent - 1)) if factor > 0 else start)
-            * factor
+            total + (minimum(start + (tile - 1), axis.extent - 1) if factor > 0 else start) * factor
         )
     return total

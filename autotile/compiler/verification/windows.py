@@ -29,11 +29,11 @@ def windows(nodes: Iterable[Expr], terms: int) -> dict[Axis, Array]:
     """The positions to keep of long axes, so that no reduction has more than about `terms`."""
     counts: dict[Axis, int] = {}
     for node in (node for node in nodes if isinstance(node, Reduce)):
-        kept = {axis: counts.get(axis, int(axis.extent)) for axis in node.over}
+        kept = {axis: counts.get(axis, axis.most) for axis in node.over}
         while math.prod(kept.values()) > terms and max(kept.values()) > 2:
             longest = max(kept, key=kept.__getitem__)
             counts[longest] = kept[longest] = max(kept[longest] // 2, 2)
-    return {axis: _positions(int(axis.extent), count) for axis, count in counts.items()}
+    return {axis: _positions(axis.most, count) for axis, count in counts.items()}
 
 
 def _widened(domains: Domains) -> dict[Axis, Array]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from autotile.base.ranges import expression_of
 from autotile.exports.naming import label
 from autotile.exports.pytorch.signatures import TorchOperator
 from autotile.language.tensors.nodes import Tensor
@@ -49,7 +48,7 @@ def registration(operator: TorchOperator) -> str:
 
 def shape_function(operator: TorchOperator) -> str:
     def empty(tensor: Tensor) -> str:
-        shape = ", ".join(str(operator.sizes.renamed(expression_of(n))) for n in tensor.shape)
+        shape = ", ".join(str(operator.sizes.renamed(n)) for n in tensor.shape)
         device = "in0.device" if operator.arguments else "device"
         return f"torch.empty([{shape}], dtype=torch.{tensor.dtype}, device={device})"
 
@@ -69,7 +68,7 @@ def _statements(operator: TorchOperator) -> Iterator[str]:
     sizes, inputs = operator.sizes, list(operator.arguments.items())
 
     def type_of(tensor: Tensor) -> str:
-        shape = ", ".join(sizes.code(expression_of(extent)) for extent in tensor.shape)
+        shape = ", ".join(sizes.code(extent) for extent in tensor.shape)
         return f"at::k{_SCALAR_TYPES[tensor.dtype]}, {{{shape}}}"
 
     device = "in0.device()" if inputs else "device"
@@ -96,7 +95,7 @@ def _statements(operator: TorchOperator) -> Iterator[str]:
 def _bytes_needed(operator: TorchOperator, workspace: Buffer) -> str:
     """None, outside the pieces that use it."""
     sizes, launches = operator.sizes, operator.kernel.program.launches
-    size = sizes.code(expression_of(workspace.size))
+    size = sizes.code(workspace.size)
     if not sizes.ranges:
         return size
     pieces = dict.fromkeys(piece_of(one) for one in launches if workspace in buffers_used(one))

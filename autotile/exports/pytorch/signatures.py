@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from autotile.base.integers import Var
-from autotile.base.ranges import expression_of
 from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError
 from autotile.exports.naming import file_stems, identifiers, with_functions_named
@@ -78,7 +77,7 @@ class TorchOperator:
         return next(
             (position, axis)
             for position, tensor in enumerate(self.arguments)
-            for axis, extent in enumerate(map(expression_of, tensor.shape))
+            for axis, extent in enumerate(tensor.shape)
             if isinstance(extent, Var) and extent.name == size
         )
 

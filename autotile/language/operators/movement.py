@@ -48,8 +48,8 @@ def _space_to_batch(x: Tensor, block_shape: tuple[int, ...], paddings: Margins) 
 
 
 def _batch_to_space(x: Tensor, block_shape: tuple[int, ...], crops: Margins) -> Result:
-    images, spare = divmod(x.shape[0], math.prod(block_shape))
-    if spare:
+    images = x.shape[0] // math.prod(block_shape)
+    if x.shape[0] % math.prod(block_shape):
         raise InputError(
             f"the batch of {x.shape[0]} is not a multiple of {math.prod(block_shape)}, "
             "the product of block_shape"

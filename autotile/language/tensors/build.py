@@ -18,6 +18,7 @@ from typing import TypeAlias
 import numpy as np
 
 from autotile.base.dtypes import BOOL, F16, F32, I32, I64, DType
+from autotile.base.ranges import Varying
 from autotile.errors import InputError
 from autotile.language.tensors import arithmetic
 from autotile.language.tensors.bounds import may_overrun
@@ -224,16 +225,19 @@ def compare(op: str, left: Operand, right: Operand) -> Operand:
     if numbers and not _holds(I32, numbers[0]) and is_integer(left) != is_integer(right):
         # Such a number would take the integer to float32, which rounds it.
         op, whole = (op, left) if is_integer(left) else (_MIRRORED[op], right)
-        span = whole.bounds if isinstance(whole, Index) else typed(whole).expr.dtype.limits
+        span = whole.limits if isinstance(whole, Index) else typed(whole).expr.dtype.limits
         op, bound = whole_comparison(op, numbers[0], span)
         operands, test = [whole, bound], PRIMITIVES[op].meaning
     first, second = map(as_index, operands)
     if first and second:
-        low, high = (first - second).bounds
+        low, high = (first - second).limits
         outcomes = {bool(test(gap, 0)) for gap in (low, high, min(max(low, 0), high))}
         if len(outcomes) == 1:
             return outcomes.pop()
-        args = [Position(i) if i.terms else Const(i.constant, I32) for i in (first, second)]
+        args = [
+            Const(i, I32) if isinstance(i, int) else Position(i)
+            for i in map(_simplest_index, (first, second))
+        ]
         return Value(Apply(op, tuple(args), BOOL))
     dtype = _arithmetic_type(operands)
     # `x == 0.1` must hold for the element that was stored as 0.1, so numbers are rounded.
@@ -304,7 +308,13 @@ def as_index(operand: Operand) -> Index | None:
 
 
 def _simplest(operand: Operand) -> Operand:
-    return operand.constant if isinstance(operand, Index) and not operand.terms else operand
+    """A run-time size stays an index, since it is no number."""
+    index = Index.of(operand) if isinstance(operand, Varying) else operand
+    return _simplest_index(index) if isinstance(index, Index) else operand
+
+
+def _simplest_index(index: Index) -> Index | int:
+    return index if index.terms or isinstance(index.constant, Varying) else index.constant
 
 
 def _is_whole(number: float) -> bool:

@@ -96,7 +96,7 @@ class LineScope:
     def varying_extent(self, node: ast.expr) -> int | None:
         """The extent that `node` names, if it is a size that is known only at run time."""
         name = node.id if isinstance(node, ast.Name) else None
-        return next((size.extent for size in self.sizes if size.name == name), None)
+        return next((size for size in self.sizes if size.name == name), None)
 
     def _name(self, name: str) -> Operand:
         if extent := self.varying_extent(ast.Name(name)):

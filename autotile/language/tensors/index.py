@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import I32
-from autotile.base.ranges import limits_of
+from autotile.base.ranges import Varying, limits_of
 from autotile.language.tensors.interning import Interned
 
 
@@ -16,7 +17,13 @@ class Axis(metaclass=Interned):
     """An index that runs over `range(extent)`."""
 
     name: str
-    extent: int
+    extent: Numeric
+    """A number, or an expression in the run-time sizes."""
+
+    @property
+    def most(self) -> int:
+        """The largest extent, by which tiles are chosen."""
+        return int(self.extent)
 
     def __str__(self) -> str:
         return self.name
@@ -62,7 +69,7 @@ class Index(metaclass=Interned):
     def of(value: Index | Atom | int) -> Index:
         if isinstance(value, Index):
             return value
-        return Index((), value) if isinstance(value, int) else Index(((value, 1),), 0)
+        return Index((), value) if isinstance(value, int | Varying) else Index(((value, 1),), 0)
 
     @staticmethod
     def sum(terms: Iterable[tuple[Atom, int]], constant: int = 0) -> Index:
@@ -98,12 +105,12 @@ class Index(metaclass=Interned):
             self.constant // divisor,
         )
         rest = self - whole * divisor
-        low, high = (bound // divisor for bound in rest.bounds)
+        low, high = (bound // divisor for bound in rest.limits)
         return whole + (low if low == high else Index.of(Quotient(rest, divisor)))
 
     def __mod__(self, divisor: int) -> Index:
         rest = Index.sum((t for t in self.terms if t[1] % divisor), self.constant % divisor)
-        low, high = (bound // divisor for bound in rest.bounds)
+        low, high = (bound // divisor for bound in rest.limits)
         return rest - low * divisor if low == high else Index.of(Remainder(rest, divisor))
 
     @cached_property
@@ -168,7 +175,7 @@ def _bounds(atom: Atom) -> tuple[int, int]:
         case Axis():
             return 0, atom.extent - 1
         case Quotient(dividend, divisor):
-            return dividend.bounds[0] // divisor, dividend.bounds[1] // divisor
+            return dividend.limits[0] // divisor, dividend.limits[1] // divisor
         case Remainder():
             return 0, atom.divisor - 1
         case Indirect():

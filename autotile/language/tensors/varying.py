@@ -35,6 +35,6 @@ def _check_subscript(read: Read, subscript: Index, extent: int) -> None:
         size = next(
             n
             for n in (*(a.extent for a in subscript.axes), subscript.constant)
-            if type(n) is Varying
+            if isinstance(n, Varying)
         )
         raise InputError(f"`{read}` is padded along {size}; it must stay inside at every size")

@@ -76,7 +76,7 @@ def _span(node: Expr, spans: dict[Expr, Span]) -> Span:
         case Size(extent):
             ends = [1, int(extent)]
         case Position(index):
-            ends = [*index.bounds]
+            ends = [*index.limits]
         case Read(Stage(body=source)) | Apply("cast", (source,)) if source in spans:
             ends = [*spans[source]]
         case Reduce("argmax" | "argmin", (axis,)):

@@ -24,8 +24,8 @@ def read_ranges(spec: object) -> Ranges:
 
 def in_dispatch_order(ranges: Ranges, inputs: Sequence[Tensor]) -> Ranges:
     """As they first appear in the inputs' shapes: a mapping may lose its order on its way."""
-    extents = [*(n for tensor in inputs for n in tensor.shape), *(one.extent for one in ranges)]
-    return tuple(sorted(ranges, key=lambda size: extents.index(size.extent)))
+    extents = [*(n for tensor in inputs for n in tensor.shape), *ranges]
+    return tuple(sorted(ranges, key=lambda size: extents.index(size)))
 
 
 def read_point(ranges: Ranges, given: Mapping[str, object]) -> Point:

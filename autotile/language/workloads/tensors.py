@@ -76,7 +76,7 @@ def _read_output(spec: object, inputs: Sequence[Tensor], sizes: Ranges) -> Outpu
 
 
 def read_shape(value: object, sizes: Ranges) -> tuple[int, ...]:
-    named = {size.name: size.extent for size in sizes}
+    named = {size.name: size for size in sizes}
 
     def read_extent(extent: object) -> int:
         if not (isinstance(extent, str) and extent.isidentifier()):

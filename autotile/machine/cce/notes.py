@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from autotile.base.ranges import Range, Ranges, expression_of
+from autotile.base.ranges import Range, Ranges
 from autotile.machine.cce.expressions import expression
 from autotile.machine.cce.names import CScope
 from autotile.machine.isa.program import Buffer, Program
@@ -31,7 +31,7 @@ def dispatch_note(launch: RangedLaunch, scope: CScope) -> str:
 
 
 def buffer_note(buffer: Buffer, scope: CScope) -> str:
-    return f"{expression(expression_of(buffer.size), scope)} bytes"
+    return f"{expression(buffer.size, scope)} bytes"
 
 
 def argument_note(buffer: Buffer, program: Program, scope: CScope) -> str:

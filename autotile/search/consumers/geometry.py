@@ -9,7 +9,7 @@ from typing import Literal
 
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Var, ceil_div, evaluate
-from autotile.base.ranges import Ranges, Varying, expression_of
+from autotile.base.ranges import Ranges, Varying
 from autotile.compiler.lowering.cube.knobs import CubeKnobs
 from autotile.compiler.lowering.cube.operands import Matrix
 from autotile.compiler.lowering.design import design_for
@@ -83,7 +83,7 @@ class Geometry:
         return any(isinstance(extent, Varying) for extent in extents)
 
     def run_time(self, extent: int) -> Numeric:
-        return evaluate(expression_of(extent), dict(zip(self.ranges, SIZES, strict=False)))
+        return evaluate(extent, dict(zip(self.ranges, SIZES, strict=False)))
 
     def at_run_time(self) -> Geometry:
         """With expressions in SIZES for whatever varies."""
@@ -139,9 +139,7 @@ def _loops(knobs: Knobs) -> tuple[KernelAxis, ...]:
     for axis in (axis for axis in knobs.lowering.axes if axis.extent > 1):
         knob = by_axis.get(axis)
         tiling = (knob.role == "contiguous", knob.grain, knob.step) if knob else (False, 1, None)
-        loops.append(
-            KernelAxis(axis.name, int(axis.extent), axis.extent, axis in nest.serial, *tiling)
-        )
+        loops.append(KernelAxis(axis.name, axis.most, axis.extent, axis in nest.serial, *tiling))
     lanes = max(access.tensor.dtype.lanes for access in nest.accesses)
     return tuple(loops) or (
         KernelAxis("i", 1, 1, is_reduced=False, is_contiguous=True, grain=lanes),

@@ -69,7 +69,7 @@ class _Table:
         self.knobs = knobs
         self.dims: Columns = {}
         self.facts: Columns = {}
-        self.constants = {"cores": knobs.cores, **knobs.constants()}
+        self.constants = {"cores": knobs.cores} | {x: int(n) for x, n in knobs.constants().items()}
         self.waiting, self.listed, self.admits = list(constraints), listed, admits
         known = (*QUANTITIES, *self.constants, *knobs.names)
         for constraint in constraints:

@@ -171,7 +171,7 @@ def _kernels(
     ranges = workload.ranges
     boxes = [ranges]
     for knob in design_for(workload).knobs.tiles:
-        extent = knob.extent
+        extent = knob.axis.extent * knob.step
         if isinstance(extent, Varying) and len(extent.ranges) == 1 and knob.name in dims:
             (size,) = extent.ranges
             every = range(size.most + 1)

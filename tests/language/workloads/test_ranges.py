@@ -15,13 +15,14 @@ def ranged(op="softmax", ranges=TOKENS, **keys):
 
 
 def test_a_varying_extent_keeps_its_meaning_through_arithmetic():
-    n = Range("n", 1, 100).extent
+    n = Range("n", 1, 100)
     address = (3 * n * n - 2 * (n - 5)) * 8 // 4
     assert int(address) == (3 * 100 * 100 - 2 * 95) * 2
     assert at_sizes(address, {"n": 7}) == (3 * 49 - 4) * 2
     assert n != 100
     assert n * 4 - n == 3 * n
     assert type(n - n) is int
+    assert [at_sizes(n // 8 * 8 + n % 8 - 1, {"n": size}) for size in (7, 17)] == [6, 16]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import BF16, F16, F32, I32, DType
 from autotile.base.integers import round_up
 from autotile.compiler.lowering.cube.operands import (
@@ -72,8 +73,12 @@ class Side:
     """An L1 tile is a whole number of these: rows of windows, or planes of taps."""
 
     @property
-    def extent(self) -> int:
+    def extent(self) -> Numeric:
         return math.prod(axis.extent for axis in self.axes)
+
+    @property
+    def most(self) -> int:
+        return int(self.extent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +133,7 @@ class Contraction:
             return max(lanes, FRACTAL * (self.is_transposed("m") or self.is_transposed("n")))
         grain = max(FRACTAL, lanes * self.is_transposed(letter))
         is_narrow = letter == "n" and self.sides["n"].extent < 2 * FRACTAL
-        return int(round_up(self.sides["n"].extent, grain)) if is_narrow else grain
+        return int(round_up(self.sides["n"].most, grain)) if is_narrow else grain
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from autotile.base.integers import Int, ceil_div, round_up
-from autotile.base.ranges import expression_of
 from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter, Matrix
 from autotile.compiler.lowering.cube.tiles import CubeTiles
 from autotile.compiler.lowering.tiles.builder import Builder
@@ -54,8 +53,7 @@ class StagedMatrix(_Staged):
         self.transposed = matrix.rows == "k"
         self.shift = {x: tiles.origin(x) if whole else 0 for x in both}
         rows, columns = (
-            expression_of(tiles.contraction.sides[x].extent) if whole else tiles.size(x)
-            for x in both
+            tiles.contraction.sides[x].extent if whole else tiles.size(x) for x in both
         )
         height = round_up(room_for(rows), max(FRACTAL, lanes * self.transposed))
         width = round_up(room_for(columns), max(lanes, FRACTAL * self.transposed))

@@ -80,13 +80,13 @@ def _load_cycles(knobs: CubeKnobs, letter: Letter, own: Any, k: Any) -> Any:
     if not isinstance(operand, Matrix) or operand.strip * size != BLOCK:
         return at_full_rate
     rows, length = (k, own * size) if operand.rows == "k" else (own, k * size)
-    requests = Transfer(rows, length, operand.pitch * size).requests(length)
+    requests = Transfer(rows, length, int(operand.pitch) * size).requests(length)
     return np.maximum(at_full_rate, requests * REQUEST_WAIT)
 
 
 def _rough_cycles(knobs: CubeKnobs, dims: Columns, facts: Columns, blocks: Any) -> Any:
     contraction, size = knobs.contraction, knobs.contraction.dtype.size
-    m, n, k = (np.minimum(dims[f"{x}1"], contraction.sides[x].extent) for x in SIDES)
+    m, n, k = (np.minimum(dims[f"{x}1"], contraction.sides[x].most) for x in SIDES)
     rows, columns = ceil_div(m, dims["m0"]), ceil_div(n, dims["n0"])
 
     def overlapped(copies: str, *times: Any) -> Any:

@@ -45,7 +45,7 @@ class CubeKnobs:
         def knob(letter: Letter, level: int) -> TileKnob:
             side = contraction.sides[letter]
             grain = side.unit if level and side.unit > 1 else contraction.grain(letter)
-            axis = Axis(f"{letter}{level}", round_up(side.extent, grain))
+            axis = Axis(f"{letter}{level}", round_up(side.most, grain))
             return TileKnob(axis, "contiguous", 1, grain)
 
         self.tiles = tuple(knob(letter, level) for level in (1, 0) for letter in SIDES)
@@ -64,7 +64,7 @@ class CubeKnobs:
         checked, lanes = checked_dims(dims, self.resolve), self.contraction.dtype.lanes
         k = self.contraction.sides["k"]
         for name in ("k0", *["k1"] * (k.unit % lanes in (0, 1) and self.grains["k1"] % lanes == 0)):
-            if checked.get(name, 0) % lanes and checked[name] < k.extent:
+            if checked.get(name, 0) % lanes and checked[name] < k.most:
                 raise DimsError(f"{name} must be a multiple of 32 bytes: {lanes} elements")
         for knob in self.tiles:
             if knob.name in checked:
@@ -111,7 +111,7 @@ class CubeKnobs:
     def count_tiles(self, dims: Mapping[str, Any]) -> Any:
         contraction, tiles = self.contraction, self._tiles(dims)
         dealt = (*contraction.batch, *(contraction.axes[letter] for letter in FREE))
-        counts = (ceil_div(axis.extent, tiles[axis]) for axis in dealt)
+        counts = (ceil_div(axis.most, tiles[axis]) for axis in dealt)
         return math.prod(counts, start=dims["split_k"] * 1.0)
 
     def facts(self, dims: Columns) -> Columns:
@@ -127,7 +127,7 @@ class CubeKnobs:
             knobs = {var: dims[name][members] for name, var in KNOBS.items() if name in dims}
             sizes = plan.sizes({axis: tile[members] for axis, tile in tiles.items()}, knobs)
             fullness[members] = plan.fullness(sizes, self.target)
-        steps = (ceil_div(a.extent, tiles[a]) for a in (*contraction.serial, contraction.axes["k"]))
+        steps = (ceil_div(a.most, tiles[a]) for a in (*contraction.serial, contraction.axes["k"]))
         return {
             "fullness": fullness,
             "tiles": self.count_tiles(dims),
@@ -142,7 +142,7 @@ class CubeKnobs:
     def _cut_alike(self, dims: Columns, among: Any) -> Iterator[tuple[Any, dict[str, int]]]:
         """The rows that have the same staging and cut the same sides, and the first of them."""
         tiles = self._tiles(dims)
-        cut = [tiles[axis] < axis.extent for axis in self.contraction.axes.values()]
+        cut = [tiles[axis] < axis.most for axis in self.contraction.axes.values()]
         for members in groups_of([*(dims[name] for name in self.staged_by), *cut], among):
             yield members, {name: int(column[members[0]]) for name, column in dims.items()}
 
@@ -162,7 +162,7 @@ class CubeKnobs:
 
         def stays(letter: Letter, beside: frozenset[Letter]) -> Any:
             axis = self.contraction.axes[letter]
-            pays = rounds >= 2 * ceil_div(axis.extent, tiles[axis]) * staging.parts
+            pays = rounds >= 2 * ceil_div(axis.most, tiles[axis]) * staging.parts
             if letter in invariant or not (self._can_stay(letter, staging) and np.any(pays)):
                 return letter in invariant
             plan = self.plan(staging, tiled, beside | {letter})
@@ -174,7 +174,7 @@ class CubeKnobs:
 
     def _stores_short_rows(self, dims: Columns) -> Any:
         """Whether some row of results is cut to less than a block, where that takes one core."""
-        contraction, n = self.contraction, self.contraction.sides["n"].extent
+        contraction, n = self.contraction, self.contraction.sides["n"].most
         last = ((n - 1) % dims["n1"]) % dims["n0"] + 1
         partial_sums = dims["split_k"] > 1
         lanes = np.where(partial_sums, 8, contraction.result.tensor.dtype.lanes)
@@ -185,14 +185,12 @@ class CubeKnobs:
         contraction = self.contraction
         tiles: dict[Axis, Any] = dict.fromkeys((*contraction.batch, *contraction.serial), 1)
         for letter, axis in contraction.axes.items():
-            tiles[axis] = minimum(dims[f"{letter}1"] // contraction.sides[letter].unit, axis.extent)
+            tiles[axis] = minimum(dims[f"{letter}1"] // contraction.sides[letter].unit, axis.most)
         return tiles
 
     def _tiled(self, dims: Mapping[str, int]) -> frozenset[Letter]:
         tiles = self._tiles(dims)
-        return frozenset(
-            x for x, axis in self.contraction.axes.items() if tiles[axis] < axis.extent
-        )
+        return frozenset(x for x, axis in self.contraction.axes.items() if tiles[axis] < axis.most)
 
     def _can_stay(self, letter: Letter, staging: Staging) -> bool:
         operand, contraction = self.contraction.operand(letter), self.contraction

@@ -37,14 +37,14 @@ def is_worth_packing(matrix: Matrix, sides: Mapping[Letter, Side], target: Targe
         return False
     if any(isinstance(side.extent, Varying) for side in (rows, columns)):
         return False  # a workspace's strides are polynomials, which rounding up would not be
-    length = columns.extent * dtype.size
+    length = columns.most * dtype.size
     piece = min(length, LINE if target.has("copy_gm_to_cbuf_multi_nd2nz_b16") else BLOCK)
-    each = Transfer(FRACTAL, piece, matrix.pitch * dtype.size).requests(LINE) / FRACTAL
+    each = Transfer(FRACTAL, piece, int(matrix.pitch) * dtype.size).requests(LINE) / FRACTAL
     per_line = each * LINE / piece
-    lines = math.prod(axis.extent for axis in matrix.base.axes) * rows.extent * length / LINE
+    lines = math.prod(axis.most for axis in matrix.base.axes) * rows.most * length / LINE
     (other,) = (side for x, side in sides.items() if x not in (matrix.rows, matrix.columns))
-    share = math.isqrt(sides["m"].extent * sides["n"].extent // target.cores)
-    passes = ceil_div(other.extent, min(max(share, SMALLEST_TILE), LARGEST_TILE))
+    share = math.isqrt(sides["m"].most * sides["n"].most // target.cores)
+    passes = ceil_div(other.most, min(max(share, SMALLEST_TILE), LARGEST_TILE))
     saved = lines * ((per_line - 1) * passes - REQUESTS_TO_PACK_A_LINE)
     return bool(per_line > TOLERABLE_REQUESTS and saved > REQUESTS_IN_A_LAUNCH)
 

@@ -160,7 +160,7 @@ def _unwrapped(node: Expr) -> Expr:
         return node
     for atom, _ in (term for index in node.indices for term in index.terms):
         if isinstance(atom, Quotient | Remainder) and _wraps_once(atom):
-            high = atom.dividend.bounds[1] // atom.divisor
+            high = atom.dividend.limits[1] // atom.divisor
             sides = (_unwrapped(_with_quotient(node, atom, q)) for q in (high, high - 1))
             is_high = not_negative(atom.dividend - high * atom.divisor)
             return Apply("select", (is_high, *sides), node.dtype)
@@ -168,7 +168,7 @@ def _unwrapped(node: Expr) -> Expr:
 
 
 def _wraps_once(division: Quotient | Remainder) -> bool:
-    low, high = (bound // division.divisor for bound in division.dividend.bounds)
+    low, high = (bound // division.divisor for bound in division.dividend.limits)
     return division.dividend.is_affine and high == low + 1
 
 

@@ -105,7 +105,10 @@ def _is_box(access: GlobalAccess) -> bool:
     """Whether each guard cuts the tensor along a direction of its own."""
     axes = [axis for guard in access.guards for axis in guard.index.axes]
     slopes = (
-        {Fraction(access.address.factor(a), guard.index.factor(a) or 1) for a in guard.index.axes}
+        {
+            Fraction(int(access.address.factor(a)), guard.index.factor(a) or 1)
+            for a in guard.index.axes
+        }
         for guard in access.guards
     )
     return len(axes) == len(set(axes)) and all(len(slope) < 2 for slope in slopes)

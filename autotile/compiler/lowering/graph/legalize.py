@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from functools import cache, reduce
 
 from autotile.base.dtypes import BF16, BOOL, F16, F32, I32, U16, DType
+from autotile.base.ranges import Varying
 from autotile.compiler.lowering.graph import indicators
 from autotile.compiler.lowering.graph.conditions import number, without_idle_axes
 from autotile.compiler.lowering.graph.functions import apply
@@ -216,7 +217,7 @@ def _total(*terms: Expr) -> Expr:
 
 
 def _wrapped(value: int) -> int:
-    return value - (value + 2**31) // 2**32 * 2**32
+    return value if isinstance(value, Varying) else (value + 2**31) % 2**32 - 2**31
 
 
 def _working_type(dtype: DType, *values: Expr) -> DType:

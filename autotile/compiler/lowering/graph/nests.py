@@ -195,7 +195,7 @@ def _in_memory_order(node: Expr) -> list[Axis]:
 
 def _workspace(name: str, axes: tuple[Axis, ...], dtype: DType) -> GlobalAccess:
     shape = [axis.extent for axis in axes] + [1] * (len(axes) < 2)
-    shape[-1] = (math.ceil(shape[-1] / dtype.lanes) + 1) * dtype.lanes
+    shape[-1] = (math.ceil(int(shape[-1]) / dtype.lanes) + 1) * dtype.lanes
     tensor = Workspace(name, tuple(shape), dtype)
     return GlobalAccess.of(tensor, Index.sum(zip(axes, tensor.strides, strict=False)))
 

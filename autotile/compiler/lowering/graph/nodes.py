@@ -91,7 +91,7 @@ class GlobalAccess(metaclass=Interned):
 
     @property
     def volume(self) -> int:
-        return math.prod(axis.extent for axis in self.address.axes)
+        return math.prod(axis.most for axis in self.address.axes)
 
     @property
     def is_empty(self) -> bool:

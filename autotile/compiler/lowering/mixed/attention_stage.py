@@ -47,17 +47,17 @@ class AttentionStage:
         self.cores, self.products = target.cores, part.work
         self.plan = cache(self._plan)
         self._rows = rows = part.first.sides["m"]
-        self._depth = part.first.sides["k"].extent
+        self._depth = part.first.sides["k"].most
 
         def knob(name: str, extent: int, grain: int = FRACTAL) -> TileKnob:
             return TileKnob(Axis(name, round_up(extent, grain)), "contiguous", 1, grain)
 
-        keys = part.keys.extent
+        keys = part.keys.most
         self.tiles = (
-            knob("queries", rows.extent, rows.unit if rows.unit > 1 else FRACTAL),
+            knob("queries", rows.most, rows.unit if rows.unit > 1 else FRACTAL),
             knob("keys", keys),
             knob("l1_keys", keys),
-            knob("n0", min(max(keys, part.width.extent), LONGEST_MAD - FRACTAL)),
+            knob("n0", min(max(keys, part.width.most), LONGEST_MAD - FRACTAL)),
             knob("k0", min(max(keys, self._depth), LONGEST_MAD - FRACTAL)),
         )
         copies = ("l1_buffers", "l0_buffers", "l0c_buffers", "buffers")
@@ -110,7 +110,7 @@ class AttentionStage:
         return {
             "fullness": fullness,
             "tiles": self._count_tiles(dims) * 1.0,
-            "chunks": np.ceil(ceil_div(self.part.keys.extent, dims["keys"]) / dims["split_k"]),
+            "chunks": np.ceil(ceil_div(self.part.keys.most, dims["keys"]) / dims["split_k"]),
             "short_stores": np.zeros(len(fullness), bool),
         }
 
@@ -139,9 +139,9 @@ class AttentionStage:
         if given.keys() == set(self.names):
             yield dict(given)
             return
-        rows, keys, lanes = self._rows.extent, self.part.keys.extent, self.part.first.dtype.lanes
+        rows, keys, lanes = self._rows.most, self.part.keys.most, self.part.first.dtype.lanes
         tiles = max(
-            ceil_div(rows, FULL_TILE), min(self.cores // self.constants()["batch"], rows // 64)
+            ceil_div(rows, FULL_TILE), min(self.cores // int(self.constants()["batch"]), rows // 64)
         )
         queries = given.get("queries", ceil_div(rows, tiles))
         step = min(SCORES_IN_A_STEP // max(queries, 1), 1024)
@@ -165,7 +165,7 @@ class AttentionStage:
 
     def _split(self, dims: dict[str, int], given: Mapping[str, int]) -> dict[str, int]:
         """Few queries leave cores idle, which then share the keys."""
-        keys = self.part.keys.extent
+        keys = self.part.keys.most
         parts = min(self.cores // self._count_tiles(dims), keys // LEAST_KEYS_IN_A_PART)
         if parts < 2:
             return dims
@@ -174,16 +174,16 @@ class AttentionStage:
         return first_that_fits(self, [split]) or dims
 
     def _count_tiles(self, dims: Mapping[str, Any]) -> Any:
-        tiles = ceil_div(self._rows.extent, dims["queries"])
-        return tiles * dims["split_k"] * self.constants()["batch"]
+        tiles = ceil_div(self._rows.most, dims["queries"])
+        return tiles * dims["split_k"] * int(self.constants()["batch"])
 
     def _tiles(self, dims: Mapping[str, Any]) -> dict[Axis, Any]:
         part, (rows, *stacked) = self.part, self.part.rows
         return {
             **dict.fromkeys(part.batch, 1),
-            **{axis: axis.extent for axis in (*stacked, part.width)},
-            rows: minimum(dims["queries"] // self._rows.unit, rows.extent),
-            part.keys: minimum(dims["keys"], part.keys.extent),
+            **{axis: axis.most for axis in (*stacked, part.width)},
+            rows: minimum(dims["queries"] // self._rows.unit, rows.most),
+            part.keys: minimum(dims["keys"], part.keys.most),
         }
 
     def _knobs(self, dims: Mapping[str, Any]) -> dict[Var, Any]:

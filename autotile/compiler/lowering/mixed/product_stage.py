@@ -105,7 +105,7 @@ class MixedProductStage(FusedProductStage):
         return dims
 
     def _has_whole_rows(self, dims: Mapping[str, Any]) -> Any:
-        return not self._reduces or dims["n1"] >= self.contraction.sides["n"].extent
+        return not self._reduces or dims["n1"] >= self.contraction.sides["n"].most
 
     def _can_stay(self, letter: Letter, staging: Staging) -> bool:
         part = self.part_for(staging)

@@ -162,7 +162,7 @@ def _side(tiles: CubeTiles, letter: Letter, axis: Axis) -> Dim:
     side, dim = tiles.contraction.sides[letter], tiles.l1(letter)
     step = side.extent // axis.extent
     size, origin, tile = (count * side.unit // step for count in (dim.size, dim.origin, dim.tile))
-    return Dim(axis.name, size, int(axis.extent), origin, tile=tile)
+    return Dim(axis.name, size, axis.most, origin, tile=tile)
 
 
 def _through_rings(contraction: Contraction, handovers: list[_Handover]) -> Contraction:

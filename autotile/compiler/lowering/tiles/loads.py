@@ -80,7 +80,7 @@ class Subscripts:
                 case Lookup():
                     term = self.registers[atom]
                 case Quotient(dividend, divisor) | Remainder(dividend, divisor):
-                    lift = ceil_div(max(-dividend.bounds[0], 0), divisor)  # C rounds toward zero
+                    lift = ceil_div(max(-dividend.limits[0], 0), divisor)  # C rounds toward zero
                     lifted = self.value(dividend + lift * divisor)
                     term = lifted // divisor - lift if type(atom) is Quotient else lifted % divisor
             total += term * factor

@@ -73,7 +73,7 @@ def size_along(name: str, extent: int, tile: Int) -> Var:
 
 def whole_dim(axis: Axis) -> Dim:
     if isinstance(axis.extent, Varying):
-        most = int(axis.extent)
+        most = axis.most
         return Dim(axis.name, size_along(axis.name, axis.extent, most), most, tile=most)
     return Dim(axis.name, axis.extent, axis.extent, tile=axis.extent)
 
@@ -81,7 +81,7 @@ def whole_dim(axis: Axis) -> Dim:
 def variable_dim(axis: Axis) -> Dim:
     at, first, tile, borrows = (Var(f"{axis}.{n}") for n in ("at", "first", "tile", "borrows"))
     size = size_along(axis.name, axis.extent, tile)
-    return Dim(axis.name, size, int(axis.extent), at, first, tile, borrows)
+    return Dim(axis.name, size, axis.most, at, first, tile, borrows)
 
 
 class BufferStream(NamedTuple):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, cast
 
 from autotile.base.integers import round_up
+from autotile.base.ranges import Varying
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load
 from autotile.compiler.lowering.tiles.builder import Builder, position
 from autotile.compiler.lowering.tiles.layout import Region, TileValue
@@ -41,6 +42,8 @@ def _fields(group: list[Load]) -> dict[Load, RecordField]:
     offsets = {load: load.access.address.constant - start.constant for load in group}
     (inner, step), *outer = sorted(((a, abs(n)) for a, n in start.terms), key=lambda t: t[1])
     span = max(offsets.values()) + 1
+    if any(isinstance(number, Varying) for number in (step, *offsets.values())):
+        return {}
     is_fixed = isinstance(inner, Axis) and type(inner.extent) is int
     row = step * cast(Axis, inner).extent if is_fixed else span
     rows = {offset // row for offset in offsets.values()}

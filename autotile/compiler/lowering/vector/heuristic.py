@@ -90,10 +90,10 @@ class _Choice:
         tiles = self.knobs.tile_sizes(self.dims)
         plan = self.knobs.lowering.plan_for(tiles, self.knobs.parts(self.dims))
         return {
-            axis: min(cover.least, axis.extent)
+            axis: min(cover.least, axis.most)
             for axis, tile in tiles.items()
             for cover in plan.covers
-            if cover.dim is plan.dims[axis] and tile < min(cover.least, axis.extent)
+            if cover.dim is plan.dims[axis] and tile < min(cover.least, axis.most)
         }
 
     def fits(self) -> bool:
@@ -101,7 +101,7 @@ class _Choice:
 
     def dealt(self) -> int:
         tiles = self.knobs.tile_sizes(self.dims)
-        counts = (ceil_div(axis.extent, tiles[axis]) for axis in self.nest.parallel)
+        counts = (ceil_div(axis.most, tiles[axis]) for axis in self.nest.parallel)
         return int(math.prod(counts) * self.knobs.parts(self.dims))
 
     def fit(self) -> None:
@@ -126,7 +126,7 @@ class _Choice:
             size, most = self.dims[knob.name], self._share(knob)
             if knob.axis in self.nest.parallel:
                 others = self.dealt() // ceil_div(knob.extent, size)
-                most = knob.axis.extent // ceil_div(ROUNDS * self.cores, others) * knob.step
+                most = knob.axis.most // ceil_div(ROUNDS * self.cores, others) * knob.step
             self.dims[knob.name] = 2 * size
             if 2 * size <= most and self.fits():
                 self.dims[knob.name] = most
@@ -166,7 +166,7 @@ class _Choice:
                 count = ceil_div(knob.extent, self.dims[knob.name])
                 wanted = self.cores // (self.dealt() // count)
                 if count < wanted:
-                    size = ceil_div(knob.axis.extent, wanted)
+                    size = ceil_div(knob.axis.most, wanted)
                     floor = self._floor(knob)
                     size = max(round_up(size, min(knob.grain, floor)), floor) * knob.step
                     self.dims[knob.name] = min(size, self.dims[knob.name])
@@ -185,7 +185,7 @@ class _Choice:
         """The largest tile that leaves one for each part of a split."""
         if knob.axis is not self.knobs.lowering.splittable or self.dims["split_k"] == 1:
             return knob.extent
-        share, grain = max(knob.axis.extent // self.dims["split_k"], 1), knob.grain
+        share, grain = max(knob.axis.most // self.dims["split_k"], 1), knob.grain
         return (share // grain * grain or share) * knob.step
 
     def _floor(self, knob: TileKnob) -> int:
@@ -199,7 +199,7 @@ class _Choice:
 
     def _is_padded(self, knob: TileKnob) -> bool:
         """Whether one step takes much of the room of sixteen, as under a transposition."""
-        if knob.axis.extent <= COLUMNS:
+        if knob.axis.most <= COLUMNS:
             return False
         one, sixteen = (
             self.knobs.fullness({**self.dims, knob.name: steps * knob.step})
@@ -213,10 +213,10 @@ def _line_fillers(nest: Nest) -> dict[Axis, int]:
     largest = max(access.volume for access in nest.accesses)
     tiles: dict[Axis, int] = {}
     for access in (access for access in nest.accesses if access.volume * 8 > largest):
-        by_stride = {abs(access.address.factor(a)): a for a in access.address.axes if a.extent > 1}
+        by_stride = {abs(access.address.factor(a)): a for a in access.address.axes if a.most > 1}
         run, wanted = 1, LINE // access.tensor.dtype.size
         while run < wanted and (axis := by_stride.get(run)):
-            tiles[axis] = max(tiles.get(axis, 1), min(ceil_div(wanted, run), axis.extent))
+            tiles[axis] = max(tiles.get(axis, 1), min(ceil_div(wanted, int(run)), axis.most))
             run *= axis.extent
     return tiles
 
@@ -226,7 +226,7 @@ def _effort(nest: Nest) -> int:
 
     def each(access: GlobalAccess) -> int:
         size = access.tensor.dtype.size
-        steps = [abs(access.address.factor(axis)) * size for axis in access.address.axes]
+        steps = [abs(int(access.address.factor(axis))) * size for axis in access.address.axes]
         return min([LINE, *filter(None, steps)]) if steps else size
 
     return sum(access.volume * each(access) for access in nest.accesses)

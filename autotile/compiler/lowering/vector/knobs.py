@@ -83,7 +83,7 @@ class Knobs:
 
     def tile_sizes(self, dims: Mapping[str, Numeric]) -> dict[Axis, Numeric]:
         """The tile of each axis. The dims may be arrays."""
-        tiles = {axis: axis.extent for axis in self.lowering.axes}
+        tiles = {axis: axis.most for axis in self.lowering.axes}
         return tiles | {knob.axis: ceil_div(dims[knob.name], knob.step) for knob in self.tiles}
 
     def parts(self, dims: Mapping[str, Numeric]) -> Numeric:
@@ -91,7 +91,7 @@ class Knobs:
         axis = self.lowering.splittable
         if axis is None:
             return 1
-        return minimum(dims["split_k"], ceil_div(axis.extent, self.tile_sizes(dims)[axis]))
+        return minimum(dims["split_k"], ceil_div(axis.most, self.tile_sizes(dims)[axis]))
 
     def settled(self, dims: Mapping[str, Numeric]) -> dict[str, Numeric]:
         return {**dims, "split_k": self.parts(dims)} if "split_k" in self.names else dict(dims)
@@ -114,7 +114,7 @@ class Knobs:
         rows = len(dims["buffers"])
         parts = np.broadcast_to(self.parts(dims), rows)
         tiles = {axis: np.broadcast_to(tile, rows) for axis, tile in self.tile_sizes(dims).items()}
-        cut = (tile < axis.extent for axis, tile in tiles.items())
+        cut = (tile < axis.most for axis, tile in tiles.items())
         for members in groups_of([parts, *cut], parts == dims.get("split_k", 1)):
             first = {axis: int(tile[members[0]]) for axis, tile in tiles.items()}
             plan = self.lowering.plan_for(first, int(parts[members[0]]))
@@ -137,7 +137,7 @@ class Knobs:
                     short[members] |= cover.is_short(tile)
 
         def count(axes: Iterable[Axis]) -> Numeric:
-            return math.prod((ceil_div(a.extent, tiles[a]) for a in axes), start=np.ones(rows))
+            return math.prod((ceil_div(a.most, tiles[a]) for a in axes), start=np.ones(rows))
 
         return {
             "fullness": fullness,
@@ -148,7 +148,7 @@ class Knobs:
 
     def constants(self) -> dict[str, int]:
         shares = math.prod(
-            ceil_div(knob.axis.extent, knob.grain * (LINE // BLOCK) ** (knob.role == "contiguous"))
+            ceil_div(knob.axis.most, knob.grain * (LINE // BLOCK) ** (knob.role == "contiguous"))
             for knob in self.tiles
             if knob.axis in self.lowering.main.parallel
         )
@@ -167,7 +167,7 @@ def _window_axes(accesses: list[GlobalAccess]) -> set[Axis]:
 
 
 def _reach(factor: int, axis: Axis) -> tuple[int, str]:
-    return abs(factor) * axis.extent, axis.name
+    return abs(factor) * axis.most, axis.name
 
 
 def _contiguous_axes(nest: Nest) -> set[Axis]:

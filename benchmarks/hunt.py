@@ -1,6 +1,6 @@
 """Hunt for miscompiles: execute random kernels, and hold them against the reference.
 
-    python benchmarks/hunt.py FIRST STOP [--huge]
+    python benchmarks/hunt.py FIRST STOP [--huge] [--family NAME]
 
 Each seed from FIRST up to STOP gives one workload and one set of dims, so a run can be resumed or
 shared out by ranges, and `FIRST FIRST+1` repeats one case. A failure is printed once it has been
@@ -18,6 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from hunting import case_of, outcome_of, shrunk
+from random_workloads import FAMILIES
 
 REPORT_EVERY = 1000
 
@@ -29,11 +30,12 @@ def main() -> int:
     parser.add_argument(
         "--huge", action="store_true", help="tensors of up to 2**34 elements, checked on a sample"
     )
+    parser.add_argument("--family", choices=[*FAMILIES, "attention"], help="draw only from this")
     options = parser.parse_args()
     gc.set_threshold(100_000)  # at the default, collections take a fifth of the time
     counts = Counter[str]()
     for seed in range(options.first, options.stop):
-        case = case_of(seed, options.huge)
+        case = case_of(seed, options.huge, options.family)
         try:
             counts[outcome_of(case)] += 1
         except Exception as error:

@@ -27,7 +27,10 @@ constraints:
   - n0 <= 128 or width > 128
   - l0c_buffers == 2 or n0 > 128 or queries > 128
   - k0 > 64 or n0 > 128 or bytes > 2 or k0 >= k
-  # A split is for work that would leave cores idle.
-  - split_k == 1 or n >= 256 * split_k and tiles < 2 * cores * split_k and tiles <= 4 * cores
+  # A split is for work that would leave cores idle: throughout, or in the last of a few long rounds.
+  - >-
+    split_k == 1 or n >= 256 * split_k and tiles < 2 * cores * split_k and tiles <= 4 * cores
+    or not masked and split_k <= 4 and n >= 2 * keys * split_k and keys >= 1024
+    and -tiles % cores < split_k * (-(tiles // split_k) % cores) - tiles / 16
   # One block fewer would need another round; under a mask, rounds differ.
   - (blocks - 1) * rounds < tiles and (rounds - 1) * cores < tiles and not masked or blocks == cores and tiles > cores or blocks == tiles

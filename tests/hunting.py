@@ -26,10 +26,10 @@ class Case(NamedTuple):
     huge: bool = False
 
 
-def case_of(seed, huge=False):
+def case_of(seed, huge=False, family=None):
     draw = random.Random(f"case {seed}")
     (dims,) = draw.choices([seed, None, ~seed], [16, 3, 1])
-    return Case(random_workload(seed, huge), dims, draw.random() < 0.1 and not huge, huge)
+    return Case(random_workload(seed, huge, family), dims, draw.random() < 0.1 and not huge, huge)
 
 
 def dims_of(case, workload):

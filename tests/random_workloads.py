@@ -3,6 +3,8 @@
 import math
 import random
 
+from random_attention import RandomAttention
+
 from autotile.base.integers import round_up
 from autotile.compiler.lowering.design import design_for
 from autotile.compiler.lowering.dims import MOST_BLOCKS
@@ -22,7 +24,10 @@ FAMILIES = (
 def random_workload(seed, huge=False, family=None):
     """A workload document. A huge one has up to 2**34 points, and a small one up to 150,000."""
     draw = Draw(seed, huge)
-    keys = draw.library(family) if family or draw.chance(0.4) else Program(draw).keys()
+    if family == "attention" or (not family and seed % 20 == 19):
+        keys = RandomAttention(draw).keys()
+    else:
+        keys = draw.library(family) if family or draw.chance(0.4) else Program(draw).keys()
     target = {"base": draw.chip}
     if draw.chance(0.25) and not huge:
         target["ub_bytes"] = draw.choice([4096, 16384, 65536])
@@ -42,6 +47,8 @@ def random_dims(workload, seed):
         "vector_tile": (64, 300, 2048, 8192, 1)[seed % 5],
         "units": 1 if seed % 7 == 0 else 2,
     }
+    if "lookahead" in knobs.names:
+        dims |= {"lookahead": draw.randint(1, 4), "vector_tile": draw.choice([64, 1000, 4096])}
     for knob in knobs.tiles:
         anywhere = round(knob.extent ** draw.random())
         dims[knob.name] = draw.choice([anywhere, anywhere, draw.randint(1, knob.extent + 1)])

@@ -28,7 +28,8 @@ class StepCounts:
     def __init__(self, op: SoftwarePipeline, plan: Plan, tiles: Mapping[Axis, Ints], size: int):
         self._op, self._plan = op, plan
         self._tiles = {axis: np.broadcast_to(tile, size) for axis, tile in tiles.items()}
-        self.tiles = math.prod(ceil_div(axis.extent, self._tiles[axis]) for axis in op.axes)
+        counts = [ceil_div(axis.extent, self._tiles[axis]) for axis in op.axes]
+        self.tiles: Ints = np.prod(counts, axis=0)
         self.table = np.array([self._of_all(tiling) for tiling in range(size)])
         """By tiling and kind."""
 

@@ -12,6 +12,7 @@ Where a stage stands is arithmetic on the two indices, so each has one body for 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
@@ -155,7 +156,7 @@ class PipelineLoops:
         def tile_number(axis: Axis, place: _Place) -> Int:
             if axis is not op.axis:
                 return place.round.numbers[axis]
-            step = place.round.steps.first + place.step
+            step: Int = place.round.steps.first + place.step
             return step * op.part.extent + place.round.numbers[op.part] if op.part else step
 
         def classes(axis: Axis) -> list[tuple[Int, Piece]]:
@@ -167,8 +168,7 @@ class PipelineLoops:
 
         axes = (*op.axes, op.axis)
         origins = [
-            chosen(axis.name, lambda p, axis=axis: tile_number(axis, p), self._tiles[axis])  # type: ignore[misc]
-            for axis in axes
+            chosen(axis.name, partial(tile_number, axis), self._tiles[axis]) for axis in axes
         ]
         ends = {IS_FIRST: chosen("is first", _is_first), IS_LAST: chosen("is last", _is_last)}
         if not stage.lag:

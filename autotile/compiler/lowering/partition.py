@@ -8,7 +8,7 @@ from autotile.compiler.lowering.cube.partition import CubePart, ProductCutter
 from autotile.compiler.lowering.graph.nodes import Writes, nodes_of
 from autotile.compiler.lowering.mixed.online import AttentionPart, cut_attention
 from autotile.compiler.lowering.mixed.softmax import SoftmaxProduct, as_softmax_product
-from autotile.language.tensors.nodes import Tensor
+from autotile.language.tensors.nodes import Expr, Tensor
 from autotile.machine.targets import Target
 
 Part: TypeAlias = CubePart | AttentionPart | Writes
@@ -30,7 +30,7 @@ def partition(
     def candidates() -> Iterator[Product | SoftmaxProduct]:
         nodes = nodes_of(cutter.rest)
         matches = (as_softmax_product(node, target, may_round=may_round) for node in nodes * online)
-        fused = {
+        fused: dict[Expr, SoftmaxProduct] = {
             found.node: found
             for found in matches
             if found and cut_attention(found, cutter.rest, in_place, 1, number)

@@ -49,8 +49,9 @@ def _attention(q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float, layo
     is_seen = build.compare("le", Index.of(j), Index.of(i) + keys - i.extent) if causal else True
     score = define("score", [b, h, i, j], build.select(is_seen, score * scale, -math.inf))
     top = define("top", [b, h, i], build.reduce("max", [j], score))
-    weight = define("weight", [b, h, i, j], build.exp(score - top))
-    share = define("share", [b, h, i], 1 / build.reduce("sum", [j], weight))
+    weight = define("weight", [b, h, i, j], build.select(is_seen, build.exp(score - top), 0))
+    total = build.reduce("sum", [j], weight)  # at least 1, unless the query sees no key
+    share = define("share", [b, h, i], 1 / build.typed(build.apply("max", total, 0.5)))
     rounded = build.cast(build.cast(weight, v.dtype), F32)
     weighted = build.reduce("sum", [j], rounded * element(v, j, group, e))
     return output(laid_out(b, i, h, e), weighted * share, q.dtype)

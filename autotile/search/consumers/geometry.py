@@ -93,13 +93,18 @@ class Geometry:
 
     def tiles(self, dims: Quantities) -> Numeric:
         """How many are dealt to the blocks, when no reduction is split."""
+        if self.kind == "fused attention":
+            return ceil_div(self.constants["m"], dims["queries"]) * self.constants["batch"]
         if "m" not in self.constants:
             return math.prod(loop.tiles(dims) for loop in self.parallel)
         counts = (ceil_div(self.constants[side], dims[f"{side}1"]) for side in "mn")
         return math.prod(counts, start=self.constants["batch"])
 
     def volume(self, dims: Quantities) -> Numeric:
-        """Elements in one core's tile; on the cube, in both L1 tiles and their product."""
+        """Elements in one core's tile; on the cube, in both L1 tiles and their product; in
+        attention, in a step's scores and its products."""
+        if self.kind == "fused attention":
+            return dims["queries"] * (dims["keys"] + self.constants["width"])
         if self.loops:
             return math.prod(loop.tile(dims) for loop in self.loops)
         return (dims["m1"] + dims["n1"]) * dims["k1"] + dims["m1"] * dims["n1"]

@@ -11,10 +11,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache
 from typing import NamedTuple
 
-from autotile.base.dtypes import BOOL, F32, I32, DType
+from autotile.base.dtypes import BOOL, F32, DType
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import Contraction, Side
 from autotile.compiler.lowering.cube.operands import (
@@ -30,20 +30,15 @@ from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.graph.legalize import legalize
 from autotile.compiler.lowering.graph.nests import Nest, Split
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, nodes_of, rebuild
-from autotile.compiler.lowering.mixed.softmax import SoftmaxProduct, cast, scaled
+from autotile.compiler.lowering.mixed.masks import applied, as_band, cast, leave_a_key
+from autotile.compiler.lowering.mixed.softmax import Factor, SoftmaxProduct, scaled
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, Tensor
+from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce, Tensor
 
 MOST_STACKED, FULL_TILE = 16, 128
 """A second axis of queries that share their keys joins the rows if it is no longer than the one,
 and the first is shorter than the other."""
-
-_EXACT_POSITIONS = 2**22
-_HUGE = 2.0**100
-_KEEP_NUMBERS = frozenset({"add", "sub", "mul", "neg", "cast", "tanh", "max", "min"})
-"""These make no NaN of finite scores."""
-
 
 _Sides = Mapping[Letter, tuple[Axis, ...]]
 
@@ -121,7 +116,7 @@ def cut_attention(
     of its workspaces end in `label`."""
     first, keys = found.first, found.keys
     query, key = sorted(first.factors, key=lambda factor: keys in factor.axes)
-    scores = found.top.body.axes
+    scores = found.weights.top.body.axes
     rows = _longest_first(query.axes - key.axes - found.values.axes)
     rows.sort(key=lambda axis: not isinstance(axis.extent, Varying))
     widths, depths = _longest_first(found.values.axes - scores), _longest_first(first.node.over)
@@ -185,7 +180,7 @@ class _Cutter:
         first = self._product({"m": rows, "n": (keys,), "k": (depth,)}, query, key, scores)
         sides: _Sides = {"m": rows, "n": (self.width,), "k": (keys,)}
         second = self._product(sides, _read(weights), found.values, step[2])
-        bands = tuple(filter(None, map(_band, found.conditions)))
+        bands = tuple(filter(None, map(as_band, found.weights.conditions)))
         plain, masked = (
             _legal(self._softmax(value, weights, step)) for value in self._scores(_read(scores))
         )
@@ -198,19 +193,31 @@ class _Cutter:
         return Cut(tuple(self.before), part, rest)
 
     def _in_terms_of(self, partials: Partials, writes: Writes) -> Writes:
-        found = self.found
+        found, weights = self.found, self.found.weights
+        is_seen = Apply("gt", (partials.total, Const(0.0, F32)), BOOL)
+        may_be_empty = not leave_a_key(weights.conditions, self.keys)
+
+        def if_seen(value: Expr, otherwise: float) -> Expr:
+            choices = is_seen, cast(value, F32), Const(otherwise, F32)
+            return Apply("select", choices, F32) if may_be_empty else value
+
+        def factor(scale: Factor) -> Factor:
+            """A mask may have kept it from the zeros of an empty row, where it is no number."""
+            value, is_of_scores = visit(scale.value), found.first.node in walk([scale.value])
+            return scale._replace(value=if_seen(value, 1) if is_of_scores else value)
 
         @cache
         def visit(node: Expr) -> Expr:
-            if node is found.top:
-                return cast(partials.top, node.dtype)
+            if node is weights.top:
+                top = apply("div", partials.top, weights.sharpness)
+                return cast(if_seen(top, -math.inf), node.dtype)
             if node is found.node:
                 value, scales = partials.products, found.scales
             elif (own := found.total_scales(node)) is not None:
                 value, scales = partials.total, own
             else:
                 return rebuild(node, visit)
-            return scaled(value, tuple(one._replace(value=visit(one.value)) for one in scales))
+            return scaled(value, tuple(map(factor, scales)))
 
         return tuple(replace(write, value=visit(write.value)) for write in writes)
 
@@ -225,33 +232,9 @@ class _Cutter:
         )
 
     def _scores(self, sums: Expr) -> tuple[Expr, Expr]:
-        """In a step that no band cuts, and in any other."""
-        found, hidden = self.found, Const(-math.inf, F32)
-        scores = cast(_replaced(found.scores, {found.first.node: sums}), F32)
-        conditions = [_replaced(one, {found.first.node: sums}) for one in found.conditions]
-
-        def where(tests: Sequence[Expr]) -> Expr:
-            if not tests:
-                return scores
-            test = reduce(lambda left, right: Apply("and", (left, right), BOOL), tests)
-            return Apply("select", (test, scores, hidden), F32)
-
-        plain = where([one for one in conditions if not _band(one)])
-        if not all(_keeps_numbers(node, sums) for node in walk([scores])):
-            return plain, where(conditions)
-        ceilings = (self._ceiling(band) for band in map(_band, conditions) if band)
-        return plain, reduce(lambda value, ceiling: apply("min", value, ceiling), ceilings, plain)
-
-    def _ceiling(self, band: Index) -> Expr:
-        """Minus infinity where `band` is negative, and infinity elsewhere. It takes two passes over
-        a tile, where a select takes a dozen."""
-
-        def magnified(index: Index, shift: float) -> Expr:
-            whole = Position(index) if index.terms else number(index.constant, I32)
-            return apply("mul", apply("add", cast(whole, F32), shift), _HUGE)
-
-        along = Index.of(self.keys) * band.factor(self.keys)
-        return apply("mul", apply("add", magnified(along, 0), magnified(band - along, 0.5)), _HUGE)
+        weights, nodes = self.found.weights, dict[Expr, Expr]({self.found.first.node: sums})
+        scores, *conditions = (_replaced(x, nodes) for x in (weights.scores, *weights.conditions))
+        return applied(cast(scores, F32), conditions, sums, self.keys)
 
     def _softmax(self, scores: Expr, weights: GlobalAccess, step: Sequence[GlobalAccess]) -> Writes:
         """A row that is hidden throughout gets weights of 0, under the lowest top there is."""
@@ -316,20 +299,6 @@ def _row_major(access: GlobalAccess, letter: Letter, axes: _Sides) -> Matrix | N
 
 def _stride_in(access: GlobalAccess) -> Callable[[Axis], tuple[int, int]]:
     return lambda axis: (-access.address.factor(axis), -axis.extent)
-
-
-def _band(condition: Expr) -> Index | None:
-    match condition:
-        case Apply("ge", (Position(index), Const(0))) if index.is_affine:
-            reach = abs(index.constant) + sum(abs(index.factor(a)) * a.extent for a in index.axes)
-            return index if reach < _EXACT_POSITIONS else None
-    return None
-
-
-def _keeps_numbers(node: Expr, sums: Expr) -> bool:
-    if isinstance(node, Apply):
-        return node.op in _KEEP_NUMBERS or (node.op == "div" and isinstance(node.args[1], Const))
-    return node is sums or not isinstance(node, Read) or len(node.axes) < 2
 
 
 def _replaced(root: Expr, nodes: Mapping[Expr, Expr]) -> Expr:

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
-from autotile.base.dtypes import F32, DType
+from autotile.base.dtypes import F16, F32, DType
 from autotile.compiler.lowering.cube.contraction import Product, as_product
-from autotile.compiler.lowering.graph.conditions import negated
+from autotile.compiler.lowering.graph.functions import apply
+from autotile.compiler.lowering.mixed.masks import (
+    as_scaling,
+    cast,
+    masked,
+    unless,
+    unrounded,
+    where,
+)
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis
-from autotile.language.tensors.nodes import Apply, Const, Expr, Reduce
+from autotile.language.tensors.nodes import Apply, Expr, Reduce
 from autotile.machine.targets import Target
 
 
@@ -24,17 +31,26 @@ class Factor(NamedTuple):
     value: Expr
 
 
+class Weights(NamedTuple):
+    """`exp(scores - max(scores))` where all `conditions` hold, and 0 elsewhere."""
+
+    scores: Expr
+    conditions: tuple[Expr, ...]
+    top: Reduce
+    """The computation's own node for that maximum, if it has one."""
+    sharpness: float = 1
+    """What the scores were multiplied by after `top` was taken."""
+
+
 @dataclass(frozen=True)
 class SoftmaxProduct:
-    """`node` is `sum(exp(scores - top) * values)` over those `keys` at which all `conditions` hold,
-    times `scales`. `top` is the largest of those scores, and `first` the product within them."""
+    """`node` is the sum over `keys` of `weights * values`, times `scales`. `first` is the product
+    within the scores."""
 
     node: Reduce
     keys: Axis
     first: Product
-    scores: Expr
-    conditions: tuple[Expr, ...]
-    top: Reduce
+    weights: Weights
     values: Expr
     scales: tuple[Factor, ...]
 
@@ -44,15 +60,15 @@ class SoftmaxProduct:
         return self.first.factors[0].dtype
 
     def total_scales(self, node: Expr) -> tuple[Factor, ...] | None:
-        """If `node` is the sum of the exponentials times some factors, those factors."""
-        is_sum = isinstance(node, Reduce) and node.op == "sum" and node.over == (self.keys,)
-        weights = _weighted(node) if is_sum and isinstance(node, Reduce) else None
-        is_total = weights and weights.top is self.top and not weights.others
-        return weights.scales if weights and is_total else None
+        """If `node` is the sum of the weights times some factors, those factors."""
+        found = _as_weighted_sum(node)
+        is_total = found and found.weights == self.weights and not found.others
+        return found.scales if found and is_total else None
 
 
-class _Weights(NamedTuple):
-    top: Reduce
+class _WeightedSum(NamedTuple):
+    keys: Axis
+    weights: Weights
     others: tuple[Expr, ...]
     """The other factors that vary along the sum."""
     scales: tuple[Factor, ...]
@@ -60,25 +76,20 @@ class _Weights(NamedTuple):
 
 def as_softmax_product(node: Expr, target: Target, *, may_round: bool) -> SoftmaxProduct | None:
     """With `may_round`, the exponentials may be rounded to 16 bits, as the cube needs."""
-    if not (isinstance(node, Reduce) and node.op == "sum" and len(node.over) == 1):
+    found = _as_weighted_sum(node)
+    if not (found and found.others and isinstance(node, Reduce)):
         return None
-    (keys,), weights = node.over, _weighted(node)
-    if not (weights and weights.others):
-        return None
-    scores, conditions = _masked(weights.top.body)
-    reductions = _outermost_reductions([scores, *conditions])
-    first = as_product(reductions[0], target, may_round=may_round) if len(reductions) == 1 else None
+    keys, weights, (values, *others), scales = found
+    inner = _outermost_reductions([weights.scores, *weights.conditions])
+    first = as_product(inner[0], target, may_round=may_round) if len(inner) == 1 else None
     if not (first and first.node.dtype is F32 and keys in first.node.axes):
         return None
     dtype, second = first.factors[0].dtype, as_product(node, target, may_round=may_round)
     if not (dtype is F32 or may_round or (second and second.factors[0].dtype is dtype)):
         return None
-    values = weights.others[0]
-    if len(weights.others) > 1:
-        values = scaled(values, tuple(Factor("mul", other) for other in weights.others[1:]))
-    return SoftmaxProduct(
-        node, keys, first, scores, conditions, weights.top, cast(values, dtype), weights.scales
-    )
+    if others:
+        values = scaled(values, tuple(Factor("mul", other) for other in others))
+    return SoftmaxProduct(node, keys, first, weights, cast(values, dtype), scales)
 
 
 def scaled(value: Expr, scales: tuple[Factor, ...]) -> Expr:
@@ -87,93 +98,77 @@ def scaled(value: Expr, scales: tuple[Factor, ...]) -> Expr:
     )
 
 
-def cast(value: Expr, dtype: DType) -> Expr:
-    return value if value.dtype is dtype else Apply("cast", (value,), dtype)
-
-
-def _weighted(node: Reduce) -> _Weights | None:
-    """A sum in which one factor is `exp(scores - max(scores))`, under the same mask throughout."""
+def _as_weighted_sum(node: Expr) -> _WeightedSum | None:
+    """A sum in which one factor is an exponential."""
+    if not (isinstance(node, Reduce) and node.op == "sum" and len(node.over) == 1):
+        return None
     (keys,) = node.over
     factors = list(_factors(node.body, keys))
-    held = {factor.value for factor in factors if factor.op == "where"}
+    held = tuple(factor.value for factor in factors if factor.op == "where")
     varying = [value for op, value in factors if op == "mul" and keys in value.axes]
     scales = tuple(one for one in factors if one.op != "where" and keys not in one.value.axes)
-    for n, weight in enumerate(varying):
-        match weight:
-            case Apply("exp", (exponent,)):
-                match _unrounded(exponent):
-                    case Apply("sub", (scores, top)):
-                        top, (scores, conditions) = _unrounded(top), _masked(scores)
-                        if _is_top(top, keys, scores, held.union(conditions)):
-                            assert isinstance(top, Reduce)
-                            return _Weights(top, (*varying[:n], *varying[n + 1 :]), scales)
+    for n, factor in enumerate(varying):
+        if isinstance(factor, Apply) and factor.op == "exp":
+            found = _shifted_by_top(factor.args[0], keys, held)
+            if found := found or _unshifted(factor, node, held):
+                others = (*varying[:n], *varying[n + 1 :])
+                return _WeightedSum(keys, found[0], others, (*scales, *found[1]))
     return None
 
 
-def _is_top(node: Expr, keys: Axis, scores: Expr, conditions: set[Expr]) -> bool:
-    if not (isinstance(node, Reduce) and node.op == "max" and node.over == (keys,)):
-        return False
-    own, own_conditions = _masked(node.body)
-    return own is scores and {*own_conditions} == conditions
+_Scaled: TypeAlias = tuple[Weights, tuple[Factor, ...]]
+
+
+def _shifted_by_top(exponent: Expr, keys: Axis, held: tuple[Expr, ...]) -> _Scaled | None:
+    """`scores - shift`, where the shift is made of their maximum, as a log-sum-exp is too."""
+    shift: Expr | None = None
+    while True:
+        match unrounded(exponent):
+            case Apply("sub", (exponent, term)) if keys not in term.axes:
+                term = unrounded(term)
+                shift = apply("add", cast(shift, F32), cast(term, F32)) if shift else term
+            case _ if not shift and (scaling := as_scaling(unrounded(exponent))):
+                found = _shifted_by_top(scaling[0], keys, held)
+                return (_sharpened(found[0], scaling[1]), ()) if found and not found[1] else None
+            case _:
+                return None
+        scores, conditions = masked(exponent, keys)
+        for top in walk([shift]):
+            if isinstance(top, Reduce) and top.op == "max" and top.over == (keys,):
+                own, own_conditions = masked(top.body, keys)
+                if own is scores and {*own_conditions} == {*held, *conditions}:
+                    rest = apply("exp", apply("sub", cast(top, F32), cast(shift, F32)))
+                    scales = () if shift is top else (Factor("mul", rest),)
+                    return Weights(scores, own_conditions, top), scales
+
+
+def _sharpened(weights: Weights, factor: float) -> Weights:
+    scores = apply("mul", cast(weights.scores, F32), factor)
+    return weights._replace(scores=scores, sharpness=weights.sharpness * factor)
+
+
+def _unshifted(weight: Apply, total: Reduce, held: tuple[Expr, ...]) -> _Scaled | None:
+    """`exp(scores)` is the same times `exp(top)`, unless it is meant to saturate in 16 bits."""
+    if weight.dtype is not F32 or Apply("cast", (weight,), F16) in walk([total]):
+        return None
+    scores, conditions = masked(weight.args[0], *total.over)
+    conditions = tuple(dict.fromkeys((*held, *conditions)))
+    top = Reduce("max", total.over, where(conditions, cast(scores, F32)))
+    return Weights(scores, conditions, top), (Factor("mul", apply("exp", top)),)
 
 
 def _factors(value: Expr, axis: Axis) -> Iterator[Factor]:
-    match value := _unrounded(value):
+    match value := unrounded(value):
         case Apply("mul", args) if axis in value.axes and value.dtype.is_float:
             for arg in args:
                 yield from _factors(arg, axis)
         case Apply("div", (dividend, divisor)) if axis in dividend.axes - divisor.axes:
             yield from (*_factors(dividend, axis), Factor("div", divisor))
-        case _ if axis in value.axes and (chosen := _unless(value, 0)):
+        case _ if axis in value.axes and (chosen := unless(value, lambda fill: fill == 0)):
             yield from _factors(chosen[0], axis)
             yield from (Factor("where", condition) for condition in chosen[1])
         case _:
             yield Factor("mul", value)
-
-
-def _masked(scores: Expr) -> tuple[Expr, tuple[Expr, ...]]:
-    """The scores where they are not minus infinity, and the conditions for that."""
-    match scores := _unrounded(scores):
-        case _ if chosen := _unless(scores, -math.inf):
-            inner, conditions = _masked(chosen[0])
-            return inner, (*chosen[1], *conditions)
-        case Apply("add", args):
-            (left, first), (right, second) = map(_masked, args)
-            if first or second:
-                terms = [cast(x, F32) for x in (left, right) if x is not Const(0.0, x.dtype)]
-                total = Apply("add", (*terms,), F32) if len(terms) == 2 else next(iter(terms), left)
-                return total, (*first, *second)
-        case Apply("mul" | "div" as op, (operand, Const(factor)) | (Const(factor), operand)):
-            inner, conditions = _masked(operand)
-            if conditions and factor > 0 and (op == "mul" or operand is scores.operands[0]):
-                return Apply(op, (cast(inner, F32), Const(factor, F32)), F32), conditions
-    return scores, ()
-
-
-def _unless(value: Expr, fill: float) -> tuple[Expr, tuple[Expr, ...]] | None:
-    """Of a choice between `fill` and something else: that, and the conditions that choose it."""
-    match value:
-        case Apply("select", (condition, chosen, Const(other))) if other == fill:
-            return chosen, _conjuncts(condition)
-        case Apply("select", (condition, Const(other), chosen)) if other == fill:
-            return chosen, _conjuncts(negated(condition))
-    return None
-
-
-def _conjuncts(condition: Expr) -> tuple[Expr, ...]:
-    match condition:
-        case Apply("and", (left, right)):
-            return (*_conjuncts(left), *_conjuncts(right))
-    return (condition,)
-
-
-def _unrounded(value: Expr) -> Expr:
-    """The compiler may keep more precision than was asked for."""
-    while isinstance(value, Apply) and value.op == "cast" and value.dtype.is_float:
-        if not value.args[0].dtype.is_float:
-            break
-        value = value.args[0]
-    return value
 
 
 def _outermost_reductions(roots: list[Expr]) -> list[Reduce]:

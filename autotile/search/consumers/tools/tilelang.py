@@ -9,6 +9,7 @@ from autotile.base.integers import ceil_div, maximum, minimum
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.search.consumers import sources
+from autotile.search.consumers.attention import attention_form
 from autotile.search.consumers.consumer import ALIGNED, ALL_CORES, NO_SPLIT, Consumer, Fields, Form
 from autotile.search.consumers.geometry import Geometry, Quantities
 
@@ -162,6 +163,7 @@ CONSUMER = Consumer(
             legend=_matmul_legend,
             divisibility=lambda _, dims: (dims["m"], dims["m1"]),
         ),
+        "fused attention": attention_form("block_M", "block_N", USABLE_UB, {}),
     },
     write=lambda sections: sources.module(ABOUT, sections, "{}"),
     choices=5,

@@ -10,6 +10,7 @@ import numpy as np
 from autotile.base.aliases import Numeric
 from autotile.base.integers import ceil_div
 from autotile.search.consumers import sources
+from autotile.search.consumers.attention import attention_form
 from autotile.search.consumers.consumer import ALIGNED, ALL_CORES, NO_SPLIT, Consumer, Fields, Form
 from autotile.search.consumers.geometry import Geometry, KernelAxis, Quantities
 
@@ -117,6 +118,12 @@ CONSUMER = Consumer(
             },
             fields=_matmul,
             legend=lambda _, dims: [f"Launch {dims['cores']} programs, which take tiles in turn."],
+        ),
+        "fused attention": attention_form(
+            "BLOCK_M",
+            "BLOCK_N",
+            "UB",
+            {"not masked or m != n or queries % keys == 0": "BLOCK_N divides a masked BLOCK_M"},
         ),
     },
     write=lambda sections: sources.module(ABOUT, sections, "triton.Config({})", "import triton"),

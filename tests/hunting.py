@@ -105,6 +105,7 @@ def _smaller(case):
         kept = {
             key: {name: spec for name, spec in document[key].items() if name in used}
             for key in ("inputs", "outputs")
+            if key in document
         }
         yield case._replace(document=document | kept | {"compute": ast.unparse(tree)})
 

@@ -253,3 +253,14 @@ product_on_vectors_910b:
   inputs: {a: {shape: [16, 64], dtype: float16}, b: {shape: [16, 64], dtype: float16}}
   compute: y[i, j] = sum(a[i, k] * b[j, k] for k in range(64))
   dims: {i: 4, j: 16, k: 64, blocks: 4, buffers: 2, split_k: 1}
+
+causal_attention_910b:
+  target: ascend910b3
+  op: attention
+  inputs:
+    q: {shape: [1, 128, 1, 32], dtype: float16}
+    k: {shape: [1, 128, 1, 32], dtype: float16}
+    v: {shape: [1, 128, 1, 32], dtype: float16}
+  attrs: {causal: true}
+  dims: {queries: 32, keys: 64, l1_keys: 64, n0: 64, k0: 64, l1_buffers: 2, l0_buffers: 2,
+    l0c_buffers: 2, buffers: 1, vector_tile: 4096, lookahead: 1, split_k: 1, blocks: 2}

@@ -48,13 +48,12 @@ Select: TypeAlias = Callable[[Ops, Frame], Items]
 class RoundIndex(Var):
     """Counts the rounds of a pipeline. Verification knows its loops by these indices."""
 
-    lookahead: int
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class StepIndex(Var):
     """Counts the steps of a round, or those after the last round."""
 
+    lookahead: int
     round: RoundIndex | None = None
 
 
@@ -89,17 +88,16 @@ class PipelineLoops:
         rounds = whole + less(self._position(whole), rest) if whole and rest else whole or 1
         names, rounds = named("rounds", rounds)
         yield Step(names)
-        yield from _loop(RoundIndex("round", self._lag), rounds, self._one_round)
+        yield from _loop(RoundIndex("round"), rounds, self._one_round)
         names, earlier = self._earlier(rounds)
         yield Step(names)
-        yield from _loop(
-            StepIndex("step"), self._lag, lambda step: self._step(rounds, step, None, earlier)
-        )
+        index = StepIndex("step", self._lag)
+        yield from _loop(index, self._lag, lambda step: self._step(rounds, step, None, earlier))
 
     def _one_round(self, number: Int) -> Items:
         names, own = self._round(number, 0)
         more, earlier = self._earlier(number)
-        index = StepIndex("step", number if isinstance(number, RoundIndex) else None)
+        index = StepIndex("step", self._lag, number if isinstance(number, RoundIndex) else None)
         steps = _loop(index, own.steps.count, lambda step: self._step(number, step, own, earlier))
         return [Step([*names, *more]), *steps]
 

@@ -13,7 +13,9 @@ from autotile.compiler.verification.points import Domains, InlinedResults, Point
 from autotile.compiler.verification.sampling import ByteRanges, OutputBytes, Sample, Sampler
 from autotile.compiler.verification.subjects import Subject
 from autotile.compiler.verification.windows import (
+    NotNeutral,
     foreground,
+    is_background_to_blame,
     terms_of_short_reductions,
     windows,
     with_background,
@@ -21,6 +23,7 @@ from autotile.compiler.verification.windows import (
 from autotile.language.tensors.graph import nodes
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.tensors.reference import evaluate
+from autotile.machine.isa.program import Buffer
 
 BUDGET = 3e8
 """The work that a verification should take. `sampling.outline` gives the unit."""
@@ -32,6 +35,7 @@ MOST_ELEMENTS = 8_000_000
 _PROBE_POINTS, _PROBE_WORK = 256, 3e6
 _LONG_REDUCTION = 2**9
 _WINDOW_TERMS = 2**15, 2**10, 2**5
+_WINDOW_KEYS = 2**6
 
 
 class Outcome(NamedTuple):
@@ -91,7 +95,10 @@ class SampledRun:
             for points in group:
                 want[indices.searchsorted(points.indices)] = points.values(inputs)
             if group:
-                yield Outcome(replace(group[0], indices=indices), got, want)
+                points = replace(group[0], indices=indices)
+                if self.foreground and is_background_to_blame(points, got, want, inputs, MOST_WORK):
+                    raise NotNeutral
+                yield Outcome(points, got, want)
 
     def _by_result(self) -> list[list[Points]]:
         results = self.subject.workload.computation.results
@@ -133,7 +140,9 @@ class Planner:
             sample = sampler.sample(edges, MOST_WORK)
         if sample and len(points := self._points(sample.parts, {}, budget)) >= len(edges):
             yield SampledRun(self._subject, sample, points)
-        if run := self._windowed(budget):
+        if sampler.is_pipelined:
+            yield from self._pipelined(budget)
+        elif run := self._windowed(budget):
             yield run
         sample = sampler.within(MOST_WORK, edges) or sampler.sample(edges[:1], 3 * MOST_WORK)
         if sample and (points := self._points(sample.parts, {}, budget)):
@@ -149,12 +158,7 @@ class Planner:
             points = self._points(parts, windows(every, terms), budget / 10)
             if not (kept := foreground(points)):
                 continue
-            needed = [*kept.items(), *terms_of_short_reductions(points)]
-            live = {
-                buffer: ByteRanges.union(region for other, region in needed if other is tensor)
-                for buffer, tensor in self._subject.inputs.items()
-                if tensor in dict(needed)
-            }
+            live = self._live(points, kept)
             if terms == _WINDOW_TERMS[-1]:
                 sample = self._sampler.within(MOST_WORK, parts, live)
                 sample = sample or self._sampler.sample(parts[:1], 3 * MOST_WORK, live)
@@ -163,6 +167,32 @@ class Planner:
             if sample:
                 return SampledRun(self._subject, sample, points[: len(sample.parts)], kept)
         return None
+
+    def _pipelined(self, budget: float) -> Iterator[SampledRun]:
+        """One whole tile shows more than windows do, and they save little unless it is long.
+        Its large slices run about three times as fast as their work says."""
+        sampler, edges = self._sampler, self._sampler.edges
+        if (sample := sampler.within(3 * MOST_WORK, edges)) and (
+            points := self._points(sample.parts, {}, budget)
+        ):
+            yield SampledRun(self._subject, sample, points)
+        every = (node for forms in self._forms.values() for node in forms.grid.nodes)
+        long = [node for node in every if windows([node], _LONG_REDUCTION)]
+        points = self._points(edges[:1], windows(long, _WINDOW_KEYS, inner=1), budget / 10)
+        if (kept := foreground(points)) and (
+            sample := sampler.sample(edges[:1], 3 * MOST_WORK, self._live(points, kept))
+        ):
+            yield SampledRun(self._subject, sample, points, kept)
+
+    def _live(
+        self, points: Sequence[Points], kept: Mapping[Tensor, ByteRanges]
+    ) -> dict[Buffer, ByteRanges]:
+        needed = [*kept.items(), *terms_of_short_reductions(points)]
+        return {
+            buffer: ByteRanges.union(region for other, region in needed if other is tensor)
+            for buffer, tensor in self._subject.inputs.items()
+            if tensor in dict(needed)
+        }
 
     def _points(
         self, parts: Sequence[OutputBytes], reduced: Domains, budget: float

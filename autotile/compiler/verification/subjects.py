@@ -21,6 +21,9 @@ from autotile.machine.simulator.executor import (
 )
 from autotile.machine.simulator.leniency import Leniency
 
+_MOST_DENSE = 2**26
+"""Bytes of a workspace that a sample holds whole, which is much faster for a ring."""
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -93,7 +96,8 @@ class Subject:
             one: SparseTensor(self._sized(one), partial(fetch, one) if one in given else None)
             for one in self.program.arguments
         }
-        self._execute(tensors, selections)
+        small = {x: DenseTensor(x, None) for x in self.program.workspaces if x.size <= _MOST_DENSE}
+        self._execute({**tensors, **small}, selections)
         return tensors
 
     def _execute(

@@ -1,6 +1,7 @@
 """Decide whether a kernel computes its workload."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Literal, TypeAlias
 
 from autotile.base.ranges import Point, Ranges, corners_of, spelt
@@ -11,6 +12,7 @@ from autotile.compiler.verification.inputs import Inputs, candidates
 from autotile.compiler.verification.runs import Planner, Run, WholeRun
 from autotile.compiler.verification.scatters import ScatterRun
 from autotile.compiler.verification.subjects import Subject
+from autotile.compiler.verification.windows import NotNeutral
 from autotile.errors import ExecutionError, VerificationError
 from autotile.language.pieces import read_pieces
 from autotile.language.workloads.values import ConstantValues, Values
@@ -48,8 +50,10 @@ def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
             chosen = [_best_inputs(subject, run, given)]
             if given and (is_uniform or chosen[0][0] < _POOR_MERIT):
                 chosen.append(_best_inputs(subject, run, {}))
-            if judged := [_judge(subject, run, data) for score, data in chosen if data and score]:
-                return "full" if all(judged) and run.is_whole else "sampled"
+            usable = (data for score, data in chosen if data and score)
+            with suppress(NotNeutral):
+                if judged := [_judge(subject, run, data) for data in usable]:
+                    return "full" if all(judged) and run.is_whole else "sampled"
     except (ExecutionError, VerificationError) as error:
         raise VerificationError(f"{failure}: {error}") from error
     return "off"

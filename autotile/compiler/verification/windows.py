@@ -19,13 +19,18 @@ from autotile.compiler.verification.sampling import ByteRanges
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Expr, Read, Reduce, Tensor
 from autotile.language.tensors.reference import evaluate_at
+from autotile.language.workloads.values import UniformValues
 
 _BACKGROUNDS = 0, -10_000, 10_000, 1
-_UNCHANGED = 1e-9
+_UNCHANGED, _CLOSE = 1e-9, 1e-4
 _INNER_WINDOWS = 4
 
 
-def windows(nodes: Iterable[Expr], terms: int) -> dict[Axis, Array]:
+class NotNeutral(Exception):
+    """The background has turned out to count, so the run shows nothing."""
+
+
+def windows(nodes: Iterable[Expr], terms: int, inner: int = _INNER_WINDOWS) -> dict[Axis, Array]:
     """The positions to keep of long axes, so that no reduction has more than about `terms`."""
     counts: dict[Axis, int] = {}
     for node in (node for node in nodes if isinstance(node, Reduce)):
@@ -33,7 +38,7 @@ def windows(nodes: Iterable[Expr], terms: int) -> dict[Axis, Array]:
         while math.prod(kept.values()) > terms and max(kept.values()) > 2:
             longest = max(kept, key=kept.__getitem__)
             counts[longest] = kept[longest] = max(kept[longest] // 2, 2)
-    return {axis: _positions(axis.most, count) for axis, count in counts.items()}
+    return {axis: _positions(axis.most, count, inner) for axis, count in counts.items()}
 
 
 def _widened(domains: Domains) -> dict[Axis, Array]:
@@ -88,15 +93,41 @@ def with_background(inputs: Inputs, every: Sequence[Points]) -> Inputs | None:
         narrow, wide = points.values(data, wide=True), wider.values(data, wide=True)
         return np.allclose(narrow, wide, _UNCHANGED, _UNCHANGED * np.abs(narrow).mean())
 
-    tried = (replace(inputs, background=value) for value in _BACKGROUNDS)
+    variants = [inputs, *_with_positive_factors(inputs)]
+    tried = (replace(data, background=value) for data in variants for value in _BACKGROUNDS)
     return next((data for data in tried if all(is_neutral(data, one) for one in every)), None)
 
 
-def _positions(extent: int, count: int) -> Array:
+def is_background_to_blame(
+    points: Points, got: Array, want: Array, inputs: Inputs, budget: float
+) -> bool:
+    """Whether it counts in the element that is furthest off. Under a mask, it may in some alone."""
+    with np.errstate(invalid="ignore"):
+        errors = np.nan_to_num(np.abs(got.astype(float) - want.astype(float)), nan=np.inf)
+    narrow = replace(points, indices=points.indices[[errors.argmax()]])
+    whole = replace(narrow, reduced={})
+    if errors.max() <= _CLOSE * np.abs(want.astype(float)).mean() or whole.work() > budget:
+        return False
+    return not np.allclose(*(one.values(inputs, wide=True) for one in (narrow, whole)), _CLOSE, 0)
+
+
+def _with_positive_factors(inputs: Inputs) -> Iterator[Inputs]:
+    """A low key gives a low score only if no element of the query is negative."""
+    changed = {
+        tensor: UniformValues(values.high / 8, values.high)
+        for tensor, values in inputs.values.items()
+        if tensor not in inputs.foreground and tensor.dtype.is_float
+        if type(values) is UniformValues and values.low < 0 < values.high
+    }
+    if changed:
+        yield replace(inputs, values={**inputs.values, **changed})
+
+
+def _positions(extent: int, count: int, inner: int) -> Array:
     """A quarter at each end, and the rest in windows between."""
-    end, inner = max(count // 4, 1), count // (2 * _INNER_WINDOWS)
-    starts = np.random.default_rng(0).integers(extent - inner, size=_INNER_WINDOWS)
-    between = np.add.outer(starts, np.arange(inner)).ravel()
+    end, width = max(count // 4, 1), count // (2 * inner)
+    starts = np.random.default_rng(0).integers(extent - width, size=inner)
+    between = np.add.outer(starts, np.arange(width)).ravel()
     return np.unique(np.r_[np.arange(end), between, np.arange(extent - end, extent)])
 
 

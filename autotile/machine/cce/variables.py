@@ -118,6 +118,8 @@ class Variables:
         if old.is_register:
             return []
         register, held, value = Var(name), _contents(old.value), old.value
+        if self._notes.is_printed and isinstance(held, Var) and held not in self._indices:
+            register = held  # the printer declared it as one
         if isinstance(old.ctype, Integer):
             self._arithmetic.facts[register] = Interval(old.ctype.least, old.ctype.most)
         elif isinstance(old.ctype, Floating) and not getattr(value, "awaits_rounding", False):
@@ -127,7 +129,7 @@ class Variables:
         ):
             raise InputError(f"{name} cannot change within a loop or a branch")
         self._rebind(name, Variable(_with(value, register), old.ctype, is_register=True))
-        return [] if held is None else [Assign(register, held)]
+        return [] if held is None or held is register else [Assign(register, held)]
 
     def _as_member(self, name: str, value: Value, statements: list[Statement]) -> Value:
         """An expression in the counters stays as it is, so that a list of addresses can be read."""

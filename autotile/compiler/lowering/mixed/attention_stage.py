@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from typing import Any
 
@@ -30,10 +30,18 @@ from autotile.machine.targets import Target
 
 MOST_LOOKAHEAD = 4
 
+VECTOR_CORES = 2
+"""They share a tile's rows. Stores go by the row, so a tile need not fill its last fractal."""
+
 SCORES_IN_A_STEP = 2**17
 """Enough for the flags and the rescaling of a step to cost little beside it."""
 
 LEAST_KEYS_IN_A_PART = 512
+
+_IN_L1 = (256, 3), (128, 3), (128, 2), (32, 2), (16, 1)
+"""Keys, and their copies. A third lets one product's loads start while the other still runs."""
+_IN_L0C = (128, 2), (64, 2), (16, 1)
+"""Columns, and their copies."""
 
 
 class AttentionStage:
@@ -48,13 +56,14 @@ class AttentionStage:
         self.plan = cache(self._plan)
         self._rows = rows = part.first.sides["m"]
         self._depth = part.first.sides["k"].most
+        self._batch = math.prod(axis.most for axis in part.batch)
 
         def knob(name: str, extent: int, grain: int = FRACTAL) -> TileKnob:
             return TileKnob(Axis(name, round_up(extent, grain)), "contiguous", 1, grain)
 
         keys = part.keys.most
         self.tiles = (
-            knob("queries", rows.most, rows.unit if rows.unit > 1 else FRACTAL),
+            knob("queries", rows.most, rows.unit if rows.unit > 1 else VECTOR_CORES),
             knob("keys", keys),
             knob("l1_keys", keys),
             knob("n0", min(max(keys, part.width.most), LONGEST_MAD - FRACTAL)),
@@ -115,7 +124,7 @@ class AttentionStage:
         }
 
     def constants(self) -> dict[str, int]:
-        part = self.part
+        part, usual = self.part, self._usual
         return {
             "m": self._rows.extent,
             "m_unit": self._rows.unit,
@@ -125,6 +134,7 @@ class AttentionStage:
             "batch": math.prod(axis.extent for axis in part.batch),
             "bytes": part.first.dtype.size,
             "masked": int(bool(part.bands)),
+            **{f"usual_{name}": value for name, value in usual.items()},
         }
 
     def complete(self, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
@@ -135,28 +145,35 @@ class AttentionStage:
             dims = self._split(dims, given)
         return dims | {"blocks": given.get("blocks", min(self._count_tiles(dims), self.cores))}
 
+    @cached_property
+    def _usual(self) -> dict[str, int]:
+        return self.complete({}, may_split=False)
+
     def _customary(self, given: Mapping[str, int]) -> Iterator[dict[str, int]]:
         if given.keys() == set(self.names):
             yield dict(given)
             return
         rows, keys, lanes = self._rows.most, self.part.keys.most, self.part.first.dtype.lanes
-        tiles = max(
-            ceil_div(rows, FULL_TILE), min(self.cores // int(self.constants()["batch"]), rows // 64)
-        )
+        tiles = ceil_div(rows, FULL_TILE)
+        if tiles * self._batch < self.cores or not self.part.bands:  # fill the last round
+            even = round_up(tiles * self._batch, self.cores) // self._batch
+            tiles = max(tiles, min(even, rows // 64))
         queries = given.get("queries", ceil_div(rows, tiles))
         step = min(SCORES_IN_A_STEP // max(queries, 1), 1024)
         if self.part.bands:  # the last step of a tile is half hidden
             step = min(step, 1 << max(keys // 4, 256).bit_length() - 1)
-        for shrink, (l1_keys, copies), vector_tile in product(
-            (1, 2, 4, 8), ((256, 2), (128, 2), (64, 2), (16, 1)), VECTOR_TILES
+        for shrink, (l1_keys, in_l1), (n0, sums), vector_tile in product(
+            (1, 2, 4, 8), _IN_L1, _IN_L0C, VECTOR_TILES
         ):
             yield {
                 "queries": ceil_div(queries, shrink),
                 "keys": max(min(step // shrink, vector_tile), FRACTAL),
                 "l1_keys": l1_keys,
-                "n0": 128 if copies > 1 else FRACTAL,
-                "k0": 8 * lanes if copies > 1 else FRACTAL,
-                **dict.fromkeys(("l1_buffers", "l0_buffers", "l0c_buffers", "buffers"), copies),
+                "n0": n0,
+                "k0": max(n0 * lanes // FRACTAL, FRACTAL),
+                "l1_buffers": in_l1,
+                "l0c_buffers": sums,
+                **dict.fromkeys(("l0_buffers", "buffers"), min(in_l1, 2)),
                 "vector_tile": vector_tile,
                 "lookahead": 2,
                 "split_k": 1,
@@ -175,7 +192,7 @@ class AttentionStage:
 
     def _count_tiles(self, dims: Mapping[str, Any]) -> Any:
         tiles = ceil_div(self._rows.most, dims["queries"])
-        return tiles * dims["split_k"] * int(self.constants()["batch"])
+        return tiles * dims["split_k"] * self._batch
 
     def _tiles(self, dims: Mapping[str, Any]) -> dict[Axis, Any]:
         part, (rows, *stacked) = self.part, self.part.rows

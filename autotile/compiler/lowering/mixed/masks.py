@@ -8,11 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from autotile.base.dtypes import BOOL, F32, I32, DType
-from autotile.compiler.lowering.graph.conditions import negated
+from autotile.base.ranges import Varying
+from autotile.compiler.lowering.graph.conditions import negated, number
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce
+from autotile.language.tensors.varying import varies
 
 Masked: TypeAlias = tuple[Expr, tuple[Expr, ...]]
 """A value, and the conditions under which it counts."""
@@ -49,6 +51,8 @@ def leave_a_key(conditions: Sequence[Expr], keys: Axis) -> bool:
     axes = sorted({axis for band in bands for axis in band.axes} - {keys}, key=str)
     if len(bands) < len(conditions) or math.prod(axis.extent for axis in axes) > _EXACT_POSITIONS:
         return False
+    if any(map(varies, bands)) or isinstance(keys.extent, Varying):
+        return not bands
     rows = np.indices([axis.extent for axis in axes], sparse=True)
     first: Any = 0
     last: Any = keys.extent - 1
@@ -147,7 +151,7 @@ def _ceiling(band: Index, keys: Axis) -> Expr:
     tile, where a select takes a dozen."""
 
     def magnified(index: Index, shift: float) -> Expr:
-        whole = Position(index) if index.terms else Const(index.constant, I32)
+        whole = Position(index) if index.terms else number(index.constant, I32)
         return apply("mul", apply("add", cast(whole, F32), shift), _HUGE)
 
     along = Index.of(keys) * band.factor(keys)

@@ -25,7 +25,7 @@ from autotile.compiler.lowering.cube.operands import (
     as_matrix,
     without,
 )
-from autotile.compiler.lowering.graph.conditions import flatten_reads, number, simplify
+from autotile.compiler.lowering.graph.conditions import flatten_reads, simplify
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.graph.legalize import legalize
 from autotile.compiler.lowering.graph.nests import Nest, Split

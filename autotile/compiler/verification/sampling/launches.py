@@ -2,19 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from autotile.base.integers import Bindings, Var, evaluate
+from autotile.base.integers import Bindings, Var, evaluate, leaves
 from autotile.compiler.emission.pipelines import RoundIndex, StepIndex
 from autotile.compiler.verification.sampling.groups import outer_loops, pair_loops
 from autotile.compiler.verification.sampling.instances import Accesses, Instances, Walk
 from autotile.compiler.verification.sampling.outline import (
     BLOCK_START,
     OPERATION,
+    Outline,
     OutlinedLoop,
     outline_of,
 )
@@ -88,6 +90,9 @@ class SampledTrips(Selection):
                     for one in filter(None, (loop, loop.twin)):
                         self._trips[one.source, tuple(place)].add(trip)
 
+    def add_live(self, loads: Accesses) -> None:
+        self.add(loads.instances)
+
     def enter(self, loop: OutlinedLoop, instances: Instances) -> Instances | None:
         """None for a loop that runs whole."""
         if not self._thins(loop):
@@ -119,37 +124,65 @@ class SampledTrips(Selection):
 class PipelinedTrips(SampledTrips):
     """In a software pipeline, the rounds of the chosen tiles run whole. So that the lagging stages
     finish those, and keep in step, the first steps run of the rounds after them, and of the launch.
+
+    Once `shortened`, a chosen round runs only its ends, and its live steps: each until the lagging
+    stages have been there too. Elsewhere those pair one step's scores with another's values, and
+    neither counts.
     """
 
-    def __init__(self, rounds: OutlinedLoop) -> None:
+    def __init__(self, launch: Outline) -> None:
         super().__init__()
-        assert isinstance(rounds.source.var, RoundIndex)
-        self._rounds, self._lookahead = rounds, rounds.source.var.lookahead
-        loops = (one for one in outer_loops(rounds.body) if isinstance(one.source.var, StepIndex))
-        self._steps = next((one.stop for one in loops), 1)
+        self._rounds = rounds = next(_loops_over(RoundIndex, launch), None)
+        steps = next(_loops_over(StepIndex, rounds.body), None) if rounds else None
+        self._steps = steps.stop if steps else 1
+        indices = (one.source.var for one in (steps, *_loops_over(StepIndex, launch)) if one)
+        self._lookahead = next((x.lookahead for x in indices if isinstance(x, StepIndex)), 1)
         self._whole: defaultdict[int, set[int]] = defaultdict(set)
+        self._live: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
 
     def trips(self, loop: For, every: range, variables: Bindings) -> Iterable[int]:
-        whole = self._whole[int(variables[BLOCK_IDX])]
+        whole = self._whole[block := int(variables[BLOCK_IDX])]
         if isinstance(loop.var, RoundIndex):
             later = {first + n for first in (-1, *whole) for n in range(self._lookahead + 1)}
             return sorted(number for number in later if number in every)
-        if isinstance(loop.var, StepIndex) and (var := loop.var.round):
-            return every if int(variables[var]) in whole else every[: self._lookahead]
-        return every
+        if not isinstance(loop.var, StepIndex):
+            return every
+        number, lag = int(variables[loop.var.round]) if loop.var.round else 0, self._lookahead
+        if number not in whole:
+            return every[:lag]
+        if not self.shortened:
+            return every
+        live = (step for step in self._live[block, number] if step in every)
+        loading = sorted({*every[: lag + 1], *live, *every[-lag:]})
+        between = (range(a, b) for a, b in pairwise(loading) if b - a <= lag)
+        return sorted({*loading}.union(*between))
+
+    def add_live(self, loads: Accesses) -> None:
+        """Only a load that moves along the keys tells one step from another."""
+        moves = set(leaves(loads.site.pointer.offset))
+        indices, zeros = loads.instances.indices, np.zeros(len(loads.instances), int)
+        for var in (var for var in indices if isinstance(var, StepIndex) and var in moves):
+            numbers = indices[var.round] if var.round else zeros
+            for block, number, step in np.array([indices[BLOCK_IDX], numbers, indices[var]]).T:
+                self._live[int(block), int(number)].add(int(step))
 
     def add(self, instances: Instances) -> None:
         for n in range(len(instances)):
             indices = {var: int(values[n]) for var, values in instances.indices.items()}
-            numbers = (x for var, x in indices.items() if isinstance(var, RoundIndex))
-            number = next(numbers, None)
-            number = evaluate(self._rounds.stop, indices) if number is None else number
-            step = sum(x for var, x in indices.items() if isinstance(var, StepIndex))
-            while step < self._lookahead and number > 0:
-                number -= 1
-                step += evaluate(self._steps, indices | {self._rounds.source.var: number})
             self.chosen_blocks.add(indices[BLOCK_IDX])
-            self._whole[indices[BLOCK_IDX]].add(number)
+            self._whole[indices[BLOCK_IDX]].add(self._round_of_last_stage(indices))
+
+    def _round_of_last_stage(self, indices: dict[Var, int]) -> int:
+        if not (rounds := self._rounds):
+            return 0
+        numbers = (x for var, x in indices.items() if isinstance(var, RoundIndex))
+        number = next(numbers, None)
+        number = int(evaluate(rounds.stop, indices)) if number is None else number
+        step = sum(x for var, x in indices.items() if isinstance(var, StepIndex))
+        while step < self._lookahead and number > 0:
+            number -= 1
+            step += evaluate(self._steps, indices | {rounds.source.var: number})
+        return number
 
     def _thins(self, loop: OutlinedLoop) -> bool:
         return isinstance(loop.source.var, RoundIndex | StepIndex)
@@ -158,8 +191,8 @@ class PipelinedTrips(SampledTrips):
         return BLOCK_IDX, *(one.source.var for one in around)
 
 
-def _is_round(loop: OutlinedLoop) -> bool:
-    return isinstance(loop.source.var, RoundIndex)
+def _loops_over(kind: type[Var], outline: Outline) -> Iterator[OutlinedLoop]:
+    return (loop for loop in outer_loops(outline) if isinstance(loop.source.var, kind))
 
 
 class LaunchSample(NamedTuple):
@@ -176,7 +209,7 @@ class LaunchSampler:
         self.stored = {site.pointer.buffer for site in self.outline.sites if site.is_store}
         self.lists_all_stores = True
         passed = pair_loops(self.outline) if launch.mix else set()
-        self._pipeline = next((x for x in outer_loops(self.outline) if _is_round(x)), None)
+        self.is_pipelined = any(any(_loops_over(x, self.outline)) for x in (RoundIndex, StepIndex))
         has_routines = any(isinstance(one, Invoke) for one in walk(launch.body))
         self._reloaded = self.stored - passed if has_routines else set()
         """What a block may load from other trips and blocks."""
@@ -210,15 +243,17 @@ class LaunchSampler:
         self, wanted: Regions, earlier: set[Buffer], live: Regions | None, limit: float
     ) -> LaunchSample:
         """`earlier` are the tensors that earlier launches store."""
-        rounds = self._pipeline
-        choice = PipelinedTrips(rounds) if rounds else SampledTrips(self._keeps_parity)
+        choice = (
+            PipelinedTrips(self.outline) if self.is_pipelined else SampledTrips(self._keeps_parity)
+        )
         _choose(choice, self.stores, wanted, limit)
         if self._reloaded:
             self._add_what_it_reloads(choice, limit)
         if live is not None:
             loads = self._accesses(choice, set(live), is_store=False)
             choice.shortened = set(live)
-            _choose(choice, loads, live, limit)
+            for found in _meeting(loads, live, limit):
+                choice.add_live(found)
             _choose(choice, self.stores, wanted, limit)  # a scan stores in a shortened loop
         work = self._walk(choice, set()).work + BLOCK_START * len(choice.chosen_blocks)
         if work > limit:
@@ -287,12 +322,17 @@ def _listed(loop: OutlinedLoop, instances: Instances) -> Instances:
 
 
 def _choose(choice: SampledTrips, every: list[Accesses], regions: Regions, limit: float) -> None:
+    for found in _meeting(every, regions, limit):
+        choice.add(found.instances)
+
+
+def _meeting(every: list[Accesses], regions: Regions, limit: float) -> Iterator[Accesses]:
     for accesses in every:
         if region := regions.get(accesses.site.pointer.buffer):
             found = accesses.instances[accesses.meet(region)]
             if len(found) * OPERATION > limit:
                 raise TooLarge
-            choice.add(found)
+            yield Accesses(accesses.site, found, [])
 
 
 def _regions(every: list[Accesses]) -> Regions:

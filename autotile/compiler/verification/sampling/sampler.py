@@ -69,6 +69,10 @@ class Sampler:
         """Of executing the whole program."""
         return sum(launch.work for launch in self._launches)
 
+    @property
+    def is_pipelined(self) -> bool:
+        return any(launch.is_pipelined for launch in self._launches)
+
     @cached_property
     def edges(self) -> list[OutputBytes]:
         """Any bytes that nothing stores, the ends of each output, and the last tile of each store

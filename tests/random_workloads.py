@@ -17,7 +17,7 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 UNARY = ("exp", "log", "sqrt", "rsqrt", "sigmoid", "tanh", "gelu")
 FAMILIES = (
     *("elementwise", "reduction", "norm", "movement"),
-    *("pool", "patches", "boxes", "matmul", "convolution"),
+    *("pool", "patches", "boxes", "decoding", "matmul", "convolution"),
 )
 
 
@@ -70,7 +70,7 @@ class Draw(random.Random):
         return self.random() < share
 
     def dtype(self):
-        return self.choice(self.floats if self.chance(0.7) else [*INTEGERS, "bool"])
+        return self.choice(self.floats if self.chance(0.7) else [*INTEGERS, "bool", "int64"])
 
     def shape(self, rank):
         long = HUGE_EXTENTS + LONG_EXTENTS if self.huge else LONG_EXTENTS
@@ -119,6 +119,21 @@ class Draw(random.Random):
                 ("softmax", dtype, [shape], {"axis": self.randrange(len(shape))}),
                 ("layer_norm", dtype, [shape, shape[-1:], shape[-1:]], {}),
                 ("rms_norm", dtype, [shape, shape[-1:]], {}),
+            ]
+        )
+
+    def decoding(self, shape):
+        dtype, (*rows, last) = self.choice(self.floats), shape
+        tokens, heads, half = self.choice(EXTENTS), self.few(), self.choice([1, 5, 8, 16, 24, 64])
+        heads = [tokens, heads, 2 * half + self.choice([0, 0, 3, half, 2 * half])]
+        slots = [self.dtype()] * 2 + [self.choice(["int32", "int64"])]
+        return self.choice(
+            [
+                ("add_rms_norm", dtype, [shape, shape, [last]], {}),
+                ("swiglu", dtype, [[*rows, 2 * last]], {}),
+                ("dynamic_quant", dtype, [shape], {}),
+                ("rope", dtype, [heads, *[[tokens, half]] * 2], {"interleaved": self.chance(0.5)}),
+                ("scatter_rows", slots, [[self.choice(EXTENTS), *shape[1:]], shape, shape[:1]], {}),
             ]
         )
 
@@ -235,6 +250,8 @@ class Program:
             self.line(f"y{n}", is_result=n == count - 1 or draw.chance(0.5))
         if draw.chance(0.15):
             self.reshaped(*self.known[-1])
+        if draw.chance(0.12) and self.known[-1][1]:
+            self.scattered(*self.known[-1])
         if not self.inputs:
             self.new_input([], "float16")
         compute = "\n".join(self.lines)
@@ -293,12 +310,24 @@ class Program:
         self.outputs["z"] = {"shape": shape, "dtype": dtype}
         self.lines.append(f"z[p, q] = {value}")
 
+    def scattered(self, source, axes, is_float):
+        """A further result: the same elements, at places that a new input gives along one axis."""
+        draw, shape = self.draw, [self.extents[axis] for axis in axes]
+        moved, place = draw.randrange(len(axes)), list(axes)
+        table = [axis for axis in axes if axis == axes[moved] or draw.chance(0.2)]
+        slots = self.new_input([self.extents[a] for a in table], draw.choice(["int32", "int64"]))
+        place[moved] = element(slots, table) + draw.choice(["", "", " - 1", " // 2"])
+        shape[moved] = draw.choice([1, shape[moved], shape[moved] + 9])
+        self.outputs["s"] = {"overwrites": self.new_input(shape, self.dtype(is_float))}
+        self.lines.append(f"{element('s', place)} = {element(source, axes)}")
+
     def some_of(self, axes, share):
         chosen = [axis for axis in axes if self.draw.chance(share)]
         return self.draw.sample(chosen, len(chosen)) if self.draw.chance(0.25) else chosen
 
     def dtype(self, is_float):
-        return self.draw.choice(self.draw.floats if is_float else INTEGERS)
+        integers = [*INTEGERS, *INTEGERS, *["int64"] * (not self.plainness)]
+        return self.draw.choice(self.draw.floats if is_float else integers)
 
     def new_input(self, shape, dtype):
         name = f"x{len(self.inputs)}"
@@ -344,6 +373,15 @@ class Program:
                 lambda: f"{draw.choice(['sqrt', 'rsqrt', 'log'])}(abs({operand()}) + 2)",
                 lambda: f"({operand()} / (exp(min({operand()}, 3)) + 1))",
                 lambda: f"({operand()}) ** {draw.choice([2, 3])}",
+                lambda: f"{draw.choice(['floor', 'ceil', 'round'])}({operand()})",
+                lambda: f"{draw.choice(['sin', 'cos'])}(min(max({operand()}, -1000), 1000))",
+                lambda: f"({second()}) ** min(max({operand()}, -2), 2)",
+            ]
+        else:
+            forms += [
+                lambda: f"({operand()} {draw.choice('&|^')} {second()})",
+                lambda: f"({second()} {draw.choice(['<<', '>>'])} ({operand()} & 7))",
+                lambda: f"(~{operand()} {draw.choice(['<<', '>>'])} {draw.choice([1, 4, 20])})",
             ]
         return draw.choice(forms)()
 
@@ -431,7 +469,9 @@ class Program:
                     guards.append(f"0 <= {subscript} < {extent}")
                 elif draw.chance(0.15):
                     table = self.some_of(axes, 0.5)
-                    name = self.new_input([self.extents[a] for a in table], "int32")
+                    name = self.new_input(
+                        [self.extents[a] for a in table], draw.choice(["int32", "int32", "int64"])
+                    )
                     subscript = element(name, table) + draw.choice(["", "", " + 1", " % 3"])
             subscripts.append(subscript)
             shape.append(extent)

@@ -25,6 +25,7 @@ from autotile.compiler.lowering.columns import Columns, group_numbers
 from autotile.compiler.lowering.design import design_for
 from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
 from autotile.compiler.lowering.tiles.ops import Ops
+from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Workload
 from autotile.machine.isa.program import GM, UB, Buffer
 from autotile.machine.simulator.timer.bandwidth import MemorySystem
@@ -42,15 +43,17 @@ def lower_bounds(workload: Workload, dims: Columns) -> Floats:
     """In microseconds, for each row of dims that are complete and fit."""
     design, bounds = design_for(workload, dims), np.zeros(len(dims["blocks"]))
     for rows, stages in design.batches(dims, ROWS_AT_A_TIME):
-        bounds[rows] = _least_time_us(workload, stages) * ROUNDING
+        bounds[rows] = _least_time_us(workload, design.computation.inputs, stages) * ROUNDING
     return bounds
 
 
-def _least_time_us(workload: Workload, stages: Sequence[TilingBatch]) -> Any:
+def _least_time_us(
+    workload: Workload, inputs: Sequence[Tensor], stages: Sequence[TilingBatch]
+) -> Any:
     target, plans = workload.target, [plan for stage in stages for plan in stage.plan.launches]
     # The size of a ring depends on the dims. Taking no room in L2 makes nothing slower.
     rings = {r: Buffer(r.name, GM, r.dtype, 0) for plan in plans for r in plan.rings}
-    tensors = buffers_of(workload.inputs, plans) | rings
+    tensors = buffers_of(inputs, plans) | rings
     memory, time_us = MemorySystem(tensors.values(), target, workload.cache), 0.0
     for stage in stages:
         # Those that differ only in their blocks have the same tiles.

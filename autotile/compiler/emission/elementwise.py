@@ -100,6 +100,8 @@ def select(
 def instruction_for(op: str, dtype: DType, source: DType, *, has_scalar: bool = False) -> str:
     if op.startswith("cast"):
         rounding = _ROUNDINGS.get(op, "r" if dtype is BF16 else "z" * (not dtype.is_float))
+        if op == "cast_round" and dtype.size == 1:  # the first generation has only this spelling
+            rounding = ""
         return f"vconv_{_TYPE_CODES[source]}2{_TYPE_CODES[dtype]}{rounding}"
     special = {"copy": "vor", "fill": "vector_dup", "log": "vln", "shr": "vshr"}
     return special.get(op) or f"v{op}{'s' if has_scalar else ''}"

@@ -194,9 +194,9 @@ class Design:
     @cached_property
     def _plainer(self) -> Design | None:
         if self._number is None:
-            has_stacks = isinstance(self.knobs, VectorStage) and self.knobs.lowering.stacked
+            has_branches = isinstance(self.knobs, VectorStage) and self.knobs.lowering.has_branches
             plain = self.computation, self.target, self.switches, Patterns.NONE
-            return Design(*plain) if has_stacks else None
+            return Design(*plain) if has_branches else None
         is_online = isinstance(self.knobs, AttentionStage)
         try:
             patterns = Patterns.PRODUCTS if is_online else Patterns.BRANCHES
@@ -237,9 +237,9 @@ class Design:
                 return MixedProductStage(part_for, self.target, self.switches, has_mixed_launch)
             case CubePart():
                 return FusedProductStage(part_for, self.target, self.switches)
-        stacks = self._patterns >= Patterns.BRANCHES
+        branches = self._patterns >= Patterns.BRANCHES
         return VectorStage(
-            Lowering(part, self.computation, self.target, self.switches, stacks=stacks)
+            Lowering(part, self.computation, self.target, self.switches, branches=branches)
         )
 
     def _other_stage(self, number: int, part: Part) -> OtherStage:

@@ -79,6 +79,15 @@ PATCHES = normal(2, 32, 3, 6, 3, 2)
 A, B, OFFSETS = normal(32, 48), normal(48, 16) / 8, normal(16)
 ANCHORS, BOXES = (np.sort(normal(*shape, 8)) for shape in [(5,), (2, 3)])
 SAMPLES = np.int32([[0, 2, -1, 1, 1], [3, 0, 2, 2, 1]])
+ANGLES = X[:, 0, :2], X[:, 1, :2]
+
+
+def rotated(real, imaginary):
+    y, turn = X.copy(), (ANGLES[0] + 1j * ANGLES[1])[:, None]
+    pairs = (X[..., real] + 1j * X[..., imaginary]) * turn
+    y[..., real], y[..., imaginary] = pairs.real, pairs.imag
+    return y
+
 
 CASES = {
     "add": ([X, COLUMN], {}, X + COLUMN),
@@ -108,6 +117,11 @@ CASES = {
     "softmax": ([X], {"axis": 1}, np.exp(X) / np.exp(X).sum(1, keepdims=True)),
     "layer_norm": ([X, GAIN, BIAS], {}, standardised(X) * GAIN + BIAS),
     "rms_norm": ([X, GAIN], {"epsilon": 1}, X * GAIN / np.sqrt((X**2).mean(2)[..., None] + 1)),
+    "add_rms_norm": ([X, X, GAIN], {"epsilon": 0}, X * GAIN / np.sqrt((X**2).mean(2)[..., None])),
+    "swiglu": ([A], {}, A[:, :24] / (1 + np.exp(-A[:, :24])) * A[:, 24:]),
+    "rope": ([X, *ANGLES], {}, rotated([0, 1], [2, 3])),
+    "dynamic_quant": ([A], {}, np.rint(A / abs(A).max(1)[:, None] * 127).astype(np.int8)),
+    "scatter_rows": ([X, -X, np.int64([2, 3, 0])], {}, np.stack([-X[2], X[1], -X[0]])),
     "transpose": ([X], {"perm": [1, 2, 0]}, X.transpose(1, 2, 0)),
     "space_to_batch_nd": (
         [np.int32([[1, 2, 3], [4, 5, 6]])],
@@ -158,6 +172,21 @@ CASES = {
 def test_every_operator_agrees_with_numpy(op):
     arrays, attrs, expected = CASES[op]
     np.testing.assert_allclose(run(op, *arrays, **attrs), expected, 1e-5, 1e-5, strict=True)
+
+
+def test_interleaved_rope_turns_neighbours():
+    np.testing.assert_allclose(
+        run("rope", X, *ANGLES, interleaved=True), rotated([0, 2], [1, 3]), atol=1e-6
+    )
+
+
+def test_second_results_and_a_row_of_zeros():
+    x = np.float32([[0, 0], [-254, 3]])
+    y, scale = evaluate(define("dynamic_quant", [x], {}), {"a": x}).values()
+    assert (y.tolist(), scale.tolist()) == ([[0, 0], [-127, 2]], [0, 2])
+    arrays = {"a": X, "b": SIGNED, "c": GAIN}
+    _, total = evaluate(define("add_rms_norm", arrays.values(), {}), arrays).values()
+    np.testing.assert_array_equal(total, X + SIGNED)
 
 
 @pytest.mark.parametrize("dtype", sorted(set(DTYPE_NAMES.values())))

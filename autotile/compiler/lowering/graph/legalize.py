@@ -47,7 +47,6 @@ from autotile.machine.targets import Target
 
 KEEPS_ORDER = frozenset({"max", "min", "abs"})
 ROUNDS_ONCE = frozenset({"add", "sub", "mul", "div", "exp", "log", "sqrt"})
-_TO_WHOLE = frozenset({"cast_floor", "cast_ceil", "cast_round"})
 
 MASK_REUSE = 4
 """Elements that share a condition, from which on its mask is worth making."""
@@ -124,6 +123,12 @@ class _Legalizer:
                 return self.select(condition, *(_convert(choice, dtype) for choice in choices))
             case Apply() if node.dtype is BOOL:
                 return self.select(node, Const(1, F16), Const(0, F16))
+            case Apply("cast", (Apply("floor" | "ceil" | "round" as mode, (x,)),)) if (
+                not node.dtype.is_float
+            ):
+                value = self.lower(x)  # the one conversion rounds as well
+                value = _convert(value, F32) if node.dtype is I32 else _for_bytes(value)
+                return Apply(f"cast_{mode}", (value,), node.dtype)
             case Apply("cast", (operand,)):
                 return _cast(self.lower(operand), operand.dtype, node.dtype)
             case Apply(op, args):
@@ -315,19 +320,20 @@ def _convert(value: Expr, to: DType) -> Expr:
         return value
     if to is F16 and (narrow := _in_half(value)):
         return narrow
-    if not to.is_float and isinstance(value, Apply) and value.op in _TO_WHOLE and source is F32:
-        if to is I32:  # the one conversion rounds as well
-            return Apply(value.op, value.args, I32)
-        return _convert(Apply("cast", (value,), F16), to)
     if to.size == 1 and source is not F16:
-        # Rounding to odd keeps what truncation needs to know about the dropped bits.
-        half = _in_half(value) if source.size == 1 else None
-        value = half or Apply("cast_odd", (_convert(value, F32),), F16)
+        value = _for_bytes(value)
     elif source.size == 1 and to is not F16:
         return _convert(_convert(value, F16), to)
     elif F32 not in (source, to) and (BF16 in (source, to) or source is I32):
         value = _convert(value, F32)
     return Apply("cast", (value,), to)
+
+
+def _for_bytes(value: Expr) -> Expr:
+    """In float16. Rounding to odd keeps what a later rounding to 8 bits needs to know."""
+    if value.dtype is F16 or value.dtype.size == 1:
+        return _convert(value, F16)
+    return Apply("cast_odd", (_convert(value, F32),), F16)
 
 
 def _in_half(value: Expr) -> Expr | None:

@@ -35,7 +35,8 @@ class Workspace(Tensor):
 @dataclass(frozen=True)
 class Nest:
     """The work of one launch. Tiles of the parallel axes are dealt to blocks; a block steps through
-    the tiles of the serial axes, which are those that something reduces over."""
+    the tiles of the serial axes, which are those that something reduces over, and those that only
+    one part of a result has."""
 
     writes: Writes
 
@@ -45,6 +46,12 @@ class Nest:
 
     @cached_property
     def serial(self) -> tuple[Axis, ...]:
+        pairs = ((a, b) for a in self.writes for b in self.writes if _are_parts(a, b))
+        own = (axis for one, other in pairs for axis in one.axes if axis not in other.axes)
+        return tuple(dict.fromkeys((*self.reduced, *own)))
+
+    @cached_property
+    def reduced(self) -> tuple[Axis, ...]:
         reductions = (node for node in self.nodes if isinstance(node, Reduce))
         return tuple(dict.fromkeys(axis for node in reductions for axis in node.over))
 
@@ -109,6 +116,10 @@ def form_nests(
     return _overwrite_safely([nest for stage in stages for nest in _fuse(stage)], overwritten)
 
 
+def _are_parts(one: Write, other: Write) -> bool:
+    return one.access.tensor is other.access.tensor
+
+
 def _fuse(writes: Writes) -> list[Nest]:
     """Writes share a launch unless that would cost it all but the parallel axes of one of them."""
     nests: list[Nest] = []
@@ -117,7 +128,7 @@ def _fuse(writes: Writes) -> list[Nest]:
             fused = Nest((*nest.writes, write))
             parallel = {frozenset(fused.parallel_in(member)) for member in fused.writes}
             apart = {frozenset(nest.parallel), frozenset(Nest((write,)).parallel)}
-            if len(parallel) == 1 and parallel <= apart:
+            if _are_parts(nest.writes[-1], write) or (len(parallel) == 1 and parallel <= apart):
                 nests[n] = fused
                 break
         else:

@@ -13,12 +13,12 @@ from autotile.compiler.lowering.graph.axes import (
     share_axes,
     split_axes,
 )
+from autotile.compiler.lowering.graph.branches import split_branches
 from autotile.compiler.lowering.graph.conditions import flatten_reads, inline_padding, simplify
 from autotile.compiler.lowering.graph.legalize import legalize
 from autotile.compiler.lowering.graph.nests import Nest, Split, form_nests
 from autotile.compiler.lowering.graph.nodes import Stack, Writes, nodes_of
 from autotile.compiler.lowering.graph.scans import find_scans
-from autotile.compiler.lowering.graph.stacks import stack_branches
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import BUFFERS
 from autotile.compiler.lowering.tiles.schedule import schedule_nest
@@ -38,7 +38,7 @@ _REWRITES: Mapping[str, tuple[Callable[[WriteGraph], WriteGraph], ...]] = {
         split_axes,
         _on_writes(simplify),
         share_axes,
-        stack_branches,
+        split_branches,
         _on_writes(flatten_reads),
     ),
     "merge": (merge_axes, _on_writes(simplify)),
@@ -57,10 +57,10 @@ class Lowering:
         target: Target,
         switches: Switches,
         *,
-        stacks: bool = True,
+        branches: bool = True,
     ) -> None:
         self.computation, self.target, self.switches = computation, target, switches
-        self.graphs = dict(_rewritten(writes, target, stacks))
+        self.graphs = dict(_rewritten(writes, target, branches))
         self.graph = self.graphs["legalize"]
         self.plan = cache(self._plan)
         self.nests = cache(self._nests)
@@ -73,6 +73,11 @@ class Lowering:
     def stacked(self) -> set[Axis]:
         return {node.axis for node in nodes_of(self.graph.writes) if isinstance(node, Stack)}
 
+    @property
+    def has_branches(self) -> bool:
+        """Whether a condition has split an axis."""
+        return bool(self.stacked) or len(self.graph.writes) > len(self.graphs["inline"].writes)
+
     @cached_property
     def main(self) -> Nest:
         """The launch that moves most, when no reduction is split."""
@@ -82,7 +87,7 @@ class Lowering:
     def splittable(self) -> Axis | None:
         """The reduced axis that `split_k` splits."""
         nests = (self.main, *self.nests(None))
-        serial = next((nest.serial for nest in nests if nest.serial), ())
+        serial = next((nest.reduced for nest in nests if nest.reduced), ())
         free = (axis for axis in serial if not any(axis in nest.unsplittable for nest in nests))
         return max(free, key=lambda axis: axis.extent, default=None)
 
@@ -104,10 +109,10 @@ class Lowering:
         return plan
 
 
-def _rewritten(writes: Writes, target: Target, stacks: bool) -> Iterator[tuple[str, WriteGraph]]:
+def _rewritten(writes: Writes, target: Target, branches: bool) -> Iterator[tuple[str, WriteGraph]]:
     graph = WriteGraph(writes)
     for name, steps in _REWRITES.items():
         for step in steps:
-            graph = step(graph) if stacks or step is not stack_branches else graph
+            graph = step(graph) if branches or step is not split_branches else graph
         yield name, graph
     yield "legalize", replace(graph, writes=legalize(graph.writes, target))

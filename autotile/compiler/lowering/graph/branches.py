@@ -2,12 +2,14 @@
 
     y[d] = a[d] if d < 64 else b[d - 64]    becomes    y[64 * p + d] = stack(p: a[d], b[d])
 
-Every tile holds all the parts, so they share their loads, and are stored together.
+Every tile holds all the parts, so they share their loads, and are stored together. Parts of unlike
+lengths each get an axis and a write of their own, still in one launch.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.graph.axes import WriteGraph
@@ -23,8 +25,16 @@ MOST_NESTED_PARTS = 16
 SHORTEST_PART = 8
 """Along the lanes, shorter ones would leave most lanes idle, where masks do not."""
 
+_FEWEST_ROWS, _LONG_ROW, _SHORTEST_RUN = 32, 256, 32
+"""Blocks share unlike parts only by their other axes, which must have this many rows to deal out;
+and each part must store whole blocks."""
 
-def stack_branches(graph: WriteGraph) -> WriteGraph:
+
+def split_branches(graph: WriteGraph) -> WriteGraph:
+    return _in_unlike_parts(_in_stacks(graph))
+
+
+def _in_stacks(graph: WriteGraph) -> WriteGraph:
     room = MOST_NESTED_PARTS
     for axis in _candidates(graph):
         coarse = replace(graph, writes=rewrite(graph.writes, _coarsened))
@@ -42,6 +52,26 @@ def stack_branches(graph: WriteGraph) -> WriteGraph:
             value = Index.sum([(part, length), (rest, 1)])
             graph = replace(graph.change_axes({axis: value}, {axis: (part, rest)}), steps=steps)
         graph = replace(graph, writes=tuple(_stacked(write, part) for write in graph.writes))
+    return graph
+
+
+def _in_unlike_parts(graph: WriteGraph) -> WriteGraph:
+    write, *others = graph.writes
+    for axis in () if others or write.access.guards else _candidates(graph):
+        ends = sorted({0, axis.extent, *_cuts(graph, axis)})
+        place, extents = write.axes.index(axis), [int(one.extent) for one in write.axes]
+        inner = math.prod(extents[place + 1 :])
+        rows = math.prod(extents[:place]) * max(inner // _LONG_ROW, 1)
+        shortest = min(stop - start for start, stop in pairwise(ends)) * inner
+        if not 1 < len(ends) - 1 <= MOST_PARTS or rows < _FEWEST_ROWS or shortest < _SHORTEST_RUN:
+            continue
+        parts = replace(graph, writes=())
+        for start, stop in pairwise(ends):
+            names = replace(graph, writes=(write, *parts.writes))
+            own = Axis(names.unused_name(axis.name) if start else axis.name, stop - start)
+            part = graph.change_axes({axis: Index.of(own) + start}, {axis: (own,)})
+            parts = replace(parts, writes=(*parts.writes, *simplify(part.writes)))
+        return parts
     return graph
 
 

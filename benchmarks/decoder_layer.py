@@ -59,7 +59,11 @@ ROWS = [
     Row("rope, interleaved", rope(64, interleaved=True)),
     Row("rope, interleaved and partial", rope(32, interleaved=True)),
     Row("dynamic_quant", library("dynamic_quant", STATES)),
-    Row("scatter_rows", cache_write(2**17)),
+    Row(
+        "scatter_rows, and a copy",
+        cache_write(2**17),
+        own("y[t, j] = x[t, j]", x=tensor(TOKENS, 4 * HEAD)),
+    ),
     Row("scatter_rows, 64 times the cache", cache_write(2**23), cache_write(2**17), 1.05),
     Row(
         "spelling: rope with a condition, and in halves",

@@ -1,5 +1,6 @@
 """Emit a whole program."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from autotile.base.dtypes import U32
@@ -64,15 +65,19 @@ def emit(
 
 
 def buffers_of(arguments: Sequence[Tensor], plans: Sequence[LaunchPlan]) -> dict[Tensor, Buffer]:
-    written = [write.access for plan in plans for write in plan.nest.writes]
-    scattered = {access.tensor for access in written if access.address.is_indirect}
+    writes = [write for plan in plans for write in plan.nest.writes]
+    scattered = Counter[Tensor]()
+    for write in (write for write in writes if write.access.address.is_indirect):
+        scattered[write.access.tensor] += int(write.access.volume)
 
     def buffer(tensor: Tensor) -> Buffer:
         dtype = U32 if isinstance(tensor, WordTensor) else storage(tensor.dtype)
         size = tensor.size * tensor.dtype.size
-        return Buffer(tensor.name, GM, dtype, size, is_scattered=tensor in scattered)
+        return Buffer(tensor.name, GM, dtype, size, scattered=scattered[tensor] * tensor.dtype.size)
 
-    return {tensor: buffer(tensor) for tensor in (*arguments, *(one.tensor for one in written))}
+    return {
+        tensor: buffer(tensor) for tensor in (*arguments, *(one.access.tensor for one in writes))
+    }
 
 
 def _ring_buffers(plans: Sequence[tuple[Tiling, LaunchPlan]]) -> dict[Tensor, Buffer]:

@@ -20,9 +20,10 @@ from autotile.compiler.verification.windows import (
     windows,
     with_background,
 )
+from autotile.errors import VerificationError
 from autotile.language.tensors.graph import nodes
-from autotile.language.tensors.nodes import Tensor
-from autotile.language.tensors.reference import evaluate
+from autotile.language.tensors.nodes import Result, Tensor
+from autotile.language.tensors.reference import destinations, evaluate
 from autotile.machine.isa.program import Buffer
 
 BUDGET = 3e8
@@ -42,6 +43,24 @@ class Outcome(NamedTuple):
     points: Points
     got: Array
     want: Array
+
+
+def scattered(points: Points, places: Array, got: Array, inputs: Inputs) -> Outcome:
+    """Of the points that go to one place, the one nearest to what it holds counts."""
+    want = points.values(inputs)
+    with np.errstate(invalid="ignore"):
+        distance = np.nan_to_num(np.abs(got.astype(float) - want.astype(float)), nan=np.inf)
+        is_same = (got == want) | ((got != got) & (want != want))
+    order = np.lexsort((np.where(is_same, -1, distance), places))
+    kept = np.sort(order[np.diff(places[order], prepend=-1) != 0])
+    return Outcome(replace(points, indices=points.indices[kept]), got[kept], want[kept])
+
+
+def check_unchanged(result: Result, places: Array, new: Array, old: Array) -> None:
+    bits = f"u{old.itemsize}"
+    if len(wrong := places[new.view(bits) != old.view(bits)]):
+        place = list(map(int, np.unravel_index(wrong[0], result.tensor.shape)))
+        raise VerificationError(f"{result.tensor.name}{place} is changed, but no index names it")
 
 
 class WholeRun:
@@ -64,7 +83,16 @@ class WholeRun:
         arrays = {tensor.name: inputs.whole(tensor) for tensor in computation.inputs}
         actual, expected = self._subject.run_whole(arrays), evaluate(computation, arrays).values()
         for forms, got, want in zip(self._forms, actual, expected, strict=True):
-            yield Outcome(Points(forms, np.arange(want.size)), got, want.ravel())
+            if not forms.result.place:
+                yield Outcome(Points(forms, np.arange(want.size)), got, want.ravel())
+                continue
+            indices, places = map(
+                np.concatenate, zip(*destinations(forms.result, inputs), strict=True)
+            )
+            others = np.delete(np.arange(want.size), places)
+            check_unchanged(forms.result, others, got[others], want.ravel()[others])
+            if len(indices):
+                yield scattered(Points(forms, indices), places, got[places], inputs)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Run a program that scatters. Its cost follows what is written, whatever the tensor's size."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -10,9 +9,14 @@ from autotile.base.aliases import Array
 from autotile.compiler.verification import runs
 from autotile.compiler.verification.inputs import Inputs
 from autotile.compiler.verification.points import InlinedResults, Points
-from autotile.compiler.verification.runs import Outcome, Planner, WholeRun
+from autotile.compiler.verification.runs import (
+    Outcome,
+    Planner,
+    WholeRun,
+    check_unchanged,
+    scattered,
+)
 from autotile.compiler.verification.subjects import Subject
-from autotile.errors import VerificationError
 from autotile.language.tensors.reference import destinations
 from autotile.machine.isa.program import Buffer
 from autotile.machine.simulator.executor import Selection, SparseTensor
@@ -55,9 +59,7 @@ class ScatterRun(WholeRun):
             indices, places = self._writers(forms, buffer, tensors[buffer], inputs)
             if len(indices):
                 got = subject.elements(tensors, buffer, places)
-                want = Points(forms, indices).values(inputs)
-                kept = _winners(places, got, want)
-                yield Outcome(Points(forms, indices[kept]), got[kept], want[kept])
+                yield scattered(Points(forms, indices), places, got, inputs)
 
     def _writers(
         self, forms: InlinedResults, buffer: Buffer, tensor: SparseTensor, inputs: Inputs
@@ -73,20 +75,5 @@ class ScatterRun(WholeRun):
         indices, places = map(np.concatenate, zip(*found, strict=True))
         if result.overwrites and len(others := np.setdiff1d(stored, places)):
             new = self._subject.elements({buffer: tensor}, buffer, others)
-            old = inputs(result.overwrites, others)
-            bits = f"u{old.itemsize}"
-            if len(wrong := others[new.view(bits) != old.view(bits)]):
-                place = list(map(int, np.unravel_index(wrong[0], result.tensor.shape)))
-                raise VerificationError(
-                    f"{result.tensor.name}{place} is changed, but no index names it"
-                )
+            check_unchanged(result, others, new, inputs(result.overwrites, others))
         return indices, places
-
-
-def _winners(places: Array, got: Array, want: Array) -> Array:
-    """Of the writes to each place, the one nearest to what it holds."""
-    with np.errstate(invalid="ignore"):
-        distance = np.nan_to_num(np.abs(got.astype(float) - want.astype(float)), nan=math.inf)
-        is_same = (got == want) | ((got != got) & (want != want))
-    order = np.lexsort((np.where(is_same, -1, distance), places))
-    return np.sort(order[np.diff(places[order], prepend=-1) != 0])

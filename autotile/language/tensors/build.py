@@ -77,6 +77,23 @@ def lookup(element: Value) -> Index:
     return Index.of(Lookup(cast(element, I32).expr))
 
 
+def remainder(index: Index, divisor: int) -> Index:
+    """That of an int64 element is taken from all its bits, as a hash needs."""
+    match index:
+        case Index(((Lookup(Apply("cast", (wide,))), 1),), 0) if wide.dtype is I64:
+
+            def field(start: int, mask: int) -> Index:
+                return lookup(
+                    typed(apply("bit_and", apply("shift_right", Value(wide), start), mask))
+                )
+
+            if divisor & (divisor - 1) == 0 and _holds(I32, divisor):
+                return field(0, divisor - 1) % divisor
+            fields = ((0, 2**21 - 1), (21, 2**21 - 1), (42, -1))
+            index = sum((field(*one) * (2 ** one[0] % divisor) for one in fields), Index.of(0))
+    return index % divisor
+
+
 def size(extent: int) -> Value:
     """An extent that is known only at run time."""
     if not _holds(I32, extent):

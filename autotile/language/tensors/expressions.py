@@ -139,7 +139,7 @@ class LineScope:
                         f"{quote(node)}: // and % divide an index by a positive whole constant"
                     )
                 by = divisor.constant
-                value = index % by if isinstance(node.op, ast.Mod) else index // by
+                value = build.remainder(index, by) if isinstance(node.op, ast.Mod) else index // by
                 value = value if value.terms else value.constant
             case op if type(op) in SIGNS:
                 value = build.apply(SIGNS[type(op)], left, right)

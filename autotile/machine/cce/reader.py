@@ -252,7 +252,10 @@ class _Reader:
         if sizes is not None and len(sizes) != len(notes):
             raise InputError(f"the kernel takes {len(notes)} arguments, not {len(sizes)}")
         sizes = sizes or [note.size for note in notes.values() if note]
-        sized = {one: replace(one, size=size) for one, size in zip(notes, sizes, strict=True)}
+        sized = {
+            one: replace(one, size=size, scattered=note.scattered if note else 0)
+            for (one, note), size in zip(notes.items(), sizes, strict=True)
+        }
         inputs, outputs, workspaces = (
             tuple(sized[one] for one, note in notes.items() if note and role in note.roles)
             for role in ("input", "output", "workspace")

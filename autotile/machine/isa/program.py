@@ -61,8 +61,8 @@ class Buffer:
     dtype: DType
     size: int
     address: int = 0
-    is_scattered: bool = False
-    """Whether data places its stores. Two of them may then meet, and either may win."""
+    scattered: int = 0
+    """The most bytes that are stored where data says. Such stores may meet, and either may win."""
 
 
 @dataclass(slots=True)

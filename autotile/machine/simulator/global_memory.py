@@ -98,7 +98,7 @@ class GlobalMemory:
             self._plain_stamps[buffer].add(stamp)
         bits, plain = values.view(tensor.raw), self._plain_stamps[buffer]
         held, replaced = tensor.store(bursts, bits, stamp)
-        racing = [] if buffer.is_scattered else self._racing(ordering, pipe, replaced)
+        racing = [] if buffer.scattered else self._racing(ordering, pipe, replaced)
         racing = [one for one in racing if not combine or one in plain]
         for earlier in racing:
             shared = replaced == earlier

@@ -1,10 +1,14 @@
 """Primitives at the edges of their domains, executed and held against NumPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from kernels import CHIPS, GEN1, GEN2, calls, library, own
 
 import autotile
+from autotile.compiler.verification import verify
+from autotile.errors import VerificationError
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 both_chips = pytest.mark.parametrize("chip", CHIPS)
@@ -90,6 +94,20 @@ def test_int64_reduces(op):
     x = np.random.default_rng(0).integers(-(2**33), 2**33, (5, 70))
     workload = library(f"reduce_{op}", [5, 70, "int64"], target=GEN2, axis=1)
     np.testing.assert_array_equal(autotile.compile(workload).run(x=x)["y"], getattr(x, op)(1))
+
+
+@pytest.mark.parametrize("slots", [16, 1000])
+def test_a_hash_picks_its_slot_by_all_64_bits(slots):
+    workload = own(f"y[i] = table[h[i] % {slots}]", GEN2, table=[slots], h=[len(WIDE), "int64"])
+    got = autotile.compile(workload).run(table=np.arange(slots, dtype=np.float16), h=np.array(WIDE))
+    assert got["y"].tolist() == [number % slots for number in WIDE]
+
+
+def test_verification_sees_the_last_bit_of_an_int64():
+    keys = {"inputs": {"x": {"shape": [64], "dtype": "int64", "values": [2**62] * 64}}}
+    one, two = (own(f"y[i] = x[i] + {n}", GEN2, keys=keys) for n in (1, 2))
+    with pytest.raises(VerificationError):
+        verify(replace(autotile.compile(one), workload=two))
 
 
 def test_bit_operations_on_conditions_are_conditions():

@@ -20,6 +20,9 @@ def test_rows_land_in_their_slots_and_nothing_else_changes(chip, width, index):
     workload = library("scatter_rows", [10, width], [8, width], [8, index], target=chip)
     kernel = autotile.compile(workload, dims={"i": 2, "blocks": 4})
     (got,) = kernel.run(x=cache, y=-rows, z=slots).values()
+    foreign, copy = autotile.read_cce(kernel.source, chip), cache.copy()
+    foreign.run(copy, -rows, slots)
+    assert (foreign.time_us, copy.tobytes()) == (kernel.time_us, got.tobytes())
     assert ((got[3] == -rows[6]) | (got[3] == -rows[7])).all()
     cache[[7, 0, 9, 3]] = -rows[0], -rows[2], -rows[3], got[3]
     np.testing.assert_array_equal(got, cache)
@@ -51,7 +54,7 @@ def test_a_product_is_scattered(chip):
 def test_neither_its_time_nor_its_verification_follows_the_cache():
     small, huge = (
         autotile.compile(library("scatter_rows", [n, 512], [64, 512], [64, "int32"], target=GEN2))
-        for n in (2**20, 2**26)
+        for n in (2**7, 2**26)
     )
     assert huge.time_us == pytest.approx(small.time_us, rel=0.01)
     assert verify(huge) == "full"

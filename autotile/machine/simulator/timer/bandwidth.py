@@ -32,7 +32,7 @@ class MemorySystem:
         if cache not in CACHE_STATES:
             raise InputError(f"unknown cache state {cache!r}; {suggest(cache, CACHE_STATES)}")
         self._target, self._is_warm = target, cache == "warm"
-        footprint = max(sum(tensor.size for tensor in tensors), 1)
+        footprint = max(sum(min(one.size, one.scattered or one.size) for one in tensors), 1)
         self._room = target["l2_bytes"] / footprint
         self._held = min(1.0, self._room) ** target["l2.falloff"]
         self._touched: set[Buffer] = set()

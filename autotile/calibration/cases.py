@@ -33,7 +33,7 @@ class Case:
         if dims is None:
             tuned = replace(workload, target=self._target(values))
             dims = tune(tuned, ":memory:", TRIALS, verify=False).dims
-        self._timer = Timer(build(workload, dims).program, workload.target)
+        self._timer = Timer(build(workload, dims).settled, workload.target)
 
     def time_us(self, values: Values) -> float:
         return self._timer.time(self._target(values), self.record.workload.cache).time_us

@@ -16,6 +16,7 @@ from autotile.base.aliases import Array, Document, ReadOnlyDocument
 from autotile.base.ranges import Point, points_of, spelt
 from autotile.compiler.emission.program import EMISSION_PASSES, emit
 from autotile.compiler.lowering.design import LOWERING_PASSES, design_for
+from autotile.compiler.steering import settled
 from autotile.errors import InputError, suggest
 from autotile.language.pieces import RangePiece, dims_of, piece_at, read_pieces, tilings_in
 from autotile.language.tensors.nodes import Tensor
@@ -54,8 +55,13 @@ class Kernel:
     `measured_time_us` is then that of the kernel which was measured."""
 
     @cached_property
+    def settled(self) -> Program:
+        """`program`, with the loops that depend on data as the workload's `values` make them."""
+        return settled(self.program, self.workload)
+
+    @cached_property
     def _timing(self) -> Timing:
-        return time_program(self.program, self.workload.target, self.workload.cache)
+        return time_program(self.settled, self.workload.target, self.workload.cache)
 
     @property
     def cycles(self) -> float:
@@ -119,7 +125,10 @@ class RangedKernel(Kernel):
         return max(int(dims["blocks"]) for _, dims in tilings_in(self.dims))
 
     def timing_at(self, point: Point) -> Timing:
-        return time_program(bound(self.program, point), self.workload.target, self.workload.cache)
+        program = bound(self.program, point)
+        if self.workload.definition.timed_values:
+            program = settled(program, self.workload.at(**point))
+        return time_program(program, self.workload.target, self.workload.cache)
 
     def at(self, /, **sizes: int) -> Kernel:
         point = read_point(self.workload.ranges, sizes)

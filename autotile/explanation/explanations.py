@@ -92,7 +92,7 @@ def explain_kernel(kernel: Kernel, at: Mapping[str, int] | None = None) -> Expla
     subject = ExplainedKernel.of(kernel, at)
     sized, workload = subject.kernel, subject.kernel.workload
     recording = sized.recording if isinstance(sized, TritonKernel) else None
-    program = recording.steered if recording else sized.program
+    program = recording.steered if recording else sized.settled
     timing = time_program(program, workload.target, workload.cache)
     lines, traps = (
         lines_and_traps(recording.launches, timing, workload.target) if recording else ([], [])

@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from autotile.base.aliases import Array
-from autotile.base.integers import Bindings
 from autotile.compiler.verification.runs import BUDGET, MOST_WORK
 from autotile.compiler.verification.sampling import ByteRanges, OutputBytes, Sampler
-from autotile.machine.isa.program import Buffer, For, Launch, walk
+from autotile.machine.isa.program import Buffer
 from autotile.machine.simulator.executor import Selection, SparseTensor, execute
 from autotile.machine.simulator.global_memory import overlap_in
-from autotile.machine.simulator.steering import steered
+from autotile.machine.simulator.steering import AsWritten, steered
 from autotile.triton.host.memory import WithinTensors
 from autotile.triton.host.session import Session
 from autotile.triton.host.tensors import usual_values
@@ -84,7 +83,7 @@ class SampledCall:
     def run(self, pieces: Sequence[ResultBytes]) -> dict[str, Elements]:
         sample = self._sampler.sample(self._parts(pieces), np.inf)
         assert sample
-        tensors = self._execute([*map(_AsWritten, sample.selections, self._planned.launches)])
+        tensors = self._execute([*map(AsWritten, sample.selections, self._planned.launches)])
         found = {}
         for name in dict.fromkeys(piece.name for piece in pieces):
             buffer = self.results[name]
@@ -159,17 +158,3 @@ class SampledCall:
 class _OuterBlocks(Selection):
     def blocks(self, every: range) -> Iterable[int]:
         return sorted({every[0], every[-1]})
-
-
-class _AsWritten(Selection):
-    """A selection that was made in the steered launch, for the launch itself."""
-
-    def __init__(self, selection: Selection, steered: Launch) -> None:
-        self._selection = selection
-        self._loops = {one.var: one for one in walk(steered.body) if isinstance(one, For)}
-
-    def blocks(self, every: range) -> Iterable[int]:
-        return self._selection.blocks(every)
-
-    def trips(self, loop: For, every: range, variables: Bindings) -> Iterable[int]:
-        return self._selection.trips(self._loops[loop.var], every, variables)

@@ -25,6 +25,7 @@ from autotile.compiler.lowering.columns import Columns, group_numbers
 from autotile.compiler.lowering.design import design_for
 from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
 from autotile.compiler.lowering.tiles.ops import Ops
+from autotile.compiler.steering import timed_contents
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Workload
 from autotile.machine.isa.program import GM, UB, Buffer
@@ -55,13 +56,15 @@ def _least_time_us(
     rings = {r: Buffer(r.name, GM, r.dtype, 0) for plan in plans for r in plan.rings}
     tensors = buffers_of(inputs, plans) | rings
     memory, time_us = MemorySystem(tensors.values(), target, workload.cache), 0.0
+    contents = timed_contents(workload)
     for stage in stages:
         # Those that differ only in their blocks have the same tiles.
         shapes = group_numbers([*stage.tiles.values(), *stage.knobs.values()], len(stage.blocks))
         distinct = stage.only(np.unique(shapes, return_index=True)[1])
         for launch in stage.plan.launches:
             members = [
-                LaunchOutline(distinct, launch, tensors, target, *m) for m in _members(launch)
+                LaunchOutline(distinct, launch, tensors, target, contents, *m)
+                for m in _members(launch)
             ]
             is_main = launch is stage.plan.main
             cores = _cores(launch, target)
@@ -148,7 +151,7 @@ def _ends(
         return
     (dealt, started, trip, cycles), *vector = loops
     loop = LastLoop(started, trip)
-    for block, trips in _shares(dealt, cycles, shapes, blocks):
+    for block, trips in _shares(dealt, timed[0][0].order, cycles, shapes, blocks):
         end = loop.finish(trips)
         yield block, end
         for _, _, vector_trip, vector_cycles in vector:
@@ -160,19 +163,24 @@ def _ends(
 
 
 def _shares(
-    dealt: Dealt, cycles: Floats, shapes: Ints, blocks: Ints
+    dealt: Dealt, order: tuple[Ints, Ints] | None, cycles: Floats, shapes: Ints, blocks: Ints
 ) -> Iterator[tuple[Any, Trips]]:
     """The first block, and the one that gets the dearest tile; each with the tiles it takes."""
-    cases, counts = dealt.classes
-    firsts, ends = np.searchsorted(cases.rows, np.arange(cases.rows[-1] + 1)), np.cumsum(counts)
-    ends -= (ends - counts)[firsts[cases.rows]]
-    dearest = np.lexsort((-np.broadcast_to(cycles, len(cases)), cases.rows))[firsts]
-    rows, number = repeated(np.bincount(cases.rows)[shapes])
+    cases = dealt.classes.cases
+    dealing, counts = order or (np.arange(len(cases)), dealt.classes.counts)
+    tilings = cases.rows[dealing]
+    firsts, ends = np.searchsorted(tilings, np.arange(tilings[-1] + 1)), np.cumsum(counts)
+    ends -= (ends - counts)[firsts[tilings]]
+    dearest = np.lexsort((-np.broadcast_to(cycles, len(cases))[dealing], tilings))[firsts]
+    rows, number = repeated(np.bincount(tilings)[shapes])
     chosen, other = firsts[shapes[rows]] + number, (ends - counts)[dearest][shapes] % blocks
     for block in [0 * other, other][: 1 + other.any()]:
         stop, every = ends[chosen] - block[rows], blocks[rows]
         share = ceil_div(stop, every) - ceil_div(stop - counts[chosen], every)
-        yield block, Trips(chosen[share > 0], rows[share > 0], share[share > 0], len(shapes))
+        yield (
+            block,
+            Trips(dealing[chosen[share > 0]], rows[share > 0], share[share > 0], len(shapes)),
+        )
 
 
 def _traffic(

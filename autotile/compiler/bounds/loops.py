@@ -7,8 +7,9 @@ import numpy as np
 
 from autotile.base.integers import Var, ceil_div
 from autotile.compiler.bounds.cases import Cases, Ints, Mask, repeated
+from autotile.compiler.lowering.columns import group_numbers
 from autotile.compiler.lowering.plan import Plan
-from autotile.compiler.lowering.tiles.ops import Chunks, Dim, Each, Halves, Slices
+from autotile.compiler.lowering.tiles.ops import IS_SPARE, Chunks, Dim, Each, Halves, Slices, Tiles
 from autotile.compiler.lowering.tiling import cut, cut_parts
 from autotile.language.tensors.index import Axis
 from autotile.machine.isa.program import SUB_BLOCK_IDX
@@ -51,6 +52,36 @@ class Loops:
         counts = np.prod([ones, *(one.tiles for one in chosen)], axis=0)[order]
         return Classes(outer.inside(parents[order], bindings, steps), counts)
 
+    def grouped(
+        self, op: Tiles, sizes: Ints, outer: Cases, among: Ints
+    ) -> tuple[Classes, Ints, Ints]:
+        """For groups of these sizes. Tiles that differ only in their group are one class, at the
+        best aligned origin; with the classes comes the order of dealing, as classes and counts.
+        Spare rows come last, and are left out."""
+        *leading, rows, columns = op.axes[1:]
+        parents, group = repeated(np.full(len(among), len(sizes)))
+        parents, extents, chosen = among[parents], sizes[group], list[Pieces]()
+        for axis in (*leading, rows, columns):
+            if axis is rows:
+                pieces = _cut_evenly(extents, self._tiles[rows][outer.rows[parents]])
+                pieces = pieces._replace(start=0 * pieces.start)
+            else:
+                pieces = self._pieces(axis, outer.rows[parents])
+            chosen = [*(_taken(one, pieces.parents) for one in chosen), pieces]
+            parents, extents = parents[pieces.parents], extents[pieces.parents]
+        counts = np.prod([one.tiles for one in chosen], axis=0)
+        keys = [parents, *(column for one in chosen for column in (one.start, one.size))]
+        order = group_numbers(keys, len(parents))
+        firsts = np.unique(order, return_index=True)[1]
+        bindings: dict[Var, Any] = {IS_SPARE: 0} | _bound(self._plan.dims[op.axes[0]], 1, 0, 0)
+        steps = []
+        for axis, pieces in zip(op.axes[1:], (_taken(one, firsts) for one in chosen), strict=True):
+            dim = self._plan.dims[axis]
+            bindings |= _bound(dim, pieces.size, pieces.start, pieces.start)
+            steps += _stepped(dim, pieces.size * (pieces.tiles > 1)) if axis is not rows else []
+        totals = np.bincount(order, counts).astype(np.int64)
+        return Classes(outer.inside(parents[firsts], bindings, steps), totals), order, counts
+
     def chunks(self, op: Chunks, outer: Cases, present: Mask) -> Classes:
         (among,) = np.nonzero(present)
         pieces, dim = self._pieces(op.axis, outer.rows[among]), self._plan.dims[op.axis]
@@ -73,13 +104,9 @@ class Loops:
 
     def slices(self, op: Slices, outer: Cases, present: Mask) -> Classes:
         extent, tile = outer.table([op.extent, op.dim.tile])
-        full, rest = np.divmod(extent, tile)
-        parents, is_second = repeated(((full > 0) * 1 + (rest > 0)) * present)
-        full, rest, tile = full[parents], rest[parents], tile[parents]
-        is_rest = (is_second > 0) | (full == 0)
-        start, trips = is_rest * full * tile, np.where(is_rest, 1, full)
-        bindings = _bound(op.dim, np.where(is_rest, rest, tile), start, start)
-        return Classes(outer.inside(parents, bindings, _stepped(op.dim, tile * (trips > 1))), trips)
+        parents, start, trips, size = _cut_evenly(extent * present, tile)
+        steps = _stepped(op.dim, tile[parents] * (trips > 1))
+        return Classes(outer.inside(parents, _bound(op.dim, size, start, start), steps), trips)
 
     def halves(self, op: Halves, outer: Cases, present: Mask) -> Classes:
         extent, tile, core = outer.table([op.extent, op.dim.tile, SUB_BLOCK_IDX])
@@ -111,11 +138,20 @@ class Loops:
         return Pieces(parents, *table.reshape(-1, 3)[firsts[kinds][parents] + number].T)
 
 
+def _cut_evenly(extent: Ints, tile: Ints) -> Pieces:
+    full, rest = np.divmod(extent, tile)
+    parents, is_second = repeated((full > 0) * 1 + (rest > 0))
+    full, rest, tile = full[parents], rest[parents], tile[parents]
+    is_rest = (is_second > 0) | (full == 0)
+    tiles, size = np.where(is_rest, 1, full), np.where(is_rest, rest, tile)
+    return Pieces(parents, is_rest * full * tile, tiles, size)
+
+
 def _taken(pieces: Pieces, positions: Ints) -> Pieces:
     return Pieces(*(column[positions] for column in pieces))
 
 
-def _bound(dim: Dim, size: Ints, origin: Ints, anchor: Ints) -> dict[Var, Any]:
+def _bound(dim: Dim, size: Any, origin: Any, anchor: Any) -> dict[Var, Any]:
     pairs = (dim.size, size), (dim.origin, origin), (dim.anchor, anchor)
     return {var: value for var, value in pairs if isinstance(var, Var)}
 

@@ -17,6 +17,7 @@ from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.memory import Slot, rooms_of
 from autotile.compiler.lowering.tiles.rings import Ring
+from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.program import BT, L1, SUB_BLOCK_IDX, Buffer, Pipe
 from autotile.machine.targets import Target
@@ -61,12 +62,15 @@ class LaunchOutline:
         launch: LaunchPlan,
         tensors: Mapping[Tensor, Buffer],
         target: Target,
+        contents: Mapping[Tensor, Ints],
         body: ops.Ops,
         sub_block: int = 0,
     ) -> None:
         """`body` is that of one core of a block."""
         plan, count, sizes = batch.plan, len(batch.blocks), batch.sizes | {SUB_BLOCK_IDX: sub_block}
-        self._batch = batch
+        self._batch, self._contents = batch, contents
+        self.order: tuple[Ints, Ints] | None = None
+        """The classes of tile as they are dealt, and how many of each, if not one after another."""
         self.counts: StepCounts | None = None
         self._target, self._loops = target, Loops(plan, plan.tiles(batch.tiles))
         self._homes = {local: slot for slot in launch.slots for local in slot.members}
@@ -88,6 +92,12 @@ class LaunchOutline:
 
     def _node(self, op: ops.Op, cases: Cases, present: Mask) -> Iterator[Node]:
         match op:
+            case ops.Tiles(_, body, _, RowGroups() as groups):
+                if (sizes := groups.sizes(self._contents[groups.ends])).any():
+                    among = np.flatnonzero(present)
+                    classes, order, counts = self._loops.grouped(op, sizes[sizes > 0], cases, among)
+                    self.order = order, counts
+                    yield Dealt(classes, self._within(classes, body))
             case ops.Tiles(axes, body):
                 classes = self._loops.tiles(axes, cases, np.flatnonzero(present))
                 yield Dealt(classes, self._within(classes, body))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from autotile.base.dtypes import BF16, BLOCK, F16, F32
 from autotile.base.integers import Int, ceil_div, maximum, round_up
+from autotile.compiler.emission.elementwise import literal
 from autotile.compiler.emission.frames import Frame
 from autotile.compiler.emission.steps import (
     Span,
@@ -23,6 +24,7 @@ from autotile.machine.isa.folding import most
 from autotile.machine.isa.instructions import limit, signature
 from autotile.machine.isa.program import GM, L0A, Body, Pipe, Statement
 from autotile.machine.isa.scaling import scale_word
+from autotile.machine.isa.staging import FILL
 from autotile.machine.targets import Target
 
 ONCE = Span(1, (0, 0))
@@ -63,6 +65,14 @@ def fill_bias_table(target: Target, dst: Tile, src: Tile, count: int) -> Step:
     length = ceil_div(count * src.dtype.size, 2 * BLOCK)
     fill = call("copy_cbuf_to_bt", target, dst=dst.at(0), src=src.at(0), length=length, **fields)
     return step(Pipe.MTE1, [fill], dst, src)
+
+
+def clear_l1(target: Target, dst: Tile, count: int) -> Step:
+    config = FILL.pack(repeat=1, blocks=count // dst.dtype.lanes, gap=0)
+    fill = call(
+        "create_cbuf_matrix", target, dst=dst.at(0), config=config, scalar=literal(0, dst.dtype)
+    )
+    return step(Pipe.MTE2, [fill], dst)
 
 
 def _mad(

@@ -17,9 +17,10 @@ from autotile.base.integers import Int, Var, both, either, equal, evaluate, leav
 from autotile.base.ranges import Bounded
 from autotile.compiler.emission import comments
 from autotile.compiler.emission.copies import copy
-from autotile.compiler.emission.cube import cube_step, fill_bias_table
+from autotile.compiler.emission.cube import clear_l1, cube_step, fill_bias_table
 from autotile.compiler.emission.elementwise import elementwise, literal, select
 from autotile.compiler.emission.frames import Frame, Origins, Trip
+from autotile.compiler.emission.groups import each_group, most_tiles
 from autotile.compiler.emission.pipelines import PipelineLoops
 from autotile.compiler.emission.placement import Placement
 from autotile.compiler.emission.reductions import DynamicFolder, Folder, ramp, reduce_lanes
@@ -50,12 +51,14 @@ from autotile.compiler.emission.transposes import extract, transpose
 from autotile.compiler.emission.windows import patches
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiling import Piece, Tiling, cut_evenly, tail_limits
+from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa import cross_core
 from autotile.machine.isa.folding import fold, folded, least, most
 from autotile.machine.isa.program import (
     BT,
+    L1,
     SUB_BLOCK_IDX,
     Assign,
     Buffer,
@@ -118,6 +121,8 @@ class Selector:
 
     def _control(self, op: ops.Op, frame: Frame) -> Iterator[Item]:
         match op:
+            case ops.Tiles(groups=RowGroups() as groups):
+                yield from self._grouped(op, groups, replace(frame.binding({}), folds=True))
             case ops.Tiles() | ops.Chunks() | ops.Slices():
                 yield from self._loop(op, frame)
             case ops.DoubleBuffered(stream, body):
@@ -201,6 +206,33 @@ class Selector:
         yield from names
         yield from items
 
+    def _grouped(self, op: ops.Tiles, groups: RowGroups, frame: Frame) -> Iterator[Item]:
+        group, *outer, rows, columns = (self.tiling.plan.dims[axis] for axis in op.axes)
+        names, tile = list[Item](), frame.value(rows.tile)
+        others = {
+            dim: self._sized(self.tiling.pieces(axis), dim, frame, names)
+            for dim, axis in zip((*outer, columns), (*op.axes[1:-2], op.axes[-1]), strict=True)
+        }
+        beside = folded(math.prod(sum(x.count for x in pieces) for pieces in others.values()))
+
+        def deal(number: Int | None, pieces: Sequence[Piece], first: Int) -> Items:
+            place = {group: (Piece(0, 1, 1), 0 if number is None else number)}
+            inner = frame.at(place, frame.trip).binding({ops.IS_SPARE: int(number is None)})
+            tails = list[Item]()
+            cuts = {dim: others[dim] for dim in outer}
+            cuts |= {rows: self._sized(pieces, rows, frame, tails), columns: others[columns]}
+
+            def work(origins: Origins, trip: Trip) -> Items:
+                return self.items(op.body, inner.at(origins, trip))
+
+            band = frame.value(op.band)
+            return [*tails, *distribute_tiles(cuts, self.blocks, band, work, first)]
+
+        self.tiles = most_tiles(groups, tile, beside)
+        yield from names
+        yield from each_group(groups, self.tensors[groups.ends], tile, beside, deal)
+        self.alone = int(self.alone != 0)  # which tiles there are is not known before they run
+
     def _sized(
         self, pieces: Sequence[Piece], dim: ops.Dim, frame: Frame, names: list[Item]
     ) -> list[Piece]:
@@ -249,6 +281,8 @@ class Selector:
                 yield fill_bias_table(target, dst, self._tile(op.src, frame), sizes[0])
             case ops.Copy():
                 yield copy(target, dst, self._tile(op.src, frame), sizes)
+            case ops.Map() if op.dst.memory == L1:
+                yield clear_l1(target, dst, sizes[0])
             case ops.Map():
                 yield self._map(op, dst, sizes, frame)
             case ops.Transpose():

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from autotile.base.integers import Int, Var, equal, less, minimum
 from autotile.compiler.emission.frames import Origins, Trip
@@ -45,13 +45,16 @@ ALL = Share(1, Piece(0, 1, 1), 0)
 
 
 def distribute_tiles(
-    cuts: Mapping[Dim, Sequence[Piece]], blocks: int, band: int, work: Work
+    cuts: Mapping[Dim, Sequence[Piece]], blocks: int, band: int, work: Work, first: Any = None
 ) -> Iterator[Item]:
     """Number the tiles class by class, largest first, and give tile `n` to block `n % blocks`. Each
-    block then has an even share of every class, and every loop has one body for all its trips."""
-    classes = product(*cuts.values())
-    block, first = BLOCK_IDX if blocks != 1 else 0, 0
-    for pieces in sorted(classes, key=lambda pieces: -math.prod(most(p.size) for p in pieces)):
+    block then has an even share of every class, and every loop has one body for all its trips.
+    Tiles that follow others are numbered from `first` on, in the order of `cuts`."""
+    classes, block = list(product(*cuts.values())), BLOCK_IDX if blocks != 1 else 0
+    if first is None:
+        classes.sort(key=lambda pieces: -math.prod(most(piece.size) for piece in pieces))
+        first = 0
+    for pieces in classes:
         count, tile = math.prod(piece.count for piece in pieces), Var("tile")
         origins, names = _origins(dict(zip(cuts, pieces, strict=True)), tile, band)
         is_fixed = all(isinstance(number, int) for number in (count, first, blocks))

@@ -33,6 +33,7 @@ from autotile.compiler.lowering.tiling import Tiling
 from autotile.compiler.lowering.vector.lowering import GRAPH_PASSES, Lowering
 from autotile.compiler.lowering.vector.stage import VectorStage
 from autotile.errors import DimsError, InputError, suggest
+from autotile.language.tensors.groups import row_groups_in
 from autotile.language.tensors.nodes import Computation
 from autotile.language.workloads import Switches, Workload
 from autotile.machine.isa.program import GM, L0C, UB
@@ -208,7 +209,10 @@ class Design:
         if self._patterns < Patterns.PRODUCTS:
             return [self._writes]
         online = self._mixes and self._patterns is Patterns.ONLINE_SOFTMAX
-        return partition(self._writes, self.target, self._in_place, splits, online=online)
+        ends = {groups.ends for groups in row_groups_in(self.computation)}
+        return partition(
+            self._writes, self.target, self._in_place, splits, online=online, group_ends=ends
+        )
 
     @cached_property
     def _in_place(self) -> set[Any]:

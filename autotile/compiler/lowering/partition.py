@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import TypeAlias
 
 from autotile.compiler.lowering.cube.contraction import Product, as_product
+from autotile.compiler.lowering.cube.groups import as_grouped_product
 from autotile.compiler.lowering.cube.partition import CubePart, ProductCutter
 from autotile.compiler.lowering.graph.nodes import Writes, nodes_of
 from autotile.compiler.lowering.mixed.online import AttentionPart, cut_attention
@@ -21,9 +22,11 @@ def partition(
     splits: Mapping[int, int],
     *,
     online: bool,
+    group_ends: Collection[Tensor],
 ) -> list[Part]:
     """The parts, in the order in which they run. `splits` has the parts of the n-th of those that
-    need the cube. With `online`, a softmax between two products makes one part with them."""
+    need the cube. With `online`, a softmax between two products makes one part with them.
+    Only the tensors in `group_ends` may steer a product's loops."""
     cutter, parts, number = ProductCutter(writes, target, in_place), list[Part](), 0
     may_round = all(write.access.tensor.dtype.size < 4 for write in writes)
 
@@ -39,6 +42,8 @@ def partition(
         for node in (node for node in nodes if node not in scores):
             if found := fused.get(node) or as_product(node, target, may_round=may_round):
                 yield found
+            elif grouped := as_grouped_product(node, group_ends, target, may_round=may_round):
+                yield grouped
 
     while found := next(candidates(), None):
         if isinstance(found, Product):

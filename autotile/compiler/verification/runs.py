@@ -144,7 +144,9 @@ class Planner:
         )
         sizes = {buffer: t.size * t.dtype.size for buffer, t in subject.results.items()}
         keeps_parity = subject.leniency is not None
-        self._sampler = Sampler(subject.program, subject.workload.target, sizes, keeps_parity)
+        self._sampler = Sampler(
+            subject.settled or subject.program, subject.workload.target, sizes, keeps_parity
+        )
 
     @property
     def work(self) -> float:

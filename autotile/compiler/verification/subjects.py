@@ -20,6 +20,7 @@ from autotile.machine.simulator.executor import (
     execute,
 )
 from autotile.machine.simulator.leniency import Leniency
+from autotile.machine.simulator.steering import AsWritten
 
 _MOST_DENSE = 2**26
 """Bytes of a workspace that a sample holds whole, which is much faster for a ring."""
@@ -36,6 +37,8 @@ class Subject:
     """For another compiler's program, which also may round every step to its type."""
     starts_at_zero: bool = False
     """Whether its results do, since it adds onto them."""
+    settled: Program | None = None
+    """Where its loops depend on data: as they run on the workload's timed values."""
 
     @property
     def results(self) -> dict[Buffer, Tensor]:
@@ -103,6 +106,8 @@ class Subject:
     def _execute(
         self, tensors: Mapping[Buffer, GlobalTensor], selections: Sequence[Selection] = ()
     ) -> None:
+        if self.settled:
+            selections = [*map(AsWritten, selections, self.settled.launches)]
         execute(self.program, self.workload.target, tensors, self.leniency, selections)
 
     def _sized(self, buffer: Buffer) -> Buffer:

@@ -39,7 +39,8 @@ def verify_at(kernel: RangedKernel, point: Point, share: float = 1) -> Extent:
 
 def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
     """Carries out the first run that can compare anything. `failure` opens the message."""
-    given = subject.workload.values
+    timed = {t.name: values for t, values in subject.workload.definition.timed_values.items()}
+    given = {**timed, **subject.workload.values}
     # One number hides faults: adding 0 is subtracting it.
     is_uniform = any(
         isinstance(given.get(t.name), ConstantValues) and t.size > 1
@@ -49,7 +50,7 @@ def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
         for run in options:
             chosen = [_best_inputs(subject, run, given)]
             if given and (is_uniform or chosen[0][0] < _POOR_MERIT):
-                chosen.append(_best_inputs(subject, run, {}))
+                chosen.append(_best_inputs(subject, run, timed))
             usable = (data for score, data in chosen if data and score)
             with suppress(NotNeutral):
                 if judged := [_judge(subject, run, data) for data in usable]:
@@ -62,7 +63,8 @@ def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
 def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
     workload, program = kernel.workload, kernel.program
     inputs = dict(zip(program.inputs, workload.inputs, strict=True))
-    subject = Subject(workload, program, inputs, program.outputs)
+    settled = None if kernel.settled is program else kernel.settled
+    subject = Subject(workload, program, inputs, program.outputs, settled=settled)
     options: Iterable[Run]
     if any(result.place for result in workload.computation.results):
         options = ScatterRun.options(subject)

@@ -27,6 +27,7 @@ from autotile.language.operators.windows import (
 )
 from autotile.language.tensors import build
 from autotile.language.tensors.build import Value
+from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Result, Tensor
 
@@ -78,9 +79,7 @@ def _matmul(
     total = _sum_of_products([k], left, right, accumulator)
     if bias:
         require_shape(bias, (columns,), "[N]")
-        if bias.dtype.is_float != accumulator.is_float:
-            raise InputError(f"{bias.name!r} is {bias.dtype}, but the sums are {accumulator}")
-        total += build.cast(build.read(bias, _joined(j)), accumulator)
+        total += _as_sums(bias, build.read(bias, _joined(j)), accumulator)
     return output([*batch, *axes], total, DType(out_dtype))
 
 
@@ -109,6 +108,34 @@ def _quant_matmul(
 
     scaled = build.cast(Value(sums.body), F32) * along(row_scale, i) * along(column_scale, j)
     return output([i, j], scaled + along(bias, j) if bias else scaled, DType(out_dtype))
+
+
+def _grouped_matmul(
+    x: Tensor, w: Tensor, ends: Tensor, bias: Tensor | None = None, *, transpose_b: bool
+) -> Result:
+    require_rank(x, "M", "K")
+    require_rank(w, *("ENK" if transpose_b else "EKN"))
+    accumulator, count, columns = _accumulator(x, w), w.shape[0], w.shape[1 if transpose_b else 2]
+    i, j, k = Axis("i", x.shape[0]), Axis("j", columns), Axis("k", x.shape[1])
+    across = (j, k) if transpose_b else (k, j)
+    require_shape(
+        w, (count, *(a.extent for a in across)), "[E, N, K]" if transpose_b else "[E, K, N]"
+    )
+    require_shape(ends, (count,), "[E]")
+    if ends.dtype is not I32:
+        raise InputError(f"{ends.name!r} must be int32, not {ends.dtype}")
+    group = build.lookup(build.define("group", [i], RowGroups(ends, i).number))
+    total = _sum_of_products([k], build.read(x, i, k), build.read(w, group, *across), accumulator)
+    if bias:
+        require_shape(bias, (count, columns), "[E, N]")
+        total += _as_sums(bias, build.read(bias, group, j), accumulator)
+    return output([i, j], total, _result_dtype(x))
+
+
+def _as_sums(bias: Tensor, element: Value, accumulator: DType) -> Value:
+    if bias.dtype.is_float != accumulator.is_float:
+        raise InputError(f"{bias.name!r} is {bias.dtype}, but the sums are {accumulator}")
+    return build.cast(element, accumulator)
 
 
 def _matrix_shape(x: Tensor, is_fractal: bool) -> Sizes:
@@ -243,6 +270,15 @@ OPERATORS = (
             [(256, 1024), (1024, 512), (256,), (512,)],
             dtypes={"a": "int8", "b": "int8", "row_scale": "float32", "column_scale": "float32"},
         ),
+    ),
+    Operator(
+        "grouped_matmul",
+        ("x", "w", "ends"),
+        _grouped_matmul,
+        "derived",
+        (_MATMUL[1],),
+        optional=("bias",),
+        example=Example([(512, 256), (4, 256, 512), (4,)], dtypes={"ends": "int32"}),
     ),
     Operator(
         "conv2d",

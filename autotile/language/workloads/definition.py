@@ -28,6 +28,11 @@ class Definition(ABC):
     @abstractmethod
     def inputs(self) -> tuple[Tensor, ...]: ...
 
+    @property
+    def timed_values(self) -> Mapping[Tensor, Values]:
+        """What the inputs hold on which the loops of our own kernel depend."""
+        return {}
+
     @abstractmethod
     def default_target(self, consumer: str | None) -> str: ...
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
 
 from autotile.base import fields
@@ -11,6 +11,7 @@ from autotile.base.ranges import Point, Ranges
 from autotile.errors import InputError, unsupported
 from autotile.language.operators import OPERATORS
 from autotile.language.tensors import graph
+from autotile.language.tensors.groups import row_groups_in
 from autotile.language.tensors.limits import check_shape
 from autotile.language.tensors.nodes import Computation, Tensor
 from autotile.language.tensors.parser import outline, parse, with_sizes
@@ -24,7 +25,7 @@ from autotile.language.workloads.tensors import (
     read_outputs,
     read_values,
 )
-from autotile.language.workloads.values import Values
+from autotile.language.workloads.values import Listed, Values
 from autotile.machine.targets import Target
 from autotile.machine.targets.tools import default_target
 
@@ -72,6 +73,12 @@ class Expressions(Definition):
     def inputs(self) -> tuple[Tensor, ...]:
         return self.computation.inputs
 
+    @cached_property
+    def timed_values(self) -> Mapping[Tensor, Values]:
+        """Groups of rows are even, unless the document says otherwise."""
+        groupings = row_groups_in(self.computation)
+        return {x.ends: self.values.get(x.ends.name) or Listed(x.even_ends) for x in groupings}
+
     def default_target(self, consumer: str | None) -> str:
         return default_target(consumer)
 
@@ -97,9 +104,10 @@ class Expressions(Definition):
         return document | {"compute": self.compute and with_sizes(self.compute, point)}
 
     def identity(self) -> dict[str, Any]:
+        timed = {tensor: self.values.get(tensor.name) for tensor in self.timed_values}
         return {
             "op": self.op,
-            "inputs": [input_spec(tensor) for tensor in self.inputs],
+            "inputs": [input_spec(tensor, timed.get(tensor)) for tensor in self.inputs],
             "attrs": plain(self.attrs),
             "computation": graph.listing(self.computation),
             "emitter": self.switches.to_spec(),

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import cast
 
 from autotile.base.aliases import Array
-from autotile.base.integers import Int, LoadedValue, Var
+from autotile.base.integers import Bindings, Int, LoadedValue, Var
 from autotile.errors import InputError
 from autotile.machine.isa.cores import bodies_of_units
 from autotile.machine.isa.program import (
@@ -30,10 +30,11 @@ from autotile.machine.isa.program import (
     While,
     inner_bodies,
     on_units,
+    walk,
     with_bodies,
 )
 from autotile.machine.isa.routines import Number, ScalarUnit, Strided
-from autotile.machine.simulator.executor import DenseTensor, execute
+from autotile.machine.simulator.executor import DenseTensor, Selection, execute
 from autotile.machine.simulator.leniency import Liberties
 from autotile.machine.simulator.slicing import (
     Dependences,
@@ -82,6 +83,20 @@ def steered(
     )
     settled = _with_bodies(program, lambda body: _settled(body, records))
     return settled, frozenset(tensors.intersection(arrays))
+
+
+class AsWritten(Selection):
+    """A selection that was made in the steered launch, for the launch itself."""
+
+    def __init__(self, selection: Selection, steered: Launch) -> None:
+        self._selection = selection
+        self._loops = {one.var: one for one in walk(steered.body) if isinstance(one, For)}
+
+    def blocks(self, every: range) -> Iterable[int]:
+        return self._selection.blocks(every)
+
+    def trips(self, loop: For, every: range, variables: Bindings) -> Iterable[int]:
+        return self._selection.trips(self._loops[loop.var], every, variables)
 
 
 def _tensors_of(statements: Iterable[Statement]) -> set[Buffer]:

@@ -17,7 +17,12 @@ from autotile.compiler.lowering.vector.knobs import Knobs
 from autotile.language.workloads import Workload
 
 Kind = Literal[
-    "vector operator", "matmul", "convolution", "chain of vector kernels", "fused attention"
+    "vector operator",
+    "matmul",
+    "grouped matmul",
+    "convolution",
+    "chain of vector kernels",
+    "fused attention",
 ]
 
 Quantities = Mapping[str, Numeric]
@@ -122,6 +127,7 @@ def geometry_of(workload: Workload) -> Geometry:
         constants["bytes"] = product.dtype.size
         is_plain = isinstance(product.a, Matrix) and isinstance(product.b, Matrix)
         kind: Kind = "matmul" if is_plain and not product.serial else "convolution"
+        kind = "grouped matmul" if product.groups else kind
     elif isinstance(knobs, Knobs):
         is_one = len(knobs.lowering.nests(None)) == 1
         kind = "vector operator" if is_one else "chain of vector kernels"

@@ -10,7 +10,7 @@ from itertools import product
 
 from autotile.base.aliases import Numeric
 from autotile.base.dtypes import BF16, F16, F32, I32, DType
-from autotile.base.integers import round_up
+from autotile.base.integers import ceil_div, round_up
 from autotile.compiler.lowering.cube.operands import (
     FRACTAL,
     Image,
@@ -26,6 +26,7 @@ from autotile.compiler.lowering.cube.operands import (
 )
 from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.language.tensors.graph import walk
+from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Expr, Reduce
 from autotile.machine.targets import Target
@@ -39,6 +40,10 @@ class Product:
 
     node: Reduce
     factors: tuple[Expr, Expr]
+    groups: RowGroups | None = None
+    """If each group of the first factor's rows has its own second factor."""
+    written: Reduce | None = None
+    """What `node` then stands for, in the computation."""
 
 
 def as_product(node: Expr, target: Target, *, may_round: bool) -> Product | None:
@@ -95,6 +100,8 @@ class Contraction:
     relu: bool = False
     scale: float | None = None
     """What the fixpipe does to the sums as it stores them, in this order."""
+    groups: RowGroups | None = None
+    """Their axis is the first of `batch`, and at each point of it only that group's rows count."""
 
     @property
     def dtype(self) -> DType:
@@ -105,8 +112,19 @@ class Contraction:
         return F32 if self.dtype.is_float else I32
 
     @property
+    def stacked(self) -> tuple[Axis, ...]:
+        """The batch axes that the result has."""
+        return self.batch[1:] if self.groups else self.batch
+
+    @property
+    def usual_rows(self) -> int:
+        """Of one matrix, were the groups even."""
+        rows = self.sides["m"].most
+        return int(ceil_div(rows, self.groups.axis.most)) if self.groups else rows
+
+    @property
     def work(self) -> int:
-        loops = math.prod(axis.extent for axis in (*self.batch, *self.serial))
+        loops = math.prod(axis.extent for axis in (*self.stacked, *self.serial))
         return loops * math.prod(side.extent for side in self.sides.values())
 
     @cached_property
@@ -150,15 +168,16 @@ class Arrangement:
 
 def arrange(found: Product, result: GlobalAccess | None, target: Target) -> Arrangement:
     """The arrangement that repacks least. If it has no result, that goes through a workspace."""
-    images = [as_image(factor, found.node.over, target) for factor in found.factors]
+    over = found.node.over
+    images = [None if found.groups else as_image(x, over, target) for x in found.factors]
     for destination, kept in product(
         dict.fromkeys([result, None]), product([True, False], repeat=2)
     ):
-        for order in (0, 1), (1, 0):
+        for order in [(0, 1)] if found.groups else [(0, 1), (1, 0)]:
             a, b = (found.factors[n] for n in order)
             forms = [(images[n] or as_access(found.factors[n])) if kept[n] else None for n in order]
             if all(form or not kept[n] for form, n in zip(forms, order, strict=True)):
-                trial = _Trial(found.node, a, b, forms, destination, target)
+                trial = _Trial(found, a, b, forms, destination, target)
                 if arrangement := trial.arrangement():
                     return arrangement
     raise AssertionError("repacked operands suit any product")
@@ -167,16 +186,21 @@ def arrange(found: Product, result: GlobalAccess | None, target: Target) -> Arra
 class _Trial:
     def __init__(
         self,
-        node: Reduce,
+        found: Product,
         a: Expr,
         b: Expr,
         forms: Sequence[Image | GlobalAccess | None],
         result: GlobalAccess | None,
         target: Target,
     ) -> None:
-        self.node, self.factors, self.forms = node, (a, b), forms
+        self.node, self.factors, self.forms = found.node, (a, b), forms
+        self.first = (found.groups.axis,) if found.groups else ()
         self.result, self.target, self.lanes = result, target, a.dtype.lanes
-        self.groups = {"m": a.axes - b.axes, "n": b.axes - a.axes, "k": frozenset(node.over)}
+        self.groups = {
+            "m": a.axes - b.axes,
+            "n": b.axes.difference(a.axes, self.first),
+            "k": frozenset(found.node.over),
+        }
 
     def arrangement(self) -> Arrangement | None:
         fixed = dict(self._image_sides())
@@ -194,12 +218,14 @@ class _Trial:
             return None
         if [bool(x) for x in (a, b, result)] != [bool(x) for x in (*self.forms, self.result)]:
             return None
-        inside = {axis for side in sides.values() for axis in side.axes}
+        inside = {axis for side in sides.values() for axis in side.axes}.union(self.first)
         batch, serial = (
             tuple(axis for axis in self._ordered(group) if axis not in inside)
             for group in (self.node.axes, self.groups["k"])
         )
-        return Arrangement(self.factors, (a, b), result or None, sides, batch, serial)
+        return Arrangement(
+            self.factors, (a, b), result or None, sides, (*self.first, *batch), serial
+        )
 
     def _image_sides(self) -> Iterator[tuple[Letter, Side]]:
         """Windows can be the rows of `a`, or of `b`; nothing else is loaded that way."""

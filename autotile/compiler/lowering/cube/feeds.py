@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from autotile.base.dtypes import F16
 from autotile.base.integers import Int, ceil_div, round_up
 from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter, Matrix
 from autotile.compiler.lowering.cube.tiles import CubeTiles
@@ -13,7 +14,9 @@ from autotile.compiler.lowering.tiles.ops import (
     Feed,
     LoadWindows,
     Local,
+    Map,
     NdToNz,
+    Scalar,
     View,
     room_for,
 )
@@ -111,6 +114,27 @@ class StagedMatrix(_Staged):
         src = View(self.buffer, self.dtype, start, (tall * own_stride, wide * k_stride))
         apart = own_step if down > 1 else k_step if along > 1 else 0
         self.builder.emit(Feed(dst, src, counts, self.transposed, apart))
+        return dst
+
+
+class StagedZeros(_Staged):
+    """One fractal of zeros, which stands for every fractal of an operand."""
+
+    def __init__(self, builder: Builder, tiles: CubeTiles, letter: Letter) -> None:
+        super().__init__(builder, tiles, letter)
+        self.buffer = self._allocate(FRACTAL * self.dtype.lanes, L1)
+        halves, size = View(self.buffer, F16, 0, (1,)), (FRACTAL * F16.lanes,)
+        if builder.target.has("create_cbuf_matrix"):
+            builder.emit(Map("fill", halves, (Scalar(0),), size))
+        else:
+            zeros = View(builder.buffer("zeros", F16, *size), F16, 0, (1,))
+            builder.emit(Map("fill", zeros, (Scalar(0),), size), Copy(halves, zeros, size))
+
+    def feed(self) -> View:
+        """For one step of 32 bytes along k."""
+        dst = replace(self._in_l0(), strides=(FRACTAL * self.dtype.lanes,) * 2)
+        counts = ceil_div(self.tiles.l0[self.letter].size, FRACTAL), 1
+        self.builder.emit(Feed(dst, View(self.buffer, self.dtype, 0, (0, 0)), counts))
         return dst
 
 

@@ -87,6 +87,7 @@ def _load_cycles(knobs: CubeKnobs, letter: Letter, own: Any, k: Any) -> Any:
 def _rough_cycles(knobs: CubeKnobs, dims: Columns, facts: Columns, blocks: Any) -> Any:
     contraction, size = knobs.contraction, knobs.contraction.dtype.size
     m, n, k = (np.minimum(dims[f"{x}1"], contraction.sides[x].most) for x in SIDES)
+    m = np.minimum(m, contraction.usual_rows)
     rows, columns = ceil_div(m, dims["m0"]), ceil_div(n, dims["n0"])
 
     def overlapped(copies: str, *times: Any) -> Any:

@@ -110,8 +110,12 @@ class CubeKnobs:
 
     def count_tiles(self, dims: Mapping[str, Any]) -> Any:
         contraction, tiles = self.contraction, self._tiles(dims)
-        dealt = (*contraction.batch, *(contraction.axes[letter] for letter in FREE))
-        counts = (ceil_div(axis.most, tiles[axis]) for axis in dealt)
+        m, n = (contraction.axes[letter] for letter in FREE)
+        counts = [ceil_div(axis.most, tiles[axis]) for axis in (*contraction.stacked, n)]
+        if groups := contraction.groups:  # as if they were even
+            counts += min(groups.axis.most, m.most), ceil_div(contraction.usual_rows, tiles[m])
+        else:
+            counts.append(ceil_div(m.most, tiles[m]))
         return math.prod(counts, start=dims["split_k"] * 1.0)
 
     def facts(self, dims: Columns) -> Columns:
@@ -137,7 +141,9 @@ class CubeKnobs:
 
     def constants(self) -> dict[str, int]:
         sides = self.contraction.sides.items()
-        return {x: side.extent for x, side in sides} | {f"{x}_unit": side.unit for x, side in sides}
+        units = {f"{x}_unit": side.unit for x, side in sides}
+        usual = {"m": self.contraction.usual_rows} if self.contraction.groups else {}
+        return {x: side.extent for x, side in sides} | units | usual
 
     def _cut_alike(self, dims: Columns, among: Any) -> Iterator[tuple[Any, dict[str, int]]]:
         """The rows that have the same staging and cut the same sides, and the first of them."""
@@ -195,6 +201,7 @@ class CubeKnobs:
     def _can_stay(self, letter: Letter, staging: Staging) -> bool:
         operand, contraction = self.contraction.operand(letter), self.contraction
         on_fractals = all(self.grains[f"{x}1"] % contraction.grain(x) == 0 for x in (letter, "k"))
+        on_fractals = on_fractals and not (contraction.groups and letter == "m")
         return isinstance(operand, Matrix) and not operand.base.axes and on_fractals
 
     def _invariant(self, staging: Staging, tiled: frozenset[Letter]) -> frozenset[Letter]:

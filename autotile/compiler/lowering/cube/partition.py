@@ -16,6 +16,7 @@ from autotile.compiler.lowering.cube.contraction import (
     bias_access,
 )
 from autotile.compiler.lowering.cube.endings import Ending, as_ending
+from autotile.compiler.lowering.cube.groups import by_group, is_zero_if_spare
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix, without
 from autotile.compiler.lowering.cube.packing import is_worth_packing, pack
 from autotile.compiler.lowering.graph.conditions import flatten_reads
@@ -55,7 +56,7 @@ class ProductCutter:
 
     def cut(self, product: Product, parts: int) -> tuple[Writes, CubePart]:
         """Take it out of `rest`: the writes that prepare its operands, and the product."""
-        node = product.node
+        node, groups, written = product.node, product.groups, product.written or product.node
         way, write, ending = self._ending(product)
         if parts > 1:  # arranged as without the split, so that the knobs mean the same
             way = replace(way, result=None)
@@ -67,7 +68,11 @@ class ProductCutter:
                 access = self._packed(way, [letter, "k"], factors[n], before)
                 operand = _row_major(access, way, letter, "k", factors[n].dtype.lanes)
                 factors[n] = _read(access)
-            elif isinstance(operand, Matrix) and is_worth_packing(operand, way.sides, self.target):
+            elif (
+                not groups
+                and isinstance(operand, Matrix)
+                and is_worth_packing(operand, way.sides, self.target)
+            ):
                 name, outer = f"packed {next(self._numbers)}", _outer_axes(way, factors[n])
                 packing, operand, factors[n] = pack(name, factors[n], operand, way.sides, outer)
                 before.append(packing)
@@ -86,26 +91,29 @@ class ProductCutter:
                 start = bias_access(bias, way.sides, node.dtype)
             write = replace(write, value=ending.applied(value, bias, write.access.tensor.dtype))
         else:
-            axes = [*way.batch, *way.sides["m"].axes, *way.sides["n"].axes]
+            axes = [*way.batch[bool(groups) :], *way.sides["m"].axes, *way.sides["n"].axes]
             write = Write(self._workspace("product", axes, node.dtype, parts), tuple(axes), value)
             result, ending = _row_major(write.access, way, "m", "n", FRACTAL), Ending()
 
         a, b = operands
         contraction = Contraction(
-            way.sides, way.batch, way.serial, a, b, result, start, ending.relu, ending.scale
+            way.sides, way.batch, way.serial, a, b, result, start, ending.relu, ending.scale, groups
         )
         split = Split.of(contraction.splittable, parts) if parts > 1 else None
         if not way.result:
             total = _total(write.access, split)
-            self.rest = rewrite(self.rest, lambda other: total if other is node else other)
+            self.rest = rewrite(self.rest, lambda other: total if other is written else other)
         return tuple(before), CubePart(contraction, write, split)
 
     def _ending(self, product: Product) -> tuple[Arrangement, Write | None, Ending]:
         """The write that the cube does itself. Without one, its sums go to a workspace."""
-        node, target = product.node, self.target
-        if write := self._sole_consumer(node):
+        node, groups, target = product.node, product.groups, self.target
+        if write := self._sole_consumer(product.written or node):
             way = arrange(product, write.access, target)
-            ending = as_ending(write, node, way.sides["m"].axes, target)
+            own = replace(write, value=by_group(write.value, groups)) if groups else write
+            ending = as_ending(own, node, way.sides["m"].axes, target)
+            if groups and ending and ending.bias and not is_zero_if_spare(ending.bias, groups):
+                ending = None
             if way.result and ending:
                 return way, write, ending
             is_direct = GM not in target.route(L0C, UB)

@@ -18,7 +18,6 @@ from autotile.compiler.lowering.tiles.ops import (
     Map,
     Slices,
     View,
-    size_along,
 )
 from autotile.compiler.lowering.tiles.relayout import along
 from autotile.compiler.lowering.tiles.stores import lay_out, store_region
@@ -91,7 +90,7 @@ class OutletThroughUB(Outlet):
         room = builder.target.memories[UB] // self.bytes_for_a_result()
         at_a_time = 1 << max(room, 1).bit_length() - 1
         tile = minimum(maximum(at_a_time // n.tile // FRACTAL, 1) * FRACTAL, m.tile)
-        size = size_along("row", self.contraction.sides["m"].extent, tile)
+        size = tiles.size_within("m", "row", tile)
         self.rows = Dim("row", size, m.most, Var("row.at"), Var("row.first"), tile)
         self.slices = (self.rows,)
 

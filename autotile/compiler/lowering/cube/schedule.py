@@ -19,7 +19,7 @@ from typing import NamedTuple, TypeAlias
 
 from autotile.base.integers import Int, both, equal, less, round_up
 from autotile.compiler.lowering.cube.contraction import Contraction
-from autotile.compiler.lowering.cube.feeds import StagedImage, StagedMatrix
+from autotile.compiler.lowering.cube.feeds import StagedImage, StagedMatrix, StagedZeros
 from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.cube.results import Outlet, OutletThroughUB
@@ -29,7 +29,9 @@ from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.layout import Region
 from autotile.compiler.lowering.tiles.ops import (
+    IS_SPARE,
     Chunks,
+    Count,
     Dim,
     Local,
     Mad,
@@ -38,6 +40,7 @@ from autotile.compiler.lowering.tiles.ops import (
     Slices,
     Tiles,
     View,
+    variable_dim,
 )
 from autotile.compiler.lowering.tiles.rings import Channel
 from autotile.compiler.lowering.tiles.schedule import Schedule
@@ -79,13 +82,23 @@ def empty_plan(part: CubePart, tiled: Collection[Letter]) -> Plan:
     contraction = part.contraction
     loops = (*contraction.batch, *contraction.serial)
     cut = (*loops, *(contraction.axes[letter] for letter in tiled))
-    return Plan.over((*loops, *contraction.axes.values()), cut, part.split)
+    plan = Plan.over((*loops, *contraction.axes.values()), cut, part.split)
+    if not contraction.groups:
+        return plan
+    rows = variable_dim(contraction.axes["m"])
+    rows = replace(rows, size=Count(f"{rows.name}.size", rows.tile))
+    return replace(plan, dims={**plan.dims, contraction.axes["m"]: rows})
 
 
 def dealing(part: CubePart) -> Callable[[Ops], Op]:
     contraction, parts = part.contraction, [part.split.part] if part.split else []
-    dealt = (*parts, *contraction.batch, *(contraction.axes[letter] for letter in FREE))
-    return lambda body: Tiles(dealt, body, KNOBS["swizzle"])
+    groups, sides = contraction.groups, (contraction.axes[letter] for letter in FREE)
+    dealt = (*([groups.axis] if groups else []), *parts, *contraction.stacked, *sides)
+    return lambda body: Tiles(dealt, body, KNOBS["swizzle"], groups)
+
+
+def unless_spare(builder: Builder, contraction: Contraction) -> AbstractContextManager[None]:
+    return builder.when(equal(IS_SPARE, 0)) if contraction.groups else nullcontext()
 
 
 def chunkings(contraction: Contraction, plan: Plan) -> Iterator[Chunking]:
@@ -144,6 +157,27 @@ class ProductScheduler:
                 self.stage(letter, whole=True)
 
     def one_tile(self) -> None:
+        with unless_spare(self.builder, self.contraction):
+            self.product()
+        if self.contraction.groups:
+            with self.builder.when(IS_SPARE):
+                self.zeros()
+
+    def zeros(self) -> None:
+        """As a product of zeros, since the cube has no other way to store them."""
+        builder, l0, lanes = self.builder, self.tiles.l0, self.contraction.dtype.lanes
+        self.outlet.bias = None
+        with builder.double_buffered(TILES):
+            operands = [StagedZeros(builder, self.tiles, letter) for letter in FREE]
+            with self.slices("m", "n"), builder.double_buffered(SUMS):
+                sums = self.sums(self.l0c(l0["m"].tile * l0["n"].tile), 0)
+                with builder.double_buffered(FRACTALS):
+                    a, b = (operand.feed() for operand in operands)
+                    sizes = l0["m"].size, lanes, l0["n"].size
+                    builder.emit(Mad(sums, a, b, sizes, 1, None, False))
+                self.outlet.drain(sums)
+
+    def product(self) -> None:
         builder, bias = self.builder, self.contraction.bias
         with ExitStack() as stack:
             if bias:

@@ -9,7 +9,11 @@ from autotile.compiler.lowering.stage import Staging
 
 
 class CubeStage(CubeKnobs):
-    space_file = "cube"
+    usual_space = "cube"
+
+    @property
+    def space_file(self) -> str:
+        return "grouped" if self.contraction.groups else self.usual_space
 
     @property
     def products(self) -> int:

@@ -9,7 +9,7 @@ from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import SIDES, Contraction
 from autotile.compiler.lowering.cube.operands import Letter
 from autotile.compiler.lowering.tiles.builder import BUFFERS, VECTOR_TILE
-from autotile.compiler.lowering.tiles.ops import BufferStream, Dim, size_along
+from autotile.compiler.lowering.tiles.ops import BufferStream, Count, Dim, size_along
 from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Tensor
@@ -43,11 +43,17 @@ class CubeTiles:
             is_fixed = self.l1(letter).origin == 0 and not isinstance(extent, Varying)
             if is_fixed and extent <= self.contraction.grain(letter):
                 return Dim(name, extent, extent, tile=KNOBS[name])
-            size = size_along(name, extent, KNOBS[name])
+            size = self.size_within(letter, name, KNOBS[name])
             origin, anchor = Var(f"{name}.at"), Var(f"{name}.first")
             return Dim(name, size, int(extent), origin, anchor, KNOBS[name])
 
         return {letter: dim(letter) for letter in SIDES}
+
+    def size_within(self, letter: Letter, name: str, tile: Int) -> Var:
+        """For a dim that cuts the L1 tile further."""
+        if letter == "m" and self.contraction.groups:
+            return Count(f"{name}.size", tile)
+        return size_along(name, self.contraction.sides[letter].extent, tile)
 
     def l1(self, letter: Letter) -> Dim:
         """In the side's units; the methods below count elements."""

@@ -180,7 +180,13 @@ def _share_tiles(one: Contraction, other: Contraction) -> bool:
     def shape(contraction: Contraction) -> tuple[object, ...]:
         sides = contraction.sides
         outer = contraction.batch, contraction.serial, contraction.dtype, sides["m"], sides["n"]
-        return (*outer, contraction.axes, sides["k"].unit, *map(contraction.grain, SIDES))
+        return (
+            *outer,
+            contraction.groups,
+            contraction.axes,
+            sides["k"].unit,
+            *map(contraction.grain, SIDES),
+        )
 
     are_plain = all(isinstance(x, Matrix) for x in (one.a, one.b, other.a, other.b))
     return are_plain and shape(one) == shape(other)
@@ -229,7 +235,7 @@ def _over_sides(
     """None unless a tile of the contraction is a box in all that `writes` touch."""
     nest = Nest(flatten_reads(simplify(writes)))
     own = {axis for letter in letters for axis in contraction.sides[letter].axes}
-    outer = {*contraction.batch, *(() if sums else contraction.serial)}
+    outer = {*contraction.stacked} if sums else {*contraction.batch, *contraction.serial}
     indices = [index for node in nest.nodes for index in node.indices]
     indices += [write.access.address for write in nest.writes]
     if (

@@ -48,7 +48,7 @@ class MixedProductStage(FusedProductStage):
     """The cube's knobs, two for UB, and `units`: with 1, no launch of the kernel is mixed. A split,
     or a cut through rows that are reduced, also leaves an epilogue to a stage of its own."""
 
-    space_file, staged_by = "mixed", ("split_k", "units")
+    usual_space, staged_by = "mixed", ("split_k", "units")
 
     def __init__(
         self,

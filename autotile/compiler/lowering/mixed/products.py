@@ -28,6 +28,7 @@ from autotile.compiler.lowering.cube.schedule import (
     dealing,
     empty_plan,
     plan_cube,
+    unless_spare,
 )
 from autotile.compiler.lowering.cube.tiles import KNOBS, CubeTiles
 from autotile.compiler.lowering.graph.nests import Nest
@@ -209,9 +210,9 @@ def _vector_side(
     _open(builder, consumes=after, produces=before)
     whole_rows = [one.work.sides["n"] for one in after if one.work.reduces]
     with builder.loop(frozenset((*contraction.batch, *whole_rows)), dealing(part)):
-        produce([one for one in before if "k" not in one.work.sides])
-        if operands := [one for one in before if "k" in one.work.sides]:
-            with ExitStack() as stack:
+        with unless_spare(builder, contraction), ExitStack() as stack:
+            produce([one for one in before if "k" not in one.work.sides])
+            if operands := [one for one in before if "k" in one.work.sides]:
                 for chunking in chunkings(contraction, plan):
                     stack.enter_context(builder.loop(frozenset(contraction.serial), chunking.loop))
                 produce(sorted(operands, key=lambda one: "n" in one.work.sides))

@@ -22,6 +22,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from autotile.base.dtypes import BOOL, U8, DType
 from autotile.base.integers import Int, Var, evaluate, leaves
 from autotile.base.ranges import Range, Varying
+from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.program import GM, UB, Pipe
@@ -366,6 +367,12 @@ class Tiles:
     axes: tuple[Axis, ...]
     body: Ops
     band: Int = 1
+    groups: RowGroups | None = None
+    """Their axis is the first. The rows, along the last axis but one, are cut into tiles group by
+    group, and so at last are the spare rows, for which `IS_SPARE` holds."""
+
+
+IS_SPARE = Var("is_spare")
 
 
 @dataclass(frozen=True)

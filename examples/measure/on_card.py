@@ -1,7 +1,7 @@
 """Build a kernel and its launcher with CANN's bisheng, and time it on card 0.
 
     source /usr/local/Ascend/ascend-toolkit/set_env.sh
-    autotile tune op.yaml --measure "python on_card.py"
+    autotile tune op.yaml --measure "python on_card.py" --measure-mixed
 
 It follows CANN's public headers, but has only ever run against a mock of them, never on a card.
 Adjust it to your toolkit. The tensors are zeros, and the results are not checked.

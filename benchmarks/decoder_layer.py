@@ -50,6 +50,12 @@ def cache_write(slots: int) -> Document:
 
 STATES, QUERIES = tensor(TOKENS, HIDDEN), tensor(TOKENS, HEADS, HEAD)
 POSITIONS, ANGLES = tensor(TOKENS, dtype="int32"), tensor(TOKENS, 64)
+LOGITS = tensor(32, 152064, dtype="float32")
+ORDERING: list[tuple[str, list[int], Document, float]] = [
+    ("argmax", LOGITS["shape"], {}, 2),
+    ("cumsum", LOGITS["shape"], {}, 4),
+    ("top_k", [4096, 128], {"k": 8}, 6),
+]
 
 ROWS = [
     Row("add_rms_norm", library("add_rms_norm", STATES, STATES, tensor(HIDDEN))),
@@ -59,6 +65,22 @@ ROWS = [
     Row("rope, interleaved", rope(64, interleaved=True)),
     Row("rope, interleaved and partial", rope(32, interleaved=True)),
     Row("dynamic_quant", library("dynamic_quant", STATES)),
+    *(
+        Row(
+            f"{op} of {dtype}, and reduce_max",
+            library(op, tensor(*shape, dtype=dtype), **attrs),
+            library("reduce_max", tensor(*shape, dtype=dtype), axis=-1),
+            most,
+        )
+        for op, shape, attrs, most in ORDERING
+        for dtype in ("float32", "float16", "bfloat16")
+    ),
+    Row(
+        "spelling: a filtered sum, and cumsum",
+        own("y[i, j < 152064] = sum(x[i, k] for k in range(152064) if k <= j)", x=LOGITS),
+        library("cumsum", LOGITS),
+        1.15,
+    ),
     Row(
         "scatter_rows, and a copy",
         cache_write(2**17),

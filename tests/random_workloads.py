@@ -16,7 +16,7 @@ INTEGERS = ("int32", "int8", "uint8")
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 UNARY = ("exp", "log", "sqrt", "rsqrt", "sigmoid", "tanh", "gelu")
 FAMILIES = (
-    *("elementwise", "reduction", "norm", "movement"),
+    *("elementwise", "reduction", "norm", "movement", "ordering"),
     *("pool", "patches", "boxes", "decoding", "matmul", "convolution"),
 )
 
@@ -111,6 +111,13 @@ class Draw(random.Random):
         dtype = self.choice(self.floats if op == "mean" else [*self.floats, *INTEGERS])
         axes = self.sample(range(len(shape)), self.randint(1, len(shape)))
         return f"reduce_{op}", dtype, [shape], {"axis": axes, "keepdims": self.chance(0.5)}
+
+    def ordering(self, shape):
+        if self.chip != "ascend910" and self.chance(0.5):
+            k = min(self.choice([1, 2, 8, 33, 200]), shape[-1])
+            return "top_k", self.choice(self.floats), [shape], {"k": k}
+        attrs = {"axis": self.randrange(len(shape))}
+        return self.choice(["argmax", "cumsum"]), self.dtype(), [shape], attrs
 
     def norm(self, shape):
         dtype = self.choice(self.floats)
@@ -345,7 +352,15 @@ class Program:
         def constant():
             return draw.choice(["0", "1", "2", "-3", "0.3" if is_float else "300"])
 
-        free = [axis for axis in self.extents if axis not in axes]
+        taken = {axis[0] for axis in axes}  # a scan's own index stands in for the one it follows
+        free = [axis for axis in self.extents if axis[0] not in taken and len(axis) == 1]
+        if axes and draw.chance(0.08):
+            return self.scan(axes, is_float, depth - 1)
+        if free and draw.chance(0.08):
+            axis = draw.choice(free)
+            body = self.value([*axes, axis], draw.chance(0.7), depth - 1)
+            op = draw.choice(["argmax", "argmin"])
+            return f"{'float32' * is_float}({op}({body} for {axis} in range({self.extents[axis]})))"
         if free and draw.chance(0.55):
             over = draw.sample(free, draw.randint(1, min(len(free), 3)))
             clauses = " ".join(f"for {axis} in range({self.extents[axis]})" for axis in over)
@@ -384,6 +399,23 @@ class Program:
                 lambda: f"(~{operand()} {draw.choice(['<<', '>>'])} {draw.choice([1, 4, 20])})",
             ]
         return draw.choice(forms)()
+
+    def scan(self, axes, is_float, depth):
+        """A reduction over a prefix or a suffix that moves with one of `axes`."""
+        draw, along = self.draw, self.draw.choice(axes)
+        axis, last = f"{along}p", self.extents[along] - 1
+        extent, outer = max(last + draw.choice([1, 1, 1, 0, 5]), 1), self.extents
+        self.extents, known = outer | {axis: extent}, list(self.known)
+        term = self.value([axis if one == along else one for one in axes], is_float, depth)
+        self.extents, self.known = outer, known
+        edge = draw.choice([along] * 4 + [f"{along} + 2", f"{along} - 3", f"{last} - {along}"])
+        test, op = (
+            f"{axis} {draw.choice(COMPARISONS[:4])} {edge}",
+            draw.choice(["sum", "sum", "max"]),
+        )
+        if op == "sum" and draw.chance(0.3):
+            return f"sum({term} if {test} else 0 for {axis} in range({extent}))"
+        return f"{op}({term} for {axis} in range({extent}) if {test})"
 
     def product(self, axes, over, is_float, depth):
         """Each factor has an axis that the other lacks, as the cube needs."""

@@ -10,6 +10,7 @@ from autotile.base.aliases import Array
 from autotile.base.dtypes import F32
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Apply, Expr, Reduce
+from autotile.language.tensors.prefixes import as_prefix
 
 Table: TypeAlias = tuple[Array, Sequence[Axis]]
 """A factor's values, and the axis of each dimension."""
@@ -20,7 +21,7 @@ def factors(node: Reduce) -> tuple[Expr, Expr] | None:
     body = node.body
     if isinstance(body, Apply) and body.op == "cast" and body.dtype is F32:
         body = body.args[0] if body.args[0].dtype.is_float else body
-    if not (node.op == "sum" and isinstance(body, Apply) and body.op == "mul"):
+    if not (node.op == "sum" and isinstance(body, Apply) and body.op == "mul") or as_prefix(node):
         return None
     left, right = body.args
     shared = left.axes & right.axes

@@ -2,6 +2,7 @@
 
 sum(x[i, k] for k in range(n) if k <= j)
 sum(0 if k < j else x[i, k] for k in range(n))
+sum(x[i, k] * (k < j) for k in range(n))
 """
 
 from collections.abc import Iterator
@@ -61,6 +62,11 @@ def _filtered(body: Expr, neutral: Const) -> tuple[Expr, list[Expr]]:
         case Apply("cast", (inner,)) if neutral.value == 0 or inner.dtype.is_float:
             term, tests = _filtered(inner, neutral)
             return Apply("cast", (term,), body.dtype), tests
+        case Apply("mul", factors) if neutral.value == 0:
+            for chosen, weight in (factors, factors[::-1]):
+                if test := _indicated(weight):
+                    term, tests = _filtered(chosen, neutral)
+                    return term, [test, *tests]
         case Apply("select", (test, chosen, Const(neutral.value))):
             term, tests = _filtered(chosen, neutral)
             return term, [*_conjuncts(test), *tests]
@@ -68,6 +74,16 @@ def _filtered(body: Expr, neutral: Const) -> tuple[Expr, list[Expr]]:
             term, tests = _filtered(chosen, neutral)
             return term, [Apply("not", (test,), BOOL), *tests]
     return body, []
+
+
+def _indicated(weight: Expr) -> Expr | None:
+    """The test on indices of which `weight` is the truth, as 1 or 0."""
+    match weight:
+        case Apply("cast", (inner,)):
+            return _indicated(inner)
+        case Apply("select", (test, Const(1), Const(0))):
+            return _indicated(test)
+    return weight if _gap(weight) else None
 
 
 def _conjuncts(test: Expr) -> Iterator[Expr]:

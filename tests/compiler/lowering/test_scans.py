@@ -47,6 +47,7 @@ def test_a_filter_on_indices_is_a_scan(test):
     [
         ("sum(x[k, i] if k <= j else 0", X.cumsum(1)),
         ("sum(0 if k < j else x[k, i]", X[:, ::-1].cumsum(1)[:, ::-1]),
+        ("sum(x[k, i] * (k <= j)", X.cumsum(1)),
         ("max(x[k, i] if k <= j else -2147483648", np.maximum.accumulate(X, 1)),
         ("sum(x[k, i] > 0 if k < j else 0", (X > 0).cumsum(1) - (X > 0)),
     ],
@@ -56,6 +57,25 @@ def test_other_spellings_down_columns(term, expected):
     kernel = autotile.compile(own(compute, x=[N, 3, "int32"]), dims={"j": 200})
     assert "k" not in kernel.dims
     np.testing.assert_array_equal(result(kernel, x=X.T.copy()), expected.T)
+
+
+def test_an_empty_prefix_of_bytes_gives_their_least_value():
+    compute = "y[j < 40] = max(x[k] for k in range(40) if k < j)"
+    kernel = autotile.compile(own(compute, GEN2, {"y": {"dtype": "int32"}}, x=[40, "int8"]))
+    assert result(kernel, x=np.arange(40, dtype=np.int8)).tolist() == [-128, *range(39)]
+
+
+def test_a_term_that_lacks_the_axis_is_counted():
+    compute = "y[i, j < 24] = sum(x[i] for k in range(24) if k > j)"
+    kernel = autotile.compile(own(compute, x=[3, "int32"]))
+    np.testing.assert_array_equal(result(kernel, x=X[:, 0].copy()), X[:, :1] * np.arange(24)[::-1])
+
+
+def test_int64_is_scanned_too():
+    kernel = autotile.compile(library("cumsum", [3, N, "int64"], target=GEN2))
+    assert "t" not in kernel.dims
+    x = X.astype(np.int64) * (2**40 + 2**31 - 1)
+    np.testing.assert_array_equal(result(kernel, x=x), x.cumsum(1))
 
 
 def test_scans_that_cannot_share_a_loop_take_a_launch_each():

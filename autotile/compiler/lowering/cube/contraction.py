@@ -29,6 +29,7 @@ from autotile.language.tensors.graph import walk
 from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Expr, Reduce
+from autotile.language.tensors.prefixes import as_prefix
 from autotile.machine.targets import Target
 
 SIDES: tuple[Letter, ...] = ("m", "n", "k")
@@ -48,7 +49,7 @@ class Product:
 
 def as_product(node: Expr, target: Target, *, may_round: bool) -> Product | None:
     """With `may_round`, a computed 16-bit factor may be rounded to its type, as the cube needs."""
-    if not (isinstance(node, Reduce) and node.op == "sum"):
+    if not (isinstance(node, Reduce) and node.op == "sum") or as_prefix(node):
         return None
     body = uncast(node.body)
     if not (isinstance(body, Apply) and body.op == "mul") or body.dtype.size == 1:  # it saturates

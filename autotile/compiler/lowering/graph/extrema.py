@@ -6,20 +6,13 @@ from autotile.language.tensors.nodes import Apply, Const, Expr
 
 
 def beats(op: str, value: Expr, other: Expr) -> Expr:
-    """1 where `value` is strictly the better under `max` or `min`, and else 0."""
-    test = Apply("gt" if op == "max" else "lt", (value, other), BOOL)
-    return Apply("select", (test, Const(1, I32), Const(0, I32)), I32)
+    """Whether `value` is strictly the better under `max` or `min`."""
+    return Apply("gt" if op == "max" else "lt", (value, other), BOOL)
 
 
 def index_if_best(op: str, value: Expr, best: Expr, index: Expr) -> Expr:
     """`index`, or the greatest int32 where `best` beats `value`. Infinities tie, and so does NaN
     with everything, so some index always stays."""
-    return apply("max", index, apply("mul", beats(op, best, value), I32.limits[1]))
-
-
-def better_index(op: str, value: Expr, index: Expr, other: Expr, other_index: Expr) -> Expr:
-    """That of the better pair, or of two equal ones the lesser."""
-    best = apply(op, value, other)
-    return apply(
-        "min", index_if_best(op, value, best, index), index_if_best(op, other, best, other_index)
-    )
+    dtype = index.dtype
+    loses = Apply("select", (beats(op, best, value), Const(1, dtype), Const(0, dtype)), dtype)
+    return apply("max", index, apply("mul", loses, I32.limits[1]))

@@ -59,6 +59,10 @@ class Nest:
     def scans(self) -> list[Scan]:
         return [node for node in self.nodes if isinstance(node, Scan)]
 
+    def is_backward(self, axis: Axis) -> bool:
+        """Whether its tiles are taken from the last to the first."""
+        return any(scan.is_backward for scan in self.scans if scan.over == (axis,))
+
     @cached_property
     def unsplittable(self) -> set[Axis]:
         """The serial axes whose tiles one block must take, in order."""

@@ -47,7 +47,9 @@ def _scanned(prefix: Prefix) -> Expr | None:
         if varies(edge) or varies(Index.of(axis)):
             return None  # the shifted axis would be padded where only the run-time size tells
         body = Apply("select", (within(newest, axis.extent), body, neutral), term.dtype)
-    scan = Scan(op, (along,), body, slope != onward, is_exclusive)
+    scan: Expr = Scan(op, (along,), body, slope != onward, is_exclusive)
+    if is_exclusive and term.dtype.size == 1:  # it runs in float16, whose identity is another
+        scan = Apply(op, (scan, neutral), term.dtype)
     # Some terms may be in the shortest prefix already.
     is_early = not_negative((newest.bounds[is_suffix] - Index.of(axis)) * onward - 1)
     if isinstance(is_early, Const) and not is_early.value:

@@ -28,6 +28,7 @@ from autotile.language.tensors.nodes import (
     Stage,
     Tensor,
 )
+from autotile.language.tensors.prefixes import as_prefix
 
 _WORD = Axis("word", 2)
 _LEAST, _GREATEST = map(int, I32.limits)
@@ -118,6 +119,10 @@ class _Narrower:
                 return _chosen(Value(self.narrow(test)), *map(self.words, branches))
             case Apply(op, args) if op in _OPERATIONS:
                 return _OPERATIONS[op](*map(self.words, args))
+            case Reduce("sum", over) if prefix := as_prefix(node):
+                test = "ge" if prefix.is_suffix else "le"
+                where = compare(test, Index.of(prefix.axis), prefix.edge)
+                return _summed(over, self.words(prefix.term), where)
             case Reduce("sum", over, body) if type(node) is Reduce:
                 return _summed(over, self.words(body))
             case Reduce("max" | "min" as op, over, body) if type(node) is Reduce:
@@ -219,14 +224,14 @@ def _shift_right(x: Words, distance: Words) -> Words:
     return Words(low, _do("shift_right", x.high, by))
 
 
-def _summed(over: tuple[Axis, ...], terms: Words) -> Words:
+def _summed(over: tuple[Axis, ...], terms: Words, where: Operand = True) -> Words:
     """The low words are summed in fields so narrow that none overflows."""
     width = 31 - math.prod(int(axis.extent) for axis in over).bit_length()
     if width < 1:
         raise InputError("a sum of int64 takes fewer than 2**30 terms")
-    total = Words(cast(0, I32), build.reduce("sum", over, terms.high))
+    total = Words(cast(0, I32), build.reduce("sum", over, terms.high, where))
     for start in range(0, 32, width):
-        field = build.reduce("sum", over, _bits(terms.low, start, width))
+        field = build.reduce("sum", over, _bits(terms.low, start, width), where)
         carried = _do("shift_right", field, 32 - start)
         total = _add(total, Words(_do("shift_left", field, start), carried))
     return total

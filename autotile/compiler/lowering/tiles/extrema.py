@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from autotile.base.dtypes import F32, I32, DType
 from autotile.base.integers import ceil_div
-from autotile.compiler.lowering.graph.extrema import better_index, index_if_best
+from autotile.compiler.lowering.graph.extrema import beats, index_if_best
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.graph.legalize import legalized
 from autotile.compiler.lowering.graph.nodes import Partial
@@ -24,7 +24,7 @@ from autotile.compiler.lowering.tiles.ops import Count, Dim, ReduceLanes, Scalar
 from autotile.compiler.lowering.tiles.reductions import reduce_tile, reduces_lanes
 from autotile.compiler.lowering.tiles.sorting import WORDS, field_of, new_records
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import LOCATING, Expr, Position, Reduce, identity
+from autotile.language.tensors.nodes import LOCATING, Apply, Expr, Position, Reduce, identity
 from autotile.machine.isa.vector import lanes_per_repeat
 
 if TYPE_CHECKING:
@@ -65,8 +65,11 @@ class Locator:
         builder.map("fill", best.index, [Scalar(0)], kept)  # right, if nothing beats the identity
         with self.scheduler.chunks([self.axis], self.node if type(self.node) is Partial else None):
             new = self._of_tile()
-            old_value, old_index, value, index = map(self._held, (*best, *new))
-            chosen = self._tile(better_index(self.op, old_value, old_index, value, index), kept)
+            is_backward = self.scheduler.nest.is_backward(self.axis)
+            early, late = (new, best) if is_backward else (best, new)
+            wins = beats(self.op, self._held(late.value), self._held(early.value))
+            choices = wins, self._held(late.index), self._held(early.index)
+            chosen = self._tile(Apply("select", choices, I32), kept)
             builder.map("copy", best.index, [chosen], kept)
             builder.map(self.op, best.value, [best.value, new.value], kept)
         return best
@@ -87,7 +90,10 @@ class Locator:
         found = self._of_repeats(values, dim, scheduler.dims[axis])
         start = Position(Index.of(axis) * width)
         index = apply("add", self._held(found.index, axis), start)
-        return self._from_origin(self._among(found.value, index, axis))
+        # A place within a tile is exact in float32, whose minimum takes one instruction.
+        best, first = self._among(found.value, Apply("cast", (index,), F32), axis)
+        first = self._tile(Apply("cast", (self._held(first),), I32), self.kept or [UNIT])
+        return self._from_origin(Winners(best, first))
 
     def _of_repeats(self, values: TileValue, dim: Dim, repeats: Dim) -> Winners:
         """The best of each repeat, and its lane."""

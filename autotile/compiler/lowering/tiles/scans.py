@@ -31,7 +31,11 @@ class Scanner:
     """The total so far, over every dim but the scanned one. A buffer is brought up to date."""
 
     def tile(self, value: TileValue, dims: Sequence[Dim], dim: Dim) -> TileValue:
-        """`value` is regular, and its lanes are the last of `dims`."""
+        """`value` is a splat, or its lanes are the last of `dims`."""
+        if not value.run:
+            value = self.builder.map(
+                "copy", self.builder.regular("terms", value.dtype, dims), [value], dims
+            )
         kept = [other for other in dims if other is not dim]
         if dim is dims[-1] and dim.most > LONGEST_UNSEGMENTED:
             return self._in_segments(value, kept, dim)
@@ -64,9 +68,15 @@ class Scanner:
 
         side_by_side = [within, *kept, segments]
         turned = along(builder, padded, side_by_side)
-        running, totals = self._rows(
-            turned, nothing, side_by_side[1:], within, is_exclusive=node.is_exclusive
-        )
+        if node.is_exclusive:
+            running, totals = self._rows(
+                turned, nothing, [*kept, segments], within, is_exclusive=True
+            )
+        else:
+            running = turned
+            self._accumulate(running, within, kept)
+            end = 0 if node.is_backward else (SEGMENT - 1) * turned.rows[within]
+            totals = replace(turned, rows={d: turned.rows[d] for d in kept}, offset=end)
         starts = along(builder, self._across(totals, kept, segments, is_exclusive=True), [segments])
         whole = builder.regular(node.op, value.dtype, [*kept, within, segments])
         builder.map(COMBINING[node.op], whole, [running, starts], side_by_side)
@@ -101,7 +111,7 @@ class Scanner:
         self._accumulate(every, longer)
         return rows_from(int(not is_exclusive)), row(dim.size)
 
-    def _accumulate(self, value: TileValue, dim: Dim) -> None:
+    def _accumulate(self, value: TileValue, dim: Dim, outer: Sequence[Dim] = ()) -> None:
         """Brent and Kung's scan, in place: twice the work of a chain, in few steps."""
         most, pitch = min(dim.most, self.builder.target.memories[UB] // BLOCK), value.rows[dim]
         gaps = [1 << level for level in range(most.bit_length() - 1)]
@@ -112,13 +122,16 @@ class Scanner:
             place, back = first, -gap
             if self.node.is_backward:
                 place, back = dim.size - 1 - first - (pairs - 1) * 2 * gap, gap
+            strides = (*map(value.stride, outer), 2 * gap * pitch, 1)
             later, earlier = (
-                View(value.buffer, value.dtype, row * pitch, (2 * gap * pitch, 1))
+                View(value.buffer, value.dtype, row * pitch, strides)
                 for row in (place, place + back)
             )
             op = COMBINING[self.node.op]
             with self.builder.when(less(0, pairs)):
-                self.builder.emit(Map(op, later, (later, earlier), (pairs, pitch), exact=True))
+                self.builder.emit(
+                    Map(op, later, (later, earlier), (*sizes(outer), pairs, pitch), exact=True)
+                )
 
     @property
     def _nothing(self) -> Scalar:

@@ -152,8 +152,9 @@ class VectorScheduler:
         with ExitStack() as stack:
             for axis in axes:
                 part = share.part if share and axis is share.split else None
-                ways = {scan.is_backward for scan in self.nest.scans if scan.over == (axis,)}
-                wrap = partial(Chunks, axis, part, carries=bool(ways), is_backward=any(ways))
+                carries = any(scan.over == (axis,) for scan in self.nest.scans)
+                is_backward = self.nest.is_backward(axis)
+                wrap = partial(Chunks, axis, part, carries=carries, is_backward=is_backward)
                 stack.enter_context(self.builder.loop(frozenset([axis, self.tile_of(axis)]), wrap))
             yield
 

@@ -11,6 +11,7 @@ ones. Kernels' times are modelled. The output is Markdown.
 import argparse
 import os
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -33,6 +34,8 @@ def cpu_seconds():
 def trial_cost(points, session):
     """In the user's process. The first trial warms it up, and one that overflows is left out."""
     own = compilers = 0.0
+    unused = Path(tempfile.mkdtemp(dir=session.compiler.folder))  # holds no earlier answer
+    session.compiler = replace(session.compiler, folder=unused)
     for n, dims in enumerate(points):
         before = os.times()
         try:
@@ -44,7 +47,7 @@ def trial_cost(points, session):
         )
         own += (user + system) * bool(n)
         compilers += (child_user + child_system) * bool(n)
-    return (own + compilers) / compilers if compilers else float("nan")
+    return (own + compilers) / compilers
 
 
 def cost_row(workload):
@@ -80,11 +83,9 @@ def main():
     options = parser.parse_args()
     loaded = (workload for file in options.files for workload in autotile.load(file))
     workloads = [workload for workload in loaded if options.only in workload.name]
-    # A tune must not find the compilers' answers kept from the costing, so it comes first.
     searched = (workload for workload in workloads if not workload.name.endswith("x100"))
     header = "workload", "points", "trials", "CPU seconds", "gain", "above the best"
     print_table(header, map(search_row, searched))
-    os.environ["TRITON_COSTING"] = "1"  # another environment gets new processes, which keep none
     print_table(("workload", "trial / compilers"), map(cost_row, workloads))
 
 

@@ -65,7 +65,7 @@ class SampledCall:
     def pieces(self, other: "SampledCall") -> list[ResultBytes]:
         """First where the addresses alone look wrong: bytes that only one of the two stores, that
         are stored twice, or outside a tensor. Then each class of tile, and random ones."""
-        suspects = [ResultBytes(part.buffer.name, part.region) for part in self._suspects(other)]
+        suspects = [*self.apart_from(other), *self._contested(), *other._contested()]
         edges, others = (
             [ResultBytes(part.buffer.name, part.region) for part in parts]
             for parts in (self._sampler.edges, self._sampler.others)
@@ -73,8 +73,17 @@ class SampledCall:
         # Where all blocks add onto one result, even a byte of it is too dear.
         firsts = {piece.name: piece for piece in reversed(edges) if piece.name in other.results}
         names = {name for name, first in firsts.items() if self._affords(first, other)}
-        likely = [piece for piece in suspects if self._affords(piece, other)]
+        likely = [one for one in suspects if self._affords(one, other)]
         return [*likely, *(piece for piece in (*edges, *others) if piece.name in names)]
+
+    def apart_from(self, other: "SampledCall") -> Iterator[ResultBytes]:
+        """The first bytes of each result that only one of the two stores."""
+        for name, buffer in self.results.items():
+            own, theirs = self._sampler.stored(buffer), other._sampler.stored(other.results[name])
+            if own is not None and theirs is not None:
+                for region in theirs.without(own, buffer.size), own.without(theirs, buffer.size):
+                    if region:
+                        yield ResultBytes(name, OutputBytes.opening(buffer, region).region)
 
     def affordable(self, pieces: Sequence[ResultBytes], budget: float) -> Sequence[ResultBytes]:
         sample = self._sampler.within(budget, self._parts(pieces))
@@ -104,11 +113,10 @@ class SampledCall:
 
     def overlaps(self) -> Iterator[str]:
         """The races in which the first bytes that a result is given twice are the same."""
-        for name, buffer in self.results.items():
-            twice = [ResultBytes(name, part.region) for part in self._sampler.contested(buffer)]
-            if pieces := self.affordable(twice, BUDGET):
-                self.run(pieces)
-                yield from filter(None, [self.liberties.get(overlap_in(buffer))])
+        if pieces := self.affordable(self._contested(), BUDGET):
+            self.run(pieces)
+            kinds = map(overlap_in, self.results.values())
+            yield from filter(None, map(self.liberties.get, kinds))
 
     def _execute(self, selections: Sequence[Selection]) -> dict[Buffer, SparseTensor]:
         tensors = {
@@ -119,15 +127,12 @@ class SampledCall:
         self.liberties = liberties.taken
         return tensors
 
-    def _suspects(self, other: "SampledCall") -> Iterator[OutputBytes]:
-        for name in sorted(self.results.keys() & other.results.keys()):
-            buffer = self.results[name]
-            own, theirs = self._sampler.stored(buffer), other._sampler.stored(other.results[name])
-            if own is not None and theirs is not None:
-                apart = theirs.without(own, buffer.size), own.without(theirs, buffer.size)
-                yield from (OutputBytes.opening(buffer, region) for region in apart if region)
-            yield from self._sampler.contested(buffer)
-            yield from other._sampler.contested(other.results[name])
+    def _contested(self) -> list[ResultBytes]:
+        return [
+            ResultBytes(name, part.region)
+            for name, buffer in self.results.items()
+            for part in self._sampler.contested(buffer)
+        ]
 
     def _affords(self, piece: ResultBytes, other: "SampledCall") -> bool:
         return all(call._sampler.sample(call._parts([piece]), MOST_WORK) for call in (self, other))

@@ -96,6 +96,18 @@ def _verify_sample(
             tried.run_outer_blocks()
         _check_liberties(tried.liberties, reference.liberties)
         return "off"
+    if any(tried.apart_from(reference)):  # it is most likely wrong, which the first piece shows
+        _compare_pieces(pieces[:1], tried, reference, todays, session)
+    return _compare_pieces(pieces, tried, reference, todays, session)
+
+
+def _compare_pieces(
+    pieces: Sequence[ResultBytes],
+    tried: SampledCall,
+    reference: SampledCall,
+    todays: _Dims,
+    session: Session,
+) -> Extent:
     with _blaming_the_kernel(todays, session):
         expected = reference.run(pieces)
     with _blaming_the_candidate():

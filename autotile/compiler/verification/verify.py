@@ -77,8 +77,9 @@ def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
 
 
 def _telling_points(sizes: Ranges) -> list[Point]:
-    """A piece's corners, and odd sizes inside it: ends tend to leave no tail, or a tail of 1."""
+    """A piece's two ends, and odd sizes inside it: ends tend to leave no tail, or a tail of 1."""
     corners = corners_of(sizes)
+    corners = [corners[0], *corners[1:][-1:]]
     inside = {size.name: min((size.least + size.most * 2) // 3 | 1, size.most) for size in sizes}
     return corners if inside in corners else [*corners, inside]
 

@@ -18,13 +18,17 @@ from autotile.language.workloads import Workload
 from autotile.search.spaces import Space
 
 HOPELESS_SLOWDOWN = 1.3
-"""A tiling this much slower than the best at one size is not followed further from its probe."""
+"""A tiling this much slower than the best at one size is not followed further from its probe.
+With two sizes, the root of it."""
 
 PRICE_OF_A_PIECE = 0.002
 """The share of the time that a further piece must save."""
 
-MOST_SAMPLES = 6
+MOST_SAMPLES = 5
 """Along each of two sizes."""
+
+NEAR_ENOUGH = 1.04
+"""With two sizes, a finalist is dropped if another tiling comes this close to it at its probe."""
 
 Sample: TypeAlias = tuple[int, ...]
 """A value of each size, at which tilings are compared."""
@@ -37,6 +41,8 @@ class Finalist(NamedTuple):
     dims: Mapping[str, int]
     probe: Point
     """The sizes at which it was found."""
+    time_us: float
+    """There, in a kernel of fixed size."""
 
 
 class Option(NamedTuple):
@@ -86,7 +92,7 @@ def pieces_of(ranges: Ranges, cover: Cover) -> list[RangePiece]:
 
 def cheapest_cover(grid: Sequence[Sequence[int]], options: Sequence[Option]) -> Cover:
     """For the least geometric mean of the times. Each piece of a size is cut along the next."""
-    price = PRICE_OF_A_PIECE * math.prod(map(len, grid)) / MOST_PIECES ** (len(grid) - 1)
+    price = PRICE_OF_A_PIECE * math.prod(map(len, grid))
     costs = [{at: math.log(time) for at, time in option.times.items()} for option in options]
 
     def cover(spans: tuple[Sequence[int], ...]) -> tuple[float, Cover]:
@@ -133,11 +139,12 @@ def _timed(
     a cover exists."""
     fastest, seen = dict[Sample, float](), list[Mapping[str, int]]()
     points = dict(zip(product(*grid), points_of(workload.ranges, grid), strict=True))
-    for dims, probe in finalists:
-        if dims in seen:
+    for dims, probe, fixed_time in finalists:
+        rival = fastest.get(tuple(probe.values()), math.inf) if len(grid) > 1 else math.inf
+        if dims in seen or rival <= NEAR_ENOUGH * fixed_time:
             continue
         seen.append(dims)
-        for kernel in _kernels(workload, dims, grid):
+        for kernel in _kernels(workload, dims, probe, grid):
             ranges, times = kernel.workload.ranges, dict[Sample, float]()
             own = [
                 [n for n in along if s.least <= n <= s.most]
@@ -151,7 +158,7 @@ def _timed(
                 if (sample := ahead.pop()) not in times:
                     time = times[sample] = kernel.timing_at(points[sample]).time_us
                     fastest[sample] = min(time, fastest.get(sample, math.inf))
-                    if time <= HOPELESS_SLOWDOWN * fastest[sample]:
+                    if time <= HOPELESS_SLOWDOWN ** (1 / len(grid)) * fastest[sample]:
                         ahead += _neighbours(sample, own)
             yield Option(dims, times)
 
@@ -164,7 +171,7 @@ def _neighbours(sample: Sample, grid: Sequence[Sequence[int]]) -> Iterator[Sampl
 
 
 def _kernels(
-    workload: Workload, dims: Mapping[str, int], grid: Sequence[Sequence[int]]
+    workload: Workload, dims: Mapping[str, int], probe: Point, grid: Sequence[Sequence[int]]
 ) -> Iterator[RangedKernel]:
     """For all sizes; for those at which one tile holds an axis that is otherwise cut, since a
     reduced row is then read only once; and for those that have work for each part of a split."""
@@ -181,7 +188,7 @@ def _kernels(
             )
             if size.least <= most < size.most:
                 boxes.append(_with(ranges, replace(size, most=most)))
-    for sizes in dict.fromkeys([*boxes, *_split_whole(workload, dims, grid)]):
+    for sizes in dict.fromkeys([*boxes, *_split_whole(workload, dims, probe, grid)]):
         with suppress(DimsError):
             kernel = build(workload.over(sizes), dims, comments=0)
             assert isinstance(kernel, RangedKernel)
@@ -189,7 +196,7 @@ def _kernels(
 
 
 def _split_whole(
-    workload: Workload, dims: Mapping[str, int], grid: Sequence[Sequence[int]]
+    workload: Workload, dims: Mapping[str, int], probe: Point, grid: Sequence[Sequence[int]]
 ) -> Iterator[Ranges]:
     """A piece splits its sum into no more parts than its least size has tiles."""
 
@@ -202,7 +209,9 @@ def _split_whole(
     ranges, wanted = workload.ranges, dims.get("split_k", 1)
     if wanted > 1 and parts(ranges) < wanted:
         for size, along in zip(ranges, grid, strict=True):
-            boxes = [_with(ranges, replace(size, least=n + 1)) for n in along[:-1]]
+            boxes = [
+                _with(ranges, replace(size, least=n + 1)) for n in along if n < probe[size.name]
+            ]
             if boxes and (most := parts(boxes[-1])) > parts(ranges):
                 yield boxes[bisect_left(boxes, most, key=parts)]
 

@@ -12,7 +12,7 @@ from autotile.errors import UnsuitableError
 from autotile.language.pieces import RangePiece, dims_of
 from autotile.language.workloads import Workload
 from autotile.search.backends import BoundedBackend, Native
-from autotile.search.tuning.dispatch import Finalist, choose_pieces, spread
+from autotile.search.tuning.dispatch import Finalist, choose_pieces, samples_of, spread
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
 from autotile.search.tuning.studies import (
@@ -27,12 +27,12 @@ from autotile.search.tuning.studies import (
 from autotile.store import Store, Trial, open_for_writing
 
 MOST_PROBES, LEAST_TRIALS_IN_A_PROBE = 7, 5
-MOST_PROBES_OF_EACH = 4
+MOST_PROBES_OF_EACH = 3
 """Of two sizes."""
 
 FINALISTS = 4
-"""From each probe, or half as many with two sizes. The fastest at one size is often not
-the one that suits its neighbours."""
+"""From each probe of one size. The fastest there is often not the one that suits its neighbours.
+Two sizes have too many neighbours to time more than the fastest, on all cores."""
 
 DISPATCHES = 2
 """Trials of the whole range: the heuristic's pieces, and the chosen ones."""
@@ -98,10 +98,10 @@ def _probe(
             tried, new = explore(fixed, scratch, study, share, report)
             fault = fault or check_bounds(fixed, tried)
             timed = (trial for trial in tried.values() if trial.time_us)
-            for trial in sorted(timed, key=lambda trial: trial.time_us or 0)[
-                : FINALISTS // len(probe)
-            ]:
-                finalists += [Finalist(dims, probe) for dims in _ranged(backend, trial.dims)]
+            best = sorted(timed, key=lambda trial: trial.time_us or 0)
+            for trial in best[: FINALISTS if len(probe) == 1 else 1]:
+                variants = _ranged(backend, trial.dims)[len(probe) - 1 :]
+                finalists += [Finalist(dims, probe, trial.time_us or 0) for dims in variants]
             ran += new
     return finalists, ran, fault
 
@@ -109,11 +109,11 @@ def _probe(
 def _probes(ranges: Ranges, budget: int) -> list[Point]:
     """Evenly on a logarithmic scale, from the top. A size of 1 would have no knob."""
     count = min(max(budget // LEAST_TRIALS_IN_A_PROBE, 1), budget)
-    if len(ranges) == 1:
-        count = min(count, MOST_PROBES)
-    else:
+    if len(ranges) > 1:
         count = min(math.isqrt(count), MOST_PROBES_OF_EACH)
-    return points_of(ranges, [spread([n for n in s.sizes if n > 1] or [1], count) for s in ranges])
+        return points_of(ranges, [spread(along, count) for along in samples_of(ranges)])
+    sizes = [n for n in ranges[0].sizes if n > 1] or [1]
+    return points_of(ranges, [spread(sizes, min(count, MOST_PROBES))])
 
 
 def _backend_at(fixed: Workload) -> Native:

@@ -130,3 +130,33 @@ def test_the_cover_is_the_cheapest_of_at_most_four_pieces():
     assert [(up_to, dims["for"]) for (up_to,), dims in cover] == [(3, 3), (4, 4), (5, 5), (6, 6)]
     alike = [Option({"for": n}, {(m,): 1 - (m == n) / 1000 for m in sizes}) for n in sizes]
     assert len(cheapest_cover([sizes], alike)) == 1
+
+
+def test_each_piece_of_one_size_is_cut_along_the_other():
+    grid, slow = [[1, 2], [10, 20]], {(a, b): 9.0 for a in (1, 2) for b in (10, 20)}
+    fast = [(1, 10)], [(1, 20)], [(2, 10), (2, 20)]
+    options = [Option({"n": n}, slow | dict.fromkeys(own, 1.0)) for n, own in enumerate(fast)]
+    cover = cheapest_cover(grid, options)
+    assert cover == [((1, 10), {"n": 0}), ((1, 20), {"n": 1}), ((2, 20), {"n": 2})]
+
+
+def test_two_sizes_are_tuned_stored_explained_and_exported(tmp_path):
+    ranges = {"ranges": {"rows": [1, 4], "columns": [100, 200]}}
+    workload = library("softmax", ["rows", "columns", "half"], target=GEN2, keys=ranges)
+    db, file = tmp_path / "a.db", tmp_path / "a.yaml"
+    file.write_text(json.dumps(workload.to_dict(), sort_keys=True))
+    result = autotile.tune(workload, db, trials=22)
+    assert (result.verified, result.time_us <= result.baseline_time_us) == ("full", True)
+    kernel = autotile.compile(autotile.load(file)[0], db)
+    assert (kernel.dims_from, kernel.dims) == ("tuned", result.dims)
+    assert "up to 4 by 200: " in command("tune", file, "--db", db, "--trials", 22)
+    explained = command("explain", file, "--db", db, "--at", "rows=3,columns=150", "--json")
+    assert '"columns": 150' in explained
+    assert "at columns = 200" in command("explain", file, "--db", db)
+    module = {}
+    exec(command("export", "--db", db, "--format", "python"), module)
+    (value,) = module["softmax_other_knobs"].values()
+    assert (
+        module["at_size"](value, 3, 150)["buffers"]
+        == kernel.at(rows=3, columns=150).dims["buffers"]
+    )

@@ -23,7 +23,7 @@ def tensors(specs):
 
 
 def library(op, *inputs, target=GEN1, keys=None, **attrs):
-    named = tensors(dict(zip("xyz", inputs, strict=False)))
+    named = tensors(dict(zip("xyzuv", inputs, strict=False)))
     document = {"op": op, "target": target, "inputs": named, "attrs": attrs}
     return autotile.Workload.from_dict(document | (keys or {}))
 

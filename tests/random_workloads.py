@@ -4,6 +4,7 @@ import math
 import random
 
 from random_attention import RandomAttention
+from random_products import RandomProducts
 
 from autotile.base.integers import round_up
 from autotile.compiler.lowering.design import design_for
@@ -26,6 +27,8 @@ def random_workload(seed, huge=False, family=None):
     draw = Draw(seed, huge)
     if family == "attention" or (not family and seed % 20 == 19):
         keys = RandomAttention(draw).keys()
+    elif family == "products" or (not family and seed % 20 == 9):
+        keys = RandomProducts(draw).keys()
     else:
         keys = draw.library(family) if family or draw.chance(0.4) else Program(draw).keys()
     target = {"base": draw.chip}

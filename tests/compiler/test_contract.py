@@ -41,6 +41,8 @@ CASES = {
     "col2im": ([[1, 2, 3, 2, 4, 11, 16]], WINDOW | {"output_size": [9, 11]}),
     "bounding_box_encode": ([[37, 8], [2, 5, 8], [2, 37, "int32"]], {}),
     "matmul": ([[2, *ROWS], [75, 50], [50]], {}),
+    "quant_matmul": ([[*ROWS, "int8"], [75, 50, "int8"], [37, "float32"], [50, "float32"]], {}),
+    "grouped_matmul": ([ROWS, [3, 75, 50], [3, "int32"], [3, 50]], {}),
     "attention": ([[1, 37, 4, 24], [1, 75, 2, 24], [1, 75, 2, 40]], {"causal": True}),
     "conv2d": ([IMAGE, [12, 3, 16, 16]], WINDOW | {"dilation": [2, 1]}),
     "conv2d_backprop_filter": ([IMAGE, [2, 3, 4, 11, 16]], WINDOW),

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from operator import or_
 
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Var, both, either, equal, evaluate, leaves, less
@@ -271,6 +272,8 @@ class Selector:
                 origin = SUB_BLOCK_IDX * half if is_shared else core * half
                 piece = Piece(core * half, 1 + is_shared, size)
                 items = self.items(op.body, frame.at({op.dim: (piece, origin)}, frame.trip))
+                if not core and least(sizes[1]) < 1:
+                    yield _awaiting_sources(items)
                 is_own = 1 if is_shared else equal(SUB_BLOCK_IDX, core)
                 yield from only_if(is_own, only_if(exists, [names, *items]))
 
@@ -372,6 +375,14 @@ class Selector:
             return items
         text = comments.describe(op, sizes, unordered(items), self.comments)
         return [*self._comment(2, text), *items]
+
+
+def _awaiting_sources(items: Items) -> Step:
+    """For work that a core may skip. Its pipes still release the buffers that were loaded for it,
+    so they must wait for those loads in any case."""
+    uses = list(uses_of(items))
+    written = reduce(or_, (use.writes for use in uses), 0)
+    return Step([], tuple(Use(u.pipe, u.reads & ~written, 0) for u in uses if u.reads & ~written))
 
 
 def _all(tests: Sequence[Int]) -> Numeric:

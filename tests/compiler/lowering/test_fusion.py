@@ -58,10 +58,9 @@ def test_dims_that_were_found_for_an_unmixed_kernel_still_give_it():
 
 def test_the_workspace_does_not_grow_with_the_result():
     def workspace(rows):
-        kernel = autotile.compile(
-            own(f"y[i, j] = tanh({SUM})", GEN2, a=[rows, 80], b=[80, 100]),
-            dims=SMALL_TILES | {"n1": 64},
-        )
+        compute = "y[i, j] = tanh(sum(a[i, k] * b[k, j] for k in range(256)))"
+        workload = own(compute, GEN2, a=[rows, 256], b=[256, 256])
+        kernel = autotile.compile(workload, dims=SMALL_TILES | {"n1": 64})
         return sum(buffer.size for buffer in kernel.program.workspaces)
 
     assert workspace(100) == workspace(100_000)

@@ -73,11 +73,11 @@ def test_causal_attention_takes_any_number_of_queries_and_keys():
 
 def test_decoding_shares_the_keys_among_cores_at_any_batch():
     shapes = ["batch", 1, 8, 32], *[["batch", "context", 2, 32]] * 2
-    keys = over(batch=[1, 30], context=[130, 600])
+    keys = over(batch=[1, 30], context=[1, 600])
     workload = library("attention", *shapes, target=GEN2, keys=keys)
-    kernel = right_at(workload, {"keys": 64, "split_k": 3}, (1, 130), (3, 333))
+    kernel = right_at(workload, {"keys": 64, "split_k": 3}, (1, 1), (1, 70), (3, 333))
     assert is_mixed(kernel)
-    assert kernel.at(batch=1, context=130).dims["split_k"] == 3
+    assert kernel.at(batch=1, context=1).dims["split_k"] == 3
 
 
 def test_a_condition_between_two_sizes_is_not_settled_by_their_largest():
@@ -105,3 +105,10 @@ def test_run_takes_both_sizes_from_the_arrays():
         kernel.at(m=2)
     with pytest.raises(AutotileError, match="pieces end at a = 16, but its range goes up to 40"):
         autotile.compile(softmax(), ":memory:", pieces((4, pieces((16, {})))))
+
+
+def test_a_gather_stays_inside_the_table_that_it_is_given():
+    workload = own("y[i, j] = x[p[i], j]", GEN2, keys=over(n=[1, 600]), x=["n", 16], p=[4, "int32"])
+    kernel = autotile.compile(workload, ":memory:", {})
+    result = kernel.run(x=np.ones((3, 16), np.float16), p=np.array([2, 3, 500, -1], np.int32))
+    assert result["y"][:, 0].tolist() == [1, 0, 0, 0]

@@ -33,6 +33,7 @@ from autotile.compiler.lowering.visibility import (
     Steps,
     is_cut,
     place_in_round,
+    step_of_part,
     tile_numbers,
     tiles_along,
     visible_steps,
@@ -155,7 +156,7 @@ class PipelineLoops:
             if axis is not op.axis:
                 return place.round.numbers[axis]
             step: Int = place.round.steps.first + place.step
-            return step * op.part.extent + place.round.numbers[op.part] if op.part else step
+            return step_of_part(op, self._tiles, step, place.round.numbers)
 
         def classes(axis: Axis) -> list[tuple[Int, Piece]]:
             *full, last = self._tiling.cuts[axis]

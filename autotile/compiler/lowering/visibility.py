@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from autotile.base.integers import ceil_div, either, less, maximum, minimum
+from autotile.base.ranges import Varying
 from autotile.compiler.lowering.tiles.ops import SoftwarePipeline
 from autotile.language.tensors.index import Axis, Index
 
@@ -64,11 +65,24 @@ def visible_steps(
     if op.part:
         later = op.part.extent - 1 - numbers[op.part]
         first, stop, total = ((n + later) // op.part.extent for n in (first, stop, total))
+        total = maximum(total, 1) if isinstance(op.axis.extent, Varying) else total
     if not op.conditions:
         return Steps(0, total)
     if all(band.factor(op.axis) <= 0 for band in op.conditions):
         return Steps(0, maximum(stop, 1))
     return Steps(minimum(first, total - 1), maximum(stop - first, 1))
+
+
+def step_of_part(
+    op: SoftwarePipeline, tiles: Mapping[Axis, Any], step: Any, numbers: Mapping[Axis, Any]
+) -> Any:
+    """Its number along the whole axis. A part that a run-time size leaves without steps repeats the
+    last one, so that every stage has something to read."""
+    if not op.part:
+        return step
+    number = step * op.part.extent + numbers[op.part]
+    is_fixed = not isinstance(op.axis.extent, Varying)
+    return number if is_fixed else minimum(number, tiles_along(op.axis, tiles) - 1)
 
 
 def _most(index: Index, tiles: Mapping[Axis, Any], numbers: Mapping[Axis, Any]) -> Any:

@@ -24,14 +24,16 @@ def check_uses(computation: Computation) -> None:
 def _check_subscript(read: Read, subscript: Index, extent: int) -> None:
     low, high = subscript.limits
     least = limits_of(extent)[0]
+    if subscript.is_indirect:
+        return
     if isinstance(extent, Varying):
         is_whole = any(subscript is Index.of(a) and a.extent == extent for a in subscript.axes)
         if not is_whole and (varies(subscript) or not 0 <= low <= high < least):
             raise InputError(
-                f"`{read}` shifts, cuts or gathers along {extent}; an axis of that size takes an "
+                f"`{read}` shifts or cuts along {extent}; an axis of that size takes an "
                 f"index that runs over all of it, or one that stays below {least}"
             )
-    elif varies(subscript) and not subscript.is_indirect and not 0 <= low <= high < extent:
+    elif varies(subscript) and not 0 <= low <= high < extent:
         size = next(
             n
             for n in (*(a.extent for a in subscript.axes), subscript.constant)

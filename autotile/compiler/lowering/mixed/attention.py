@@ -142,7 +142,13 @@ class _Planner:
             with products.consuming(builder):
                 self._when(builder, IS_FIRST, part.start, slicing, running)
                 self._when(builder, equal(IS_FIRST, 0), part.update, slicing, running)
-            self._when(builder, IS_LAST, part.finish, slicing, running)
+            finishes: Int = IS_LAST
+            if part.split and part.finish_empty:
+                first_key = self.dims[part.split.part].origin * self.dims[part.keys].tile
+                is_empty = less(part.keys.extent, first_key + 1)
+                self._when(builder, both(IS_LAST, is_empty), part.finish_empty, slicing, running)
+                finishes = both(IS_LAST, equal(is_empty, 0))
+            self._when(builder, finishes, part.finish, slicing, running)
         return self._pipelined(builder)
 
     def _first_product(self, builder: Builder) -> None:

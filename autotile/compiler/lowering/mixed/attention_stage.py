@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from autotile.base.integers import Var, ceil_div, minimum, round_up
-from autotile.base.ranges import limits_of
 from autotile.compiler.lowering.columns import Columns, groups_of
 from autotile.compiler.lowering.cube.knobs import LONGEST_MAD
 from autotile.compiler.lowering.cube.operands import FRACTAL
@@ -88,8 +87,8 @@ class AttentionStage:
         return checked
 
     def settled(self, dims: Mapping[str, Any]) -> dict[str, Any]:
-        """No more keys in L1 than in a step, and no more parts than the least size has steps."""
-        steps = ceil_div(limits_of(self.part.keys.extent)[0], dims["keys"])
+        """No more keys in L1 than in a step, and no more parts than there are steps."""
+        steps = ceil_div(self.part.keys.most, dims["keys"])
         l1_keys, parts = minimum(dims["l1_keys"], dims["keys"]), minimum(dims["split_k"], steps)
         return {**dims, "l1_keys": l1_keys, "split_k": parts}
 

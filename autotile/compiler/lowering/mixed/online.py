@@ -93,6 +93,8 @@ class AttentionPart:
     """The running tuple after a first step, and after any other."""
     finish: Writes
     split: Split | None
+    finish_empty: Writes = ()
+    """In place of `finish`, for a part that a run-time size leaves without keys of its own."""
 
     @property
     def work(self) -> int:
@@ -159,7 +161,7 @@ class _Cutter:
         finished = self._in_terms_of(_reads(running), writes)
         if found.first.node in nodes_of(finished):
             return None
-        tensors = {access.tensor for access in running}
+        tensors, empty = {access.tensor for access in running}, Writes()
         finish = tuple(write for write in finished if _reads_any(write, tensors))
         if not split and all(self._can_finish(write, in_place) for write in finish):
             rest = tuple(write for write in finished if write not in finish)
@@ -168,6 +170,9 @@ class _Cutter:
             stored = self._tuple("partial", outer)
             finish = self._assigned(stored, _reads(running))
             partials = _reads(stored)
+            if split and isinstance(keys.extent, Varying):
+                nothing = Const(0, F32)
+                empty = self._assigned(stored, Partials(_reads(running).top, nothing, nothing))
             if split:
                 partials = reduced(
                     _reads(self._tuple("partial", (split.combine, *self.batch))), split.combine
@@ -188,7 +193,7 @@ class _Cutter:
         update = _legal(self._assigned(running, combined(_reads(running), _reads(step))))
         part = AttentionPart(
             *(self.batch, rows, keys, self.width, first, second, (*self.products,), bands),
-            *(plain, masked, start, update, _legal(finish), split),
+            *(plain, masked, start, update, _legal(finish), split, _legal(empty)),
         )
         return Cut(tuple(self.before), part, rest)
 

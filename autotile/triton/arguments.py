@@ -34,7 +34,7 @@ def spec_of(name: str, value: Any) -> object:
         return f"tl.{value.codegen_name()}"
     if (library, kind) == ("triton", "constexpr"):
         return spec_of(name, value.value)
-    raise InputError(f"a workload cannot hold its argument {name}, a {kind}")
+    raise InputError(f"a workload cannot hold its argument {name}, of type {kind}")
 
 
 def is_row_major(shape: Sequence[int], strides: Sequence[int]) -> bool:

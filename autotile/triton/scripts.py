@@ -121,7 +121,8 @@ def _home(document: Document) -> str:
 
 def _workload(document: Document, script: Script, chip: Target) -> Workload:
     own = (knob for knob in script.knobs if knob in (*document["space"], MULTIBUFFER))
-    keys: Document = {"space": document["space"] | {knob: script.knobs[knob] for knob in own}}
+    keys: Document = {"name": document["triton"].rpartition(":")[2].rpartition(".")[2]}
+    keys |= {"space": document["space"] | {knob: script.knobs[knob] for knob in own}}
     if script.arguments and Path(_home(document)) == script.file.resolve():
         keys["argv"] = list(script.arguments)
     return Workload.from_dict(document | keys, target=chip, origin=str(script.file))

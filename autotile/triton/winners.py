@@ -44,7 +44,10 @@ class ServedWinners:
     def __init__(self, tunable: Tunable) -> None:
         self._tunable, self._location = tunable, Location.of(tunable.db)
         code = inspect.unwrap(tunable.function).__code__
-        here = Function(str(Path(code.co_filename).resolve()), tunable.function.__qualname__)
+        here = Function(
+            str(Path(code.co_filename).resolve()),
+            tunable.function.__qualname__.replace(".<locals>", ""),
+        )
         named = (
             one
             for one in reversed([*_stored(tunable.db)])

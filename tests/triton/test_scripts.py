@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from typer.testing import CliRunner
 import autotile
 from autotile.cli import app
 from autotile.errors import InputError
+from autotile.exports import export_dims
 from autotile.triton import hosts, installation
 from autotile.triton.scripts import Script, read_knobs, run_script
 
@@ -22,6 +24,23 @@ pytestmark = [
         reason="needs the triton extra and PyTorch",
     ),
 ]
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+ON_CARD = """
+import io, runpy, sys
+from autotile.machine.targets import resolve_target
+from autotile.triton.host import card, launching
+card.install(resolve_target("ascend910b3"))
+launching.install()
+import torch, llm_kernels
+show = launching.Interception(lambda launch: print(launch.given["ROWS"], launch.grid[0]))
+with launching.intercepted(show):
+    llm_kernels.head_norm(torch.ones(64, 8, 128).bfloat16(), torch.ones(128).bfloat16())
+    for request in sys.argv[2:]:
+        sys.stdin = io.StringIO(request)
+        runpy.run_path(sys.argv[1], run_name="__main__")
+"""
 
 START = """
 import sys, torch, torch_npu, triton
@@ -95,7 +114,7 @@ import autotile
 from user_kernels import copy_prefix
 
 @autotile.tunable(STEP=range(32, 129, 32))
-def stepped(x, dtype, STEP=32):
+def stepped(x, dtype, STEP=32, unused=None):
     scale[(40,)](x, torch.empty_like(x, dtype=dtype), len(x), 2.0, STEP)
 
 @triton.jit
@@ -119,10 +138,15 @@ def main():
     copy_prefix[(1,)](ones(300), half, ones(300), 64)
     rows[(5,)](ones(5 * 64), 64, 64)
 
+    configs = [triton.Config({"XS": 8}), triton.Config({"XS": 16})]
+
+    @triton.autotune(configs, key=[])
     @triton.jit
-    def inner(x):
-        tl.store(x, 1.0)
-    inner[(1,)](ones(1))
+    def inner(x, n, XS: tl.constexpr):
+        batch, part = tl.program_id(0), tl.program_id(1)
+        tl.store(x + batch * n + part * XS + tl.arange(0, XS), 1.0)
+    inner[(3, 8)](ones(3 * 64), 64)
+    stepped(ones(500), torch.float16, unused=object())
 
 if __name__ == "__main__":
     main()
@@ -130,13 +154,15 @@ if __name__ == "__main__":
     found = run_script(Script(file), None, None)
     assert (found.failures, found.notes) == (
         [],
-        ["inner is skipped: it is not defined at the top of its file"],
+        ["stepped is skipped: a workload cannot hold its argument unused, of type object"],
     )
     by_name = {one.name: one for one in found.workloads}
     assert {name: (list(x.space), x.to_dict().get("grid")) for name, x in by_name.items()} == {
         "increment": (["WIDTH"], "min(cdiv(n, WIDTH), 30)"),
         "copy_prefix": (["BLOCK"], "1"),
         "stepped": (["STEP"], None),
+        "inner": (["XS"], "3, cdiv(n, XS)"),
+        "scale": (["BLOCK"], "40"),
         "halve": ([], "1"),
         "rows": (["BLOCK"], "5"),
     }
@@ -192,6 +218,26 @@ def test_a_script_without_a_launch_is_bad_input(tmp_path, db, text, message):
     done = tune(file)
     assert (done.exit_code, message in done.stderr, db.exists()) == (2, True, False)
     assert not hasattr(sys.modules["builtins"], "__autotile_checks__")
+
+
+def test_a_tuned_function_gets_its_winner_and_the_card_example_launches_it(tmp_path):
+    library = Path(shutil.copy(EXAMPLES / "llm_kernels.py", tmp_path))
+    library.write_text(library.read_text().replace("512, 32, 128", "64, 8, 128"))
+    (tuned,) = json.loads(tune(library, "--trials", 2, "--jobs", 1, "--json").stdout)
+    assert tuned["dims"]["ROWS"] != 4
+    (stored,) = json.loads(export_dims("json").text)
+    kernel = autotile.load(EXAMPLES / "swiglu_triton.yaml")[0].to_dict()
+    requests = [
+        {"workload": stored["workload"], "dims": {"ROWS": 7, "multibuffer": 1}},
+        {"workload": kernel, "dims": {"ROWS": 3, "multibuffer": 0}, "launches": [{"grid": [5]}]},
+    ]
+    command = [sys.executable, "-c", ON_CARD, EXAMPLES / "measure/triton_on_card.py"]
+    done = subprocess.run(
+        [*command, *map(json.dumps, requests)], cwd=tmp_path, capture_output=True, text=True
+    )
+    rows = tuned["dims"]["ROWS"]
+    launches = [f"{rows} {-(-512 // rows)}", "7 74", "1000.0", "3 5", "1000.0"]
+    assert (done.stderr, done.stdout.splitlines()) == ("", launches)
 
 
 def test_knobs_are_read():

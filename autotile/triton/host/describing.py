@@ -33,8 +33,9 @@ class Description:
         given: Mapping[str, Any],
         knobs: Sequence[str],
     ) -> None:
+        name = name.replace(".<locals>", "")
         if "<" in name or name.partition(".")[0] not in function.__globals__:
-            raise InputError("it is not defined at the top of its file")
+            raise InputError("its file has no name for it")
         self._home = f"{Path(function.__code__.co_filename).resolve()}:{name}"
         self._given, self.knobs = given, knobs
         self._args = {key: spec_of(key, value) for key, value in given.items()}
@@ -58,6 +59,8 @@ class TunableDescription(Description):
             if one.kind in (one.POSITIONAL_ONLY, one.VAR_POSITIONAL):
                 raise InputError(f"its argument {one.name} cannot be passed by name")
         function = inspect.unwrap(tunable.function)
+        if function.__closure__:
+            raise InputError("it uses the variables of the function around it")
         super().__init__(function, function.__qualname__, given, knobs)
 
 
@@ -69,8 +72,9 @@ class LaunchDescription(Description):
         knobs = [*dict.fromkeys([*usual_knobs(constexprs, launch.configs), *others])]
         holders = [name for name, x in function.__globals__.items() if x is launch.outermost]
         name = holders[0] if holders else function.__qualname__
-        given = launch.passed if holders else launch.given
-        if name == function.__name__ and not holders:  # its wrappers, if any, are made on the way
+        is_decorated = launch.outermost is not launch.function and "<locals>" in name
+        given = launch.passed if holders or is_decorated else launch.given
+        if launch.outermost is not launch.function and not (holders or is_decorated):
             given = {key: x for key, x in given.items() if key in launch.function.arg_names}
         super().__init__(function, name, given, knobs)
 

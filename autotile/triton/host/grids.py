@@ -2,9 +2,10 @@
 
 import ast
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, product
+from typing import Any
 
 from autotile.language.workloads.grids import evaluate
 from autotile.machine.targets import Target
@@ -22,24 +23,11 @@ def grid_of(launch: CaughtLaunch, knobs: Sequence[str], target: Target) -> list[
     cores = {"vector_cores": target.vector_cores, "cube_cores": target.cores}
     today = {name: getattr(x, "value", x) for name, x in launch.given.items()}
     probes = [(today, launch.grid), *_probes(launch, knobs)]
-    tree, axes = launch.function.parse(), []
+    axes = []
     for axis, count in enumerate(launch.grid):
-        if callable(launch.grid_given):
-            cutting = [
-                k for k in knobs if any(_moves(probe, probes[0], k, axis) for probe in probes)
-            ]
-        else:
-            cutting = [knob for knob in knobs if _strides_by(tree, knob, axis)]
-        is_persistent = not callable(launch.grid_given) and "num_programs" in launch.function.src
-        if is_persistent and count in cores.values():
-            cutting = []
-        counts = [grid[axis] for _, grid in probes]
-        guesses = _guesses(cutting, today, knobs, counts, callable(launch.grid_given))
-        if is_persistent:
-            guesses = (f"min({guess}, vector_cores)" for guess in guesses)
         fitting = (
             guess
-            for guess in islice(guesses, MOST_GUESSES)
+            for guess in islice(_guesses(launch, knobs, probes, axis, cores), MOST_GUESSES)
             if all(evaluate(guess, {**cores, **given}) == grid[axis] for given, grid in probes)
         )
         axes.append(next(fitting, str(count)))
@@ -62,27 +50,45 @@ def _moves(probe: _Probe, today: _Probe, knob: str, axis: int) -> bool:
 
 
 def _guesses(
-    cutting: Sequence[str],
-    given: Mapping[str, object],
+    launch: CaughtLaunch,
     knobs: Sequence[str],
-    counts: Sequence[int],
-    is_probed: bool,
+    probes: Sequence[_Probe],
+    axis: int,
+    cores: Mapping[str, int],
 ) -> Iterator[str]:
-    if not cutting:
+    """Many expressions give one number by chance, so for a grid of numbers few are offered."""
+    extents, counts = _extents(probes[0][0], knobs), [grid[axis] for _, grid in probes]
+    if callable(launch.grid_given):
+        cutting = [k for k in knobs if any(_moves(one, probes[0], k, axis) for one in probes)]
+        extents.append(str(max(counts)))
+        for share in _shares(cutting, extents, [*extents, str(min(counts))]):
+            yield from (share, f"min({share}, {max(counts)})")
         return
-    named = {k: x for k, x in given.items() if type(x) is int and x > 0 and k not in knobs}
-    sizes = {x: k for k, x in reversed(named.items()) if "stride" not in k.lower()}
-    extents = [*reversed(sizes.values())]
-    for shape in (x.shape for x in given.values() if hasattr(x, "shape")):
-        extents += [str(n) for n in (*shape, math.prod(shape), math.prod(shape[:-1]))]
-    extents = [*dict.fromkeys([*extents, *[str(max(counts))] * is_probed])]
-    factors = ["", *(f"{one} * " for one in [*extents, *[str(min(counts))] * is_probed])]
-    for factor, form in product(factors, ("cdiv({}, {})", "({} // {})")):
-        for chosen in product(extents, repeat=len(cutting)):
-            guess = factor + " * ".join(map(form.format, chosen, cutting))
-            yield guess
-            if is_probed:
-                yield f"min({guess}, {max(counts)})"
+    cutting = [knob for knob in knobs if _strides_by(launch.function.parse(), knob, axis)]
+    fills_chip = counts[0] in cores.values()
+    if "num_programs" not in launch.function.src:
+        yield from _shares(cutting, extents, [] if fills_chip else extents)
+    elif not fills_chip:
+        yield from (f"min({share}, vector_cores)" for share in _shares(cutting, extents, []))
+
+
+def _extents(given: Mapping[str, Any], knobs: Sequence[str]) -> list[str]:
+    """The sizes that a grid may be cutting up, by name where they have one."""
+    sizes: dict[int, str] = {}
+    for name, value in given.items():
+        if type(value) is int and value > 0 and name not in knobs and "stride" not in name.lower():
+            sizes.setdefault(value, name)
+    for shape in (one.shape for one in given.values() if hasattr(one, "shape")):
+        for size in (*shape, math.prod(shape), math.prod(shape[:-1])):
+            sizes.setdefault(size, str(size))
+    return list(sizes.values())
+
+
+def _shares(knobs: Sequence[str], extents: Sequence[str], factors: Sequence[str]) -> Iterator[str]:
+    starts = ["", *(f"{factor} * " for factor in factors)] if knobs else []
+    for start, form in product(starts, ("cdiv({}, {})", "({} // {})")):
+        for chosen in product(extents, repeat=len(knobs)):
+            yield start + " * ".join(map(form.format, chosen, knobs))
 
 
 def _strides_by(kernel: ast.AST, knob: str, axis: int) -> bool:
@@ -97,14 +103,28 @@ def _strides_by(kernel: ast.AST, knob: str, axis: int) -> bool:
     nodes = list(ast.walk(kernel))
     steps = [(one.targets[0], one.value) for one in nodes if isinstance(one, ast.Assign)]
     steps += [(one.target, one.iter) for one in nodes if isinstance(one, ast.For)]
+    steps = [pair for step in steps for pair in _unpacked(*step)]
     for _ in steps:
         reached = [one for name, value in steps if follows(value) for one in ast.walk(name)]
         if (names := {one.id for one in reached if isinstance(one, ast.Name)}) <= following:
             break
         following |= names
-    products = (x for x in nodes if isinstance(x, ast.BinOp) and isinstance(x.op, ast.Mult))
+    products = (x for x in nodes if isinstance(x, ast.BinOp) and _is_product(x))
     sides = (pair for x in products for pair in ((x.left, x.right), (x.right, x.left)))
-    return any(getattr(one, "id", "") == knob and follows(other) for one, other in sides)
+    return any(
+        getattr(one, "id", "") == knob and follows(other) and not _is_product(other)
+        for one, other in sides
+    )
+
+
+def _is_product(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
+
+
+def _unpacked(target: ast.expr, value: ast.expr) -> Iterable[tuple[ast.expr, ast.expr]]:
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+        return zip(target.elts, value.elts, strict=False)
+    return [(target, value)]
 
 
 def _is_id(node: ast.AST, axis: int) -> bool:

@@ -11,6 +11,7 @@ import __future__
 import ast
 import importlib
 import importlib.util
+import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -65,6 +66,8 @@ def load(function: Function, is_excused: Callable[[], bool]) -> Any:
         module = _imported(file, root, name, is_excused)
     found: Any = module
     for attribute in function.name.split("."):
+        if inspect.isfunction(found) and not hasattr(found, attribute):
+            found = _defined_inside(inspect.unwrap(found), attribute)
         if not hasattr(found, attribute):
             raise InputError(f"once it is imported, {file} has no {function.name!r}")
         found = getattr(found, attribute)
@@ -91,6 +94,27 @@ def stand_in(name: str, /, **attributes: object) -> ModuleType:
 def after_import(name: str, adapt: Callable[[], None], provides: str) -> None:
     """Call `adapt` once that library is imported. It puts `provides` in `sys.modules`."""
     sys.meta_path.insert(0, _LibraryFinder(name, adapt, provides))
+
+
+def _defined_inside(function: Any, name: str) -> ModuleType:
+    """A test often defines its kernel in its own body. The definitions up to that one are run, as
+    far as they do without the function's arguments."""
+    file, scope = Path(function.__code__.co_filename), ModuleType(function.__module__)
+    loader = StatementLoader(scope.__name__, file, lambda: True, is_above=False)
+    vars(scope).update({key: x for key, x in function.__globals__.items() if key != name})
+    namesakes = (
+        one
+        for one in ast.walk(loader.parsed())
+        if isinstance(one, ast.FunctionDef) and one.name == function.__name__
+        if one.lineno >= function.__code__.co_firstlineno
+    )
+    for statement in min(namesakes, key=lambda one: one.lineno).body:
+        is_definition = isinstance(statement, ast.FunctionDef | ast.Assign | ast.AnnAssign)
+        if is_definition or isinstance(statement, ast.Import | ast.ImportFrom):
+            loader.execute(statement, scope)
+        if hasattr(scope, name):
+            break
+    return scope
 
 
 def _imported(file: Path, root: Path, name: str, is_excused: Callable[[], bool]) -> ModuleType:
@@ -153,7 +177,7 @@ class StatementLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         statements = list(_single(self.parsed().body))
         while statements and not (self._is_above and self._imports_own(statements[0])):
-            self._execute(statements.pop(0), module)
+            self.execute(statements.pop(0), module)
         if statements:
             self._defer(statements, module)
 
@@ -166,7 +190,7 @@ class StatementLoader(SourceFileLoader):
                 raise AttributeError(name)
             del vars(module)["__getattr__"]
             for statement in statements:
-                self._execute(statement, module)
+                self.execute(statement, module)
             return getattr(module, name)
 
         vars(module)["__getattr__"] = finish
@@ -180,7 +204,7 @@ class StatementLoader(SourceFileLoader):
                 return alias.name.partition(".")[0] == top
         return False
 
-    def _execute(self, statement: ast.stmt, module: ModuleType) -> None:
+    def execute(self, statement: ast.stmt, module: ModuleType) -> None:
         tree = ast.Module([statement], [])
         code = compile(tree, self.path, "exec", self._flags, dont_inherit=True)
         self._flags |= code.co_flags & __future__.annotations.compiler_flag
@@ -194,10 +218,10 @@ class StatementLoader(SourceFileLoader):
 
 
 class _KernelFileLoader(StatementLoader):
-    def _execute(self, statement: ast.stmt, module: ModuleType) -> None:
+    def execute(self, statement: ast.stmt, module: ModuleType) -> None:
         is_work = isinstance(statement, ast.For | ast.While | ast.With)
         if not (self._is_excused() and (is_work or not any(bound_names(statement)))):
-            super()._execute(statement, module)
+            super().execute(statement, module)
 
 
 def _single(statements: Sequence[ast.stmt]) -> Iterator[ast.stmt]:

@@ -39,6 +39,20 @@ def decode(batch: int, keys: int, heads: int, shared: int) -> autotile.Workload:
     return workload_of("attention", "cold", q=[batch, 1, heads, 128], k=cached, v=cached)
 
 
+def paged(batch: int, keys: int, heads: int, shared: int, page: int) -> autotile.Workload:
+    document, each = decode(batch, keys, heads, shared).to_dict(), keys // page
+    cache = {"shape": [batch * each, page, shared, 128], "dtype": "float16"}
+    inputs = {
+        "q": {"shape": [batch, heads, 128], "dtype": "float16"},
+        "k": cache,
+        "v": cache,
+        "pages": {"shape": [batch, each], "dtype": "int32"},
+        "lengths": {"shape": [batch], "dtype": "int32", "values": keys},
+    }
+    changed = {"op": "paged_attention", "inputs": inputs, "attrs": {}}
+    return autotile.Workload.from_dict(document | changed)
+
+
 def tuned_us(workload: autotile.Workload, trials: int) -> float:
     return autotile.tune(workload, ":memory:", trials, verify=False).time_us
 
@@ -46,9 +60,9 @@ def tuned_us(workload: autotile.Workload, trials: int) -> float:
 def against_records(paths: list[Path], trials: int) -> None:
     ratios = defaultdict(list)
     for record in (record for path in paths for record in load_records(path)[0]):
-        if record.workload.op == "attention":
+        if record.workload.op in ("attention", "paged_attention"):
             ratio = tuned_us(record.workload, trials) / record.time_us
-            ratios[record.labels.get("group", "all")].append(ratio)
+            ratios[f"{record.labels.get('group', 'all')}, {record.workload.op}"].append(ratio)
     for group, own in ratios.items():
         print(
             f"{group}: {geometric_mean(own):.2f} of the measured time over {len(own)} rows, "
@@ -63,8 +77,12 @@ def kernels(trials: int) -> None:
     for sizes in DECODES:
         workload = decode(*sizes)
         size = sum(tensor.size * tensor.dtype.size for tensor in workload.inputs[1:])
-        share = size / tuned_us(workload, trials) / 1e3 / workload.target["dram_gb_per_s"]
+        time_us = tuned_us(workload, trials)
+        share = size / time_us / 1e3 / workload.target["dram_gb_per_s"]
         print(f"decode {sizes}, {size / 1e6:.0f} MB: {share:.0%} of the memory's rate")
+        for page in 16, 128:
+            ratio = tuned_us(paged(*sizes, page), trials) / time_us
+            print(f"  in pages of {page}: {ratio:.2f} times as long")
     for length in 4096, 16384, 65536:
         workspaces = autotile.compile(prefill(length, 8), dims={}).program.workspaces
         print(f"workspace at {length:,}: {sum(one.size for one in workspaces) / 2**20:.0f} MiB")

@@ -53,7 +53,8 @@ def outcome_of(case):
     if kernel.cycles * min(kernel.blocks, 32) > MOST_CORE_CYCLES and not case.huge:
         return "too slow to execute"
     verify(kernel)
-    if case.reads_back:
+    # A source alone does not say what data to time it for.
+    if case.reads_back and kernel.settled is kernel.program:
         assert_reads_back(kernel)
     return "right"
 

@@ -120,7 +120,23 @@ class RandomAttention:
             "dtype": draw.choice([*draw.floats, "float16"]),
             "layout": draw.choice(["BSND", "BNSD"]),
         }
+        if draw.chance(0.2):
+            return self.paged(**sizes)
         if draw.chance(0.3):
             attrs = {"causal": draw.chance(0.6), "layout": sizes["layout"]}
             return {"op": "attention", "inputs": spelt(**sizes)["inputs"], "attrs": attrs}
         return spelt(*(draw.choice([*one]) for one in (SOFTMAXES, MASKS, HIDINGS, SCORES)), **sizes)
+
+    def paged(self, batch, heads, group, keys, depth, width, dtype, **_):
+        draw, page = self.draw, self.draw.choice([1, 12, 16, 16, 64, 128])
+        each, count = min(-(-keys // page), 300), draw.randint(1, 9)
+        shapes = {
+            "q": [batch + 1, heads * group, depth],
+            "k": [count, page, heads, depth],
+            "v": [count, page, heads, width],
+        }
+        inputs = {name: {"shape": shape, "dtype": dtype} for name, shape in shapes.items()}
+        lengths = [draw.randint(-1, each * page + 2) for _ in range(batch + 1)]
+        inputs["pages"] = {"shape": [batch + 1, each], "dtype": "int32"}
+        inputs["lengths"] = {"shape": [batch + 1], "dtype": "int32", "values": lengths}
+        return {"op": "paged_attention", "inputs": inputs}

@@ -126,8 +126,8 @@ class RangedKernel(Kernel):
 
     def timing_at(self, point: Point) -> Timing:
         program = bound(self.program, point)
-        if self.workload.definition.timed_values:
-            program = settled(program, self.workload.at(**point))
+        is_timed = self.workload.definition.timed_values
+        program = settled(program, self.workload.at(**point) if is_timed else self.workload)
         return time_program(program, self.workload.target, self.workload.cache)
 
     def at(self, /, **sizes: int) -> Kernel:

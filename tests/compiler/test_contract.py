@@ -44,6 +44,10 @@ CASES = {
     "quant_matmul": ([[*ROWS, "int8"], [75, 50, "int8"], [37, "float32"], [50, "float32"]], {}),
     "grouped_matmul": ([ROWS, [3, 75, 50], [3, "int32"], [3, 50]], {}),
     "attention": ([[1, 37, 4, 24], [1, 75, 2, 24], [1, 75, 2, 40]], {"causal": True}),
+    "paged_attention": (
+        [[2, 4, 24], [5, 16, 2, 24], [5, 16, 2, 40], [2, 3, "int32"], [2, "int32"]],
+        {},
+    ),
     "conv2d": ([IMAGE, [12, 3, 16, 16]], WINDOW | {"dilation": [2, 1]}),
     "conv2d_backprop_filter": ([IMAGE, [2, 3, 4, 11, 16]], WINDOW),
 }

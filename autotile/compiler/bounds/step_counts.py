@@ -11,12 +11,16 @@ from autotile.compiler.bounds.cases import Cases, Ints
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.ops import IS_CUT, IS_FIRST, IS_LAST, SoftwarePipeline
 from autotile.compiler.lowering.visibility import (
+    LONGEST,
+    clamped,
     is_cut,
+    length_address,
     place_in_round,
     tile_numbers,
     visible_steps,
 )
 from autotile.language.tensors.index import Axis
+from autotile.language.tensors.nodes import Tensor
 
 KINDS = 32
 """Of steps: whether their rows are a tail, their keys are, and they are cut, first, or last."""
@@ -25,8 +29,16 @@ KINDS = 32
 class StepCounts:
     """How many steps of each kind the tilings of a batch have."""
 
-    def __init__(self, op: SoftwarePipeline, plan: Plan, tiles: Mapping[Axis, Ints], size: int):
+    def __init__(
+        self,
+        op: SoftwarePipeline,
+        plan: Plan,
+        tiles: Mapping[Axis, Ints],
+        size: int,
+        contents: Mapping[Tensor, Ints],
+    ) -> None:
         self._op, self._plan = op, plan
+        self._contents = contents
         self._tiles = {axis: np.broadcast_to(tile, size) for axis, tile in tiles.items()}
         counts = [ceil_div(axis.extent, self._tiles[axis]) for axis in op.axes]
         self.tiles: Ints = np.prod(counts, axis=0)
@@ -59,6 +71,7 @@ class StepCounts:
         """Tiles differ only along the rows, the parts, and whatever a mask depends on."""
         op = self._op
         telling = {op.axes[-1], op.part, *(axis for band in op.conditions for axis in band.axes)}
+        telling |= op.length.address.axes if op.length else set()
         outermost = min(n for n, axis in enumerate(op.axes) if axis in telling)
         counts = (ceil_div(axis.extent, self._tiles[axis][tiling]) for axis in op.axes[outermost:])
         period = math.prod(counts)
@@ -69,6 +82,10 @@ class StepCounts:
         op, rows = self._op, self._op.axes[-1]
         tiles = {axis: int(tile[tiling]) for axis, tile in self._tiles.items()}
         numbers = tile_numbers(op, tiles, numbered)
+        if length := op.length:
+            held = self._contents.get(length.tensor)
+            read = LONGEST if held is None else held[length_address(length, numbers)].astype(int)
+            numbers[length.axis] = clamped(length, read)
         first, count = (
             np.broadcast_to(n, len(numbered)) for n in visible_steps(op, tiles, numbers)
         )

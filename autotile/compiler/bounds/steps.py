@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -103,7 +104,9 @@ class LaunchOutline:
                 yield Dealt(classes, self._within(classes, body))
             case ops.SoftwarePipeline():
                 plan = self._batch.plan
-                self.counts = StepCounts(op, plan, plan.tiles(self._batch.tiles), len(cases))
+                self.counts = StepCounts(
+                    op, plan, plan.tiles(self._batch.tiles), len(cases), self._contents
+                )
                 classes = Classes(*self.counts.cases(cases))
                 stages = (stage.body for stage in op.body if isinstance(stage, ops.Lagged))
                 yield from (Pipelined(classes, self._within(classes, body)) for body in stages)
@@ -121,6 +124,13 @@ class LaunchOutline:
             case ops.When(condition, body):
                 holds = (cases.value(condition) != 0) | cases.varies(condition)
                 yield from self._nodes(body, cases, present & holds)
+            case ops.LoadPages(dst, src, sizes):  # at best one load, and none where it is cut
+                dst, src = (
+                    replace(dst, strides=(0, *dst.strides)),
+                    replace(src, strides=(*src.strides, 1)),
+                )
+                whole = ops.NdToNz(dst, src, (1, *sizes))
+                yield from self._nodes((whole,), cases, present & (cases.value(op.is_cut) == 0))
             case ops.SingleBlock(body):
                 self.is_alone[cases.rows[present]] = True
                 yield from self._nodes(body, cases, present)

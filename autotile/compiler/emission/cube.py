@@ -6,6 +6,7 @@ from autotile.base.dtypes import BF16, BLOCK, F16, F32
 from autotile.base.integers import Int, ceil_div, maximum, round_up
 from autotile.compiler.emission.elementwise import literal
 from autotile.compiler.emission.frames import Frame
+from autotile.compiler.emission.pages import load_pages
 from autotile.compiler.emission.steps import (
     Span,
     Step,
@@ -46,6 +47,8 @@ def cube_step(
         return _mad(
             target, dst, [tile(op.a), tile(op.b), *bias], sizes, frame.value(op.first), op.even_k
         )
+    if isinstance(op, ops.LoadPages):
+        return load_pages(target, op, dst, sizes, frame, tile)
     src = tile(op.src)
     match op:
         case ops.NdToNz():

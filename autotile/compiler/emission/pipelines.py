@@ -16,7 +16,8 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
-from autotile.base.integers import Int, Var, equal, less, round_up
+from autotile.base.dtypes import I32
+from autotile.base.integers import Int, Var, equal, less, minimum, round_up
 from autotile.compiler.emission.frames import Frame, Trip
 from autotile.compiler.emission.steps import Block, Item, Items, Step
 from autotile.compiler.emission.tile_loops import named, only_if
@@ -24,6 +25,7 @@ from autotile.compiler.lowering.tiles.ops import (
     IS_CUT,
     IS_FIRST,
     IS_LAST,
+    LENGTH,
     Lagged,
     Ops,
     SoftwarePipeline,
@@ -31,7 +33,9 @@ from autotile.compiler.lowering.tiles.ops import (
 from autotile.compiler.lowering.tiling import Piece, Tiling
 from autotile.compiler.lowering.visibility import (
     Steps,
+    clamped,
     is_cut,
+    length_address,
     place_in_round,
     step_of_part,
     tile_numbers,
@@ -39,8 +43,18 @@ from autotile.compiler.lowering.visibility import (
     visible_steps,
 )
 from autotile.language.tensors.index import Axis
+from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.folding import fold, folded
-from autotile.machine.isa.program import BLOCK_IDX, For, Let
+from autotile.machine.isa.program import (
+    BLOCK_IDX,
+    Assign,
+    Buffer,
+    Element,
+    For,
+    Let,
+    Pointer,
+    Statement,
+)
 
 Select: TypeAlias = Callable[[Ops, Frame], Items]
 
@@ -56,6 +70,11 @@ class StepIndex(Var):
 
     lookahead: int
     round: RoundIndex | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class LengthRegister(Var):
+    """Holds a tile's length as it was read. The timer must be told its values."""
 
 
 class _Round(NamedTuple):
@@ -75,8 +94,15 @@ class _Place(NamedTuple):
 
 class PipelineLoops:
     def __init__(
-        self, op: SoftwarePipeline, tiling: Tiling, blocks: int, frame: Frame, select: Select
+        self,
+        op: SoftwarePipeline,
+        tiling: Tiling,
+        blocks: int,
+        frame: Frame,
+        select: Select,
+        tensors: Mapping[Tensor, Buffer],
     ) -> None:
+        self._tensors = tensors
         self._op, self._tiling, self._blocks = op, tiling, blocks
         self._frame, self._select = frame, select
         self._tiles = tiling.plan.tiles(tiling.tiles)
@@ -90,8 +116,8 @@ class PipelineLoops:
         names, rounds = named("rounds", rounds)
         yield Step(names)
         yield from _loop(RoundIndex("round"), rounds, self._one_round)
-        names, earlier = self._earlier(rounds)
-        yield Step(names)
+        loads, earlier = self._earlier(rounds)
+        yield Step(loads)
         index = StepIndex("step", self._lag)
         yield from _loop(index, self._lag, lambda step: self._step(rounds, step, None, earlier))
 
@@ -102,18 +128,18 @@ class PipelineLoops:
         steps = _loop(index, own.steps.count, lambda step: self._step(number, step, own, earlier))
         return [Step([*names, *more]), *steps]
 
-    def _earlier(self, number: Int) -> tuple[list[Let], list[_Round]]:
+    def _earlier(self, number: Int) -> tuple[list[Statement], list[_Round]]:
         """As many rounds before this one as a stage can still be in."""
-        names, rounds, reached = list[Let](), list[_Round](), 0
+        names, rounds, reached = list[Statement](), list[_Round](), 0
         while reached < self._lag:
             more, one = self._round(number, len(rounds) + 1)
             names, rounds = names + more, [*rounds, one]
             reached += one.steps.count if isinstance(one.steps.count, int) else 1
         return names, rounds
 
-    def _round(self, number: Int, back: int) -> tuple[list[Let], _Round]:
+    def _round(self, number: Int, back: int) -> tuple[list[Statement], _Round]:
         """Tiles are counted round a circle, so that those before the first have numbers too."""
-        op, names, suffix = self._op, list[Let](), f" {back}" * bool(back)
+        op, names, suffix = self._op, list[Statement](), f" {back}" * bool(back)
 
         def name(stem: str, value: Int) -> Int:
             more, value = named(stem + suffix, folded(value))
@@ -124,6 +150,13 @@ class PipelineLoops:
         tile = name("tile", number * self._blocks + self._position(number + back) + shift)
         digits = tile_numbers(op, self._tiles, tile)
         numbers = {axis: name(f"{axis} tile", digit) for axis, digit in digits.items()}
+        if length := op.length:
+            register, start = (
+                LengthRegister("read length"),
+                Pointer(self._tensors[length.tensor], I32),
+            )
+            names.append(Assign(register, Element(start + length_address(length, numbers))))
+            numbers[length.axis] = name("length", clamped(length, register))
         first, count = visible_steps(op, self._tiles, numbers)
         return names, _Round(numbers, Steps(name("first step", first), name("steps", count)))
 
@@ -170,8 +203,15 @@ class PipelineLoops:
             chosen(axis.name, partial(tile_number, axis), self._tiles[axis]) for axis in axes
         ]
         ends = {IS_FIRST: chosen("is first", _is_first), IS_LAST: chosen("is last", _is_last)}
+        if length := op.length:
+            ends[LENGTH] = chosen("length", partial(tile_number, length.axis))
+        if length and stage.lag:  # only its loads ask
+            stop = minimum(origins[-1] + self._tiles[op.axis], op.axis.extent)
+            ends[IS_CUT] = chosen("is cut", lambda _: less(ends[LENGTH], stop))
         if not stage.lag:
-            numbers = {axis: tile_number(axis, places[0]) for axis in axes}
+            numbers = {
+                axis: tile_number(axis, places[0]) for axis in (*places[0].round.numbers, op.axis)
+            }
             ends[IS_CUT] = chosen("is cut", lambda _: is_cut(op, self._tiles, numbers))
         items: list[Item] = []
         for choices in product(*map(classes, axes)):

@@ -153,7 +153,7 @@ class Selector:
                     for axis in (*op.axes, op.axis)
                 }
                 tiling = replace(self.tiling, cuts=cuts)
-                loops = PipelineLoops(op, tiling, self.blocks, frame, self.items)
+                loops = PipelineLoops(op, tiling, self.blocks, frame, self.items, self.tensors)
                 self.tiles = loops.tiles
                 yield from tails
                 yield from loops.items()

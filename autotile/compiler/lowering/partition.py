@@ -8,6 +8,7 @@ from autotile.compiler.lowering.cube.groups import as_grouped_product
 from autotile.compiler.lowering.cube.partition import CubePart, ProductCutter
 from autotile.compiler.lowering.graph.nodes import Writes, nodes_of
 from autotile.compiler.lowering.mixed.online import AttentionPart, cut_attention
+from autotile.compiler.lowering.mixed.pages import with_pages_joined
 from autotile.compiler.lowering.mixed.softmax import SoftmaxProduct, as_softmax_product
 from autotile.language.tensors.nodes import Expr, Tensor
 from autotile.machine.targets import Target
@@ -27,6 +28,10 @@ def partition(
     """The parts, in the order in which they run. `splits` has the parts of the n-th of those that
     need the cube. With `online`, a softmax between two products makes one part with them.
     Only the tensors in `group_ends` may steer a product's loops."""
+    if online and (joined := with_pages_joined(writes)):
+        parts = partition(joined, target, in_place, splits, online=True, group_ends=group_ends)
+        if any(isinstance(part, AttentionPart) for part in parts):
+            return parts
     cutter, parts, number = ProductCutter(writes, target, in_place), list[Part](), 0
     may_round = all(write.access.tensor.dtype.size < 4 for write in writes)
 

@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 
 from autotile.base.integers import ceil_div, either, less, maximum, minimum
 from autotile.base.ranges import Varying
-from autotile.compiler.lowering.tiles.ops import SoftwarePipeline
+from autotile.compiler.lowering.tiles.ops import Length, SoftwarePipeline
 from autotile.language.tensors.index import Axis, Index
+
+LONGEST = 2**31 - 1
+"""A length that has no `values` is timed as this, so that every key counts."""
 
 
 class Steps(NamedTuple):
@@ -39,6 +42,17 @@ def tile_numbers(op: SoftwarePipeline, tiles: Mapping[Axis, int], tile: Any) -> 
         digit, tile = tile % count, tile // count
         numbers[axis] = count - 1 - digit if op.conditions and axis is op.axes[-1] else digit
     return numbers
+
+
+def length_address(length: Length, numbers: Mapping[Axis, Any]) -> Any:
+    address = length.address
+    terms = (numbers[axis] * address.factor(axis) for axis in sorted(address.axes, key=str))
+    return sum(terms) + address.constant
+
+
+def clamped(length: Length, element: Any) -> Any:
+    """The number that a tile has along `length.axis`."""
+    return minimum(maximum(element + length.extra, 0), length.axis.extent - 1)
 
 
 def is_cut(op: SoftwarePipeline, tiles: Mapping[Axis, Any], numbers: Mapping[Axis, Any]) -> Any:
@@ -88,7 +102,7 @@ def step_of_part(
 def _most(index: Index, tiles: Mapping[Axis, Any], numbers: Mapping[Axis, Any]) -> Any:
     total: Any = index.constant
     for axis in sorted(index.axes, key=str):
-        factor, tile = index.factor(axis), tiles.get(axis, axis.most)
+        factor, tile = index.factor(axis), tiles.get(axis, 1 if axis in numbers else axis.most)
         start = numbers.get(axis, 0) * tile
         total = (
             total + (minimum(start + (tile - 1), axis.extent - 1) if factor > 0 else start) * factor

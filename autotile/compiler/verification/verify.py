@@ -50,7 +50,7 @@ def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
         for run in options:
             chosen = [_best_inputs(subject, run, given)]
             if given and (is_uniform or chosen[0][0] < _POOR_MERIT):
-                chosen.append(_best_inputs(subject, run, timed))
+                chosen.append(_best_inputs(subject, run, {} if run.is_whole else timed))
             usable = (data for score, data in chosen if data and score)
             with suppress(NotNeutral):
                 if judged := [_judge(subject, run, data) for data in usable]:

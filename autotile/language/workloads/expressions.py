@@ -1,6 +1,6 @@
 """A computation in tensor expressions: a library operator, or the user's own `compute`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
@@ -11,9 +11,18 @@ from autotile.base.ranges import Point, Ranges
 from autotile.errors import InputError, unsupported
 from autotile.language.operators import OPERATORS
 from autotile.language.tensors import graph
+from autotile.language.tensors.contractions import factors
 from autotile.language.tensors.groups import row_groups_in
 from autotile.language.tensors.limits import check_shape
-from autotile.language.tensors.nodes import Computation, Tensor
+from autotile.language.tensors.nodes import (
+    COMPARISONS,
+    Apply,
+    Computation,
+    Position,
+    Read,
+    Reduce,
+    Tensor,
+)
 from autotile.language.tensors.parser import outline, parse, with_sizes
 from autotile.language.tensors.varying import check_uses
 from autotile.language.workloads.definition import Definition, plain
@@ -75,9 +84,12 @@ class Expressions(Definition):
 
     @cached_property
     def timed_values(self) -> Mapping[Tensor, Values]:
-        """Groups of rows are even, unless the document says otherwise."""
+        """Groups of rows are even, unless the document says otherwise. Attention's lengths count
+        where it gives them."""
         groupings = row_groups_in(self.computation)
-        return {x.ends: self.values.get(x.ends.name) or Listed(x.even_ends) for x in groupings}
+        ends = {x.ends: self.values.get(x.ends.name) or Listed(x.even_ends) for x in groupings}
+        lengths = _lengths_of_attention(self.computation) if self.values else ()
+        return ends | {one: self.values[one.name] for one in lengths if one.name in self.values}
 
     def default_target(self, consumer: str | None) -> str:
         return default_target(consumer)
@@ -201,3 +213,13 @@ def _stretched(inputs: tuple[Tensor, ...]) -> list[list[int]]:
         return any(len(t.shape) >= -axis and t.shape[axis] > 1 for t in inputs)
 
     return [[n for n in range(-len(t.shape), 0) if t.shape[n] == 1 and is_wide(n)] for t in inputs]
+
+
+def _lengths_of_attention(computation: Computation) -> Iterator[Tensor]:
+    """The inputs that bound an index, where there are two products."""
+    every = list(graph.nodes(computation))
+    if sum(isinstance(node, Reduce) and bool(factors(node)) for node in every) > 1:
+        for node in every:
+            match node:
+                case Apply(op, (Position(), Read(tensor)) | (Read(tensor), Position())):
+                    yield from [tensor] * (op in COMPARISONS and tensor in computation.inputs)

@@ -3,7 +3,7 @@
 Only what leads to them is executed. The values that it gives then stand in the program as tables.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -69,8 +69,19 @@ def steered(
             followed.update(sources)
         elif not is_optional:
             raise InputError(f"a loop bound or a length depends on {min(unknown)}: give its values")
+    tensors = _tensors_of(dependences.needed_by(followed))
+    return with_tables(program, target, followed, arrays.get), frozenset(
+        tensors.intersection(arrays)
+    )
+
+
+def with_tables(
+    program: Program, target: Target, followed: Collection[Statement], contents: Contents
+) -> Program:
+    """With a table in place of each of these assignments, and of these loops' trips."""
     if not followed:
-        return program, frozenset()
+        return program
+    dependences = Dependences(launch.body for launch in program.launches)
     needed = dependences.needed_by(followed)
     tensors = _tensors_of(needed)
     records = {one: _Record(one, dependences.around[one]) for one in followed}
@@ -78,11 +89,10 @@ def steered(
     execute(
         _with_bodies(program, lambda body: sliced(body, needed, probes)),
         target,
-        {tensor: _holding(tensor, arrays.get(tensor)) for tensor in tensors},
+        {tensor: _holding(tensor, contents(tensor)) for tensor in tensors},
         Liberties(),
     )
-    settled = _with_bodies(program, lambda body: _settled(body, records))
-    return settled, frozenset(tensors.intersection(arrays))
+    return _with_bodies(program, lambda body: _settled(body, records))
 
 
 class AsWritten(Selection):

@@ -41,7 +41,8 @@ template <Space space, class T> struct Pointer {
   explicit operator u64() const;
   Pointer operator+(int64_t) const;
   Pointer operator-(int64_t) const;
-  template <class Element = T> Element& operator[](int64_t) const requires(space == Space::ubuf);
+  template <class Element = T>
+  Element& operator[](int64_t) const requires(space == Space::ubuf || space == Space::gm);
 };
 
 template <class T> using gm_pointer = Pointer<Space::gm, T>;
@@ -172,6 +173,7 @@ void vextract(UB<half>, UB<half>, u64);
 void set_mask_norm(), set_mask_count(), set_atomic_add();
 void set_atomic_max(), set_atomic_min(), set_atomic_s16();
 void set_mov_pad_val(u64), set_fmatrix_b(u64);
+template <class T, class S> void create_cbuf_matrix(L1<T>, int64_t config, S value);
 void copy_cbuf_to_gm(GM<void>, L1<void>, BURSTS);
 void set_atomic_f16(), set_atomic_f32(), set_atomic_bf16(), set_atomic_s32(), set_atomic_s8();
 

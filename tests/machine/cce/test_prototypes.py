@@ -74,8 +74,6 @@ def source_of(calls, target):
 def test_every_instruction_for_every_type(chip):
     target = resolve_target(chip)
     calls = [(name, one) for name, dtypes in target.instructions.items() for one in dtypes or [F16]]
-    # Only the vendor's library issues this, in the form that its compiler has lowered it to.
-    calls = [(name, one) for name, one in calls if name != "create_cbuf_matrix"]
     assert compiler_errors(source_of(calls, target), target) == ""
 
 

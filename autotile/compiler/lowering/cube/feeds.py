@@ -4,14 +4,17 @@ from dataclasses import replace
 
 from autotile.base.dtypes import F16
 from autotile.base.integers import Int, ceil_div, round_up
-from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter, Matrix
+from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter, Matrix, PageTable
 from autotile.compiler.lowering.cube.tiles import CubeTiles
 from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.layout import Leg, Region
 from autotile.compiler.lowering.tiles.ops import (
+    IS_CUT,
+    LENGTH,
     Copy,
     Dim,
     Feed,
+    LoadPages,
     LoadWindows,
     Local,
     Map,
@@ -74,10 +77,25 @@ class StagedMatrix(_Staged):
             self._load(matrix, start, groups * FRACTAL, 1, rows % FRACTAL, columns)
         else:
             self.row_stride, self.column_stride = lanes, height
-            if matrix.stack is None:
+            if matrix.pages:
+                self._load_pages(matrix, matrix.pages, rows, columns)
+            elif matrix.stack is None:
                 self._load(matrix, start, 0, 1, rows, columns)
             else:
                 self._load(matrix, start, 0, rows // unit, unit, columns)
+
+    def _load_pages(self, matrix: Matrix, pages: PageTable, rows: Int, columns: Int) -> None:
+        tiles, lanes, steps = self.tiles, self.dtype.lanes, self.tiles.steps
+        assert steps, "only a pipeline takes pages"
+        dst = View(self.buffer, self.dtype, 0, (lanes, lanes * self.column_stride))
+        start = tiles.address(matrix.base) + tiles.origin(matrix.columns)
+        src = View(self.tensor, self.dtype, start, (pages.stride, matrix.pitch))
+        table = View(pages.tensor, pages.tensor.dtype, tiles.address(pages.start), (pages.step,))
+        place = tiles.origin(matrix.rows), (steps.tile, tiles.l1(matrix.rows).tile)
+        end = (LENGTH, IS_CUT) if steps.has_length else (0, 0)
+        self.builder.emit(
+            LoadPages(dst, src, (rows, columns), table, pages.rows, pages.count, *place, *end)
+        )
 
     def _load(
         self, matrix: Matrix, start: Int, first: Int, groups: Int, rows: Int, columns: Int

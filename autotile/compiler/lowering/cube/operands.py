@@ -23,6 +23,19 @@ FRACTAL = 16
 
 
 @dataclass(frozen=True)
+class PageTable:
+    """Element `start + n * step` of `tensor` names the page that has the n-th `rows` rows of a
+    matrix. There are `count` pages, `stride` elements apart."""
+
+    tensor: Tensor
+    start: Index
+    step: int
+    rows: int
+    count: int
+    stride: int
+
+
+@dataclass(frozen=True)
 class Matrix:
     """Element (row, column) is at `base + row * pitch + column // w * strip + column % w`, where
     `w` is the width of a fractal. That covers row-major matrices and fractal layouts alike."""
@@ -36,6 +49,8 @@ class Matrix:
     """In a ring, these two are expressions in the knobs."""
     stack: int | None = None
     """If the rows come in units, as the heads that share their keys do: from one to the next."""
+    pages: PageTable | None = None
+    """If so, `base` and `pitch` hold within each page."""
 
 
 @dataclass(frozen=True)

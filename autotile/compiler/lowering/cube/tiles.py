@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from autotile.base.integers import Int, Var, round_up
 from autotile.base.ranges import Varying
@@ -27,12 +28,19 @@ FRACTALS = BufferStream(4, KNOBS["l0_buffers"])
 RESULTS = BufferStream(5, BUFFERS)
 
 
+class PipelineSteps(NamedTuple):
+    tile: Int
+    has_length: bool
+
+
 @dataclass(frozen=True)
 class CubeTiles:
     contraction: Contraction
     dims: Mapping[Axis, Dim]
     in_ring: Mapping[Letter, Int] = field(default_factory=dict)
     """Where the L1 tile starts in a slot of a ring, if a slot holds several."""
+    steps: PipelineSteps | None = None
+    """Those that the L1 tiles cut, in a software pipeline."""
 
     @cached_property
     def l0(self) -> dict[Letter, Dim]:

@@ -22,7 +22,7 @@ from autotile.compiler.lowering.cube.contraction import Contraction
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
 from autotile.compiler.lowering.cube.schedule import Chunking, ProductScheduler
 from autotile.compiler.lowering.cube.tiles import KNOBS as CUBE_KNOBS
-from autotile.compiler.lowering.cube.tiles import CubeTiles
+from autotile.compiler.lowering.cube.tiles import CubeTiles, PipelineSteps
 from autotile.compiler.lowering.graph.nests import Nest
 from autotile.compiler.lowering.graph.nodes import Writes
 from autotile.compiler.lowering.mixed.online import AttentionPart
@@ -212,7 +212,8 @@ class _Planner:
         self, contraction: Contraction, n: Dim, k: Dim, in_ring: Mapping[Letter, Int]
     ) -> CubeTiles:
         own = zip(contraction.axes.values(), (self.dims[self.part.rows[0]], n, k), strict=True)
-        return CubeTiles(contraction, {**self.dims, **dict(own)}, in_ring)
+        steps = PipelineSteps(self.dims[self.part.keys].tile, bool(self.part.length))
+        return CubeTiles(contraction, {**self.dims, **dict(own)}, in_ring, steps)
 
     def _on_rings(self, contraction: Contraction) -> Contraction:
         def moved(matrix: Matrix) -> Matrix:
@@ -233,4 +234,4 @@ class _Planner:
         dealt = (*part.batch, *filter(None, [share]), part.rows[0])
         stages = tuple(op for op in ops if isinstance(op, Lagged))
         setup = (op for op in ops if not isinstance(op, Lagged))
-        return (*setup, SoftwarePipeline(dealt, part.keys, share, part.bands, stages))
+        return (*setup, SoftwarePipeline(dealt, part.keys, share, part.bands, stages, part.length))

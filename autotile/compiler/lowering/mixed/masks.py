@@ -1,7 +1,7 @@
 """Masks on the scores of a softmax: how they are spelt, and how they are applied cheaply."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -9,11 +9,13 @@ import numpy as np
 
 from autotile.base.dtypes import BOOL, F32, I32, DType
 from autotile.base.ranges import Varying
+from autotile.compiler.lowering.cube.operands import as_access, without
 from autotile.compiler.lowering.graph.conditions import negated, number
 from autotile.compiler.lowering.graph.functions import apply
+from autotile.compiler.lowering.tiles.ops import Length
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce
+from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, lookups_in
 from autotile.language.tensors.varying import varies
 
 Masked: TypeAlias = tuple[Expr, tuple[Expr, ...]]
@@ -45,11 +47,31 @@ def as_band(condition: Expr) -> Index | None:
     return None
 
 
+def as_length(condition: Expr, keys: Axis, batch: Collection[Axis]) -> Length | None:
+    """`key < lengths[entry]`, however it is turned."""
+    is_negated = isinstance(condition, Apply) and condition.op == "not"
+    match condition.operands[0] if is_negated else condition:
+        case Apply(op, (Position(index), Read() as read)):
+            below = {"ge": 0, "gt": 1} if is_negated else {"lt": 0, "le": 1}
+        case Apply(op, (Read() as read, Position(index))):
+            below = {"le": 0, "lt": 1} if is_negated else {"gt": 0, "ge": 1}
+        case _:
+            return None
+    access, shift = as_access(read), index - Index.of(keys)
+    if op not in below or shift.terms or varies(index) or read.dtype is not I32:
+        return None
+    if not access or access.guards or keys.extent + abs(shift.constant) >= _EXACT_POSITIONS:
+        return None
+    address, axis = without(access.address, ()), Axis("length", keys.extent + 1)
+    length = Length(axis, access.tensor, address, below[op] - shift.constant)
+    return length if address.axes <= {*batch} else None
+
+
 def leave_a_key(conditions: Sequence[Expr], keys: Axis) -> bool:
     """Whether they are known to, in every row."""
     bands = [band for band in map(as_band, conditions) if band]
     axes = sorted({axis for band in bands for axis in band.axes} - {keys}, key=str)
-    if len(bands) < len(conditions) or math.prod(axis.extent for axis in axes) > _EXACT_POSITIONS:
+    if len(bands) < len(conditions) or math.prod(axis.most for axis in axes) > _EXACT_POSITIONS:
         return False
     if any(map(varies, bands)) or isinstance(keys.extent, Varying):
         return not bands
@@ -72,12 +94,15 @@ def where(conditions: Sequence[Expr], scores: Expr) -> Expr:
     return Apply("select", (test, scores, Const(-math.inf, F32)), F32)
 
 
-def applied(scores: Expr, conditions: Sequence[Expr], sums: Expr, keys: Axis) -> tuple[Expr, Expr]:
-    """In a step that no band cuts, and in any other. `sums` is the product within the scores."""
-    plain = where([one for one in conditions if not as_band(one)], scores)
+def applied(
+    scores: Expr, conditions: Sequence[Expr], bands: Mapping[Expr, Index], sums: Expr, keys: Axis
+) -> tuple[Expr, Expr]:
+    """In a step that no band cuts, and in any other. `bands` has some of the conditions, and `sums`
+    is the product within the scores."""
+    plain = where([one for one in conditions if one not in bands], scores)
     if not all(_keeps_numbers(node, sums) for node in walk([scores])):
         return plain, where(conditions, scores)
-    ceilings = (_ceiling(band, keys) for band in map(as_band, conditions) if band)
+    ceilings = (_ceiling(band, keys) for band in bands.values())
     return plain, reduce(lambda value, ceiling: apply("min", value, ceiling), ceilings, plain)
 
 
@@ -152,6 +177,8 @@ def _ceiling(band: Index, keys: Axis) -> Expr:
 
     def magnified(index: Index, shift: float) -> Expr:
         whole = Position(index) if index.terms else number(index.constant, I32)
+        for lookup in lookups_in(index):  # in floats, where adding to it cannot wrap
+            whole, shift = lookup.value, shift + index.constant
         return apply("mul", apply("add", cast(whole, F32), shift), _HUGE)
 
     along = Index.of(keys) * band.factor(keys)

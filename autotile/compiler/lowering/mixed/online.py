@@ -30,11 +30,13 @@ from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.graph.legalize import legalize
 from autotile.compiler.lowering.graph.nests import Nest, Split
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, nodes_of, rebuild
-from autotile.compiler.lowering.mixed.masks import applied, as_band, cast, leave_a_key
+from autotile.compiler.lowering.mixed.masks import applied, as_band, as_length, cast, leave_a_key
+from autotile.compiler.lowering.mixed.pages import as_paged_matrix
 from autotile.compiler.lowering.mixed.softmax import Factor, SoftmaxProduct, scaled
+from autotile.compiler.lowering.tiles.ops import Length
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
-from autotile.language.tensors.nodes import Apply, Const, Expr, Read, Reduce, Tensor
+from autotile.language.tensors.nodes import Apply, Const, Expr, Lookup, Read, Reduce, Tensor
 
 MOST_STACKED, FULL_TILE = 16, 128
 """A second axis of queries that share their keys joins the rows if it is no longer than the one,
@@ -85,6 +87,7 @@ class AttentionPart:
     """What those two compute. These are not legalized."""
     bands: tuple[Index, ...]
     """A score is hidden where one of these is negative."""
+    length: Length | None
     softmax: Writes
     masked_softmax: Writes
     """From the first product's result to the second's operand, a top and a total."""
@@ -145,6 +148,10 @@ class _Cutter:
         others = [axis for axis in found.node.axes - {*rows, width} if axis.extent > 1]
         # Queries that share their keys come last, so that neighbouring blocks share them in L2.
         self.batch = tuple(sorted(others, key=lambda a: (a not in found.values.axes, a.name)))
+        conditions = found.weights.conditions
+        self.bands = {one: band for one in conditions if (band := as_band(one))}
+        lengths = ((one, as_length(one, self.keys, self.batch)) for one in conditions)
+        self.ending, self.length = next((one for one in lengths if one[1]), (None, None))
 
     def cut(
         self,
@@ -185,7 +192,8 @@ class _Cutter:
         first = self._product({"m": rows, "n": (keys,), "k": (depth,)}, query, key, scores)
         sides: _Sides = {"m": rows, "n": (self.width,), "k": (keys,)}
         second = self._product(sides, _read(weights), found.values, step[2])
-        bands = tuple(filter(None, map(as_band, found.weights.conditions)))
+        ends = [Index.of(self.length.axis) - 1 - Index.of(keys)] if self.length else []
+        bands = (*self.bands.values(), *ends)
         plain, masked = (
             _legal(self._softmax(value, weights, step)) for value in self._scores(_read(scores))
         )
@@ -193,6 +201,7 @@ class _Cutter:
         update = _legal(self._assigned(running, combined(_reads(running), _reads(step))))
         part = AttentionPart(
             *(self.batch, rows, keys, self.width, first, second, (*self.products,), bands),
+            self.length,
             *(plain, masked, start, update, _legal(finish), split, _legal(empty)),
         )
         return Cut(tuple(self.before), part, rest)
@@ -239,7 +248,11 @@ class _Cutter:
     def _scores(self, sums: Expr) -> tuple[Expr, Expr]:
         weights, nodes = self.found.weights, dict[Expr, Expr]({self.found.first.node: sums})
         scores, *conditions = (_replaced(x, nodes) for x in (weights.scores, *weights.conditions))
-        return applied(cast(scores, F32), conditions, sums, self.keys)
+        bands = dict(self.bands)
+        if self.ending and (length := self.length):
+            (read,) = (Lookup(node) for node in walk([self.ending]) if isinstance(node, Read))
+            bands[self.ending] = Index.of(read) + (length.extra - 1) - Index.of(self.keys)
+        return applied(cast(scores, F32), conditions, bands, sums, self.keys)
 
     def _softmax(self, scores: Expr, weights: GlobalAccess, step: Sequence[GlobalAccess]) -> Writes:
         """A row that is hidden throughout gets weights of 0, under the lowest top there is."""
@@ -267,6 +280,12 @@ class _Cutter:
         access, own = as_access(value), axes[letter]
         if access and (matrix := _row_major(access, letter, axes)):
             return matrix, value
+        sides: tuple[Letter, Letter] = ("k", "n") if self.keys in axes["k"] else ("n", "k")
+        lanes = axes[sides[1]][0]
+        if letter == "n" and (matrix := as_paged_matrix(value, self.keys, lanes, sides)):
+            return matrix, value
+        if letter == "n" and self.ending:  # what lies beyond the length may be no number
+            value = Apply("select", (self.ending, value, Const(0, value.dtype)), value.dtype)
         inner = (*own, *axes["k"]) if self.keys not in axes["k"] else (*axes["k"], *own)
         order = (*(axis for axis in self.batch if axis in value.axes), *inner)
         packed = self._workspace(f"packed operand {len(self.before)}", order, value.dtype)

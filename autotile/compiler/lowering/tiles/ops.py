@@ -2,7 +2,7 @@
 
     op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
         | Extract | Patches | Sort | MergeLists                    where the chip has them
-        | NdToNz | Feed | LoadWindows | Mad | Drain               around the cube
+        | NdToNz | LoadPages | Feed | LoadWindows | Mad | Drain   around the cube
         | ScalarLoad | ScalarStore                                on single elements
         | Tiles | Chunks | Slices | Each                          loops
         | DoubleBuffered | When | SingleBlock | Barrier | Note    control
@@ -274,6 +274,27 @@ class NdToNz:
 
 
 @dataclass(frozen=True)
+class LoadPages:
+    """`NdToNz` of one matrix, whose rows from `origin` on lie in pages of `page` rows. The strides
+    of `src` are a page's and a row's.
+
+    A row is zeros if `table` names none of the `pages`, or if it `is_cut` off by `length`. Every
+    origin is a sum of multiples of `grains`.
+    """
+
+    dst: View
+    src: View
+    sizes: Sizes
+    table: View
+    page: int
+    pages: int
+    origin: Int
+    grains: Sizes
+    length: Int
+    is_cut: Int
+
+
+@dataclass(frozen=True)
 class Feed:
     """Fractals from L1 to L0A or L0B.
 
@@ -454,6 +475,17 @@ class Halves:
 
 
 @dataclass(frozen=True)
+class Length:
+    """How far a tile goes along a pipeline's axis: `extra` more than an element of `tensor`. In
+    the pipeline's conditions, `axis` stands for it."""
+
+    axis: Axis
+    tensor: Tensor
+    address: Index
+    extra: int
+
+
+@dataclass(frozen=True)
 class SoftwarePipeline:
     """For each tile of `axes` that is dealt to this block, a step for each tile of `axis`, or for
     `part`'s share of them. All these steps form one sequence, and each stage of `body` runs over
@@ -464,6 +496,7 @@ class SoftwarePipeline:
     part: Axis | None
     conditions: tuple[Index, ...]
     body: Ops
+    length: Length | None = None
 
 
 @dataclass(frozen=True)
@@ -476,6 +509,9 @@ class Lagged:
 
 IS_FIRST, IS_LAST, IS_CUT = Var("is_first"), Var("is_last"), Var("is_cut")
 """Whether a step is its tile's first, or its last; and whether a condition fails anywhere in it."""
+
+LENGTH = Var("length")
+"""Of the tile that a stage is at."""
 
 
 @dataclass(frozen=True)
@@ -506,7 +542,7 @@ Unit: TypeAlias = Literal["cube", "vector"]
 Loop: TypeAlias = Tiles | Chunks | Slices
 Mixed: TypeAlias = OnUnit | Halves | SoftwarePipeline | Lagged
 Nested: TypeAlias = Loop | DoubleBuffered | Each | When | SingleBlock | Mixed
-CubeWork: TypeAlias = NdToNz | Feed | LoadWindows | Mad | Drain
+CubeWork: TypeAlias = NdToNz | LoadPages | Feed | LoadWindows | Mad | Drain
 Reducing: TypeAlias = Fold | ReduceLanes | Sort | MergeLists
 Work: TypeAlias = Copy | Map | Transpose | Reducing | Ramp | Extract | Patches | CubeWork
 Op: TypeAlias = (

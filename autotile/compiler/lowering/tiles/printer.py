@@ -6,6 +6,7 @@ from autotile.compiler.lowering.tiles.ops import (
     BufferStream,
     Dim,
     DoubleBuffered,
+    Length,
     LoadWindows,
     Local,
     NdToNz,
@@ -56,6 +57,8 @@ def _named(record: Op | Slide) -> list[str]:
 
 def _text(value: object) -> str:
     match value:
+        case Length(_, tensor, address, extra):
+            return f"{tensor.name}[{address}] + {extra}"
         case View(base, _, offset, strides):
             memory = base.memory if isinstance(base, Local) else "GM"
             return f"{memory}.{base.name}[offset={offset}, strides={_text(strides)}]"

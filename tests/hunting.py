@@ -65,7 +65,8 @@ def assert_reads_back(kernel):
     if HAS_COMPILER:
         assert compiler_errors(kernel.source, workload.target) == ""
     foreign = autotile.read_cce(kernel.source, workload.target, cache=workload.cache)
-    assert (foreign.cycles, foreign.time_us) == (kernel.cycles, kernel.time_us)
+    if not workload.definition.timed_values:  # which the source does not hold
+        assert (foreign.cycles, foreign.time_us) == (kernel.cycles, kernel.time_us)
     arrays = {tensor.name: inputs.whole(tensor) for tensor in workload.inputs}
     expected, places = kernel.run(**arrays), {}
     for result in workload.computation.results:

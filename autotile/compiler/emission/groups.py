@@ -48,8 +48,8 @@ def each_group(
             Assign(start, reached),
             Assign(rows, end - start),
             Assign(first, dealt),
-            Assign(reached, start + rows),
-            Assign(dealt, first + sum(piece.count for piece in pieces) * beside),
+            Assign(reached, reached + rows),
+            Assign(dealt, dealt + sum(piece.count for piece in pieces) * beside),
         ]
         moved = [replace(piece, start=piece.start + start) for piece in pieces]
         return [Step(registers), *deal(number, moved, first)]

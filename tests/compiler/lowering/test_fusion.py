@@ -1,6 +1,9 @@
+from textwrap import dedent
+
 import numpy as np
 import pytest
-from kernels import CHIPS, GEN1, GEN2, bounds_of, calls, checked, library, own
+from hunting import assert_reads_back
+from kernels import CHIPS, GEN1, GEN2, bounds_of, calls, checked, library, own, tensors
 
 import autotile
 from autotile.errors import DimsError
@@ -117,6 +120,20 @@ def test_a_grouped_product_is_right_for_other_ends_than_it_was_built_for(chip, d
             start = max(start, end)
         (got,) = kernel.run(x=x, w=w, ends=np.array(ends, np.int32), bias=bias).values()
         assert (got.astype(float) == want).all(), ends
+
+
+@pytest.mark.parametrize("ends", [[0, 0], [7, 64]])
+def test_the_source_of_a_grouped_product_with_an_epilogue_computes_the_same(ends):
+    compute = """
+        g[i < 64] = min((e if i < ends[e] else 2) for e in range(2))
+        y[i, j] = sum(x[i, k] * w[g[i], k, j] for k in range(32)) + r[i, j]
+    """
+    inputs = tensors({"x": [64, 32], "w": [2, 32, 48], "r": [64, 48], "ends": [2, "int32"]})
+    inputs["ends"]["values"] = ends
+    document = {"op": "own", "target": GEN2, "inputs": inputs, "compute": dedent(compute)}
+    kernel = checked(autotile.Workload.from_dict(document), m1=16, blocks=4)
+    assert mixes(kernel) == [True]
+    assert_reads_back(kernel)
 
 
 def test_the_weights_of_empty_groups_cost_nothing_and_the_ends_are_part_of_the_key():

@@ -319,7 +319,10 @@ class Unroller:
     def _branch(self, branch: If) -> Piece:
         condition = self._resolved(branch.condition)
         test = (self._issue, *self._loads(branch.condition))
-        then, otherwise = _varying(self.body(branch.then)), _varying(self.body(branch.otherwise))
+        sides = branch.then, branch.otherwise
+        if isinstance(condition, int):  # the operands of the side not taken may make no sense
+            sides = (branch.then, ()) if condition else ((), branch.otherwise)
+        then, otherwise = (_varying(self.body(side)) for side in sides)
         probes = (*then.probes, *otherwise.probes)
 
         def taken_side(values: Values) -> Nodes:

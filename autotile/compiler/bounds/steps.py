@@ -197,6 +197,8 @@ class LaunchOutline:
                 return vector.sort(op, sizes)
             case ops.MergeLists():
                 return [vector.merge(sizes[:-1].prod(axis=0), sizes[-1] + op.keep)]
+            case ops.Pick():
+                return [vector.pick(op, sizes)]
             case ops.Extract():
                 return [vector.extract(op, sizes)]
         return [transfers.as_emitted(op, cases)]

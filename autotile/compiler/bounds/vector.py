@@ -134,6 +134,11 @@ class VectorCosts:
         bits = np.ceil(np.log2(sizes[0]))
         return fill.then(add._replace(busy=bits * (add.busy + add.latency) - add.latency), bits > 0)
 
+    def pick(self, op: ops.Pick, sizes: Ints) -> Least:
+        rows, dtype = sizes[:-1].prod(axis=0), op.dst.dtype
+        repeats = rows * ceil_div(sizes[-1], BLOCKS_PER_REPEAT * dtype.lanes)
+        return self._repeated("vgather", dtype, repeats, rows)
+
     def extract(self, op: ops.Extract, sizes: Ints) -> Least:
         return self._repeated("vextract", op.dst.dtype, ceil_div(sizes[0], RECORDS_PER_REPEAT), 1)
 

@@ -48,7 +48,7 @@ from autotile.compiler.emission.tile_loops import (
     only_if,
     step_through,
 )
-from autotile.compiler.emission.transposes import extract, transpose
+from autotile.compiler.emission.transposes import extract, pick, transpose
 from autotile.compiler.emission.windows import patches
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiling import Piece, Tiling, cut_evenly, tail_limits
@@ -307,6 +307,9 @@ class Selector:
             case ops.MergeLists():
                 lists = self._tile(op.first, frame), self._tile(op.second, frame)
                 yield merge(dst, *lists, sizes, op.keep)
+            case ops.Pick():
+                table, addresses = self._tile(op.table, frame), self._tile(op.addresses, frame)
+                yield pick(target, dst, table, addresses, sizes)
             case ops.Ramp():
                 yield from ramp(target, dst, sizes[0])
             case ops.Extract():

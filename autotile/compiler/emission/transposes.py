@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from autotile.base.dtypes import U16
+from autotile.base.dtypes import U16, U32
 from autotile.base.integers import Int, ceil_div, less, round_up
-from autotile.compiler.emission.elementwise import elementwise
+from autotile.compiler.emission.elementwise import elementwise, set_leading
 from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.emission.steps import (
     Span,
@@ -20,6 +20,7 @@ from autotile.compiler.emission.steps import (
 from autotile.machine.isa.instructions import limit
 from autotile.machine.isa.program import Addresses, Body, Call, Pipe, Pointer, Statement
 from autotile.machine.isa.shuffles import EXTRACT, RECORD, RECORDS_PER_REPEAT
+from autotile.machine.isa.vector import lanes_per_repeat
 from autotile.machine.targets import Target
 
 ODD_LANES = int("10" * 64, 2)
@@ -52,6 +53,26 @@ def extract(target: Target, dst: Tile, src: Tile, records: int, field: int) -> S
 
         body += looped([loop], offsets, make)
     return step(Pipe.V, body, dst, src)
+
+
+def pick(target: Target, dst: Tile, table: Tile, addresses: Tile, sizes: tuple[int, ...]) -> Step:
+    """Lanes beyond a row are masked off, since they hold no addresses."""
+    dst, addresses = dst.as_type(U16 if dst.dtype.size == 2 else U32), addresses.as_type(U32)
+    rows = spans_of(sizes[:-1], [dst.strides[:-1], addresses.strides[:-1]])
+    start, body = table.at(0), list[Statement]()
+    base = start.buffer.address + start.offset * start.dtype.size
+    for first, span, lanes in batches(Span(sizes[-1], (1, 1)), lanes_per_repeat(dst.dtype)):
+        for more, loop, repeat in batches(span, limit("vgather", "repeat", target)):
+
+            def make(at: Sequence[Int], lanes: Int = lanes, repeat: Int = repeat) -> Body:
+                operands = {"dst": dst.at(at[0]), "src": addresses.at(at[1]), "base": base}
+                gather = call(
+                    "vgather", target, dst_repeat=BLOCKS_PER_REPEAT, repeat=repeat, **operands
+                )
+                return (*set_leading(lanes), gather)
+
+            body += looped([loop, *rows], [a + b for a, b in zip(first, more, strict=True)], make)
+    return step(Pipe.V, body, dst, table, addresses)
 
 
 def _squares(

@@ -8,11 +8,10 @@ repeat down to one pair, so that this arithmetic has little left to do.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from autotile.base.dtypes import F32, I32, DType
+from autotile.base.dtypes import F32, I32
 from autotile.base.integers import ceil_div
 from autotile.compiler.lowering.graph.extrema import beats, index_if_best
 from autotile.compiler.lowering.graph.functions import apply
@@ -31,22 +30,9 @@ if TYPE_CHECKING:
     from autotile.compiler.lowering.tiles.schedule import VectorScheduler
 
 
-@dataclass(frozen=True, eq=False)
-class Held(Expr):
-    """A tile that is in UB already, as an operand of further expressions."""
-
-    buffer: object
-    dtype: DType
-    along: frozenset[Axis]
-
-    @cached_property
-    def axes(self) -> frozenset[Axis]:
-        return self.along
-
-
 class Winners(NamedTuple):
     value: TileValue
-    index: TileValue
+    place: TileValue
 
 
 class Locator:
@@ -62,15 +48,15 @@ class Locator:
             return self._of_tile()
         best = Winners(builder.regular("best", dtype, kept), builder.regular("best_at", I32, kept))
         builder.map("fill", best.value, [Scalar(identity(self.op, dtype).value)], kept)
-        builder.map("fill", best.index, [Scalar(0)], kept)  # right, if nothing beats the identity
+        builder.map("fill", best.place, [Scalar(0)], kept)  # right, if nothing beats the identity
         with self.scheduler.chunks([self.axis], self.node if type(self.node) is Partial else None):
             new = self._of_tile()
             is_backward = self.scheduler.nest.is_backward(self.axis)
             early, late = (new, best) if is_backward else (best, new)
             wins = beats(self.op, self._held(late.value), self._held(early.value))
-            choices = wins, self._held(late.index), self._held(early.index)
+            choices = wins, self._held(late.place), self._held(early.place)
             chosen = self._tile(Apply("select", choices, I32), kept)
-            builder.map("copy", best.index, [chosen], kept)
+            builder.map("copy", best.place, [chosen], kept)
             builder.map(self.op, best.value, [best.value, new.value], kept)
         return best
 
@@ -89,7 +75,7 @@ class Locator:
         axis = scheduler.add_axis(self.axis, "repeat", repeats)
         found = self._of_repeats(values, dim, scheduler.dims[axis])
         start = Position(Index.of(axis) * width)
-        index = apply("add", self._held(found.index, axis), start)
+        index = apply("add", self._held(found.place, axis), start)
         # A place within a tile is exact in float32, whose minimum takes one instruction.
         best, first = self._among(found.value, Apply("cast", (index,), F32), axis)
         first = self._tile(Apply("cast", (self._held(first),), I32), self.kept or [UNIT])
@@ -141,12 +127,10 @@ class Locator:
             return found
         start = self.builder.filled("origin", I32, Scalar(origin))
         index = self.builder.regular("at", I32, kept)
-        return found._replace(index=self.builder.map("add", index, [found.index, start], kept))
+        return found._replace(place=self.builder.map("add", index, [found.place, start], kept))
 
     def _held(self, value: TileValue, *axes: Axis) -> Expr:
-        node = Held(value.buffer, value.dtype, self.node.axes | {self.here, *axes})
-        self.builder.once(node, node.axes, lambda: value)
-        return node
+        return self.scheduler.as_node(value, self.node.axes | {self.here, *axes})
 
     def _tile(self, node: Expr, dims: Sequence[Dim]) -> TileValue:
         return self.scheduler.operand(legalized(node), dims[-1])

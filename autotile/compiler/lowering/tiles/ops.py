@@ -1,7 +1,7 @@
 """The grammar of tile programs.
 
     op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
-        | Extract | Patches | Sort | MergeLists                    where the chip has them
+        | Extract | Patches | Sort | MergeLists | Pick            where the chip has them
         | NdToNz | LoadPages | Feed | LoadWindows | Mad | Drain   around the cube
         | ScalarLoad | ScalarStore                                on single elements
         | Tiles | Chunks | Slices | Each                          loops
@@ -228,6 +228,16 @@ class MergeLists:
     second: View
     sizes: Sizes
     keep: int
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Each element from `table`, as many bytes into it as `addresses` says."""
+
+    dst: View
+    table: View
+    addresses: View
+    sizes: Sizes
 
 
 @dataclass(frozen=True)
@@ -544,7 +554,7 @@ Mixed: TypeAlias = OnUnit | Halves | SoftwarePipeline | Lagged
 Nested: TypeAlias = Loop | DoubleBuffered | Each | When | SingleBlock | Mixed
 CubeWork: TypeAlias = NdToNz | LoadPages | Feed | LoadWindows | Mad | Drain
 Reducing: TypeAlias = Fold | ReduceLanes | Sort | MergeLists
-Work: TypeAlias = Copy | Map | Transpose | Reducing | Ramp | Extract | Patches | CubeWork
+Work: TypeAlias = Copy | Map | Transpose | Reducing | Ramp | Extract | Patches | Pick | CubeWork
 Op: TypeAlias = (
     Work | ScalarLoad | ScalarStore | Barrier | SignalPeer | AwaitPeer | SetRegister | Note | Nested
 )

@@ -11,14 +11,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import cast
 
-from autotile.base.dtypes import F32, I32
+from autotile.base.dtypes import F32, I32, DType
 from autotile.base.integers import Int, Var
 from autotile.compiler.lowering.graph.nests import Nest, Workspace
 from autotile.compiler.lowering.graph.nodes import Load, Partial, Scan, Stack, Write
-from autotile.compiler.lowering.tiles import relayout, sorting
+from autotile.compiler.lowering.tiles import relayout, sorting, tables
 from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
 from autotile.compiler.lowering.tiles.extrema import Locator
 from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue, region_of
@@ -65,6 +65,19 @@ class Schedule:
     ops: Ops
     covers: tuple[Cover, ...]
     regions: tuple[Region, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Held(Expr):
+    """A tile that is in UB already, as an operand of further expressions."""
+
+    place: object
+    dtype: DType
+    along: frozenset[Axis]
+
+    @cached_property
+    def axes(self) -> frozenset[Axis]:
+        return self.along
 
 
 def schedule_nest(
@@ -204,6 +217,11 @@ class VectorScheduler:
         """The tile of `node`, in whatever layout it arrives in."""
         return self.builder.once(node, node.axes, lambda: self.compute(node))
 
+    def as_node(self, value: TileValue, axes: frozenset[Axis]) -> Expr:
+        node = Held((value.buffer, value.offset), value.dtype, axes)
+        self.builder.once(node, axes, lambda: value)
+        return node
+
     def operand(self, node: Expr, lanes: Dim) -> TileValue:
         """The tile of `node`, fit for an instruction whose lanes run along `lanes`."""
         own, builder = self.dims_of(node.axes), self.builder
@@ -264,11 +282,16 @@ class VectorScheduler:
         return replace(records, rows=rows, offset=records.offset + skipped)
 
     def load(self, node: Load) -> TileValue:
+        is_table = tables.is_table(node, self.nest, self.builder.target)
+        if is_table and tables.can_pick(node, self.builder.target):
+            return tables.pick(self, node)
         if node in self.fields:
             return self.field(self.fields[node], self.dims_of(node.axes)[-1])
         if region := region_of(node.access, self.dims):
             self.regions.append(region)
             return load_region(self.builder, node, region)
+        if is_table and not self.tiled(contiguous_axes(node.access)):
+            return tables.copy_rows(self, node)
         subscripts = self.subscripts(node.indices)
         return gather(self.builder, node, self.dims, self.dims_of(node.axes), subscripts)
 

@@ -39,7 +39,8 @@ def sort_tile(
         scores = padded
     dst, spare = (new_records(builder, name, rows, whole) for name in ("sorted", "sorting"))
     views = dst.view(dst.dims), spare.view(spare.dims), scores.view(dims), indices.view(dims)
-    builder.emit(Sort(*(replace(view, dtype=F32) for view in views), sizes(dims), keep))
+    result, room, terms, places = (replace(view, dtype=F32) for view in views)
+    builder.emit(Sort(result, room, terms, places, sizes(dims), keep))
     return dst
 
 
@@ -47,8 +48,8 @@ def merge_into(builder: Builder, best: TileValue, more: TileValue, count: Int, k
     """`more` was sorted from `count` elements, which lose ties to those of `best`."""
     rows = list(best.rows)
     merged = new_records(builder, "merged", rows, 2 * keep)
-    dst, *lists = (replace(one.view(one.dims), dtype=F32) for one in (merged, best, more))
-    builder.emit(MergeLists(dst, *lists, (*sizes(rows), minimum(count, keep)), keep))
+    dst, first, second = (replace(one.view(one.dims), dtype=F32) for one in (merged, best, more))
+    builder.emit(MergeLists(dst, first, second, (*sizes(rows), minimum(count, keep)), keep))
     builder.map("copy", best, [replace(merged, run=best.run)], best.dims)
 
 

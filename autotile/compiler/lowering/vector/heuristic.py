@@ -12,7 +12,7 @@ from autotile.compiler.lowering.tiles.relayout import COLUMNS
 from autotile.compiler.lowering.tiles.schedule import axes_by_contiguity
 from autotile.compiler.lowering.tiles.stores import copies_bytes
 from autotile.compiler.lowering.vector.knobs import Knobs
-from autotile.compiler.lowering.vector.widening import with_room_for_products
+from autotile.compiler.lowering.vector.widening import with_room
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Reduce
 from autotile.machine.isa.transfers import LINE
@@ -35,7 +35,7 @@ LONG_BURST = 64
 
 def complete(knobs: Knobs, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
     """`given`, with a value for every other knob. If nothing fits, the smallest that was tried."""
-    given = with_room_for_products(knobs, given)
+    given = with_room(knobs, given)
     if given.keys() == set(knobs.names):
         return _settled(knobs, dict(given))
     for buffers in [given["buffers"]] if "buffers" in given else [2, 1]:

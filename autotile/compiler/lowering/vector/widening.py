@@ -1,19 +1,20 @@
-"""Given dims for a sum of 8-bit products, which the first release formed in half the room."""
+"""Given dims for work that the first release did in less room."""
 
 import warnings
 from collections.abc import Mapping
 
 from autotile.base.integers import ceil_div, round_up
 from autotile.compiler.lowering.graph.nodes import nodes_of
+from autotile.compiler.lowering.tiles.tables import is_table
 from autotile.compiler.lowering.vector.knobs import Knobs
 from autotile.errors import AutotileWarning
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.nodes import Apply, Expr, Reduce
 
 
-def with_room_for_products(knobs: Knobs, given: Mapping[str, int]) -> Mapping[str, int]:
-    """`given`; or, with a warning, one tile halved, if that makes such a sum fit."""
-    if not (all(knob.name in given for knob in knobs.tiles) and _sums_8_bit_products(knobs)):
+def with_room(knobs: Knobs, given: Mapping[str, int]) -> Mapping[str, int]:
+    """`given`; or, with a warning, one tile halved, if that makes such work fit."""
+    if not (all(knob.name in given for knob in knobs.tiles) and (reason := _reason(knobs))):
         return given
     dims = {"buffers": 1, "split_k": 1, **given}
     if knobs.fits(dims):
@@ -22,13 +23,20 @@ def with_room_for_products(knobs: Knobs, given: Mapping[str, int]) -> Mapping[st
         half = {knob.name: round_up(ceil_div(given[knob.name], 2), knob.step * knob.grain)}
         if knobs.fits(dims | half):
             warnings.warn(
-                f"{knob.name}={given[knob.name]} overflows UB, since 8-bit products are summed in "
-                f"32 bits; taking {knob.name}={half[knob.name]}",
+                f"{knob.name}={given[knob.name]} overflows UB, since {reason}; "
+                f"taking {knob.name}={half[knob.name]}",
                 AutotileWarning,
                 stacklevel=1,
             )
             return {**given, **half}
     return given
+
+
+def _reason(knobs: Knobs) -> str | None:
+    nests = knobs.lowering.nests(None)
+    if any(is_table(load, nest, knobs.target) for nest in nests for load in nest.loads):
+        return "a small table is gathered there"
+    return "8-bit products are summed in 32 bits" if _sums_8_bit_products(knobs) else None
 
 
 def _sums_8_bit_products(knobs: Knobs) -> bool:

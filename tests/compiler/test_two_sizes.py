@@ -112,3 +112,13 @@ def test_a_gather_stays_inside_the_table_that_it_is_given():
     kernel = autotile.compile(workload, ":memory:", {})
     result = kernel.run(x=np.ones((3, 16), np.float16), p=np.array([2, 3, 500, -1], np.int32))
     assert result["y"][:, 0].tolist() == [1, 0, 0, 0]
+
+
+def test_paged_attention_takes_any_batch():
+    cache = {"shape": [12, 16, 2, 32], "dtype": "half"}
+    inputs = {"q": {"shape": ["batch", 8, 32], "dtype": "half"}, "k": cache, "v": cache}
+    inputs["pages"] = {"shape": ["batch", "pages_each"], "dtype": "int32"}
+    inputs["lengths"] = {"shape": ["batch"], "dtype": "int32"}
+    document = {"op": "paged_attention", "target": GEN2, "inputs": inputs}
+    workload = autotile.Workload.from_dict(document | over(batch=[1, 30], pages_each=[1, 8]))
+    right_at(workload, {}, (1, 1), (3, 5))

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from autotile.base import fields
 from autotile.base.dtypes import F32, I32
+from autotile.base.ranges import Varying
 from autotile.errors import InputError
 from autotile.language.operators.operator import (
     Attribute,
@@ -90,9 +91,11 @@ def _dot(left: Value, right: Value, over: Axis) -> Value:
 
 
 def _group(h: Axis, shared: int) -> Index:
+    if any(isinstance(heads, Varying) for heads in (h.extent, shared)) and h.extent != shared:
+        raise InputError("heads that share their keys cannot be in `ranges`")
     if h.extent % shared:
         raise InputError(f"{shared} heads of keys cannot be shared by {h.extent} of queries")
-    return Index.of(h) // (h.extent // shared)
+    return Index.of(h) // (h.most // int(shared))
 
 
 def _require_one_dtype(q: Tensor, *others: Tensor) -> None:

@@ -17,6 +17,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import BOOL, F16, F32, I32, I64, DType
 from autotile.base.ranges import Varying
 from autotile.errors import InputError
@@ -94,7 +95,7 @@ def remainder(index: Index, divisor: int) -> Index:
     return index % divisor
 
 
-def size(extent: int) -> Value:
+def size(extent: Numeric) -> Value:
     """An extent that is known only at run time."""
     if not _holds(I32, extent):
         raise InputError(f"{extent} is used as a value, but can leave the range of int32")
@@ -326,7 +327,8 @@ def as_index(operand: Operand) -> Index | None:
 
 def _simplest(operand: Operand) -> Operand:
     """A run-time size stays an index, since it is no number."""
-    index = Index.of(operand) if isinstance(operand, Varying) else operand
+    given: Numeric = operand
+    index = Index((), given) if isinstance(operand, Varying) else operand
     return _simplest_index(index) if isinstance(index, Index) else operand
 
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import DTYPE_NAMES, I32, I64, DType
 from autotile.base.ranges import Ranges
 from autotile.errors import InputError, suggest, unsupported
@@ -93,7 +94,7 @@ class LineScope:
             )
         return tensor, subscripts
 
-    def varying_extent(self, node: ast.expr) -> int | None:
+    def varying_extent(self, node: ast.expr) -> Numeric | None:
         """The extent that `node` names, if it is a size that is known only at run time."""
         name = node.id if isinstance(node, ast.Name) else None
         return next((size for size in self.sizes if size.name == name), None)

@@ -3,7 +3,7 @@
 from autotile.base.ranges import Varying, limits_of
 from autotile.errors import InputError
 from autotile.language.tensors.graph import nodes
-from autotile.language.tensors.index import Index
+from autotile.language.tensors.index import Axis, Index, Quotient
 from autotile.language.tensors.nodes import Computation, Read
 
 
@@ -21,14 +21,23 @@ def check_uses(computation: Computation) -> None:
                 _check_subscript(node, subscript, extent)
 
 
+def _is_whole(subscript: Index, extent: Varying) -> bool:
+    """Whether it runs from 0 to the end of `extent` at every size, as `j` or `j // 16` can."""
+    match [term for term in subscript.terms if Index.of(term[0]).bounds != (0, 0)]:
+        case [(Axis() as axis, 1)] if not subscript.constant:
+            return bool(axis.extent == extent)
+        case [(Quotient(dividend, divisor), 1)] if not subscript.constant:
+            return _is_whole(dividend, extent * divisor)
+    return False
+
+
 def _check_subscript(read: Read, subscript: Index, extent: int) -> None:
     low, high = subscript.limits
     least = limits_of(extent)[0]
     if subscript.is_indirect:
         return
     if isinstance(extent, Varying):
-        is_whole = any(subscript is Index.of(a) and a.extent == extent for a in subscript.axes)
-        if not is_whole and (varies(subscript) or not 0 <= low <= high < least):
+        if not _is_whole(subscript, extent) and (varies(subscript) or not 0 <= low <= high < least):
             raise InputError(
                 f"`{read}` shifts or cuts along {extent}; an axis of that size takes an "
                 f"index that runs over all of it, or one that stays below {least}"

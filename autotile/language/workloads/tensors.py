@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from autotile.base import fields, limits
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import DType, parse_dtype
 from autotile.base.ranges import Ranges, Varying
 from autotile.errors import InputError, suggest
@@ -78,7 +79,7 @@ def _read_output(spec: object, inputs: Sequence[Tensor], sizes: Ranges) -> Outpu
 def read_shape(value: object, sizes: Ranges) -> tuple[int, ...]:
     named = {size.name: size for size in sizes}
 
-    def read_extent(extent: object) -> int:
+    def read_extent(extent: object) -> Numeric:
         if not (isinstance(extent, str) and extent.isidentifier()):
             return fields.integer(extent)
         if extent in named:

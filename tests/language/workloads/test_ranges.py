@@ -84,7 +84,7 @@ POOL = {"window": [2, 2], "stride": [2, 2], "padding": [0, 0, 0, 0]}
             {"op": "max_pool2d", "shapes": {"x": [1, "tokens", 8, 16]}, "attrs": POOL},
             "along tokens",
         ),
-        ({"compute": "y[i < tokens] = x[i - 1, 0] if i > 0 else 0"}, "shifts, .* along tokens"),
+        ({"compute": "y[i < tokens] = x[i - 1, 0] if i > 0 else 0"}, "shifts or cuts along tokens"),
         ({"compute": "y[j] = x[1, j]"}, "stays below 1"),
         ({"compute": "y[i < tokens] = x[0, i] if i < 64 else 0"}, "padded along tokens"),
         ({"compute": "y[i < tokens] = x[tokens - 1 - i, 0]"}, "tokens - 1 - i` cannot be"),

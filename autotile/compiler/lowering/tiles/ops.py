@@ -66,7 +66,7 @@ def room_for(size: Int) -> Int:
     return evaluate(size, rooms) if rooms else size
 
 
-def size_along(name: str, extent: int, tile: Int) -> Var:
+def size_along(name: str, extent: Int, tile: Int) -> Var:
     if isinstance(extent, Varying):
         return Count(f"{name}.size", tile, extent.step)
     return Var(f"{name}.size")

@@ -10,6 +10,7 @@ from autotile.errors import AutotileError, InputError
 from autotile.machine.isa.program import Program
 from autotile.machine.simulator import executor
 from autotile.machine.simulator.timer import Timing, time_program
+from autotile.machine.simulator.timer.unrolling import DependsOnData
 from autotile.machine.targets import Target, resolve_target
 
 
@@ -19,10 +20,17 @@ class ForeignKernel:
 
     program: Program = field(repr=False)
     target: Target
-    timing: Timing = field(repr=False)
+    timed: Timing | InputError = field(repr=False)
+    """Its timing, or why it has none: our own kernel with loops that depend on data still runs."""
     warnings: list[str]
     """What the reader assumed, and then what each `run` let pass."""
     is_ours: bool = field(repr=False)
+
+    @property
+    def timing(self) -> Timing:
+        if isinstance(self.timed, InputError):
+            raise self.timed
+        return self.timed
 
     @property
     def cycles(self) -> float:
@@ -66,8 +74,13 @@ def read_cce(
     program, chip, is_ours, warnings = read_program(
         source.removeprefix("\ufeff"), chosen, blocks and int(blocks), sizes, scalars or {}
     )
+    timing: Timing | InputError
     try:
         timing = time_program(program, chip, cache)
+    except DependsOnData as error:
+        if not is_ours:
+            raise
+        timing = error
     except ZeroDivisionError:
         raise InputError("a bound, length or condition divides by a counter that is 0") from None
     return ForeignKernel(program, chip, timing, [*warnings], is_ours)

@@ -219,6 +219,19 @@ product_and_relu_910b:
   compute: y[i, j] = max(sum(a[i, k] * b[k, j] for k in range(64)), 0)
   dims: {m1: 32, n1: 48, k1: 64, m0: 32, n0: 48, k0: 64, l1_buffers: 1, l0_buffers: 2, l0c_buffers: 1, swizzle: 1, split_k: 1, blocks: 2}
 
+product_and_residual_910b:
+  target: ascend910b3
+  op: own
+  inputs: {a: {shape: [64, 64], dtype: float16}, b: {shape: [64, 48], dtype: float16}, r: {shape: [64, 48], dtype: float16}}
+  compute: y[i, j] = sum(a[i, k] * b[k, j] for k in range(64)) + r[i, j]
+  dims: {m1: 16, n1: 48, k1: 64, m0: 16, n0: 48, k0: 64, l1_buffers: 2, l0_buffers: 2, l0c_buffers: 1, buffers: 2, vector_tile: 2048, units: 2, swizzle: 1, split_k: 1, blocks: 2}
+
+grouped_matmul_910b:
+  target: ascend910b3
+  op: grouped_matmul
+  inputs: {x: {shape: [80, 32], dtype: float16}, w: {shape: [3, 32, 32], dtype: float16}, ends: {shape: [3], dtype: int32, values: [0, 40, 70]}}
+  dims: {m1: 32, n1: 32, k1: 32, m0: 32, n0: 32, k0: 32, l1_buffers: 2, l0_buffers: 2, l0c_buffers: 1, swizzle: 1, split_k: 1, blocks: 2}
+
 ranged_relu_910:
   target: ascend910
   op: relu

@@ -20,7 +20,7 @@ from autotile.machine.cce.types import (
 )
 from autotile.machine.cce.values import CArithmetic, Real, Stray, Value, integer, rounded
 from autotile.machine.isa.operands import VA_REGISTERS
-from autotile.machine.isa.program import BLOCK_IDX, CTRL, UB, Element, Pipe, Pointer
+from autotile.machine.isa.program import BLOCK_IDX, CTRL, GM, UB, Element, Pipe, Pointer
 
 _INFINITY, _NAN = Real(math.inf, F32), Real(math.nan, F32)
 _PREDEFINED: Mapping[str, Value] = {
@@ -54,7 +54,8 @@ class SelectedVariable(NamedTuple):
 
 
 class CEvaluator:
-    def __init__(self, arithmetic: CArithmetic, warnings: Warnings) -> None:
+    def __init__(self, arithmetic: CArithmetic, warnings: Warnings, is_printed: bool) -> None:
+        self._is_printed = is_printed
         self.arithmetic, self.warnings = arithmetic, warnings
         self.variables = ChainMap({name: Variable(one) for name, one in _PREDEFINED.items()})
         self._types = TypeReader(self.integer)
@@ -171,6 +172,8 @@ class CEvaluator:
 
     def load(self, place: Pointer | Stray) -> Value:
         """Equal loads are one object, so that `a < b ? a : b` is seen to be a minimum."""
+        if self._is_printed and isinstance(place, Pointer) and place.buffer.memory == GM:
+            return Element(place)  # such as a group's end, which goes straight to a register
         pointer = in_ub(place)
         key = pointer.buffer, pointer.dtype, pointer.offset
         element = self._elements.setdefault(key, Element(pointer))

@@ -15,9 +15,11 @@ from autotile.machine.isa.program import (
     GM,
     ON_CUBE,
     SUB_BLOCK_IDX,
+    Assign,
     Body,
     Buffer,
     Call,
+    Element,
     For,
     If,
     Launch,
@@ -103,6 +105,8 @@ def with_tensors(body: Body, tensors: Mapping[Buffer, Buffer]) -> Body:
         match statement:
             case Call(_, args) if any(map(_is_global, args[:2])):
                 return replace(statement, args=tuple(map(operand, args)))
+            case Assign(_, Element(pointer)):
+                return replace(statement, value=Element(operand(pointer)))
             case For():
                 return replace(statement, body=with_tensors(statement.body, tensors))
             case If(condition, then, otherwise):

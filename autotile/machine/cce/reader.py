@@ -103,7 +103,9 @@ class _Reader:
         if len(notes.targets) > 1:
             raise InputError(f"the source holds {len(notes.targets)} kernels; give one at a time")
         self.target, self._notes, self._warnings = target, notes, warnings
-        self._evaluator = CEvaluator(CArithmetic(target, notes.is_printed), warnings)
+        self._evaluator = CEvaluator(
+            CArithmetic(target, notes.is_printed), warnings, notes.is_printed
+        )
         self._variables = Variables(self._evaluator, notes)
         self._body = BodyReader(self._evaluator, self._variables, notes.is_printed)
         self._ranges: list[Range] = []

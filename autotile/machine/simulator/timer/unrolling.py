@@ -77,6 +77,10 @@ Nodes: TypeAlias = tuple[Node, ...]
 _NO_LOOP = Site(0, None, 0, 1)
 
 
+class DependsOnData(InputError):
+    """A program's time does, and nobody has said what the data are."""
+
+
 class IndexDependent(NamedTuple):
     """Statements whose nodes depend on the indices around them, but only through `probes`."""
 
@@ -362,7 +366,9 @@ class Unroller:
     def _known(self, value: Int) -> Int:
         resolved = self._resolved(value.as_sum() if isinstance(value, Packed) else value)
         if not self._is_known(resolved):
-            raise InputError(f"cannot time a loop bound, length or event id that is data: {value}")
+            raise DependsOnData(
+                f"cannot time a loop bound, length or event id that is data: {value}"
+            )
         return resolved
 
 

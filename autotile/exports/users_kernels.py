@@ -21,7 +21,7 @@ CAVEAT = (
 
 def section_of(entry: Entry, identifier: str, store: Store, renames: Mapping[str, str]) -> Section:
     workload, winner = entry.workload, entry.winner
-    remarks = [label(workload), f"Compiled by {winner.key.compiler_version!r}."]
+    remarks = [label(workload), f"Your own kernel, compiled by {winner.key.compiler_version!r}."]
     if winner.verified == "off":
         remarks.append("Not verified: some of these may give wrong results.")
     if ranges := workload.ranges:

@@ -157,6 +157,7 @@ def test_a_compiler_that_crashes_or_hangs_is_a_stored_rejection(tmp_path, monkey
     }
 
 
+@pytest.mark.slow
 def test_exports_and_imports_run_no_code_and_an_edit_makes_the_winner_stale(tmp_path):
     kernels, mark = Path(shutil.copy(HERE / "user_kernels.py", tmp_path)), tmp_path / "ran"
     kernels.write_text(kernels.read_text() + f"\nprint('loaded')\nopen({str(mark)!r}, 'w')\n")

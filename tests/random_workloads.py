@@ -272,6 +272,11 @@ class Program:
         axes, is_float = self.some_of(list(self.extents), 0.7), draw.chance(0.75)
         shape = [self.extents[axis] for axis in axes]
         body = self.value(axes, is_float, draw.choice([0, 1, 1, 2, 2, 3]))
+        if axes and draw.chance(0.15):
+            axis = draw.choice(axes)
+            cut = self.extents[axis] // draw.choice([2, 2, 3, 4])
+            test = draw.choice([f"{axis} < {cut}", f"{axis} >= {cut}", f"{axis} % 2 == 0"])
+            body = f"{body} if {test} else {self.value(axes, is_float, draw.randrange(2))}"
         if is_result:
             dtype = draw.choice(draw.floats if is_float else INTEGERS)
             self.outputs[name] = {"shape": shape, "dtype": dtype}

@@ -69,6 +69,7 @@ def test_bit_operations_are_numpys(chip, dtype):
 WIDE = [0, 1, -1, 5, 31, 32, 40, 64, 2**31, -(2**31) - 1, 2**32 - 1, 2**53 + 1, 2**63 - 1, -(2**63)]
 
 
+@pytest.mark.slow
 @both_chips
 def test_int64_is_numpys(chip):
     a, b = pairs([*WIDE, 0x123456789ABCDEF], WIDE, np.int64)

@@ -14,7 +14,7 @@ from itertools import pairwise
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.graph.axes import WriteGraph
 from autotile.compiler.lowering.graph.conditions import not_negative, simplify
-from autotile.compiler.lowering.graph.nodes import Stack, Write, nodes_of, rewrite
+from autotile.compiler.lowering.graph.nodes import Stacked, Write, nodes_of, rewrite
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Reduce
@@ -115,13 +115,13 @@ def _is_worth_unrolling(graph: WriteGraph, axis: Axis) -> bool:
 
 def _stacked(write: Write, axis: Axis) -> Write:
     def stacked(value: Expr) -> Expr:
-        if isinstance(value, Stack):
-            return Stack(value.axis, tuple(map(stacked, value.parts)))
+        if isinstance(value, Stacked):
+            return Stacked(value.axis, tuple(map(stacked, value.parts)))
         if axis not in value.axes:
             return value
         whole = (replace(write, value=value),)
         parts = (rewrite(whole, lambda node: node, {axis: Index.of(n)}) for n in range(axis.extent))
-        return Stack(axis, tuple(simplify(part)[0].value for part in parts))
+        return Stacked(axis, tuple(simplify(part)[0].value for part in parts))
 
     has_position = any(isinstance(n, Position) and axis in n.axes for n in walk([write.value]))
     return replace(write, value=stacked(write.value)) if has_position else write

@@ -24,7 +24,7 @@ from autotile.compiler.lowering.graph.conditions import number, without_idle_axe
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.graph.nodes import (
     Load,
-    Stack,
+    Stacked,
     Write,
     Writes,
     rebuild,
@@ -60,11 +60,11 @@ def legalize(writes: Writes, target: Target | None = None) -> Writes:
     lower = _Legalizer(_Steps(target)).lower
 
     def stored(value: Expr, dtype: DType) -> Expr:
-        if not isinstance(value, Stack):
+        if not isinstance(value, Stacked):
             return _convert(lower(value), dtype)
         held = F16 if dtype.size == 1 else dtype
         parts = (_convert(stored(part, dtype), held) for part in value.parts)
-        return _convert(Stack(value.axis, tuple(parts)), dtype)
+        return _convert(Stacked(value.axis, tuple(parts)), dtype)
 
     return tuple(
         Write(

@@ -166,7 +166,7 @@ class Scan(Reduce):
 
 
 @dataclass(frozen=True, eq=False)
-class Stack(Expr):
+class Stacked(Expr):
     """The n-th of `parts` at position n of `axis`, which no tile cuts."""
 
     axis: Axis
@@ -230,8 +230,8 @@ def rebuild(
             return Load(node.access.map(index), node.fill)
         case Apply():
             return Apply(node.op, tuple(map(operand, node.args)), node.dtype)
-        case Stack():
-            return Stack(node.axis, tuple(map(operand, node.parts)))
+        case Stacked():
+            return Stacked(node.axis, tuple(map(operand, node.parts)))
         case Reduce():
             return node.rebuilt(node.over, operand(node.body), index)
     return node

@@ -51,7 +51,7 @@ class Words(NamedTuple):
 
 def in_words(computation: Computation) -> Computation:
     """The same computation without int64."""
-    if all(part.dtype is not I64 for part in (*computation.inputs, *nodes(computation))):
+    if I64 not in {x.dtype for x in computation.inputs} | {x.dtype for x in nodes(computation)}:
         return computation
     results = tuple(map(_Narrower().result, computation.results))
     return replace(computation, inputs=tuple(map(_viewed, computation.inputs)), results=results)

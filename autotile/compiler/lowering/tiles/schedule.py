@@ -17,7 +17,7 @@ from typing import cast
 from autotile.base.dtypes import F32, I32, DType
 from autotile.base.integers import Int, Var
 from autotile.compiler.lowering.graph.nests import Nest, Workspace
-from autotile.compiler.lowering.graph.nodes import Load, Partial, Scan, Stack, Write
+from autotile.compiler.lowering.graph.nodes import Load, Partial, Scan, Stacked, Write
 from autotile.compiler.lowering.tiles import relayout, sorting, tables
 from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
 from autotile.compiler.lowering.tiles.extrema import Locator
@@ -257,7 +257,7 @@ class VectorScheduler:
                 return self.reduce(node)
             case Apply():
                 return self.apply(node)
-            case Stack():
+            case Stacked():
                 return self.stack(node)
         raise AssertionError(f"{node} was not legalized")
 
@@ -315,15 +315,15 @@ class VectorScheduler:
         is_done = node.op == "cast" and cast(TileValue, source).dtype is node.dtype
         return "copy" if is_done else node.op, [*sources, source]
 
-    def stack(self, node: Stack) -> TileValue:
+    def stack(self, node: Stacked) -> TileValue:
         """Each part's last operation writes straight into its place."""
-        stacked = {self.dims[one.axis] for one in walk([node]) if isinstance(one, Stack)}
+        stacked = {self.dims[one.axis] for one in walk([node]) if isinstance(one, Stacked)}
         own = self.dims_of(node.axes)
         lanes = next((dim for dim in reversed(own) if dim not in stacked), UNIT)
 
         def fill(part: Expr, place: TileValue) -> None:
             dims = [*place.rows, lanes]
-            if isinstance(part, Stack):
+            if isinstance(part, Stacked):
                 rows = dict(place.rows)
                 pitch = rows.pop(self.dims[part.axis])
                 for n, inner in enumerate(part.parts):

@@ -17,7 +17,7 @@ from autotile.compiler.lowering.graph.branches import split_branches
 from autotile.compiler.lowering.graph.conditions import flatten_reads, inline_padding, simplify
 from autotile.compiler.lowering.graph.legalize import legalize
 from autotile.compiler.lowering.graph.nests import Nest, Split, form_nests
-from autotile.compiler.lowering.graph.nodes import Stack, Writes, nodes_of
+from autotile.compiler.lowering.graph.nodes import Stacked, Writes, nodes_of
 from autotile.compiler.lowering.graph.scans import find_scans
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import BUFFERS
@@ -71,7 +71,7 @@ class Lowering:
 
     @cached_property
     def stacked(self) -> set[Axis]:
-        return {node.axis for node in nodes_of(self.graph.writes) if isinstance(node, Stack)}
+        return {node.axis for node in nodes_of(self.graph.writes) if isinstance(node, Stacked)}
 
     @property
     def has_branches(self) -> bool:

@@ -114,11 +114,11 @@ def test_a_gather_stays_inside_the_table_that_it_is_given():
     assert result["y"][:, 0].tolist() == [1, 0, 0, 0]
 
 
-def test_paged_attention_takes_any_batch():
+def test_paged_attention_takes_any_batch_and_any_length_of_page_table():
     cache = {"shape": [12, 16, 2, 32], "dtype": "half"}
     inputs = {"q": {"shape": ["batch", 8, 32], "dtype": "half"}, "k": cache, "v": cache}
     inputs["pages"] = {"shape": ["batch", "pages_each"], "dtype": "int32"}
     inputs["lengths"] = {"shape": ["batch"], "dtype": "int32"}
     document = {"op": "paged_attention", "target": GEN2, "inputs": inputs}
     workload = autotile.Workload.from_dict(document | over(batch=[1, 30], pages_each=[1, 8]))
-    right_at(workload, {}, (1, 1), (3, 5))
+    right_at(workload, {"keys": 64, "split_k": 2}, (1, 1), (3, 5))

@@ -9,7 +9,7 @@ from autotile.compiler.emission.frames import Frame
 from autotile.compiler.emission.steps import Step, Tile, call, step
 from autotile.compiler.emission.tile_loops import named
 from autotile.compiler.lowering.tiles import ops
-from autotile.machine.isa.folding import folded
+from autotile.machine.isa.folding import folded, multiple_of
 from autotile.machine.isa.program import Assign, Body, Element, For, If, Literal, Pipe
 from autotile.machine.isa.staging import FILL
 from autotile.machine.targets import Target
@@ -25,7 +25,10 @@ def load_pages(
 ) -> Step:
     """A run of rows at a time, which no page's end cuts."""
     (rows, columns), src, table = sizes, tile(op.src), tile(op.table)
-    run, lanes = math.gcd(op.page, rows, *frame.values(op.grains)), dst.dtype.lanes
+    run, lanes = (
+        math.gcd(op.page, *map(multiple_of, (rows, *frame.values(op.grains)))),
+        dst.dtype.lanes,
+    )
     height = dst.strides[1] // lanes
 
     def zeroed(first: Int, count: Int) -> Body:

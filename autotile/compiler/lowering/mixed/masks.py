@@ -58,7 +58,7 @@ def as_length(condition: Expr, keys: Axis, batch: Collection[Axis]) -> Length | 
         case _:
             return None
     access, shift = as_access(read), index - Index.of(keys)
-    if op not in below or shift.terms or varies(index) or read.dtype is not I32:
+    if op not in below or shift.terms or varies(shift) or read.dtype is not I32:
         return None
     if not access or access.guards or keys.extent + abs(shift.constant) >= _EXACT_POSITIONS:
         return None

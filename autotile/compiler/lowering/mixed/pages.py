@@ -27,7 +27,7 @@ def with_pages_joined(writes: Writes) -> Writes | None:
     reductions = [node for node in nodes if isinstance(node, Reduce)]
     pairs = (sorted(x.over, key=lambda a: a not in paging) for x in reductions if x.op == "max")
     pair = next((one for one in pairs if [axis in paging for axis in one] == [True, False]), None)
-    if not pair or not all(isinstance(axis.extent, int) for axis in pair):
+    if not pair or not isinstance(pair[1].extent, int):
         return None
     is_apart = any(len({*pair} & {*node.over}) == 1 for node in reductions)
     if is_apart or any({*pair} & {*write.axes} for write in writes):
@@ -55,7 +55,7 @@ def as_paged_matrix(
 ) -> Matrix | None:
     """`cache[table[..., key // size], key % size, ..., lane]`, with its subscripts in any order."""
     lookups = lookups_in(*value.indices)
-    if not (isinstance(value, Read) and len(lookups) == 1 and isinstance(keys.extent, int)):
+    if not (isinstance(value, Read) and len(lookups) == 1):
         return None
     lookup, entry = lookups[0], lookups[0].value
     if not (isinstance(entry, Read) and entry.dtype is I32 and lanes not in entry.axes):
@@ -64,6 +64,8 @@ def as_paged_matrix(
         return None
     quotients = (a for index in entry.indices for a in index.atoms() if isinstance(a, Quotient))
     size = next((one.divisor for one in quotients), 1 if keys in entry.axes else keys.extent)
+    if not isinstance(size, int):
+        return None
     page, place = Axis("page", keys.extent // size), Axis("place in a page", size)
 
     def in_pages(read: Read) -> Read:

@@ -74,7 +74,7 @@ def _verify_whole(candidate: Mapping[str, int], todays: _Dims, session: Session)
     for name, wanted in expected.arrays.items():
         if (actual.arrays[name].shape, actual.arrays[name].dtype) != (wanted.shape, wanted.dtype):
             raise VerificationError(f"{name} has another shape or dtype than under today's values")
-        sides = (
+        own, theirs = (
             Elements(
                 np.arange(wanted.size),
                 results.arrays[name].ravel(),
@@ -82,7 +82,7 @@ def _verify_whole(candidate: Mapping[str, int], todays: _Dims, session: Session)
             )
             for results in (actual, expected)
         )
-        _compare(name, wanted.shape, *sides, tolerance=_tolerance(session, wanted))
+        _compare(name, wanted.shape, own, theirs, _tolerance(session, wanted))
     return "full"
 
 

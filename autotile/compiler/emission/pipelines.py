@@ -189,7 +189,8 @@ class PipelineLoops:
             if axis is not op.axis:
                 return place.round.numbers[axis]
             step: Int = place.round.steps.first + place.step
-            return step_of_part(op, self._tiles, step, place.round.numbers)
+            step = step_of_part(op, self._tiles, step, place.round.numbers)
+            return step
 
         def classes(axis: Axis) -> list[tuple[Int, Piece]]:
             *full, last = self._tiling.cuts[axis]

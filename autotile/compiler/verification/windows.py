@@ -108,7 +108,8 @@ def is_background_to_blame(
     whole = replace(narrow, reduced={})
     if errors.max() <= _CLOSE * np.abs(want.astype(float)).mean() or whole.work() > budget:
         return False
-    return not np.allclose(*(one.values(inputs, wide=True) for one in (narrow, whole)), _CLOSE, 0)
+    kept, every = (one.values(inputs, wide=True) for one in (narrow, whole))
+    return not np.allclose(kept, every, _CLOSE, 0)
 
 
 def _with_positive_factors(inputs: Inputs) -> Iterator[Inputs]:

@@ -70,7 +70,7 @@ def _paged_attention(
     i, j, e = Axis("i", 1), Axis("j", pages.shape[1] * page), Axis("e", v_cache.shape[3])
     number = Index.of(Lookup(build.read(pages, b, Index.of(j) // page).expr))
     place = number, Index.of(j) % page, _group(h, shared)
-    score = _dot(build.read(q, Index.of(b) + Index.of(i), h, d), build.read(k_cache, *place, d), d)
+    score = _dot(build.read(q, b, h, Index.of(d) + Index.of(i)), build.read(k_cache, *place, d), d)
     is_seen = build.compare("lt", Index.of(j), build.read(lengths, b))
     value = build.select(is_seen, build.read(v_cache, *place, e), 0)  # the rest may be anything
     attended = _attended([b, h, i], j, score * scale, is_seen, value)

@@ -150,8 +150,10 @@ class _Cutter:
         self.batch = tuple(sorted(others, key=lambda a: (a not in found.values.axes, a.name)))
         conditions = found.weights.conditions
         self.bands = {one: band for one in conditions if (band := as_band(one))}
-        lengths = ((one, as_length(one, self.keys, self.batch)) for one in conditions)
-        self.ending, self.length = next((one for one in lengths if one[1]), (None, None))
+        lengths = {one: as_length(one, self.keys, self.batch) for one in conditions}
+        self.ending = next(filter(lengths.get, conditions), None)
+        """The condition that `length` stands for."""
+        self.length = lengths[self.ending] if self.ending else None
 
     def cut(
         self,

@@ -73,7 +73,7 @@ def against_records(paths: list[Path], trials: int) -> None:
 def kernels(trials: int) -> None:
     print(f"one head of 16,384 by 128: {tuned_us(prefill(16384), trials):,.0f} us")
     causal, full = (tuned_us(prefill(8192, 8, causal=x), trials) for x in (True, False))
-    print(f"8 heads of 8,192, causal: {causal / full:.2f} of the time of full attention")
+    print(f"8 heads of 8,192, causal: {causal / full:.3f} of the time of full attention")
     for sizes in DECODES:
         workload = decode(*sizes)
         size = sum(tensor.size * tensor.dtype.size for tensor in workload.inputs[1:])

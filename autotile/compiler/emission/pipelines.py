@@ -189,8 +189,8 @@ class PipelineLoops:
             if axis is not op.axis:
                 return place.round.numbers[axis]
             step: Int = place.round.steps.first + place.step
-            step = step_of_part(op, self._tiles, step, place.round.numbers)
-            return step
+            number: Int = step_of_part(op, self._tiles, step, place.round.numbers)
+            return number
 
         def classes(axis: Axis) -> list[tuple[Int, Piece]]:
             *full, last = self._tiling.cuts[axis]

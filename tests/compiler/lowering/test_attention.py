@@ -93,6 +93,11 @@ def test_the_workspace_does_not_grow_with_the_length():
     assert long == short
 
 
+def test_large_heads_give_up_room_where_it_costs_least():
+    large, usual = (time_us(attention(1024, 1024, size=size, causal=True)) for size in (256, 128))
+    assert large < 2 * usual
+
+
 def test_the_source_reads_back():
     assert_reads_back(autotile.compile(attention(40, 100, causal=True), dims={"keys": 32}))
 

@@ -17,6 +17,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
+from autotile.base.dtypes import F32
 from autotile.base.integers import Int, Var, both, equal, less, minimum, round_up
 from autotile.compiler.lowering.cube.contraction import Contraction
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
@@ -57,6 +58,7 @@ from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Switches
 from autotile.machine.isa.program import SUB_BLOCK_IDX, Pipe
+from autotile.machine.isa.transfers import LINE
 from autotile.machine.targets import Target
 
 L1_KEYS, LOOKAHEAD = Var("l1_keys"), Var("lookahead")
@@ -85,8 +87,11 @@ class _Planner:
         self.part, self.dims, self.target, self.switches = part, dims, target, switches
         self.cuts: list[Dim] = []
         top, weights, total = (write.access.tensor for write in part.softmax)
+        # The fixpipe stores a row far faster if it starts on a cache line.
+        room = {axis: dim.tile for axis, dim in dims.items()}
+        room[part.keys] = round_up(room[part.keys], LINE // F32.size)
         self.rings = {
-            tensor: Ring.of(tensor, {a: dims[a].tile for a in (*part.rows, *last)}, LOOKAHEAD + 1)
+            tensor: Ring.of(tensor, {a: room[a] for a in (*part.rows, *last)}, LOOKAHEAD + 1)
             for tensor, last in (
                 (part.first.result.tensor, [part.keys]),
                 (weights, [part.keys]),

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import product
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,15 @@ SCORES_IN_A_STEP = 2**17
 
 LEAST_KEYS_IN_A_PART = 512
 
-_IN_L1 = (256, 3), (128, 3), (128, 2), (32, 2), (16, 1)
+_SHRINKS = {1: 1, 2: 1.3, 4: 2, 8: 4}
+_IN_L1 = {(256, 3): 1, (128, 3): 1.01, (128, 2): 1.02, (32, 2): 2, (16, 1): 8}
 """Keys, and their copies. A third lets one product's loads start while the other still runs."""
-_IN_L0C = (128, 2), (64, 2), (16, 1)
+_IN_L0C = {(128, 2): 1, (64, 2): 1.25, (16, 1): 8}
 """Columns, and their copies."""
+_IN_UB = {tile: 1 + 1024 / tile for tile in VECTOR_TILES}
+_COSTS: tuple[Mapping[Any, float], ...] = _SHRINKS, _IN_L1, _IN_L0C, _IN_UB
+"""Ways to need less room, each with about how many times as long it makes a kernel."""
+_RETREATS = sorted(product(*_COSTS), key=lambda ways: math.prod(map(getitem, _COSTS, ways)))
 
 
 class AttentionStage:
@@ -161,9 +167,7 @@ class AttentionStage:
         step = min(SCORES_IN_A_STEP // max(queries, 1), 1024)
         if self.part.bands:  # the last step of a tile is half hidden
             step = min(step, 1 << max(keys // 4, 256).bit_length() - 1)
-        for shrink, (l1_keys, in_l1), (n0, sums), vector_tile in product(
-            (1, 2, 4, 8), _IN_L1, _IN_L0C, VECTOR_TILES
-        ):
+        for shrink, (l1_keys, in_l1), (n0, sums), vector_tile in _RETREATS:
             yield {
                 "queries": ceil_div(queries, shrink),
                 "keys": max(min(step // shrink, vector_tile), FRACTAL),

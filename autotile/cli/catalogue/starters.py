@@ -32,7 +32,8 @@ OPTIONS = """\
 
 def starter(op: str, target: str | None = None) -> str:
     op = fields.choice(op, STARTERS, "operator")
-    chip = resolve_target(target or DEFAULT_TARGET).to_spec()
+    needed = OPERATORS[op].example.target if op in OPERATORS else None
+    chip = resolve_target(target or needed or DEFAULT_TARGET).to_spec()
     body = OWN_OPERATOR if op == OWN else "\n".join(_library_operator(OPERATORS[op]))
     about = "# Put your own shapes in, then run `autotile tune` on this file."
     return f"{about}\ntarget: {_flow(chip)}\n{body}\n{OPTIONS}\n"

@@ -197,7 +197,7 @@ class LaunchOutline:
                 return vector.sort(op, sizes)
             case ops.MergeLists():
                 return [vector.merge(sizes[:-1].prod(axis=0), sizes[-1] + op.keep)]
-            case ops.Pick():
+            case ops.VectorGather():
                 return [vector.pick(op, sizes)]
             case ops.Extract():
                 return [vector.extract(op, sizes)]

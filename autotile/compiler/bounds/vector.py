@@ -134,7 +134,7 @@ class VectorCosts:
         bits = np.ceil(np.log2(sizes[0]))
         return fill.then(add._replace(busy=bits * (add.busy + add.latency) - add.latency), bits > 0)
 
-    def pick(self, op: ops.Pick, sizes: Ints) -> Least:
+    def pick(self, op: ops.VectorGather, sizes: Ints) -> Least:
         rows, dtype = sizes[:-1].prod(axis=0), op.dst.dtype
         repeats = rows * ceil_div(sizes[-1], BLOCKS_PER_REPEAT * dtype.lanes)
         return self._repeated("vgather", dtype, repeats, rows)

@@ -307,7 +307,7 @@ class Selector:
             case ops.MergeLists():
                 lists = self._tile(op.first, frame), self._tile(op.second, frame)
                 yield merge(dst, *lists, sizes, op.keep)
-            case ops.Pick():
+            case ops.VectorGather():
                 table, addresses = self._tile(op.table, frame), self._tile(op.addresses, frame)
                 yield pick(target, dst, table, addresses, sizes)
             case ops.Ramp():

@@ -43,6 +43,8 @@ class Example:
     attrs: Mapping[str, object] = field(default_factory=dict)
     dtypes: Mapping[str, str] = field(default_factory=dict)
     """Of the inputs that are not float16."""
+    target: str | None = None
+    """A chip that can run it, if the default one cannot."""
 
 
 @dataclass(frozen=True)

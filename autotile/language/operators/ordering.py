@@ -68,6 +68,11 @@ OPERATORS = (
     Operator("argmax", ("x",), _argmax, "reduction", (_AXIS,)),
     Operator("cumsum", ("x",), _cumsum, "scan", (_AXIS,)),
     Operator(
-        "top_k", ("x",), _top_k, "scan", (Attribute("k", _read_k),), example=Example(attrs={"k": 8})
+        "top_k",
+        ("x",),
+        _top_k,
+        "scan",
+        (Attribute("k", _read_k),),
+        example=Example(attrs={"k": 8}, target="ascend910b3"),
     ),
 )

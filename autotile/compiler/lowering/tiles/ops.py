@@ -1,7 +1,7 @@
 """The grammar of tile programs.
 
     op := Copy | Map | Transpose | Fold | ReduceLanes | Ramp       on tiles
-        | Extract | Patches | Sort | MergeLists | Pick            where the chip has them
+        | Extract | Patches | Sort | MergeLists | VectorGather    where the chip has them
         | NdToNz | LoadPages | Feed | LoadWindows | Mad | Drain   around the cube
         | ScalarLoad | ScalarStore                                on single elements
         | Tiles | Chunks | Slices | Each                          loops
@@ -231,7 +231,7 @@ class MergeLists:
 
 
 @dataclass(frozen=True)
-class Pick:
+class VectorGather:
     """Each element from `table`, as many bytes into it as `addresses` says."""
 
     dst: View
@@ -554,7 +554,9 @@ Mixed: TypeAlias = OnUnit | Halves | SoftwarePipeline | Lagged
 Nested: TypeAlias = Loop | DoubleBuffered | Each | When | SingleBlock | Mixed
 CubeWork: TypeAlias = NdToNz | LoadPages | Feed | LoadWindows | Mad | Drain
 Reducing: TypeAlias = Fold | ReduceLanes | Sort | MergeLists
-Work: TypeAlias = Copy | Map | Transpose | Reducing | Ramp | Extract | Patches | Pick | CubeWork
+Work: TypeAlias = (
+    Copy | Map | Transpose | Reducing | Ramp | Extract | Patches | VectorGather | CubeWork
+)
 Op: TypeAlias = (
     Work | ScalarLoad | ScalarStore | Barrier | SignalPeer | AwaitPeer | SetRegister | Note | Nested
 )

@@ -20,7 +20,7 @@ from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load
 from autotile.compiler.lowering.tiles.builder import position, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue
 from autotile.compiler.lowering.tiles.loads import contiguous_axes, load_region
-from autotile.compiler.lowering.tiles.ops import Dim, Map, Pick, Scalar, View, When
+from autotile.compiler.lowering.tiles.ops import Dim, Map, Scalar, VectorGather, View, When
 from autotile.compiler.lowering.tiles.relayout import rearrange
 from autotile.language.tensors.index import Axis, Index, Indirect
 from autotile.language.tensors.nodes import Apply, Const, Expr, Lookup, Position
@@ -99,7 +99,9 @@ def pick(scheduler: VectorScheduler, load: Load) -> TileValue:
     if not addresses.run:
         addresses = builder.map("copy", builder.regular("addresses", I32, dims), [addresses], dims)
     result = builder.regular(f"{access.tensor.name}_picked", dtype, dims)
-    builder.emit(Pick(result.view(dims), table.view([UNIT]), addresses.view(dims), sizes(dims)))
+    builder.emit(
+        VectorGather(result.view(dims), table.view([UNIT]), addresses.view(dims), sizes(dims))
+    )
     return result
 
 

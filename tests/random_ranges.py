@@ -100,6 +100,8 @@ def _varied(document, extent, size):
     for key in document.keys() & {"inputs", "outputs"}:
         varied[key] = {
             name: spec | {"shape": [size if n == extent else n for n in spec["shape"]]}
+            if "shape" in spec
+            else spec
             for name, spec in document[key].items()
         }
     if "compute" in document:

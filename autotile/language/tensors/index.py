@@ -9,6 +9,7 @@ from functools import cached_property
 from autotile.base.aliases import Numeric
 from autotile.base.dtypes import I32
 from autotile.base.ranges import Varying, limits_of
+from autotile.errors import InputError
 from autotile.language.tensors.interning import Interned
 
 
@@ -100,6 +101,7 @@ class Index(metaclass=Interned):
         return -self + other
 
     def __floordiv__(self, divisor: int) -> Index:
+        _check_divisor(divisor)
         whole = Index.sum(
             ((atom, factor // divisor) for atom, factor in self.terms if factor % divisor == 0),
             self.constant // divisor,
@@ -109,6 +111,7 @@ class Index(metaclass=Interned):
         return whole + (low if low == high else Index.of(Quotient(rest, divisor)))
 
     def __mod__(self, divisor: int) -> Index:
+        _check_divisor(divisor)
         rest = Index.sum((t for t in self.terms if t[1] % divisor), self.constant % divisor)
         low, high = (bound // divisor for bound in rest.limits)
         return rest - low * divisor if low == high else Index.of(Remainder(rest, divisor))
@@ -168,6 +171,11 @@ class Index(metaclass=Interned):
         if self.constant or not parts:
             parts.append(str(self.constant))
         return " + ".join(parts).replace("+ -", "- ")
+
+
+def _check_divisor(divisor: Numeric) -> None:
+    if isinstance(divisor, Varying):
+        raise InputError(f"ranges: a subscript would be divided by {divisor}, which varies")
 
 
 def _bounds(atom: Atom) -> tuple[int, int]:

@@ -62,7 +62,8 @@ def mutated(kernel, change):
             if isinstance(one, For):
                 yield replace(one, body=tuple(rewritten(one.body)))
             elif isinstance(one, If):
-                yield replace(one, then=tuple(rewritten(one.then)))
+                then, otherwise = (tuple(rewritten(side)) for side in (one.then, one.otherwise))
+                yield replace(one, then=then, otherwise=otherwise)
             else:
                 yield from change(one) if isinstance(one, Call) else [one]
 

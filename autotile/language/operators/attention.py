@@ -106,6 +106,8 @@ def _require_one_dtype(q: Tensor, *others: Tensor) -> None:
 
 
 def _read_scale(value: object, q: Tensor) -> float:
+    if value is None and any(isinstance(depth, Varying) for depth in q.shape[-1:]):
+        raise InputError(f"it must be given, since the heads' size, {q.shape[-1]}, is in `ranges`")
     return fields.number(math.prod(q.shape[-1:]) ** -0.5 if value is None else value)
 
 

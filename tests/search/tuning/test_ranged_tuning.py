@@ -154,7 +154,7 @@ def test_two_sizes_are_tuned_stored_explained_and_exported(tmp_path):
     assert '"columns": 150' in explained
     assert "at columns = 200" in command("explain", file, "--db", db)
     module = {}
-    exec(command("export", "--db", db, "--format", "python"), module)
+    exec(command("export", "dims", "--db", db), module)
     (value,) = module["softmax_other_knobs"].values()
     assert (
         module["at_size"](value, 3, 150)["buffers"]

@@ -9,9 +9,9 @@ from onnx.reference import ReferenceEvaluator
 
 import autotile
 from autotile.base.dtypes import parse_dtype
+from autotile.loading.graphs.layers import Layers
+from autotile.loading.graphs.rewrites import rewrite
 from autotile.loading.onnx.inference import infer_graph
-from autotile.loading.onnx.layers import Layers
-from autotile.loading.onnx.rewrites import rewrite
 from autotile.machine.targets import resolve_target
 
 RESNET50 = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"

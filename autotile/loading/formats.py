@@ -34,6 +34,12 @@ def _read_onnx(path: Path, target: Target, options: ModelOptions) -> Model:
     return onnx_model(path, target, options)
 
 
+def _read_program(path: Path, target: Target, options: ModelOptions) -> Model:
+    from autotile.loading.pt2.model import exported_model
+
+    return exported_model(path, target, options)
+
+
 def _read_profile(path: Path, target: Target, _: ModelOptions) -> Model:
     from autotile.loading.profiler.profile import profiled_model
 
@@ -42,6 +48,7 @@ def _read_profile(path: Path, target: Target, _: ModelOptions) -> Model:
 
 BY_SUFFIX = {
     ".onnx": ModelFormat(_read_onnx, ("sizes", "dtype")),
+    ".pt2": ModelFormat(_read_program, ("sizes", "dtype")),
     ".csv": ModelFormat(_read_profile),
 }
 _TAKERS = {

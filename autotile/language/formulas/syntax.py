@@ -19,9 +19,16 @@ Formula: TypeAlias = Callable[..., Operand]
 
 _ARITHMETIC = {"+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div}
 _ARITHMETIC |= {"**": ast.Pow, "//": ast.FloorDiv, "%": ast.Mod}
+_ARITHMETIC |= {
+    "&": ast.BitAnd,
+    "|": ast.BitOr,
+    "^": ast.BitXor,
+    "<<": ast.LShift,
+    ">>": ast.RShift,
+}
 _ORDERS = {"<": ast.Lt, "<=": ast.LtE, ">": ast.Gt, ">=": ast.GtE, "==": ast.Eq, "!=": ast.NotEq}
 _CONNECTIVES = {"and": ast.And, "or": ast.Or}
-_PREFIXES = {"-": ast.USub, "not": ast.Not}
+_PREFIXES = {"-": ast.USub, "~": ast.Invert, "not": ast.Not}
 
 
 @dataclass(frozen=True, eq=False)

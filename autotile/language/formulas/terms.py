@@ -135,7 +135,7 @@ def axis_of(x: Term, axis: int) -> int:
 
 
 def reduce(op: str, x: Term, axes: Collection[int], keep: bool = True) -> Term:
-    """The sum, mean, max or min along `axes`, which with `keep` stay as axes of one element."""
+    """A mean, or a reduction of `compute`, along `axes`. With `keep` they stay, of extent 1."""
     over = {n: Axis(f"#over{n}", x.shape[n]) for n in sorted(axis_of(x, n) for n in axes)}
     if op == "mean":
         count = constant(math.prod(axis.extent for axis in over.values()), F32)
@@ -145,6 +145,12 @@ def reduce(op: str, x: Term, axes: Collection[int], keep: bool = True) -> Term:
     place = dict(zip(kept, indices(shape), strict=True)) | {n: _index(a) for n, a in over.items()}
     element = x[[place[n] for n in range(len(x.shape))]]
     wide = tuple(axis for axis in over.values() if axis.extent > 1)
+    if op in ("argmax", "argmin"):
+        return (
+            Term("place", shape, I32, same, (element,), op, wide)
+            if wide
+            else constant(0, I32, shape)
+        )
     name = {"sum": "total", "max": "top", "min": "bottom"}[op]
     return Term(name, shape, x.dtype, same, (element,), op if wide else "", wide)
 

@@ -1,4 +1,1 @@
-"""ONNX models.
-
-file -> inference -> graph -> rewrites -> fusion -> layers -> model
-"""
+"""ONNX files as graphs."""

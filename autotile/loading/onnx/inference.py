@@ -20,8 +20,8 @@ from onnx.shape_inference import InferenceError, infer_node_outputs
 
 from autotile.base import limits
 from autotile.errors import InputError
+from autotile.loading.graphs.graph import UNSUPPORTED, Graph, GraphValue, Node, shortest
 from autotile.loading.onnx.file import SMALL, declared_shape, elements, input_shapes
-from autotile.loading.onnx.graph import UNSUPPORTED, Graph, GraphValue, Node, shortest
 
 _SHAPE_ARITHMETIC = re.compile(
     "Abs|Add|And|Cast|Ceil|Clip|Concat|ConstantOfShape|Div|Equal|Expand|Flatten|Floor"

@@ -8,17 +8,18 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from autotile.base.dtypes import F32
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
 from autotile.language.formulas.syntax import binary
 from autotile.language.formulas.terms import Term
-from autotile.loading.onnx import resizing
-from autotile.loading.onnx.graph import GraphValue, Node, shortest
-from autotile.loading.onnx.ports import C0
+from autotile.loading.graphs import resizing
+from autotile.loading.graphs.graph import GraphValue, Node, shortest
+from autotile.loading.graphs.ports import C0
 
 
 def operands(node: Node) -> list[GraphValue]:
-    if node.op == "Concat":
+    if node.op in ("Concat", "GatherElements", "Rope"):
         return node.operands
     return node.operands[: 2 if node.op == "Gather" and _fixed_span(node) is None else 1]
 
@@ -56,9 +57,37 @@ def _gather(node: Node, x: Term, positions: Term | None = None) -> list[Term]:
     axis = node.axis(0)
     if positions is None:
         return [movement.reshape(_cropped(x, {axis: _fixed_span(node) or range(0)}), node.y.shape)]
-    if (known := node.operands[1].array) is None or (known < 0).any():
-        positions = terms.apply("from_start", lambda at: binary("%", at, x.shape[axis]), positions)
-    return [movement.gather(x, positions, axis)]
+    return [movement.gather(x, _from_start(node, positions), axis)]
+
+
+def _gather_elements(node: Node, x: Term, positions: Term) -> list[Term]:
+    axis, place = node.axis(0), terms.indices(positions.shape)
+    element = x[[*place[:axis], _from_start(node, positions)[place], *place[axis + 1 :]]]
+    return [Term("gathered", positions.shape, x.dtype, lambda x: x, (element,))]
+
+
+def _from_start(node: Node, positions: Term) -> Term:
+    known, extent = node.operands[1].array, node.x.shape[node.axis(0)]
+    if node.attrs.get("from_start") or (known is not None and (known >= 0).all()):
+        return positions
+    return terms.apply("from_start", lambda at: binary("%", at, extent), positions)
+
+
+def _rotate(node: Node, x: Term, cos: Term, sin: Term) -> list[Term]:
+    last, pairs, is_woven = len(x.shape) - 1, cos.shape[-1], node.attrs["interleaved"]
+    turned = range(2 * pairs)
+    halves = (turned[::2], turned[1::2]) if is_woven else (turned[:pairs], turned[pairs:])
+    real, imaginary = (terms.cast(_cropped(x, {last: half}), F32) for half in halves)
+    parts = [
+        terms.apply("real", lambda a, b, c, s: a * c - b * s, real, imaginary, cos, sin),
+        terms.apply("imaginary", lambda a, b, c, s: b * c + a * s, real, imaginary, cos, sin),
+    ]
+    if is_woven:
+        woven = movement.concatenate([movement.reshape(one, (*one.shape, 1)) for one in parts], -1)
+        parts = [movement.reshape(woven, (*x.shape[:-1], len(turned)))]
+    if rest := range(len(turned), x.shape[-1]):
+        parts.append(_cropped(x, {last: rest}))
+    return [movement.concatenate(parts, last)]
 
 
 def _fixed_span(node: Node) -> range | None:
@@ -91,7 +120,9 @@ RULES: Mapping[str, Callable[..., list[Term]]] = {
     "Concat": _concatenate,
     "Expand": lambda node, x: [movement.broadcast(x, node.y.shape)],
     "Gather": _gather,
+    "GatherElements": _gather_elements,
     "Pad": _pad,
+    "Rope": _rotate,
     "Resize": resizing.resize,
     "Slice": _slice,
     "Split": _split,

@@ -7,10 +7,10 @@ from typing import Any
 from autotile.base.dtypes import F16, DType
 from autotile.language.formulas.terms import common_shape
 from autotile.language.formulas.writing import spec
-from autotile.loading.onnx import arithmetic
-from autotile.loading.onnx.graph import Node
-from autotile.loading.onnx.ports import C0, Draft, Layout, Port, element_type, plain
-from autotile.loading.onnx.rewrites import permutation
+from autotile.loading.graphs import arithmetic
+from autotile.loading.graphs.graph import Node
+from autotile.loading.graphs.ports import C0, Draft, Layout, Port, element_type, plain
+from autotile.loading.graphs.rewrites import permutation
 from autotile.machine.targets import Target
 
 _UNARY = ("Abs", "Exp", "Log", "Neg", "Relu", "Sigmoid", "Sqrt", "Tanh")

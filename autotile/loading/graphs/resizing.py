@@ -10,7 +10,7 @@ from autotile.base import limits
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
 from autotile.language.formulas.terms import Term, indices
-from autotile.loading.onnx.graph import Node
+from autotile.loading.graphs.graph import Node
 
 _HALF = Fraction(1, 2)
 _ROUNDINGS: Mapping[str, Callable[[int, int], int]] = {

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from autotile.loading.onnx.graph import Node
+from autotile.loading.graphs.graph import Node
 
 _IDIOMS = {
     "layer_norm": "ReduceMean Sub (Pow|Mul) ReduceMean Add Sqrt Div( Mul)?( Add)?",
-    "rms_norm": "(Pow|Mul) ReduceMean Add Sqrt (Div|Reciprocal)( Mul){0,2}",
+    "rms_norm": "(Pow|Mul) ReduceMean Add (Rsqrt|Sqrt (Div|Reciprocal))( Mul){0,2}",
     "gelu": "(Mul )?((Div|Mul) Erf|(Pow|Mul Mul) Mul Add Mul Tanh) Add( Mul){1,2}",
-    "silu": "Sigmoid Mul",
+    "silu": "(Sigmoid Mul|Swish)",
 }
 _WORDS = {"Normalization": "Norm", "RMS": "Rms", "PRelu": "Prelu", "NaN": "Nan", "Sum": "Add"}
 

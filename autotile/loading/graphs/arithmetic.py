@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add, sub
 
-from autotile.base.dtypes import BOOL, F32, I32, DType
+from autotile.base.dtypes import BOOL, F32, I32, I64, DType
 from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
 from autotile.language.formulas.syntax import Formula, Syntax, binary, select, unary
 from autotile.language.formulas.terms import Term
-from autotile.loading.onnx.graph import GraphValue, Node, shortest
+from autotile.loading.graphs import quantisation
+from autotile.loading.graphs.graph import GraphValue, Node, shortest
 
 Axes = tuple[int, ...]
 
@@ -38,7 +39,7 @@ def define(node: Node, arguments: Sequence[Term], dtype: DType) -> list[Term]:
     if node.op == "Div" and not node.x.is_float:
         raise InputError("the division of integers is not supported")
     if node.op == "Cast":
-        is_wide = arguments[0].dtype is I32 and dtype.is_float  # float16 could not hold it
+        is_wide = arguments[0].dtype in (I32, I64) and dtype.is_float  # float16 could not hold it
         return [terms.cast(arguments[0], F32 if is_wide else dtype)]
     results = RULES[node.op].define(node, *arguments)
     return results if isinstance(results, list) else [results]
@@ -160,6 +161,28 @@ def _reduction(kind: str, before: Formula | None = None, after: Formula | None =
     return Rule(apply, _reduced_axes, operands=1)
 
 
+def _position(node: Node, x: Term) -> Term:
+    kind, axis, keep = node.op.lower(), node.axis(0), bool(node.attrs.get("keepdims", True))
+    if not node.attrs.get("select_last_index"):
+        return terms.cast(terms.reduce(kind, x, [axis], keep), I64)
+    spans = [range(n)[:: -1 if k == axis else 1] for k, n in enumerate(x.shape)]
+    from_end = terms.reduce(kind, movement.crop(x, spans), [axis], keep)
+    return terms.cast(terms.apply("last", partial(binary, "-", x.shape[axis] - 1), from_end), I64)
+
+
+def _causal(node: Node, scores: Term) -> Term:
+    def seen(score: Syntax, query: Syntax, key: Syntax) -> Syntax:
+        return select(binary("<=", key, query), score, -math.inf)
+
+    place = terms.indices(scores.shape)
+    args = scores[place], place[-2] + node.attrs["past"], place[-1]
+    return Term("seen", scores.shape, scores.dtype, seen, args)
+
+
+def _shift(node: Node, x: Term, distance: Term) -> Term:
+    return _fold("<<" if node.attrs["direction"] == "LEFT" else ">>", node, x, distance)
+
+
 def _reduced_axes(node: Node) -> Axes:
     rank = len(node.x.shape)
     if node.op.startswith("Global"):
@@ -191,8 +214,20 @@ def _softmax_axes(node: Node) -> Axes:
 _TESTS = {"Equal": "==", "Greater": ">", "GreaterOrEqual": ">=", "Less": "<", "LessOrEqual": "<="}
 _TESTS |= {"And": "and", "Or": "or", "Xor": "!="}
 _FOLDS = {"Add": "+", "Bias": "+", "Sum": "+", "Sub": "-", "Mul": "*", "Div": "/"}
-_FOLDS |= {"Max": "max", "Min": "min"}
-_FUNCTIONS = ("Abs", "Erf", "Exp", "Log", "Sigmoid", "Sqrt", "Tanh")
+_FOLDS |= {"Max": "max", "Min": "min", "BitwiseAnd": "&", "BitwiseOr": "|", "BitwiseXor": "^"}
+_FUNCTIONS: tuple[str, ...] = (
+    "Abs",
+    "Erf",
+    "Exp",
+    "Log",
+    "Sigmoid",
+    "Sqrt",
+    "Rsqrt",
+    "Tanh",
+    "Sin",
+    "Cos",
+)
+_FUNCTIONS += ("Floor", "Ceil", "Round")
 
 RULES: Mapping[str, Rule] = {
     **{op: Rule(partial(_fold, sign)) for op, sign in _FOLDS.items()},
@@ -200,7 +235,15 @@ RULES: Mapping[str, Rule] = {
     **{op: _pointwise(partial(unary, op.lower())) for op in _FUNCTIONS},
     "Cast": Rule(lambda _, x: x),
     "BatchNormalization": Rule(_batch_norm, _batch_axes),
+    "BitShift": Rule(_shift),
+    "BitwiseNot": _pointwise(partial(unary, "~")),
+    "Causal": Rule(_causal),
     "Clip": Rule(_clip),
+    "DequantizeLinear": Rule(quantisation.dequantize),
+    "DynamicQuantizeLinear": Rule(
+        quantisation.quantize_dynamically, lambda node: tuple(range(len(node.x.shape)))
+    ),
+    "QuantizeLinear": Rule(quantisation.quantize),
     "Elu": _pointwise(_elu, alpha=1),
     "Gelu": Rule(_gelu),
     "HardSigmoid": _pointwise(
@@ -214,7 +257,7 @@ RULES: Mapping[str, Rule] = {
     "Neg": _pointwise(partial(unary, "-")),
     "Not": _pointwise(partial(unary, "not")),
     "PRelu": _pointwise(_leaky),
-    "Pow": Rule(lambda _, base, exponent: terms.power(base, exponent)),
+    "Pow": Rule(partial(_fold, "**")),
     "Reciprocal": _pointwise(lambda x: 1 / x),
     "Relu": _pointwise(lambda x: _max(x, 0)),
     "Scale": Rule(_scale),
@@ -223,6 +266,7 @@ RULES: Mapping[str, Rule] = {
     "Swish": _pointwise(lambda x, alpha: x * unary("sigmoid", alpha * x), alpha=1),
     "Where": _pointwise(select),
     **{f"Reduce{kind.title()}": _reduction(kind) for kind in ("sum", "mean", "max", "min")},
+    **dict.fromkeys(("ArgMax", "ArgMin"), Rule(_position, lambda node: (node.axis(0),))),
     "GlobalAveragePool": _reduction("mean"),
     "GlobalMaxPool": _reduction("max"),
     "ReduceL1": _reduction("sum", _abs),

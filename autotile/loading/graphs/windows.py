@@ -10,9 +10,9 @@ from autotile.language.formulas.syntax import Syntax, all_of, binary, select, un
 from autotile.language.formulas.terms import Shape, Subscripted, Term, indices
 from autotile.language.formulas.writing import describe
 from autotile.language.tensors.index import Axis, Index
-from autotile.loading.onnx.graph import GraphValue, Node
-from autotile.loading.onnx.library import library_draft
-from autotile.loading.onnx.ports import Draft, Port
+from autotile.loading.graphs.graph import GraphValue, Node
+from autotile.loading.graphs.library import library_draft
+from autotile.loading.graphs.ports import Draft, Port
 
 
 @dataclass(frozen=True)

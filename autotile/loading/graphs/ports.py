@@ -3,22 +3,20 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from autotile.base.dtypes import BOOL, F32, I8, I32, U8, DType
+from autotile.base.dtypes import BOOL, F32, I8, I32, I64, U8, DType
 from autotile.base.integers import ceil_div
 from autotile.errors import InputError
 from autotile.language.formulas.terms import Shape, Term
-from autotile.loading.onnx.graph import GraphValue
+from autotile.loading.graphs.graph import GraphValue
 
 Layout: TypeAlias = Literal["ND", "NC1HWC0", "FRACTAL_Z", "FRACTAL_NZ"]
 C0 = 16
 
-_INTEGERS = {"bool": BOOL, "int8": I8, "uint8": U8} | dict.fromkeys(
-    ("int16", "int32", "int64"), I32
-)
+_INTEGERS = {"bool": BOOL, "int8": I8, "uint8": U8, "int16": I32, "int32": I32, "int64": I64}
 
 
 def element_type(value: GraphValue, precision: DType = F32) -> DType:
-    """Every float is of one precision, and the chip has no integer wider than 32 bits."""
+    """Every float is of one precision."""
     if value.is_float:
         return precision
     if value.type not in _INTEGERS:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from autotile.language.formulas.terms import Shape, common_shape
-from autotile.loading.onnx.arithmetic import RULES, Axes, operands
-from autotile.loading.onnx.graph import GraphValue, Node
+from autotile.loading.graphs.arithmetic import RULES, Axes, operands
+from autotile.loading.graphs.graph import GraphValue, Node
 
 LONGEST_CHAIN = 24
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -97,15 +97,18 @@ class Node:
         return int(self.attrs.get("axis", default)) % max(1, len(self.x.shape))
 
 
+Readers: TypeAlias = dict[GraphValue, list[Node | None]]
+"""Who reads each tensor, or a view of it. None stands for the model's caller."""
+
+
 @dataclass(frozen=True)
 class Graph:
     nodes: tuple[Node, ...]
     """Those that have work to do when the model runs, each after the nodes that it reads."""
     outputs: tuple[GraphValue, ...]
 
-    def readers(self) -> dict[GraphValue, list[Node | None]]:
-        """Who reads each tensor, or a view of it. None stands for the model's caller."""
-        readers: dict[GraphValue, list[Node | None]] = {}
+    def readers(self) -> Readers:
+        readers: Readers = {}
         for node in self.nodes:
             for value in node.operands:
                 readers.setdefault(value.root, []).append(node)

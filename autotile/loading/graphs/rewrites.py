@@ -5,14 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 from autotile.errors import InputError
-from autotile.loading.onnx.graph import Graph, GraphValue, Node
-from autotile.loading.onnx.ports import element_type
+from autotile.loading.graphs.composites import spelt_out
+from autotile.loading.graphs.graph import Graph, GraphValue, Node
+from autotile.loading.graphs.ports import element_type
 
 _RESHAPES = ("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
 _COPIES_IF_SAME_SIZE = ("Concat", "Expand", "Tile")
 
 
 def rewrite(graph: Graph) -> Graph:
+    graph = replace(graph, nodes=tuple(part for node in graph.nodes for part in spelt_out(node)))
     graph = _without_views(_without_dead_nodes(graph))
     graph = replace(graph, nodes=tuple(part for node in graph.nodes for part in _parts(node)))
     return _without_dead_nodes(_with_whole_products(graph))
@@ -82,6 +84,16 @@ def _normalization(node: Node) -> Iterator[Node]:
     yield replace(node, inputs=(node.x, *(_per_channel(v, node) for v in node.operands[1:])))
 
 
+def _quantisation(node: Node) -> Iterator[Node]:
+    """Its scale and zero point are for the whole tensor, or for each place along one axis."""
+    if node.attrs.get("block_size"):
+        yield replace(node, fault="quantisation in blocks is not supported")
+        return
+    after = [1] * (len(node.x.shape) - node.axis(1) - 1)
+    spread = (one.viewed((one.size, *after) if one.size > 1 else ()) for one in node.operands[1:])
+    yield replace(node, inputs=(node.x, *spread))
+
+
 def _convolution(node: Node) -> Iterator[Node]:
     """The bias joins the vector work that follows."""
     if not (bias := node.optional(2)):
@@ -115,7 +127,9 @@ def _max_pool(node: Node) -> Iterator[Node]:
 _SPLITS: Mapping[str, Callable[[Node], Iterator[Node]]] = {
     "BatchNormalization": _normalization,
     "Conv": _convolution,
+    "DequantizeLinear": _quantisation,
     "Gemm": _gemm,
+    "QuantizeLinear": _quantisation,
     "InstanceNormalization": _normalization,
     "MaxPool": _max_pool,
 }

@@ -87,25 +87,25 @@ def load_files(
     return loaded
 
 
-class _Source(NamedTuple):
+class _OpenedFile(NamedTuple):
     path: Path
     format: ModelFormat | None
     documents: Sequence[object] = ()
 
 
-def _source(path: Path) -> _Source:
+def _source(path: Path) -> _OpenedFile:
     if (config := path / "config.json").is_file():
         path = config
     if model_format := BY_SUFFIX.get(path.suffix.lower()):
-        return _Source(path, model_format)
+        return _OpenedFile(path, model_format)
     if path.suffix.lower() == ".py":
         raise InputError(
             f"{path}: only `autotile tune` runs a script; its --save writes a workload file"
         )
     documents = read_documents(path)
     if len(documents) == 1 and is_config(documents[0]):
-        return _Source(path, config_format(fields.mapping(documents[0])))
-    return _Source(path, None, documents)
+        return _OpenedFile(path, config_format(fields.mapping(documents[0])))
+    return _OpenedFile(path, None, documents)
 
 
 def _listed(

@@ -76,8 +76,7 @@ def weights(workloads, phase):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_products_are_those_of_transformers(family, saved):
-    transformers = pytest.importorskip("transformers")
+def test_the_products_are_those_of_transformers(family, saved, transformers):
     path = saved(config(family))
     model = transformers.AutoModelForCausalLM.from_config(
         own := transformers.AutoConfig.from_pretrained(path.parent)

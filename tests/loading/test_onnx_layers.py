@@ -63,9 +63,11 @@ def test_an_encoder_layer_as_exporters_write_it(target):
         **{"table": (5, 32), "wq": (32, 32), "bq": (32,), "wu": (32, 48)},
         **{"gamma": (32,), "beta": (32,), "lowest": np.finfo(np.float32).min},
     )
+    apart = "transpose", "matmul", "div_add_softmax", "matmul", "transpose"
     assert compare(encoder, target=target, sizes={"batch": 2, "tokens": 19}) == [
-        *("cast_sub_mul", "gather", "matmul", "transpose", "matmul", "div_add_softmax"),
-        *("matmul", "transpose", "add_layer_norm", "matmul", "gelu"),
+        *("cast_sub_mul", "gather", "matmul"),
+        *(apart if target == "ascend910" else ("transpose", "attention")),
+        *("add_layer_norm", "matmul", "gelu"),
     ]
 
 

@@ -94,9 +94,9 @@ def test_an_open_dimension_without_a_name_is_called_after_its_input(saved):
 
 
 def test_the_rest_is_read_around_a_node_that_we_lack(saved):
-    net = read(saved(perceptron("Sin", rows=4)))
+    net = read(saved(perceptron("Tan", rows=4)))
     assert counts(net.workloads) == [("matmul", 2), ("relu", 2)]
-    assert net.skipped == (Skipped("Sin_d", "Sin", "this operator is not supported"),)
+    assert net.skipped == (Skipped("Tan_d", "Tan", "this operator is not supported"),)
     assert net.coverage[0] == Coverage("nodes", 4, 5)
 
 
@@ -115,7 +115,7 @@ def test_after_a_custom_operator_only_declared_shapes_are_known(saved):
     [
         ("Reshape(a, fixed)", "cannot reshape [2, 6] to [1, 6]"),
         ("MaxPool(a)", "ONNX rejects it: Required attribute 'kernel_shape' is missing"),
-        ("Pow(a, a)", "the exponent is not a constant"),
+        ("Hardmax(a)", "this operator is not supported"),
     ],
 )
 def test_reasons(saved, node, reason):
@@ -153,19 +153,20 @@ def test_an_attention_mask_of_the_lowest_float_is_verified(saved):
 
 
 def test_the_summary_ranks_layers_and_a_second_run_makes_no_trials(saved):
-    arguments = saved(perceptron("Sin")), "--dim", "rows=48", "--trials", "3", "--jobs", "1"
+    arguments = saved(perceptron("Tan")), "--dim", "rows=48", "--trials", "3", "--jobs", "1"
+    arguments += "--target", "ascend910b3"
     first = tune(*arguments)
     rows = [line.split() for line in first.stdout.splitlines()]
     assert rows[1] == ["layer", "op", "count", "before", "share", "after", "share", "gain"]
     assert "[2/2] Relu_b (relu)" in first.stderr
     assert "4 of 5 nodes (80%)" in first.stdout
-    assert "skipped  Sin (Sin_d): this operator is not supported" in first.stdout
-    assert "leaves out layout changes between layers" in first.stdout
+    assert "skipped  Tan (Tan_d): this operator is not supported" in first.stdout
+    assert "leaves out gaps between launches" in first.stdout
 
     second = tune(*arguments, "--json")
     results = sorted(json.loads(second.stdout), key=lambda result: -result["time_us"])
     assert [result["trials"] for result in results] == [0, 0]
-    assert "skipped  Sin" in second.stderr
+    assert "skipped  Tan" in second.stderr
     totals = [result["count"] * result["time_us"] for result in results]
     assert [(row[0], row[5], row[6]) for row in rows[2:4]] == [
         (result["name"], f"{total:.1f}", f"{total / sum(totals):.1%}")
@@ -203,7 +204,7 @@ def test_options_for_models_are_not_ignored_elsewhere(tmp_path):
         (b"", "holds no ONNX graph"),
         (perceptron().SerializeToString()[:-900], "not an ONNX model, or cut short"),
         (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
-        (model("(float[4] x) => (float[4] y)", "y = Sin(x)").SerializeToString(), "Sin: this"),
+        (model("(float[4] x) => (float[4] y)", "y = Tan(x)").SerializeToString(), "Tan: this"),
         (model("(float[4] x) => (float[4] y)", "y = Exp(z)").SerializeToString(), "'z' is read"),
     ],
     ids=range(5),

@@ -94,8 +94,7 @@ def test_a_convolutional_network(torch, tmp_path):
     assert ops == ["conv2d", "bias_batch_norm_relu", "max_pool2d", "global_average_pool", "matmul"]
 
 
-def llama(torch, attention):
-    transformers = pytest.importorskip("transformers")
+def llama(transformers, attention):
     sizes = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 1, "vocab_size": 50}
     config = transformers.LlamaConfig(
         num_attention_heads=4, num_key_value_heads=2, use_cache=False, **sizes
@@ -105,9 +104,9 @@ def llama(torch, attention):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
-def test_a_language_model_is_covered_whole(torch, tmp_path, attention):
+def test_a_language_model_is_covered_whole(torch, transformers, tmp_path, attention):
     path, ids = tmp_path / "m.pt2", torch.randint(50, (2, 12))
-    program = saved(torch, path, llama(torch, attention), ids)
+    program = saved(torch, path, llama(transformers, attention), ids)
     assert "attention" in compare(torch, path, program, ids, dtype=F16, tolerance=2e-2)
 
 

@@ -24,7 +24,9 @@ from autotile.language.tensors.nodes import Lookup, Result, Tensor
 T = TypeVar("T")
 
 
-def _attention(q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float, layout: str) -> Result:
+def _attention(
+    q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float, layout: str, window: int | None
+) -> Result:
     def laid_out(batch: T, position: T, head: T, depth: T) -> tuple[T, ...]:
         middle = (position, head) if layout == "BSND" else (head, position)
         return batch, *middle, depth
@@ -43,7 +45,12 @@ def _attention(q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float, layo
         return build.read(x, *laid_out(Index.of(b), Index.of(position), head, Index.of(depth)))
 
     score = _dot(element(q, i, Index.of(h), d), element(k, j, group, d), d) * scale
-    is_seen = build.compare("le", Index.of(j), Index.of(i) + keys - i.extent) if causal else True
+    own = Index.of(i) + keys - i.extent
+    is_seen = build.compare("le", Index.of(j), own) if causal else True
+    if window:
+        if not causal:
+            raise InputError("`window` goes with `causal: true`")
+        is_seen = build.select(is_seen, build.compare("gt", Index.of(j), own - window), False)
     attended = _attended([b, h, i], j, score, is_seen, element(v, j, group, e))
     return output(laid_out(b, i, h, e), attended, q.dtype)
 
@@ -121,6 +128,7 @@ OPERATORS = (
             Attribute("causal", lambda value, _: fields.boolean(value), False),
             Attribute("scale", _read_scale, None, is_size=True),
             Attribute("layout", lambda x, _: fields.choice(x, ("BSND", "BNSD"), "layout"), "BSND"),
+            Attribute("window", lambda x, _: x if x is None else fields.positive(x), None),
         ),
         example=Example([(1, 512, 8, 128)], {"causal": True}),
     ),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from autotile.base.dtypes import F32, I8, I32, DType
 from autotile.loading.decoders.config import Experts
 from autotile.loading.decoders.kernels import LayerKernel, Operand, indices
-from autotile.loading.decoders.steps import Extent, Span, most
+from autotile.loading.decoders.steps import DynamicSize, Extent, most
 
 _SHARES = {"min": 0.01, "max": 1}
 
@@ -32,8 +32,8 @@ class Mixture:
     def _rows(self) -> Extent:
         """One for each choice of each token."""
         tokens, chosen = self.tokens, self.experts.chosen
-        if isinstance(tokens, Span):
-            return Span("rows", tokens.least * chosen, tokens.most * chosen)
+        if isinstance(tokens, DynamicSize):
+            return DynamicSize("rows", tokens.least * chosen, tokens.most * chosen)
         return tokens * chosen
 
     @property

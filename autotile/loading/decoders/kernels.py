@@ -1,4 +1,4 @@
-"""Descriptions of kernels whose sizes may be spans, and their workload documents."""
+"""Descriptions of kernels whose sizes may be dynamic, and their workload documents."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from autotile.base.dtypes import DType
-from autotile.loading.decoders.steps import Extent, Span
+from autotile.loading.decoders.steps import DynamicSize, Extent
 
 
 class Operand(NamedTuple):
@@ -16,7 +16,7 @@ class Operand(NamedTuple):
     values: object = None
 
     def spec(self) -> dict[str, object]:
-        shape = [n.name if isinstance(n, Span) else n for n in self.shape]
+        shape = [n.name if isinstance(n, DynamicSize) else n for n in self.shape]
         held = {} if self.values is None else {"values": self.values}
         return {"shape": shape, "dtype": self.dtype.value, **held}
 
@@ -34,7 +34,7 @@ class LayerKernel:
 
     def document(self) -> dict[str, object]:
         operands = *self.inputs.values(), *self.outputs.values()
-        spans = (n for operand in operands for n in operand.shape if isinstance(n, Span))
+        spans = (n for operand in operands for n in operand.shape if isinstance(n, DynamicSize))
         in_place = {"overwrites": self.overwrites} if self.overwrites else {}
         document = {
             "op": self.op,

@@ -1,5 +1,6 @@
 """The kernels that one card runs in one step, under the names that `transformers` gives them."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -9,7 +10,7 @@ from autotile.base.integers import ceil_div
 from autotile.loading.decoders.config import Decoder
 from autotile.loading.decoders.experts import Mixture
 from autotile.loading.decoders.kernels import LayerKernel, Operand, indices
-from autotile.loading.decoders.steps import Extent, Span, Step, capped, most
+from autotile.loading.decoders.steps import DynamicSize, Extent, ServingStep, capped, most
 from autotile.loading.model import PREFILL
 
 PAGE = 128
@@ -24,7 +25,7 @@ Counted: TypeAlias = Iterator[tuple[int, LayerKernel]]
 class Forward:
     decoder: Decoder
     """One card's shard."""
-    step: Step
+    step: ServingStep
     dtype: DType
     is_w8a8: bool
     merges: bool
@@ -123,7 +124,7 @@ class Forward:
         yield from self._projections(wide, {"o_proj": model.hidden})
 
     def _pages(self) -> int:
-        return most(self.step.sequences) * ceil_div(most(self.step.context), PAGE)
+        return most(self.step.sequences) * math.ceil(most(self.step.context) / PAGE)
 
     def _attention(self, name: str, window: int | None) -> LayerKernel:
         model, step = self.decoder, self.step
@@ -135,7 +136,7 @@ class Forward:
                 name, "attention", {"q": q, "k": keys, "v": keys}, {"causal": True, **band}
             )
         seen = capped(step.context, window) if window else step.context
-        lengths = {"min": seen.least, "max": seen.most} if isinstance(seen, Span) else seen
+        lengths = {"min": seen.least, "max": seen.most} if isinstance(seen, DynamicSize) else seen
         cache = self._floats(self._pages(), PAGE, model.kv_heads, model.head_size)
         table = step.sequences, ceil_div(most(seen), PAGE)
         inputs = {

@@ -12,7 +12,7 @@ SYMBOLS = ("tokens", "context", "batch")
 MOST_TOKENS, MOST_BATCH, MOST_CONTEXT = 8192, 256, 32768
 
 
-class Span(NamedTuple):
+class DynamicSize(NamedTuple):
     """A size that is known only at run time."""
 
     name: str
@@ -23,21 +23,21 @@ class Span(NamedTuple):
         return self.name
 
 
-Extent: TypeAlias = int | Span
+Extent: TypeAlias = int | DynamicSize
 
 
 def most(extent: Extent) -> int:
-    return extent.most if isinstance(extent, Span) else extent
+    return extent.most if isinstance(extent, DynamicSize) else extent
 
 
 def capped(extent: Extent, limit: int) -> Extent:
-    if isinstance(extent, Span) and extent.least < limit:
+    if isinstance(extent, DynamicSize) and extent.least < limit:
         return extent._replace(most=min(extent.most, limit))
     return min(most(extent), limit)
 
 
 @dataclass(frozen=True)
-class Step:
+class ServingStep:
     phase: str
     tokens: Extent
     """The rows that go through each layer."""
@@ -51,7 +51,7 @@ class Step:
         def told(extent: Extent) -> str:
             return (
                 f"{extent.least:,} to {extent.most:,}"
-                if isinstance(extent, Span)
+                if isinstance(extent, DynamicSize)
                 else f"{extent:,}"
             )
 
@@ -61,18 +61,18 @@ class Step:
         )
 
 
-def steps(sizes: Mapping[str, int], positions: int) -> tuple[Step, Step]:
+def steps(sizes: Mapping[str, int], positions: int) -> tuple[ServingStep, ServingStep]:
     for name in SYMBOLS:
         if sizes.get(name) == 0:
             raise InputError(f"dimension: {name}: must be at least 1")
-    tokens: Extent = sizes.get("tokens") or Span("tokens", 1, MOST_TOKENS)
+    tokens: Extent = sizes.get("tokens") or DynamicSize("tokens", 1, MOST_TOKENS)
     longest = max(min(positions, MOST_CONTEXT), sizes.get("tokens", 0) + 1)
-    context: Extent = sizes.get("context") or Span("context", 1, longest)
+    context: Extent = sizes.get("context") or DynamicSize("context", 1, longest)
     batch = sizes.get("batch") or capped(tokens, MOST_BATCH)
-    decode = Step(DECODE, batch, batch, 1, context)
-    if isinstance(tokens, Span):
-        return Step(PREFILL, tokens, 1, capped(tokens, most(context)), context), decode
-    if isinstance(context, Span):
-        return Step(PREFILL, tokens, 1, tokens, context._replace(least=tokens)), decode
+    decode = ServingStep(DECODE, batch, batch, 1, context)
+    if isinstance(tokens, DynamicSize):
+        return ServingStep(PREFILL, tokens, 1, capped(tokens, most(context)), context), decode
+    if isinstance(context, DynamicSize):
+        return ServingStep(PREFILL, tokens, 1, tokens, context._replace(least=tokens)), decode
     sequences = ceil_div(tokens, context)
-    return Step(PREFILL, tokens, sequences, ceil_div(tokens, sequences), context), decode
+    return ServingStep(PREFILL, tokens, sequences, ceil_div(tokens, sequences), context), decode

@@ -1,5 +1,6 @@
 """Spell one operator out in the nodes of simpler ones."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,7 @@ class Spelling:
 
     def __init__(self, name: str) -> None:
         self._name, self._nodes = name, list[Node]()
+        self._numbers = itertools.count()
 
     @property
     def nodes(self) -> list[Node]:
@@ -55,7 +57,7 @@ class Spelling:
     ) -> GraphValue:
         shape = common_shape(*(value.shape for value in inputs)) if shape is None else tuple(shape)
         is_constant = all(value.is_constant for value in inputs)
-        name = f"{self._name}/{len(self._nodes)}/{type or ''}"
+        name = f"{self._name}:{next(self._numbers)}"
         return GraphValue(name, shape, type or inputs[0].type, is_constant)
 
     def reshape(self, x: GraphValue, *shape: int) -> GraphValue:

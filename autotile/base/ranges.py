@@ -120,6 +120,13 @@ class Range(Varying, Bounded):
         powers = (1 << n for n in range(self.least.bit_length(), self.most.bit_length()))
         return sorted({self.least, *powers, self.most})
 
+    def along(self, shape: Iterable[Int]) -> list[bool]:
+        """For each axis, whether this is its extent."""
+        return [extent == self for extent in shape]
+
+    def is_in(self, shape: Iterable[Int]) -> bool:
+        return any(self.along(shape))
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Derived(Varying, Op):

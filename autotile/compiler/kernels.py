@@ -143,7 +143,7 @@ class RangedKernel(Kernel):
         for size in self.workload.ranges:
             point[size.name] = arrays.pop(size.name) if size.name in arrays else None
         for size in (size for size in self.workload.ranges if point[size.name] is None):
-            first = next(tensor for tensor in self.workload.inputs if size in tensor.shape)
+            first = next(tensor for tensor in self.workload.inputs if size.is_in(tensor.shape))
             if first.name not in arrays or np.ndim(arrays[first.name]) != len(first.shape):
                 check_names(self.workload, arrays)
                 checked_array(first, arrays)

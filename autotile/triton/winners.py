@@ -144,7 +144,7 @@ def _dims_if_suited(
 ) -> Mapping[str, int] | None:
     call, point = winner.call, dict[str, int]()
     for size in call.sizes:
-        tensor = next(one for one in call.inputs if size in one.shape)
+        tensor = next(one for one in call.inputs if size.is_in(one.shape))
         given = actual.get(tensor.name)
         if not isinstance(given, TensorArgument) or len(given.tensor.shape) != len(tensor.shape):
             return None

@@ -149,7 +149,7 @@ class Selector:
             case ops.SoftwarePipeline():
                 tails, dims = list[Item](), self.tiling.plan.dims
                 cuts = {
-                    axis: self._sized(self.tiling.cuts[axis], dims[axis], frame, tails)
+                    axis: tuple(self._sized(self.tiling.cuts[axis], dims[axis], frame, tails))
                     for axis in (*op.axes, op.axis)
                 }
                 tiling = replace(self.tiling, cuts=cuts)

@@ -50,7 +50,7 @@ def _attention(
     if window:
         if not causal:
             raise InputError("`window` goes with `causal: true`")
-        is_seen = build.select(is_seen, build.compare("gt", Index.of(j), own - window), False)
+        is_seen = build.connect("and", [is_seen, build.compare("gt", Index.of(j), own - window)])
     attended = _attended([b, h, i], j, score, is_seen, element(v, j, group, e))
     return output(laid_out(b, i, h, e), attended, q.dtype)
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from autotile.base import limits
+from autotile.base.aliases import Numeric
 from autotile.base.dtypes import DTYPE_NAMES, DType
 from autotile.base.fields import at
 from autotile.base.ranges import Point, Ranges
@@ -295,7 +296,7 @@ def _axes(line: _Line, scope: LineScope, shape: tuple[int, ...] | None) -> tuple
     return tuple(map(Axis, line.indices, shape))
 
 
-def _limit(node: ast.expr, scope: LineScope) -> int:
+def _limit(node: ast.expr, scope: LineScope) -> Numeric:
     if extent := scope.varying_extent(node):
         return extent
     limit = build.as_index(scope.operand(node))

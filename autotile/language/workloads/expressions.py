@@ -192,7 +192,7 @@ def _check_ranges(sizes: Ranges, computation: Computation) -> None:
     for size in sizes:
         if any(tensor.name == size.name for tensor in computation.inputs):
             raise InputError(f"{size} is the name of an input too")
-        if not any(size in tensor.shape for tensor in computation.inputs):
+        if not any(size.is_in(tensor.shape) for tensor in computation.inputs):
             raise InputError(f"no input's shape has {size}, as in `shape: [{size}, 4096]`")
     check_uses(computation)
 

@@ -72,7 +72,7 @@ class TritonCall(Definition):
         }
         argv = fields.optional(keys, "argv", partial(fields.sequence, item=str), ())
         call = cls(op, function, args, grid, sizes, attrs, values, argv)
-        for size in (s for s in sizes if not any(s in t.shape for t in call.inputs)):
+        for size in (s for s in sizes if not any(s.is_in(t.shape) for t in call.inputs)):
             raise InputError(f"ranges: no tensor's shape has {size}, as in `[{size}, 4096]`")
         return call
 

@@ -199,7 +199,7 @@ class Workload:
         """The identity without its sizes: workloads of one family can borrow each other's dims."""
         family = self.definition.family() | {"cache": self.cache}
         for key, size in zip(("ranged", "also ranged"), self.ranges, strict=False):
-            family[key] = [[n == size for n in t.shape] for t in self.inputs]
+            family[key] = [size.along(t.shape) for t in self.inputs]
         return family
 
     def __reduce__(self) -> tuple[Any, ...]:

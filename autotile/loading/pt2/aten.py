@@ -154,7 +154,12 @@ def _slice(out: Spelling, call: AtenCall) -> None:
     axis, shape = call.dim(), list(call.x.shape)
     shape[axis], step = 1 if call.op == "select" else call.y.shape[axis], call.get("step", 1)
     start, _, _ = slice(call.get("start", call.get("index")), None).indices(call.x.shape[axis])
-    cut = {"starts": [start], "ends": [start + shape[axis] * step], "axes": [axis], "steps": [step]}
+    cut: dict[str, Any] = {
+        "starts": [start],
+        "ends": [start + shape[axis] * step],
+        "axes": [axis],
+        "steps": [step],
+    }
     part = call.x if tuple(shape) == call.x.shape else out.new("Slice", call.x, shape=shape, **cut)
     out.write("Reshape", [part], call.y)
 

@@ -147,7 +147,7 @@ class GlobalMemory:
         self, ordering: Ordering, pipe: Pipe, buffer: Buffer, start: int, pattern: Pattern
     ) -> Array:
         values = np.full((pattern.rows, pattern.width), POISON, np.uint8)
-        for row, first in enumerate(start + pattern.pitch * np.arange(pattern.rows)):
+        for row, first in enumerate(start + pattern.pitch * n for n in range(pattern.rows)):
             if inside := range(max(first, 0), first + pattern.width):
                 burst = Pattern(U8, 1, 0, inside)
                 values[row, -len(inside) :] = self.load(ordering, pipe, buffer, 0, burst)

@@ -120,8 +120,9 @@ class _Narrower:
             case Apply(op, args) if op in _OPERATIONS:
                 return _OPERATIONS[op](*map(self.words, args))
             case Reduce("sum", over) if prefix := as_prefix(node):
-                test = "ge" if prefix.is_suffix else "le"
-                where = compare(test, Index.of(prefix.axis), prefix.edge)
+                where = compare(
+                    "ge" if prefix.is_suffix else "le", Index.of(prefix.axis), prefix.edge
+                )
                 return _summed(over, self.words(prefix.term), where)
             case Reduce("sum", over, body) if type(node) is Reduce:
                 return _summed(over, self.words(body))

@@ -60,6 +60,11 @@ def read_documents(path: str | Path) -> list[object]:
     return [document for document in documents if document is not None]
 
 
+def read_shipped(path: Path) -> Any:
+    """A YAML file of our own. It needs no guards, so the faster libyaml reads it."""
+    return yaml.load(read_bytes(path, limits.DOCUMENT_BYTES), _ShippedLoader)
+
+
 def read_json_values(
     path: str | Path, limit: int = limits.RECORDS_BYTES
 ) -> list[tuple[int, object]]:
@@ -207,6 +212,10 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return node
+
+
+class _ShippedLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    yaml_implicit_resolvers = _Loader.yaml_implicit_resolvers
 
 
 def _construct_int(_: _Loader, node: yaml.ScalarNode) -> int:

@@ -1,9 +1,9 @@
 """Element types."""
 
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from autotile.errors import InputError, unsupported
@@ -15,7 +15,6 @@ BLOCK = 32
 class DType(StrEnum):
     size: int
     is_float: bool
-    numpy: np.dtype[Any]
 
     FLOAT16 = "float16"
     FLOAT32 = "float32"
@@ -32,22 +31,35 @@ class DType(StrEnum):
     UINT64 = "uint64"
 
     def __init__(self, name: str) -> None:
-        self.numpy = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
-        self.size = self.numpy.itemsize
+        self.size = 2 if name == "bfloat16" else np.dtype(name).itemsize
         self.is_float = "float" in name
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        if self is not DType.BFLOAT16:
+            return np.dtype(self.value)
+        import ml_dtypes  # it can take a second
+
+        return np.dtype(ml_dtypes.bfloat16)
+
+    @property
+    def precision(self) -> int:
+        """The significant bits of a float."""
+        return 8 if self is DType.BFLOAT16 else np.finfo(self.numpy).nmant + 1
 
     @property
     def lanes(self) -> int:
         """Elements in a block."""
         return BLOCK // self.size
 
-    @property
+    @cached_property
     def limits(self) -> tuple[float, float]:
         """The least and the greatest finite value."""
         if self is DType.BOOL:
             return 0, 1
         if self.is_float:
-            largest = float(ml_dtypes.finfo(self.numpy).max)  # type: ignore[no-untyped-call]
+            exponent_bits = 8 * self.size - self.precision
+            largest = (1 - 2.0**-self.precision) * 2.0 ** (2 ** (exponent_bits - 1))
             return -largest, largest
         return np.iinfo(self.numpy).min, np.iinfo(self.numpy).max
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import signal
@@ -16,13 +17,21 @@ app: Typer
 """Put together on first use, so that `main` is ready for Ctrl-C before any slow import."""
 
 
+YOUNG_OBJECTS = 200_000
+"""New objects between two collections. Python's 700 would take a fifth of the time."""
+
+
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
     handler = signal.getsignal(signal.SIGINT)
     if handler is signal.default_int_handler:
         signal.signal(signal.SIGINT, _stop_starting)
     application = _with_commands()
     signal.signal(signal.SIGINT, handler)
-    application(prog_name="autotile")
+    try:
+        application(prog_name="autotile")
+    finally:
+        gc.freeze()  # or the interpreter walks every object again on its way out
 
 
 def _stop_starting(number: int, frame: object) -> None:

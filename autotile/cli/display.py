@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cached_property
 from typing import TYPE_CHECKING
-
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from autotile.base.aliases import ReadOnlyDocument
 from autotile.language.pieces import labelled_tilings, timing_label
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from autotile.compiler.kernels import Kernel
     from autotile.exports import ImportSummary
     from autotile.language.workloads import Workload
@@ -30,8 +30,15 @@ class ProgressBar:
     """The running workload's trials, on standard error if that is a terminal."""
 
     def __init__(self) -> None:
+        self._is_shown = False
+
+    @cached_property
+    def _bar(self) -> Progress:
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
         console = Console(stderr=True)
-        self._bar = Progress(
+        bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             MofNCompleteColumn(),
@@ -40,15 +47,17 @@ class ProgressBar:
             redirect_stdout=False,
             disable=not console.is_terminal,
         )
-        self._task = self._bar.add_task("")
+        bar.add_task("")
+        return bar
 
     def update(self, workload: Workload, planned: int, done: int) -> None:
         description = workload.name if done < planned else f"{workload.name}, verifying"
-        self._bar.update(self._task, description=description, completed=done, total=planned)
+        (task,), self._is_shown = self._bar.task_ids, True
+        self._bar.update(task, description=description, completed=done, total=planned)
         self._bar.start()
 
     def clear(self) -> None:
-        if self._bar.live.is_started:
+        if self._is_shown and self._bar.live.is_started:
             self._bar.stop()
 
 

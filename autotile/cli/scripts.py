@@ -13,7 +13,7 @@ from autotile.cli.failures import complain
 from autotile.errors import InputError
 
 if TYPE_CHECKING:
-    from autotile.triton.scripts import Findings
+    from autotile.language.workloads import Workload
 
 Knob = Annotated[
     list[str] | None,
@@ -39,17 +39,20 @@ def run_scripts(
     db: str | None,
     target: str | None,
     limit_s: float | None,
-) -> Findings:
-    """Notes and failures are told here. Files that are no scripts are passed over."""
+) -> tuple[list[Workload], list[str]]:
+    """The scripts' workloads and failures. Notes and failures are told here."""
+    if not (scripts := [*filter(is_script, files)]):
+        if knobs or save:
+            raise InputError(f"{'--knob' if knobs else '--save'} is for a script, a .py file")
+        return [], []
+
     import yaml
 
     from autotile.cli.destination import Destination
     from autotile.cli.display import printable
     from autotile.triton.scripts import Findings, Script, read_knobs, run_script
 
-    scripts, found = [*filter(is_script, files)], Findings()
-    if (knobs or save) and not scripts:
-        raise InputError(f"{'--knob' if knobs else '--save'} is for a script, a .py file")
+    found = Findings()
     destination = Destination(save, db, files) if save else None
     for file in scripts:
         own = run_script(Script(file, arguments, read_knobs(knobs or ())), target, limit_s)
@@ -61,4 +64,4 @@ def run_scripts(
         documents = [workload.to_dict() for workload in found.workloads]
         text = yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=100)
         destination.write(json.dumps(documents) + "\n" if destination.is_json else text)
-    return found
+    return found.workloads, found.failures

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.compiler.kernels import Kernel, RangedKernel
@@ -20,7 +21,9 @@ from autotile.machine.simulator.timer import Timing, time_program
 from autotile.machine.targets import Target
 from autotile.search import lookup
 from autotile.store import Database
-from autotile.triton.kernels import TritonKernel
+
+if TYPE_CHECKING:
+    from autotile.triton.recordings import Recording
 
 
 @dataclass(frozen=True)
@@ -88,10 +91,18 @@ def explain(
     return replace(explain_kernel(kernel, at), neighbours=around, beside=beside)
 
 
+def _recording_of(kernel: Kernel) -> Recording | None:
+    if not kernel.workload.is_triton:
+        return None
+    from autotile.triton.kernels import TritonKernel
+
+    return kernel.recording if isinstance(kernel, TritonKernel) else None
+
+
 def explain_kernel(kernel: Kernel, at: Mapping[str, int] | None = None) -> Explanation:
     subject = ExplainedKernel.of(kernel, at)
     sized, workload = subject.kernel, subject.kernel.workload
-    recording = sized.recording if isinstance(sized, TritonKernel) else None
+    recording = _recording_of(sized)
     program = recording.steered if recording else sized.settled
     timing = time_program(program, workload.target, workload.cache)
     lines, traps = (

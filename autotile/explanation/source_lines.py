@@ -1,11 +1,14 @@
 """The lines of a user's Triton kernel that take its time, and the known traps among them."""
 
+from __future__ import annotations
+
 import linecache
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from autotile.base.dtypes import BLOCK
 from autotile.explanation.pipes import PIPE_NAMES, Activity, scalar_job
@@ -24,7 +27,9 @@ from autotile.machine.simulator.timer.tree import (
     Work,
 )
 from autotile.machine.targets import Target
-from autotile.triton.recordings import RecordedLaunch
+
+if TYPE_CHECKING:
+    from autotile.triton.recordings import RecordedLaunch
 
 MOST_LINES, LEAST_SHARE = 5, 0.02
 LOOP_ACCESSES, LOOP_SHARE = 32, 0.1

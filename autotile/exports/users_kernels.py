@@ -10,7 +10,6 @@ from autotile.search.consumers.consumer import ExportedConfig, Section
 from autotile.search.consumers.geometry import SIZES
 from autotile.search.serving import backend_of
 from autotile.store import Store
-from autotile.triton.backend import Triton
 from autotile.triton.knobs import MULTIBUFFER
 
 ABOUT = "Configs for triton.autotune on triton-ascend, found by autotile. The fastest is first."
@@ -36,7 +35,7 @@ def section_of(entry: Entry, identifier: str, store: Store, renames: Mapping[str
         configs = [
             ExportedConfig(renamed(_fields(entry, dims), renames), f"{us:.2f} us {winner.timing}")
             for dims, us in _fastest(entry, store)
-        ][: 1 + Triton.runners_up]
+        ][: 1 + backend_of(winner.key).runners_up]
     return Section(identifier, remarks, "vector operator", configs)
 
 

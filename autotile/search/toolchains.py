@@ -6,13 +6,14 @@ Every look-up imports a toolchain, so a toolchain imports its compiler late.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 from autotile.base.aliases import ReadOnlyDocument
 from autotile.base.backends import load_toolchain
 from autotile.compiler import kernels
+from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
 from autotile.store.records import Keying, backend_for
 
@@ -67,6 +68,14 @@ class Toolchain(Keying):
         from autotile.search.spaces import Space
 
         return Space(workload)
+
+    def check_space(self, workload: Workload, limit_s: float | None = None) -> None:
+        """Refuse what `space` would. Unless it is narrowed, ours holds the heuristic's dims."""
+        if self.is_ours and not (workload.space or workload.consumer):
+            with suppress(AutotileError):
+                kernels.build(workload, comments=0)
+                return
+        self.space(workload, limit_s)
 
     def tile_knobs(self, workload: Workload, dims: ReadOnlyDocument) -> tuple[str, ...]:
         """Those of `dims` that are sizes. No code of the user's runs for this."""

@@ -179,8 +179,12 @@ class Store:
         """The trials that failed verification."""
         return [_trial(row) for row in self._rows(_REFUTED_BY_KEY, key._asdict())]
 
+    def study(self, key: Key) -> int | None:
+        """Its id, if it has been opened."""
+        return next((row.id for row in self._rows(_STUDY_BY_KEY, key._asdict())), None)
+
     def has_study(self, key: Key) -> bool:
-        return bool(self._rows(_STUDY_BY_KEY, key._asdict()))
+        return self.study(key) is not None
 
     def open_study(
         self, key: Key, workload: Workload, seeds: Iterable[Mapping[str, int]] = ()

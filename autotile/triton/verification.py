@@ -23,7 +23,7 @@ from autotile.triton.samples import Elements, ResultBytes, SampledCall
 
 _Dims = tuple[tuple[str, int], ...]
 
-_TOLERANCES = {dtype.numpy: tolerance for dtype, tolerance in TOLERANCES.items()}
+_TOLERANCES = {str(dtype): tolerance for dtype, tolerance in TOLERANCES.items()}
 _MOST_TIPPED = 0.02
 """The share of a quantised result that another order of summing may round the other way."""
 
@@ -181,8 +181,8 @@ def _check_liberties(actual: Mapping[str, str], expected: Mapping[str, str]) -> 
 
 def _tolerance(session: Session, result: Array) -> float:
     """Block sizes reorder sums, which are only as good as the narrowest float on their way."""
-    dtypes = (argument.tensor.dtype.numpy for argument in session.call.tensors.values())
-    return max(_TOLERANCES.get(dtype, 0) for dtype in (result.dtype, *dtypes))
+    dtypes = (str(argument.tensor.dtype) for argument in session.call.tensors.values())
+    return max(_TOLERANCES.get(dtype, 0) for dtype in (result.dtype.name, *dtypes))
 
 
 def _compare(
@@ -206,7 +206,7 @@ def _compare(
 
 def _differs(actual: Array, expected: Array, tolerance: float) -> Array:
     got, wanted = actual.astype(np.float64), expected.astype(np.float64)
-    if expected.dtype in _TOLERANCES:
+    if expected.dtype.name in _TOLERANCES:
         finite = wanted[np.isfinite(wanted)]
         scale = np.sqrt(np.mean(finite**2)) if finite.size else 0.0
         return ~np.isclose(got, wanted, tolerance, tolerance * scale, equal_nan=True)

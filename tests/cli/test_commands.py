@@ -10,7 +10,6 @@ import autotile
 from autotile.cli import app
 from autotile.compiler.kernels import PASSES
 from autotile.errors import VerificationError
-from autotile.search.backends import native
 
 RELU = "op: relu\ninputs: {x: {shape: [40000], dtype: float16}}\n"
 EXP = RELU.replace("relu", "exp")
@@ -109,7 +108,7 @@ def test_a_wrong_winner_does_not_stop_the_other_workloads(monkeypatch):
             raise VerificationError("y[7] differs")
         return "full"
 
-    monkeypatch.setattr(native, "verify", verify)
+    monkeypatch.setattr("autotile.compiler.verification.verify", verify)
     Path("two.yaml").write_text(f"{EXP}---\n{RELU}")
     failed, tuned = json.loads(tune("two.yaml", "--json", status=1).stdout)
     assert (failed["error"], tuned["verified"]) == ("y[7] differs", "full")
@@ -133,7 +132,7 @@ def test_nothing_ends_in_a_traceback(monkeypatch, error, message):
     def verify(kernel):
         raise error
 
-    monkeypatch.setattr(native, "verify", verify)
+    monkeypatch.setattr("autotile.compiler.verification.verify", verify)
     assert message in tune("op.yaml", status=1).stderr
 
 

@@ -54,7 +54,7 @@ def _keys() -> dict[str, tuple[str, Schema]]:
     limits = dict.fromkeys(("min", "max", "multiple_of"), POSITIVE) | {"divides": SWITCH}
     chip = {"anyOf": [{"enum": SHIPPED_TARGETS}, TEXT]}
     overrides = {
-        key: {"type": "number"} if key in OVERRIDES else {} for key in TargetDocument.model_fields
+        key: {"type": "number"} if key in OVERRIDES else {} for key in TargetDocument._fields
     }
     return {
         "name": ("A label for summaries and exports.", {"type": ["string", "number"]}),

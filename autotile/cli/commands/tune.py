@@ -70,13 +70,15 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Find, verify and store each workload's fastest dims."""
+    # Read before the search is imported, so that a bad file is refused at once.
+    loaded = model_flags.read([one for one in files if not is_script(one)], target, consumer)
+
     from autotile.cli import display
     from autotile.cli.model_summary import layer_line, model_summary
     from autotile.search.spaces import for_consumer
     from autotile.search.tuning import Failure, Settings, tune_each
     from autotile.search.workers import usable_cores
 
-    loaded = model_flags.read([one for one in files if not is_script(one)], target, consumer)
     if jobs is None and loaded.models and not scheduler:
         jobs = usable_cores()
     settings = Settings(
@@ -94,9 +96,10 @@ def tune(
         retry=retry,
     )
     workloads = for_consumer(loaded.workloads, consumer, complain, bytes_per_element)
-    found = run_scripts(files, context.meta.get("argv", ()), knob, save, db, target, time_limit)
-    workloads = [*workloads, *found.workloads]
-    if found.failures and not workloads:
+    argv = context.meta.get("argv", ())
+    found, failures = run_scripts(files, argv, knob, save, db, target, time_limit)
+    workloads = [*workloads, *found]
+    if failures and not workloads:
         raise typer.Exit(FAILED)
     outcomes, bar = [], display.ProgressBar()
     try:
@@ -115,5 +118,5 @@ def tune(
         typer.echo(model_summary(model, outcomes), err=as_json)
     if as_json:
         typer.echo(json.dumps([display.outcome_fields(*pair) for pair in outcomes], indent=2))
-    if found.failures or any(isinstance(outcome, Failure) for _, outcome in outcomes):
+    if failures or any(isinstance(outcome, Failure) for _, outcome in outcomes):
         raise typer.Exit(FAILED)

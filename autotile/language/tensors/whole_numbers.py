@@ -3,7 +3,6 @@
 import math
 from typing import TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from autotile.base.dtypes import F32, I32, DType
@@ -53,7 +52,7 @@ def exact_span(dtype: DType) -> Span:
     """Where `dtype` has every whole number."""
     if not dtype.is_float:
         return dtype.limits
-    greatest = 2 ** (ml_dtypes.finfo(dtype.numpy).nmant + 1)  # type: ignore[no-untyped-call]
+    greatest = 2**dtype.precision
     return -greatest, greatest
 
 

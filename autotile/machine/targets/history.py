@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from autotile.base.documents import read_documents
+from autotile.base.documents import read_shipped
 from autotile.machine.targets.target import Target
 
 RENAMED: Mapping[str, str] = {}
@@ -57,8 +57,7 @@ def with_defaults(own: Target, chip: Target, lacks: Collection[str]) -> Target:
 @cache
 def _first_release() -> list[_Names]:
     """Where cube and vector share a core, and then where they are separate."""
-    generations: Any
-    (generations,) = read_documents(Path(__file__).parent / "first_release/names.yaml")
+    generations = read_shipped(Path(__file__).parent / "first_release/names.yaml")
     return [
         _Names(
             one["constants"].split(),

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from autotile.base import limits
 from autotile.base.aliases import ReadOnlyDocument
-from autotile.base.documents import read_documents
+from autotile.base.documents import read_documents, read_shipped
 from autotile.base.dtypes import BLOCK
 from autotile.errors import InputError, suggest, unsupported
 from autotile.machine.targets.history import in_todays_names, with_defaults
@@ -58,12 +58,10 @@ def _resolve(spec: object, folder: Path, reading: tuple[Path, ...]) -> Target:
 
 @cache
 def _shipped(name: str) -> Target:
-    (document,) = read_documents(_FOLDER / f"{name}.yaml")
-    parsed = parse_document(document)
+    parsed = parse_document(read_shipped(_FOLDER / f"{name}.yaml"))
     target = _merge(parsed, _shipped(parsed.base) if parsed.base else None, name, spec=name)
     for fitted in _FOLDER.glob(f"fitted/{name}.yaml"):
-        (document,) = read_documents(fitted)
-        target = _merge(parse_document(document), target, name, spec=name)
+        target = _merge(parse_document(read_shipped(fitted)), target, name, spec=name)
     return target
 
 
@@ -75,14 +73,14 @@ def _from_file(path: Path, reading: tuple[Path, ...]) -> Target:
         if len(documents) != 1:
             raise InputError(f"a target file holds one document, not {len(documents)}")
         document = parse_document(documents[0])
-        document.name = document.name or path.stem
+        document = document._replace(name=document.name or path.stem)
         return _from_document(document, path.parent, (*reading, path.resolve()))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def _from_document(document: TargetDocument, folder: Path, reading: tuple[Path, ...]) -> Target:
-    spec = document.model_dump(mode="json", exclude_defaults=True, exclude={"base"})
+    spec = document.to_spec()
     document = _in_todays_names(document)
     if document.base is None:
         if not document.constants:
@@ -107,14 +105,14 @@ def _in_todays_names(document: TargetDocument) -> TargetDocument:
     constants = {name for chip in chips for name in chip.constants}
     instructions = {name for chip in chips for name in chip.instructions}
     groups = [
-        group.model_copy(update={"values": in_todays_names(group.flat, constants)})
+        group._replace(values=in_todays_names(group.flat, constants))
         for group in document.constants
     ]
-    tables = {
-        part: in_todays_names(_one_name_each(getattr(document, part)), instructions)
-        for part in ("instructions", "extra_operands")
-    }
-    return document.model_copy(update={"constants": groups, **tables})
+    return document._replace(
+        constants=groups,
+        instructions=in_todays_names(_one_name_each(document.instructions), instructions),
+        extra_operands=in_todays_names(_one_name_each(document.extra_operands), instructions),
+    )
 
 
 def _most_alike(document: TargetDocument) -> Target:

@@ -1,4 +1,4 @@
-"""Our own compiler, timed by the model."""
+"""Our own compiler, timed by the model. Exports load it too, so bounds and verification wait."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -9,10 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotile.base.aliases import Dims, Document
-from autotile.compiler.bounds import lower_bounds
 from autotile.compiler.kernels import build, tile_knobs
 from autotile.compiler.lowering.design import OtherStage, design_for
-from autotile.compiler.verification import verify
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
 from autotile.machine.cce.launcher import compiler_options, print_launcher
@@ -37,6 +35,8 @@ class Native(BoundedBackend):
 
     @cached_property
     def bounds(self) -> NDArray[np.float64]:
+        from autotile.compiler.bounds import lower_bounds
+
         return lower_bounds(
             self.workload, dict(zip(self.space.knobs, self.space.points.T, strict=True))
         )
@@ -45,6 +45,8 @@ class Native(BoundedBackend):
         return replace(_timed(self.workload, dims), dims=dims)
 
     def verify(self, dims: Dims) -> Verified:
+        from autotile.compiler.verification import verify
+
         return verify(build(self.workload, dims))
 
     def memory(self, dims: Dims) -> dict[str, int]:

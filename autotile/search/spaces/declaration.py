@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -34,6 +35,14 @@ def declaration(name: str) -> Declaration:
         knobs = fields.optional(document, "knobs", _knobs, {})
         constraints = fields.optional(document, "constraints", _constraints, ())
     return Declaration(origin, {**base.knobs, **knobs}, base.constraints + constraints)
+
+
+@cache
+def declarations_digest() -> str:
+    """It changes when any of the files is edited."""
+    files = resources.files("autotile.search_spaces").iterdir()
+    texts = sorted((one.name, one.read_bytes()) for one in files if one.name.endswith(".yaml"))
+    return hashlib.sha256(repr(texts).encode()).hexdigest()
 
 
 def _knobs(spec: object) -> dict[str, tuple[int | str, ...]]:

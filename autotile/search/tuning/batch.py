@@ -9,12 +9,13 @@ from typing import TypeVar
 from autotile.errors import AutotileError, CapacityError, InputError
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import toolchain_of
+from autotile.search.tuning.conclusions import recall_each
 from autotile.search.tuning.remote import Finished, Scored, TrialsPlanned, tune_copy
+from autotile.search.tuning.results import Progress
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
-from autotile.search.tuning.studies import Progress
 from autotile.search.tuning.tuner import Failure, Outcome, check_backend, quietly, try_tuning
-from autotile.search.workers import Lost, Processes, Send, Workers, cluster_at
+from autotile.search.workers import Lost, Processes, Workers, cluster_at
 from autotile.store import Database, Key, Snapshot, Store, open_for_writing
 
 T = TypeVar("T")
@@ -30,9 +31,11 @@ def tune_each(
     """
     for workload in workloads:
         check_backend(workload, settings)
-    with _workers(settings, workloads) as workers:
-        if all(toolchain_of(each, settings.backend) is toolchain_of(each) for each in workloads):
-            _check_spaces(workloads, workers, settings.time_limit)
+    results = recall_each(workloads, db, settings)
+    pending = [each for each, result in zip(workloads, results, strict=True) if not result]
+    with _workers(settings, pending) as workers:
+        if all(toolchain_of(each, settings.backend) is toolchain_of(each) for each in pending):
+            _check_spaces(pending, len(workloads), settings.time_limit)
         with open_for_writing(db) as store:
             studies = [
                 open_seeded(store, Key.of(each, settings.backend), each) for each in workloads
@@ -67,31 +70,20 @@ def _workers(
     return closing(Processes(jobs)) if min(jobs, len(workloads)) > 1 else nullcontext()
 
 
-def _check_spaces(
-    workloads: Sequence[Workload], workers: Workers | None, limit_s: float | None
-) -> None:
+def _check_spaces(pending: Sequence[Workload], total: int, limit_s: float | None) -> None:
     """A workload that is well formed but too big for its chip fails alone, unless all are."""
-    checks = [partial(_refusal, workload, limit_s) for workload in workloads]
     overflows = []
-    for refusal in _in_order(workers.run(checks)) if workers else (check() for check in checks):
-        if isinstance(refusal, CapacityError):
-            overflows.append(refusal)
-        elif isinstance(refusal, InputError):
-            raise refusal
-    if overflows and len(overflows) == len(workloads):
+    for workload in pending:
+        try:
+            toolchain_of(workload).check_space(workload, limit_s)
+        except CapacityError as error:
+            overflows.append(error)
+        except InputError:
+            raise
+        except AutotileError:
+            pass  # it fails alone, in its turn
+    if overflows and len(overflows) == total:
         raise overflows[0]
-
-
-def _refusal(
-    workload: Workload, limit_s: float | None, send: Send | None = None
-) -> InputError | None:
-    try:  # the space is not kept: a model's spaces would not fit in memory together
-        toolchain_of(workload).space(workload, limit_s)
-    except InputError as error:
-        return error
-    except AutotileError:
-        pass  # it fails alone, in its turn
-    return None
 
 
 def _share_out(

@@ -13,11 +13,10 @@ from autotile.language.pieces import RangePiece, dims_of
 from autotile.language.workloads import Workload
 from autotile.search.backends import BoundedBackend, Native
 from autotile.search.tuning.dispatch import Finalist, choose_pieces, samples_of, spread
+from autotile.search.tuning.results import Progress, TuneResult
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
 from autotile.search.tuning.studies import (
-    Progress,
-    TuneResult,
     check_bounds,
     explore,
     fastest_right,

@@ -8,9 +8,9 @@ from autotile.base.backends import BACKENDS
 from autotile.errors import InputError, suggest
 from autotile.search.backends.command import parse_command
 from autotile.search.toolchains import toolchain_named
-from autotile.search.tuning.samplers import SAMPLERS
 
 LONGEST_LIMIT_S = 86400.0
+SAMPLER_NAMES = ("auto", "tpe", "random", "grid")
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,9 @@ class Settings:
                 raise InputError(
                     f"{name} must be a whole number of at least {least}, not {value!r}"
                 )
-        if self.sampler not in (names := ["auto", *SAMPLERS]):
-            raise InputError(f"unknown sampler {self.sampler!r}; {suggest(self.sampler, names)}")
+        if self.sampler not in SAMPLER_NAMES:
+            advice = suggest(self.sampler, SAMPLER_NAMES)
+            raise InputError(f"unknown sampler {self.sampler!r}; {advice}")
         if self.backend not in BACKENDS:
             raise InputError(f"unknown backend {self.backend!r}; {suggest(self.backend, BACKENDS)}")
         limit_s = LONGEST_LIMIT_S if self.time_limit is None else self.time_limit

@@ -26,8 +26,9 @@ from autotile.search.tuning.dispatch import (
     samples_of,
     spread,
 )
+from autotile.search.tuning.results import Progress, TuneResult
 from autotile.search.tuning.settings import Settings
-from autotile.search.tuning.studies import Progress, TuneResult, explore
+from autotile.search.tuning.studies import explore
 from autotile.store import Key, Store, Trial, Verified, open_for_writing
 from autotile.store.records import canonical_json, digest
 

@@ -5,13 +5,12 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from autotile.base.aliases import Document
 from autotile.compiler.lowering.dims import main_dims
 from autotile.errors import VerificationError
 from autotile.language.workloads import Workload
@@ -20,50 +19,18 @@ from autotile.search.spaces import Space, Table
 from autotile.search.toolchains import toolchain_named
 from autotile.search.tuning.best_first import BestFirst
 from autotile.search.tuning.guided import Guided
+from autotile.search.tuning.results import Progress, TuneResult
 from autotile.search.tuning.samplers import SAMPLERS, LegalSampler
 from autotile.search.tuning.search import search
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
-from autotile.store import Store, Trial, Verified
+from autotile.store import Store, Trial
 from autotile.store.records import digest
-
-Progress = Callable[[Workload, int, int], None]
-"""Told the workload, the trials planned and the trials done."""
 
 WRITE_INTERVAL_S = 1.0
 
 SHARE_OF_OTHER_STAGES = 0.25
 """Of the trials, what the search of the main stage leaves for them at least."""
-
-
-@dataclass(frozen=True)
-class TuneResult:
-    """The best tiling found in a workload's space."""
-
-    dims: Document
-    time_us: float
-    baseline_time_us: float | None
-    """The heuristic's time, or that of a Triton kernel's own values. None if that failed,
-    as AKG's own tiler or a device can."""
-    trials: int
-    """How many this call ran."""
-    gap: float | None
-    """How far above the space's best time the winner can be; None if that is unknown."""
-    verified: Verified
-    memory: dict[str, int]
-    """Peak bytes in each on-chip memory; empty for AKG's kernels."""
-    space_size: int
-    thinned: dict[str, int] = field(default_factory=dict, kw_only=True)
-    """The knobs whose lists were too long to search whole, and how many of their values were."""
-    other_stages: int = field(default=0, kw_only=True)
-    """How many stages beside the main one were searched. `gap` covers their spaces too."""
-    backend: str = "native"
-    timing: str = "modelled"
-    """Or "measured", if a device gave the times."""
-    fault: str | None = field(default=None, kw_only=True)
-    """Set if a trial beat its own lower bound. The winner stands, but the bounds prove nothing."""
-    notes: tuple[str, ...] = field(default=(), kw_only=True)
-    """Of a Triton kernel: that double buffering was dropped, which faster dims are wrong."""
 
 
 class BoundWarning(RuntimeWarning):

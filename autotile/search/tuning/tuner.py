@@ -12,11 +12,10 @@ from autotile.search.backends.command import parse_command
 from autotile.search.backends.device import LIMIT_S
 from autotile.search.spaces import with_bytes_per_element
 from autotile.search.toolchains import toolchain_of
-from autotile.search.tuning.ranged import tune_range
+from autotile.search.tuning.conclusions import recall_each, remember
+from autotile.search.tuning.results import Progress, TuneResult
 from autotile.search.tuning.settings import Settings
-from autotile.search.tuning.sizewise import tune_sizewise
-from autotile.search.tuning.studies import Progress, TuneResult, run_study
-from autotile.store import Database, Store, open_for_writing
+from autotile.store import Database, Key, Store, open_for_writing
 
 _OPT_IN = "if your command can start them, say so with --measure-mixed"
 
@@ -69,6 +68,22 @@ def tune_with(
     workload: Workload, db: Database | Store, settings: Settings, progress: Progress = quietly
 ) -> TuneResult:
     check_backend(workload, settings)
+    (result,) = recall_each([workload], db, settings)
+    if result is None:
+        return _search(workload, db, settings, progress)
+    with open_for_writing(db) as store:  # the study takes the workload's present name
+        store.open_study(Key.of(workload), workload)
+    return result
+
+
+def _search(
+    workload: Workload, db: Database | Store, settings: Settings, progress: Progress
+) -> TuneResult:
+    # They import Optuna, which a finished search does without.
+    from autotile.search.tuning.ranged import tune_range
+    from autotile.search.tuning.sizewise import tune_sizewise
+    from autotile.search.tuning.studies import run_study
+
     if workload.ranges and not toolchain_of(workload).is_ours:
         with open_for_writing(db) as store:
             return tune_sizewise(workload, store, settings, progress)
@@ -82,8 +97,10 @@ def tune_with(
         backend.resume(store)
         if workload.ranges:
             assert isinstance(backend, BoundedBackend)
-            return tune_range(backend, store, settings, progress)
-        modelled = run_study(backend, store, settings, progress)
+            modelled = tune_range(backend, store, settings, progress)
+        else:
+            modelled = run_study(backend, store, settings, progress)
+        remember(store, workload, settings, modelled)
         if settings.measure is None:
             return modelled
         command, limit_s = parse_command(settings.measure), settings.time_limit or LIMIT_S

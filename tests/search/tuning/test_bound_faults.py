@@ -2,13 +2,14 @@ import pytest
 
 import autotile
 from autotile.compiler.bounds import lower_bounds
-from autotile.search.backends import native
 from autotile.search.tuning.studies import BoundWarning
 
 
 @pytest.fixture
 def bounds_too_high(monkeypatch):
-    monkeypatch.setattr(native, "lower_bounds", lambda *given: 3 * lower_bounds(*given))
+    monkeypatch.setattr(
+        "autotile.compiler.bounds.lower_bounds", lambda *given: 3 * lower_bounds(*given)
+    )
 
 
 @pytest.mark.parametrize("sampler", ["auto", "random"])

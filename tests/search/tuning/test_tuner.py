@@ -69,7 +69,7 @@ def test_a_finished_run_runs_only_what_is_asked_for_beyond_it(workload):
 
 def test_a_finished_run_gives_its_gap_again_without_any_bounds(workload, monkeypatch):
     first = autotile.tune(workload, trials=1)
-    monkeypatch.delattr("autotile.search.backends.native.lower_bounds")
+    monkeypatch.delattr("autotile.compiler.bounds.lower_bounds")
     assert first.gap > 0
     assert autotile.tune(workload, trials=1) == replace(first, trials=0)
 
@@ -129,7 +129,7 @@ def test_a_wrong_winner_is_loud_and_never_comes_back(workload, monkeypatch):
         raise VerificationError("y[7] differs")
 
     wrong = quick(workload)
-    monkeypatch.setattr(native, "verify", mismatch)
+    monkeypatch.setattr("autotile.compiler.verification.verify", mismatch)
     with pytest.raises(VerificationError, match="differs"):
         quick(workload, verify=True)
     assert stored_winner(workload) is None

@@ -40,16 +40,16 @@ def _read_program(path: Path, target: Target, options: ModelOptions) -> Model:
     return exported_model(path, target, options)
 
 
-def _read_profile(path: Path, target: Target, _: ModelOptions) -> Model:
+def _read_profile(path: Path, target: Target, options: ModelOptions) -> Model:
     from autotile.loading.profiler.profile import profiled_model
 
-    return profiled_model(path, target)
+    return profiled_model(path, target, options.sizes)
 
 
 BY_SUFFIX = {
     ".onnx": ModelFormat(_read_onnx, ("sizes", "dtype")),
     ".pt2": ModelFormat(_read_program, ("sizes", "dtype")),
-    ".csv": ModelFormat(_read_profile),
+    ".csv": ModelFormat(_read_profile, ("sizes",)),
 }
 _TAKERS = {
     "sizes": "only a model takes --dim",

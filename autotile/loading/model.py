@@ -1,7 +1,7 @@
 """A whole model as workloads, with an account of what they do not cover."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from autotile.base.dtypes import F16, DType
 from autotile.errors import InputError
@@ -55,6 +55,15 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class ProfiledTime:
+    """The mean of a kernel's launches on a chip."""
+
+    time_us: float
+    is_same_work: bool
+    """False where the workload guesses at a length, or leaves a part of the task out."""
+
+
+@dataclass(frozen=True)
 class Model:
     name: str
     workloads: tuple[Workload, ...]
@@ -64,3 +73,5 @@ class Model:
     """What was assumed, and what work no workload stands for."""
     symbols: tuple[str, ...] = ()
     """The dimensions that the file leaves open."""
+    profiled: Mapping[str, ProfiledTime] = field(default_factory=dict, kw_only=True)
+    """By each workload's origin."""

@@ -50,7 +50,10 @@ def _from_profile(path: Path, target: Target | None) -> tuple[list[Record], list
     records, skipped = [], list(profile.skipped)
     for kernel in profile.kernels:
         workload = kernel.workload
-        if times := [time for time in kernel.times_us if time]:
+        if not kernel.is_same_work:
+            reason = f"its time is not that of our workload, which assumes {kernel.assumed}"
+            skipped.append(Skipped(workload.name, workload.op, reason, workload.count))
+        elif times := [time for time in kernel.times_us if time]:
             records.append(Record(workload, None, statistics.median(times), None, kernel.assumed))
         else:
             skipped.append(Skipped(workload.name, workload.op, "has no duration", workload.count))

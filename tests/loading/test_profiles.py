@@ -1,16 +1,12 @@
 import csv
-import io
 
 import pytest
 from kernels import GEN2
+from profiles import KERNEL_DETAILS, table
 
 import autotile
 from autotile.loading import load_files
 from autotile.loading.records import load_records
-
-OP_SUMMARY = "Op Name,OP Type,Task Type,Task Duration(us)"
-KERNEL_DETAILS = "Name,Type,Accelerator Core,Duration(us)"
-TENSORS = [f"{s} {c}" for s in ("Input", "Output") for c in ("Shapes", "Data Types", "Formats")]
 
 
 def row(op, inputs, outputs, dtype="FLOAT16", formats="ND", time="12.5", core="AI_CORE"):
@@ -23,12 +19,6 @@ def row(op, inputs, outputs, dtype="FLOAT16", formats="ND", time="12.5", core="A
 
     last = (text.split(";")[0] for text in (dtype, formats))
     return [f"aclnn{op}", op, core, time, *cells(inputs, dtype, formats), *cells(outputs, *last)]
-
-
-def table(rows, header=OP_SUMMARY, **dialect):
-    text = io.StringIO()
-    csv.writer(text, **dialect).writerows([[*header.split(","), *TENSORS], *rows])
-    return text.getvalue()
 
 
 @pytest.fixture
@@ -145,14 +135,14 @@ def test_attributes_follow_from_the_shapes(saved, cells, op, attrs, is_assumed):
 @pytest.mark.parametrize(
     ("cells", "reason"),
     [
-        (row("Add", "8;8", "8", "INT64"), "int64 is not supported"),
+        (row("Add", "8;8", "8", "DOUBLE"), "double is not supported"),
         (row("Add", "8;8", "8", "DT_BF16"), "ascend910 has no bfloat16"),
         (row("Add", "-1,8;8", "-1,8"), "empty or not fixed"),
         (row("Add", "8;8", "8,8"), "the inputs give [8], not [8, 8]"),
         ([*ROWS[0][:4], *["N/A"] * 6], "no input shapes"),
         (row("MatMul", "8,32;16,48", "8,48"), "no transposes"),
         (row("MaxPool", "1,1,8,8,16", "1,1,4,4,16"), "does not record the window"),
-        (row("FlashAttentionScore", "8", "8"), "not supported"),
+        (row("FlashAttentionScoreGrad", "8", "8"), "not supported"),
     ],
 )
 def test_a_row_that_we_cannot_model_is_listed(saved, cells, reason):

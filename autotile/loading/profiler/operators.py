@@ -6,10 +6,10 @@ fit, the customary one is taken and the reading says so.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from autotile.akg import operators as akg
 from autotile.akg.operators import NZ
@@ -19,104 +19,65 @@ from autotile.errors import InputError
 from autotile.language.formulas import movement, terms
 from autotile.language.formulas.syntax import Formula, Syntax, binary, select, unary
 from autotile.language.formulas.terms import Shape, Term, same
-from autotile.language.formulas.writing import describe, spec
+from autotile.loading.profiler import attention, decoding, moves, products
+from autotile.loading.profiler.calls import (
+    ProfiledCall,
+    ProfiledWorkload,
+    Reader,
+    computed,
+    each,
+    formula,
+    library,
+    likeliest,
+    require_plain,
+    wide,
+)
 from autotile.loading.profiler.tensors import ProfiledTensor
 
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class ProfiledWorkload:
-    document: Document
-    assumed: str | None = None
-
-
-@dataclass(frozen=True)
-class ProfiledCall:
-    op: str
-    inputs: Sequence[ProfiledTensor]
-    outputs: Sequence[ProfiledTensor]
-
-    def take(self, count: int) -> Sequence[ProfiledTensor]:
-        """The tensors that come first. Any others hold axes and the like."""
-        if len(self.inputs) < count:
-            raise InputError(f"takes {count} inputs, but the row lists {len(self.inputs)}")
-        return self.inputs[:count]
-
-    @property
-    def result(self) -> ProfiledTensor:
-        if not self.outputs:
-            raise InputError("the row gives no output shape and type")
-        return self.outputs[0]
-
-
-def _library(op: str, inputs: Mapping[str, ProfiledTensor], **attrs: object) -> Document:
-    specs = {name: spec(operand.term(name)) for name, operand in inputs.items()}
-    return {"op": op, "inputs": specs, "attrs": attrs}
-
-
-def _formula(call: ProfiledCall, count: int, define: Callable[..., Term]) -> Document:
-    inputs = {f"x{n}": operand.term(f"x{n}") for n, operand in enumerate(call.take(count))}
-    return {"op": call.op, **describe(inputs, {"y": define(*inputs.values())})}
-
-
-def _first(fitting: Iterable[T], what: str) -> tuple[T, str | None]:
-    """The likeliest value, and the assumption if it is not the only one."""
-    match list(itertools.islice(fitting, 2)):
-        case [only]:
-            return only, None
-        case [first, _]:
-            return first, f"{what} {first}"
-    raise InputError(f"no {what} gives the output's shape")
-
-
-def _wide(shape: Iterable[int]) -> list[int]:
-    return [extent for extent in shape if extent > 1]
-
-
-def _require_plain(x: ProfiledTensor) -> None:
-    if x.format in (NZ, "NC1HWC0"):
-        raise InputError(f"not supported in {x.format}")
+_TAG = re.compile(
+    r"(v\d+|kernel|operation|forward|aicore|output\d|input\d|n?d|(bf|fp?|i)?(8|16|32|64))$"
+)
+"""What CANN and ATB append to a name: a version, a layout, a type."""
 
 
 def _elementwise(op: str, names: str, call: ProfiledCall) -> ProfiledWorkload:
-    return ProfiledWorkload(_library(op, dict(zip(names, call.take(len(names)), strict=True))))
+    return ProfiledWorkload(library(op, dict(zip(names, call.take(len(names)), strict=True))))
 
 
 def _cast(call: ProfiledCall) -> ProfiledWorkload:
-    return ProfiledWorkload(_library("cast", {"x": call.take(1)[0]}, to=call.result.dtype))
+    return ProfiledWorkload(library("cast", {"x": call.take(1)[0]}, to=call.result.dtype))
 
 
 def _reduce(kind: str, call: ProfiledCall) -> ProfiledWorkload:
     (x,), shape = call.take(1), call.result.shape
-    wide = [n for n, extent in enumerate(x.shape) if extent > 1] or [0]
+    long = [n for n, extent in enumerate(x.shape) if extent > 1] or [0]
     keepdims = len(shape) == len(x.shape) and len(shape) > 1
 
     def fits(axes: Sequence[int]) -> bool:
         left = tuple(1 if n in axes else extent for n, extent in enumerate(x.shape))
-        return left == shape if keepdims else _wide(left) == _wide(shape)
+        return left == shape if keepdims else wide(left) == wide(shape)
 
-    choices = itertools.combinations(wide[::-1], max(1, len(wide) - len(_wide(shape))))
-    axis, assumed = _first((sorted(axes) for axes in choices if fits(axes)), "axis")
+    choices = itertools.combinations(long[::-1], max(1, len(long) - len(wide(shape))))
+    axis, assumed = likeliest((sorted(axes) for axes in choices if fits(axes)), "axis")
     return ProfiledWorkload(
-        _library(f"reduce_{kind}", {"x": x}, axis=axis, keepdims=keepdims), assumed
+        library(f"reduce_{kind}", {"x": x}, axis=axis, keepdims=keepdims), assumed
     )
 
 
 def _transpose(call: ProfiledCall) -> ProfiledWorkload:
     (x,), shape = call.take(1), call.result.shape
     perms = itertools.islice(itertools.permutations(range(len(x.shape))), 1, None)
-    perm, assumed = _first(
+    perm, assumed = likeliest(
         (list(p) for p in perms if tuple(x.shape[n] for n in p) == shape), "perm"
     )
-    return ProfiledWorkload(_library("transpose", {"x": x}, perm=perm), assumed)
+    return ProfiledWorkload(library("transpose", {"x": x}, perm=perm), assumed)
 
 
 def _softmax(call: ProfiledCall) -> ProfiledWorkload:
     (x,) = call.take(1)
-    _require_plain(x)
+    require_plain(x)
     return ProfiledWorkload(
-        _library("softmax", {"x": x}), "the last axis" if len(x.shape) > 1 else None
+        library("softmax", {"x": x}), "the last axis" if len(x.shape) > 1 else None
     )
 
 
@@ -124,11 +85,11 @@ def _normalize(op: str, names: Sequence[str], call: ProfiledCall) -> ProfiledWor
     """The weights tell how many axes at the end are normalised together."""
     floats = [operand for operand in call.inputs if not operand.type_name.startswith("int")]
     x, *weights = ProfiledCall(call.op, floats, ()).take(len(names))
-    _require_plain(x)
-    rank = len(x.shape) - max(1, len(_wide(weights[0].shape)))
+    require_plain(x)
+    rank = len(x.shape) - max(1, len(wide(weights[0].shape)))
     rows = ProfiledTensor((*x.shape[:rank], math.prod(x.shape[rank:])), x.type_name, x.format)
     flat = [ProfiledTensor((math.prod(w.shape),), w.type_name, w.format) for w in weights]
-    return ProfiledWorkload(_library(op, dict(zip(names, [rows, *flat], strict=True))))
+    return ProfiledWorkload(library(op, dict(zip(names, [rows, *flat], strict=True))))
 
 
 def _matmul(call: ProfiledCall) -> ProfiledWorkload:
@@ -143,7 +104,7 @@ def _matmul(call: ProfiledCall) -> ProfiledWorkload:
         return depth == b_depth and (not call.outputs or (rows, columns) == matrix(call.result))
 
     pairs = itertools.product((False, True), repeat=2)
-    pair, assumed = _first((list(pair) for pair in pairs if fits(*pair)), "transposes")
+    pair, assumed = likeliest((list(pair) for pair in pairs if fits(*pair)), "transposes")
     attrs: Document = {"transpose_a": pair[0], "transpose_b": pair[1]}
     if len({x.format == NZ for x in (a, b, *call.outputs[:1])}) > 1:
         return ProfiledWorkload(_as_in_graphs("MatMul", call, attrs).document, assumed)
@@ -153,7 +114,7 @@ def _matmul(call: ProfiledCall) -> ProfiledWorkload:
     layout = NZ if a.format == NZ else "ND"
     if layout == NZ and "bias" in inputs:  # the row gives its length before padding
         inputs["bias"] = replace(inputs["bias"], shape=matrix(b, pair[1])[1:])
-    return ProfiledWorkload(_library("matmul", inputs, layout=layout, **attrs), assumed)
+    return ProfiledWorkload(library("matmul", inputs, layout=layout, **attrs), assumed)
 
 
 def _convolution(call: ProfiledCall) -> ProfiledWorkload:
@@ -171,8 +132,8 @@ def _convolution(call: ProfiledCall) -> ProfiledWorkload:
 
     pads = dict.fromkeys([side // 2, *range(min(side, 256))])
     choices = ([stride, pad] for stride in range(1, 64) for pad in pads if fits(stride, pad))
-    (stride, padding), _ = _first(choices, "stride and padding")
-    document = _library("conv2d", {"x": x, "w": w}, kernel=side, stride=stride, padding=padding)
+    (stride, padding), _ = likeliest(choices, "stride and padding")
+    document = library("conv2d", {"x": x, "w": w}, kernel=side, stride=stride, padding=padding)
     bias = ", and no bias" if len(call.inputs) > 2 else ""
     return ProfiledWorkload(document, f"a square kernel, stride {stride}, padding {padding}{bias}")
 
@@ -190,11 +151,11 @@ def _as_in_graphs(
         )
 
     count = 1 if name in ("BroadcastTo", "Tile") else len(call.inputs)
-    return ProfiledWorkload(_formula(call, count, define))
+    return ProfiledWorkload(formula(call, call.take(count), define))
 
 
-def _pointwise(formula: Formula, count: int, call: ProfiledCall) -> ProfiledWorkload:
-    return ProfiledWorkload(_formula(call, count, partial(terms.apply, "y", formula)))
+def _pointwise(function: Formula, count: int, call: ProfiledCall) -> ProfiledWorkload:
+    return ProfiledWorkload(formula(call, call.take(count), partial(terms.apply, "y", function)))
 
 
 def _silu(x: Syntax) -> Syntax:
@@ -212,13 +173,50 @@ def _pool(_: ProfiledCall) -> ProfiledWorkload:
     raise InputError("the profiler does not record the window, and the shapes do not tell it")
 
 
-def _each(
-    names: str, read: Callable[[ProfiledCall], ProfiledWorkload]
-) -> dict[str, Callable[[ProfiledCall], ProfiledWorkload]]:
-    return dict.fromkeys(names.lower().split(), read)
+def _extremum(kind: str, call: ProfiledCall) -> ProfiledWorkload:
+    x, shape = call.inputs[0], call.result.shape
+    axes = range(len(x.shape))[::-1]
+    fitting = [n for n in axes if wide((*x.shape[:n], *x.shape[n + 1 :])) == wide(shape)]
+    axis, assumed = likeliest(fitting, "axis")
+    if kind == "max" and len(call.outputs) == 1:
+        return ProfiledWorkload(library("argmax", {"x": x}, axis=axis), assumed)
+    outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
+    along = f"(x[i, k, j] for k in range({x.shape[axis]}))"
+    lines = [f"at[i, j] = arg{kind}{along}", f"best[i, j] = {kind}{along}"]
+    outputs = {"at": ProfiledTensor((outer, inner), "int32", "ND"), "best": x.shaped(outer, inner)}
+    if len(call.outputs) == 1:
+        del lines[1], outputs["best"]
+    inputs = {"x": x.shaped(outer, x.shape[axis], inner)}
+    return ProfiledWorkload(computed(call, inputs, lines, outputs), assumed)
 
 
-_BINARY = {"add": "Add AddV2 TensorAdd", "sub": "Sub", "mul": "Mul", "div": "Div RealDiv"}
+def _top_k(call: ProfiledCall) -> ProfiledWorkload:
+    x, y = call.inputs[0], call.result
+    if x.shape[:-1] != y.shape[:-1]:
+        raise InputError("only the last axis is supported")
+    return ProfiledWorkload(library("top_k", {"x": x.rows}, k=y.rows.shape[1]))
+
+
+def _cumsum(call: ProfiledCall) -> ProfiledWorkload:
+    x = call.inputs[0]
+    axis, assumed = likeliest(
+        [n for n in range(len(x.shape)) if x.shape[n] > 1][::-1] or [0], "axis"
+    )
+    return ProfiledWorkload(library("cumsum", {"x": x}, axis=axis), assumed)
+
+
+def _masked_fill(call: ProfiledCall) -> ProfiledWorkload:
+    x, mask = call.take(2)
+    fill = partial(terms.apply, "y", lambda old, is_set, value: select(is_set, value, old))
+    return ProfiledWorkload(formula(call, [x, mask, x.shaped()], fill))
+
+
+def _with_number(op: str, call: ProfiledCall) -> ProfiledWorkload:
+    x = call.inputs[0]
+    return ProfiledWorkload(library(op, {"x": x, "y": x.shaped()}))
+
+
+_BINARY = {"add": "Add TensorAdd", "sub": "Sub", "mul": "Mul", "div": "Div RealDiv"}
 _BINARY |= {"maximum": "Maximum", "minimum": "Minimum"}
 _UNARY = ("exp", "log", "sqrt", "rsqrt", "abs", "neg", "relu", "sigmoid", "tanh")
 _AS_IN_GRAPHS = (
@@ -226,39 +224,47 @@ _AS_IN_GRAPHS = (
     "LogicalOr NotEqual Reciprocal Select Square Tile TransData"
 )
 
-_OPERATORS: Mapping[str, Callable[[ProfiledCall], ProfiledWorkload]] = {
+_OPERATORS: Mapping[str, Reader] = {
+    **attention.READERS,
+    **decoding.READERS,
+    **moves.READERS,
+    **products.READERS,
     **{n.lower(): partial(_elementwise, op, "xy") for op in _BINARY for n in _BINARY[op].split()},
     **{op: partial(_elementwise, op, "x") for op in _UNARY},
     **{name.lower(): partial(_as_in_graphs, name) for name in _AS_IN_GRAPHS.split()},
-    **{
-        f"reduce{kind}{suffix}": partial(_reduce, kind)
-        for kind in ("sum", "max", "min", "mean")
-        for suffix in ("", "d")
-    },
-    **_each("BiasAddGrad", partial(_reduce, "sum")),
-    **_each("Cast", _cast),
-    **_each("Conv2D", _convolution),
-    **_each("Gelu GeluV2", partial(_elementwise, "gelu", "x")),
-    **_each(
-        "LayerNorm LayerNormV3 LayerNormV4",
-        partial(_normalize, "layer_norm", ("x", "gamma", "beta")),
+    **{f"reduce{kind}": partial(_reduce, kind) for kind in ("sum", "max", "min", "mean")},
+    **{f"{op}s": partial(_with_number, op) for op in ("add", "sub", "mul")},
+    **{op: partial(_pointwise, partial(unary, op), 1) for op in ("sin", "cos", "floor", "ceil")},
+    **each("ArgMax ArgMaxWithValue", partial(_extremum, "max")),
+    **each("ArgMin ArgMinWithValue", partial(_extremum, "min")),
+    **each("Cumsum", _cumsum),
+    **each("Expand", partial(_as_in_graphs, "BroadcastTo")),
+    **each("MaskedFill", _masked_fill),
+    **each("TopK Sort", _top_k),
+    **each("BiasAddGrad", partial(_reduce, "sum")),
+    **each("Cast", _cast),
+    **each("Conv2D", _convolution),
+    **each("Gelu", partial(_elementwise, "gelu", "x")),
+    **each("LayerNorm", partial(_normalize, "layer_norm", ("x", "gamma", "beta"))),
+    **each("MatMul BatchMatMul PpMatMul", _matmul),
+    **each("AvgPool MaxPool MaxPoolWithArgmax", _pool),
+    **each("ReluGrad", partial(_pointwise, lambda dy, x: select(binary(">", x, 0), dy, 0), 2)),
+    **each("RmsNorm GemmaRmsNorm", partial(_normalize, "rms_norm", ("x", "gamma"))),
+    **each("Silu Swish", partial(_pointwise, _silu, 1)),
+    **each("Softmax", _softmax),
+    **each(
+        "SwiGlu",
+        lambda call: ProfiledWorkload(formula(call, call.take(1), _swiglu), "the last axis"),
     ),
-    **_each("MatMul MatMulV2 MatMulV3 BatchMatMul BatchMatMulV2 BatchMatMulV3", _matmul),
-    **_each("AvgPool AvgPoolV2 MaxPool MaxPoolV3 MaxPoolWithArgmax MaxPoolWithArgmaxV1", _pool),
-    **_each("ReluGrad", partial(_pointwise, lambda dy, x: select(binary(">", x, 0), dy, 0), 2)),
-    **_each("RmsNorm", partial(_normalize, "rms_norm", ("x", "gamma"))),
-    **_each("SelectV2", partial(_as_in_graphs, "Select")),
-    **_each("Silu Swish", partial(_pointwise, _silu, 1)),
-    **_each("Softmax SoftmaxV2", _softmax),
-    **_each("SwiGlu", lambda call: ProfiledWorkload(_formula(call, 1, _swiglu), "the last axis")),
-    **_each("TensorMove", partial(_pointwise, same, 1)),
-    **_each("Transpose TransposeD", _transpose),
+    **each("TensorMove", partial(_pointwise, same, 1)),
+    **each("Transpose", _transpose),
 }
 
 
-def read_call(call: ProfiledCall) -> ProfiledWorkload:
-    if not (read := _OPERATORS.get(call.op.lower())):
-        raise InputError("this operator is not supported")
-    if not call.inputs:
-        raise InputError("the row gives no input shapes and types")
-    return read(call)
+def reader_of(op: str) -> Reader:
+    name = re.sub("^(aclnn|atb)", "", op.lower())
+    while name not in _OPERATORS:
+        name, found = _TAG.subn("", name)
+        if not found:
+            raise InputError("this operator is not supported")
+    return _OPERATORS[name]

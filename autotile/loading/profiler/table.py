@@ -36,6 +36,7 @@ _TITLES = {
     "output_shapes": ("Output Shapes",),
     "output_dtypes": ("Output Data Types",),
     "output_formats": ("Output Formats",),
+    "hf32": ("HF32 Eligible",),
 }
 """Each column's title in `op_summary`, and in `kernel_details` if that differs."""
 _REQUIRED = ("op", "input_shapes", "input_dtypes")
@@ -56,6 +57,7 @@ class Task:
     output_shapes: str
     output_dtypes: str
     output_formats: str
+    hf32: str
 
 
 @dataclass

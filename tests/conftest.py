@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 import autotile
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, before NumPy loads
 
 
 def pytest_addoption(parser):

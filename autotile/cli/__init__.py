@@ -23,6 +23,8 @@ YOUNG_OBJECTS = 200_000
 
 def main() -> None:
     gc.set_threshold(YOUNG_OBJECTS)
+    # Our matrices are small. Threads spin for them, and on a busy machine thirty times as long.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     handler = signal.getsignal(signal.SIGINT)
     if handler is signal.default_int_handler:
         signal.signal(signal.SIGINT, _stop_starting)

@@ -29,9 +29,6 @@ from autotile.machine.simulator import executor
 from autotile.machine.simulator.timer import Timing, time_program
 from autotile.machine.targets import Target
 
-COMPILER_VERSION = 2
-"""Part of the database key: raise it whenever the same dims would give other instructions."""
-
 PASSES = (*LOWERING_PASSES, *EMISSION_PASSES)
 COMMENT_LEVELS = range(4)
 

@@ -9,7 +9,7 @@ from autotile.compiler.lowering.dims import main_dims
 from autotile.errors import DimsError, VerificationError
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import toolchain_of
-from autotile.store import Database, Key, Store, Winner, open_for_reading
+from autotile.store import Database, Key, Store, Winner, look_up
 from autotile.store.stale import families_of, stale_winners
 
 NEAREST_SHAPES = 16
@@ -33,10 +33,9 @@ def compile(
     compile_with = partial(toolchain_of(workload).builder(), workload, comments=comments)
     if dims is not None:
         return compile_with(dims, "given", dump=dump)
-    with open_for_reading(db) as store:
-        if store is None:
-            return compile_with(None, "heuristic", dump=dump)
-        kernel = _first_usable(workload, store, compile_with)
+    kernel = look_up(db, lambda store: store and _first_usable(workload, store, compile_with))
+    if kernel is None:
+        return compile_with(None, "heuristic", dump=dump)
     if dump:  # built again, to show none of the candidates that were turned down
         compile_with(kernel.dims, kernel.dims_from, dump=dump)
     return kernel

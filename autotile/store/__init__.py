@@ -1,5 +1,6 @@
 """The database of trials and winners."""
 
+from autotile.store.kept import look_up
 from autotile.store.location import Database, Location, NotAStoreError
 from autotile.store.opening import open_for_reading, open_for_writing
 from autotile.store.queries import Store
@@ -16,6 +17,7 @@ __all__ = [
     "Trial",
     "Verified",
     "Winner",
+    "look_up",
     "open_for_reading",
     "open_for_writing",
 ]

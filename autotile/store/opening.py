@@ -4,8 +4,9 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import resources
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -16,7 +17,14 @@ from autotile.store.queries import Store
 from autotile.store.schema import REVISIONS, VERSION_TABLE, metadata
 
 _ALEMBIC_LOCK = threading.Lock()  # Alembic keeps the running migration in a global
-_SELECT_REVISION = sa.table(VERSION_TABLE, sa.column("version_num")).select()
+_VERSION = sa.Table(
+    VERSION_TABLE,
+    sa.MetaData(),
+    sa.Column("version_num", sa.String(32), nullable=False),
+    sa.PrimaryKeyConstraint("version_num", name=f"{VERSION_TABLE}_pkc"),
+)
+"""As Alembic makes it."""
+_SELECT_REVISION = _VERSION.select()
 
 
 @contextmanager
@@ -30,10 +38,10 @@ def open_for_writing(db: Database | Store) -> Iterator[Store]:
         if location.path:
             sqlite.check_intact(connection, location.path)
         with connection.begin():
-            if location.in_memory:
-                metadata.create_all(connection, checkfirst=False)
-            elif _revision(connection, location) != REVISIONS[-1]:
-                _migrate(connection)
+            if location.in_memory or not (revision := _revision(connection, location)):
+                _create(connection)
+            elif revision != REVISIONS[-1]:
+                migrate(connection)
         if location.path:
             sqlite.enable_wal(connection)
         yield Store(connection)
@@ -54,6 +62,16 @@ def open_for_reading(db: Database, *, must_exist: bool = False) -> Iterator[Stor
         if revision in REVISIONS[:-1]:
             raise StoreError(f"{location} is from an older release; `autotile tune` upgrades it")
         yield Store(connection) if revision else None
+
+
+def open_unlocked(path: Path) -> Store | None:
+    """For `kept`, in one endless transaction. None unless the file is a current store."""
+    with ExitStack() as refusal:
+        connection = refusal.enter_context(sqlite.connect_unlocked(path))
+        if _known_revision(connection) != REVISIONS[-1]:
+            return None
+        refusal.pop_all()
+    return Store(connection)
 
 
 @contextmanager
@@ -105,7 +123,14 @@ def _revision(connection: sa.Connection, location: Location) -> str | None:
     return revision
 
 
-def _migrate(connection: sa.Connection) -> None:
+def _create(connection: sa.Connection) -> None:
+    """What the migrations would make of an empty database, without waiting for Alembic."""
+    metadata.create_all(connection, checkfirst=False)
+    _VERSION.create(connection)
+    connection.execute(_VERSION.insert().values(version_num=REVISIONS[-1]))
+
+
+def migrate(connection: sa.Connection) -> None:
     from alembic import command
     from alembic.config import Config
 

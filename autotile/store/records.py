@@ -8,9 +8,8 @@ from typing import Literal, NamedTuple, Self, cast
 
 from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.base.backends import load_toolchain
-from autotile.compiler.kernels import COMPILER_VERSION
+from autotile.base.versions import COMPILER_VERSION, COST_MODEL_VERSION
 from autotile.language.workloads import Workload
-from autotile.machine.simulator.timer import COST_MODEL_VERSION
 
 Verified = Literal["full", "sampled", "off", "failed"]
 

@@ -37,6 +37,11 @@ def connect(location: Location, *, writing: bool) -> sa.Connection:
     return _engine(_uri(path.resolve(), writing), writing).connect()
 
 
+def connect_unlocked(path: Path) -> sa.Connection:
+    """It takes no lock and ignores the log, so it is right only while nobody writes."""
+    return _engine(f"{path.resolve().as_uri()}?immutable=1", False).connect()
+
+
 def failure(location: Location, error: sqlite3.Error) -> StoreError:
     primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     kind, cause = _FAILURES.get(primary_code, (StoreError, "cannot be used"))
@@ -92,7 +97,9 @@ def _engine(uri: str, writing: bool) -> sa.Engine:
     """Kept for its compiled statements; with no pool it holds nothing open."""
 
     def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(uri, uri=True, timeout=LOCK_TIMEOUT_S, isolation_level=None)
+        connection = sqlite3.connect(
+            uri, uri=True, timeout=LOCK_TIMEOUT_S, isolation_level=None, check_same_thread=False
+        )
         connection.execute("PRAGMA foreign_keys = ON" if writing else "PRAGMA query_only = ON")
         return connection
 

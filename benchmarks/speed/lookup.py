@@ -5,6 +5,7 @@ copies of one winner's rows under other shapes, since tuning so many would take 
 """
 
 import argparse
+import json
 import statistics
 import sys
 import tempfile
@@ -17,7 +18,6 @@ import autotile
 from autotile.store import Key, Trial, open_for_reading, open_for_writing, records, schema
 from autotile.store.places import place_of
 from autotile.store.records import digest
-from autotile.store.stale import families_of, stale_winners
 
 QUERIES, STALE_QUERIES = 200, 20
 
@@ -64,6 +64,8 @@ def added_ms(workload: autotile.Workload, db: Path, dims_from: str | None) -> fl
 
 
 def finding_ms(workload: autotile.Workload, db: Path) -> float:
+    from autotile.store.stale import families_of, stale_winners  # the first release has none
+
     start = time.process_time()
     with open_for_reading(db) as store:
         if not stale_winners(store, workload, key := Key.of(workload)):
@@ -91,16 +93,23 @@ def detours(db: Path, stored: np.ndarray, asked: np.ndarray) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--winners", type=int, default=100_000)
-    count = parser.parse_args().winners
+    parser.add_argument("--brief", action="store_true", help="two medians, as JSON")
+    count = (options := parser.parse_args()).winners
     sizes = np.exp2(np.random.default_rng(0).uniform(6, 14, (2 * count + QUERIES, 3))).astype(int)
     sizes = np.array(list(dict.fromkeys(map(tuple, sizes.tolist()))))
     stored, asked = sizes[:count], sizes[count:][:QUERIES]
     tuned, untuned = ([matmul(*row) for row in rows.tolist()] for rows in (stored[:QUERIES], asked))
     with tempfile.TemporaryDirectory() as folder:
         fill(db := Path(folder, "autotile.db"), tuned, stored[QUERIES:].tolist())
-        for dims_from, workloads in ("tuned", tuned), ("nearest", untuned):
-            times = [added_ms(workload, db, dims_from) for workload in workloads]
-            print(f"{dims_from}: {statistics.median(times):.2f} ms, the median of {len(times)}")
+        medians = {
+            dims_from: statistics.median(added_ms(one, db, dims_from) for one in workloads)
+            for dims_from, workloads in (("tuned", tuned), ("nearest", untuned))
+        }
+        if options.brief:
+            print(json.dumps(medians))
+            return
+        for dims_from, median in medians.items():
+            print(f"{dims_from}: {median:.2f} ms, the median of {QUERIES}")
         ratios = detours(db, stored, asked)
         records.COMPILER_VERSION += 1  # an upgrade
         for what, workloads in ("tuned", tuned), ("nearest", untuned):

@@ -8,8 +8,8 @@ import yaml
 from golden.pinning import check_pin, released
 
 import autotile
-from autotile.compiler.kernels import COMPILER_VERSION, build
-from autotile.machine.simulator.timer import COST_MODEL_VERSION
+from autotile.base.versions import COMPILER_VERSION, COST_MODEL_VERSION
+from autotile.compiler.kernels import build
 from autotile.machine.targets import SHIPPED_TARGETS
 from autotile.store.records import digest
 

@@ -10,7 +10,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from autotile.errors import StoreError
-from autotile.store import Key, Location, Trial, open_for_reading, open_for_writing, schema
+from autotile.store import Key, Location, Trial, open_for_reading, open_for_writing, opening, schema
 
 
 def sql(path, statement):
@@ -24,10 +24,16 @@ def create(db, workload):
 
 
 def test_migrations_build_the_schema(any_db):
-    with open_for_writing(any_db) as store:
-        options = {"version_table": schema.VERSION_TABLE}
-        context = MigrationContext.configure(store.connection, opts=options)
-        assert compare_metadata(context, schema.metadata) == []
+    options = {"version_table": schema.VERSION_TABLE}
+    with open_for_writing(any_db) as store, store.transaction():
+        created = MigrationContext.configure(store.connection, opts=options)
+        assert created.get_current_revision() == schema.REVISIONS[-1]
+        schema.metadata.drop_all(store.connection)
+        store.connection.exec_driver_sql(f"DELETE FROM {schema.VERSION_TABLE}")
+        opening.migrate(store.connection)
+        migrated = MigrationContext.configure(store.connection, opts=options)
+        assert compare_metadata(migrated, schema.metadata) == []
+        assert migrated.get_current_revision() == schema.REVISIONS[-1]
     scripts = ScriptDirectory(str(resources.files("autotile.db_migrations")))
     assert tuple(script.revision for script in scripts.walk_revisions())[::-1] == schema.REVISIONS
 

@@ -16,9 +16,6 @@ from autotile.machine.simulator.timer.tree import Chain
 from autotile.machine.simulator.timer.unrolling import Unrolled, unroll
 from autotile.machine.targets import Target
 
-COST_MODEL_VERSION = 2
-"""Raise it with any change to the code that moves a modelled time."""
-
 
 @dataclass(frozen=True)
 class LaunchTiming:

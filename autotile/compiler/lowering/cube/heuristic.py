@@ -21,7 +21,7 @@ SWIZZLE = 4
 
 # Rough rates in bytes a cycle, and waits in cycles. They only rank shapes; the timer scores them.
 # Ranking by the lower bound takes ten times as long, and favours the shapes where it is loose.
-LOAD_RATE, FEED_RATE, STORE_RATE = 90, 256, 40
+LOAD_RATE, STORE_RATE = 90, 40
 LOAD_WAIT, STEP_WAIT, REQUEST_WAIT, LAUNCH_WAIT, CORE_WAIT = 500, 40, 4, 5000, 50
 
 
@@ -34,7 +34,8 @@ def complete(knobs: CubeKnobs, given: Mapping[str, int], *, may_split: bool) -> 
         blocks = given.get("blocks") or np.minimum(facts["tiles"], knobs.cores)
         cycles = _rough_cycles(knobs, table, facts, blocks)
         faults = facts["short_stores"], np.maximum(facts["fullness"], 1)
-        best = np.lexsort((-table["k0"], cycles, *faults))[0]
+        slices = ceil_div(table["m1"], table["m0"]) * ceil_div(table["n1"], table["n0"])
+        best = np.lexsort((-table["k0"], slices, cycles, *faults))[0]
         dims = {name: int(column[best]) for name, column in table.items()}
         dims["blocks"] = int(np.broadcast_to(blocks, len(cycles))[best])
         dims["swizzle"] = given.get("swizzle", SWIZZLE if facts["tiles"][best] > knobs.cores else 1)
@@ -54,7 +55,7 @@ def _candidates(knobs: CubeKnobs, given: Mapping[str, int], may_split: bool) -> 
     table: Columns = {}
     for letter in SIDES:
         l0, l1 = f"{letter}0", f"{letter}1"
-        sizes = (*L0_TILES, *OTHER_TILES[letter])
+        sizes = (*L0_TILES, *OTHER_TILES[letter], *options(l1))
         table = crossed(table, l0, options(l0, *sorted({rounded(l0, size) for size in sizes})))
         table = crossed(table, l1, options(l1, *(K_STEPS if letter == "k" else (1,))))
         if l1 not in given:  # so far a number of L0 tiles; if its units are coarse, round down
@@ -95,7 +96,8 @@ def _rough_cycles(knobs: CubeKnobs, dims: Columns, facts: Columns, blocks: Any) 
 
     waits = rows * columns * ceil_div(k, dims["k0"]) * STEP_WAIT
     multiply = round_up(m, 16) * round_up(n, 16) * k * max(size, size**2 / 2) / 8192 + waits
-    feed = (m * columns + n * rows) * k * size / FEED_RATE + waits
+    to_a, to_b = (knobs.target[f"l1.to_{memory}_rate"] for memory in ("l0a", "l0b"))
+    feed = (m * columns / to_a + n * rows / to_b) * k * size + waits
     load = _load_cycles(knobs, "m", m, k) + _load_cycles(knobs, "n", n, k)
     load = load + LOAD_WAIT / dims["l1_buffers"]
     chunk = overlapped("l1_buffers", load, overlapped("l0_buffers", feed, multiply))

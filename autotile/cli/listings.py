@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 
 from autotile.base.aliases import ReadOnlyDocument
+from autotile.base.caches import cache_text
 from autotile.cli.display import VERIFIED, printable
 from autotile.language.pieces import labelled_tilings, timing_label
 from autotile.language.workloads.definition import tensors_in
@@ -76,7 +77,7 @@ def result(found: StoredResult, trials: Sequence[Trial], most: int) -> str:
         "op": f"{study.op} {_pairs(document.get('attrs', {}))}",
         "inputs": "; ".join(f"{name} {_tensor(x)}" for name, x in tensors_in(document).items()),
         "ranges": _pairs(document.get("ranges", {})),
-        "cache": document["cache"],
+        "cache": cache_text(document["cache"]),
         "backend": key.backend,
         "status": {
             "tuned": "",

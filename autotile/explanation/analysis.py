@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from autotile.base.caches import Cache
 from autotile.explanation.bottlenecks import Bottleneck, bottleneck
 from autotile.explanation.lanes import Lanes, count_lanes
 from autotile.explanation.limits import Limit, hardware_limit, products
@@ -76,7 +77,7 @@ def analyse(
     program: Program,
     timing: Timing,
     target: Target,
-    cache: str,
+    cache: Cache,
     subject: ExplainedKernel | None = None,
     *,
     is_sized: bool = True,

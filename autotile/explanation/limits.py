@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from autotile.base.caches import Cache
 from autotile.base.integers import round_up
 from autotile.explanation.pipes import Activity
 from autotile.machine.isa.fractals import ROWS
@@ -27,7 +28,7 @@ class Limit:
 def hardware_limit(
     program: Program,
     launches: Sequence[Activity],
-    cache: str,
+    cache: Cache,
     lanes_used: float,
     products_used: float,
 ) -> Limit:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import zip_longest
 from string import ascii_lowercase
 
+from autotile.base.caches import warm_inputs
 from autotile.explanation.analysis import Analysis, Traffic
 from autotile.explanation.explanations import Explanation
 from autotile.explanation.memories import MemorySpan
@@ -95,6 +96,7 @@ def _title(explanation: Explanation) -> str:
     if workload := explanation.workload:
         title += f": {workload.op} of {inputs_of(workload.to_dict())}"
         title += ", warm cache" if workload.cache == "warm" else ""
+        title += "".join(f", warm {name}" for name in warm_inputs(workload.cache))
     return title
 
 

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from pathlib import Path
 
 from autotile.base.aliases import Array, ReadOnlyDocument
+from autotile.base.caches import Cache
 from autotile.errors import AutotileError, InputError
 from autotile.machine.isa.program import Program
 from autotile.machine.simulator import executor
@@ -53,7 +54,7 @@ def read_cce(
     target: str | Path | ReadOnlyDocument | Target | None = None,
     blocks: int | None = None,
     *,
-    cache: str = "cold",
+    cache: Cache = "cold",
     sizes: Sequence[int] | None = None,
     scalars: Mapping[str, float] | None = None,
 ) -> ForeignKernel:

@@ -225,3 +225,11 @@ def test_tune_gives_a_total_for_each_phase_and_export_finds_the_winners(saved):
     assert "total of decode" in shown
     assert "untuned" not in shown
     assert json.loads(run("export", "dims", *options, "--tp", "2", "--json").stdout)
+
+
+def test_weights_and_the_kv_cache_are_cold_and_activations_warm(saved):
+    caches = {one.name: one.cache for one in autotile.load(saved(config("qwen3")), sizes=SIZES)}
+    assert caches["decode/down_proj"] == {"a": "warm", "b": "cold"}
+    assert caches["prefill/attention"] == "warm"
+    attention = caches["decode/attention"]
+    assert [attention[name] for name in ("q", "k_cache", "v_cache")] == ["warm", "cold", "cold"]

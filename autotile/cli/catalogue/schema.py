@@ -17,6 +17,7 @@ TEXT: Schema = {"type": "string"}
 SWITCH: Schema = {"type": "boolean"}
 POSITIVE: Schema = {"type": "integer", "minimum": 1}
 NATURAL: Schema = {"type": "integer", "minimum": 0}
+STATE: Schema = {"enum": ["cold", "warm"]}
 
 
 def workload_schema() -> Schema:
@@ -93,8 +94,8 @@ def _keys() -> dict[str, tuple[str, Schema]]:
             _named(_record(tensor | {"overwrites": TEXT}) | {"type": ["object", "null"]}),
         ),
         "cache": (
-            "cold: inputs start in DRAM. warm: L2 keeps what fits.",
-            {"enum": ["cold", "warm"]},
+            "cold: inputs start in DRAM. warm: L2 keeps what fits. Or a state for each input.",
+            {"anyOf": [STATE, _named(STATE)]},
         ),
         "count": ("How often a model runs this workload.", POSITIVE),
         "space": (

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from autotile.base import fields
+from autotile.base.caches import Cache, read_cache
 from autotile.base.ranges import Range, Ranges, corners_of, spelt
 from autotile.errors import AutotileWarning, InputError
 from autotile.language.operators import OPERATORS
@@ -44,7 +45,7 @@ class Workload:
     name: str
     target: Target
     definition: Definition
-    cache: str
+    cache: Cache = field(hash=False)
     count: int
     space: Mapping[str, Narrowing] = field(hash=False)
     origin: str = field(compare=False)
@@ -136,12 +137,12 @@ class Workload:
                 spec = definition.default_target(consumer) if spec is None else spec
                 chip = resolve_target(spec, base)
             definition.check_target(chip)
-            read_cache = partial(fields.choice, known=("cold", "warm"), what="state")
+            read_states = partial(read_cache, inputs=[one.name for one in definition.inputs])
             workload = Workload(
                 name=fields.optional(keys, "name", fields.text, None) or definition.op,
                 target=chip,
                 definition=definition,
-                cache=fields.optional(keys, "cache", read_cache, "cold"),
+                cache=fields.optional(keys, "cache", read_states, "cold"),
                 count=fields.optional(keys, "count", fields.positive, 1),
                 space=fields.entry(keys, "space", partial(read_space, least=definition.least_knob)),
                 origin=origin,
@@ -181,7 +182,7 @@ class Workload:
             "target": self.target.to_spec(),
             **self.definition.to_dict(),
             **_ranges_key(self.ranges),
-            "cache": self.cache,
+            "cache": self.cache if isinstance(self.cache, str) else dict(self.cache),
             "count": self.count,
             "space": {knob: narrowing.to_spec() for knob, narrowing in self.space.items()},
             "for": self.consumer,
@@ -193,14 +194,18 @@ class Workload:
 
     def identity(self) -> dict[str, Any]:
         """All that decides which dims are best on a given target, however it was spelt."""
-        return self.definition.identity() | _ranges_key(self.ranges) | {"cache": self.cache}
+        return self.definition.identity() | _ranges_key(self.ranges) | self._cache_key()
 
     def family(self) -> dict[str, Any]:
         """The identity without its sizes: workloads of one family can borrow each other's dims."""
-        family = self.definition.family() | {"cache": self.cache}
+        family = self.definition.family() | self._cache_key()
         for key, size in zip(("ranged", "also ranged"), self.ranges, strict=False):
             family[key] = [size.along(t.shape) for t in self.inputs]
         return family
+
+    def _cache_key(self) -> dict[str, Any]:
+        """The inputs' names are no part of it."""
+        return {"cache": self.cache if isinstance(self.cache, str) else [*self.cache.values()]}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the document: unpickled nodes would not be interned."""

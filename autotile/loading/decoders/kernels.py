@@ -9,6 +9,10 @@ from typing import NamedTuple
 from autotile.base.dtypes import DType
 from autotile.loading.decoders.steps import DynamicSize, Extent
 
+_LASTING = ("table", "gamma", "b", "w", "bias", "column_scale", "cache", "k_cache", "v_cache")
+"""The operands that are weights or the KV cache. A whole step has passed through L2 since they
+were last read, whereas the kernel before has just written the others."""
+
 
 class Operand(NamedTuple):
     dtype: DType
@@ -41,6 +45,7 @@ class LayerKernel:
             "inputs": {name: operand.spec() for name, operand in self.inputs.items()},
             "ranges": {span.name: [span.least, span.most] for span in spans},
             "attrs": dict(self.attrs),
+            "cache": {name: "cold" if name in _LASTING else "warm" for name in self.inputs},
             "compute": self.compute,
             "outputs": {name: operand.spec() | in_place for name, operand in self.outputs.items()},
         }

@@ -4,16 +4,15 @@ Sizes may be arrays: the lower bound asks the same questions of a whole search s
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+from autotile.base.caches import CACHE_STATES, Cache, warm_inputs
 from autotile.base.integers import maximum, minimum
 from autotile.errors import InputError, suggest
 from autotile.machine.isa.program import Buffer
 from autotile.machine.simulator.timer.tree import Stream, Traffic
 from autotile.machine.targets import Target
-
-CACHE_STATES = ("cold", "warm")
 
 
 class Rates(NamedTuple):
@@ -28,13 +27,14 @@ class Rates(NamedTuple):
 class MemorySystem:
     """Follows the launches of one program, in order."""
 
-    def __init__(self, tensors: Iterable[Buffer], target: Target, cache: str) -> None:
-        if cache not in CACHE_STATES:
+    def __init__(self, tensors: Collection[Buffer], target: Target, cache: Cache) -> None:
+        if isinstance(cache, str) and cache not in CACHE_STATES:
             raise InputError(f"unknown cache state {cache!r}; {suggest(cache, CACHE_STATES)}")
         self._target, self._is_warm = target, cache == "warm"
-        footprint = max(sum(min(one.size, one.scattered or one.size) for one in tensors), 1)
-        self._room = target["l2_bytes"] / footprint
-        self._held = min(1.0, self._room) ** target["l2.falloff"]
+        self._room, self._held = self._room_for(tensors), self._share_of(tensors)
+        # What comes in cold has taken no room yet from what is warm.
+        warm = [one for one in tensors if self._is_warm or one.name in warm_inputs(cache)]
+        self._left = dict.fromkeys(warm, self._share_of(warm) * target["l2.warm_share"])
         self._touched: set[Buffer] = set()
 
     def launch(
@@ -62,6 +62,14 @@ class MemorySystem:
             cycles_per_byte, nanoseconds * target.clock_mhz / 1000, busier_way / target.cores
         )
 
+    def _room_for(self, tensors: Collection[Buffer]) -> float:
+        footprint = sum(min(one.size, one.scattered or one.size) for one in tensors)
+        return self._target["l2_bytes"] / max(footprint, 1)
+
+    def _share_of(self, tensors: Collection[Buffer]) -> float:
+        """How much of them L2 holds."""
+        return float(min(1.0, self._room_for(tensors)) ** self._target["l2.falloff"])
+
     def _missed(self, stream: Stream, moved: Any, fetched: float) -> Any:
         """A store misses if it has to make room in L2 before the launch ends. A cold L2 owes DRAM
         nothing from the launch before, so the last stores stay however many came before them."""
@@ -72,6 +80,6 @@ class MemorySystem:
         elif stream.tensor in self._touched:
             hits = self._held
         else:
-            hits = self._held * self._target["l2.warm_share"] if self._is_warm else 0.0
+            hits = self._left.get(stream.tensor, 0.0)
         first_pass = minimum(moved, stream.tensor.size)
         return first_pass * (1 - hits) + maximum(fetched - first_pass, 0) * (1 - self._held)

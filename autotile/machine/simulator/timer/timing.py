@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from autotile.base.aliases import Array
+from autotile.base.caches import Cache
 from autotile.base.integers import maximum, minimum
 from autotile.machine.isa.program import Program
 from autotile.machine.simulator.timer.bandwidth import MemorySystem, Rates
@@ -48,7 +49,7 @@ class Timer:
         self._tensors = program.arguments
         self._launches = [unroll(launch, target) for launch in program.launches]
 
-    def time(self, target: Target, cache: str) -> Timing:
+    def time(self, target: Target, cache: Cache) -> Timing:
         memory = MemorySystem(self._tensors, target, cache)
         launches = tuple(_time_launch(launch, target, memory) for launch in self._launches)
         cycles = sum(launch.cycles for launch in launches)
@@ -56,7 +57,7 @@ class Timer:
         return Timing(cycles, time_us, launches)
 
 
-def time_program(program: Program, target: Target, cache: str) -> Timing:
+def time_program(program: Program, target: Target, cache: Cache) -> Timing:
     return Timer(program, target).time(target, cache)
 
 

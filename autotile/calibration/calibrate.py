@@ -71,7 +71,7 @@ def calibrate(
     before = [case.time_us({}) for case in held]
     progress(f"fitting {len(ranges)} constants to {len(seen):,} rows")
     values = fit(seen, prior, prior, ranges).values
-    if tuned := [case for case in cases if case.record.dims is None]:
+    if tuned := [case for case in cases if case.stands_in]:
         progress(f"tuning {len(tuned):,} kernels for the fitted chip")
         for case in tuned:
             case.choose(values)

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from autotile.compiler.kernels import build
 from autotile.loading.records import Record
 from autotile.machine.simulator.timer import Timer
 from autotile.machine.targets import Target
 from autotile.machine.targets.target import Constant
+from autotile.search.toolchains import toolchain_of
 from autotile.search.tuning import tune
 
 TRIALS = 20
@@ -30,10 +30,17 @@ class Case:
     def choose(self, values: Values) -> None:
         """Compile the record's dims, or else the best for a chip with these values."""
         workload, dims = self.record.workload, self.record.dims
-        if dims is None:
+        if self.stands_in:
             tuned = replace(workload, target=self._target(values))
             dims = tune(tuned, ":memory:", TRIALS, verify=False).dims
-        self._timer = Timer(build(workload, dims).settled, workload.target)
+        kernel = toolchain_of(workload).builder()(workload, dims)
+        self._timer = Timer(kernel.settled, workload.target)
+
+    @property
+    def stands_in(self) -> bool:
+        """Whether our best kernel takes the place of the one measured. A Triton workload has its
+        own, and without dims that was measured as the workload has it."""
+        return self.record.dims is None and not self.record.workload.is_triton
 
     def time_us(self, values: Values) -> float:
         return self._timer.time(self._target(values), self.record.workload.cache).time_us

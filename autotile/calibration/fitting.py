@@ -46,6 +46,18 @@ class _Problem:
         self._ends = np.log([*ranges.values()]).T
         self._prior, self._spread = self._logarithms(prior), np.ptp(self._ends, axis=0) / SPREAD
         self._shapes = np.unique([case.shape for case in cases], return_inverse=True)[1]
+        counts = np.bincount(self._shapes)
+        self._in_sweep = counts[self._shapes] > 1
+        weights = np.array([case.record.weight for case in cases])
+        self._shares = weights / np.bincount(self._shapes, weights)[self._shapes]
+        self._weights = np.concatenate(
+            [
+                np.bincount(self._shapes, weights) / counts,
+                (weights / np.sqrt(counts[self._shapes]))[self._in_sweep],
+                np.ones(len(ranges)),
+            ]
+        )
+        """Of each residual. A long sweep counts for more, but not in proportion."""
         self._latest: tuple[Floats, Floats] | None = None
         self._noise = OUTLIER
 
@@ -58,7 +70,7 @@ class _Problem:
             logs = other if self._unexplained(other) < self._unexplained(logs) / 2 else logs
             self._noise = min(max(self._unexplained(logs), LEAST_NOISE), OUTLIER)
             logs = self._descended(logs, OUTLIER) if self._noise < OUTLIER else logs
-        slopes = self._jacobian(logs) / self._noise
+        slopes = self._jacobian(logs) * np.sqrt(self._weights)[:, None] / self._noise
         doubts = np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes))) / self._spread
         return Fit(self._values(logs), dict(zip(self._names, doubts.tolist(), strict=True)))
 
@@ -80,14 +92,15 @@ class _Problem:
 
     def _residuals(self, logs: Floats) -> Floats:
         pull = (logs - self._prior) * self._noise / self._spread
-        return np.concatenate([self._weighed(self._errors(logs)[:, None])[:, 0], pull])
+        return np.concatenate([self._by_shape(self._errors(logs)[:, None])[:, 0], pull])
 
     def _loss(self, squares: Floats) -> Floats:
         """Cauchy's for the rows, with its derivatives. The prior never lets go."""
         loss = np.array([np.log1p(squares), 1 / (1 + squares), -1 / (1 + squares) ** 2])
         prior = slice(-len(self._names), None)
         loss[0, prior], loss[1, prior], loss[2, prior] = squares[prior], 1, 0
-        return loss
+        weighted: Floats = loss * self._weights
+        return weighted
 
     def _jacobian(self, logs: Floats) -> Floats:
         """Slopes are dear, so they serve until a constant has moved far."""
@@ -99,7 +112,7 @@ class _Problem:
                 for n, name in ((n, name) for n, name in enumerate(self._names) if name in reads):
                     there = case.time_us({**values, name: values[name] * np.exp(steps[n])})
                     row[n] = np.log(there / here) / steps[n]
-            self._latest = logs.copy(), self._weighed(slopes)
+            self._latest = logs.copy(), self._by_shape(slopes)
         return np.concatenate([self._latest[1], np.diag(self._noise / self._spread)])
 
     def _errors(self, logs: Floats) -> Floats:
@@ -107,13 +120,12 @@ class _Problem:
         errors: Floats = np.log([case.time_us(values) for case in self._cases]) - self._measured
         return errors
 
-    def _weighed(self, rows: Floats) -> Floats:
+    def _by_shape(self, rows: Floats) -> Floats:
         """The tilings of one shape count once in their level, and apart from that in how they
-        differ; a long sweep counts for more than a short one, but not in proportion."""
-        counts, means = np.bincount(self._shapes), np.zeros((self._shapes.max() + 1, rows.shape[1]))
-        np.add.at(means, self._shapes, rows / counts[self._shapes, None])
-        differences = (rows - means[self._shapes]) / counts[self._shapes, None] ** 0.25
-        return np.concatenate([means, differences[counts[self._shapes] > 1]])
+        differ."""
+        means = np.zeros((self._shapes.max() + 1, rows.shape[1]))
+        np.add.at(means, self._shapes, rows * self._shares[:, None])
+        return np.concatenate([means, (rows - means[self._shapes])[self._in_sweep]])
 
     def _logarithms(self, values: Values) -> Floats:
         logs: Floats = np.clip(np.log([values[name] for name in self._names]), *self._ends)

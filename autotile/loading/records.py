@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from autotile.base import fields
@@ -15,7 +16,7 @@ from autotile.loading.profiler.profile import read_profile
 from autotile.loading.profiler.table import NO_DURATIONS
 from autotile.machine.targets import Target, resolve_target
 
-_KEYS = ("workload", "dims", "time_us")
+_KEYS = ("workload", "dims", "time_us", "weight")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Record:
     """The attributes that a profiler's row leaves open, and how they were filled in."""
     labels: ReadOnlyDocument = field(default_factory=dict, hash=False)
     """The line's other keys."""
+    weight: float = 1
+    """For how many records it counts in a fit."""
 
 
 def load_records(
@@ -83,21 +86,22 @@ def _read_record(
                 raise InputError(f"unknown key {key!r}; did you mean 'dims'?")
         document = fields.entry(keys, "workload", fields.mapping)
         dims = fields.optional(keys, "dims", _read_dims, None)
-        time_us = fields.entry(keys, "time_us", _read_time)
+        time_us = fields.entry(keys, "time_us", partial(_above_zero, what="time"))
+        weight = fields.optional(keys, "weight", partial(_above_zero, what="weight"), 1.0)
     try:
         workload = Workload.from_dict(document, target=target, base=folder, origin=origin)
     except InputError as error:
         # A malformed workload raises again. A sound one needs more than this target has.
         own = Workload.from_dict(document, base=folder, origin=origin)
         return Skipped(origin, own.op, str(error).removeprefix(f"{origin}: "))
-    return Record(workload, dims, time_us, document.get("target"), labels=labels)
+    return Record(workload, dims, time_us, document.get("target"), labels=labels, weight=weight)
 
 
 def _read_dims(value: object) -> dict[str, int] | None:
     return fields.each(value, lambda _, size: fields.positive(size)) or None
 
 
-def _read_time(value: object) -> float:
-    if (time_us := fields.number(value)) <= 0:
-        raise fields.expected("a time above 0", value)
-    return time_us
+def _above_zero(value: object, what: str) -> float:
+    if (number := fields.number(value)) <= 0:
+        raise fields.expected(f"a {what} above 0", value)
+    return number

@@ -17,7 +17,8 @@ from autotile.errors import InputError
 from autotile.language.pieces import dims_of, piece_at, read_pieces
 from autotile.language.workloads import Workload
 from autotile.language.workloads.ranges import read_point
-from autotile.machine.simulator.timer import Timing, time_program
+from autotile.machine.isa.program import Program
+from autotile.machine.simulator.timer import Timing
 from autotile.triton.hosts import Hosts
 from autotile.triton.knobs import Survey
 from autotile.triton.recordings import Recording
@@ -33,8 +34,8 @@ class TritonKernel(Kernel):
     hosts: Hosts = field(repr=False)
 
     @cached_property
-    def _timing(self) -> Timing:
-        return time_program(self.recording.steered, self.workload.target, self.workload.cache)
+    def settled(self) -> Program:
+        return self.recording.steered
 
     @property
     def blocks(self) -> int:

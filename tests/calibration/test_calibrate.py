@@ -55,6 +55,15 @@ def test_it_finds_the_constants_and_says_what_the_rows_leave_open(records, calib
     assert fitted["mad.start_cycles"] == resolve_target(CHIP)["mad.start_cycles"]
 
 
+def test_a_weight_decides_between_rows_that_disagree(records, calibrate):
+    def launch_us(weight):
+        late = [x | {"time_us": x["time_us"] + 0.25, "weight": weight} for x in records[:4]]
+        report = calibrate([*records[:4], *late], "--only", "launch_us", "--json").stdout
+        return json.loads(report)["constants"]["launch_us"]
+
+    assert launch_us(20) > launch_us(0.05) + 0.1
+
+
 def test_a_few_poor_kernels_do_not_bend_the_fit(records, calibrate, tmp_path):
     poor = [record(size) for size in (50_000, 5_000_000)]
     lines = [*records, record(700_000), *(x | {"time_us": 4 * x["time_us"]} for x in poor)]

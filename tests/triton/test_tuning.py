@@ -180,3 +180,16 @@ def test_exports_and_imports_run_no_code_and_an_edit_makes_the_winner_stale(tmp_
     kernel = autotile.compile(workload)
     assert kernel.dims_from == "heuristic"
     assert (kernel.run(x=np.full(20_011, 6, np.float32))["out"] == 2).all()
+
+
+@pytest.mark.slow
+def test_a_target_is_calibrated_on_times_of_the_kernel(tmp_path):
+    own, lines = scaling().target, []
+    for dims in (None, {"BLOCK": 128}, {"BLOCK": 512}, {"BLOCK": 2048}):
+        time_us = autotile.compile(scaling(), dims=dims).time_us - own["launch_us"]
+        line = {"workload": scaling().to_dict(), "time_us": time_us + 3}
+        lines.append(json.dumps(line | {"dims": dims}))
+    (records := tmp_path / "records.jsonl").write_text("\n".join(lines))
+    report = json.loads(run("calibrate", records, "--only", "launch_us", "--json").stdout)
+    assert (report["rows"], report["skipped"]) == (4, [])
+    assert report["constants"] == {"launch_us": pytest.approx(3, rel=0.02)}

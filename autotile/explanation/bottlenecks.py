@@ -55,6 +55,9 @@ def bottleneck(launches: Sequence[Activity], cores_used: Sequence[int]) -> Bottl
 def _in_shared_memory(launch: Activity) -> tuple[str, str] | None:
     timing = launch.timing
     own = timing.pipeline_cycles - launch.target["block_start_cycles"]
+    running = max(own, timing.bandwidth_cycles, timing.port_cycles)
+    if timing.dispatch_cycles - launch.target["block_start_cycles"] > running:
+        return "blocks", f"handing out blocks takes {_share(timing.dispatch_cycles, launch)}"
     if timing.bandwidth_cycles > max(own, timing.port_cycles):
         share = _share(timing.bandwidth_cycles, launch)
         return "bandwidth", f"the traffic of all cores fills the memory's bandwidth for {share}"

@@ -152,7 +152,8 @@ def _traps(place: str, tally: _Tally, cycles: float) -> Iterator[Trap]:
 
 def _short_programs(name: str, activity: Activity, cycles: float) -> Iterator[Trap]:
     target, programs, own = activity.target, len(activity.blocks), len(activity.on_busiest_core)
-    starting = own * target["block_start_cycles"] / cycles
+    waiting = max(activity.timing.dispatch_cycles - activity.timing.pipeline_cycles, 0)
+    starting = (own * target["block_start_cycles"] + waiting) / cycles
     if programs >= MANY_PROGRAMS and starting >= STARTING_SHARE:
         each_us = activity.timing.cycles / own / target.clock_mhz
         yield Trap(

@@ -36,13 +36,15 @@ class Record:
 
 
 def load_records(
-    path: str | Path, target: TargetSpec | None = None
+    path: str | Path, target: TargetSpec | None = None, *, base: Path | None = None
 ) -> tuple[list[Record], list[Skipped]]:
-    """A file's records, and those that we cannot model. `target` overrides the records' own."""
+    """A file's records, and those that we cannot model. `target` overrides the records' own. The
+    files that they name lie in `base`, or else beside this one."""
     with fields.at("target"):
         override = None if target is None else resolve_target(target)
-    read = _from_profile if Path(path).suffix.lower() == ".csv" else _from_lines
-    return read(Path(path), override)
+    if (path := Path(path)).suffix.lower() == ".csv":
+        return _from_profile(path, override)
+    return _from_lines(path, override, base or path.parent)
 
 
 def _from_profile(path: Path, target: Target | None) -> tuple[list[Record], list[Skipped]]:
@@ -63,9 +65,11 @@ def _from_profile(path: Path, target: Target | None) -> tuple[list[Record], list
     return records, skipped
 
 
-def _from_lines(path: Path, target: Target | None) -> tuple[list[Record], list[Skipped]]:
+def _from_lines(
+    path: Path, target: Target | None, folder: Path
+) -> tuple[list[Record], list[Skipped]]:
     outcomes = [
-        _read_record(entry, target, path.parent, f"{path}, line {line}")
+        _read_record(entry, target, folder, f"{path}, line {line}")
         for line, value in read_json_values(path)
         for entry in (value if isinstance(value, list) else [value])
     ]

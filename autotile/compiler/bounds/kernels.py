@@ -28,9 +28,9 @@ from autotile.compiler.lowering.tiles.ops import Ops
 from autotile.compiler.steering import timed_contents
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Workload
-from autotile.machine.isa.program import GM, UB, Buffer
+from autotile.machine.isa.program import GM, UB, Buffer, Mix
 from autotile.machine.simulator.timer.bandwidth import MemorySystem
-from autotile.machine.simulator.timer.timing import launch_cycles, launch_us
+from autotile.machine.simulator.timer.launching import Launching
 from autotile.machine.simulator.timer.tree import Flow, Traffic, total_traffic
 from autotile.machine.targets import Target
 
@@ -117,8 +117,9 @@ def _launch_us(
         ends = _ends(timed, shapes, blocks)
         waves = (end + ceil_div(launched - block % cores, cores) * start for block, end in ends)
         done = reduce(np.maximum, waves)
-    cycles = launch_cycles(done + target["flag_cycles"], rates, target)
-    return cycles / target.clock_mhz + launch_us(launched, cores, target)
+    launching = Launching(launched, cores, Mix() if len(members) > 1 else None, target)
+    done = np.maximum(done, launching.dispatch_cycles + start) + target["flag_cycles"]
+    return launching.cycles(done, rates) / target.clock_mhz + launching.time_us
 
 
 def _is_shared(node: Node) -> bool:

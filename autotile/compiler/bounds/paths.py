@@ -86,7 +86,7 @@ class Paths:
     def _step(self, step: CostedStep, cases: Cases, clocks: Matrix, is_ordered: bool) -> None:
         (pipe, busy, latency, statements, traffic), only = step.least, _only(step.present)
         for stream, flow in traffic.items():
-            busy = np.maximum(busy, flow.size * self._cycles_per_byte[stream][cases.rows])
+            busy = np.maximum(busy, flow.room * self._cycles_per_byte[stream][cases.rows])
         free, issue = Clock("free", pipe), _row(clocks, _ISSUE)
         waits = [_later(issue, self._issue * (statements > 0))]
         if is_ordered:

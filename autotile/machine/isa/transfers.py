@@ -1,8 +1,8 @@
 """How a copy reaches global memory: as requests, each an aligned power of two up to a line.
 
-Half a line counts as half a request, but anything shorter as a whole one. So a row of 448 bytes
-takes 2.5 where one of 512 takes one. Lengths and alignments may be arrays, so that a whole search
-space can be costed at once.
+Half or a quarter of a line counts as three quarters of a request, and anything shorter as a whole
+one. So a row of 448 bytes takes 2.5 where one of 512 takes one. Lengths and alignments may be
+arrays, so that a whole search space can be costed at once.
 """
 
 from functools import cache
@@ -53,7 +53,7 @@ def _mean_requests() -> Array:
             fitting = 1 << (end - first).bit_length() - 1
             aligned = (first | per_line) & -(first | per_line)
             blocks = min(fitting, aligned)
-            weight = 0.5 if 2 * blocks == per_line else 1
+            weight = 0.75 if per_line // blocks in (2, 4) else 1
             pieces[first, end] = weight + pieces[first + blocks, end]
     start: Array = np.arange(LINE, dtype=np.int16)[:, None]
     stop: Array = start + np.arange(2 * LINE, dtype=np.int16)

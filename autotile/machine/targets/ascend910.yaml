@@ -54,7 +54,7 @@ constants:
       scalar_global_cycles: 100
       l2: {falloff: 1, warm_share: 1, store_share: 1, cold_store_share: 1}
       load: {start_cycles: 35, request_cycles: 4.3, latency_cycles: 250}
-      store: {start_cycles: 35, request_cycles: 7.9, latency_cycles: 160}
+      store: {start_cycles: 35, request_cycles: 7.9, latency_cycles: 160, queue_cycles: 40}
       move: {rate: 256, burst_cycles: 1, latency_cycles: 32}
       l1: {start_cycles: 2, latency_cycles: 28}
       mad: {start_cycles: 10, latency_cycles: 6}

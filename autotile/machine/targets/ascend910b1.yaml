@@ -145,17 +145,25 @@ constants:
     values:
       launch_per_core_us: 0.04
 
+  - basis: fitted
+    source: >-
+      what the shortest public matmul (3.2 us), and a traced one's task time minus core time, leave
+      beside the other costs of launching
+    values:
+      launch_cube_us: 1.2
+
   - basis: guessed
     source: first estimates from public profiler traces and the vendor's copy examples
     values:
       launch_us: 0.55
-      launch_per_cube_core_us: 0.09
-      block_start_cycles: 900
+      launch_per_cube_core_us: 0.06
+      cube_ramp_cycles: 5000
+      block_start_cycles: 600
       contention_exponent: 10
       dram_write_gb_per_s: 1100
       l2: {falloff: 2.5, warm_share: 1, store_share: 1, cold_store_share: 0.7}
       load: {start_cycles: 35, latency_cycles: 350}
-      store: {start_cycles: 35}
+      store: {start_cycles: 35, queue_cycles: 40}
       nd2nz: {rate: 90, float32_rate: 60}
 
   - basis: guessed

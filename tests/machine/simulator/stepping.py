@@ -113,7 +113,7 @@ def core_ticks(core, steps, counters, target, cycles_per_byte):
             now = max(now, max(sent) + ticks(target["cross_core_flag_cycles"]))
         elif work:
             pipe, (busy, latency) = work.pipe, work.operation.cost(work.arguments, target)
-            busy = max([busy, *(f.size * cycles_per_byte[s] for s, f in work.traffic.items())])
+            busy = max([busy, *(f.room * cycles_per_byte[s] for s, f in work.traffic.items())])
             follows = bool(given.get("unit_flag"))
             start = max(free[pipe], now, begun * follows)
             free[pipe] = max(start + ticks(busy), ended * follows)

@@ -159,7 +159,7 @@ def test_double_buffering_overlaps_the_pipes():
 
 def test_rows_cost_by_their_requests_and_not_their_bytes():
     def strided(blocks):
-        return pipeline(load(A, X, blocks, bursts=100, src_gap=32 - blocks))
+        return pipeline(load(A, X, blocks, bursts=100, src_gap=32 - blocks), cache="warm")
 
     assert strided(1) == strided(2) < strided(3) < strided(7)
 
@@ -169,11 +169,11 @@ def test_rows_cost_by_their_requests_and_not_their_bytes():
     [
         (512, 1024, 512, 1),
         (2048, 4096, 512, 4),
-        (256, 1024, 256, 0.5),
-        (128, 1024, 128, 1),
+        (256, 1024, 256, 0.75),
+        (128, 1024, 128, 0.75),
         (448, 1024, 512, 2.5),
         (384, 1024, 128, 1.5),
-        (512, 1024, 256, 1),
+        (512, 1024, 256, 1.25),
         (512, 640, 512, 1.75),
         (14, 512, 512, 1),
         (64, 64, 512, 1 / 8),
@@ -189,7 +189,7 @@ def test_an_address_is_as_aligned_as_all_its_terms():
         rows = load(A, X + i * step, 16, bursts=40, src_gap=16)
         return pipeline(For(i, 0, 4, (rows,)), cache="warm")
 
-    assert cycles(128) == cycles(512) < cycles(64) < cycles(16) < cycles(1)
+    assert cycles(256) == cycles(512) < cycles(128) < cycles(64) < cycles(16) < cycles(1)
 
 
 @pytest.mark.parametrize(
@@ -225,6 +225,37 @@ def test_blocks_beyond_the_vector_cores_run_in_waves():
     work = op("vabs", A, A, 200)
     one, full, over, most = (pipeline(work, blocks=n, target=GEN2) for n in (1, 48, 49, 65535))
     assert (full, over, most) == pytest.approx((one, 2 * one, 1366 * one))
+
+
+def test_short_blocks_wait_for_the_scheduler_and_long_ones_do_not():
+    def each_us(repeats):
+        def time_us(blocks):
+            work = For(Var("i"), 0, repeats, (op("vabs", A, A, 200),))
+            return time_program(program(work, blocks=blocks), GEN2, "cold").time_us
+
+        return (time_us(9600) - time_us(4800)) / 4800
+
+    assert each_us(1) == pytest.approx(GEN2["launch_per_core_us"]) == each_us(4)
+    assert each_us(200) == pytest.approx(2 * each_us(100), rel=0.05)
+
+
+def test_neighbouring_vector_cores_share_a_port():
+    def port_cycles(blocks):
+        kernel = program(load(A, X, 1, bursts=100, src_gap=15), inputs=[X], blocks=blocks)
+        return time_program(kernel, GEN2, "warm").launches[0].port_cycles
+
+    one = 100 * GEN2["load.request_cycles"]
+    assert [port_cycles(n) / one for n in (1, 2, 48, 49, 60)] == pytest.approx([1, 2, 2, 3, 4])
+
+
+def test_cores_queue_to_store_to_one_line():
+    def cycles(elements, step):
+        y = gm("y", F16, elements)
+        kernel = program(store(y + BLOCK_IDX * step, A, 1, target=GEN2), outputs=[y], blocks=16)
+        return time_program(kernel, GEN2, "warm").cycles
+
+    queue = 15 * GEN2["store.queue_cycles"]
+    assert cycles(256, 16) - cycles(4096, 256) == pytest.approx(queue, rel=0.01)
 
 
 def test_launching_costs_more_on_more_cores_and_is_paid_by_each_launch():

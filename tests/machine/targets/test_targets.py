@@ -70,7 +70,7 @@ def test_a_shipped_file_is_a_valid_user_file(name):
     target = resolve_target(Path(targets.__file__).with_name(f"{name}.yaml"))
     shipped = resolve_target(name)
     for constant in shipped.constants.keys() | target.constants.keys():
-        if not shipped.constants[constant].source.startswith("autotile calibrate"):
+        if not shipped.constants[constant].source.startswith("the fit of"):
             assert target[constant] == shipped[constant]
     assert set(target.instructions) <= set(INSTRUCTIONS)
 

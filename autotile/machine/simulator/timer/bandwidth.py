@@ -8,9 +8,10 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from autotile.base.caches import CACHE_STATES, Cache, warm_inputs
-from autotile.base.integers import maximum, minimum
+from autotile.base.integers import ceil_div, maximum, minimum
 from autotile.errors import InputError, suggest
 from autotile.machine.isa.program import Buffer
+from autotile.machine.isa.transfers import LINE
 from autotile.machine.simulator.timer.tree import Stream, Traffic
 from autotile.machine.targets import Target
 
@@ -20,8 +21,10 @@ class Rates(NamedTuple):
     """For one core, were it alone."""
     chip_cycles: Any
     """What all cores' traffic takes at the bandwidth that they share."""
-    port_cycles: Any
-    """What their requests take, at one port for each cube core and the vector cores beside it."""
+    request_cycles: Any
+    """What all their requests would take at one port."""
+    stores_per_line: Any
+    """The requests that store to a line, on average, in the tensor where they are most."""
 
 
 class MemorySystem:
@@ -43,7 +46,7 @@ class MemorySystem:
         """`fetched` has the loads that go over a tensor too slowly for L2 to serve all rereads, and
         `resident` those that find in L2 what another core has just stored."""
         target = self._target
-        cycles_per_byte, nanoseconds, port = {}, 0.0, Counter[str]()
+        cycles_per_byte, nanoseconds, port, per_line = {}, 0.0, Counter[str](), 0
         for stream, (moved, requests) in traffic.items():
             way = "store" if stream.is_store else "load"
             missed = (
@@ -56,11 +59,11 @@ class MemorySystem:
             dram = target["dram_write_gb_per_s" if stream.is_store else "dram_gb_per_s"]
             nanoseconds = nanoseconds + missed / dram + (moved - missed) / target["l2_gb_per_s"]
             port[way] = port[way] + requests * target[f"{way}.request_cycles"]
+            if stream.is_store and stream.tensor.size:
+                per_line = maximum(per_line, requests / ceil_div(stream.tensor.size, LINE))
         self._touched.update(stream.tensor for stream in traffic)
         busier_way = maximum(port["load"], port["store"])
-        return Rates(
-            cycles_per_byte, nanoseconds * target.clock_mhz / 1000, busier_way / target.cores
-        )
+        return Rates(cycles_per_byte, nanoseconds * target.clock_mhz / 1000, busier_way, per_line)
 
     def _room_for(self, tensors: Collection[Buffer]) -> float:
         footprint = sum(min(one.size, one.scattered or one.size) for one in tensors)

@@ -103,7 +103,7 @@ class Pipeline:
         """In ticks."""
         busy, latency = work.operation.cost(work.arguments, self._target)
         for stream, flow in work.traffic.items():
-            busy = max(busy, flow.size * self._cycles_per_byte[stream])
+            busy = max(busy, flow.room * self._cycles_per_byte[stream])
         return Cost(ticks(busy), ticks(latency))
 
     def advance(self, nodes: Iterable[Node], rows: Rows) -> None:

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from autotile.base.aliases import Array
 from autotile.base.caches import Cache
-from autotile.base.integers import maximum, minimum
 from autotile.machine.isa.program import Program
-from autotile.machine.simulator.timer.bandwidth import MemorySystem, Rates
+from autotile.machine.simulator.timer.bandwidth import MemorySystem
 from autotile.machine.simulator.timer.clocks import Pipeline
+from autotile.machine.simulator.timer.launching import Launching
 from autotile.machine.simulator.timer.runs import Run
 from autotile.machine.simulator.timer.tree import Chain
 from autotile.machine.simulator.timer.unrolling import Unrolled, unroll
@@ -25,7 +24,9 @@ class LaunchTiming:
     bandwidth_cycles: float
     """The traffic of all cores, at the bandwidth that they share."""
     port_cycles: float
-    """The requests of all cores, at the ports that vector cores share in pairs."""
+    """The requests at the busiest port, which two vector cores share."""
+    dispatch_cycles: float
+    """Until the last block ends, were a core free as soon as the scheduler comes to it."""
     cycles: float
     launch_us: float
     unrolled: Unrolled = field(repr=False)
@@ -61,22 +62,6 @@ def time_program(program: Program, target: Target, cache: Cache) -> Timing:
     return Timer(program, target).time(target, cache)
 
 
-def launch_cycles(pipeline_cycles: Any, rates: Rates, target: Target) -> Any:
-    """Above both the core's limit and the chip's, and rising with each, so that the lesser still
-    tells tilings apart. No byte moves until the first blocks have started."""
-    start, exponent = target["block_start_cycles"], target["contention_exponent"]
-    core = maximum(pipeline_cycles - start, rates.port_cycles)
-    greater = maximum(maximum(core, rates.chip_cycles), 1e-9)
-    lesser = minimum(core, rates.chip_cycles)
-    return start + greater * (1 + (lesser / greater) ** exponent) ** (1 / exponent)
-
-
-def launch_us(blocks: Any, cores: int, target: Target) -> Any:
-    """Where a cube core stands beside vector cores, it is the dearer to start."""
-    each = "launch_per_core_us" if cores == target.vector_cores else "launch_per_cube_core_us"
-    return target["launch_us"] + minimum(blocks, cores) * target[each]
-
-
 def _time_launch(launch: Unrolled, target: Target, memory: MemorySystem) -> LaunchTiming:
     rates = memory.launch(launch.traffic, launch.fetched, launch.resident)
     pipeline = Pipeline(target, rates.cycles_per_byte, launch.kinds)
@@ -84,12 +69,15 @@ def _time_launch(launch: Unrolled, target: Target, memory: MemorySystem) -> Laun
     cycles: dict[Chain, float] = {kind: start + pipeline.cycles(kind) for kind in launch.kinds}
     blocks = _per_block(launch.runs, lambda block: cycles[launch.tree(block)])
     cores = _per_core(blocks, launch.cores)
+    launching = Launching(len(blocks), launch.cores, launch.mix, target)
+    dispatch = float(launching.dispatch_cycles + blocks[-1])
     return LaunchTiming(
         pipeline_cycles=float(cores.max()),
         bandwidth_cycles=float(rates.chip_cycles),
-        port_cycles=float(rates.port_cycles),
-        cycles=float(launch_cycles(cores.max(), rates, target)),
-        launch_us=launch_us(len(blocks), launch.cores, target),
+        port_cycles=float(launching.port_cycles(rates)),
+        dispatch_cycles=dispatch,
+        cycles=float(launching.cycles(max(cores.max(), dispatch), rates)),
+        launch_us=launching.time_us,
         unrolled=launch,
         pipeline=pipeline,
         busiest_core=int(cores.argmax()),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from autotile.machine.isa.cross_core import Mode
 from autotile.machine.isa.description import Arguments, Operation
 from autotile.machine.isa.program import Buffer, Invoke, Pipe
+from autotile.machine.isa.transfers import LINE
 
 
 class Stream(NamedTuple):
@@ -20,6 +21,11 @@ class Flow(NamedTuple):
     size: Any
     """In bytes."""
     requests: Any
+
+    @property
+    def room(self) -> Any:
+        """The bytes in whose time it moves: a request holds a core's path as long as a line."""
+        return self.requests * LINE
 
 
 Traffic: TypeAlias = Mapping[Stream, Flow]

@@ -26,6 +26,7 @@ from autotile.machine.isa.program import (
     Launch,
     Let,
     Memref,
+    Mix,
     Pipe,
     Pointer,
     ScalarOp,
@@ -93,6 +94,7 @@ Piece: TypeAlias = Nodes | IndexDependent
 
 class Unrolled(NamedTuple):
     cores: int
+    mix: Mix | None
     runs: list[Run]
     """The blocks, in order."""
     tree: Callable[[int], Chain]
@@ -124,7 +126,7 @@ def unroll(launch: Launch, target: Target) -> Unrolled:
     resident = resident_loads(streams, cores / max(launch.blocks, cores), l2_bytes)
     sites = {stream: site for stream, site in unroller.sites.items() if stream not in resident}
     fetched = fetched_bytes(sites, traffic, launch.blocks, cores, l2_bytes)
-    return Unrolled(cores, blocks, tree, kinds, traffic, fetched, resident)
+    return Unrolled(cores, launch.mix, blocks, tree, kinds, traffic, fetched, resident)
 
 
 class Unroller:

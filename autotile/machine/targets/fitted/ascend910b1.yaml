@@ -1,34 +1,31 @@
 base: ascend910b1
 constants:
 - basis: fitted
-  source: autotile calibrate, on 484 rows of kernels.jsonl, sweeps.jsonl
+  source: the fit of docs/accuracy.md, on 788 rows
   values:
-    launch_us: 0.7263
-    launch_per_cube_core_us: 0.1499
-    contention_exponent: 9.565
-    dram_gb_per_s: 1442.0
-    dram_write_gb_per_s: 1127.0
-    l2_gb_per_s: 4461.0
-    l2.falloff: 3.178
-    l2.warm_share: 0.9753
-    l2.store_share: 0.8105
-    load.request_cycles: 4.654
-    load.latency_cycles: 411.1
-    nd2nz.rate: 93.46
-    nd2nz.float32_rate: 47.55
-    fixpipe.request_cycles: 16.03
-- basis: guessed
-  source: autotile calibrate, on 484 rows of kernels.jsonl, sweeps.jsonl, which fix these only together
-    with others
-  values:
-    block_start_cycles: 973.2
-    flag_cycles: 15.39
-    l2.cold_store_share: 0.7832
-    load.dram_rate: 54.44
-    load.start_cycles: 34.2
-    store.start_cycles: 35.95
-    store.latency_cycles: 147.5
-    l1.start_cycles: 2.126
-    l1.latency_cycles: 28.55
-    mad.start_cycles: 10.74
-    mad.latency_cycles: 6.184
+    launch_us: 0.8327
+    launch_per_core_us: 0.04079
+    launch_per_cube_core_us: 0.0737
+    block_start_cycles: 727.8
+    contention_exponent: 8.701
+    flag_cycles: 11.56
+    issue_cycles: 1.008
+    dram_gb_per_s: 1419.0
+    dram_write_gb_per_s: 1162.0
+    l2_gb_per_s: 4540.0
+    l2.falloff: 2.444
+    l2.warm_share: 0.9117
+    l2.store_share: 0.797
+    l2.cold_store_share: 0.7783
+    load.start_cycles: 36.49
+    load.latency_cycles: 449.7
+    store.latency_cycles: 126.8
+    nd2nz.rate: 112.1
+    nd2nz.float32_rate: 53.7
+    fixpipe.request_cycles: 9.069
+    mad.start_cycles: 9.111
+    l1.start_cycles: 2.2
+    cross_core_flag_cycles: 215.0
+    store.queue_cycles: 65.93
+    cube_ramp_cycles: 12460.0
+    load.l2_rate: 110.8

@@ -1,8 +1,8 @@
 base: ascend910b4
 constants:
 - basis: fitted
-  source: autotile calibrate, on 46 rows of kernels.jsonl, sweeps.jsonl
+  source: the fit of docs/accuracy.md, on 788 rows
   values:
-    dram_gb_per_s: 760.3
-    dram_write_gb_per_s: 543.1
-    l2_gb_per_s: 2409.0
+    dram_gb_per_s: 767.6
+    dram_write_gb_per_s: 513.8
+    l2_gb_per_s: 3401.0

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -56,6 +57,13 @@ def network(count: int) -> bytes:
     return onnx.parser.parse_model(text).SerializeToString()
 
 
+def program(count: int) -> bytes:
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    from exported_programs import archived, perceptron
+
+    return archived(perceptron(count // 2))
+
+
 def profile(count: int) -> bytes:
     """One row in a hundred is of a new shape."""
     rows = (f'Exp,{n % 97}.5,"{n // 100 + 1},64",FLOAT16\n' for n in range(count))
@@ -77,6 +85,7 @@ CASES: dict[str, tuple[int, str, Callable[[int], bytes], Read]] = {
     "lines of `compute`": (50, ".json", compute, autotile.load),
     "operations in a `.info` file": (100, ".info", graph, autotile.load),
     "ONNX nodes": (400, ".onnx", network, autotile.load),
+    "nodes of a `.pt2` file": (400, ".pt2", program, autotile.load),
     "rows of a profile": (10_000, ".csv", profile, autotile.load),
     "measurement records": (200, ".jsonl", records, load_records),
     "entries of a dims import": (10, ".json", records, import_afresh),

@@ -103,6 +103,8 @@ def _source(path: Path) -> _OpenedFile:
             f"{path}: only `autotile tune` runs a script; its --save writes a workload file"
         )
     documents = read_documents(path)
+    if not any(one != [] for one in documents):
+        raise InputError(f"{path}: holds no workload")
     if len(documents) == 1 and is_config(documents[0]):
         return _OpenedFile(path, config_format(fields.mapping(documents[0])))
     return _OpenedFile(path, None, documents)
@@ -113,8 +115,6 @@ def _listed(
 ) -> list[Workload]:
     """JSON has no `---`, so a list stands for several documents."""
     documents = [entry for one in read for entry in (one if isinstance(one, list) else [one])]
-    if not documents:
-        raise InputError(f"{path}: holds no workload")
     with fields.at(str(path)):
         limits.check("workloads", len(documents), limits.WORKLOADS)
     workloads = []

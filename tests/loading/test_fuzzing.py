@@ -1,6 +1,6 @@
 """Sound files with random damage: each gives workloads, or an AutotileError.
 
-`python tests/loading/test_fuzzing.py ROUNDS` tries more than the suite does.
+`PYTHONPATH=tests python tests/loading/test_fuzzing.py ROUNDS` tries more than the suite does.
 """
 
 import copy
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import onnx
 import pytest
+from exported_programs import archived, perceptron
 
 import autotile
 from autotile.base.documents import read_documents
@@ -163,7 +164,19 @@ def network(rng):
             continue
 
 
-KINDS = (compute, graph, example, profile, network)
+def program(rng):
+    return ".pt2", archived(with_other_values(perceptron(1), rng))
+
+
+def decoder(rng):
+    config = {"model_type": "qwen3_moe", "hidden_size": 64, "intermediate_size": 96, "head_dim": 16}
+    config |= {"num_hidden_layers": 2, "num_attention_heads": 4, "vocab_size": 99, "num_experts": 8}
+    config |= {"num_experts_per_tok": 2, "mlp_only_layers": [0], "use_sliding_window": True}
+    config |= {"sliding_window": 64, "quantization_config": {"quant_method": "w8a8"}}
+    return ".json", json.dumps(with_other_values(config, rng)).encode()
+
+
+KINDS = (compute, graph, example, profile, network, program, decoder)
 
 
 def accepted(damaged, folder, rounds):

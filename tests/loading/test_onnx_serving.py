@@ -107,6 +107,7 @@ def test_statically_quantised_product():
         ("float y", "y = CumSum <exclusive=1, reverse=1>(x, one)"),
         ("float y", "y = ScatterND(x, rows, new)"),
         ("float y", "y = ScatterElements <axis=1>(x, places, few)"),
+        ("float y", "y = GatherND(x, rows)"),
         ("float y", "y = GatherElements <axis=1>(x, places)"),
         ("float y", "s = Sin(x) f = Floor(x) y = Pow(s, f)"),
     ],

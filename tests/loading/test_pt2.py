@@ -4,6 +4,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from exported_programs import archived, perceptron
 from onnx_models import assert_close, execute, run_layer
 
 import autotile
@@ -67,6 +68,7 @@ FUNCTIONS = [
     "F.pad(x, (1, 2, 0, 3), value=7.0).transpose(0, 1)",
     "x.topk(3)[0] + x.gather(2, x.topk(3, largest=False)[1])",
     "x.cumsum(1).flatten()[x.argmax(1)] + x.argmin() + (x > 1).any(1)",
+    "x[x[:, :1].argmin(0), x.argmax(1)[:1] - 6]",
     "x.index_copy(1, x[0, :, :1].argmax(0), x[:, :1] * 2)",
 ]
 
@@ -132,6 +134,12 @@ def test_what_is_not_supported_is_listed(torch, tmp_path):
     saved(torch, path := tmp_path / "m.pt2", lambda x: x.sort()[0].exp(), torch.randn(4, 8))
     (model,) = load_files([path]).models
     assert ([row.op for row in model.skipped], len(model.workloads)) == (["aten.sort"], 1)
+
+
+def test_equal_layers_merge_with_their_range(tmp_path):
+    (path := tmp_path / "m.PT2").write_bytes(archived(perceptron(3)))
+    found = [(w.op, w.count, w.to_dict()["ranges"]) for w in autotile.load(path, B3)]
+    assert found == [(op, 3, {"x0_0": [1, 512]}) for op in ("matmul", "softmax")]
 
 
 @pytest.mark.parametrize(

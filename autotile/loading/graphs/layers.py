@@ -20,6 +20,7 @@ _KERNELS = {
     "AveragePool": windows.pool,
     "Conv": windows.convolution,
     "CumSum": ordered.running_sum,
+    "GroupedMatMul": library.grouped_matmul,
     "MatMulInteger": quantisation.integer_product,
     "Ranking": ordered.ranking,
     **dict.fromkeys(("ScatterAlong", "ScatterElements", "ScatterND"), ordered.scatter),

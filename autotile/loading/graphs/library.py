@@ -47,6 +47,11 @@ def matmul(node: Node, precision: DType, target: Target) -> Draft:
     return library_draft("matmul", inputs, result, precision, attrs)
 
 
+def grouped_matmul(node: Node, precision: DType) -> Draft:
+    inputs = dict(zip(("x", "w", "ends", "bias"), map(plain, node.operands), strict=False))
+    return library_draft("grouped_matmul", inputs, plain(node.y), precision, {})
+
+
 def transpose(node: Node, precision: DType) -> Draft:
     attrs = {"perm": permutation(node)}
     return library_draft("transpose", {"x": plain(node.x)}, plain(node.y), precision, attrs)

@@ -19,7 +19,7 @@ from autotile.loading.graphs.ports import C0
 
 
 def operands(node: Node) -> list[GraphValue]:
-    if node.op in ("Concat", "GatherElements", "Rope"):
+    if node.op in ("Concat", "GatherAt", "GatherElements", "GatherND", "Rope"):
         return node.operands
     return node.operands[: 2 if node.op == "Gather" and _fixed_span(node) is None else 1]
 
@@ -66,11 +66,31 @@ def _gather_elements(node: Node, x: Term, positions: Term) -> list[Term]:
     return [Term("gathered", positions.shape, x.dtype, lambda x: x, (element,))]
 
 
+def _gather_at(node: Node, x: Term, *positions: Term) -> list[Term]:
+    """One tensor of subscripts for each leading axis, broadcast against the others."""
+    rank, place = max(len(one.shape) for one in positions), terms.indices(node.y.shape)
+    wrapped = map(_wrapped, positions, x.shape)
+    found = [one[terms.stretched(one.shape, place[:rank])] for one in wrapped]
+    return [Term("gathered", node.y.shape, x.dtype, lambda x: x, (x[[*found, *place[rank:]]],))]
+
+
+def _gather_nd(node: Node, x: Term, places: Term) -> list[Term]:
+    if node.attrs.get("batch_dims"):
+        raise InputError("batch_dims is not supported")
+    *lead, depth = places.shape
+    columns = (_cropped(places, {len(lead): range(n, n + 1)}) for n in range(depth))
+    return _gather_at(node, x, *(movement.reshape(one, lead) for one in columns))
+
+
+def _wrapped(positions: Term, extent: int) -> Term:
+    return terms.apply("from_start", lambda at: binary("%", at, extent), positions)
+
+
 def _from_start(node: Node, positions: Term) -> Term:
     known, extent = node.operands[1].array, node.x.shape[node.axis(0)]
     if node.attrs.get("from_start") or (known is not None and (known >= 0).all()):
         return positions
-    return terms.apply("from_start", lambda at: binary("%", at, extent), positions)
+    return _wrapped(positions, extent)
 
 
 def _rotate(node: Node, x: Term, cos: Term, sin: Term) -> list[Term]:
@@ -120,7 +140,9 @@ RULES: Mapping[str, Callable[..., list[Term]]] = {
     "Concat": _concatenate,
     "Expand": lambda node, x: [movement.broadcast(x, node.y.shape)],
     "Gather": _gather,
+    "GatherAt": _gather_at,
     "GatherElements": _gather_elements,
+    "GatherND": _gather_nd,
     "Pad": _pad,
     "Rope": _rotate,
     "Resize": resizing.resize,

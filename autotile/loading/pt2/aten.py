@@ -198,10 +198,16 @@ def _indexed(call: AtenCall) -> tuple[int, GraphValue]:
     match [(axis, one) for axis, one in enumerate(places) if one]:
         case [(axis, one)] if one.type != "bool":
             return axis, one
-    raise InputError("subscripting by a mask, or by several tensors, is not supported")
+    raise InputError(
+        "subscripting by a mask, or by several tensors after a slice, is not supported"
+    )
 
 
 def _gather(out: Spelling, call: AtenCall) -> None:
+    several = call.get("indices") if call.op == "index" else []
+    if several[1:] and all(one and one.type != "bool" for one in several):
+        out.write("GatherAt", [call.x, *several], call.y)
+        return
     axis, places = _indexed(call)
     op = "GatherElements" if call.op == "gather" else "Gather"
     out.write(op, [call.x, places], call.y, axis=axis, from_start=call.op != "index")
@@ -223,6 +229,12 @@ def _scatter(out: Spelling, call: AtenCall) -> None:
 
 def _linear(out: Spelling, call: AtenCall) -> None:
     out.write("MatMul", [*call.operands(2), call.get("bias")], call.y, transB=1)
+
+
+def _grouped(out: Spelling, call: AtenCall) -> None:
+    if not call.get("offs") or len(call.y.shape) != 2:
+        raise InputError("only rows in groups, times a matrix for each group, are supported")
+    out.write("GroupedMatMul", [*call.operands(2), call.get("offs"), call.get("bias")], call.y)
 
 
 def _addmm(out: Spelling, call: AtenCall) -> None:
@@ -341,6 +353,7 @@ SPELLINGS: Mapping[str, Spell] = {
     **_each("adaptive_avg_pool1d adaptive_avg_pool2d _adaptive_avg_pool2d", _adaptive_pool),
     **_each("layer_norm native_layer_norm", partial(_layer_norm, "LayerNormalization", 1e-5)),
     **_each("batch_norm _native_batch_norm_legit_no_training", _batch_norm),
+    "_grouped_mm": _grouped,
     "_int_mm": _as("MatMulInteger", 2),
     "add": partial(_sum_or_difference, "Add"),
     "addmm": _addmm,

@@ -59,8 +59,6 @@ def compile_source(
     from autotile.cli.destination import Destination
     from autotile.compiler.kernels import PASSES
     from autotile.exports.naming import file_stems, with_distinct_functions
-    from autotile.exports.pytorch.project import check_workloads
-    from autotile.exports.pytorch.signatures import DEFAULT_NAMESPACE, check_namespace
     from autotile.search.lookup import compile
 
     def show_program(name: str, program: str) -> None:
@@ -74,6 +72,9 @@ def compile_source(
     if format.lower() not in FORMATS:
         raise InputError(f"--format: unknown format {format!r}; {suggest(format, FORMATS)}")
     if format.lower() == "torch":
+        from autotile.exports.pytorch.project import check_workloads
+        from autotile.exports.pytorch.signatures import DEFAULT_NAMESPACE, check_namespace
+
         if not output:
             raise InputError("--format torch writes a project; name its folder with -o DIR")
         output = os.path.join(output, "")

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from autotile.compiler.bounds.cases import Cases, Ints
+from autotile.compiler.bounds.merging import MergedLoop, merged
 from autotile.compiler.bounds.steps import (
     BufferedBody,
-    CaseLoop,
     CostedStep,
     Node,
     PipeBarrier,
@@ -56,37 +56,38 @@ class Paths:
         self._pipes = list({step.least.pipe: None for step in steps})
         self._writers = {(step.least.pipe, slot) for step in steps for slot in step.writes}
 
-    def through(self, body: Sequence[Node], cases: Cases, *, is_ordered: bool = True) -> Matrix:
+    def through(self, body: Sequence[Node], cases: Cases) -> Matrix:
         """It keeps the clocks of those slots that are also used outside `body`."""
+        distinct = merged(body, cases, self._cycles_per_byte)
+        return taken(self._through(distinct.body, distinct.size), distinct.numbers)
+
+    def _through(self, body: Sequence[Any], size: int, *, is_ordered: bool = True) -> Matrix:
         shared = {slot for slot, uses in _uses(body).items() if uses < self._uses[slot]}
         clocks: Matrix = {
             clock: {clock: 0.0}
             for clock in (Clock("write", *pair) for pair in self._writers if pair[1] in shared)
         }
-        self._advance(body, cases, clocks, is_ordered)
+        self._advance(body, size, clocks, is_ordered)
         return {c: row for c, row in clocks.items() if not c.slot or _outlives(c, shared)}
 
-    def _advance(self, body: Sequence[Node], cases: Cases, clocks: Matrix, ordered: bool) -> None:
+    def _advance(self, body: Sequence[Any], size: int, clocks: Matrix, ordered: bool) -> None:
         for node in body:
             match node:
                 case CostedStep():
-                    self._step(node, cases, clocks, ordered)
+                    self._step(node, clocks, ordered)
                 case PipeBarrier(pipe, present):
                     waited = self._pipes if pipe is Pipe.ALL else [pipe]
                     done = _latest(*(_row(clocks, Clock("done", one)) for one in waited))
                     clock = _ISSUE if pipe is Pipe.ALL else Clock("free", pipe)
                     clocks[clock] = _latest(_row(clocks, clock), _later(done, _only(present)))
                 case BufferedBody():
-                    self._turn(node, cases, clocks)
-                case CaseLoop((inner, counts), inner_body, is_ordered):
-                    trip = self.through(inner_body, inner, is_ordered=ordered and is_ordered)
-                    trips = Trips(np.arange(len(inner)), inner.parents, counts, len(cases))
-                    apply(repeat(trip, trips), clocks)
+                    self._turn(node, size, clocks)
+                case MergedLoop(cases, parents, counts, inner, distinct, is_ordered):
+                    trip = self._through(inner, distinct, is_ordered=ordered and is_ordered)
+                    apply(repeat(trip, Trips(cases, parents, counts, size)), clocks)
 
-    def _step(self, step: CostedStep, cases: Cases, clocks: Matrix, is_ordered: bool) -> None:
-        (pipe, busy, latency, statements, traffic), only = step.least, _only(step.present)
-        for stream, flow in traffic.items():
-            busy = np.maximum(busy, flow.room * self._cycles_per_byte[stream][cases.rows])
+    def _step(self, step: CostedStep, clocks: Matrix, is_ordered: bool) -> None:
+        (pipe, busy, latency, statements, _), only = step.least, _only(step.present)
         free, issue = Clock("free", pipe), _row(clocks, _ISSUE)
         waits = [_later(issue, self._issue * (statements > 0))]
         if is_ordered:
@@ -106,10 +107,10 @@ class Paths:
         for clock in ends:
             clocks[clock] = done if np.ndim(only) == 0 else _latest(clocks.get(clock, {}), done)
 
-    def _turn(self, turn: BufferedBody, cases: Cases, clocks: Matrix) -> None:
+    def _turn(self, turn: BufferedBody, size: int, clocks: Matrix) -> None:
         """With one copy, a turn waits for the one before. With more, the copies share the time for
         which all turns hold one."""
-        matrix, is_single = self.through(turn.body, cases), _only(np.asarray(turn.copies == 1))
+        matrix, is_single = self._through(turn.body, size), _only(np.asarray(turn.copies == 1))
         slots = {clock.slot for clock in matrix if clock.slot and clock.slot.stream == turn.stream}
         for slot in slots:
             start, released = Clock("turn", slot=slot), matrix.get(Clock("released", slot=slot), {})
@@ -149,6 +150,8 @@ class Trips:
 
 
 def repeat(trip: Matrix, trips: Trips) -> Matrix:
+    if (trips.total == 1).all():
+        return taken(trip, trips.first)
     entered, is_entered = taken(trip, trips.first), _only(trips.total > 0)
     whole = {clock: _later(row, is_entered) for clock, row in entered.items()}
     if (trips.total > 1).any():

@@ -10,6 +10,8 @@ from autotile.base.aliases import Array
 
 Columns: TypeAlias = dict[str, Array]
 
+_MOST_GROUPS, _MOST_COUNTED = 2**62, 2**13
+
 
 def crossed(columns: Columns, name: str, values: Sequence[int]) -> Columns:
     """Every row with every value. A table without columns has one row."""
@@ -24,11 +26,26 @@ def where(columns: Columns, keep: NDArray[np.bool_] | slice) -> Columns:
 
 def group_numbers(columns: Sequence[Array], rows: int) -> NDArray[np.int64]:
     """A number for each row, the same for rows that are the same."""
-    groups = np.zeros(rows, np.int64)
+    groups, count = np.zeros(rows, np.int64), 1
     for column in columns:
-        values, codes = np.unique(column, return_inverse=True)
-        groups = groups * len(values) + codes
-    return np.unique(groups, return_inverse=True)[1]
+        codes, values = _ranks(column)
+        if count * values > _MOST_GROUPS:
+            groups, count = _ranks(groups)
+        groups, count = groups * values + codes, count * values
+    return _ranks(groups)[0]
+
+
+def _ranks(column: Array) -> tuple[NDArray[np.int64], int]:
+    """Of each element among the distinct ones, and how many those are. Small ones need no sort."""
+    column = np.asarray(column)
+    is_whole = column.dtype.kind in "bi" and column.size
+    if is_whole and column.min() >= 0 and column.max() < _MOST_COUNTED + column.size:
+        occurs = np.zeros(int(column.max()) + 1, bool)
+        occurs[column := column.astype(np.int64, copy=False)] = True
+        ranks = np.cumsum(occurs) - 1
+        return ranks[column], int(ranks[-1]) + 1
+    values, codes = np.unique(column, return_inverse=True)
+    return codes, len(values)
 
 
 def groups_of(columns: Sequence[Array], among: NDArray[np.bool_]) -> Iterator[Array]:

@@ -1,6 +1,8 @@
 """A finite set of dims, whichever compiler they are for."""
 
+import struct
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -38,15 +40,19 @@ class Table:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, dims: object) -> bool:
-        return isinstance(dims, Mapping) and self._key(dims) in self._rows
+        return isinstance(dims, Mapping) and self._row(dims) is not None
 
     def index(self, dims: Mapping[str, int]) -> int:
-        return self._rows[self._key(dims)]
+        if (row := self._row(dims)) is None:
+            raise KeyError(dims)
+        return row
 
     def nearest(self, dims: Mapping[str, int]) -> dict[str, int]:
         """The row that differs from `dims` by the smallest ratios, in the knobs that both have."""
         shared = [column for column, knob in enumerate(self.knobs) if knob in dims]
         wanted = [dims[self.knobs[column]] for column in shared]
+        if len(shared) == len(self.knobs) and self.points[0].tolist() == wanted:
+            return self[0]  # the heuristic's, as a rule
         ratios = np.maximum(self.points[:, shared], 0.5) / np.maximum(
             wanted, 0.5
         )  # a knob may be 0
@@ -60,11 +66,17 @@ class Table:
         return [self[row] for row in rows]
 
     @cached_property
-    def _rows(self) -> dict[tuple[object, ...], int]:
-        return {tuple(point): row for row, point in enumerate(self.points.tolist())}
+    def _rows(self) -> dict[bytes, int]:
+        """By their bytes: tuples would take several times the time and the memory."""
+        points = np.ascontiguousarray(self.points, np.int64)
+        keys = points.view(f"V{8 * len(self.knobs)}").ravel().tolist() if self.knobs else [b""]
+        return dict(zip(keys, range(len(self)), strict=False))
 
-    def _key(self, dims: Mapping[str, int]) -> tuple[object, ...]:
-        return tuple(map(dims.get, self.knobs)) if len(dims) == len(self.knobs) else ()
+    def _row(self, dims: Mapping[str, int]) -> int | None:
+        with suppress(KeyError, struct.error):  # another knob, or a value that is no whole number
+            if len(dims) == len(self.knobs):
+                return self._rows[struct.pack(f"{len(dims)}q", *(dims[x] for x in self.knobs))]
+        return None
 
     def __repr__(self) -> str:
         return f"<Space of {len(self):,} dims over {', '.join(self.knobs)}>"

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from autotile.base import fields
+from autotile.compiler.lowering.algebra import with_gathers, with_products
 from autotile.compiler.lowering.columns import Columns
+from autotile.compiler.lowering.cube.operands import Image
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.dims import main_dims, stage_dims, stage_knob
 from autotile.compiler.lowering.graph.axes import WriteGraph, name_axes, share_axes, split_axes
@@ -51,6 +53,8 @@ class Patterns(IntEnum):
     BRANCHES = 1
     PRODUCTS = 2
     ONLINE_SOFTMAX = 3
+    ALGEBRA = 4
+    """Sums are regrouped, and a convolution's operands may lie in any layout."""
 
 
 class TiledStage(NamedTuple):
@@ -102,16 +106,29 @@ class Design:
         computation: Computation,
         target: Target,
         switches: Switches,
-        patterns: Patterns = Patterns.ONLINE_SOFTMAX,
+        patterns: Patterns = Patterns.ALGEBRA,
     ) -> None:
         computation = in_words(computation)
         self.computation, self.target, self.switches = computation, target, switches
         self._patterns, self._mixes = patterns, target.cube_is_separate and switches.mixed
         self._parts, self._other = cache(self._partition), cache(self._other_stage)
         self._tiled = lru_cache(maxsize=64)(self._tiled_by)
+        self._online = self._mixes and patterns >= Patterns.ONLINE_SOFTMAX
+        self._group_ends = {groups.ends for groups in row_groups_in(computation)}
         self._inlined = inline_stages(computation)
+        if patterns >= Patterns.ALGEBRA:
+            self._inlined = with_gathers(self._inlined)
         graph = split_axes(share_axes(name_axes(WriteGraph(simplify(self._inlined)))))
-        self._writes = simplify(graph.writes)
+        self.writes = simplify(graph.writes)
+        """As the patterns see them."""
+        if patterns >= Patterns.ALGEBRA:
+            self.writes = with_products(
+                self.writes,
+                target,
+                self._in_place,
+                online=self._online,
+                group_ends=self._group_ends,
+            )
         on_cube = [part for part in self._cut({}) if not isinstance(part, tuple)]
         ranks = [(isinstance(part, AttentionPart), part.work) for part in on_cube]
         self._number = ranks.index(max(ranks)) if ranks else None
@@ -120,10 +137,27 @@ class Design:
     def for_dims(self, dims: object) -> Design:
         """Itself, or else the same with fewer patterns, if `dims` name the knobs of that. So dims
         still compile that were found before some work moved to the cube, or became online."""
-        if not isinstance(dims, Mapping) or _knows(self.knobs, dims) or not self._plainer:
+        if not isinstance(dims, Mapping) or self._takes(dims) or not self._plainer:
             return self
         plainer = self._plainer.for_dims(dims)
-        return plainer if _knows(plainer.knobs, dims) else self
+        return plainer if plainer._takes(dims) else self
+
+    def _takes(self, dims: Mapping[str, int]) -> bool:
+        """Tiles of an image that was copied are whole rows of windows and whole planes of taps. So
+        dims that were found for a copy of its windows may overflow."""
+        if not _knows(self.knobs, dims):
+            return False
+        if not (self._copies_an_image and all(name in dims for name in self.knobs.names)):
+            return True
+        own = self.knobs.check(main_dims(dims))
+        tiling = self.knobs.tiling(self.knobs.settled(own))
+        return own == main_dims(dims) or bool(tiling.plan.fullness(tiling.sizes, self.target) <= 1)
+
+    @cached_property
+    def _copies_an_image(self) -> bool:
+        main = self._parts(Staging())[0]
+        image = main.contraction.a if isinstance(main, CubePart) else None
+        return isinstance(image, Image) and image.tensor not in self.computation.inputs
 
     def has_mixed_launch(self, staging: Staging) -> bool:
         parts = self._parts(staging)[1]
@@ -194,6 +228,8 @@ class Design:
 
     @cached_property
     def _plainer(self) -> Design | None:
+        if self._patterns is Patterns.ALGEBRA:
+            return Design(self.computation, self.target, self.switches, Patterns.ONLINE_SOFTMAX)
         if self._number is None:
             has_branches = isinstance(self.knobs, VectorStage) and self.knobs.lowering.has_branches
             plain = self.computation, self.target, self.switches, Patterns.NONE
@@ -207,11 +243,12 @@ class Design:
 
     def _cut(self, splits: Mapping[int, int]) -> list[Part]:
         if self._patterns < Patterns.PRODUCTS:
-            return [self._writes]
-        online = self._mixes and self._patterns is Patterns.ONLINE_SOFTMAX
-        ends = {groups.ends for groups in row_groups_in(self.computation)}
+            return [self.writes]
         return partition(
-            self._writes, self.target, self._in_place, splits, online=online, group_ends=ends
+            *(self.writes, self.target, self._in_place, splits),
+            online=self._online,
+            algebra=self._patterns >= Patterns.ALGEBRA,
+            group_ends=self._group_ends,
         )
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import TypeAlias
 
 from autotile.compiler.lowering.cube.contraction import Product, as_product
+from autotile.compiler.lowering.cube.convolutions import as_convolution
 from autotile.compiler.lowering.cube.groups import as_grouped_product
 from autotile.compiler.lowering.cube.partition import CubePart, ProductCutter
 from autotile.compiler.lowering.graph.nodes import Writes, nodes_of
@@ -23,13 +24,16 @@ def partition(
     splits: Mapping[int, int],
     *,
     online: bool,
+    algebra: bool,
     group_ends: Collection[Tensor],
 ) -> list[Part]:
     """The parts, in the order in which they run. `splits` has the parts of the n-th of those that
     need the cube. With `online`, a softmax between two products makes one part with them.
+    With `algebra`, an image in any layout is copied into blocks, and statistics come first.
     Only the tensors in `group_ends` may steer a product's loops."""
     if online and (joined := with_pages_joined(writes)):
-        parts = partition(joined, target, in_place, splits, online=True, group_ends=group_ends)
+        patterns = {"online": True, "algebra": algebra}
+        parts = partition(joined, target, in_place, splits, **patterns, group_ends=group_ends)
         if any(isinstance(part, AttentionPart) for part in parts):
             return parts
     cutter, parts, number = ProductCutter(writes, target, in_place), list[Part](), 0
@@ -52,7 +56,14 @@ def partition(
 
     while found := next(candidates(), None):
         if isinstance(found, Product):
-            parts += cutter.cut(found, splits.get(number, 1))
+            copies = Writes()
+            if algebra and (blocked := as_convolution(found, target, number)):
+                copies = blocked.copies
+                cutter.replace(found.node, blocked.product.node)
+                found = blocked.product
+            before, product = cutter.cut(found, splits.get(number, 1))
+            statistics = cutter.statistics(product) if algebra else ()
+            parts += [(*copies, *before, *statistics), product]
         else:
             cut = cut_attention(found, cutter.rest, in_place, splits.get(number, 1), number)
             assert cut

@@ -26,6 +26,8 @@ class Attribute:
     default: object = REQUIRED
     is_size: bool = False
     """Whether it changes with the shapes, as paddings do, and leaves the kernel's form alone."""
+    is_implied: bool = False
+    """Whether it is left out at its default, so that adding it changes no key in a store."""
 
 
 STORAGE_SCOPE = Attribute(
@@ -75,6 +77,8 @@ class Operator:
         for attr in self.attrs:
             with fields.at(attr.name):
                 attrs[attr.name] = attr.read(values.get(attr.name, attr.default), inputs[0])
+            if attr.is_implied and attrs[attr.name] == attr.default:
+                del attrs[attr.name]
         return attrs
 
     def _hint_at_order(self, inputs: Sequence[Tensor]) -> str:

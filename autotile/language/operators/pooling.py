@@ -31,7 +31,11 @@ from autotile.language.tensors.build import Operand, Value
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Result, Tensor
 
-_LAYOUTS = {"NHWC": ("n", "h", "w", "c"), "NC1HWC0": ("n", "c1", "h", "w", "c0")}
+_LAYOUTS = {
+    "NHWC": ("n", "h", "w", "c"),
+    "NCHW": ("n", "c", "h", "w"),
+    "NC1HWC0": ("n", "c1", "h", "w", "c0"),
+}
 _BLOCKED, _BLOCK = "NHWC8h8w32c", (8, 8, 32)
 
 
@@ -70,10 +74,11 @@ def _pool(
         raise InputError(f"an input in {layout} cannot give a result in {output_layout}")
     if max(padding[:2]) >= window[0] or max(padding[2:]) >= window[1]:
         raise InputError("padding must be narrower than the window, or a window holds no pixel")
-    *outer, h, w, c = map(Axis, _LAYOUTS[layout], x.shape)
-    down, across = directions = slides((h.extent, w.extent), window, stride, padding)
-    value = combine(x, [*outer, down.pixel, across.pixel, c], directions)
-    pooled = output([*outer, down.window, across.window, c], value, x.dtype)
+    axes, h = list(map(Axis, _LAYOUTS[layout], x.shape)), _LAYOUTS[layout].index("h")
+    outer, inner = axes[:h], axes[h + 2 :]
+    down, across = directions = slides(x.shape[h : h + 2], window, stride, padding)
+    value = combine(x, [*outer, down.pixel, across.pixel, *inner], directions)
+    pooled = output([*outer, down.window, across.window, *inner], value, x.dtype)
     return _blocked(pooled) if output_layout == _BLOCKED else pooled
 
 

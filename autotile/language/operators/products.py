@@ -1,7 +1,9 @@
 """Matrix products and convolutions: sums of products, accumulated in 32 bits."""
 
 import itertools
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from autotile.base import fields
 from autotile.base.dtypes import F32, I8, I32, DType, parse_dtype
@@ -19,6 +21,7 @@ from autotile.language.operators.windows import (
     STRIDE,
     THREE_BY_THREE,
     Sizes,
+    WindowAxis,
     padded,
     read_pair,
     require_rank,
@@ -176,18 +179,84 @@ def _divided(axes: Sequence[Axis], width: int) -> tuple[Index, Index]:
 
 
 def _conv2d(
-    x: Tensor, w: Tensor, kernel: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None = None,
+    *,
+    kernel: Sizes | None = None,
+    stride: Sizes,
+    padding: Sizes,
+    dilation: Sizes,
+    layout: str = "NC1HWC0",
+    groups: int = 1,
 ) -> Result:
-    accumulator, (n, c1, c0) = _accumulator(x, w), _image_axes(x)
+    accumulator = _accumulator(x, w)
+    if layout == "NCHW":
+        require_rank(x, "N", "C", "H", "W")
+        require_rank(w, "Cout", "C / groups", "KH", "KW")
+        kernel, terms = kernel or w.shape[2:], _plain_terms
+    elif len(x.shape) == 4:
+        raise InputError(
+            f"{x.name!r} must be [N, C1, H, W, C0], not {list(x.shape)}; or set `layout: NCHW`"
+        )
+    elif kernel:
+        require_rank(x, "N", "C1", "H", "W", "C0")
+        require_rank(w, "C1 * KH * KW", "Cout / 16", "16", "C0")
+        terms = _blocked_terms
+    else:
+        raise InputError("needs the attribute `kernel`, since FRACTAL_Z does not show it")
     down, across = slides(x.shape[2:4], kernel, stride, padding, dilation)
-    require_rank(w, "C1 * KH * KW", "Cout / 16", "16", "C0")
-    co1, co0, planes = Axis("co1", w.shape[1]), Axis("co0", _FRACTAL), [c1, down.tap, across.tap]
-    shape = (c1.extent * kernel[0] * kernel[1], co1.extent, co0.extent, c0.extent)
-    require_shape(w, shape, "[C1 * KH * KW, Cout / 16, 16, C0]")
-    pixel = padded(x, [n, c1, down.pixel, across.pixel, c0])
-    weight = build.read(w, _joined(planes), co1, co0, c0)
-    total = _sum_of_products([*planes, c0], pixel, weight, accumulator)
-    return output([n, co1, down.window, across.window, co0], total, _result_dtype(x))
+    axes, filters, over, pixel, weight = terms(x, w, down, across, groups)
+    total = _sum_of_products(over, pixel, weight, accumulator)
+    if bias:
+        require_shape(bias, (math.prod(axis.extent for axis in filters),), "[Cout]")
+        total += _as_sums(bias, build.read(bias, _joined(filters)), accumulator)
+    return output(axes, total, _result_dtype(x))
+
+
+class _Terms(NamedTuple):
+    """Of a convolution, whose result has `axes`. Of those, `filters` count its channels."""
+
+    axes: Sequence[Axis]
+    filters: Sequence[Axis]
+    over: Sequence[Axis]
+    pixel: Value
+    weight: Value
+
+
+def _plain_terms(x: Tensor, w: Tensor, down: WindowAxis, across: WindowAxis, groups: int) -> _Terms:
+    n, co = Axis("n", x.shape[0]), Axis("co", w.shape[0])
+    c, channel = _in_group("c", x.shape[1], co, groups, "channels")
+    over = c, down.tap, across.tap
+    require_shape(w, (co.extent, *(axis.extent for axis in over)), "[Cout, C / groups, KH, KW]")
+    pixel = padded(x, [n, channel, down.pixel, across.pixel])
+    return _Terms([n, co, down.window, across.window], [co], over, pixel, build.read(w, co, *over))
+
+
+def _blocked_terms(
+    x: Tensor, w: Tensor, down: WindowAxis, across: WindowAxis, groups: int
+) -> _Terms:
+    (n, _, c0), co1, co0 = _image_axes(x), Axis("co1", w.shape[1]), Axis("co0", _FRACTAL)
+    c1, plane = _in_group("c1", x.shape[1], co1, groups, "blocks of channels")
+    planes = [c1, down.tap, across.tap]
+    shape = (math.prod(axis.extent for axis in planes), co1.extent, co0.extent, c0.extent)
+    require_shape(w, shape, f"[C1{' / groups' * (groups > 1)} * KH * KW, Cout / 16, 16, C0]")
+    pixel = padded(x, [n, plane, down.pixel, across.pixel, c0])
+    weight, axes = build.read(w, _joined(planes), co1, co0, c0), [down.window, across.window]
+    return _Terms([n, co1, *axes, co0], [co1, co0], [*planes, c0], pixel, weight)
+
+
+def _in_group(name: str, count: int, filters: Axis, groups: int, what: str) -> tuple[Axis, Index]:
+    """An axis over a group's share of `count` channels, and the channel that a filter reads."""
+    if groups == 1:
+        return Axis(name, count), Index.of(Axis(name, count))
+    if count % groups or filters.extent % groups:
+        raise InputError(
+            f"{groups} groups must divide the {what} of both the input and the result, "
+            f"which has {filters.extent} to the input's {count}"
+        )
+    own = Axis(name, count // groups)
+    return own, Index.of(filters) // (filters.extent // groups) * own.extent + Index.of(own)
 
 
 def _conv2d_backprop_filter(
@@ -239,6 +308,14 @@ def _read_layout(value: object, _: Tensor) -> str:
     return fields.choice(value, ("ND", "FRACTAL_NZ"), "layout")
 
 
+def _read_image_layout(value: object, _: Tensor) -> str:
+    return fields.choice(value, ("NC1HWC0", "NCHW"), "layout")
+
+
+def _read_kernel(value: object, x: Tensor) -> Sizes | None:
+    return None if value is None else read_pair(value, x)
+
+
 _MATMUL = (
     *(Attribute(f"transpose_{x}", lambda value, _: fields.boolean(value), False) for x in "ab"),
     Attribute("out_dtype", _read_out_dtype, default=None),
@@ -246,7 +323,13 @@ _MATMUL = (
 )
 _IMAGE = (8, 4, 14, 14, 16)
 _WINDOW = (KERNEL, STRIDE, PADDING_ATTRIBUTE)
-_DILATION = Attribute("dilation", read_pair, default=(1, 1))
+_CONVOLUTION = (
+    Attribute("kernel", _read_kernel, default=None, is_implied=True),
+    *_WINDOW[1:],
+    Attribute("dilation", read_pair, default=(1, 1)),
+    Attribute("layout", _read_image_layout, default="NC1HWC0", is_implied=True),
+    Attribute("groups", lambda value, _: fields.positive(value), default=1, is_implied=True),
+)
 
 # Products that reach the cube get its space; this one is for those that the cube lacks a type for.
 OPERATORS = (
@@ -285,7 +368,8 @@ OPERATORS = (
         ("x", "w"),
         _conv2d,
         "derived",
-        (*_WINDOW, _DILATION),
+        _CONVOLUTION,
+        optional=("bias",),
         example=Example([_IMAGE, (36, 4, 16, 16)], THREE_BY_THREE),
     ),
     Operator(

@@ -257,7 +257,9 @@ def compare(op: str, left: Operand, right: Operand) -> Operand:
             for i in map(_simplest_index, (first, second))
         ]
         return Value(Apply(op, tuple(args), BOOL))
-    dtype = _arithmetic_type(operands)
+    dtype, index = _arithmetic_type(operands), first or second
+    if dtype is I64 and op in ("eq", "ne") and index and max(map(abs, index.limits)) < 2**31 - 1:
+        dtype = I32  # as a subscript does, the element saturates
     # `x == 0.1` must hold for the element that was stored as 0.1, so numbers are rounded.
     return Value(_node(op, [cast(operand, dtype).expr for operand in operands], BOOL))
 

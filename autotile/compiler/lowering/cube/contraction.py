@@ -171,9 +171,12 @@ def arrange(found: Product, result: GlobalAccess | None, target: Target) -> Arra
     """The arrangement that repacks least. If it has no result, that goes through a workspace."""
     over = found.node.over
     images = [None if found.groups else as_image(x, over, target) for x in found.factors]
-    for destination, kept in product(
-        dict.fromkeys([result, None]), product([True, False], repeat=2)
-    ):
+    choices = list(product(dict.fromkeys([result, None]), product([True, False], repeat=2)))
+    # A copy of an image's windows is far larger than the result.
+    choices.sort(
+        key=lambda one: any(x and not kept for x, kept in zip(images, one[1], strict=True))
+    )
+    for destination, kept in choices:
         for order in [(0, 1)] if found.groups else [(0, 1), (1, 0)]:
             a, b = (found.factors[n] for n in order)
             forms = [(images[n] or as_access(found.factors[n])) if kept[n] else None for n in order]

@@ -133,6 +133,8 @@ def as_image(value: Expr, reduced: Collection[Axis], target: Target) -> Image | 
     *outer, plane, row, column, lane = read.subscripts
     *_, height, width, lanes = read.tensor.shape
     plane_axis, lane_axis = _lone_axis(plane), _lone_axis(lane)
+    if not plane_axis:  # a group's planes start after those of the groups before it
+        plane_axis = _lone_axis(without(plane, plane.axes.difference(reduced)))
     unpadded = as_access(read)
     if not (
         plane_axis and lane_axis and lane_axis.extent == lanes == read.dtype.lanes and unpadded
@@ -146,14 +148,14 @@ def as_image(value: Expr, reduced: Collection[Axis], target: Target) -> Image | 
         return None
     windows, taps = (down[1], across[1]), (plane_axis, down[2], across[2], lane_axis)
     own = {*windows, *taps}
-    distinct = len(own) == 6 and not any(index.axes & own for index in outer)
+    first_plane = plane - Index.of(plane_axis)
+    distinct = len(own) == 6 and not any(index.axes & own for index in (*outer, first_plane))
     slides = any(s.kernel > 1 or s.stride > 1 or s.before or s.after for s in (down[0], across[0]))
     roomy = down[0].span * width * 32 * 4 <= target.memories[L1]
     if not (distinct and slides and roomy and width <= FMATRIX.limit("width")):
         return None
-    base = sum(
-        (s * stride for s, stride in zip(outer, read.tensor.strides, strict=False)), Index.of(0)
-    )
+    starts = zip((*outer, first_plane), read.tensor.strides, strict=False)
+    base = sum((start * stride for start, stride in starts), Index.of(0))
     if not all(
         s.bounds[0] >= 0 and s.bounds[1] < n
         for s, n in zip([*outer, plane], read.tensor.shape, strict=False)

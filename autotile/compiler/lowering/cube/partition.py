@@ -22,6 +22,7 @@ from autotile.compiler.lowering.cube.packing import is_worth_packing, pack
 from autotile.compiler.lowering.graph.conditions import flatten_reads
 from autotile.compiler.lowering.graph.nests import Split
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, nodes_of, rewrite
+from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Expr, Read, Reduce, Tensor
 from autotile.machine.isa.program import GM, L0C, UB
@@ -101,9 +102,37 @@ class ProductCutter:
         )
         split = Split.of(contraction.splittable, parts) if parts > 1 else None
         if not way.result:
-            total = _total(write.access, split)
-            self.rest = rewrite(self.rest, lambda other: total if other is written else other)
+            self.replace(written, _total(write.access, split))
         return tuple(before), CubePart(contraction, write, split)
+
+    def statistics(self, part: CubePart) -> Writes:
+        """Take out of `rest` those reductions of a row that the work on a product's sums needs, as
+        a norm's that scales them. Once they are in memory, that work can be an epilogue."""
+        sums, rows = part.write.access.tensor, {*part.contraction.stacked}
+        rows |= {*part.contraction.sides["m"].axes}
+
+        def reads_sums(root: Expr) -> bool:
+            return any(isinstance(x, Read) and x.tensor is sums for x in walk([root]))
+
+        readers = (write for write in self.rest if reads_sums(write.value))
+        reductions = [node for node in nodes_of(readers) if isinstance(node, Reduce)]
+        if part.contraction.groups or not all(
+            type(x) is Reduce and x.body.axes <= rows.union(x.over) and not reads_sums(x)
+            for x in reductions
+        ):
+            return ()
+        if any(x in reductions for x in walk(node.body for node in reductions)):
+            return ()  # one of them may be a product, which is yet to be cut
+        writes = []
+        for node in reductions:
+            axes = [axis for axis in part.write.axes if axis in node.axes]
+            writes.append(Write(self._workspace("statistic", axes, node.dtype), (*axes,), node))
+        stored = {write.value: _read(write.access) for write in writes}
+        self.rest = rewrite(self.rest, lambda node: stored.get(node, node))
+        return tuple(writes)
+
+    def replace(self, old: Expr, new: Expr) -> None:
+        self.rest = rewrite(self.rest, lambda node: new if node is old else node)
 
     def _ending(self, product: Product) -> tuple[Arrangement, Write | None, Ending]:
         """The write that the cube does itself. Without one, its sums go to a workspace."""

@@ -243,6 +243,18 @@ def rebuild_access(
     return cast(Load, rebuild(Load(access, 0), operand, axis)).access
 
 
+def substituted(root: Expr, values: Mapping[Axis, Index]) -> Expr:
+    """With indices in place of free axes."""
+
+    @cache
+    def visit(node: Expr) -> Expr:
+        if node.axes.isdisjoint(values):  # they may be bound again inside
+            return node
+        return rebuild(node, visit, lambda axis: values.get(axis, Index.of(axis)))
+
+    return visit(root)
+
+
 def as_index(value: Expr) -> Index:
     if isinstance(value, Const):
         return Index.of(int(value.value))

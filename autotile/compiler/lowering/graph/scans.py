@@ -5,7 +5,7 @@ from functools import cache
 
 from autotile.compiler.lowering.graph.axes import WriteGraph
 from autotile.compiler.lowering.graph.conditions import not_negative, within
-from autotile.compiler.lowering.graph.nodes import Scan, rebuild
+from autotile.compiler.lowering.graph.nodes import Scan, rebuild, substituted
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import COMBINING, Apply, Const, Expr, Reduce, identity
@@ -42,7 +42,7 @@ def _scanned(prefix: Prefix) -> Expr | None:
 
     is_exclusive = is_whole(edge + onward)
     newest = edge + onward * is_exclusive
-    body = _substituted(term, axis, newest)
+    body = substituted(term, {axis: newest})
     if not is_whole(newest):
         if varies(edge) or varies(Index.of(axis)):
             return None  # the shifted axis would be padded where only the run-time size tells
@@ -56,13 +56,3 @@ def _scanned(prefix: Prefix) -> Expr | None:
         return scan
     early = Reduce(op, (axis,), Apply("select", (is_early, term, neutral), term.dtype))
     return Apply(COMBINING[op], (scan, early), term.dtype)
-
-
-def _substituted(root: Expr, axis: Axis, value: Index) -> Expr:
-    @cache
-    def visit(node: Expr) -> Expr:
-        if axis not in node.axes:  # it may be bound again inside
-            return node
-        return rebuild(node, visit, lambda old: value if old is axis else Index.of(old))
-
-    return visit(root)

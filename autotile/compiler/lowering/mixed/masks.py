@@ -1,25 +1,23 @@
 """Masks on the scores of a softmax: how they are spelt, and how they are applied cheaply."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from autotile.base.dtypes import BOOL, F32, I32, DType
+from autotile.base.dtypes import F32, I32
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.operands import as_access, without
-from autotile.compiler.lowering.graph.conditions import negated, number
+from autotile.compiler.lowering.graph.conditions import number
+from autotile.compiler.lowering.graph.factors import Masked, cast, unless, where
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.tiles.ops import Length
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, lookups_in
 from autotile.language.tensors.varying import varies
-
-Masked: TypeAlias = tuple[Expr, tuple[Expr, ...]]
-"""A value, and the conditions under which it counts."""
 
 _AS_GOOD_AS_HIDDEN = -(2.0**24)
 """Scores this far from 0 are a whole unit apart in float32, and make no softmax."""
@@ -87,33 +85,16 @@ def leave_a_key(conditions: Sequence[Expr], keys: Axis) -> bool:
     return bool(np.all(first <= last))
 
 
-def where(conditions: Sequence[Expr], scores: Expr) -> Expr:
-    if not conditions:
-        return scores
-    test = reduce(lambda left, right: Apply("and", (left, right), BOOL), conditions)
-    return Apply("select", (test, scores, Const(-math.inf, F32)), F32)
-
-
 def applied(
     scores: Expr, conditions: Sequence[Expr], bands: Mapping[Expr, Index], sums: Expr, keys: Axis
 ) -> tuple[Expr, Expr]:
     """In a step that no band cuts, and in any other. `bands` has some of the conditions, and `sums`
     is the product within the scores."""
-    plain = where([one for one in conditions if one not in bands], scores)
+    plain = where([one for one in conditions if one not in bands], scores, -math.inf)
     if not all(_keeps_numbers(node, sums) for node in walk([scores])):
-        return plain, where(conditions, scores)
+        return plain, where(conditions, scores, -math.inf)
     ceilings = (_ceiling(band, keys) for band in bands.values())
     return plain, reduce(lambda value, ceiling: apply("min", value, ceiling), ceilings, plain)
-
-
-def unless(value: Expr, is_fill: Callable[[float], bool]) -> Masked | None:
-    """Of a choice between a fill and something else: that, and the conditions that choose it."""
-    match value:
-        case Apply("select", (condition, chosen, Const(other))) if is_fill(other):
-            return chosen, _conjuncts(condition)
-        case Apply("select", (condition, Const(other), chosen)) if is_fill(other):
-            return chosen, _conjuncts(negated(condition))
-    return None
 
 
 def as_scaling(value: Expr) -> tuple[Expr, float] | None:
@@ -124,10 +105,6 @@ def as_scaling(value: Expr) -> tuple[Expr, float] | None:
         case Apply("div", (operand, Const(by))) if 0 < by < math.inf:
             return operand, 1 / by
     return None
-
-
-def cast(value: Expr, dtype: DType) -> Expr:
-    return value if value.dtype is dtype else Apply("cast", (value,), dtype)
 
 
 def unrounded(value: Expr) -> Expr:
@@ -155,13 +132,6 @@ def _above(scores: Expr, floor: float) -> Masked:
         if conditions:
             return apply("mul", cast(inner, F32), scaling[1]), conditions
     return scores, ()
-
-
-def _conjuncts(condition: Expr) -> tuple[Expr, ...]:
-    match condition:
-        case Apply("and", (left, right)):
-            return (*_conjuncts(left), *_conjuncts(right))
-    return (condition,)
 
 
 def _has_bias(scores: Expr) -> bool:

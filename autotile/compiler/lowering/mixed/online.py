@@ -26,13 +26,14 @@ from autotile.compiler.lowering.cube.operands import (
     without,
 )
 from autotile.compiler.lowering.graph.conditions import flatten_reads, simplify
+from autotile.compiler.lowering.graph.factors import Factor, cast
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.graph.legalize import legalize
 from autotile.compiler.lowering.graph.nests import Nest, Split
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, nodes_of, rebuild
-from autotile.compiler.lowering.mixed.masks import applied, as_band, as_length, cast, leave_a_key
+from autotile.compiler.lowering.mixed.masks import applied, as_band, as_length, leave_a_key
 from autotile.compiler.lowering.mixed.pages import as_paged_matrix
-from autotile.compiler.lowering.mixed.softmax import Factor, SoftmaxProduct, scaled
+from autotile.compiler.lowering.mixed.softmax import SoftmaxProduct, scaled
 from autotile.compiler.lowering.tiles.ops import Length
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index

@@ -2,33 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from autotile.base.dtypes import F16, F32, DType
 from autotile.compiler.lowering.cube.contraction import Product, as_product
+from autotile.compiler.lowering.graph.factors import Factor, cast, unless, where
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.mixed.masks import (
     as_scaling,
-    cast,
     masked,
-    unless,
     unrounded,
-    where,
 )
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Apply, Expr, Reduce
 from autotile.machine.targets import Target
-
-
-class Factor(NamedTuple):
-    """`where` is a condition outside which the whole product is 0."""
-
-    op: Literal["mul", "div", "where"]
-    value: Expr
 
 
 class Weights(NamedTuple):
@@ -153,7 +145,7 @@ def _unshifted(weight: Apply, total: Reduce, held: tuple[Expr, ...]) -> _Scaled 
         return None
     scores, conditions = masked(weight.args[0], *total.over)
     conditions = tuple(dict.fromkeys((*held, *conditions)))
-    top = Reduce("max", total.over, where(conditions, cast(scores, F32)))
+    top = Reduce("max", total.over, where(conditions, cast(scores, F32), -math.inf))
     return Weights(scores, conditions, top), (Factor("mul", apply("exp", top)),)
 
 

@@ -31,7 +31,9 @@ def main() -> int:
         "--huge", action="store_true", help="tensors of up to 2**34 elements, checked on a sample"
     )
     parser.add_argument(
-        "--family", choices=[*FAMILIES, "attention", "products"], help="draw only from this"
+        "--family",
+        choices=[*FAMILIES, "attention", "products", "spellings"],
+        help="draw only from this",
     )
     options = parser.parse_args()
     gc.set_threshold(100_000)  # at the default, collections take a fifth of the time

@@ -5,6 +5,7 @@ import random
 
 from random_attention import RandomAttention
 from random_products import RandomProducts
+from random_spellings import random_spelling
 
 from autotile.base.integers import round_up
 from autotile.compiler.lowering.design import design_for
@@ -29,6 +30,8 @@ def random_workload(seed, huge=False, family=None):
         keys = RandomAttention(draw).keys()
     elif family == "products" or (not family and seed % 20 == 9):
         keys = RandomProducts(draw).keys()
+    elif family == "spellings" or (not family and not huge and seed % 20 == 14):
+        keys = random_spelling(draw)
     else:
         keys = draw.library(family) if family or draw.chance(0.4) else Program(draw).keys()
     target = {"base": draw.chip}

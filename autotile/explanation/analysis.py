@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autotile.base.caches import Cache
+from autotile.compiler.cliffs import Cliff
 from autotile.explanation.bottlenecks import Bottleneck, bottleneck
 from autotile.explanation.lanes import Lanes, count_lanes
-from autotile.explanation.limits import Limit, hardware_limit, products
+from autotile.explanation.limits import Limit, Needs, hardware_limit, products
 from autotile.explanation.memories import MemoryMap, memory_maps, ub_padding
 from autotile.explanation.pipes import TRACKS, Activity
 from autotile.explanation.subjects import ExplainedKernel
@@ -81,19 +82,21 @@ def analyse(
     subject: ExplainedKernel | None = None,
     *,
     is_sized: bool = True,
+    cliffs: Sequence[Cliff] = (),
 ) -> Analysis:
     """`subject` is what the program was compiled from, if that is known."""
     activities = [Activity(launch, target) for launch in timing.launches]
     uses = [_use(*pair) for pair in zip(program.launches, activities, strict=True)]
     memories = memory_maps(program, target, is_sized=is_sized)
     lanes, useful = _lanes_used(program, target), _products_used(activities, subject)
+    needs = Needs(lanes or 1, useful or 1, subject.bytes_read if subject else {}, cliffs)
     alone = sum(launch.pipeline_cycles for launch in timing.launches)
     return Analysis(
         time_us=timing.time_us,
         launch_us=sum(launch.launch_us for launch in timing.launches),
         cycles=timing.cycles,
         bottleneck=bottleneck(activities, [use.cores_used for use in uses]),
-        limit=hardware_limit(program, activities, cache, lanes or 1, useful or 1),
+        limit=hardware_limit(program, activities, cache, needs),
         pipes=_pipes(activities, timing.cycles),
         contention=max(1 - alone / timing.cycles, 0),
         launches=uses,
@@ -154,7 +157,8 @@ def _lanes_used(program: Program, target: Target) -> float | None:
 def _products_used(activities: Sequence[Activity], subject: ExplainedKernel | None) -> float | None:
     asked, taken = products(activities)
     needed = subject.products if subject else 0
-    return (needed or asked) / taken if taken else None
+    # Fewer are asked for where a mask hides steps, or where groups leave rows spare.
+    return min(needed or asked, asked) / taken if taken else None
 
 
 def _traffic(program: Program, timing: Timing, *, is_store: bool) -> Traffic:

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from autotile.base.aliases import Document, ReadOnlyDocument
+from autotile.compiler.cliffs import find_cliffs
 from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.errors import CapacityError
 from autotile.explanation.analysis import Analysis, analyse
@@ -108,11 +109,18 @@ def explain_kernel(kernel: Kernel, at: Mapping[str, int] | None = None) -> Expla
     lines, traps = (
         lines_and_traps(recording.launches, timing, workload.target) if recording else ([], [])
     )
+    cliffs = [] if recording else find_cliffs(sized, subject.compiled_for, timing)
+    traps += [Trap(cliff.obstacle.kind, cliff.sentence, cliff.line) for cliff in cliffs]
     return Explanation(
         name=workload.name,
         target=workload.target,
         analysis=analyse(
-            program, timing, workload.target, workload.cache, None if recording else subject
+            program,
+            timing,
+            workload.target,
+            workload.cache,
+            None if recording else subject,
+            cliffs=cliffs,
         ),
         timing=timing,
         workload=workload,

@@ -1,55 +1,73 @@
 """The least time that the hardware allows for a kernel's bytes and arithmetic, however tiled."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from autotile.base.caches import Cache
 from autotile.base.integers import round_up
+from autotile.compiler.cliffs import Cliff
+from autotile.compiler.lowering.obstacles import COPY, QUADRATIC
 from autotile.explanation.pipes import Activity
 from autotile.machine.isa.fractals import ROWS
 from autotile.machine.isa.mad import MultiplyAdd
 from autotile.machine.isa.program import Program
 from autotile.machine.isa.vector import VectorOperation
 from autotile.machine.simulator.timer.bandwidth import MemorySystem
-from autotile.machine.simulator.timer.tree import Flow, Work
+from autotile.machine.simulator.timer.tree import Flow, Stream, Work
+from autotile.machine.targets import Target
+
+_NO_ARITHMETIC = (COPY, QUADRATIC)
+"""Cliffs without which the vector unit would have next to nothing to do."""
 
 
 @dataclass(frozen=True)
 class Limit:
     resource: str
-    """Which of "memory", "vec" and "mac" sets it, or most of it."""
+    """Which of "memory", "vec" and "mac" sets it."""
     time_us: float
     """Without launching."""
     reached: float
     """The limit over the kernel's running time."""
 
 
+class Needs(NamedTuple):
+    """How much of what a kernel does is work that it cannot avoid."""
+
+    lanes: float
+    products: float
+    """The used shares of the vector lanes and of the cube's products."""
+    bytes_read: Mapping[int, int]
+    """Of each input, by its place, if that is known."""
+    cliffs: Sequence[Cliff]
+
+
 def hardware_limit(
-    program: Program,
-    launches: Sequence[Activity],
-    cache: Cache,
-    lanes_used: float,
-    products_used: float,
+    program: Program, launches: Sequence[Activity], cache: Cache, needs: Needs
 ) -> Limit:
-    """Each tensor moves once, every core takes an equal part, and all work overlaps. Only the used
-    shares of the vector lanes and of the cube's products count."""
+    """Each tensor moves once, every core takes an equal part, and all work overlaps. What a cliff
+    leaves to the vector unit counts as the best unit would do it."""
     target = launches[0].target
-    memory = MemorySystem(program.arguments, target, cache)
-    by_resource: dict[str, float] = defaultdict(float)
-    for launch in launches:
-        vec, mac = _arithmetic_cycles(launch, lanes_used)
-        cores = launch.timing.unrolled.cores
-        needs = {
-            "memory": _memory_cycles(launch, program, memory),
-            "vec": vec / launch.target.vector_cores,
-            "mac": mac * products_used / cores,
-        }
-        resource = max(needs, key=needs.__getitem__)
-        by_resource[resource] += needs[resource]
-    cycles, running = sum(by_resource.values()), sum(launch.timing.cycles for launch in launches)
-    resource = max(by_resource, key=by_resource.__getitem__)
-    return Limit(resource, cycles / target.clock_mhz, cycles / running)
+    avoidable = [one for one in needs.cliffs if one.products or one.obstacle.kind in _NO_ARITHMETIC]
+    spared = {number for cliff in avoidable for number in cliff.launches}
+    cycles = {
+        "memory": _memory_cycles(launches, program, cache, needs.bytes_read),
+        "vec": 0.0,
+        "mac": sum(cliff.products for cliff in avoidable) / _products_in_a_cycle(target),
+    }
+    for number, launch in enumerate(launches):
+        vec, mac = _arithmetic_cycles(launch, needs.lanes)
+        cycles["vec"] += vec * (number not in spared) / target.vector_cores
+        cycles["mac"] += mac * needs.products / target.cores
+    resource = max(cycles, key=cycles.__getitem__)
+    running = sum(launch.timing.cycles for launch in launches)
+    return Limit(resource, cycles[resource] / target.clock_mhz, cycles[resource] / running)
+
+
+def _products_in_a_cycle(target: Target) -> int:
+    """Of 16-bit factors, on all cores: a fractal by a fractal on each."""
+    return ROWS**3 * target.cores
 
 
 def products(launches: Sequence[Activity]) -> tuple[int, int]:
@@ -64,17 +82,27 @@ def products(launches: Sequence[Activity]) -> tuple[int, int]:
     return asked, taken
 
 
-def _memory_cycles(launch: Activity, program: Program, memory: MemorySystem) -> float:
-    once = {
-        stream: Flow(min(flow.size, stream.tensor.size), 0)
-        for stream, flow in launch.timing.unrolled.traffic.items()
-        if stream.tensor not in program.workspaces
-    }
-    rates = memory.launch(once, {})
+def _memory_cycles(
+    launches: Sequence[Activity], program: Program, cache: Cache, bytes_read: Mapping[int, int]
+) -> float:
+    moved: dict[Stream, float] = defaultdict(float)
+    for launch in launches:
+        for stream, flow in launch.timing.unrolled.traffic.items():
+            if stream.tensor not in program.workspaces:
+                moved[stream] += flow.size
+    most = {program.inputs[place]: size for place, size in bytes_read.items()}
+
+    def needed(stream: Stream) -> int:
+        whole = stream.tensor.size
+        return whole if stream.is_store else min(most.get(stream.tensor, whole), whole)
+
+    once = {stream: Flow(min(size, needed(stream)), 0) for stream, size in moved.items()}
+    rates = MemorySystem(program.arguments, launches[0].target, cache).launch(once, {})
+    cores = max(launch.timing.unrolled.cores for launch in launches)
     by_way: dict[bool, float] = defaultdict(float)
     for stream, flow in once.items():
         by_way[stream.is_store] += flow.size * rates.cycles_per_byte[stream]
-    busier_way = max(by_way.values(), default=0) / launch.timing.unrolled.cores
+    busier_way = max(by_way.values(), default=0) / cores
     return float(max(rates.chip_cycles, busier_way))
 
 

@@ -55,8 +55,10 @@ class SourceLine:
 @dataclass(frozen=True)
 class Trap:
     kind: str
-    """One of "scalar loop", "unaligned row" and "short programs"."""
+    """In a Triton kernel "scalar loop", "unaligned row" or "short programs"; else a cliff's."""
     sentence: str
+    line: int | None = None
+    """Of `compute`."""
 
 
 @dataclass

@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import islice
 
 from autotile.base.dtypes import BOOL, F16, F32, I8, I32, DType
-from autotile.compiler.lowering.cube.contraction import as_product
+from autotile.compiler.lowering.cube.contraction import as_product, may_round_factors
 from autotile.compiler.lowering.cube.groups import as_grouped_product
 from autotile.compiler.lowering.cube.operands import FRACTAL, as_access, uncast
 from autotile.compiler.lowering.graph.conditions import negated, simplify, within, without_idle_axes
@@ -74,7 +74,7 @@ def with_products(
     group_ends: Collection[Tensor],
 ) -> Writes:
     """With `online`, the second product of attention is left to its own pattern."""
-    may_round = all(write.access.tensor.dtype.size < 4 for write in writes)
+    may_round = may_round_factors(writes)
 
     def copies(node: Expr) -> tuple[int, int] | None:
         """How wide the cube's operands are, and how many must be computed first."""
@@ -102,7 +102,7 @@ def with_products(
             case Reduce("sum", over, body) as inner if _is_sum(inner):
                 both = Reduce("sum", (*node.over, *over), body)
                 return both if {*over}.isdisjoint(node.over) and copies(both) else None
-            case Apply("cast", (Apply("mul", dtype=DType.F32) as product,), DType.BF16):
+            case Apply("cast", (Apply("mul", dtype=DType.FLOAT32) as product,), DType.BFLOAT16):
                 return regrouped(Reduce("sum", node.over, product))  # more precision than asked
             case Apply("add" | "sub" as op, args, dtype) if dtype.size > 1:
                 sums = [Reduce("sum", node.over, cast(arg, node.dtype)) for arg in args]
@@ -268,7 +268,7 @@ def _unmultiplied(node: Expr) -> Expr:
                 condition = _indicated(weight)
                 if condition and not any(isinstance(x, Read) for x in walk([condition])):
                     return where([condition], value)
-        case Apply("cast", (Apply("select", (test, Const(a), Const(b))),), DType.F32):
+        case Apply("cast", (Apply("select", (test, Const(a), Const(b))),), DType.FLOAT32):
             return Apply("select", (test, Const(float(a), F32), Const(float(b), F32)), F32)
         case Apply("add" | "sub" as op, (left, right)):
             match uncast(left), uncast(right):

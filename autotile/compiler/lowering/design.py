@@ -15,6 +15,7 @@ import numpy as np
 from autotile.base import fields
 from autotile.compiler.lowering.algebra import with_gathers, with_products
 from autotile.compiler.lowering.columns import Columns
+from autotile.compiler.lowering.cube.contraction import may_round_factors
 from autotile.compiler.lowering.cube.operands import Image
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.dims import main_dims, stage_dims, stage_knob
@@ -113,7 +114,7 @@ class Design:
         self._patterns, self._mixes = patterns, target.cube_is_separate and switches.mixed
         self._parts, self._other = cache(self._partition), cache(self._other_stage)
         self._tiled = lru_cache(maxsize=64)(self._tiled_by)
-        self._online = self._mixes and patterns >= Patterns.ONLINE_SOFTMAX
+        self.is_online = self._mixes and patterns >= Patterns.ONLINE_SOFTMAX
         self._group_ends = {groups.ends for groups in row_groups_in(computation)}
         self._inlined = inline_stages(computation)
         if patterns >= Patterns.ALGEBRA:
@@ -126,7 +127,7 @@ class Design:
                 self.writes,
                 target,
                 self._in_place,
-                online=self._online,
+                online=self.is_online,
                 group_ends=self._group_ends,
             )
         on_cube = [part for part in self._cut({}) if not isinstance(part, tuple)]
@@ -147,7 +148,8 @@ class Design:
         dims that were found for a copy of its windows may overflow."""
         if not _knows(self.knobs, dims):
             return False
-        if not (self._copies_an_image and all(name in dims for name in self.knobs.names)):
+        is_complete = all(isinstance(dims.get(name), int) for name in self.knobs.names)
+        if not (is_complete and self._copies_an_image):
             return True
         own = self.knobs.check(main_dims(dims))
         tiling = self.knobs.tiling(self.knobs.settled(own))
@@ -176,6 +178,14 @@ class Design:
                 raise DimsError(f"there is no stage{number}; the other stages are: {known}")
             chosen |= others[number].spelled(others[number].complete(given))
         return chosen
+
+    def parts(self, dims: Mapping[str, int]) -> list[Part]:
+        """One for each stage."""
+        return self._parts(self.knobs.staging(dims))[1]
+
+    @property
+    def may_round(self) -> bool:
+        return may_round_factors(self.writes)
 
     def others(self, dims: Mapping[str, int]) -> list[OtherStage]:
         main, parts = self._parts(self.knobs.staging(dims))
@@ -246,7 +256,7 @@ class Design:
             return [self.writes]
         return partition(
             *(self.writes, self.target, self._in_place, splits),
-            online=self._online,
+            online=self.is_online,
             algebra=self._patterns >= Patterns.ALGEBRA,
             group_ends=self._group_ends,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import TypeAlias
 
-from autotile.compiler.lowering.cube.contraction import Product, as_product
+from autotile.compiler.lowering.cube.contraction import Product, as_product, may_round_factors
 from autotile.compiler.lowering.cube.convolutions import as_convolution
 from autotile.compiler.lowering.cube.groups import as_grouped_product
 from autotile.compiler.lowering.cube.partition import CubePart, ProductCutter
@@ -37,7 +37,7 @@ def partition(
         if any(isinstance(part, AttentionPart) for part in parts):
             return parts
     cutter, parts, number = ProductCutter(writes, target, in_place), list[Part](), 0
-    may_round = all(write.access.tensor.dtype.size < 4 for write in writes)
+    may_round = may_round_factors(writes)
 
     def candidates() -> Iterator[Product | SoftmaxProduct]:
         nodes = nodes_of(cutter.rest)

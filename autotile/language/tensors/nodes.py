@@ -10,7 +10,7 @@ dtype, apart from the condition of a `select`. `build` inserts the casts.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -255,3 +255,5 @@ class Computation:
     """Whether the inputs and results must lie in UB whole, as one tile."""
     warnings: tuple[str, ...] = field(default=(), compare=False)
     """What its author may not have meant."""
+    lines: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """The number of the line that defines each tensor, if it was parsed."""

@@ -98,7 +98,8 @@ def parse(
                 if not (stage.dtype.is_float and dtype.is_float and stage.dtype.size > dtype.size):
                     tensors[line.name] = stored
     ordered = tuple(results[name] for name in outputs)
-    return Computation(tuple(inputs), ordered, warnings=tuple(warnings))
+    numbers = {line.name: line.number for line in lines}
+    return Computation(tuple(inputs), ordered, warnings=tuple(warnings), lines=numbers)
 
 
 def _as_scatter(

@@ -56,6 +56,14 @@ def as_prefix(node: Expr) -> Prefix | None:
     return None
 
 
+def ends_at_an_index(node: Reduce) -> bool:
+    """Whether a test, and no other, bounds its terms by an index of its result."""
+    if node.op not in COMBINING:
+        return False
+    gaps = filter(None, map(_gap, _filtered(node.body, identity(node.op, node.dtype))[1]))
+    return sum(bool(gap.axes & node.axes and gap.axes - node.axes) for gap in gaps) == 1
+
+
 def _filtered(body: Expr, neutral: Const) -> tuple[Expr, list[Expr]]:
     """A term, and the tests that must all hold for `body` to be that and not `neutral`."""
     match body:

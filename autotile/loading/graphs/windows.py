@@ -12,7 +12,7 @@ from autotile.language.formulas.writing import describe
 from autotile.language.tensors.index import Axis, Index
 from autotile.loading.graphs.graph import GraphValue, Node
 from autotile.loading.graphs.library import library_draft
-from autotile.loading.graphs.ports import Draft, Port
+from autotile.loading.graphs.ports import C0, Draft, Port
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ def convolution(node: Node, precision: DType) -> Draft:
     if 1 < groups == x.shape[1] == w.shape[0]:
         taps = Port(w.root, (1, groups, *window.kernel), "NC1HWC0")
         return _windowed_sum("conv2d", node, window, precision, taps)
-    filters = Port(w.root, (w.shape[0] // groups, w.shape[1], *window.kernel), "FRACTAL_Z")
+    filters = Port(w.root, (*w.shape[:2], *window.kernel), "FRACTAL_Z")
     attrs = {key: getattr(window, key) for key in ("kernel", "stride", "padding", "dilation")}
-    inputs = {"x": _image(x, groups), "w": filters}
-    draft = library_draft("conv2d", inputs, _image(node.y, groups), precision, attrs)
-    if groups == 1:
-        return draft
-    caveat = "a convolution in groups counts as one launch for each group"
-    return replace(draft, document=draft.document | {"count": groups}, caveat=caveat)
+    ports = [_image(x), filters, _image(node.y)]
+    if groups > 1:
+        attrs["groups"] = groups
+        if w.shape[1] % C0 or w.shape[0] // groups % C0:  # a block would hold several groups
+            attrs["layout"], ports = "NCHW", [replace(port, layout="ND") for port in ports]
+    return library_draft("conv2d", {"x": ports[0], "w": ports[1]}, ports[2], precision, attrs)
 
 
 def pool(node: Node, precision: DType) -> Draft:
@@ -89,9 +89,9 @@ def positions_of_maxima(node: Node, precision: DType) -> Draft:
     return Draft(document, (source, maxima), (result,))
 
 
-def _image(value: GraphValue, groups: int = 1) -> Port:
+def _image(value: GraphValue) -> Port:
     images, channels, *pixels = value.shape
-    return Port(value.root, (images, channels // groups, *_pair(pixels, 1)), "NC1HWC0")
+    return Port(value.root, (images, channels, *_pair(pixels, 1)), "NC1HWC0")
 
 
 def _pair(values: Any, fill: int) -> Shape:

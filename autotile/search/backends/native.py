@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotile.base.aliases import Dims, Document
+from autotile.compiler.cliffs import cliffs_of
 from autotile.compiler.kernels import build, tile_knobs
 from autotile.compiler.lowering.design import OtherStage, design_for
 from autotile.errors import AutotileError
@@ -51,6 +52,9 @@ class Native(BoundedBackend):
 
     def memory(self, dims: Dims) -> dict[str, int]:
         return build(self.workload, dims).memory
+
+    def notes(self, dims: Dims) -> tuple[str, ...]:
+        return tuple(cliff.sentence for cliff in cliffs_of(build(self.workload, dims, comments=0)))
 
     def tile_knobs(self) -> Sequence[str]:
         return tile_knobs(self.workload, self.space.heuristic)

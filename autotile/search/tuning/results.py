@@ -38,4 +38,5 @@ class TuneResult:
     fault: str | None = field(default=None, kw_only=True)
     """Set if a trial beat its own lower bound. The winner stands, but the bounds prove nothing."""
     notes: tuple[str, ...] = field(default=(), kw_only=True)
-    """Of a Triton kernel: that double buffering was dropped, which faster dims are wrong."""
+    """The lines that take a far slower path. Of a Triton kernel: that double buffering was
+    dropped, which faster dims are wrong."""

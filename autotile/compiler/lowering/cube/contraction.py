@@ -24,7 +24,8 @@ from autotile.compiler.lowering.cube.operands import (
     uncast,
     without,
 )
-from autotile.compiler.lowering.graph.nodes import GlobalAccess
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Writes
+from autotile.compiler.lowering.obstacles import Obstacle
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis, Index
@@ -47,23 +48,37 @@ class Product:
     """What `node` then stands for, in the computation."""
 
 
+def may_round_factors(writes: Writes) -> bool:
+    return all(write.access.tensor.dtype.size < 4 for write in writes)
+
+
 def as_product(node: Expr, target: Target, *, may_round: bool) -> Product | None:
+    found = match_product(node, target, may_round=may_round)
+    return found if isinstance(found, Product) else None
+
+
+def match_product(node: Expr, target: Target, *, may_round: bool) -> Product | Obstacle:
     """With `may_round`, a computed 16-bit factor may be rounded to its type, as the cube needs."""
     if not (isinstance(node, Reduce) and node.op == "sum") or as_prefix(node):
-        return None
+        return Obstacle.NO_SUM
     body = uncast(node.body)
     if not (isinstance(body, Apply) and body.op == "mul") or body.dtype.size == 1:  # it saturates
-        return None
+        return Obstacle.NO_PRODUCT
     left, right = map(uncast, body.args)
     is_computed = any(as_access(f) is None and not _is_rounded(f) for f in (left, right))
     dtype = left.dtype
     if right.dtype is not dtype or (dtype.is_float and is_computed and not may_round):
         dtype = node.dtype
     shared = left.axes & right.axes
-    if not (target.has("mad", dtype) and shared >= set(node.over) and dtype is not I32):
-        return None
+    if left is right:
+        return Obstacle.NO_PRODUCT
+    if not (left.axes > shared < right.axes and shared >= set(node.over)):
+        is_gathered = any(index.is_indirect for x in walk([body]) for index in x.indices)
+        return Obstacle.GATHERED_OPERAND if is_gathered else Obstacle.NO_MATRICES
+    if not target.has("mad", dtype) or dtype is I32:
+        return Obstacle.TYPE_NOT_ON_CUBE
     first, second = (f if f.dtype is dtype else Apply("cast", (f,), dtype) for f in (left, right))
-    return Product(node, (first, second)) if left.axes > shared < right.axes else None
+    return Product(node, (first, second))
 
 
 def _is_rounded(value: Expr) -> bool:

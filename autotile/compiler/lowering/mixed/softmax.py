@@ -17,6 +17,7 @@ from autotile.compiler.lowering.mixed.masks import (
     masked,
     unrounded,
 )
+from autotile.compiler.lowering.obstacles import Obstacle
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Apply, Expr, Reduce
@@ -67,18 +68,26 @@ class _WeightedSum(NamedTuple):
 
 
 def as_softmax_product(node: Expr, target: Target, *, may_round: bool) -> SoftmaxProduct | None:
+    found = match_softmax_product(node, target, may_round=may_round)
+    return found if isinstance(found, SoftmaxProduct) else None
+
+
+def match_softmax_product(
+    node: Expr, target: Target, *, may_round: bool
+) -> SoftmaxProduct | Obstacle:
     """With `may_round`, the exponentials may be rounded to 16 bits, as the cube needs."""
     found = _as_weighted_sum(node)
     if not (found and found.others and isinstance(node, Reduce)):
-        return None
+        return Obstacle.NO_SOFTMAX
     keys, weights, (values, *others), scales = found
     inner = _outermost_reductions([weights.scores, *weights.conditions])
     first = as_product(inner[0], target, may_round=may_round) if len(inner) == 1 else None
     if not (first and first.node.dtype is F32 and keys in first.node.axes):
-        return None
+        has_other_top = any(one.op == "max" for one in inner)
+        return Obstacle.NO_SOFTMAX if has_other_top else Obstacle.NO_SINGLE_PRODUCT
     dtype, second = first.factors[0].dtype, as_product(node, target, may_round=may_round)
     if not (dtype is F32 or may_round or (second and second.factors[0].dtype is dtype)):
-        return None
+        return Obstacle.WIDE_WEIGHTS
     if others:
         values = scaled(values, tuple(Factor("mul", other) for other in others))
     return SoftmaxProduct(node, keys, first, weights, cast(values, dtype), scales)

@@ -65,6 +65,8 @@ class Schedule:
     ops: Ops
     covers: tuple[Cover, ...]
     regions: tuple[Region, ...]
+    by_element: tuple[Expr | Write, ...] = ()
+    """What the scalar unit loads, works out or stores, one element at a time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +88,8 @@ def schedule_nest(
     """An axis is tiled if its dim has an origin."""
     builder = Builder(target, max(node.dtype.lanes for node in nest.nodes))
     scheduler = VectorScheduler(nest, dims, builder, switches, axes_by_contiguity(nest)[::-1])
-    return Schedule(scheduler.run(), tuple(scheduler.covers), tuple(scheduler.regions))
+    ops = scheduler.run()
+    return Schedule(ops, (*scheduler.covers,), (*scheduler.regions,), (*scheduler.by_element,))
 
 
 def axes_by_contiguity(nest: Nest) -> list[Axis]:
@@ -126,6 +129,7 @@ class VectorScheduler:
         self.order, self.builder = [*order, *in_records], builder
         self.covers: list[Cover] = []
         self.regions: list[Region] = []
+        self.by_element: list[Expr | Write] = []
 
     def run(self) -> Ops:
         by_loops: dict[tuple[Axis, ...], list[Write]] = {}
@@ -193,6 +197,7 @@ class VectorScheduler:
         """A copy for each row, or failing that each element, under a scalar test."""
         access, builder = write.access, self.builder
         lanes = next(iter(self.dims_of(contiguous_axes(access))), UNIT)
+        self.by_element += [] if contiguous_axes(access) else [write]
         rows = (Leg({dim: 1}, 0) for dim in self.dims_of(write.axes) if dim is not lanes)
         region, subscripts = (
             Region(tuple(rows), (Leg({lanes: 1}),)),
@@ -292,6 +297,7 @@ class VectorScheduler:
             return load_region(self.builder, node, region)
         if is_table and not self.tiled(contiguous_axes(node.access)):
             return tables.copy_rows(self, node)
+        self.by_element += [] if contiguous_axes(node.access) else [node]
         subscripts = self.subscripts(node.indices)
         return gather(self.builder, node, self.dims, self.dims_of(node.axes), subscripts)
 
@@ -415,6 +421,7 @@ class VectorScheduler:
         """The values of one atom: a ramp from the tile's origin if it is an axis."""
         builder, dims = self.builder, self.dims_of(index.axes)
         if not index.is_affine:
+            self.by_element.append(Position(index))
             subscripts = self.subscripts([index])
             result = builder.regular("position", I32, dims)
             with builder.each(dims) as at:

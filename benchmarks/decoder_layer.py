@@ -15,7 +15,7 @@ from autotile.explanation.explanations import explain_kernel
 
 Document = dict[str, Any]
 
-TOKENS, HIDDEN, INNER, HEADS, HEAD = 2048, 3584, 18944, 28, 128
+TOKENS, HIDDEN, INNER, HEADS, HEAD, QKV = 2048, 3584, 18944, 28, 128, 4608
 
 
 class Row(NamedTuple):
@@ -39,6 +39,11 @@ def own(compute: str, **inputs: Document) -> Document:
     return {"op": "own", "inputs": inputs, "compute": compute}
 
 
+def product(term: str, dtype: str = "bfloat16", **inputs: Document) -> Document:
+    compute = f"y[i, j < {QKV}] = sum({term} for k in range({HIDDEN}))"
+    return own(compute, **inputs) | {"outputs": {"y": {"dtype": dtype}}}
+
+
 def rope(angles: int, interleaved: bool = False) -> Document:
     return library("rope", QUERIES, *[tensor(TOKENS, angles)] * 2, interleaved=interleaved)
 
@@ -51,6 +56,19 @@ def cache_write(slots: int) -> Document:
 STATES, QUERIES = tensor(TOKENS, HIDDEN), tensor(TOKENS, HEADS, HEAD)
 POSITIONS, ANGLES = tensor(TOKENS, dtype="int32"), tensor(TOKENS, 64)
 LOGITS = tensor(32, 152064, dtype="float32")
+IMAGES, FILTERS = tensor(8, 64, 56, 56, dtype="float16"), tensor(64, 64, 3, 3, dtype="float16")
+EMBEDDING = {"x": tensor(152064, HIDDEN), "ids": POSITIONS}
+WEIGHTS = tensor(QKV, HIDDEN)
+PROJECTION = library("matmul", STATES, WEIGHTS, transpose_b=True)
+PRODUCTS: list[tuple[str, str, dict[str, Document]]] = [
+    ("a scale in the sum", "x[i, k] * w[j, k] * 0.125", {"w": WEIGHTS}),
+    ("a weight in the sum", "x[i, k] * w[j, k] * g[k]", {"w": WEIGHTS, "g": tensor(HIDDEN)}),
+    (
+        "joined weights",
+        f"x[i, k] * (q[j, k] if j < {HIDDEN} else kv[j - {HIDDEN}, k])",
+        {"q": tensor(HIDDEN, HIDDEN), "kv": tensor(QKV - HIDDEN, HIDDEN)},
+    ),
+]
 ORDERING: list[tuple[str, list[int], Document, float]] = [
     ("argmax", LOGITS["shape"], {}, 2),
     ("cumsum", LOGITS["shape"], {}, 4),
@@ -141,6 +159,41 @@ ROWS = [
             1.15,
         )
         for cut in (3072, 3000)
+    ),
+    Row(
+        "spelling: an int8 product, and with casts",
+        *(
+            product(
+                term,
+                "int32",
+                x=tensor(TOKENS, HIDDEN, dtype="int8"),
+                w=tensor(QKV, HIDDEN, dtype="int8"),
+            )
+            for term in ("x[i, k] * w[j, k]", "int32(x[i, k]) * int32(w[j, k])")
+        ),
+        most=1.15,
+    ),
+    *(
+        Row(f"spelling: {name}, and matmul", product(term, x=STATES, **inputs), PROJECTION, 1.15)
+        for name, term, inputs in PRODUCTS
+    ),
+    Row(
+        "spelling: a convolution, and conv2d",
+        own(
+            "y[n, o, p < 56, q < 56] = sum(x[n, c, p + r - 1, q + s - 1] * w[o, c, r, s] "
+            "for c in range(64) for r in range(3) for s in range(3) "
+            "if 1 <= p + r <= 56 and 1 <= q + s <= 56)",
+            x=IMAGES,
+            w=FILTERS,
+        ),
+        library("conv2d", IMAGES, FILTERS, layout="NCHW", stride=1, padding=1),
+        1.15,
+    ),
+    Row(
+        "spelling: a one-hot product, and a gather",
+        own("y[t, d] = sum((ids[t] == v) * x[v, d] for v in range(152064))", **EMBEDDING),
+        own("y[t, d] = x[ids[t], d]", **EMBEDDING),
+        1.15,
     ),
 ]
 

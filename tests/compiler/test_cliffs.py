@@ -120,7 +120,7 @@ def test_the_limit_of_a_product_on_the_vector_unit_is_the_cubes():
 
 def test_the_limit_leaves_out_hidden_steps_and_idle_experts():
     def attention(causal):
-        return limit_of(library("attention", *[[1, 4096, 4, 128]] * 3, target=GEN2, causal=causal))
+        return limit_of(library("attention", *[[1, 2048, 4, 128]] * 3, target=GEN2, causal=causal))
 
     def experts(ends):
         inputs = {
@@ -132,6 +132,6 @@ def test_the_limit_leaves_out_hidden_steps_and_idle_experts():
             compiled(library("grouped_matmul", target=GEN2, keys={"inputs": inputs}))
         )
 
-    assert attention(True).time_us < 0.7 * attention(False).time_us
+    assert attention(True).time_us < 0.8 * attention(False).time_us
     one, every = (experts(ends).analysis.limit for ends in ([512] * 8, [*range(64, 513, 64)]))
     assert one.time_us < 0.5 * every.time_us

@@ -86,13 +86,17 @@ def with_products(
     def regrouped(node: Expr) -> Expr:
         if not (_is_sum(node) and isinstance(node, Reduce)):
             return node
-        if online and as_softmax_product(node, target, may_round=may_round):
+        softmax = as_softmax_product(node, target, may_round=may_round)
+        if softmax and online:
             return node
         if (whole := rearranged(node)) and any(map(copies, walk([whole]))):
             return whole
         best: Expr = node
         least = copies(node)
-        for product, scales in _as_two_factors(node, may_round=may_round, target=target):
+        # Weights of at most 1 are rounded for the cube, as they are when the softmax is online.
+        is_bounded = softmax and softmax.weights.top in walk([node])
+        rounded = softmax.dtype if softmax and is_bounded else None
+        for product, scales in _as_two_factors(node, rounded, may_round=may_round, target=target):
             if (cost := copies(product)) and (not least or cost < least):
                 best, least = _multiplied([Factor("mul", product), *scales], node.dtype), cost
         return best
@@ -152,7 +156,7 @@ def _is_sum(node: Expr) -> bool:
 
 
 def _as_two_factors(
-    node: Reduce, *, may_round: bool, target: Target
+    node: Reduce, rounded: DType | None, *, may_round: bool, target: Target
 ) -> Iterator[tuple[Reduce, list[Factor]]]:
     """A sum of products of two operands, and the factors that the sum does not run over. First
     with those that hold a reduction left in an operand, where they share its loads."""
@@ -165,7 +169,10 @@ def _as_two_factors(
         if sides := _sides(inside, over):
             dtype = _operand_type(sides, node, may_round=may_round, target=target)
             total = node.dtype if dtype.is_float else I32
-            a, b = (cast(_multiplied(side, dtype), total) for side in sides)
+            operands = (
+                _multiplied(x, rounded if rounded and len(x) == 1 else dtype) for x in sides
+            )
+            a, b = (cast(cast(operand, rounded or dtype), total) for operand in operands)
             yield Reduce("sum", node.over, Apply("mul", (a, b), total)), scales
 
 

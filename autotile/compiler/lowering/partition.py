@@ -59,7 +59,7 @@ def partition(
             copies = Writes()
             if algebra and (blocked := as_convolution(found, target, number)):
                 copies = blocked.copies
-                cutter.replace(found.node, blocked.product.node)
+                cutter.substitute(found.node, blocked.product.node)
                 found = blocked.product
             before, product = cutter.cut(found, splits.get(number, 1))
             statistics = cutter.statistics(product) if algebra else ()

@@ -102,7 +102,7 @@ class ProductCutter:
         )
         split = Split.of(contraction.splittable, parts) if parts > 1 else None
         if not way.result:
-            self.replace(written, _total(write.access, split))
+            self.substitute(written, _total(write.access, split))
         return tuple(before), CubePart(contraction, write, split)
 
     def statistics(self, part: CubePart) -> Writes:
@@ -131,8 +131,15 @@ class ProductCutter:
         self.rest = rewrite(self.rest, lambda node: stored.get(node, node))
         return tuple(writes)
 
-    def replace(self, old: Expr, new: Expr) -> None:
-        self.rest = rewrite(self.rest, lambda node: new if node is old else node)
+    def substitute(self, old: Expr, new: Expr) -> None:
+        """Any axis that only `new` has is of one element."""
+        units = sorted(new.axes - old.axes, key=str)
+
+        def with_units(write: Write) -> Write:
+            own = (axis for axis in units if axis in write.value.axes and axis not in write.axes)
+            return replace(write, axes=(*own, *write.axes))
+
+        self.rest = tuple(map(with_units, rewrite(self.rest, lambda x: new if x is old else x)))
 
     def _ending(self, product: Product) -> tuple[Arrangement, Write | None, Ending]:
         """The write that the cube does itself. Without one, its sums go to a workspace."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from autotile.base.dtypes import F32
 from autotile.compiler.kernels import Kernel
 from autotile.compiler.lowering.cube.contraction import as_product, match_product
-from autotile.compiler.lowering.cube.operands import as_access, uncast
+from autotile.compiler.lowering.cube.operands import FRACTAL, as_access, uncast
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.design import Design, TiledStage, design_for
 from autotile.compiler.lowering.graph.nodes import Load, Write, nodes_of
@@ -45,7 +45,7 @@ from autotile.language.tensors.prefixes import as_prefix, ends_at_an_index
 from autotile.language.workloads import Workload
 from autotile.machine.simulator.timer import Timing, time_program
 
-LEAST_SHARE = 0.25
+LEAST_SHARE = 1 / 3
 """Of the modelled time, launching included, that a slow path must take to be worth a word."""
 
 LEAST_ELEMENTS = 2**14
@@ -71,8 +71,8 @@ class Cliff:
     """The places in the program of those that take the slow path."""
     share: float
     """Theirs, of the modelled time."""
-    products: int = 0
-    """The multiplications that the cube could have done instead."""
+    cube_cycles: float = 0
+    """What all cubes together would take for the work, if they could."""
 
     @property
     def sentence(self) -> str:
@@ -87,7 +87,7 @@ class _Finding(NamedTuple):
     obstacle: Obstacle
     culprit: Expr | Write
     launches: Sequence[int]
-    products: int = 0
+    cube_cycles: float = 0
 
 
 def cliffs_of(kernel: Kernel) -> list[Cliff]:
@@ -114,16 +114,16 @@ def find_cliffs(kernel: Kernel, compiled_for: Workload, timing: Timing) -> list[
             found += _scalar_loops(stage, span)
         elif isinstance(part, CubePart) and not any(x.obstacle.kind == SCORES for x in found):
             found += _wide_products(part, made, span)
-            found += _copies(part, parts[n - 1], made, spans[n - 1]) if n else ()
+            found += _copies(part, parts[n - 1], design, made, spans[n - 1]) if n else ()
 
     cliffs: dict[object, Cliff] = {}
-    for obstacle, culprit, launches, products in found:
+    for obstacle, culprit, launches, cube_cycles in found:
         cycles = sum(timing.launches[n].cycles for n in launches)
         share = cycles / design.target.clock_mhz / timing.time_us
         if share >= LEAST_SHARE:
             line = _line_of(culprit, made, compiled_for.computation)
             cliffs.setdefault(
-                (obstacle, line), Cliff(obstacle, line, (*launches,), share, products)
+                (obstacle, line), Cliff(obstacle, line, (*launches,), share, cube_cycles)
             )
     return sorted(cliffs.values(), key=lambda cliff: -cliff.share)
 
@@ -147,7 +147,9 @@ def _slow_reductions(
         if node.op == "sum" and any(_meet(a, b, node) for a, b in permutations(reads, 2)):
             why = match_product(node, design.target, may_round=design.may_round)
             if isinstance(why, Obstacle):  # else dims have asked for the vector unit
-                yield _Finding(why, node, span, terms * (why is not Obstacle.TYPE_NOT_ON_CUBE))
+                target, lanes = design.target, max(read.dtype.lanes for read in reads)
+                cycles = terms / (FRACTAL**2 * lanes) * target["mad.slope"] / target.cores
+                yield _Finding(why, node, span, cycles * (why is not Obstacle.TYPE_NOT_ON_CUBE))
         elif ends_at_an_index(node):
             yield _Finding(Obstacle.TERM_USES_EDGE, node, span)
 
@@ -187,7 +189,7 @@ def _wide_products(
 
 
 def _copies(
-    part: CubePart, before: Part, made: Mapping[Tensor, Write], span: Sequence[int]
+    part: CubePart, before: Part, design: Design, made: Mapping[Tensor, Write], span: Sequence[int]
 ) -> Iterator[_Finding]:
     """A convolution's blocks are left out: the caller has chosen its layout."""
     contraction = part.contraction
@@ -198,8 +200,9 @@ def _copies(
         is_stored = any(_volume(x.axes) >= _volume(write.axes) // 2 for x in _reads(write.value))
         is_of_inputs = not any(read.tensor in made for read in _reads(write.value))
         if is_stored and is_of_inputs and _volume(write.axes) >= LEAST_REUSE * LEAST_ELEMENTS:
-            is_plain = as_access(write.value)
-            why = Obstacle.SCATTERED_OPERAND if is_plain else Obstacle.COMPUTED_OPERAND
+            loads_rows = design.target.has("copy_gm_to_cbuf_multi_nd2nz_b16")
+            layout = Obstacle.SCATTERED_OPERAND if loads_rows else Obstacle.OPERAND_IN_ROWS
+            why = layout if as_access(write.value) else Obstacle.COMPUTED_OPERAND
             yield _Finding(why, _sum_in(part), span)
 
 

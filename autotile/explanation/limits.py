@@ -16,7 +16,6 @@ from autotile.machine.isa.program import Program
 from autotile.machine.isa.vector import VectorOperation
 from autotile.machine.simulator.timer.bandwidth import MemorySystem
 from autotile.machine.simulator.timer.tree import Flow, Stream, Work
-from autotile.machine.targets import Target
 
 _NO_ARITHMETIC = (COPY, QUADRATIC)
 """Cliffs without which the vector unit would have next to nothing to do."""
@@ -49,12 +48,14 @@ def hardware_limit(
     """Each tensor moves once, every core takes an equal part, and all work overlaps. What a cliff
     leaves to the vector unit counts as the best unit would do it."""
     target = launches[0].target
-    avoidable = [one for one in needs.cliffs if one.products or one.obstacle.kind in _NO_ARITHMETIC]
+    avoidable = [
+        one for one in needs.cliffs if one.cube_cycles or one.obstacle.kind in _NO_ARITHMETIC
+    ]
     spared = {number for cliff in avoidable for number in cliff.launches}
     cycles = {
         "memory": _memory_cycles(launches, program, cache, needs.bytes_read),
         "vec": 0.0,
-        "mac": sum(cliff.products for cliff in avoidable) / _products_in_a_cycle(target),
+        "mac": sum(cliff.cube_cycles for cliff in avoidable),
     }
     for number, launch in enumerate(launches):
         vec, mac = _arithmetic_cycles(launch, needs.lanes)
@@ -63,11 +64,6 @@ def hardware_limit(
     resource = max(cycles, key=cycles.__getitem__)
     running = sum(launch.timing.cycles for launch in launches)
     return Limit(resource, cycles[resource] / target.clock_mhz, cycles[resource] / running)
-
-
-def _products_in_a_cycle(target: Target) -> int:
-    """Of 16-bit factors, on all cores: a fractal by a fractal on each."""
-    return ROWS**3 * target.cores
 
 
 def products(launches: Sequence[Activity]) -> tuple[int, int]:

@@ -44,6 +44,7 @@ class Obstacle(Enum):
         "the cube cannot load its larger operand as it lies",
         "store it with the summed index last, in rows that are a multiple of 512 bytes",
     )
+    OPERAND_IN_ROWS = COPY, "this chip loads rows slowly", "store them in FRACTAL_NZ"
     NO_MIXED_LAUNCH = (
         SCORES,
         "cube and vector cores share no launch here",

@@ -3,18 +3,22 @@
 import ast
 import random
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from host_compiler import HAS_COMPILER, compiler_errors
-from random_workloads import random_dims, random_workload
+from kernels import bounds_of
+from random_ranges import random_pieces, random_points, with_ranges
+from random_workloads import other_values, random_workload
 
 import autotile
 from autotile.compiler.verification import verify
 from autotile.compiler.verification.inputs import candidates
 from autotile.errors import InputError
 
-MOST_CORE_CYCLES = 500_000
+MOST_CORE_CYCLES = 300_000
 """Kernels that take longer are also slow to execute."""
 
 
@@ -22,14 +26,29 @@ class Case(NamedTuple):
     document: dict
     dims: dict | int | None
     """A number seeds random dims, a negative one a point of the space. None is the heuristic."""
+    seed: int = 0
+    """Of the sizes and the values that it is run with."""
     reads_back: bool = False
+    is_bounded: bool = False
+    """Whether its time is held against the lower bound."""
     huge: bool = False
 
 
-def case_of(seed, huge=False, family=None):
-    draw = random.Random(f"case {seed}")
-    (dims,) = draw.choices([seed, None, ~seed], [16, 3, 1])
-    return Case(random_workload(seed, huge, family), dims, draw.random() < 0.1 and not huge, huge)
+def cases_of(seed, huge=False, family=None, tilings=1, ranged=0.15):
+    """One workload, with several dims. `ranged` is the chance that some of its sizes vary."""
+    draw, document = random.Random(f"case {seed}"), random_workload(seed, huge, family)
+    if draw.random() < ranged:
+        document = with_ranges(document, seed)
+    has_ranges, numbers = "ranges" in document, [seed * 100 + n for n in range(tilings)]
+    (first,) = draw.choices([numbers[0], None, ~seed], [12, 7, not has_ranges])
+    return [
+        Case(document, dims, number, draw.random() < 0.04 and not huge, draw.random() < 0.2, huge)
+        for number, dims in zip(numbers, [first, *numbers[1:]], strict=True)
+    ]
+
+
+def case_of(seed, **settings):
+    return cases_of(seed, **settings)[0]
 
 
 def dims_of(case, workload):
@@ -37,12 +56,12 @@ def dims_of(case, workload):
         return case.dims
     if case.dims < 0:
         return autotile.space(workload).sample(1, seed=~case.dims)[0]
-    return random_dims(workload, case.dims)
+    return random_pieces(workload, case.dims)
 
 
-def outcome_of(case):
+def outcome_of(case, workload=None):
     """Says what became of a case that did not fail."""
-    workload = autotile.Workload.from_dict(case.document)
+    workload = workload or autotile.Workload.from_dict(case.document)
     is_our_choice = not case.dims or (isinstance(case.dims, int) and case.dims < 0)
     try:
         kernel = autotile.compile(workload, ":memory:", dims_of(case, workload))
@@ -50,23 +69,36 @@ def outcome_of(case):
         if is_our_choice and "ub_bytes" not in case.document["target"]:
             raise
         return "overflows"
+    points = random_points(kernel, case.seed) if workload.ranges else [{}]
+    outcomes = {_outcome_at(case, kernel, point) for point in points}
+    return next(one for one in ("right", "not compared", "too slow to execute") if one in outcomes)
+
+
+def _outcome_at(case, whole, point):
+    kernel = whole.at(**point) if point else whole
+    if case.is_bounded and not point:
+        bound = bounds_of(kernel.workload, [kernel.dims])[0]
+        assert bound <= kernel.time_us, f"a bound of {bound} us, on {kernel.time_us}"
     if kernel.cycles * min(kernel.blocks, 32) > MOST_CORE_CYCLES and not case.huge:
         return "too slow to execute"
-    verify(kernel)
-    # A source alone does not say what data to time it for.
-    if case.reads_back and kernel.settled is kernel.program:
-        assert_reads_back(kernel)
-    return "right"
+    if case.reads_back:
+        assert_reads_back(whole, **point)
+    if case.seed % 2 and (other := other_values(case.document, case.seed)) != case.document:
+        workload = autotile.Workload.from_dict(other)
+        kernel = replace(kernel, workload=workload.at(**point) if point else workload)
+    return "not compared" if verify(kernel) == "off" else "right"
 
 
-def assert_reads_back(kernel):
-    """Its source compiles, and gives the same time and the same bytes."""
+def assert_reads_back(kernel, **point):
+    """Its source compiles, and gives the same time and the same bytes. `point` has the sizes of
+    its ranges."""
+    kernel = kernel.at(**point) if point else kernel
     workload, inputs = kernel.workload, next(candidates(kernel.workload.computation, {}))
     if HAS_COMPILER:
         assert compiler_errors(kernel.source, workload.target) == ""
-    foreign = autotile.read_cce(kernel.source, workload.target, cache=workload.cache)
-    if not workload.definition.timed_values:  # which the source does not hold
-        assert (foreign.cycles, foreign.time_us) == (kernel.cycles, kernel.time_us)
+    foreign = autotile.read_cce(kernel.source, workload.target, cache=workload.cache, scalars=point)
+    if kernel.settled is kernel.program:  # a source does not say what data to time it for
+        assert foreign.time_us == pytest.approx(kernel.time_us, rel=1e-9)
     arrays = {tensor.name: inputs.whole(tensor) for tensor in workload.inputs}
     expected, places = kernel.run(**arrays), {}
     for result in workload.computation.results:
@@ -80,15 +112,16 @@ def assert_reads_back(kernel):
     assert not foreign.warnings
 
 
-def shrunk(case, error):
-    """A case from which nothing more can be taken without losing the failure, and its error."""
+def shrinking(case, error):
+    """Ever smaller cases that fail in the same way, each with its error."""
     for smaller in _smaller(case):
         try:
             outcome_of(smaller)
         except Exception as other:
             if type(other) is type(error) and type(other) is not InputError:
-                return shrunk(smaller, other)
-    return case, error
+                yield smaller, other
+                yield from shrinking(smaller, other)
+                return
 
 
 def _smaller(case):
@@ -96,7 +129,7 @@ def _smaller(case):
     if isinstance(case.dims, int):
         with suppress(Exception):
             yield case._replace(dims=dims_of(case, autotile.Workload.from_dict(document)))
-    if isinstance(case.dims, dict):
+    if isinstance(case.dims, dict) and "pieces" not in case.dims:
         yield from (case._replace(dims=_without(case.dims, knob)) for knob in case.dims)
     if "emitter" in document:
         yield case._replace(document=_without(document, "emitter"))

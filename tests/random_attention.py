@@ -1,7 +1,7 @@
 """Random attention: from the library, or in one of the spellings that people use."""
 
 LENGTHS = (1, 2, 7, 16, 33, 64, 100, 129, 200, 300)
-HEAD_SIZES = (8, 24, 64, 64, 80, 128, 256)
+HEAD_SIZES = (8, 16, 24, 32, 32, 64, 64, 80, 128, 256)
 
 MASKS = {
     "none": None,
@@ -114,7 +114,7 @@ class RandomAttention:
             "heads": draw.choice([1, 2]),
             "group": draw.choice([1, 1, 2, 3]),
             "queries": draw.choice(LENGTHS) * draw.choice([1, scale]),
-            "keys": draw.choice(LENGTHS[1:]) * scale,
+            "keys": draw.choice(LENGTHS) * scale,
             "depth": (depth := draw.choice(HEAD_SIZES)),
             "width": draw.choice([depth, depth, *HEAD_SIZES]),
             "dtype": draw.choice([*draw.floats, "float16"]),
@@ -124,11 +124,31 @@ class RandomAttention:
             return self.paged(**sizes)
         if draw.chance(0.3):
             attrs = {"causal": draw.chance(0.6), "layout": sizes["layout"]}
+            if attrs["causal"] and draw.chance(0.4):
+                attrs["window"] = draw.choice(LENGTHS)
             return {"op": "attention", "inputs": spelt(**sizes)["inputs"], "attrs": attrs}
-        return spelt(*(draw.choice([*one]) for one in (SOFTMAXES, MASKS, HIDINGS, SCORES)), **sizes)
+        return self.own(sizes)
+
+    def own(self, sizes):
+        draw = self.draw
+        ways = [draw.choice([*one]) for one in (SOFTMAXES, MASKS, HIDINGS, SCORES)]
+        keys = spelt(*ways, **sizes)
+        if lengths := keys["inputs"].get("lengths"):
+            lengths["dtype"] = draw.choice(["int32", "int32", "int64"])
+            lengths["values"] = [draw.randint(1, sizes["keys"]) for _ in range(sizes["batch"])]
+        shape = [*keys["inputs"]["q"]["shape"][:3], sizes["width"]]
+        outputs = {"o": {"shape": shape, "dtype": draw.choice([sizes["dtype"], *draw.floats])}}
+        if draw.chance(0.15):
+            rows = [sizes["batch"], sizes["heads"] * sizes["group"], sizes["queries"]]
+            name = "lse" if "lse[" in keys["compute"] else "z"
+            outputs[name] = {
+                "shape": rows,
+                "dtype": "float32",
+            }
+        return keys | {"outputs": outputs}
 
     def paged(self, batch, heads, group, keys, depth, width, dtype, **_):
-        draw, page = self.draw, self.draw.choice([1, 12, 16, 16, 64, 128])
+        draw, page = self.draw, self.draw.choice([1, 12, 16, 16, 32, 64, 128, 256])
         each, count = min(-(-keys // page), 300), draw.randint(1, 9)
         shapes = {
             "q": [batch + 1, heads * group, depth],

@@ -1,6 +1,6 @@
 """Random matrix products with vector work before and after them, some over groups of rows."""
 
-EXTENTS = (2, 3, 15, 16, 17, 31, 33, 48, 64, 67, 100, 130, 200)
+EXTENTS = (1, 2, 3, 15, 16, 17, 31, 33, 48, 64, 67, 100, 130, 200)
 
 
 class RandomProducts:
@@ -11,6 +11,8 @@ class RandomProducts:
 
     def keys(self):
         draw, (m, n, _) = self.draw, self.extents.values()
+        if draw.chance(0.2):
+            return draw.choice([self.grouped_matmul, self.quant_matmul])()
         group = [self.group()] if draw.chance(0.35) else []
         left = self.operand(draw.sample("ik", 2))
         value = self.product(left, group)
@@ -24,16 +26,41 @@ class RandomProducts:
                 ("y[j, i] = s[i, j]", [n, m]),
                 (f"y[i] = max(s[i, j] {over})", [m]),
                 (f"y[i, j] = s[i, j] - max(s[i, j] {over})", [m, n]),
+                (f"y[i, j] = exp(s[i, j]) / sum(exp(s[i, j]) {over})", [m, n]),
+                (f"y[j] = sum(s[i, j] for i in range({m}))", [n]),
             ]
         )
         outputs = {"y": {"shape": shape, "dtype": dtype}}
+        if len(shape) == 2 and draw.chance(0.1):
+            line += f"\ntop[i] = argmax(s[i, j] {over})"
+            outputs["top"] = {"shape": [m], "dtype": "int32"}
         compute = "\n".join([*self.lines, line])
         return {"op": "own", "inputs": self.inputs, "compute": compute, "outputs": outputs}
+
+    def grouped_matmul(self):
+        draw, is_transposed = self.draw, self.draw.chance(0.5)
+        self.read("ik", self.dtype)
+        group = self.group()
+        self.read([group, *("jk" if is_transposed else "kj")], self.dtype)
+        self.inputs["ends"] = self.inputs.pop("ends")
+        if draw.chance(0.5):
+            self.read([group, "j"], "int32" if self.dtype == "int8" else None)
+        attrs = {"transpose_b": is_transposed}
+        return {"op": "grouped_matmul", "inputs": self.inputs, "attrs": attrs}
+
+    def quant_matmul(self):
+        draw = self.draw
+        attrs = {"transpose_b": draw.chance(0.5), "out_dtype": draw.choice(draw.floats)}
+        for subscripts in "ik", "jk" if attrs["transpose_b"] else "kj":
+            self.read(subscripts, "int8")
+        for subscripts in draw.choice(["ij", "ijj"]):
+            self.read(subscripts, "float32")
+        return {"op": "quant_matmul", "inputs": self.inputs, "attrs": attrs}
 
     def group(self):
         """Ends in order, or anywhere."""
         draw, rows = self.draw, self.extents["i"]
-        count = self.extents["g[i]"] = draw.choice([2, 3, 7])
+        count = self.extents["g[i]"] = draw.choice([1, 2, 3, 7])
         ends = [draw.choice([0, rows, draw.randint(-2, rows + 2)]) for _ in range(count)]
         ends = sorted(ends) if draw.chance(0.8) else ends
         self.inputs["ends"] = {"shape": [count], "dtype": "int32", "values": ends}

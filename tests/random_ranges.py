@@ -4,24 +4,18 @@ import random
 import re
 from contextlib import suppress
 
-import numpy as np
-import pytest
-from random_workloads import random_dims, random_workload
+from random_workloads import random_dims
 
 import autotile
-from autotile.compiler.verification import verify_at
-from autotile.compiler.verification.inputs import candidates
 from autotile.errors import InputError
 from autotile.language.pieces import read_pieces
 
-MOST_CORE_CYCLES = 100_000
 
-
-def random_ranged(seed, huge=False):
-    """A random workload with the first one or two of its extents that can vary made ranges."""
-    draw, document = random.Random(f"range {seed}"), random_workload(seed, huge)
+def with_ranges(document, seed):
+    """The first one or two of its extents that can vary become ranges."""
+    draw, names = random.Random(f"range {seed}"), ["tokens", "context"]
     extents = sorted({n for spec in document["inputs"].values() for n in spec["shape"] if n > 1})
-    names, case = ["tokens", "context"][: 1 + seed % 2], None
+    names = names[: draw.randint(1, 2)]
     for extent in draw.sample(extents, len(extents)):
         ends = [draw.choice([1, 1, draw.randint(1, extent)]), extent]
         if "compute" not in document:
@@ -29,14 +23,15 @@ def random_ranged(seed, huge=False):
         with suppress(InputError):
             varied = _varied(document, extent, names[0])
             varied["ranges"] = document.get("ranges", {}) | {names[0]: ends}
-            workload = autotile.Workload.from_dict(varied)
-            case, document, names = (workload, random_pieces(workload, seed)), varied, names[1:]
+            autotile.Workload.from_dict(varied)
+            document, names = varied, names[1:]
         if not names:
             break
-    return case
+    return document
 
 
 def random_pieces(workload, seed):
+    """Dims for any workload, with or without ranges."""
     draw = random.Random(f"pieces {seed}")
 
     def pieces(ranges, seed):
@@ -46,53 +41,16 @@ def random_pieces(workload, seed):
         ends = sorted({size.most, *(draw.randint(size.least, size.most) for _ in cuts)})
         return {"pieces": [{"up_to": end, "dims": pieces(ranges[1:], seed + end)} for end in ends]}
 
-    dims = pieces(workload.ranges, seed)
-    return dims if draw.random() < 0.85 else None
+    return pieces(workload.ranges, seed)
 
 
-def outcome_of(seed, huge=False, sizes=3):
-    """Says what became of a case that did not fail."""
-    if not (case := random_ranged(seed, huge)):
-        return "cannot vary"
-    workload, dims = case
-    try:
-        kernel = autotile.compile(workload, ":memory:", dims)
-    except autotile.CapacityError:
-        return "overflows"
-    draw, outcome = random.Random(seed), "too slow to execute"
-    pieces = [piece.sizes for piece in read_pieces(workload.ranges, kernel.dims)]
-    points = [{s.name: end(s.least, s.most) for s in own} for own in pieces for end in (min, max)]
-    for _ in range(sizes * len(workload.ranges)):
-        points.append(
-            {s.name: round(s.least * (s.most / s.least) ** draw.random()) for s in workload.ranges}
-        )
-    for point in {str(point): point for point in points}.values():
-        one = kernel.at(**point)
-        if huge or one.cycles * min(one.blocks, 32) <= MOST_CORE_CYCLES:
-            verify_at(kernel, point)
-            outcome = "right"
-            if draw.random() < 0.15 and not huge:
-                check_read_back(kernel, **point)
-    return outcome
-
-
-def check_read_back(kernel, **point):
-    """The source, read with its arguments, takes as long and gives the same bits."""
-    one = kernel.at(**point)
-    foreign = autotile.read_cce(
-        kernel.source, one.workload.target, cache=one.workload.cache, scalars=point
-    )
-    assert foreign.time_us == pytest.approx(one.time_us)
-    inputs = next(candidates(one.workload.computation, {}))
-    arrays = {tensor.name: inputs.whole(tensor) for tensor in one.workload.inputs}
-    expected = kernel.run(**arrays)
-    places = {
-        r.tensor.name: (r.overwrites or r.tensor).name for r in one.workload.computation.results
-    }
-    arrays |= {name: np.zeros_like(expected[name]) for name in places if places[name] == name}
-    foreign.run(*arrays.values())
-    for result, place in places.items():
-        assert arrays[place].tobytes() == expected[result].tobytes()
+def random_points(kernel, seed):
+    """Some of the pieces' ends, and a size inside for each range."""
+    draw, ranges = random.Random(f"points {seed}"), kernel.workload.ranges
+    pieces = [piece.sizes for piece in read_pieces(ranges, kernel.dims)]
+    ends = [{s.name: draw.choice([s.least, s.most]) for s in own} for own in 2 * pieces]
+    inside = [{s.name: draw.randint(s.least, s.most) for s in ranges} for _ in ranges]
+    return list({str(point): point for point in [*draw.sample(ends, 2), *inside]}.values())
 
 
 def _varied(document, extent, size):
@@ -105,6 +63,6 @@ def _varied(document, extent, size):
             for name, spec in document[key].items()
         }
     if "compute" in document:
-        bound = rf"(?<=range\(){extent}(?=\))|(?<=[i-n] < ){extent}(?=[],])"
+        bound = rf"(?<=range\(){extent}(?=\))|(?<=[a-z] < ){extent}(?=[],])"
         varied["compute"] = re.sub(bound, size, document["compute"])
     return varied

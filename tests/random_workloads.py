@@ -5,32 +5,35 @@ import random
 
 from random_attention import RandomAttention
 from random_products import RandomProducts
+from random_programs import EXTENTS, INTEGERS, Program
 from random_spellings import random_spelling
 
 from autotile.base.integers import round_up
 from autotile.compiler.lowering.design import design_for
-from autotile.compiler.lowering.dims import MOST_BLOCKS
+from autotile.compiler.lowering.dims import MOST_BLOCKS, stage_knob
 
-EXTENTS = (1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 13, 16, 17, 24, 31, 32, 33, 64, 67, 100, 129, 257, 1000)
 LONG_EXTENTS = (4099, 20_000, 70_001, 140_000)
 HUGE_EXTENTS = (65_537, 1_048_576, 3_000_017, 40_000_000)
-INTEGERS = ("int32", "int8", "uint8")
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 UNARY = ("exp", "log", "sqrt", "rsqrt", "sigmoid", "tanh", "gelu")
 FAMILIES = (
     *("elementwise", "reduction", "norm", "movement", "ordering"),
     *("pool", "patches", "boxes", "decoding", "matmul", "convolution"),
 )
+MIXED = {"attention": RandomAttention, "products": RandomProducts}
+"""The families that need both units."""
 
 
 def random_workload(seed, huge=False, family=None):
     """A workload document. A huge one has up to 2**34 points, and a small one up to 150,000."""
     draw = Draw(seed, huge)
-    if family == "attention" or (not family and seed % 20 == 19):
-        keys = RandomAttention(draw).keys()
-    elif family == "products" or (not family and seed % 20 == 9):
-        keys = RandomProducts(draw).keys()
-    elif family == "spellings" or (not family and not huge and seed % 20 == 14):
+    family = family or {3: "products", 6: "products", 9: "attention"}.get(seed % 10)
+    if family in MIXED:
+        if draw.chance(0.6):
+            draw.use(draw.choice(["ascend910b1", "ascend910b3", "ascend910b4", "ascend910_9391"]))
+        keys = MIXED[family](draw).keys()
+        if "compute" in keys and draw.chance(0.4):
+            keys = Program(draw).around(keys)
+    elif family == "spellings" or (not family and not huge and seed % 10 == 4):
         keys = random_spelling(draw)
     else:
         keys = draw.library(family) if family or draw.chance(0.4) else Program(draw).keys()
@@ -42,16 +45,39 @@ def random_workload(seed, huge=False, family=None):
 
 
 def random_dims(workload, seed):
-    """Any values that the hardware may allow, with some knobs left out."""
-    draw, knobs = random.Random(seed), design_for(workload).knobs
+    """Any values that the hardware may allow, with some knobs and some stages left out."""
+    draw, design = random.Random(seed), design_for(workload)
+    dims = _stage_dims(design.knobs, draw)
+    for other in design.others(design.complete(dims, may_split=False)):
+        if draw.random() < 0.5:
+            own = _stage_dims(other.stage, draw)
+            dims |= {
+                stage_knob(other.number, w): own[x] for w, x in other.names.items() if x in own
+            }
+    return dims
+
+
+def other_values(document, seed):
+    """The same workload, with other lengths and ends than it was compiled for."""
+    draw, inputs = random.Random(f"values {seed}"), dict(document["inputs"])
+    for name, spec in inputs.items():
+        if isinstance(given := spec.get("values"), list):
+            most = 2 * max(*given, 20)
+            values = [draw.choice([0, 1, draw.randint(-2, most), 2**31 - 9]) for _ in given]
+            values = draw.choice([values, *[sorted(draw.randint(0, most) for _ in given)] * 2])
+            inputs[name] = spec | {"values": values}
+    return document | {"inputs": inputs}
+
+
+def _stage_dims(knobs, draw):
     dims = {
         "blocks": draw.choice([1, 2, 3, 7, 32, 33, 100, MOST_BLOCKS]),
         "buffers": draw.randint(1, 5),
         **{f"{level}_buffers": draw.randint(1, 2) for level in ("l1", "l0", "l0c")},
         "swizzle": draw.randint(1, 5),
         "split_k": draw.choice([1, 1, 2, 3, 5, 32]),
-        "vector_tile": (64, 300, 2048, 8192, 1)[seed % 5],
-        "units": 1 if seed % 7 == 0 else 2,
+        "vector_tile": draw.choice([64, 300, 2048, 8192, 1]),
+        "units": 1 if draw.random() < 0.15 else 2,
     }
     if "lookahead" in knobs.names:
         dims |= {"lookahead": draw.randint(1, 4), "vector_tile": draw.choice([64, 1000, 4096])}
@@ -69,7 +95,10 @@ class Draw(random.Random):
     def __init__(self, seed, huge):
         super().__init__(seed)
         self.huge = huge
-        self.chip = self.choice(["ascend910", "ascend910b3"])
+        self.use(self.choice(["ascend910", "ascend910b3"]))
+
+    def use(self, chip):
+        self.chip = chip
         self.floats = ["float16", "float32", *["bfloat16"] * (self.chip != "ascend910")]
 
     def chance(self, share):
@@ -80,7 +109,7 @@ class Draw(random.Random):
 
     def shape(self, rank):
         long = HUGE_EXTENTS + LONG_EXTENTS if self.huge else LONG_EXTENTS
-        most = 2**34 if self.huge else self.choice([500, 5000, 20_000, 150_000])
+        most = 2**34 if self.huge else self.choice([500, 500, 2000, 5000, 5000, 20_000, 150_000])
         share = 0.5 if self.huge else 0.1
         while True:
             shape = [self.choice(long if self.chance(share) else EXTENTS) for _ in range(rank)]
@@ -120,7 +149,7 @@ class Draw(random.Random):
 
     def ordering(self, shape):
         if self.chip != "ascend910" and self.chance(0.5):
-            k = min(self.choice([1, 2, 8, 33, 200]), shape[-1])
+            k = min(self.choice([1, 2, 8, 33, 200, 2048]), shape[-1])
             return "top_k", self.choice(self.floats), [shape], {"k": k}
         attrs = {"axis": self.randrange(len(shape))}
         return self.choice(["argmax", "cumsum"]), self.dtype(), [shape], attrs
@@ -239,295 +268,3 @@ class Draw(random.Random):
         if is_forward:
             return "conv2d", dtype, [x, [c1 * math.prod(attrs["kernel"]), co1, 16, c0]], attrs
         return "conv2d_backprop_filter", dtype, [x, [n, co1, *counts, 16]], attrs
-
-
-class Program:
-    """A few lines of `compute` over one set of indices. Inputs are made to fit their reads."""
-
-    def __init__(self, draw):
-        self.draw = draw
-        shape = draw.shape(draw.choice([0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 6]))
-        self.extents = dict(zip("ijklmn", shape, strict=False))
-        self.inputs, self.outputs, self.lines = {}, {}, []
-        self.plainness = 0
-        """The chance that a read takes all the indices at hand, as they are."""
-        self.known = []
-        """Tensors whose subscripts are plain indices, as (name, indices, is_float)."""
-
-    def keys(self):
-        draw, count = self.draw, self.draw.choice([1, 1, 1, 2, 2, 3])
-        if draw.chance(0.15):
-            self.layer()
-            count = draw.choice([0, 0, 1])
-        for n in range(count):
-            self.line(f"y{n}", is_result=n == count - 1 or draw.chance(0.5))
-        if draw.chance(0.15):
-            self.reshaped(*self.known[-1])
-        if draw.chance(0.12) and self.known[-1][1]:
-            self.scattered(*self.known[-1])
-        if not self.inputs:
-            self.new_input([], "float16")
-        compute = "\n".join(self.lines)
-        return {"op": "random", "inputs": self.inputs, "outputs": self.outputs, "compute": compute}
-
-    def line(self, name, is_result):
-        draw = self.draw
-        axes, is_float = self.some_of(list(self.extents), 0.7), draw.chance(0.75)
-        shape = [self.extents[axis] for axis in axes]
-        body = self.value(axes, is_float, draw.choice([0, 1, 1, 2, 2, 3]))
-        if axes and draw.chance(0.15):
-            axis = draw.choice(axes)
-            cut = self.extents[axis] // draw.choice([2, 2, 3, 4])
-            test = draw.choice([f"{axis} < {cut}", f"{axis} >= {cut}", f"{axis} % 2 == 0"])
-            body = f"{body} if {test} else {self.value(axes, is_float, draw.randrange(2))}"
-        if is_result:
-            dtype = draw.choice(draw.floats if is_float else INTEGERS)
-            self.outputs[name] = {"shape": shape, "dtype": dtype}
-            taken = [output.get("overwrites") for output in self.outputs.values()]
-            alike = [x for x, spec in self.inputs.items() if spec == self.outputs[name]]
-            if alike and alike[0] not in taken and draw.chance(0.7):
-                self.outputs[name]["overwrites"] = alike[0]
-        bounded = [f"{axis} < {self.extents[axis]}" for axis in axes]
-        self.lines.append(f"{element(name, axes if is_result else bounded)} = {body}")
-        self.known.append((name, axes, is_float))
-
-    def layer(self):
-        """A product of matrices, and elementwise work on it."""
-        draw = self.draw
-        is_float, scale = draw.chance(0.85), 33 if draw.huge else 1
-        self.extents = {axis: draw.choice(EXTENTS[8:-2]) * scale for axis in "ijk"}
-        self.extents |= {"l": draw.choice([2, 3])} if draw.chance(0.3) else {}
-        axes = [axis for axis in "lij" if axis in self.extents]
-        self.plainness = 0.85
-        product = self.product(axes, ["k"], is_float, 0)
-        value = f"sum({product} for k in range({self.extents['k']}))"
-        for _ in range(draw.randint(1, 3)):
-            other = self.value(draw.choice([axes, axes, ["j"]]), is_float, draw.randrange(2))
-            value = draw.choice(
-                [f"({value} {draw.choice('+-*')} {other})", f"max({value}, {other})"]
-            )
-        dtype, shape = self.dtype(is_float), [self.extents[axis] for axis in axes]
-        self.outputs["w"] = {"shape": shape, "dtype": dtype}
-        self.lines.append(f"{element('w', axes)} = {value}")
-        self.known.append(("w", axes, is_float))
-
-    def reshaped(self, source, axes, is_float):
-        """A further result: the same elements in another shape, or a condition on them."""
-        draw, extents = self.draw, [self.extents[axis] for axis in axes]
-        factors = draw.sample(extents, len(extents))
-        cut = draw.randint(0, len(factors))
-        shape = [math.prod(factors[:cut]), math.prod(factors[cut:])]
-        flat = f"(p * {shape[1]} + q)"
-        subscripts = [
-            f"{flat} // {math.prod(extents[n + 1 :])} % {extent}"
-            for n, extent in enumerate(extents)
-        ]
-        value, dtype = element(source, subscripts), self.dtype(is_float)
-        if draw.chance(0.2):
-            value, dtype = f"{value} > 0", "bool"
-        self.outputs["z"] = {"shape": shape, "dtype": dtype}
-        self.lines.append(f"z[p, q] = {value}")
-
-    def scattered(self, source, axes, is_float):
-        """A further result: the same elements, at places that a new input gives along one axis."""
-        draw, shape = self.draw, [self.extents[axis] for axis in axes]
-        moved, place = draw.randrange(len(axes)), list(axes)
-        table = [axis for axis in axes if axis == axes[moved] or draw.chance(0.2)]
-        slots = self.new_input([self.extents[a] for a in table], draw.choice(["int32", "int64"]))
-        place[moved] = element(slots, table) + draw.choice(["", "", " - 1", " // 2"])
-        shape[moved] = draw.choice([1, shape[moved], shape[moved] + 9])
-        self.outputs["s"] = {"overwrites": self.new_input(shape, self.dtype(is_float))}
-        self.lines.append(f"{element('s', place)} = {element(source, axes)}")
-
-    def some_of(self, axes, share):
-        chosen = [axis for axis in axes if self.draw.chance(share)]
-        return self.draw.sample(chosen, len(chosen)) if self.draw.chance(0.25) else chosen
-
-    def dtype(self, is_float):
-        integers = [*INTEGERS, *INTEGERS, *["int64"] * (not self.plainness)]
-        return self.draw.choice(self.draw.floats if is_float else integers)
-
-    def new_input(self, shape, dtype):
-        name = f"x{len(self.inputs)}"
-        self.inputs[name] = {"shape": shape, "dtype": dtype}
-        return name
-
-    def value(self, axes, is_float, depth):
-        draw = self.draw
-        if not depth:
-            return self.read(axes, is_float)
-
-        def operand():
-            return self.value(axes, is_float, draw.randrange(depth))
-
-        def constant():
-            return draw.choice(["0", "1", "2", "-3", "0.3" if is_float else "300"])
-
-        taken = {axis[0] for axis in axes}  # a scan's own index stands in for the one it follows
-        free = [axis for axis in self.extents if axis[0] not in taken and len(axis) == 1]
-        if axes and draw.chance(0.08):
-            return self.scan(axes, is_float, depth - 1)
-        if free and draw.chance(0.08):
-            axis = draw.choice(free)
-            body = self.value([*axes, axis], draw.chance(0.7), depth - 1)
-            op = draw.choice(["argmax", "argmin"])
-            return f"{'float32' * is_float}({op}({body} for {axis} in range({self.extents[axis]})))"
-        if free and draw.chance(0.55):
-            over = draw.sample(free, draw.randint(1, min(len(free), 3)))
-            clauses = " ".join(f"for {axis} in range({self.extents[axis]})" for axis in over)
-            if len(axes) > 1 and draw.chance(0.3):
-                return f"sum({self.product(axes, over, is_float, depth - 1)} {clauses})"
-            body = self.value([*axes, *over], is_float, depth - 1)
-            if draw.chance(0.15):
-                return f"sum({body} {clauses} if {self.condition([*axes, *over], 0)})"
-            return f"{draw.choice(['sum', 'sum', 'max', 'min'])}({body} {clauses})"
-        second = draw.choice([operand, operand, constant])
-        forms = [
-            lambda: f"({operand()} {draw.choice('+-*')} {second()})",
-            lambda: f"({second()} {draw.choice('+-*')} {operand()})",
-            lambda: f"{draw.choice(['max', 'min'])}({operand()}, {second()})",
-            lambda: f"{draw.choice(['abs', '-'])}({operand()})",
-            lambda: f"({operand()} if {self.condition(axes, depth - 1)} else {second()})",
-            lambda: f"{self.dtype(is_float)}({self.value(axes, draw.chance(0.5), depth - 1)})",
-            lambda: f"{self.dtype(is_float)}({self.condition(axes, depth - 1)})",
-        ]
-        if axes:
-            forms.append(lambda: f"({operand()} + {self.position(axes, is_float)})")
-        if is_float:
-            forms += [
-                lambda: f"{draw.choice(['tanh', 'sigmoid', 'erf'])}({operand()})",
-                lambda: f"{draw.choice(['sqrt', 'rsqrt', 'log'])}(abs({operand()}) + 2)",
-                lambda: f"({operand()} / (exp(min({operand()}, 3)) + 1))",
-                lambda: f"({operand()}) ** {draw.choice([2, 3])}",
-                lambda: f"{draw.choice(['floor', 'ceil', 'round'])}({operand()})",
-                lambda: f"{draw.choice(['sin', 'cos'])}(min(max({operand()}, -1000), 1000))",
-                lambda: f"({second()}) ** min(max({operand()}, -2), 2)",
-            ]
-        else:
-            forms += [
-                lambda: f"({operand()} {draw.choice('&|^')} {second()})",
-                lambda: f"({second()} {draw.choice(['<<', '>>'])} ({operand()} & 7))",
-                lambda: f"(~{operand()} {draw.choice(['<<', '>>'])} {draw.choice([1, 4, 20])})",
-            ]
-        return draw.choice(forms)()
-
-    def scan(self, axes, is_float, depth):
-        """A reduction over a prefix or a suffix that moves with one of `axes`."""
-        draw, along = self.draw, self.draw.choice(axes)
-        axis, last = f"{along}p", self.extents[along] - 1
-        extent, outer = max(last + draw.choice([1, 1, 1, 0, 5]), 1), self.extents
-        self.extents, known = outer | {axis: extent}, list(self.known)
-        term = self.value([axis if one == along else one for one in axes], is_float, depth)
-        self.extents, self.known = outer, known
-        edge = draw.choice([along] * 4 + [f"{along} + 2", f"{along} - 3", f"{last} - {along}"])
-        test, op = (
-            f"{axis} {draw.choice(COMPARISONS[:4])} {edge}",
-            draw.choice(["sum", "sum", "max"]),
-        )
-        if op == "sum" and draw.chance(0.3):
-            return f"sum({term} if {test} else 0 for {axis} in range({extent}))"
-        return f"{op}({term} for {axis} in range({extent}) if {test})"
-
-    def product(self, axes, over, is_float, depth):
-        """Each factor has an axis that the other lacks, as the cube needs."""
-        draw = self.draw
-        dtype = draw.choice([*draw.floats, "float16"]) if is_float else "int8"
-        factors = []
-        for lacking in draw.sample(axes, 2):
-            own = [axis for axis in (*axes, *over) if axis != lacking]
-            if depth and draw.chance(0.3):
-                factors.append(f"{dtype}({self.value(own, is_float, depth - 1)})")
-            else:
-                factors.append(self.read_input(own, dtype))
-        return " * ".join(factor if is_float else f"int32({factor})" for factor in factors)
-
-    def position(self, axes, is_float):
-        index = self.index(axes)[0]
-        return f"float32({index})" if is_float else f"({index})"
-
-    def condition(self, axes, depth):
-        draw = self.draw
-        comparison = draw.choice(COMPARISONS)
-        if draw.chance(0.2):
-            left, right = self.condition(axes, 0), self.condition(axes, depth)
-            return f"({left} {draw.choice(['and', 'or', 'and not'])} {right})"
-        if axes and draw.chance(0.55):
-            index, last = self.index(axes)
-            other = draw.choice(axes) if draw.chance(0.3) else draw.randint(0, last)
-            return f"({index} {comparison} {other})"
-        if draw.chance(0.2):
-            return self.read_input(axes, draw.choice(["bool", draw.dtype()]))
-        is_float = draw.chance(0.6)
-        other = self.read(axes, is_float) if draw.chance(0.5) else draw.choice([0, 1, 100])
-        return f"({self.value(axes, is_float, depth)} {comparison} {other})"
-
-    def index(self, axes, axis=None):
-        """An index that is never negative, and its largest value."""
-        draw = self.draw
-        axis, other = axis or draw.choice(axes), draw.choice(axes)
-        last, n, shift = self.extents[axis] - 1, draw.choice([2, 2, 3, 4, 16]), draw.randint(1, 9)
-        both = self.extents[other] - 1
-        return draw.choice(
-            [
-                (axis, last),
-                (f"{axis} + {shift}", last + shift),
-                (f"{last} - {axis}", last),
-                (f"{n} * {axis} + {shift % n}", n * last + shift % n),
-                (f"{axis} // {n}", last // n),
-                (f"{axis} % {n}", n - 1),
-                (f"({axis} + {shift}) // {n}", (last + shift) // n),
-                (f"({axis} + {shift}) % {last + 1}", last),
-                (f"{axis} + {other}", last + both),
-                (f"{n} * {axis} + {both} - {other}", n * last + both),
-            ]
-        )
-
-    def read(self, axes, is_float):
-        draw = self.draw
-        usable = [k for k in self.known if k[2] == is_float and set(k[1]) <= set(axes)]
-        if not usable or draw.chance(0.4):
-            return self.read_input(axes, self.dtype(is_float))
-        name, own, _ = draw.choice(usable)
-
-        def moved(axis):
-            extent = self.extents[axis]
-            return draw.choice([f"{extent - 1} - {axis}", f"{axis} // 2", f"{extent // 2}"])
-
-        return element(name, [moved(axis) if draw.chance(0.15) else axis for axis in own])
-
-    def read_input(self, axes, dtype):
-        draw, own = self.draw, self.some_of(axes, 0.85)
-        subscripts, shape, guards = [], [], []
-        unusual = draw.choice([0, 0.3, 0.6])
-        if draw.chance(self.plainness):
-            own, unusual = axes, 0
-        for axis in own:
-            subscript, extent = axis, self.extents[axis]
-            if draw.chance(unusual):
-                subscript, last = self.index(axes, axis)
-                extent = last + draw.choice([1, 1, 1, 2, 20])
-                if draw.chance(0.3):
-                    subscript = f"{subscript} - {draw.randint(0, 4)}"
-                    extent = max(extent - draw.randint(0, 8), 1)
-                    guards.append(f"0 <= {subscript} < {extent}")
-                elif draw.chance(0.15):
-                    table = self.some_of(axes, 0.5)
-                    name = self.new_input(
-                        [self.extents[a] for a in table], draw.choice(["int32", "int32", "int64"])
-                    )
-                    subscript = element(name, table) + draw.choice(["", "", " + 1", " % 3"])
-            subscripts.append(subscript)
-            shape.append(extent)
-        if math.prod(shape) > (2**44 if draw.huge else 2_000_000):
-            return self.read_input(axes, dtype)
-        name = self.new_input(shape, dtype)
-        if subscripts == own and dtype != "bool":
-            self.known.append((name, own, dtype in draw.floats))
-        value = element(name, subscripts)
-        if guards:
-            return f"({value} if {' and '.join(guards)} else {draw.choice([0, 0, 1, 7])})"
-        return value
-
-
-def element(name, subscripts):
-    return f"{name}[{', '.join(subscripts) or '()'}]"

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from hunting import Case, case_of, outcome_of, shrunk
+from hunting import Case, case_of, outcome_of, shrinking
 
 from autotile.errors import VerificationError
 from autotile.language.tensors.primitives import PRIMITIVES
@@ -31,5 +31,5 @@ def test_a_planted_miscompile_is_found_and_shrunk(monkeypatch):
     case = Case(document, {"i": 16, "blocks": 2})
     with pytest.raises(VerificationError) as found:
         outcome_of(case)
-    small, _ = shrunk(case, found.value)
+    *_, (small, _) = shrinking(case, found.value)
     assert (small.document["compute"], small.dims) == ("y[i] = sigmoid(a[i])", {})

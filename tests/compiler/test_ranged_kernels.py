@@ -6,8 +6,8 @@ from statistics import geometric_mean
 import numpy as np
 import pytest
 from host_compiler import compiler_errors, needs_compiler
+from hunting import assert_reads_back, case_of, outcome_of
 from kernels import CHIPS, GEN1, GEN2, calls, library, mutated, own
-from random_ranges import check_read_back, outcome_of
 
 import autotile
 from autotile import AutotileError
@@ -155,7 +155,7 @@ def test_the_source_takes_the_size_and_reads_back_at_any(target):
     assert "int64_t n\n" in kernel.source
     assert "// for n from 41 to 300, blocks: " in kernel.source
     for size in (3, 41):
-        check_read_back(kernel, n=size)
+        assert_reads_back(kernel, n=size)
     with pytest.raises(AutotileError, match="n is outside its range of 1 to 300"):
         autotile.read_cce(kernel.source, scalars={"n": 301})
 
@@ -223,4 +223,5 @@ def test_sizes_too_large_to_run_whole_are_sampled(op, shapes, attrs):
 
 @pytest.mark.parametrize("first", [10, 20])
 def test_random_ranged_kernels_give_the_reference_result(first):
-    assert [outcome_of(seed, sizes=2) for seed in range(first, first + 10)].count("right") >= 3
+    cases = [case_of(seed, ranged=1) for seed in range(first, first + 10)]
+    assert [outcome_of(case) for case in cases if "ranges" in case.document].count("right") >= 3

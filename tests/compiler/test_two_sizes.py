@@ -4,8 +4,8 @@ from statistics import geometric_mean
 
 import numpy as np
 import pytest
+from hunting import assert_reads_back
 from kernels import CHIPS, GEN2, library, own
-from random_ranges import check_read_back
 
 import autotile
 from autotile import AutotileError
@@ -68,7 +68,7 @@ def test_causal_attention_takes_any_number_of_queries_and_keys():
     dims = {"queries": 64, "keys": 128, "blocks": 3}
     kernel = right_at(workload, dims, (1, 1), (70, 131), (5, 256))
     assert is_mixed(kernel)
-    check_read_back(kernel, tokens=33, context=140)
+    assert_reads_back(kernel, tokens=33, context=140)
 
 
 def test_decoding_shares_the_keys_among_cores_at_any_batch():

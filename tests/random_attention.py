@@ -138,6 +138,8 @@ class RandomAttention:
             lengths["values"] = [draw.randint(1, sizes["keys"]) for _ in range(sizes["batch"])]
         shape = [*keys["inputs"]["q"]["shape"][:3], sizes["width"]]
         outputs = {"o": {"shape": shape, "dtype": draw.choice([sizes["dtype"], *draw.floats])}}
+        if outputs["o"] == keys["inputs"]["q"] and draw.chance(0.3):
+            outputs["o"]["overwrites"] = "q"
         if draw.chance(0.15):
             rows = [sizes["batch"], sizes["heads"] * sizes["group"], sizes["queries"]]
             name = "lse" if "lse[" in keys["compute"] else "z"

@@ -31,6 +31,10 @@ class RandomProducts:
             ]
         )
         outputs = {"y": {"shape": shape, "dtype": dtype}}
+        if (alike := [x for x in self.inputs if self.inputs[x] == outputs["y"]]) and draw.chance(
+            0.7
+        ):
+            outputs["y"]["overwrites"] = draw.choice(alike)
         if len(shape) == 2 and draw.chance(0.1):
             line += f"\ntop[i] = argmax(s[i, j] {over})"
             outputs["top"] = {"shape": [m], "dtype": "int32"}

@@ -39,7 +39,8 @@ class Program:
         self.inputs, self.outputs = dict(keys["inputs"]), dict(keys["outputs"])
         is_before, is_after = draw.choice([(True, False), (False, True), (True, True)])
         if is_before:
-            self.in_place_of(draw.choice([*self.inputs]))
+            taken = [output.get("overwrites") for output in self.outputs.values()]
+            self.in_place_of(draw.choice([name for name in self.inputs if name not in taken]))
         self.lines.append(keys["compute"])
         if is_after:
             name, spec = next(iter(self.outputs.items()))

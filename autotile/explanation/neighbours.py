@@ -5,14 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from autotile.base.integers import round_up
-from autotile.compiler.lowering.cube.knobs import CubeKnobs
 from autotile.compiler.lowering.dims import MOST_BLOCKS, main_dims
 from autotile.errors import CapacityError, DimsError
 from autotile.explanation.subjects import ExplainedKernel
 from autotile.triton.failures import UserCodeError
 from autotile.triton.knobs import MULTIBUFFER
-
-_L0_TILE_OF = {"m1": "m0", "n1": "n0"}
 
 
 @dataclass(frozen=True)
@@ -69,8 +66,7 @@ def _users_dial(name: str, subject: ExplainedKernel) -> Dial:
 def turned(subject: ExplainedKernel, changes: Mapping[str, int]) -> Neighbour:
     """The other knobs stay, except that an L0 tile that held its whole L1 tile still does."""
     dims = subject.kernel.dims
-    is_cube = not subject.kernel.workload.is_triton and isinstance(subject.design.knobs, CubeKnobs)
-    levels = _L0_TILE_OF.items() if is_cube else ()
+    levels = () if subject.kernel.workload.is_triton else subject.design.knobs.inner_tiles.items()
     following = {l0: changes[l1] for l1, l0 in levels if l1 in changes and dims[l0] >= dims[l1]}
     try:
         other = subject.with_dims({**dims, **following, **changes})

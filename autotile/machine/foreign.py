@@ -78,10 +78,13 @@ def read_cce(
     timing: Timing | InputError
     try:
         timing = time_program(program, chip, cache)
-    except DependsOnData as error:
+    except DependsOnData:
         if not is_ours:
             raise
-        timing = error
+        timing = InputError(
+            "this kernel's time depends on what its inputs hold, such as lengths or the ends of "
+            "groups, and a source does not say: compile or explain its workload, with `values`"
+        )
     except ZeroDivisionError:
         raise InputError("a bound, length or condition divides by a counter that is 0") from None
     return ForeignKernel(program, chip, timing, [*warnings], is_ours)

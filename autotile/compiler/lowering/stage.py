@@ -1,7 +1,7 @@
 """What the search, the bounds and the emitter ask of every stage of a kernel."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from autotile.compiler.lowering.columns import Columns
 from autotile.compiler.lowering.dims import TileKnob
@@ -9,6 +9,15 @@ from autotile.compiler.lowering.graph.nodes import Writes
 from autotile.compiler.lowering.plan import TilingBatch
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.machine.targets import Target
+
+Kind = Literal[
+    "vector operator",
+    "matmul",
+    "grouped matmul",
+    "convolution",
+    "chain of vector kernels",
+    "fused attention",
+]
 
 
 class Staging(NamedTuple):
@@ -26,6 +35,10 @@ class KernelStage(Protocol):
     """Work on vector cores, on cube cores or on groups of both, and its knobs."""
 
     @property
+    def kind(self) -> Kind:
+        """As the author of another kernel would call it."""
+
+    @property
     def target(self) -> Target: ...
 
     @property
@@ -38,6 +51,10 @@ class KernelStage(Protocol):
 
     @property
     def tiles(self) -> tuple[TileKnob, ...]: ...
+
+    @property
+    def inner_tiles(self) -> Mapping[str, str]:
+        """For tiles of the result, the knobs that cut them further."""
 
     @property
     def space_file(self) -> str | None:

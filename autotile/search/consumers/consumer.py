@@ -11,8 +11,9 @@ import numpy as np
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Int
 from autotile.base.ranges import Ranges
+from autotile.compiler.lowering.stage import Kind
 from autotile.machine.targets import Target
-from autotile.search.consumers.geometry import SIZES, Geometry, Kind, Quantities
+from autotile.search.consumers.geometry import SIZES, Geometry, Quantities
 
 Fields = Mapping[str, Int]
 """One tiling, under the consumer's names. With `ranges`, some are expressions in the size."""

@@ -5,25 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Var, ceil_div, evaluate
 from autotile.base.ranges import Ranges, Varying
-from autotile.compiler.lowering.cube.knobs import CubeKnobs
-from autotile.compiler.lowering.cube.operands import Matrix
 from autotile.compiler.lowering.design import design_for
+from autotile.compiler.lowering.stage import Kind
 from autotile.compiler.lowering.vector.knobs import Knobs
 from autotile.language.workloads import Workload
-
-Kind = Literal[
-    "vector operator",
-    "matmul",
-    "grouped matmul",
-    "convolution",
-    "chain of vector kernels",
-    "fused attention",
-]
 
 Quantities = Mapping[str, Numeric]
 """Knobs, constants and terms by name: numbers for one tiling, or arrays for many."""
@@ -121,21 +110,9 @@ class Geometry:
 def geometry_of(workload: Workload) -> Geometry:
     knobs, shape = design_for(workload).knobs, workload.computation.results[0].tensor.shape
     constants = {"cores": knobs.cores, **workload.target.memories, **knobs.constants()}
-    if isinstance(knobs, CubeKnobs):
-        product = knobs.contraction
-        constants["batch"] = math.prod(axis.extent for axis in product.batch)
-        constants["bytes"] = product.dtype.size
-        is_plain = isinstance(product.a, Matrix) and isinstance(product.b, Matrix)
-        kind: Kind = "matmul" if is_plain and not product.serial else "convolution"
-        kind = "grouped matmul" if product.groups else kind
-    elif isinstance(knobs, Knobs):
-        is_one = len(knobs.lowering.nests(None)) == 1
-        kind = "vector operator" if is_one else "chain of vector kernels"
-    else:
-        kind = "fused attention"
     largest = {name: int(value) for name, value in constants.items()}
     return Geometry(
-        kind,
+        knobs.kind,
         constants,
         largest,
         shape,

@@ -136,6 +136,19 @@ def test_the_source_of_a_grouped_product_with_an_epilogue_computes_the_same(ends
     assert_reads_back(kernel)
 
 
+def test_the_source_of_a_grouped_product_says_why_it_has_no_time():
+    foreign = autotile.read_cce(autotile.compile(grouped([30, 90])).source)
+    with pytest.raises(autotile.AutotileError, match="depends on what its inputs hold"):
+        _ = foreign.time_us
+
+
+def test_the_heuristic_stores_the_whole_rows_of_an_epilogue_in_wide_parts():
+    compute = FUSED["rows"][0].replace("100", "512")
+    workload = own(compute, GEN2, a=[4096, 80], b=[80, 512])
+    narrow = autotile.compile(workload, dims={"n0": 32})
+    assert autotile.compile(workload).time_us < 0.7 * narrow.time_us
+
+
 def test_the_weights_of_empty_groups_cost_nothing_and_the_ends_are_part_of_the_key():
     sizes = {"rows": 32, "depth": 2048, "columns": 1024}
     every, two = grouped([*range(1, 33)], **sizes), grouped([16] * 31 + [32], **sizes)

@@ -143,7 +143,9 @@ class CubeKnobs:
         sides = self.contraction.sides.items()
         units = {f"{x}_unit": side.unit for x, side in sides}
         usual = {"m": self.contraction.usual_rows} if self.contraction.groups else {}
-        return {x: side.extent for x, side in sides} | units | usual
+        batch = math.prod(axis.extent for axis in self.contraction.batch)
+        others = {"batch": batch, "bytes": self.contraction.dtype.size}
+        return {x: side.extent for x, side in sides} | units | usual | others
 
     def _cut_alike(self, dims: Columns, among: Any) -> Iterator[tuple[Any, dict[str, int]]]:
         """The rows that have the same staging and cut the same sides, and the first of them."""

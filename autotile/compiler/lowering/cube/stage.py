@@ -4,12 +4,25 @@ from collections.abc import Mapping
 
 from autotile.compiler.lowering.cube import heuristic
 from autotile.compiler.lowering.cube.knobs import CubeKnobs
+from autotile.compiler.lowering.cube.operands import Matrix
 from autotile.compiler.lowering.graph.nodes import Writes
-from autotile.compiler.lowering.stage import Staging
+from autotile.compiler.lowering.stage import Kind, Staging
 
 
 class CubeStage(CubeKnobs):
     usual_space = "cube"
+
+    @property
+    def kind(self) -> Kind:
+        product = self.contraction
+        if product.groups:
+            return "grouped matmul"
+        is_plain = isinstance(product.a, Matrix) and isinstance(product.b, Matrix)
+        return "matmul" if is_plain and not product.serial else "convolution"
+
+    @property
+    def inner_tiles(self) -> Mapping[str, str]:
+        return {"m1": "m0", "n1": "n0"}
 
     @property
     def space_file(self) -> str:

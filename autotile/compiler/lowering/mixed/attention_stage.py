@@ -21,7 +21,7 @@ from autotile.compiler.lowering.mixed.attention import KNOBS, plan_attention
 from autotile.compiler.lowering.mixed.online import FULL_TILE, AttentionPart
 from autotile.compiler.lowering.mixed.product_stage import VECTOR_TILES, first_that_fits
 from autotile.compiler.lowering.plan import Plan, TilingBatch
-from autotile.compiler.lowering.stage import Staging
+from autotile.compiler.lowering.stage import Kind, Staging
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.errors import DimsError, suggest
 from autotile.language.tensors.index import Axis
@@ -50,6 +50,7 @@ _RETREATS = sorted(product(*_COSTS), key=lambda ways: math.prod(map(getitem, _CO
 
 
 class AttentionStage:
+    kind: Kind = "fused attention"
     space_file = "attention"
 
     def __init__(
@@ -77,6 +78,10 @@ class AttentionStage:
         copies = ("l1_buffers", "l0_buffers", "l0c_buffers", "buffers")
         others = (*copies, "vector_tile", "lookahead", "split_k", "blocks")
         self.names = (*(one.name for one in self.tiles), *others)
+
+    @property
+    def inner_tiles(self) -> Mapping[str, str]:
+        return {}
 
     def resolve(self, name: object) -> str | None:
         if name not in self.names:

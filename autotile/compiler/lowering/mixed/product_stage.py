@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autotile.compiler.lowering.cube.heuristic import L0_TILES
 from autotile.compiler.lowering.cube.operands import Letter
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.cube.stage import CubeStage
@@ -91,7 +92,8 @@ class MixedProductStage(FusedProductStage):
         if given.keys() == set(self.names):
             return super().complete(given, may_split=may_split)
         smallest = {"buffers": 2, "vector_tile": VECTOR_TILES[-1], "units": 2}
-        whole_rows = {"n1": self.tiles[1].extent} if self._reduces else {}
+        columns = self.tiles[1].extent  # narrow L0 tiles would store such rows in many short parts
+        whole_rows = {"n1": columns, "n0": min(columns, L0_TILES[-1])} if self._reduces else {}
         choices = [smallest | whole_rows, smallest, smallest | {"buffers": 1}]
         if given.keys() - {"buffers"} == set(self._unmixed_names):
             choices = []

@@ -16,10 +16,12 @@ from random_workloads import other_values, random_workload
 import autotile
 from autotile.compiler.verification import verify
 from autotile.compiler.verification.inputs import candidates
+from autotile.compiler.verification.runs import Planner
+from autotile.compiler.verification.verify import subject_of
 from autotile.errors import InputError
 
-MOST_CORE_CYCLES = 300_000
-"""Kernels that take longer are also slow to execute."""
+MOST_WORK = 8e7
+"""Of executing one kernel, as verification counts it: under half a second."""
 
 
 class Case(NamedTuple):
@@ -42,7 +44,7 @@ def cases_of(seed, huge=False, family=None, tilings=1, ranged=0.15):
     has_ranges, numbers = "ranges" in document, [seed * 100 + n for n in range(tilings)]
     (first,) = draw.choices([numbers[0], None, ~seed], [12, 7, not has_ranges])
     return [
-        Case(document, dims, number, draw.random() < 0.04 and not huge, draw.random() < 0.2, huge)
+        Case(document, dims, number, draw.random() < 0.04 and not huge, draw.random() < 0.3, huge)
         for number, dims in zip(numbers, [first, *numbers[1:]], strict=True)
     ]
 
@@ -76,10 +78,10 @@ def outcome_of(case, workload=None):
 
 def _outcome_at(case, whole, point):
     kernel = whole.at(**point) if point else whole
-    if case.is_bounded and not point:
-        bound = bounds_of(kernel.workload, [kernel.dims])[0]
+    if case.is_bounded:
+        bound = 0 if point else bounds_of(kernel.workload, [kernel.dims])[0]
         assert bound <= kernel.time_us, f"a bound of {bound} us, on {kernel.time_us}"
-    if kernel.cycles * min(kernel.blocks, 32) > MOST_CORE_CYCLES and not case.huge:
+    if not case.huge and Planner(subject_of(kernel)).work > MOST_WORK:
         return "too slow to execute"
     if case.reads_back:
         assert_reads_back(whole, **point)

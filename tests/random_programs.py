@@ -94,7 +94,7 @@ class Program:
 
     def over(self, shape):
         """The axes of a tensor. One more is left for reductions."""
-        self.extents = dict(zip("ijklm", shape, strict=False))
+        self.extents = dict(zip("ijlmc", shape, strict=False))
         axes, self.plainness = list(self.extents), 0.5
         self.extents["n"] = self.draw.choice([3, 16, 33])
         return axes
@@ -152,7 +152,7 @@ class Program:
         factors = draw.sample(extents, len(extents))
         cut = draw.randint(0, len(factors))
         shape = [math.prod(factors[:cut]), math.prod(factors[cut:])]
-        flat = f"(p * {shape[1]} + q)"
+        flat = f"(row * {shape[1]} + column)"
         subscripts = [
             f"{flat} // {math.prod(extents[n + 1 :])} % {extent}"
             for n, extent in enumerate(extents)
@@ -161,7 +161,7 @@ class Program:
         if draw.chance(0.2):
             value, dtype = f"{value} > 0", "bool"
         self.outputs["flat"] = {"shape": shape, "dtype": dtype}
-        self.lines.append(f"flat[p, q] = {value}")
+        self.lines.append(f"flat[row, column] = {value}")
 
     def scattered(self, source, axes, is_float):
         """A further result: the same elements, at places that a new input gives along one axis."""

@@ -60,11 +60,15 @@ def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
     return "off"
 
 
-def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
+def subject_of(kernel: Kernel) -> Subject:
     workload, program = kernel.workload, kernel.program
     inputs = dict(zip(program.inputs, workload.inputs, strict=True))
     settled = None if kernel.settled is program else kernel.settled
-    subject = Subject(workload, program, inputs, program.outputs, settled=settled)
+    return Subject(workload, program, inputs, program.outputs, settled=settled)
+
+
+def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
+    workload, subject = kernel.workload, subject_of(kernel)
     options: Iterable[Run]
     if any(result.place for result in workload.computation.results):
         options = ScatterRun.options(subject)

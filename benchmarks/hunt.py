@@ -81,9 +81,14 @@ def main() -> int:
     signal.signal(signal.SIGVTALRM, interrupt)
     counts = Counter[str]()
     for seed in range(options.first, options.stop):
-        hunt(seed, options, counts)
-        if (seed + 1) % REPORT_EVERY == 0 or seed + 1 == options.stop:
+        is_last = True
+        with suppress(KeyboardInterrupt):
+            hunt(seed, options, counts)
+            is_last = seed + 1 == options.stop
+        if (seed + 1) % REPORT_EVERY == 0 or is_last:
             print(f"up to {seed + 1}, {time.process_time():.0f} s: {dict(counts)}", flush=True)
+        if is_last:
+            break
     return int("FAILED" in counts)
 
 

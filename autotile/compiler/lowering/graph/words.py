@@ -18,6 +18,7 @@ from autotile.language.tensors.graph import nodes
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import (
     COMPARISONS,
+    LOCATING,
     Apply,
     Computation,
     Const,
@@ -90,6 +91,10 @@ class _Narrower:
                 return _narrowed(self.words(source), node.dtype).expr
             case Apply(op, (left, right)) if op in COMPARISONS and left.dtype is I64:
                 return build.typed(_compared(op, self.words(left), self.words(right))).expr
+            case Reduce(op, over, body) if op in LOCATING and body.dtype is I64:
+                best = self.words(Reduce(LOCATING[op], over, body))
+                is_best = cast(_compared("eq", self.words(body), best), F32)
+                return build.reduce("argmax", over, is_best).expr
             case _ if any(operand.dtype is I64 for operand in node.operands):
                 raise _unsupported(node)
         return rebuild(node, self.narrow)

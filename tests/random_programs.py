@@ -1,6 +1,7 @@
 """Random lines of `compute`: a whole program, or further work before or after one."""
 
 import math
+import re
 
 EXTENTS = (1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 13, 16, 17, 24, 31, 32, 33, 64, 67, 100, 129, 257, 1000)
 INTEGERS = ("int32", "int8", "uint8")
@@ -102,7 +103,11 @@ class Program:
     def document(self):
         if not self.inputs:
             self.new_input([], "float16")
-        compute = "\n".join(self.lines)
+        compute = ""
+        for line in reversed("\n".join(self.lines).splitlines()):
+            name = line.partition("[")[0]
+            if name in self.outputs or re.search(rf"\b{name}\[", compute):
+                compute = f"{line}\n{compute}"
         return {"op": "random", "inputs": self.inputs, "outputs": self.outputs, "compute": compute}
 
     def line(self, name, is_result):

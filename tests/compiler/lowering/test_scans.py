@@ -78,6 +78,12 @@ def test_int64_is_scanned_too():
     np.testing.assert_array_equal(result(kernel, x=x), x.cumsum(1))
 
 
+def test_int64_has_a_first_greatest():
+    x = np.array([[-1, 2**32, 2**32 + 2**31, 5, 2**32 + 2**31], [-(2**40), -3, -2, -2, -9]])
+    kernel = autotile.compile(library("argmax", [2, 5, "int64"], target=GEN2))
+    assert result(kernel, x=x).tolist() == [2, 2]
+
+
 def test_scans_that_cannot_share_a_loop_take_a_launch_each():
     compute = """
         r[i, j < 45] = sum(x[i, k] for k in range(45) if k <= j)

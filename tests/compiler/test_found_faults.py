@@ -1,7 +1,7 @@
 """What the hunt for miscompiles has found, shrunk. Each stands for its kind."""
 
 import pytest
-from kernels import CHIPS, checked, library, own, tensors
+from kernels import CHIPS, GEN2, checked, library, own, tensors
 
 import autotile
 
@@ -65,3 +65,10 @@ def test_a_product_in_a_type_that_the_cube_lacks_has_a_space():
 @pytest.mark.parametrize("columns", [5, 17, 24])
 def test_a_product_of_one_row_stores_it_whole(columns):
     checked(library("matmul", [1, 40], [40, columns]))
+
+
+def test_a_grouped_product_without_rows_is_verified():
+    inputs = tensors({"x": [100, 100, I8], "w": [1, 200, 100, I8], "ends": [1, "int32"]})
+    inputs["ends"]["values"] = [0]
+    document = {"op": "grouped_matmul", "inputs": inputs, "attrs": {"transpose_b": True}}
+    checked(autotile.Workload.from_dict(document, target=GEN2), k1=32, m0=48, split_k=4, blocks=7)

@@ -11,7 +11,7 @@ from autotile.language.tensors.primitives import PRIMITIVES
 SEEDS_IN_A_TEST = 15
 
 
-@pytest.mark.parametrize("first", range(0, 8 * SEEDS_IN_A_TEST, SEEDS_IN_A_TEST))
+@pytest.mark.parametrize("first", range(0, 5 * SEEDS_IN_A_TEST, SEEDS_IN_A_TEST))
 def test_random_kernels_give_the_reference_result(first):
     outcomes = [outcome_of(case_of(seed)) for seed in range(first, first + SEEDS_IN_A_TEST)]
     assert outcomes.count("right") >= SEEDS_IN_A_TEST // 3

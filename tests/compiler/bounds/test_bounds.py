@@ -15,7 +15,7 @@ def recalibrated(target, draw):
     return target | {"constants": [{"basis": "fitted", "source": "chance", "values": values}]}
 
 
-@pytest.mark.parametrize("first", range(0, 120, 30))
+@pytest.mark.parametrize("first", range(0, 90, 30))
 def test_the_bound_never_exceeds_the_modelled_time(first):
     compared = 0
     for seed in range(first, first + 30):

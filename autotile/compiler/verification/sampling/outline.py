@@ -189,8 +189,8 @@ class _Outliner:
             return OutlinedLoop(
                 loop, start, stop, self.body(loop.body, names, first), False, False, False
             )
-        body = self.body(loop.body, names, first | {loop.var: evaluate(start, first)})
-        trips, stores = evaluate(stop - start, first), any(site.is_store for site in body.sites)
+        body = self.body(loop.body, names, first | {loop.var: _typical(start, first)})
+        trips, stores = _typical(stop - start, first), any(site.is_store for site in body.sites)
         is_long = bool(body.loaded) or trips > _SHORT_STORE_LOOP
         is_scan = isinstance(loop.var, CarryingIndex)
         is_tile_loop = stores and is_long and not (is_scan or self._carries_state(loop))
@@ -236,12 +236,20 @@ class _Outliner:
         self, operation: Operation, operands: _Operands, outer: str | None, first: Bindings
     ) -> float:
         repeat = operands.get("repeat", 1)
-        repeats = evaluate(repeat, first) if is_known(repeat, first) else 1
+        repeats = _typical(repeat, first) if is_known(repeat, first) else 1
         if not operation.obeys_mask:  # its patterns then depend on a register that is not followed
-            with suppress(ExecutionError, KeyError):
+            with suppress(ExecutionError, KeyError, ZeroDivisionError):
                 if action := action_at(operation, operands, first):
                     return OPERATION + sum(_weighed(action, outer))
         return float(OPERATION + max(repeats, 0) * _REPEAT)
+
+
+def _typical(value: Int, first: Bindings) -> Any:
+    """On a first trip that is never made, as in an empty group of rows, a divisor may be 0."""
+    try:
+        return evaluate(value, first)
+    except ZeroDivisionError:
+        return 1
 
 
 def _mentions(body: Body) -> Counter[Name]:

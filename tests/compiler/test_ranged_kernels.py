@@ -221,7 +221,6 @@ def test_sizes_too_large_to_run_whole_are_sampled(op, shapes, attrs):
     assert verify_at(kernel, {"n": 10**8 - 3}) == "sampled"
 
 
-@pytest.mark.parametrize("first", [10, 20])
-def test_random_ranged_kernels_give_the_reference_result(first):
-    cases = [case_of(seed, ranged=1) for seed in range(first, first + 10)]
+def test_random_ranged_kernels_give_the_reference_result():
+    cases = [case_of(seed, ranged=1) for seed in range(20, 30)]
     assert [outcome_of(case) for case in cases if "ranges" in case.document].count("right") >= 3

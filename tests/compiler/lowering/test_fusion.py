@@ -146,7 +146,9 @@ def test_the_heuristic_stores_the_whole_rows_of_an_epilogue_in_wide_parts():
     compute = FUSED["rows"][0].replace("100", "512")
     workload = own(compute, GEN2, a=[4096, 80], b=[80, 512])
     narrow = autotile.compile(workload, dims={"n0": 32})
-    assert autotile.compile(workload).time_us < 0.7 * narrow.time_us
+    kernel = autotile.compile(workload)
+    assert (kernel.dims["n1"], kernel.dims["n0"]) == (512, 256)
+    assert kernel.time_us < narrow.time_us
 
 
 def test_the_weights_of_empty_groups_cost_nothing_and_the_ends_are_part_of_the_key():

@@ -17,7 +17,7 @@ app: Typer
 """Put together on first use, so that `main` is ready for Ctrl-C before any slow import."""
 
 
-YOUNG_OBJECTS = 200_000
+YOUNG_OBJECTS = 50_000
 """New objects between two collections. Python's 700 would take a fifth of the time."""
 
 

@@ -1,7 +1,7 @@
 """Executes a program byte for byte, and refuses whatever would fault, hang or race on a chip."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 
 import numpy as np
@@ -75,7 +75,7 @@ def execute(
 ) -> None:
     """Run every launch, or else its own selection of each, on `tensors`, its arguments."""
     global_memory = GlobalMemory(program, tensors, leniency)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), closing(global_memory):
         for n, launch in enumerate(program.launches):
             selection = selections[n] if selections else Selection()
             global_memory.start_launch(is_mixed=launch.mix is not None)

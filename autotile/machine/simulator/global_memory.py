@@ -45,6 +45,10 @@ class GlobalMemory:
         self._plain_stamps: defaultdict[Buffer, set[int]] = defaultdict(set)
         self.start_launch(is_mixed=False)
 
+    def close(self) -> None:
+        """Let go of the tensors. The cores refer to each other, so they outlive a run."""
+        self._tensors = {}
+
     def start_launch(self, is_mixed: bool) -> None:
         self._is_mixed, self._first_epoch = is_mixed, next(self.epochs)
         self._stores: dict[int, _Source] = {}
@@ -119,10 +123,12 @@ class GlobalMemory:
 
     def _racing(self, ordering: Ordering, pipe: Pipe, stamps: Array) -> list[int]:
         """Those of these stamps whose stores are not ordered before `pipe`, each once."""
-        if stamps.max() < self._first_epoch:
+        if (latest := int(stamps.max())) < self._first_epoch:
             return []
-        flat = stamps.ravel()
-        distinct = dict.fromkeys([int(flat[0]), *flat[1:][flat[1:] != flat[:-1]].tolist()])
+        distinct = {latest: None}
+        if stamps.min() < latest:
+            flat = stamps.ravel()
+            distinct = dict.fromkeys([int(flat[0]), *flat[1:][flat[1:] != flat[:-1]].tolist()])
         stores = ((stamp, self._stores[stamp]) for stamp in distinct if stamp in self._stores)
         return [stamp for stamp, source in stores if not ordering.follows(*source, stamp, pipe)]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from autotile.compiler.kernels import Kernel
 from autotile.compiler.lowering.dims import main_dims
@@ -10,7 +10,8 @@ from autotile.errors import DimsError, VerificationError
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import toolchain_of
 from autotile.store import Database, Key, Store, Winner, look_up
-from autotile.store.stale import families_of, stale_winners
+from autotile.store.queries import ruling_among
+from autotile.store.stale import families_of, stale_among
 
 NEAREST_SHAPES = 16
 """How many tuned shapes are tried, nearest first, before the heuristic."""
@@ -43,7 +44,7 @@ def compile(
 
 def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., Kernel]) -> Kernel:
     key = Key.of(workload)
-    refuted = store.refuted(key)
+    refuted = cache(lambda: store.refuted(key))
     for winner, dims_from in _winners(workload, key, store):
         try:
             # Another shape may have other stages.
@@ -51,7 +52,8 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
             kernel = compile_with(dims, dims_from)
         except DimsError:
             continue
-        if any(trial.dims == kernel.dims for trial in refuted):
+        is_todays = winner.key == key and winner.dims == kernel.dims  # a refuted one is deposed
+        if not is_todays and any(trial.dims == kernel.dims for trial in refuted()):
             continue
         if winner.renewal == "displaced":
             return replace(kernel, dims_from="heuristic")
@@ -59,7 +61,7 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
         measured_time_us = winner.time_us if is_measured else None
         return replace(kernel, measured_time_us=measured_time_us, stale=bool(winner.renewal))
     kernel = compile_with(None, "heuristic")
-    for trial in refuted:
+    for trial in refuted():
         if trial.dims == kernel.dims:
             raise VerificationError(
                 f"{workload.name} has no winner, and its heuristic dims failed verification: "
@@ -70,7 +72,8 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
 
 def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winner, str]]:
     """The backends are imported only if something is stale."""
-    stale, borrows = stale_winners(store, workload, key), toolchain_of(workload).borrows_dims
+    here = store.winners_at(workload, key)
+    stale, borrows = stale_among(here, workload, key), toolchain_of(workload).borrows_dims
     if not borrows:
         stale = [one for one in stale if one.key.workload_digest == key.workload_digest]
     if stale:
@@ -78,7 +81,7 @@ def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winne
 
         with Retimer() as retimer:
             yield from ((one, "tuned") for one in retimer.ranked(store, workload, key, stale))
-    elif winner := store.ruling_winner(key):
+    elif winner := ruling_among(here, key) or store.ruling_winner(key):
         yield winner, "tuned"
     if not borrows:
         return

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -52,6 +53,7 @@ _EACH_SIDE = (
     _FAMILY.where(sa.bindparam("place") <= _PLACE).order_by(_PLACE).limit(WINDOW),
     _FAMILY.where(sa.bindparam("place") > _PLACE).order_by(_PLACE.desc()).limit(WINDOW),
 )
+_AROUND = sa.union_all(*(side.subquery().select() for side in _EACH_SIDE))
 _TRIALS_BY_KEY = (
     sa.select(trials).join(studies).where(_matching(*KEY_COLUMNS)).order_by(trials.c.id)
 )
@@ -113,8 +115,7 @@ class Store:
         return next(map(_winner, self._rows(_WINNER_BY_KEY, key._asdict())), None)
 
     def ruling_winner(self, key: Key) -> Winner | None:
-        """A measured winner outranks a modelled one, whatever their times."""
-        return self.winner(key.measured) or self.winner(key)
+        return ruling_among(map(_winner, self._rows(_WINNERS_OF_WORKLOAD, key._asdict())), key)
 
     def winners(self) -> list[Winner]:
         """Every study's winner, whichever versions of the compiler and the model chose it."""
@@ -153,11 +154,10 @@ class Store:
             around = [
                 row
                 for family in ([here["family_digest"]] if families is None else families)
-                for side in _EACH_SIDE
-                for row in self._rows(side, here | {"family_digest": family})
+                for row in self._rows(_AROUND, here | {"family_digest": family})
             ]
         at: dict[bytes, list[int]] = {}
-        for study, place in sorted(map(tuple, around), reverse=True):
+        for study, place in sorted(around, key=itemgetter(0), reverse=True):
             at.setdefault(place, []).append(study)
         places = list(at)
         found = (
@@ -316,6 +316,12 @@ class Store:
     ) -> Sequence[Any]:
         with self.transaction():
             return self.connection.execute(statement, parameters).all()
+
+
+def ruling_among(found: Iterable[Winner], key: Key) -> Winner | None:
+    """A measured winner outranks a modelled one, whatever their times."""
+    by_key = {winner.key: winner for winner in found}
+    return by_key.get(key.measured) or by_key.get(key)
 
 
 def _is_trial(study: int, dims: Mapping[str, int]) -> sa.ColumnElement[bool]:

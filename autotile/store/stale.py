@@ -7,7 +7,7 @@ their documents are read again.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -41,7 +41,11 @@ def _is_current(winner: Winner) -> bool:
 
 def stale_winners(store: Store, workload: Workload, key: Key) -> list[Winner]:
     """Those of this workload, target and backend, modelled or measured. The newest comes first."""
-    others = [w for w in store.winners_at(workload, key) if w.key not in (key, key.measured)]
+    return stale_among(store.winners_at(workload, key), workload, key)
+
+
+def stale_among(winners: Sequence[Winner], workload: Workload, key: Key) -> list[Winner]:
+    others = [winner for winner in winners if winner.key not in (key, key.measured)]
     own = [winner for winner in others if _is_of(winner, workload, key)]
     return own or [winner.unmeasured for winner in others if _is_namesake(winner, workload, key)]
 

@@ -112,6 +112,8 @@ class LoadedValue(Symbolic):
 
 def _lifted(op: str, on_numbers: Callable[..., Any], on_arrays: np.ufunc) -> Callable[..., Any]:
     def apply(left: Numeric, right: Numeric) -> Numeric:
+        if type(left) is int is type(right):
+            return on_numbers(left, right) + 0
         if isinstance(left, Symbolic) or isinstance(right, Symbolic):
             return Op(op, left, right)
         if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):

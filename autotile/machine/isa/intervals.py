@@ -22,7 +22,7 @@ ANY = Interval(-(1 << 63), (1 << 64) - 1)
 def bounds(value: Int, facts: Facts) -> Interval:
     if isinstance(value, int):
         return Interval(value, value)
-    if value in facts:
+    if facts and value in facts:  # to hash an expression is to walk it
         return facts[value]
     if isinstance(value, Bounded):
         return Interval(value.least, value.most)

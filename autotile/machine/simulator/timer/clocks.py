@@ -69,7 +69,7 @@ class Pipeline:
         """`blocks` has each kind of block in the launch, since those may wait for each other."""
         self._target, self._cycles_per_byte = target, cycles_per_byte
         self._issue, self._flag = ticks(target["issue_cycles"]), ticks(target["flag_cycles"])
-        self.cost = cache(self._cost)
+        self.cost, self._touched = cache(self._cost), cache(self._find_touched)
         self._transfers: dict[Node, ClockUpdate] = {}
         self._powers: dict[tuple[Chain, int], Array] = {}
         self._meetings: dict[Meeting, float] = {}
@@ -109,9 +109,10 @@ class Pipeline:
     def advance(self, nodes: Iterable[Node], rows: Rows) -> None:
         for node in nodes:
             if isinstance(node, Subtree):
-                clocks, matrix = self._transfer(node)
-                moved = _product(matrix, np.array([rows[clock] for clock in clocks]))
-                rows.update(zip(clocks, moved, strict=True))
+                is_moment = len(rows[ISSUE]) == 1
+                for clocks, matrix in self._factors(node) if is_moment else [self._transfer(node)]:
+                    moved = _product(matrix, np.array([rows[clock] for clock in clocks]))
+                    rows.update(zip(clocks, moved, strict=True))
             elif isinstance(node, ScalarWork):
                 rows[ISSUE] = rows[ISSUE] + ticks(self._target[node.constant])
             elif isinstance(node, Meeting):  # a group's own ISSUE stays at its start
@@ -157,7 +158,7 @@ class Pipeline:
         clocks = {ISSUE}
         for node in {node for chain in chains for node in chain.parts}:
             if isinstance(node, Subtree):
-                clocks.update(self._transfer(node).clocks)
+                clocks.update(self._touched(node))
             elif isinstance(node, (SetFlag, WaitFlag)):
                 clocks.update((FREE_CLOCK[node.pipe], _DONE[node.pipe], node.flag))
             elif isinstance(node, BarrierNode) and node.pipe is Pipe.ALL:
@@ -170,20 +171,38 @@ class Pipeline:
                 clocks.update((FREE_CLOCK[node.pipe], _DONE[node.pipe]))
         return tuple(clocks)
 
+    def _find_touched(self, node: Subtree) -> tuple[str, ...]:
+        if isinstance(node, Repeat):
+            return self._touched(node.body)
+        if isinstance(node, Turn):
+            return tuple(map(node.clock, self._touched(node.body)))
+        if isinstance(node, Either):
+            return self._clocks(node.then, node.otherwise)
+        return self._clocks(node)
+
+    def _factors(self, node: Subtree) -> list[ClockUpdate]:
+        """Matrices that many subtrees share. To apply each to the clocks of one moment is far
+        cheaper than to multiply them."""
+        if isinstance(node, Repeat):
+            bits = (1 << n for n in range(node.times.bit_length()) if node.times >> n & 1)
+            return [ClockUpdate(self._touched(node), self._power(node.body, bit)) for bit in bits]
+        if isinstance(node, Chain):
+            turns = [part for part in node.parts if isinstance(part, Turn)]
+            if len(turns) == len(node.parts):
+                return list(map(self._transfer, turns))
+        return [self._transfer(node)]
+
     def _transfer(self, node: Subtree) -> ClockUpdate:
         if node not in self._transfers:
+            clocks = self._touched(node)
             if isinstance(node, Repeat):
-                clocks = self._transfer(node.body).clocks
                 matrix = self._power(node.body, node.times)
             elif isinstance(node, Turn):
-                own, matrix = self._transfer(node.body)
-                clocks = tuple(map(node.clock, own))
+                matrix = self._transfer(node.body).matrix
             elif isinstance(node, Either):
-                clocks = self._clocks(node.then, node.otherwise)
                 sides = self._matrix(node.then, clocks), self._matrix(node.otherwise, clocks)
                 matrix = np.maximum(*sides)
             else:
-                clocks = self._clocks(node)
                 matrix = self._matrix(node, clocks)
             self._transfers[node] = ClockUpdate(clocks, matrix)
         return self._transfers[node]

@@ -5,12 +5,15 @@ probe agrees on them, and the values where a probe changes are found without vis
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from autotile.base.integers import OPERATORS, Int, LoadedValue, Op, Var, evaluate, leaves
+from autotile.base.integers import OPERATORS, Int, LoadedValue, Op, Var
+from autotile.machine.simulator.timer.terms import Guarded, Term, Terms, Values, leaves_of, value_of
 
-Values: TypeAlias = Mapping[Var, int]
+_Line: TypeAlias = tuple[int, int, int]
+"""A value, its slope in an index, and for how many values from here on it keeps to that line."""
 
 APERIODIC = 1 << 62
 _FOREVER = 1 << 62
@@ -30,26 +33,42 @@ class Probe(NamedTuple):
 
 def probes_of(var: Var, values: Sequence[Int]) -> list[Probe]:
     """Those of `values` that depend on `var`, longest period first."""
-    probes = (Probe(min(_period(value, var), APERIODIC), value) for value in values)
+    probes = dict.fromkeys(_probe(var, value) for value in values)
     return sorted((probe for probe in probes if probe.period > 1), key=lambda probe: -probe.period)
+
+
+def _probe(var: Var, value: Int) -> Probe:
+    """A guard's test is a probe of its own, and would only hide a period."""
+    bare = value
+    while isinstance(bare, Guarded):
+        bare = bare.right
+    period = _period(bare, var)
+    return Probe(period, bare) if period < APERIODIC else Probe(APERIODIC, value)
 
 
 def common_period(probes: Sequence[Probe]) -> int:
     return min(math.lcm(*(probe.period for probe in probes)), APERIODIC)
 
 
-def without(var: Var, value: Int, modulus: int | None = None) -> Iterator[Int]:
-    """Expressions free of `var` that settle how `value` depends on it."""
-    if value is var or isinstance(value, int):
-        return
-    if var not in leaves(value):
-        yield value % modulus if modulus else value
-    elif isinstance(value, Op):
-        modulus = _modulus_of_operands(value, modulus)
-        yield from without(var, value.left, modulus)
-        yield from without(var, value.right, modulus)
-    elif isinstance(value, LoadedValue):
-        yield from (index for index in value.indices if index is not var)
+def without(var: Var, probes: Iterable[Int], terms: Terms) -> list[Int]:
+    """Expressions free of `var` that settle how the probes depend on it."""
+
+    @cache
+    def parts(value: Int, modulus: int | None) -> tuple[Int, ...]:
+        if value is var or isinstance(value, int):
+            return ()
+        if var not in leaves_of(value):
+            return (terms.resolved(value % modulus) if modulus else value,)
+        if isinstance(value, Guarded):
+            test = 1 if var in leaves_of(value.left) else value.left
+            return tuple(terms.guarded(test, part) for part in parts(value.right, None))
+        if isinstance(value, Op):
+            modulus = _modulus_of_operands(value, modulus)
+            return tuple(dict.fromkeys(parts(value.left, modulus) + parts(value.right, modulus)))
+        assert isinstance(value, LoadedValue)
+        return tuple(index for index in value.indices if index is not var)
+
+    return list(dict.fromkeys(part for probe in probes for part in parts(probe, None)))
 
 
 def runs(var: Var, start: int, stop: int, probes: Sequence[Probe], outer: Values) -> list[Run]:
@@ -72,10 +91,10 @@ def runs(var: Var, start: int, stop: int, probes: Sequence[Probe], outer: Values
     changes = [start] * len(slowest)
     found: list[Run] = []
     while start < stop:
-        values = {**outer, var: start}
+        values, lines = {**outer, var: start}, dict[Int, _Line]()
         for position, value in enumerate(slowest):
             if changes[position] == start:
-                _, slope, steps = _line(value, var, values)
+                _, slope, steps = _line(value, var, values, lines)
                 changes[position] += 1 if slope else steps
         change = min(stop, *changes)
         found += runs(var, start, change, probes[len(slowest) :], outer)
@@ -96,7 +115,7 @@ def _period(value: Int, var: Var, modulus: int | None = None) -> int:
     """A period in `var` of the value, or of its remainder if there is a modulus."""
     if isinstance(value, LoadedValue):
         return APERIODIC if var in value.indices else 1
-    if not isinstance(value, Op):
+    if not isinstance(value, Op) or (isinstance(value, Term) and var not in value.leaves):
         return (modulus or APERIODIC) if value is var else 1
     modulus = _modulus_of_operands(value, modulus)
     return math.lcm(_period(value.left, var, modulus), _period(value.right, var, modulus))
@@ -113,17 +132,26 @@ def _modulus_of_operands(value: Op, modulus: int | None) -> int | None:
     return modulus if value.op in ("+", "-", "*") else None
 
 
-def _line(value: Int, var: Var, values: Values) -> tuple[int, int, int]:
-    """The value, its slope in `var`, and for how many values from here on it keeps to that line."""
+def _line(value: Int, var: Var, values: Values, lines: dict[Int, _Line]) -> _Line:
     if isinstance(value, int):
         return value, 0, _FOREVER
-    if isinstance(value, Var):
-        return values[value], int(value is var), _FOREVER
-    if isinstance(value, LoadedValue):
-        return evaluate(value, values), 0, 1 if var in value.indices else _FOREVER
-    assert isinstance(value, Op)
-    left, left_slope, left_steps = _line(value.left, var, values)
-    right, right_slope, right_steps = _line(value.right, var, values)
+    if value is var:
+        return values[var], 1, _FOREVER
+    if var not in leaves_of(value):
+        return value_of(value, values), 0, _FOREVER
+    if not isinstance(value, Op):
+        return value_of(value, values), 0, 1
+    if value not in lines:
+        left = _line(value.left, var, values, lines)
+        is_off = isinstance(value, Guarded) and not left[0]
+        lines[value] = (
+            left if is_off else _joined(value, left, _line(value.right, var, values, lines))
+        )
+    return lines[value]
+
+
+def _joined(value: Op, one: _Line, other: _Line) -> _Line:
+    (left, left_slope, left_steps), (right, right_slope, right_steps) = one, other
     result, steps = OPERATORS[value.op](left, right), min(left_steps, right_steps)
     if not left_slope and not right_slope:
         return result, 0, steps

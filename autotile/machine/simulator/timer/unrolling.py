@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from autotile.base.dtypes import DType
-from autotile.base.integers import OPERATORS, Int, LoadedValue, Op, Symbolic, Var, evaluate, leaves
+from autotile.base.integers import Int, LoadedValue, Symbolic, Var, equal, leaves, unequal
 from autotile.errors import InputError
 from autotile.machine.isa.cores import CoreId, CoreKind, cores_of, members_of
 from autotile.machine.isa.cross_core import SIGNAL, WAIT, decode_signal
@@ -45,13 +45,13 @@ from autotile.machine.simulator.timer.routines import expansion, shape_of
 from autotile.machine.simulator.timer.runs import (
     APERIODIC,
     Run,
-    Values,
     common_period,
     counted,
     probes_of,
     runs,
     without,
 )
+from autotile.machine.simulator.timer.terms import Terms, Values, leaves_of, value_of
 from autotile.machine.simulator.timer.tree import (
     BarrierNode,
     Chain,
@@ -134,6 +134,7 @@ class Unroller:
         self._target = target
         self._lets: dict[Var, Int] = {}
         self._addresses = AddressAnalysis(self._lets)
+        self._terms = Terms(self._lets)
         self._indices = {BLOCK_IDX, SUB_BLOCK_IDX}
         self._is_mixed = False
         self._outermost = _NO_LOOP
@@ -152,12 +153,12 @@ class Unroller:
             for kind, body in {member.kind: member.body for member in members}.items()
         }
         probes = [probe for body in bodies.values() for probe in body.probes]
-        probes = [outer for probe in probes for outer in without(SUB_BLOCK_IDX, probe)]
+        probes = without(SUB_BLOCK_IDX, probes, self._terms)
 
         @cache
         def trees(block: int) -> dict[CoreId, Chain]:
             cores = (member.in_block(block) for member in members)
-            return {core: self.chain(bodies[core.kind].unroll(core.indices)) for core in cores}
+            return {core: self.chain(bodies[core.kind].unroll({**core.indices})) for core in cores}
 
         return runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, probes), {}), trees
 
@@ -233,7 +234,9 @@ class Unroller:
 
     def _note_load(self, pointer: Pointer) -> None:
         if (stream := Stream(pointer.buffer, is_store=False)) not in self.sites:
-            self.sites[stream] = self._outermost._replace(offset=self._resolved(pointer.offset))
+            self.sites[stream] = self._outermost._replace(
+                offset=self._terms.resolved(pointer.offset)
+            )
 
     def _call(self, call: Call) -> Piece:
         name, args = call.name, call.args
@@ -275,7 +278,7 @@ class Unroller:
             return self._made(*recipe, *fields)
         known = [self._known(field) for field in fields]
         return _piece(
-            known, lambda values: self._made(*recipe, *[evaluate(one, values) for one in known])
+            known, lambda values: self._made(*recipe, *[value_of(one, values) for one in known])
         )
 
     def _made(self, *recipe: Any) -> Nodes:
@@ -297,7 +300,7 @@ class Unroller:
         trees: dict[tuple[int, ...], Chain] = {}
 
         def iteration(values: Values) -> Chain:
-            key = tuple([evaluate(probe, values) for probe in body.probes])
+            key = tuple([value_of(probe, values) for probe in body.probes])
             if key not in trees:
                 trees[key] = self.chain((self._issue, *body.unroll(values)))
             return trees[key]
@@ -314,33 +317,34 @@ class Unroller:
             return tuple(parts)
 
         def unroll_loop(values: Values) -> Nodes:
-            first, last = evaluate(start, values), evaluate(stop, values)
+            first, last = value_of(start, values), value_of(stop, values)
             return nodes(runs(var, first, last, own, values), values)
 
         period = common_period(own)
         phase = start if period == APERIODIC else start % period
-        inherited = (outer for probe in body.probes for outer in without(var, probe))
-        return _piece((stop - start, phase, *inherited), unroll_loop)
+        bounds = map(self._terms.resolved, (stop - start, phase))
+        return _piece((*bounds, *without(var, body.probes, self._terms)), unroll_loop)
 
     def _branch(self, branch: If) -> Piece:
-        condition = self._resolved(branch.condition)
+        condition = self._terms.resolved(branch.condition)
         test = (self._issue, *self._loads(branch.condition))
         sides = branch.then, branch.otherwise
         if isinstance(condition, int):  # the operands of the side not taken may make no sense
             sides = (branch.then, ()) if condition else ((), branch.otherwise)
         then, otherwise = (_varying(self.body(side)) for side in sides)
-        probes = (*then.probes, *otherwise.probes)
 
         def taken_side(values: Values) -> Nodes:
-            return (*test, *(then if evaluate(condition, values) else otherwise).unroll(values))
+            return (*test, *(then if value_of(condition, values) else otherwise).unroll(values))
 
         def either_side(values: Values) -> Nodes:
             sides = self.chain(then.unroll(values)), self.chain(otherwise.unroll(values))
             return (*test, Either(*sides))
 
-        if self._is_known(condition):
-            return _piece((condition, *probes), taken_side)
-        return _piece(probes, either_side)
+        if not self._is_known(condition):
+            return _piece((*then.probes, *otherwise.probes), either_side)
+        tests = (unequal(condition, 0), then), (equal(condition, 0), otherwise)
+        probes = [self._terms.guarded(own, probe) for own, side in tests for probe in side.probes]
+        return _piece((condition, *probes), taken_side)
 
     def _loads(self, value: Any, line: int = 0) -> Nodes:
         if not isinstance(value, Symbolic):
@@ -353,20 +357,12 @@ class Unroller:
         return self._scalar(f"scalar_{kind}_cycles", line=line)
 
     def _is_known(self, value: Int) -> bool:
-        return all(leaf in self._indices or isinstance(leaf, LoadedValue) for leaf in leaves(value))
-
-    def _resolved(self, value: Int) -> Int:
-        """With every `Let` replaced by what it names."""
-        if isinstance(value, Op):
-            left, right = self._resolved(value.left), self._resolved(value.right)
-            if left is not value.left or right is not value.right:
-                value = OPERATORS[value.op](left, right)
-        elif isinstance(value, Var) and value in self._lets:
-            return self._resolved(self._lets[value])
-        return value
+        return all(
+            leaf in self._indices or isinstance(leaf, LoadedValue) for leaf in leaves_of(value)
+        )
 
     def _known(self, value: Int) -> Int:
-        resolved = self._resolved(value.as_sum() if isinstance(value, Packed) else value)
+        resolved = self._terms.resolved(value.as_sum() if isinstance(value, Packed) else value)
         if not self._is_known(resolved):
             raise DependsOnData(
                 f"cannot time a loop bound, length or event id that is data: {value}"

@@ -7,8 +7,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
+
 from autotile.base.aliases import Array
-from autotile.base.integers import Bindings, Int, LoadedValue, Var
+from autotile.base.integers import Bindings, Int, LoadedValue, Var, evaluate, leaves
 from autotile.errors import InputError
 from autotile.machine.isa.cores import bodies_of_units
 from autotile.machine.isa.program import (
@@ -20,11 +22,13 @@ from autotile.machine.isa.program import (
     Body,
     Buffer,
     Call,
+    Element,
     For,
     If,
     Invoke,
     Launch,
     Let,
+    Pointer,
     Program,
     Statement,
     While,
@@ -82,17 +86,47 @@ def with_tables(
     if not followed:
         return program
     dependences = Dependences(launch.body for launch in program.launches)
-    needed = dependences.needed_by(followed)
-    tensors = _tensors_of(needed)
     records = {one: _Record(one, dependences.around[one]) for one in followed}
     probes = {statement: record.probe for statement, record in records.items()}
-    execute(
-        _with_bodies(program, lambda body: sliced(body, needed, probes)),
-        target,
-        {tensor: _holding(tensor, contents(tensor)) for tensor in tensors},
-        Liberties(),
-    )
+    for launch in program.launches:
+        for statement, values in _plain_loads(launch, followed, dependences, contents):
+            records[statement].note_each_block(values)
+            del probes[statement]
+    if needed := dependences.needed_by(probes):
+        execute(
+            _with_bodies(program, lambda body: sliced(body, needed, probes)),
+            target,
+            {tensor: _holding(tensor, contents(tensor)) for tensor in _tensors_of(needed)},
+            Liberties(),
+        )
     return _with_bodies(program, lambda body: _settled(body, records))
+
+
+def _plain_loads(
+    launch: Launch, followed: Collection[Statement], dependences: Dependences, contents: Contents
+) -> Iterator[tuple[Statement, Array]]:
+    """Those that every block makes once, of a tensor that nothing writes, and what they give.
+    Thousands of blocks then need not be executed for them."""
+    known: dict[Var, Array | int] = {BLOCK_IDX: np.arange(launch.blocks)}
+    for statement in launch.body:
+        match statement:
+            case Let(var, value) if known.keys() >= set(leaves(value)):
+                with np.errstate(divide="ignore"):
+                    known[var] = evaluate(value, known)
+            case Assign(_, Element(Pointer(tensor, dtype, offset))) if statement in followed:
+                is_plain = tensor.memory == GM and tensor.dtype is dtype and not dtype.is_float
+                if (
+                    not is_plain
+                    or dependences.writers(tensor)
+                    or set(leaves(offset)) - known.keys()
+                ):
+                    continue
+                array, at = (
+                    contents(tensor),
+                    np.broadcast_to(evaluate(offset, known), launch.blocks),
+                )
+                if array is not None and at.min() >= 0 and at.max() < array.size:
+                    yield statement, array.ravel().view(dtype.numpy)[at]
 
 
 class AsWritten(Selection):
@@ -178,6 +212,9 @@ class _Record:
     def run(self, unit: ScalarUnit, args: Sequence[Number | Strided]) -> None:
         value, *indices = cast(Sequence[int], args)
         self._table[tuple(indices)] = int(value)
+
+    def note_each_block(self, values: Array) -> None:
+        self._table = {(block,): int(value) for block, value in enumerate(values.tolist())}
 
     def value(self) -> Int:
         """In as few indices as tell its values apart. A loop that made no trip left no entry."""

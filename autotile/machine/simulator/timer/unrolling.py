@@ -37,6 +37,7 @@ from autotile.machine.isa.unit_flag import UnitFlag
 from autotile.machine.isa.words import Packed
 from autotile.machine.simulator.counters import crowded_barrier, unmixed
 from autotile.machine.simulator.timer.addresses import AddressAnalysis
+from autotile.machine.simulator.timer.clusters import clustered
 from autotile.machine.simulator.timer.counts import with_counted_repeats
 from autotile.machine.simulator.timer.groups import Weaver
 from autotile.machine.simulator.timer.layouts import OperandLayout, Place, layout_of
@@ -117,7 +118,10 @@ def unroll(launch: Launch, target: Target) -> Unrolled:
         return weaver.weave(trees(block)) if launch.mix else next(iter(trees(block).values()))
 
     kinds, streams = Counter[Chain](), set[tuple[CoreKind, Stream]]()
+    alike = Counter[int]()
     for block, count in counted(blocks):
+        alike[block] += count
+    for block, count in alike.items():
         kinds[tree(block)] += count
         streams.update((core.kind, s) for core, own in trees(block).items() for s in own.traffic)
     if launch.blocks > cores and any(isinstance(x, Meeting) for kind in kinds for x in kind.parts):
@@ -160,7 +164,9 @@ class Unroller:
             cores = (member.in_block(block) for member in members)
             return {core: self.chain(bodies[core.kind].unroll({**core.indices})) for core in cores}
 
-        return runs(BLOCK_IDX, 0, launch.blocks, probes_of(BLOCK_IDX, probes), {}), trees
+        own = probes_of(BLOCK_IDX, probes)
+        few = clustered(BLOCK_IDX, launch.blocks, [probe.value for probe in own])
+        return few or runs(BLOCK_IDX, 0, launch.blocks, own, {}), trees
 
     def chain(self, parts: Nodes) -> Chain:
         if len(parts) == 1 and isinstance(parts[0], Chain):

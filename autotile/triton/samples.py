@@ -21,6 +21,7 @@ from autotile.machine.simulator.steering import AsWritten, steered
 from autotile.triton.host.memory import WithinTensors
 from autotile.triton.host.session import Session
 from autotile.triton.host.tensors import usual_values
+from autotile.triton.races import Backwards, may_race
 
 
 class ResultBytes(NamedTuple):
@@ -45,6 +46,7 @@ class SampledCall:
         self._planned, _ = steered(self._program, target, self._whole, with_addresses=True)
         sizes = {buffer: buffer.size for buffer in self.results.values()}
         self._sampler = Sampler(self._planned, target, sizes, keeps_parity=True)
+        self.may_race = may_race(self._program)
         self.liberties: Mapping[str, str] = {}
         """Those of the last run, as in `CallResults`."""
 
@@ -89,27 +91,27 @@ class SampledCall:
         sample = self._sampler.within(budget, self._parts(pieces))
         return pieces[: len(sample.parts)] if sample else ()
 
-    def run(self, pieces: Sequence[ResultBytes]) -> dict[str, Elements]:
+    def run(self, pieces: Sequence[ResultBytes], backwards: bool = False) -> dict[str, Elements]:
         sample = self._sampler.sample(self._parts(pieces), np.inf)
         assert sample
-        tensors = self._execute([*map(AsWritten, sample.selections, self._planned.launches)])
+        selections = map(AsWritten, sample.selections, self._planned.launches)
+        tensors = self._execute([Backwards(one) if backwards else one for one in selections])
         found = {}
         for name in dict.fromkeys(piece.name for piece in pieces):
             buffer = self.results[name]
             region = ByteRanges.union(piece.region for piece in pieces if piece.name == name)
-            indices, tensor = (
-                region.within(buffer.size).elements(buffer.dtype.size),
-                tensors[buffer],
-            )
-            found[name] = Elements(indices, tensor.elements(indices), tensor.written(indices))
+            indices = region.within(buffer.size).elements(buffer.dtype.size)
+            found[name] = _elements(tensors[buffer], indices)
         return found
 
-    def run_outer_blocks(self) -> None:
-        """Where no result can be had, the first and the last block may still show a fault. A
-        second launch would read what was not computed."""
-        first, *later = self._program.launches
-        if not later and 2 * self.work <= MOST_WORK * first.blocks:
-            self._execute([_OuterBlocks()])
+    def run_outer_blocks(self, backwards: bool = False) -> dict[str, Elements]:
+        """Where no result can be had, the blocks at both ends may still show a fault. It gives
+        what they store. A second launch would read what was not computed."""
+        (first, *later), ends = self._program.launches, _OuterBlocks(1 + self.may_race)
+        if later or 2 * ends.depth * self.work > MOST_WORK * first.blocks:
+            return {}
+        tensors = self._execute([Backwards(ends) if backwards else ends])
+        return {k: _elements(tensors[x], tensors[x].stored()) for k, x in self.results.items()}
 
     def overlaps(self) -> Iterator[str]:
         """The races in which the first bytes that a result is given twice are the same."""
@@ -160,6 +162,13 @@ class SampledCall:
         return self._at(buffer, np.arange(buffer.size // buffer.dtype.size))
 
 
+def _elements(tensor: SparseTensor, indices: Array) -> Elements:
+    return Elements(indices, tensor.elements(indices), tensor.written(indices))
+
+
 class _OuterBlocks(Selection):
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+
     def blocks(self, every: range) -> Iterable[int]:
-        return sorted({every[0], every[-1]})
+        return sorted({*every[: self.depth], *every[-self.depth :]})

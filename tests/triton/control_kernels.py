@@ -185,3 +185,15 @@ def printing(x, N: tl.constexpr):
 @triton.jit
 def flags_set(x, N: tl.constexpr):
     tl.atomic_or(x + tl.arange(0, N), tl.full((N,), 1, tl.int32) << tl.program_id(0))
+
+
+@triton.jit
+def shifted_in_place(x, n, shift, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + 8 + at, tl.load(x + 8 + at + shift, mask=at < n), mask=at < n)
+
+
+@triton.jit
+def row_starts(x, out, N: tl.constexpr, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * N + tl.arange(0, BLOCK)
+    tl.store(out + at, tl.load(x + at))

@@ -1,4 +1,4 @@
-"""Block sizes are held against today's, on tensors that are too large to execute whole."""
+"""Block sizes are held against today's, mostly on tensors that are too large to execute whole."""
 
 from pathlib import Path
 
@@ -49,6 +49,33 @@ def test_a_race_is_found():
     args = {"x": floats(4097, 4096), "out": floats(4097, 4096), "N": 4096, "BLOCK": 256}
     _, reasons = tuned("padded_rows", 4096, {"BLOCK": [2560]}, **args)
     assert "block 0 also writes" in reasons[2560]
+
+
+@pytest.mark.parametrize("shift", [8, -8])
+def test_a_load_of_what_another_program_stores_is_a_race(shift):
+    args = {"x": floats(16_400), "n": 16_384, "shift": shift, "BLOCK": 16_384}
+    result, reasons = tuned("shifted_in_place", "cdiv(n, BLOCK)", {"BLOCK": [2048]}, **args)
+    assert result.dims["BLOCK"] == 16_384
+    assert "its programs race" in reasons[2048]
+
+
+@pytest.mark.parametrize(("n", "shift"), [(8192, 8), (8192, -8), (N, 8), (N, -8)])
+def test_such_a_race_under_todays_values_is_the_kernels_bug(n, shift):
+    args = {"x": floats(n + 16), "n": n, "shift": shift, "BLOCK": 2048}
+    with pytest.raises(KernelBugError, match="its programs race"):
+        tuned("shifted_in_place", "cdiv(n, BLOCK)", {"BLOCK": [2048]}, **args)
+
+
+def test_working_in_place_is_no_race():
+    args = {"x": floats(16_400), "n": 16_384, "shift": 0, "BLOCK": 16_384}
+    result, _ = tuned("shifted_in_place", "cdiv(n, BLOCK)", {"BLOCK": [2048]}, **args)
+    assert (result.dims["BLOCK"], result.verified, result.notes) == (2048, "full", ())
+
+
+def test_rows_that_todays_values_leave_short_are_noted():
+    args = {"x": floats(8, 1000), "out": floats(8, 1000), "N": 1000, "BLOCK": 512}
+    result, _ = tuned("row_starts", 8, {"BLOCK": [512]}, **args)
+    assert "leave 3,904 elements, from out[0, 512] on, unwritten" in result.notes[0]
 
 
 def test_a_result_that_depends_on_the_block_size_is_found():

@@ -1,14 +1,14 @@
 """The user's tensors as global memory, with one buffer for each storage."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from autotile.base.aliases import Array
 from autotile.errors import ExecutionError
 from autotile.machine.isa.program import GM, Buffer, Pointer, Program
-from autotile.machine.simulator.executor import DenseTensor, execute
+from autotile.machine.simulator.executor import DenseTensor, Selection, execute
 from autotile.machine.simulator.leniency import Liberties
 from autotile.machine.targets import Target
 from autotile.triton.compiler import Compiler
@@ -45,11 +45,11 @@ class Memory:
     def contents(self, buffer: Buffer) -> Array:
         return self.storages[buffer][: buffer.size].view(buffer.dtype.numpy)
 
-    def execute(self, program: Program) -> None:
+    def execute(self, program: Program, selections: Sequence[Selection] = ()) -> None:
         """In place."""
         tensors = {one: DenseTensor(one, self.contents(one)) for one in program.inputs}
         tensors |= {one: DenseTensor(one) for one in program.workspaces}
-        execute(program, self._target, tensors, self.liberties)
+        execute(program, self._target, tensors, self.liberties, selections)
         for buffer in program.outputs:
             self.contents(buffer)[...] = tensors[buffer].values
             blank = np.zeros(len(self.storages[buffer]), bool)

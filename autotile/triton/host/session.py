@@ -20,6 +20,7 @@ from autotile.triton.host.launching import CaughtLaunch
 from autotile.triton.host.memory import Memory
 from autotile.triton.host.unknowns import NeededError, Unknowns
 from autotile.triton.knobs import MULTIBUFFER, Survey, narrowing_to, usual_knobs, whole_numbers
+from autotile.triton.races import Backwards
 from autotile.triton.recordings import CallResults, RecordedLaunch, Recording
 
 Dims = Mapping[str, int]
@@ -65,7 +66,7 @@ class Session:
     def dry_run(self, dims: Dims) -> "DryRun":
         return self._dry_run(*self._settings(dims), compiles=True)
 
-    def run(self, dims: Dims, arrays: Mapping[str, Array]) -> CallResults:
+    def run(self, dims: Dims, arrays: Mapping[str, Array], backwards: bool = False) -> CallResults:
         """Execute every launch, in order with the host function's own code. A tensor without an
         array holds its `values`, or else poison."""
         storages = {}
@@ -78,10 +79,12 @@ class Session:
                 storages[name].fill(POISON)
         before = {} if self.call.grid else {name: x.copy() for name, x in storages.items()}
         memory = Memory(storages, self.compiler, self.workload.target)
-        settings = self._settings(dims)
+        settings, order = self._settings(dims), [Backwards()] * backwards
         with self._on_host(_poisoning):
             returned = self._callee(
-                storages, *settings, lambda caught: memory.execute(memory.compile(caught).program)
+                storages,
+                *settings,
+                lambda caught: memory.execute(memory.compile(caught).program, order),
             )
         results, stored = {}, {}
         for name, storage in storages.items():

@@ -33,7 +33,7 @@ _FAULT = "please report this fault of autotile"
 
 class Triton(GuidedBackend):
     space: TritonSpace
-    runners_up = 2
+    runners_up, least_gain = 2, 1.005
 
     def __init__(self, workload: Workload, jobs: int, limit_s: float, verifies: bool) -> None:
         self.workload, self.key = workload, Key.of(workload)

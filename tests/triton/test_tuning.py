@@ -12,6 +12,7 @@ import autotile
 from autotile.cli import app
 from autotile.store import Key, open_for_reading
 from autotile.triton import installation
+from autotile.triton.backend import Triton
 from autotile.triton.failures import CompileError, KernelBugError
 
 pytestmark = pytest.mark.skipif("none" in installation.versions(), reason="needs the triton extra")
@@ -60,6 +61,14 @@ def test_a_kernel_is_tuned_stored_and_executed():
     x = np.arange(20_011, dtype=np.float32)
     assert {name: list(y) for name, y in kernel.run(x=x).items()} == {"out": list(3 * x)}
     assert autotile.compile(scaling(n=20_012)).dims_from == "heuristic"
+
+
+def test_todays_values_stay_unless_the_gain_is_real(monkeypatch):
+    workload = scaling(space={"BLOCK": [512], "multibuffer": 0})
+    monkeypatch.setattr(Triton, "least_gain", 10)
+    result = autotile.tune(workload)
+    assert (result.dims["BLOCK"], result.time_us) == (64, result.baseline_time_us)
+    assert result.gap > 0
 
 
 def test_an_overflow_is_in_bytes_with_the_largest_buffers():

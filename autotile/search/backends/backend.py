@@ -26,6 +26,8 @@ class Backend(abc.ABC):
     """Its heuristic is tried first, and is the baseline."""
     runners_up = 0
     """How many trials beside the winner are verified, for an export that lists several."""
+    least_gain = 1.0
+    """The baseline stays, unless other dims are this many times as fast."""
 
     @classmethod
     def timer(cls) -> AbstractContextManager[Timer | None]:

@@ -61,8 +61,9 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         *(tried.values() if workload.consumer else own),
         *_inherited(backend, store, study),
     ]
-    best = fastest_right(backend, store, study, candidates, settings.verify)
     baseline = tried[space.index(space.heuristic)]
+    candidates = [one for one in candidates if not _gains_too_little(one, baseline, backend)]
+    best = fastest_right(backend, store, study, candidates, settings.verify)
     names = dict.fromkeys(name for one in searches for name in one.knobs if name in best.dims)
     dims = {name: best.dims[name] for name in (*names, *best.dims)}
     store.offer_winner(study, best, baseline.time_us)
@@ -85,6 +86,12 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
         fault=next((one.fault for one in searches if one.fault), None),
         notes=backend.notes(dims),
     )
+
+
+def _gains_too_little(trial: Trial, baseline: Trial, backend: Backend) -> bool:
+    if baseline.rejection or not (trial.time_us and baseline.time_us):
+        return False
+    return 1 < baseline.time_us / trial.time_us < backend.least_gain
 
 
 def _verify_runners_up(

@@ -43,6 +43,26 @@ def db(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def postgres():
+    from servers import Postgres
+
+    if not Postgres.programs():
+        pytest.skip("needs PostgreSQL's server programs (Debian: apt-get install postgresql)")
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    from servers import Dask
+
+    server = Dask(tmp_path_factory.mktemp("cluster"))
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="session")
 def make_workload():
     """Makes a small workload that is quick to tune and verify; keywords replace its keys."""
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import sqlalchemy as sa
 import typer
 
-from autotile.store import open_for_reading
+from autotile.store import Store, open_for_reading
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
@@ -76,6 +76,21 @@ def die_at_statement(number):
     def count(*_):
         if next(statements) == number:
             os.kill(os.getpid(), signal.SIGKILL)
+
+
+def die_after_trials(number):
+    """Each trial is written as soon as it is run."""
+    from autotile.search.tuning import studies
+
+    add_trials, written = Store.add_trials, []
+
+    def add_or_die(store, study, trials):
+        add_trials(store, study, trials)
+        written.extend(trials)
+        if len(written) >= number:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    studies.WRITE_INTERVAL_S, Store.add_trials = 0, add_or_die
 
 
 def stored_winners(db=None):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import multiprocessing
 import os
 import shutil
 import signal
@@ -163,6 +164,8 @@ class HostProcess:
     def __init__(self, folder: Path) -> None:
         from loky import ProcessPoolExecutor
 
+        # A Dask worker is a daemon, which may have no children. Ours ends with it unasked.
+        multiprocessing.current_process().daemon = False
         descriptor, name = tempfile.mkstemp(dir=folder)
         os.close(descriptor)
         self._output, self._group, self.is_alive = Path(name), 0, True

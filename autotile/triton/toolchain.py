@@ -33,7 +33,7 @@ class TritonToolchain(Toolchain):
 
         if not workload.is_triton:
             raise InputError(f"{workload.origin}: --backend triton takes only Triton kernels")
-        if others := [option for option in options if option != "--measure"]:
+        if others := [option for option in options if option not in ("--measure", "--scheduler")]:
             raise InputError(f"{workload.origin}: {others[0]} does not go with a Triton kernel")
         hosts.check(workload)
 

@@ -1,14 +1,4 @@
 import pytest
-from servers import Postgres
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    if not Postgres.programs():
-        pytest.skip("needs PostgreSQL's server programs (Debian: apt-get install postgresql)")
-    server = Postgres()
-    yield server
-    server.remove()
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
@@ -38,9 +38,10 @@ def tune_copy(
     """The workloads share the study, so each builds on the trials of those before it."""
     if Key.of(workloads[0], settings.backend) != study.key:
         raise AutotileError(
-            "a worker has another compiler, cost model or target file than this machine; "
-            "install the same release of autotile on both"
+            "a worker has another compiler, cost model, target file or Triton source than this "
+            "machine; install the same release of autotile on both"
         )
+    settings = replace(settings, jobs=1)  # the other cores have workers of their own
     with open_for_writing(":memory:") as copy:
         study.merge_into(copy, workloads[0])
         relay = _Relay(copy, send)

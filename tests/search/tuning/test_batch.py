@@ -5,7 +5,7 @@ from functools import partial
 
 import psutil
 import pytest
-from servers import Dask, deaf_address
+from servers import deaf_address
 
 from autotile.errors import AutotileError, InputError
 from autotile.search.tuning import Failure, Settings, tune_each
@@ -14,13 +14,6 @@ from autotile.search.workers import cluster
 from autotile.store import Key, Snapshot, Trial, open_for_writing
 
 SETTINGS = Settings(trials=6)
-
-
-@pytest.fixture(scope="module")
-def dask(tmp_path_factory):
-    server = Dask(tmp_path_factory.mktemp("cluster"))
-    yield server
-    server.remove()
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,7 @@
-"""What ten times the usual input costs to read, in CPU time and in peak memory."""
+"""What ten times the usual input costs to read, in CPU time and in peak memory.
+
+python benchmarks/scaling.py [WORD...]    # the inputs whose names hold one; by default all
+"""
 
 import gc
 import json
@@ -6,6 +9,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +18,8 @@ import onnx
 import autotile
 from autotile.exports import import_dims
 from autotile.loading.records import load_records
+from autotile.store import Key
+from autotile.triton.hivm.syntax import parse_module
 
 
 def workload(n: int) -> dict[str, object]:
@@ -75,6 +81,36 @@ def records(count: int) -> bytes:
     return "\n".join(map(json.dumps, entries)).encode()
 
 
+def listed_values(count: int) -> bytes:
+    ids = {"shape": [count], "dtype": "int32", "values": [n * 7 % 1000 for n in range(count)]}
+    return json.dumps({"op": "relu", "inputs": {"ids": ids}}).encode()
+
+
+def triton_source(count: int) -> bytes:
+    """Each function calls the one before it."""
+    bodies = (f"def f{n + 1}(x):\n    return f{n}(x) * {n}.5 + tl.exp(x)\n" for n in range(count))
+    kernel = f"def kernel(x):\n    f{count}(x)\n"
+    return "\n@triton.jit\n".join(["import triton", *bodies, kernel]).encode()
+
+
+def key_of_kernel(path: Path) -> object:
+    """The comment is new each time, so that no earlier reading serves."""
+    path.write_text(f"# {uuid.uuid4()}\n{path.read_text()}")
+    args = {"x": {"shape": [64], "dtype": "float16"}}
+    return Key.of(
+        autotile.Workload.from_dict({"triton": f"{path}:kernel", "args": args, "grid": 1})
+    )
+
+
+def hivm(count: int) -> bytes:
+    sums = (
+        f'%{n + 1} = "arith.addi"(%{n}, %{n}) : (i32, i32) -> i32 loc("k.py":{n}:4)'
+        for n in range(count)
+    )
+    first = '%0 = "arith.constant"() <{value = 1 : i32}> : () -> i32'
+    return "\n".join(['"builtin.module"() ({', first, *sums, "}) : () -> ()"]).encode()
+
+
 def import_afresh(path: Path) -> object:
     return import_dims(str(path), ":memory:")
 
@@ -87,6 +123,9 @@ CASES: dict[str, tuple[int, str, Callable[[int], bytes], Read]] = {
     "ONNX nodes": (400, ".onnx", network, autotile.load),
     "nodes of a `.pt2` file": (400, ".pt2", program, autotile.load),
     "rows of a profile": (10_000, ".csv", profile, autotile.load),
+    "listed `values`": (10_000, ".json", listed_values, autotile.load),
+    "functions that a Triton kernel calls": (100, ".py", triton_source, key_of_kernel),
+    "lines of HIVM": (2000, ".mlir", hivm, lambda path: parse_module(path.read_text())),
     "measurement records": (200, ".jsonl", records, load_records),
     "entries of a dims import": (10, ".json", records, import_afresh),
 }
@@ -111,6 +150,8 @@ def megabytes(read: Read, path: Path) -> float:
 def main() -> None:
     print("| input | usual | s | MB | ten times: time | memory |\n|---|--:|--:|--:|--:|--:|")
     for name, (usual, suffix, write, read) in CASES.items():
+        if sys.argv[1:] and not any(word in name for word in sys.argv[1:]):
+            continue
         with tempfile.TemporaryDirectory() as folder:
             warm_up, small, large = paths = [Path(folder, f"{n}{suffix}") for n in range(3)]
             for path, count in zip(paths, (4, usual, 10 * usual), strict=True):

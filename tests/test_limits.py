@@ -36,12 +36,22 @@ def chip(**overrides):
     return document([10**9], target={"base": "ascend910", **overrides})
 
 
+def triton(file="script.py", grid=1, **tensor):
+    x = {"shape": [64], "dtype": "int32"} | tensor
+    return json.dumps({"triton": f"{file}:kernel", "args": {"x": x}, "grid": grid})
+
+
 # A number stands for a sparse file of that many bytes.
 CASES = {
     "size.yaml": (2**36, "larger than the limit of 16 MiB"),
     "size.info": (2**36, "larger than the limit of 16 MiB"),
     "size.csv": (2**36, "larger than the limit of 2,048 MiB"),
     "size.onnx": (2**36, "larger than the limit of 2,048 MiB"),
+    "script.py": (2**36, "larger than the limit of 4 MiB"),
+    "source.json": (triton(), "larger than the limit of 4 MiB"),
+    "nesting.py": (f"x = {'-' * 100_000}1", "nested too deeply"),
+    "grid.json": (triton(grid="1" + " + 1" * 5000), "characters are more than the limit of 500"),
+    "strides.json": (triton(strides=[2**60]), "limit of 2**48 elements"),
     "aliases.yaml": (f"{EXP}akg_graph:\n  a0: &a0 1\n{LAUGHS}", "limit of 250,000 values"),
     "merges.yaml": (f"a0: &a0 {{a: 1}}\n{MERGES}", "limit of 250,000 values"),
     "text.yaml": (f"a: &a {'a' * 20_000}\nb: [{'*a,' * 1000}]", "or 16 MiB, counting"),

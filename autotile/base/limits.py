@@ -7,6 +7,8 @@ MIB = 2**20
 
 DOCUMENT_BYTES = 16 * MIB
 """Of a workload file, a target file or a fused graph, also with YAML's aliases written out."""
+SOURCE_BYTES = 4 * MIB
+"""Of a Triton kernel's file, or a script."""
 RECORDS_BYTES = 256 * MIB
 """Of measurement records, or a dims export."""
 PROFILE_BYTES = 2048 * MIB
@@ -19,6 +21,7 @@ GRAPH_NODES = 200_000
 RESIZED_PIXELS = 2**20
 """Along one axis of the result of ONNX's Resize."""
 LIST_ITEMS = 10_000
+GRID_CHARACTERS = 500
 INTEGER = 2**63 - 1
 CORES = 1024
 MEMORY_BYTES = 16 * MIB

@@ -17,6 +17,7 @@ from exported_programs import archived, perceptron
 
 import autotile
 from autotile.base.documents import read_documents
+from autotile.store import Key
 
 ROUNDS = 200
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -89,6 +90,18 @@ net (float[1, 16, 6, 6] x, float[16, 16, 3, 3] w, float[16] b, float[9, 9] m) =>
     o = Sub(n, l)
     y = Softmax<axis=0>(o)
 }"""
+TRITON = {
+    "triton": f"{EXAMPLES / 'llm_kernels.py'}:swiglu",
+    "args": {
+        "x": {"shape": ["n", 8], "dtype": "float16", "values": {"min": 0, "max": 1}},
+        "ids": {"shape": [2, 2], "strides": [1, 2], "dtype": "int64", "values": [3, 1, 4, 1]},
+        **{"size": "n * 8", "eps": "1e-5", "DTYPE": "fp16", "bias": None, "BLOCK": 64},
+    },
+    "grid": "min(cdiv(size, BLOCK) + 1, vector_cores), (n - 1) // 2 % 7 * 3 + max(1, 2)",
+    "ranges": {"n": [1, 64]},
+    "space": {"BLOCK": {"min": 16, "max": 128, "multiple_of": 16}},
+    "argv": ["--size", "4"],
+}
 PROFILE = """Name,Type,Duration(us),Input Shapes,Input Data Types,Input Formats,Output Shapes,\
 Output Data Types,Output Formats
 a,MatMul,3.5,"2,4,16,16;32,48;48",FLOAT16;FLOAT16;FLOAT,FRACTAL_NZ;ND;ND,"64,48",FLOAT16,ND
@@ -147,6 +160,13 @@ def example(rng):
     return ".json", json.dumps(with_other_values(document, rng)).encode()
 
 
+def triton_call(rng):
+    document = with_other_values(TRITON, rng) if rng.random() < 0.5 else TRITON
+    if document is TRITON:
+        document = TRITON | {"grid": with_other_words(TRITON["grid"], rng)}
+    return ".json", json.dumps(document).encode()
+
+
 def profile(rng):
     return ".csv", with_other_words(PROFILE, rng).encode()
 
@@ -176,7 +196,7 @@ def decoder(rng):
     return ".json", json.dumps(with_other_values(config, rng)).encode()
 
 
-KINDS = (compute, graph, example, profile, network, program, decoder)
+KINDS = (compute, graph, example, triton_call, profile, network, program, decoder)
 
 
 def accepted(damaged, folder, rounds):
@@ -185,7 +205,10 @@ def accepted(damaged, folder, rounds):
         suffix, data = damaged(random.Random(seed))
         (path := folder / f"damaged{suffix}").write_bytes(data)
         try:
-            count += bool(autotile.load(path))
+            workloads = autotile.load(path)
+            for workload in (one for one in workloads if one.is_triton):
+                Key.of(workload.at(**{size.name: size.most for size in workload.ranges}))
+            count += bool(workloads)
         except autotile.AutotileError:
             pass
         except Exception as error:

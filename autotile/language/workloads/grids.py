@@ -11,8 +11,6 @@ from contextlib import suppress
 from autotile.base import fields, limits
 from autotile.errors import InputError, suggest
 
-MOST_CHARACTERS = 500
-
 _OPERATORS: dict[type[ast.operator], Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -79,7 +77,7 @@ def evaluate(expression: str, values: Mapping[str, object]) -> int:
 
 
 def _parsed(text: str) -> ast.expr:
-    limits.check("characters", len(text), MOST_CHARACTERS)
+    limits.check("characters", len(text), limits.GRID_CHARACTERS)
     try:
         return ast.parse(" ".join(text.split()), mode="eval").body
     except (SyntaxError, ValueError):

@@ -15,7 +15,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
-from autotile.base import fields
+from autotile.base import fields, limits
+from autotile.base.documents import read_bytes
 from autotile.errors import InputError, suggest
 
 _LIBRARIES = frozenset(
@@ -87,7 +88,9 @@ class Function:
     def _reach(self) -> "_Reach":
         self.check()
         reach = _Reach(self.file)
-        reach.follow(self.file, self.name.split("."))
+        reach.pending.append((self.file, self.name.split(".")))
+        while reach.pending:
+            reach.follow(*reach.pending.pop())
         return reach
 
 
@@ -138,6 +141,8 @@ class _Reach:
 
     def __init__(self, file: Path) -> None:
         self.code: list[str] = []
+        self.pending: list[tuple[Path, Sequence[str]]] = []
+        """What is yet to be followed."""
         self._folders = [import_root(file), file.parent]
         self._libraries = _LIBRARIES.difference(file.relative_to(self._folders[0]).parts[:1])
         self._seen: set[object] = set()
@@ -170,7 +175,7 @@ class _Reach:
             for node in imports:
                 self._follow_import(file, node, chain)
             if chain[0] not in local:
-                self.follow(file, chain)
+                self.pending.append((file, chain))
 
     def _follow_import(
         self, file: Path, node: ast.Import | ast.ImportFrom, chain: Sequence[str]
@@ -228,7 +233,16 @@ def _summary(
         outside = [*statement.decorator_list, statement.args]
         local -= {n.id for part in outside for n in ast.walk(part) if isinstance(n, ast.Name)}
     imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
-    return ast.unparse(statement), list(chains), local, imports
+    try:
+        code = ast.unparse(statement)
+    except RecursionError:  # as for a sum of hundreds of terms
+        code = " ".join(f"{type(node).__name__}{_own_fields(node)}" for node in nodes)
+    return code, list(chains), local, imports
+
+
+def _own_fields(node: ast.AST) -> list[object]:
+    values = (value for _, value in ast.iter_fields(node))
+    return [len(x) if isinstance(x, list) else x for x in values if not isinstance(x, ast.AST)]
 
 
 def _chain(node: ast.AST) -> tuple[str, ...]:
@@ -241,10 +255,11 @@ def _chain(node: ast.AST) -> tuple[str, ...]:
 
 
 def _module(file: Path) -> _Module:
+    source = read_bytes(file, limits.SOURCE_BYTES)
     try:
-        return _parsed(file.read_bytes())
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
+        return _parsed(source)
+    except (RecursionError, MemoryError):
+        raise InputError(f"{file}: an expression is nested too deeply") from None
     except SyntaxError as error:
         raise InputError(f"{file}, line {error.lineno}: {error.msg}") from None
     except ValueError as error:

@@ -9,9 +9,9 @@ from typing import Any, Self, TypeAlias
 
 from autotile.base import fields, limits
 from autotile.base.dtypes import DTYPE_NAMES, DType
-from autotile.base.ranges import Point, Ranges
+from autotile.base.ranges import Point, Ranges, limits_of
 from autotile.errors import InputError, unsupported
-from autotile.language.tensors.limits import MAX_TENSORS
+from autotile.language.tensors.limits import MAX_ELEMENTS, MAX_TENSORS
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import grids
 from autotile.language.workloads.dataflow import steering_parameters
@@ -183,6 +183,9 @@ def _read_strides(spec: object, tensor: Tensor) -> tuple[int, ...] | None:
     strides = fields.sequence(spec, partial(fields.integer, least=0))
     if len(strides) != len(tensor.shape):
         raise fields.expected(f"one for each of the {len(tensor.shape)} axes", spec)
+    pairs = zip(tensor.shape, strides, strict=True)
+    if sum((limits_of(extent)[1] - 1) * step for extent, step in pairs) >= MAX_ELEMENTS:
+        raise InputError("they reach beyond the limit of 2**48 elements")
     return None if strides == tensor.strides else strides
 
 

@@ -57,7 +57,22 @@ def read_launch(
     target: Target,
 ) -> Launch:
     """`arguments` are those that the kernel was not specialised for, in order."""
-    module = parse_module(text)
+    try:
+        return _launch_of(parse_module(text), grid, arguments, target)
+    except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+        # Operations are taken to be well formed, which another release may mean otherwise.
+        raise InputError(
+            f"cannot read this compiler's HIVM ({error!r:.100}); the one that the triton extra "
+            "installs is known to work"
+        ) from error
+
+
+def _launch_of(
+    module: MlirOp,
+    grid: tuple[int, int, int],
+    arguments: Sequence[Pointer | int | float],
+    target: Target,
+) -> Launch:
     functions, blocks = module.regions[0][0].operations, math.prod(grid)
     entries = [op for op in functions if "hacc.entry" in op.attributes]
     _refuse_printing(entries)

@@ -62,7 +62,7 @@ class MlirOp:
 
 def parse_module(text: str) -> MlirOp:
     lines = (line.strip() for line in text.splitlines())
-    return _Parser(lines).operation(next(line for line in lines if line.startswith('"')), {})
+    return _Parser(lines).operation(next((x for x in lines if x.startswith('"')), ""), {})
 
 
 class _Parser:
@@ -74,9 +74,12 @@ class _Parser:
         if not (found := _OPERATION.fullmatch(line)):
             raise InputError(f"the compiler's output is not in MLIR's generic form: {line[:80]}")
         result, name, operands, successors, rest = found.groups("")
+        names = [operand for operand in operands.split(", ") if operand]
+        if unknown := [name for name in names if name not in self._values]:
+            raise InputError(f"the compiler's output uses {unknown[0][:80]} before it defines it")
         operation = MlirOp(
             name,
-            [self._values[operand] for operand in operands.split(", ") if operand],
+            [self._values[name] for name in names],
             [labels.setdefault(label, MlirBlock()) for label in successors.split(", ") if label],
         )
         while rest.endswith("{"):
@@ -95,7 +98,7 @@ class _Parser:
         """Its blocks, and the line that closes it."""
         blocks: list[MlirBlock] = []
         labels: dict[str, MlirBlock] = {}
-        while not (line := next(self._lines)).startswith("}"):
+        while not (line := next(self._lines, "")).startswith("}"):
             if label := re.match(r"\^\w+", line):
                 blocks.append(labels.setdefault(label[0], MlirBlock()))
                 for name, kind in _ARGUMENT.findall(line):

@@ -123,6 +123,8 @@ _STANDARD: Mapping[str, Callable[..., Any]] = {
 _SCALAR: Mapping[str, Callable[..., Any]] = {
     "trap": lambda m, _: m.trap(),
     "barrier": lambda m, _, pipe: m.issue("pipe_barrier", PIPES[pipe]),
+    # It writes back the scalar unit's cache. Here each store goes to memory at once, at that cost.
+    "dcci": lambda m, _, address, lines: None,
     "get.ctrl": lambda m, _: m.control,
     "set.ctrl": _set_control,
     "sbitset0": partial(_edit_bit, False),

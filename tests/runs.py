@@ -78,15 +78,15 @@ def die_at_statement(number):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-def die_after_trials(number):
-    """Each trial is written as soon as it is run."""
+def die_after_trials(knob, number):
+    """Of those with this knob. Each trial is written as soon as it is run."""
     from autotile.search.tuning import studies
 
     add_trials, written = Store.add_trials, []
 
     def add_or_die(store, study, trials):
         add_trials(store, study, trials)
-        written.extend(trials)
+        written.extend(trial for trial in trials if knob in trial.dims)
         if len(written) >= number:
             os.kill(os.getpid(), signal.SIGKILL)
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import atexit
-import multiprocessing
+import multiprocessing.util
 import os
 import shutil
 import signal
@@ -117,7 +116,8 @@ class _Pool:
         self._started, self._owner = time.time(), os.getpid()
         self._idle: list[HostProcess] = []
         self.folder = Path(tempfile.mkdtemp(prefix="autotile-"))
-        atexit.register(shutil.rmtree, self.folder, ignore_errors=True)
+        # Unlike `atexit`, this runs in a child of multiprocessing too, before it waits for its own.
+        multiprocessing.util.Finalize(None, self._remove, exitpriority=100)
 
     @classmethod
     def of(cls, workload: Workload, source: str) -> _Pool:
@@ -137,8 +137,8 @@ class _Pool:
             if not (pool and pool._identity == identity and pool._serves(function, source)):
                 cls._current = cls(identity)
                 cls._current._sources[function] = source
-                while pool and pool._idle:
-                    pool._idle.pop().kill()
+                if pool:
+                    pool._end_idle()
             assert cls._current
             return cls._current
 
@@ -152,6 +152,14 @@ class _Pool:
                 self._idle.append(process)
             else:
                 process.kill()
+
+    def _end_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().kill()
+
+    def _remove(self) -> None:
+        self._end_idle()
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def _serves(self, function: Function, source: str) -> bool:
         """The file's functions share it, until any of the code that it imported is edited."""

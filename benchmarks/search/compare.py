@@ -1,11 +1,12 @@
 """How soon each search comes within 1% of a space's true optimum.
 
     pip install kernel_tuner
-    python benchmarks/search/compare.py [FILE] [--plot OUT.png] [--keep FOLDER]
+    python benchmarks/search/compare.py [FILE] [--plot OUT.png] [--keep FOLDER] [--only TEXT]
 
 Each space is enumerated once, and kept in FOLDER; the searches then look their times up. A search
 that has not arrived after --trials counts as arriving there, which flatters it. Seconds are CPU
 time: the search's own, the bound's included, and what its trials took in the enumeration.
+Two Triton kernels follow, against `triton.autotune`.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from autotuned import compared
 from landscapes import CLOSE, Arrived, Landscape, Walk
 from matplotlib.figure import Figure
 from strategies import KERNEL_TUNER, STRATEGIES
@@ -22,6 +24,8 @@ from strategies import KERNEL_TUNER, STRATEGIES
 import autotile
 
 SEEDS = range(5)
+TRITON = Path(__file__).parents[1] / "triton" / "workloads.yaml"
+TRITON_KERNELS = ("gated", "gated_product")
 
 
 def run(landscape: Landscape, strategy: str, seed: int, most_trials: int) -> dict[str, Any]:
@@ -71,9 +75,17 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--keep", type=Path, default=Path("build/landscapes"))
     parser.add_argument("--plot", type=Path)
+    parser.add_argument("--only", default="", help="the workloads whose names hold this")
     args = parser.parse_args()
+    kernels = [one for one in autotile.load(TRITON) if one.name in TRITON_KERNELS]
+    workloads = [one for one in (*autotile.load(args.file), *kernels) if args.only in one.name]
+    if ours := [Landscape.of(one, args.keep) for one in workloads if not one.is_triton]:
+        compare(ours, args)
+    if rows := [compared(one, args.keep) for one in workloads if one.is_triton]:
+        print(f"\nCandidates compiled:\n{pd.DataFrame(rows).to_string(index=False)}")
 
-    landscapes = [Landscape.of(workload, args.keep) for workload in autotile.load(args.file)]
+
+def compare(landscapes: list[Landscape], args: argparse.Namespace) -> None:
     runs = pd.DataFrame(
         run(landscape, strategy, seed, args.trials)
         for landscape in landscapes

@@ -68,3 +68,12 @@ inputs:
   x: {shape: [8, 8, 28, 28, 16], dtype: float16}
   w: {shape: [72, 8, 16, 16], dtype: float16}
 attrs: {kernel: [3, 3], stride: [1, 1], padding: [1, 1, 1, 1]}
+---
+name: causal_attention
+op: attention
+target: ascend910b3
+inputs:
+  q: {shape: [1, 1024, 8, 128], dtype: float16}
+  k: {shape: [1, 1024, 2, 128], dtype: float16}
+  v: {shape: [1, 1024, 2, 128], dtype: float16}
+attrs: {causal: true}

@@ -76,3 +76,15 @@
     BK: 64
   grid: cdiv(M, BM), cdiv(N, BN)
   space: {BM: [64, 96, 128, 160], BN: [64, 128, 160, 256], BK: [64, 128, 256, 512]}
+- name: gated_freely
+  target: ascend910b3
+  triton: kernels.py:gated
+  args:
+    gate: {shape: [600, 3000], dtype: float16}
+    up: {shape: [600, 3000], dtype: float16}
+    out: {shape: [600, 3000], dtype: float16}
+    rows: 600
+    N: 3000
+    ROWS: 1
+    BLOCK: 512
+  grid: vector_cores

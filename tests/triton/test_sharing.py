@@ -56,20 +56,21 @@ def tuned(file, *options):
     return [result["trials"] for result in json.loads(output[output.index("[\n") :])]
 
 
-def test_a_killed_run_resumes_on_postgresql(file, undisturbed, postgres):
-    options = "--db", (url := postgres.new_database()), "--jobs", 1
-    for trials in (2, TRIALS - 2 + 1):  # within the first workload, and then within the second
-        run = Run(
-            "tune", file, "--trials", TRIALS, *options, prepare=partial(die_after_trials, trials)
-        )
-        assert run.wait()[0] == -signal.SIGKILL
-    assert tuned(file, *options) == [0, TRIALS - 1]
+def test_a_killed_run_of_two_jobs_resumes_on_postgresql(file, undisturbed, postgres):
+    options = "--db", (url := postgres.new_database()), "--jobs", 2
+    for knob in ("BLOCK", "lookahead"):  # within the first workload, and then within the second
+        die = partial(die_after_trials, knob, 2)
+        status, _ = Run("tune", file, "--trials", TRIALS, *options, prepare=die).wait()
+        assert status == -signal.SIGKILL
+    assert tuned(file, *options) == [0, TRIALS - 2]
     assert stored_winners(url) == undisturbed
 
 
-def test_two_jobs_find_the_same(file, undisturbed):
+def test_a_process_of_its_own_finds_the_same_for_the_fused(undisturbed, tmp_path):
+    relu = {"name": "relu", "op": "relu", "inputs": {"x": VECTOR}}
+    (file := tmp_path / "ours.json").write_text(json.dumps([FUSED, relu]))
     tuned(file, "--jobs", 2)
-    assert stored_winners() == undisturbed
+    assert stored_winners()["attention"] == undisturbed["attention"]
 
 
 def test_a_cluster_finds_the_same(file, undisturbed, dask):
@@ -94,5 +95,5 @@ def compile_as_a_daemon():
 def test_a_daemon_such_as_a_nannys_worker_may_run_the_users_code():
     process = FORKS.Process(target=compile_as_a_daemon, daemon=True)
     process.start()
-    process.join(120)
+    process.join(60)
     assert process.exitcode == 0

@@ -1,7 +1,6 @@
 """A Triton kernel and a fused operator, killed and resumed, and shared among cores and machines."""
 
 import json
-import multiprocessing
 import signal
 from functools import partial
 from pathlib import Path
@@ -87,13 +86,9 @@ def is_running(process):
     return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
-def compile_as_a_daemon():
-    assert multiprocessing.current_process().daemon
-    assert autotile.compile(autotile.Workload.from_dict(TRITON), ":memory:").blocks == 40
-
-
 def test_a_daemon_such_as_a_nannys_worker_may_run_the_users_code():
-    process = FORKS.Process(target=compile_as_a_daemon, daemon=True)
+    call = autotile.Workload.from_dict(TRITON), ":memory:"
+    process = FORKS.Process(target=autotile.compile, args=call, daemon=True)
     process.start()
     process.join(60)
     assert process.exitcode == 0

@@ -87,7 +87,7 @@ class Native(BoundedBackend):
 @collector_paused()
 def _timed(workload: Workload, dims: Dims | None) -> Trial:
     try:
-        kernel = build(workload, dims)
+        kernel = build(workload, dims, comments=0)
         return Trial(kernel.dims, kernel.time_us)
     except AutotileError as error:
         return Trial(dims or {}, rejection=str(error))

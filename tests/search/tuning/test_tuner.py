@@ -106,10 +106,10 @@ def test_a_finished_narrow_space_does_not_finish_a_wide_one(make_workload, workl
 def test_a_rejected_candidate_is_stored_with_its_reason(workload, monkeypatch):
     heuristic, build = autotile.space(workload).heuristic, native.build
 
-    def fussy_build(workload, dims):
+    def fussy_build(workload, dims, **options):
         if dims != heuristic:
             raise DimsError("no event id is left")
-        return build(workload, dims)
+        return build(workload, dims, **options)
 
     monkeypatch.setattr(native, "build", fussy_build)
     assert quick(workload).dims == heuristic

@@ -67,13 +67,23 @@ class ScatterRun(WholeRun):
         """The points to compare, and their places. Any other place must keep its value."""
         result = forms.result
         words = result.tensor.dtype.size // buffer.dtype.size
-        stored = np.unique(tensor.stored() // words)
+        stored = _each_once(tensor.stored() // words)
         found = []
         for indices, places in destinations(result, inputs):
             kept = slice(None) if self.is_whole else tensor.written(places * words)
             found.append((indices[kept], places[kept]))
         indices, places = map(np.concatenate, zip(*found, strict=True))
-        if result.overwrites and len(others := np.setdiff1d(stored, places)):
+        if result.overwrites and len(others := _without(stored, places)):
             new = self._subject.elements({buffer: tensor}, buffer, others)
             check_unchanged(result, others, new, inputs(result.overwrites, others))
         return indices, places
+
+
+def _each_once(ordered: Array) -> Array:
+    """`np.unique` hashes, which takes seconds for millions."""
+    return np.asarray(ordered[np.diff(ordered, prepend=-1) != 0])
+
+
+def _without(ordered: Array, others: Array) -> Array:
+    others = np.append(np.sort(others), -1)
+    return np.asarray(ordered[others[others[:-1].searchsorted(ordered)] != ordered])

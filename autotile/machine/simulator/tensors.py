@@ -20,6 +20,7 @@ SLACK = BLOCK
 """Bytes after each tensor: a load there gives poison, and a store there is dropped."""
 
 _STAMP = np.dtype(np.int32)
+_CHUNK = 2**18
 
 
 class Bursts(NamedTuple):
@@ -135,7 +136,9 @@ class SparseTensor(GlobalTensor):
 
     def written(self, indices: Array) -> Array:
         """Whether each of the elements at flat `indices` has been stored."""
-        return (self._stamps[self._places(indices.ravel())] > 0).reshape(indices.shape)
+        chunks = np.array_split(indices.ravel(), indices.size // _CHUNK + 1)
+        found = [self._stamps[self._places(chunk)] > 0 for chunk in chunks]
+        return np.concatenate(found).reshape(indices.shape)
 
     def load(self, bursts: Bursts) -> tuple[Array, Array | None]:
         values, stamps = self._gather(bursts.indices().ravel())

@@ -12,7 +12,7 @@ def tensor(name):
 
 
 def perceptron(layers):
-    """Each layer is a linear one with a softmax. The rows vary."""
+    """Each layer is a linear one with a log-softmax. The rows vary."""
 
     def node(op, result, **arguments):
         inputs = [{"name": name, "arg": argument} for name, argument in arguments.items()]
@@ -22,7 +22,7 @@ def perceptron(layers):
     nodes = []
     for n in range(layers):
         nodes.append(node("linear.default", f"a{n}", input=tensor(f"x{n}"), weight=tensor("w")))
-        nodes.append(node("softmax.int", f"x{n + 1}", self=tensor(f"a{n}"), dim={"as_int": -1}))
+        nodes.append(node("log_softmax.int", f"x{n + 1}", self=tensor(f"a{n}"), dim={"as_int": -1}))
     width = {"as_int": 64}
     sizes = {f"{x}{n}": [ROWS, width] for x in "ax" for n in range(layers + 1)} | {"w": [width] * 2}
     graph = {

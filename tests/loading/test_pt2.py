@@ -139,7 +139,7 @@ def test_what_is_not_supported_is_listed(torch, tmp_path):
 def test_equal_layers_merge_with_their_range(tmp_path):
     (path := tmp_path / "m.PT2").write_bytes(archived(perceptron(3)))
     found = [(w.op, w.count, w.to_dict()["ranges"]) for w in autotile.load(path, B3)]
-    assert found == [(op, 3, {"x0_0": [1, 512]}) for op in ("matmul", "softmax")]
+    assert found == [(op, 3, {"x0_0": [1, 512]}) for op in ("matmul", "log_softmax")]
 
 
 @pytest.mark.parametrize(

@@ -170,11 +170,10 @@ def _scalar_loops(stage: TiledStage, span: Sequence[int]) -> Iterator[_Finding]:
         largest = max(access.volume for access in launch.nest.accesses)
         for one in launch.schedule.by_element:
             if _volume(one.axes) >= max(LEAST_ELEMENTS, largest // LEAST_REUSE):
-                obstacle = Obstacle.DIVIDED_INDEX
-                if isinstance(one, Load | Write):
-                    is_indirect = one.access.address.is_indirect
-                    obstacle = Obstacle.ELEMENT_GATHER if is_indirect else Obstacle.NO_BOX
-                yield _Finding(obstacle, one, [number])
+                indices = one.access.indices if isinstance(one, Write) else one.indices
+                why = Obstacle.DIVIDED_INDEX if isinstance(one, Position) else Obstacle.NO_BOX
+                is_indirect = any(index.is_indirect for index in indices)
+                yield _Finding(Obstacle.ELEMENT_GATHER if is_indirect else why, one, [number])
 
 
 def _wide_products(
@@ -255,7 +254,8 @@ def _line_of(
     def likeness(node: Expr) -> tuple[object, ...]:
         own, wanted = sources(node), sources(culprit)
         is_tangled = not all(index.is_affine for index in node.indices)
-        return -len(own ^ wanted), is_tangled, _terms(node) == _terms(culprit)
+        is_alike = _kind_of(node) == _kind_of(culprit)
+        return is_alike, -len(own ^ wanted), is_tangled, _terms(node) == _terms(culprit)
 
     stages = {x.tensor for x in nodes(computation) if isinstance(x, Read)}
     stages |= {result.stage for result in computation.results}
@@ -264,7 +264,6 @@ def _line_of(
         for stage in stages
         if isinstance(stage, Stage) and stage.name in computation.lines
         for node in walk([stage.body], through_stages=False)
-        if _kind_of(node) == _kind_of(culprit)
     ]
     return -max(alike)[1] if alike else None
 

@@ -81,7 +81,9 @@ def with_products(
         found = as_product(node, target, may_round=may_round) or as_grouped_product(
             node, group_ends, target, may_round=may_round
         )
-        return found and (found.factors[0].dtype.size, sum(not as_access(f) for f in found.factors))
+        if not found:
+            return None
+        return found.factors[0].dtype.size, sum(not as_access(x) for x in found.factors)
 
     def regrouped(node: Expr) -> Expr:
         if not (_is_sum(node) and isinstance(node, Reduce)):
@@ -262,8 +264,8 @@ def _indicated(value: Expr) -> Expr | None:
             return condition
         case Apply("select", (condition, Const(0), Const(1))):
             return negated(condition)
-        case Apply("sub", (Const(1), inner)) if condition := _indicated(inner):
-            return negated(condition)
+        case Apply("sub", (Const(1), inner)) if opposite := _indicated(inner):
+            return negated(opposite)
     return value if isinstance(value, Apply) and value.dtype is BOOL else None
 
 
@@ -273,18 +275,18 @@ def _unmultiplied(node: Expr) -> Expr:
         case Apply("mul", args):
             for value, weight in args, args[::-1]:
                 condition = _indicated(weight)
-                if condition and not any(isinstance(x, Read) for x in walk([condition])):
+                if condition and not any(isinstance(one, Read) for one in walk([condition])):
                     return where([condition], value)
-        case Apply("cast", (Apply("select", (test, Const(a), Const(b))),), DType.FLOAT32):
-            return Apply("select", (test, Const(float(a), F32), Const(float(b), F32)), F32)
+        case Apply("cast", (Apply("select", (test, Const(x), Const(y))),), DType.FLOAT32):
+            return Apply("select", (test, Const(float(x), F32), Const(float(y), F32)), F32)
         case Apply("add" | "sub" as op, (left, right)):
             match uncast(left), uncast(right):
-                case _, Apply("select", (test, Const(value), Const(0))) if op == "sub":
-                    fill = where([test], Const(-value, node.dtype))
+                case _, Apply("select", (test, Const(depth), Const(0))) if op == "sub":
+                    fill = where([test], Const(-depth, node.dtype))
                     return _unmultiplied(Apply("add", (left, fill), node.dtype))
                 case Apply("select", (test, a, Const(0))), Apply("select", (other, b, Const(0))):
                     if op == "add" and other is negated(test):
-                        choices = (_converted(x, node.dtype) for x in (a, b))
+                        choices = (_converted(one, node.dtype) for one in (a, b))
                         return Apply("select", (test, *choices), node.dtype)
     return node
 

@@ -16,7 +16,7 @@ SIGNED = X - 1
 COLUMN, GAIN, BIAS = X[0, :, :1], X[1, 1], X[2, 2]
 
 
-def define(op, arrays, attrs, names="abc"):
+def define(op, arrays, attrs, names="abcde"):
     inputs = [Tensor(n, a.shape, DType(a.dtype.name)) for n, a in zip(names, arrays, strict=False)]
     operator = OPERATORS[op]
     operator.check_inputs(inputs)
@@ -24,7 +24,7 @@ def define(op, arrays, attrs, names="abc"):
 
 
 def run(op, *arrays, **attrs):
-    results = evaluate(define(op, arrays, attrs), dict(zip("abc", arrays, strict=False)))
+    results = evaluate(define(op, arrays, attrs), dict(zip("abcde", arrays, strict=False)))
     return next(iter(results.values()))
 
 
@@ -89,7 +89,32 @@ def rotated(real, imaginary):
     return y
 
 
+def attended(q, k, v):
+    """Of one batch entry, [S, H, D]."""
+    weights = np.exp(np.einsum("ihd,jhd->ihj", q, k) / np.sqrt(np.float32(q.shape[-1])))
+    return np.einsum("ihj,jhd->ihd", weights / weights.sum(-1, keepdims=True), v)
+
+
+HEADS, BYTES = normal(3, 4, 2, 8), RNG.integers(-9, 9, (2, 5, 5)).astype(np.int8)
+SQUARES = normal(3, 5, 5)
+
 CASES = {
+    "attention": ([*HEADS[:, None]], {}, attended(*HEADS)[None]),
+    "paged_attention": (
+        [HEADS[0, :1], HEADS, -HEADS, np.int32([[2, 0]]), np.int32([4])],
+        {},
+        attended(HEADS[0, :1], HEADS[2], -HEADS[2]),
+    ),
+    "quant_matmul": (
+        [*BYTES, GAIN, BIAS],
+        {"out_dtype": "float32"},
+        np.matmul(*BYTES.astype(np.float32)) * GAIN[:, None] * BIAS,
+    ),
+    "grouped_matmul": (
+        [SQUARES[0], SQUARES[1:], np.int32([2, 5])],
+        {},
+        np.vstack([SQUARES[0, :2] @ SQUARES[1], SQUARES[0, 2:] @ SQUARES[2]]),
+    ),
     "add": ([X, COLUMN], {}, X + COLUMN),
     "sub": ([COLUMN, GAIN], {}, COLUMN - GAIN),
     "mul": ([X, np.array(3, np.float32)], {}, X * 3),

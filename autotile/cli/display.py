@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from autotile.compiler.kernels import Kernel
+    from autotile.confidence import Confidence
     from autotile.exports import ImportSummary
     from autotile.language.workloads import Workload
     from autotile.search.tuning import Failure, TuneResult
@@ -79,6 +80,11 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
     if grid := workload.to_dict().get("grid") if workload.is_triton else None:
         yield "grid", grid
     yield "time", f"{result.time_us:.2f} us {timing}, {_gain(result)}"
+    if result.timing == "modelled":
+        confidence = confidence_of(workload, result)
+        yield "chip", confidence.of_time
+        if confidence.gain_holds:
+            yield "gain", confidence.of_gain or ""
     stages = 1
     if toolchain.is_ours:
         winner = explain_kernel(build(workload, result.dims, comments=0))
@@ -133,7 +139,18 @@ def import_summary(summary: ImportSummary) -> str:
 
 
 def outcome_fields(workload: Workload, outcome: TuneResult | Failure) -> dict[str, object]:
-    return _labels(workload) | asdict(outcome)
+    from autotile.search.tuning import Failure
+
+    fields = _labels(workload) | asdict(outcome)
+    if isinstance(outcome, Failure):
+        return fields
+    return fields | {"confidence": asdict(confidence_of(workload, outcome))}
+
+
+def confidence_of(workload: Workload, result: TuneResult) -> Confidence:
+    from autotile.confidence import confidence_in
+
+    return confidence_in(workload, result.time_us, result.baseline_time_us, result.timing)
 
 
 def kernel_fields(kernel: Kernel) -> dict[str, object]:

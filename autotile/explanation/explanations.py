@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.compiler.cliffs import find_cliffs
 from autotile.compiler.kernels import Kernel, RangedKernel
+from autotile.confidence import Confidence, confidence_in
 from autotile.errors import CapacityError
 from autotile.explanation.analysis import Analysis, analyse
 from autotile.explanation.neighbours import Neighbour, neighbours
@@ -53,6 +54,10 @@ class Explanation:
     """Of a Triton kernel's source, those that take longest."""
     traps: list[Trap] = field(default_factory=list, kw_only=True)
     notes: tuple[str, ...] = field(default=(), kw_only=True)
+    gain: float | None = field(default=None, kw_only=True)
+    """Modelled: over `beside`, or else a stored winner's over the untuned kernel."""
+    confidence: Confidence | None = field(default=None, kw_only=True)
+    """In the time, and in the lead of the faster of the two kernels that `gain` compares."""
 
     def to_dict(self) -> Document:
         return {
@@ -65,6 +70,8 @@ class Explanation:
             "stale": self.stale,
             "timing": "modelled",
             "measured_time_us": self.measured_time_us,
+            "gain": self.gain,
+            "confidence": self.confidence and asdict(self.confidence),
             "at": self.at,
             "range": self.range and asdict(self.range),
             **asdict(self.analysis),
@@ -89,7 +96,22 @@ def explain(
         with suppress(CapacityError):  # a Triton kernel's own values need not fit
             beside = explain_kernel(lookup.compile(workload, db), at)
     around = list(neighbours(ExplainedKernel.of(kernel, at)))
-    return replace(explain_kernel(kernel, at), neighbours=around, beside=beside)
+    own = replace(explain_kernel(kernel, at), neighbours=around, beside=beside)
+    if not (other_us := beside.analysis.time_us if beside else _untuned_us(kernel, at)):
+        return own
+    time_us = own.analysis.time_us
+    gain = other_us / time_us
+    lead = max(gain, 1 / gain) if beside else gain
+    return replace(own, gain=gain, confidence=confidence_in(workload, time_us, time_us * lead))
+
+
+def _untuned_us(kernel: Kernel, at: Mapping[str, int] | None) -> float | None:
+    """What the model's choice is compared with. A device's choice needs no verdict."""
+    if kernel.dims_from in ("tuned", "nearest") and not kernel.measured_time_us:
+        with suppress(CapacityError):
+            untuned = lookup.compile(kernel.workload, ":memory:")
+            return ExplainedKernel.of(untuned, at).kernel.time_us
+    return None
 
 
 def _recording_of(kernel: Kernel) -> Recording | None:
@@ -132,6 +154,7 @@ def explain_kernel(kernel: Kernel, at: Mapping[str, int] | None = None) -> Expla
         range=over_range(kernel) if isinstance(kernel, RangedKernel) else None,
         lines=lines,
         traps=traps,
+        confidence=confidence_in(workload, timing.time_us),
         notes=sized.notes,
     )
 

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from string import ascii_lowercase
 
 from autotile.base.caches import warm_inputs
+from autotile.confidence.evidence import LIKELY_SHARE
 from autotile.explanation.analysis import Analysis, Traffic
 from autotile.explanation.explanations import Explanation
 from autotile.explanation.memories import MemorySpan
@@ -45,6 +46,8 @@ def screen(explanation: Explanation, width: int = 100) -> str:
     row("dims", lambda one: _dims(one, is_alone=len(kernels) == 1))
     row("time", lambda one: _time(one, kernels))
     row("measured", _measured)
+    row("on a chip", _likely)
+    lines += _row("gain", [_gain(explanation)], width - _MARGIN)
     row("bottleneck", lambda one: [one.analysis.bottleneck.sentence])
     row("limit", lambda one: _limit(one.analysis))
     row("cores", lambda one: list(_cores(one)))
@@ -66,7 +69,7 @@ def screen(explanation: Explanation, width: int = 100) -> str:
     if explanation.neighbours:
         whose, wide = ["of the given dims:"] * (len(kernels) - 1), width - _MARGIN
         whose += ["timed, but their results are not verified:"] * bool(explanation.lines)
-        lines += ["", *_row("neighbours", [[*whose, *_neighbours(explanation, wide)]], wide)]
+        lines += _row("neighbours", [[*whose, *_neighbours(explanation, wide)]], wide)
     return "\n".join(lines).replace(_KEPT_TOGETHER, " ")
 
 
@@ -138,6 +141,27 @@ def _time(one: Explanation, kernels: Sequence[Explanation]) -> Lines:
 def _measured(one: Explanation) -> Lines:
     over = ", over the whole range" * bool(one.range) + ", with an earlier release" * one.stale
     return [f"{one.measured_time_us:,.2f} us, on a device{over}"] if one.measured_time_us else []
+
+
+def _likely(one: Explanation) -> Lines:
+    if not one.confidence or (one.measured_time_us and not one.stale):
+        return []
+    kind = f"{one.confidence.kind} kernels"
+    words = (
+        f"as for {LIKELY_SHARE:.0%} of {kind}"
+        if one.confidence.likely_us
+        else "for lack of timings"
+    )
+    return [f"{one.confidence.likely}, {words}"]
+
+
+def _gain(one: Explanation) -> Lines:
+    if not (one.gain and one.confidence):
+        return []
+    words = f"{one.gain:.2f}x over the untuned kernel"
+    if one.beside:
+        words = f"{max(one.gain, 1 / one.gain):.2f}x for the {'left' if one.gain >= 1 else 'right'}"
+    return [f"{words}, {one.confidence.of_gain}"]
 
 
 def _limit(analysis: Analysis) -> Lines:

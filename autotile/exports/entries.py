@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from autotile.base.aliases import Document
+from autotile.confidence import Confidence, confidence_in
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
 from autotile.machine.targets import resolve_target
@@ -20,6 +21,11 @@ class Entry:
     dims: Document
     """Complete, legal, and in the kernel's order."""
     winner: Winner
+
+    @property
+    def confidence(self) -> Confidence:
+        won = self.winner
+        return confidence_in(self.workload, won.time_us, won.baseline_time_us, won.key.timing)
 
 
 @dataclass

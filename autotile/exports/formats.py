@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 
 from autotile.exports.entries import Entry
 from autotile.exports.set_dim_maps import as_python
@@ -13,7 +14,7 @@ Formatter = Callable[[Sequence[Entry]], str]
 
 CSV_COLUMNS = (
     "name op target shapes dtypes attrs dims time_us baseline_time_us timing verified ranges "
-    "stale renewal"
+    "stale renewal verdict likely_least_us likely_most_us"
 )
 
 
@@ -23,6 +24,7 @@ def as_json(entries: Sequence[Entry]) -> str:
         json.dumps(
             {"workload": entry.workload.to_dict(), "dims": entry.dims}
             | _figures(entry)
+            | {"confidence": asdict(entry.confidence)}
             | _origin(entry)
         )
         for entry in entries
@@ -46,7 +48,10 @@ def as_csv(entries: Sequence[Entry]) -> str:
             "dims": json.dumps(entry.dims),
             "ranges": json.dumps(document["ranges"]) if workload.range else "",
         }
-        writer.writerow(row | _figures(entry))
+        confidence = entry.confidence
+        least, most = confidence.likely_us or (None, None)
+        trust = {"verdict": confidence.verdict, "likely_least_us": least, "likely_most_us": most}
+        writer.writerow(row | _figures(entry) | trust)
     return text.getvalue()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from autotile.compiler.lowering.design import design_for
+from autotile.confidence import confidence_in
 from autotile.errors import UnsuitableError
 from autotile.exports import users_kernels
 from autotile.exports.choosing import Pick, Picks, choose
@@ -69,7 +70,7 @@ def hand_over(
             wrong = [one.dims for one in store.trials(Key.of(entry.workload)) if one.rejection]
             found = _choices(entry.workload, book, chosen.picks, wrong)
             choices = [replace(one, fields=renamed(one.fields, renames)) for one in found]
-            remarks = _remarks(entry.workload, book, chosen)
+            remarks = _remarks(entry, book, chosen)
             sections.append(Section(identifier, remarks, book.geometry.kind, choices))
     for options, workloads in improvable.items():
         advice = f"`autotile tune FILE {options}` may find faster or further tilings"
@@ -93,8 +94,8 @@ def _other_launches(pick: Pick) -> Iterator[str]:
         )
 
 
-def _remarks(workload: Workload, book: Rulebook, chosen: Picks) -> list[str]:
-    best = chosen.picks[0]
+def _remarks(entry: Entry, book: Rulebook, chosen: Picks) -> list[str]:
+    workload, best = entry.workload, chosen.picks[0]
     kernel, sizes = best.kernel, best.kernel.workload.target.memories
     memory = (f"{name} {used:,} of {sizes[name]:,}" for name, used in kernel.memory.items() if used)
     if ranges := kernel.workload.ranges:
@@ -103,6 +104,8 @@ def _remarks(workload: Workload, book: Rulebook, chosen: Picks) -> list[str]:
     else:
         time = f"{best.time}, with {_dims(kernel.dims)}."
     remarks = [label(kernel.workload), time, f"Bytes used: {'; '.join(memory)}."]
+    baseline_us = entry.winner.baseline_time_us if best.timing == entry.winner.key.timing else None
+    remarks += confidence_in(workload, best.time_us, baseline_us, best.timing).remarks
     if (stated := workload.bytes_per_element) and book.geometry.loops:
         remarks.append(
             f"For a kernel that keeps {stated:g} bytes in UB for each element of a tile."

@@ -19,7 +19,7 @@ from autotile.store.stale import read_again
 
 ENTRY_KEYS = (
     *("workload", "dims", "time_us", "baseline_time_us"),
-    *("timing", "verified", "stale", "renewal", "key"),
+    *("timing", "verified", "stale", "renewal", "key", "confidence"),
 )
 
 

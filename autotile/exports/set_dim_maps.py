@@ -60,8 +60,9 @@ def _tables(op: str, name: str, entries: dict[str, Entry]) -> str:
             f"    # {_label(entry.workload)}, {winner.time_us:.2f} us "
             f"{timing_label(winner.timing, entry.dims)}; "
             f"axes: {', '.join(axes) or 'none'}\n"
-            f"    str({key}): {pairs},\n"
         )
+        tiles += "".join(f"    # {remark}\n" for remark in entry.confidence.remarks)
+        tiles += f"    str({key}): {pairs},\n"
         others += f"    str({key}): {rest},\n"
     title = "" if name == op else f"# The operator {op!r}\n"
     return f"{title}{name}_set_dim_map = {{\n{tiles}}}\n\n{name}_other_knobs = {{\n{others}}}\n"

@@ -36,7 +36,7 @@ def section_of(entry: Entry, identifier: str, store: Store, renames: Mapping[str
             ExportedConfig(renamed(_fields(entry, dims), renames), f"{us:.2f} us {winner.timing}")
             for dims, us in _fastest(entry, store)
         ][: 1 + backend_of(winner.key).runners_up]
-    return Section(identifier, remarks, "vector operator", configs)
+    return Section(identifier, remarks + entry.confidence.remarks, "vector operator", configs)
 
 
 def knobs_of(entry: Entry) -> list[str]:

@@ -11,7 +11,6 @@ import jinja2
 import pandas as pd
 
 from autotile.base.aliases import ReadOnlyDocument
-from autotile.explanation.explanations import explain_kernel
 from autotile.explanation.wording import assigned
 from autotile.language.pieces import labelled_tilings
 from autotile.reports import plots
@@ -25,14 +24,26 @@ _LAST = (
 )
 """The store sorts knobs by name. These read better in this order, after the axes' tiles."""
 
+_MOST_EXPLAINED = 200
+"""Of a table's rows, those whose kernels are compiled to tell their limits and pipes."""
+
 
 @dataclass(frozen=True)
 class _Model:
-    """The winners of one backend on one target."""
+    """The winners of one backend on one target, in one phase."""
 
     target: str
     backend: str
+    phase: str
     winners: pd.DataFrame
+
+    @property
+    def where(self) -> str:
+        return (
+            self.target
+            + ", by AKG" * (self.backend == "akg")
+            + f": {self.phase}" * bool(self.phase)
+        )
 
     @property
     def total_us(self) -> float:
@@ -55,14 +66,16 @@ def page(results: Results, plotted: int = 12) -> str:
     )
     groups = results.winners.value_counts(["target", "backend"]).reset_index()
     models = [
-        _Model(target, backend, results.model(target, backend))
+        _Model(target, backend, phase, winners)
         for target, backend in zip(groups["target"], groups["backend"], strict=True)
+        for phase, winners in results.phases(target, backend).items()
     ]
     return _template().render(
         results=results,
         models=models,
         studies=_records(studies),
         plotted=plotted,
+        explained=_MOST_EXPLAINED,
         timing=style.timed(results.workloads["timing"]),
         version=version("autotile"),
     )
@@ -76,7 +89,6 @@ def _template() -> jinja2.Template:
         "plots": plots,
         "landscape": landscape,
         "timed": style.timed,
-        "explain": explain_kernel,
     }
     environment.tests["known"] = pd.notna
     environment.filters |= {

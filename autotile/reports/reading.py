@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -12,6 +12,7 @@ from autotile.base.aliases import Document
 from autotile.errors import InputError
 from autotile.explanation.wording import inputs_of
 from autotile.language.workloads import Workload
+from autotile.loading.model import phase_of
 from autotile.machine.targets import resolve_target
 from autotile.reports.results import Results
 from autotile.store import Database, Key, open_for_reading, schema
@@ -26,6 +27,7 @@ _WINNERS = {
     **{"dims": "object", "time_us": "float64", "baseline_time_us": "float64"},
     **{"verified": "str"},
 }
+_USES = {"phase": "object", "name": "str", "count": "int64"}
 
 
 def read(
@@ -44,7 +46,7 @@ def read(
         studies = [study for study in studies if study["target_digest"] == fingerprint]
     if wanted is not None:
         studies = [
-            study | _labels((one.name, one.count) for one in wanted[_place(study)])
+            study | _labels([(one.name, one.count) for one in wanted[_place(study)]])
             for study in studies
             if _place(study) in wanted
         ]
@@ -58,7 +60,12 @@ def read(
 
     tuned = {_place(study) for study in studies if study["study"] in winners.index}
     untuned = [same[0] for place, same in (wanted or {}).items() if place not in tuned]
-    return Results(workloads, trials, winners, untuned)
+    uses = [
+        {"study": study["study"], "phase": phase_of(name), "name": name, "count": count}
+        for study in studies
+        for name, count in study["uses"]
+    ]
+    return Results(workloads, trials, winners, untuned, _frame(uses, _USES))
 
 
 Row = Mapping[Any, Any]
@@ -101,7 +108,7 @@ def _study(row: Row) -> Document:
         "target_digest": today.target_digest,
         "study": row["id"],
         "inputs": inputs_of(document),
-        **_labels(row["counts"].items()),
+        **_labels([*row["counts"].items()]),
         "stale": stale,
         "workload": workload,
     }
@@ -118,10 +125,10 @@ def _by_place(workloads: Sequence[Workload]) -> dict[Place, list[Workload]]:
     return dict(places)
 
 
-def _labels(uses: Iterable[tuple[str, int]]) -> Document:
+def _labels(uses: Sequence[tuple[str, int]]) -> Document:
     """For equal workloads, from the name and the count of each."""
     names, counts = zip(*uses, strict=True)
-    return {"name": ", ".join(dict.fromkeys(names)), "count": sum(counts)}
+    return {"name": ", ".join(dict.fromkeys(names)), "count": sum(counts), "uses": uses}
 
 
 def _tell_targets_apart(studies: Sequence[Document]) -> None:

@@ -1,13 +1,19 @@
 """A database as tidy tables, and the questions that the notebooks and the page ask of them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from autotile.compiler.kernels import Kernel, build
+from autotile.confidence import Confidence, confidence_in
 from autotile.errors import InputError, suggest
+from autotile.explanation.explanations import Explanation, explain_kernel
+from autotile.explanation.pipes import TRACKS
 from autotile.language.workloads import Workload
+from autotile.loading.model import PHASES
+
+_DETAILS = ("verdict", "likely_least_us", "likely_most_us", "limit", "of_limit")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +28,9 @@ class Results:
     """A row for each study that has a winner."""
     untuned: list[Workload]
     """Those that were asked for, and have no winner."""
+    uses: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["study", "phase"]))
+    """A row for each name under which a study's workload runs, with its phase and its count."""
+    _explained: dict[int, Explanation | None] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         sizes = f"{len(self.workloads):,} studies, {len(self.trials):,} trials"
@@ -57,6 +66,57 @@ class Results:
         except InputError:
             return None
 
+    def explanation(self, study: int) -> Explanation | None:
+        """Of its `kernel`; with `ranges`, at the largest size."""
+        if study not in self._explained:
+            kernel = self.kernel(study)
+            self._explained[study] = explain_kernel(kernel) if kernel else None
+        return self._explained[study]
+
+    def confidence(self, study: int) -> Confidence | None:
+        """In its winner's stored time and gain. None for a stale one, as the model has changed."""
+        workload = self.workloads["workload"][study]
+        if study not in self.winners.index or workload is None:
+            return None
+        won = self.winners.loc[study].to_dict()
+        baseline_us = won["baseline_time_us"] if pd.notna(won["baseline_time_us"]) else None
+        return (
+            None
+            if won["stale"]
+            else confidence_in(workload, won["time_us"], baseline_us, won["timing"])
+        )
+
+    def details(self, winners: pd.DataFrame) -> pd.DataFrame:
+        """For each of these winners: the verdict on its gain, its likely time on a chip, the share
+        of the hardware's limit that it reaches, and the busy share of each pipe that it uses."""
+        rows = []
+        for study in winners.index:
+            row = dict[str, object]()
+            if confidence := self.confidence(study):
+                row["verdict"] = confidence.verdict
+                row |= zip(_DETAILS[1:3], confidence.likely_us or (), strict=False)
+            if explanation := self.explanation(study):
+                limit, pipes = explanation.analysis.limit, explanation.analysis.pipes
+                row |= {"limit": limit.resource, "of_limit": limit.reached}
+                row |= {pipe: use.busy for pipe, use in pipes.items()}
+            rows.append(row)
+        used = [track.name for track in TRACKS if any(track.name in row for row in rows)]
+        return pd.DataFrame(rows, index=winners.index, columns=[*_DETAILS, *used])
+
+    def phases(
+        self, target: str | None = None, backend: str | None = None
+    ) -> dict[str, pd.DataFrame]:
+        """`model`, for prefill and for decode apart. Other workloads are under "". A study that
+        serves both is in both, each time with that phase's names and count."""
+        whole, phases = self.model(target, backend), {}
+        for phase in (*PHASES, ""):
+            uses = self.uses[self.uses["phase"].fillna("") == phase]
+            if len(uses := uses[uses["study"].isin(whole.index)]):
+                names = uses.groupby("study")["name"].agg(lambda x: ", ".join(dict.fromkeys(x)))
+                counts = uses.groupby("study")["count"].sum()
+                phases[phase] = _totalled(whole.loc[counts.index].assign(name=names, count=counts))
+        return phases or {"": whole}
+
     def search(self, study: int | None) -> pd.DataFrame:
         """One study's trials, with a column `dims.KNOB` for each knob."""
         trials = self.trials[self.trials["study"] == study].set_index("trial")
@@ -85,10 +145,7 @@ class Results:
             backends = list(winners["backend"])
             usual = "native" if "native" in backends else backends[0]
             winners = _matching(winners, "backend", backend or usual)
-        return winners.assign(
-            baseline_total_us=winners["count"] * winners["baseline_time_us"],
-            share=winners["total_us"] / winners["total_us"].sum(),
-        ).sort_values("total_us", ascending=False, kind="stable")
+        return _totalled(winners)
 
     def compare(self, first: str | None = None, second: str | None = None) -> pd.DataFrame:
         """The workloads that have winners on both targets. The defaults are the two that share
@@ -109,6 +166,15 @@ class Results:
         both = [f"{column}_{side}" for column in sides for side in ("first", "second")]
         heaviest = pairs.sort_values("total_us", ascending=False, kind="stable", ignore_index=True)
         return heaviest[["name", "op", "inputs", "count", "backend", *both, "speedup"]]
+
+
+def _totalled(winners: pd.DataFrame) -> pd.DataFrame:
+    total_us = winners["count"] * winners["time_us"]
+    return winners.assign(
+        total_us=total_us,
+        baseline_total_us=winners["count"] * winners["baseline_time_us"],
+        share=total_us / total_us.sum(),
+    ).sort_values("total_us", ascending=False, kind="stable")
 
 
 def _matching(rows: pd.DataFrame, column: str, wanted: str) -> pd.DataFrame:

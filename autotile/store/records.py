@@ -92,7 +92,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Winner:
-    """The fastest trial of a study."""
+    """The fastest trial of a study, or a steadier one that ties with it."""
 
     key: Key
     document: Document

@@ -107,6 +107,9 @@ ROWS = [
     ("Cumsum l16 l > l16", "cumsum", [(16,)]),
     ("Add l4 l4 > l4", "add", [(4,), (4,)]),
     ("Muls h64 > h64", "mul", [(64,), ()]),
+    ("Pow f4,64 f > f4,64", None, [(4, 64)]),
+    ("AsStrided h4,64 l2 l2 l1 > h4,16", None, [(64,)]),
+    ("MatMulV2 h12,64 h96,64z > h12,96", "matmul", [(12, 64), (96, 64)]),
     ("Cos f4,64 > f4,64", None, [(4, 64)]),
 ]
 # fmt: on

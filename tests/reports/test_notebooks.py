@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import nbclient
@@ -77,3 +78,30 @@ def test_the_model_notebook_opens_a_model_with_symbolic_dimensions(tmp_path):
     assert settings.keys() <= names.keys()
     exec(cells["load"], names := names | settings)
     assert list(names["results"].winners["inputs"]) == ["float32[3,64]"]
+
+
+@pytest.mark.slow
+def test_the_model_notebook_opens_a_config(tmp_path):
+    sizes = {"hidden_size": 128, "intermediate_size": 256, "vocab_size": 512}
+    counts = {"num_attention_heads": 2, "num_hidden_layers": 2, "max_position_embeddings": 64}
+    file, db = tmp_path / "config.json", str(tmp_path / "model.db")
+    file.write_text(json.dumps({"model_type": "llama", **sizes, **counts}))
+    settings = {
+        "DB": db,
+        "FILE": file,
+        "SIZES": {"tokens": 16, "context": 16},
+        "DECODER": {"tp": 2},
+    }
+    for layer in autotile.load(file, sizes=settings["SIZES"], tp=2):
+        autotile.tune(layer, db, trials=1, verify=False)
+    cells, names = {cell.id: cell.source for cell in read("model").cells}, {}
+    exec(cells["settings"], names)
+    names |= settings | {"display": (tables := []).append}
+    for cell in ("load", "totals", "workloads"):
+        exec(cells[cell], names)
+    assert not names["results"].untuned
+    assert [{name.split("/")[0] for name in one["name"]} for one in tables] == [
+        {"prefill"},
+        {"decode"},
+    ]
+    assert all(one["of_limit"].between(0, 1).all() and "mte2" in one for one in tables)

@@ -5,6 +5,7 @@ import pytest
 import autotile
 from autotile import reports
 from autotile.errors import InputError
+from autotile.explanation.explanations import explain
 from autotile.search.tuning import Settings, tune_each
 
 
@@ -105,3 +106,27 @@ def test_an_empty_database_has_the_same_columns(results, empty_db):
     for table in ("workloads", "trials", "winners"):
         assert getattr(empty, table).empty
         assert getattr(empty, table).dtypes.equals(getattr(results, table).dtypes)
+
+
+def test_a_study_that_serves_both_phases_is_in_each(make_workload, db):
+    head = [
+        make_workload(op="exp", name=f"{x}/head", count=n)
+        for x, n in (("prefill", 2), ("decode", 5))
+    ]
+    layers = [*head, make_workload(op="relu", name="decode/act")]
+    for layer in layers:
+        autotile.tune(layer, db, 1, verify=False)
+    results = reports.read(db, layers)
+    phases = results.phases()
+    assert {
+        phase: dict(zip(own["name"], own["count"], strict=True)) for phase, own in phases.items()
+    } == {
+        "prefill": {"prefill/head": 2},
+        "decode": {"decode/head": 5, "decode/act": 1},
+    }
+    assert [own["share"].sum() for own in phases.values()] == pytest.approx([1, 1])
+    details, explained = results.details(phases["prefill"]).iloc[0], explain(head[0], db).analysis
+    assert (details["of_limit"], details["vec"]) == (
+        explained.limit.reached,
+        explained.pipes["vec"].busy,
+    )

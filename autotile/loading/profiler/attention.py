@@ -17,6 +17,8 @@ from autotile.loading.profiler.tensors import ProfiledTensor
 CONTEXT, HEAD_SIZE = 1024, 128
 """What is assumed where neither the row nor the user says."""
 _WIDEST_HEAD = 256
+_MOST_SEQUENCES = 512
+"""A step with more tokens than this is taken for a prefill."""
 
 
 class _Heads(NamedTuple):
@@ -35,9 +37,23 @@ class _Heads(NamedTuple):
 def _attention(call: ProfiledCall) -> ProfiledWorkload:
     q, k, v = call.take(3)
     require_plain(q, k, v)
+    if not (q.is_float and k.is_float):
+        raise InputError("quantised queries or keys are not supported")
     if not 2 <= len(q.shape) <= 4 or not 2 <= len(k.shape) == len(v.shape) <= 4:
         raise InputError(f"no layout has queries {list(q.shape)} and keys {list(k.shape)}")
-    if _table(call) or len(k.shape) > len(q.shape) or "paged" in call.op.lower():
+    reading = _by_layout(call)
+    if any(
+        x.is_float and x.shape[:-1] == q.shape[:-1] and x.shape[-1] < q.shape[-1]
+        for x in call.optional(3)
+    ):
+        assumed = together(reading.assumed, "no separate rotary part of the heads")
+        return ProfiledWorkload(reading.document, assumed, is_same_work=False)
+    return reading
+
+
+def _by_layout(call: ProfiledCall) -> ProfiledWorkload:
+    q, k = call.take(2)
+    if _table(call) or len(k.shape) != len(q.shape) or "paged" in call.op.lower():
         return _paged(call)
     if len(q.shape) == 4:
         return _batched(call) if q.shape[0] == k.shape[0] else _paged(call)
@@ -175,13 +191,15 @@ def _paged(call: ProfiledCall) -> ProfiledWorkload:
     count, page = k.shape[0], max(k.shape[1:-1])
     shared, width = _heads_in(k.size // (count * page), size), size * v.size // k.size
     tokens, listed = q.size // (heads * size), table or _lengths(call)
-    batch = min(listed.shape[0] if listed else call.sizes.get("batch", q.shape[0]), tokens)
+    usual = 1 if tokens == q.shape[0] > _MOST_SEQUENCES else q.shape[0]
+    batch = min(listed.shape[0] if listed else call.sizes.get("batch", usual), tokens)
+    step = None if listed or "batch" in call.sizes else f"a batch of {batch:,} (--dim batch)"
     new = ceil_div(tokens, batch)
     context, guess = _context(call, new, page * (table.shape[1] if table else count))
     if new > 1:
         queries, keys = _Heads(batch, new, heads, size), _Heads(batch, context, shared, size)
         split = f"{new:,} new tokens in each sequence, keys in one piece"
-        reading = _dense(call, queries, keys, width, "BSND", assumed, guess, split)
+        reading = _dense(call, queries, keys, width, "BSND", assumed, guess, step, split)
         return ProfiledWorkload(reading.document, reading.assumed, not guess)
     pages = ProfiledTensor((batch, ceil_div(context, page)), "int32", "ND")
     inputs = {
@@ -191,7 +209,6 @@ def _paged(call: ProfiledCall) -> ProfiledWorkload:
         "pages": pages.below(count, distinct=True),
         "lengths": ProfiledTensor((batch,), "int32", "ND", context),
     }
-    step = None if listed or "batch" in call.sizes else f"{batch:,} sequences (--dim batch)"
     document = library("paged_attention", inputs)
     return ProfiledWorkload(document, together(assumed, guess, step), not guess)
 

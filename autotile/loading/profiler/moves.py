@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 from autotile.errors import InputError
@@ -31,9 +32,7 @@ def _gather(call: ProfiledCall) -> ProfiledWorkload:
     )
     axis, assumed = likeliest(fitting, "axis")
     operands = x, at.below(x.shape[axis])
-    return ProfiledWorkload(
-        formula(call, operands, lambda *xs: movement.gather(*xs, axis)), assumed
-    )
+    return ProfiledWorkload(formula(call, operands, partial(movement.gather, axis=axis)), assumed)
 
 
 def _index(call: ProfiledCall) -> ProfiledWorkload:
@@ -166,6 +165,11 @@ def _slice(call: ProfiledCall) -> ProfiledWorkload:
     return ProfiledWorkload(document, "a slice from the start, in steps of 1")
 
 
+def _strided_copy(call: ProfiledCall) -> ProfiledWorkload:
+    document = formula(call, [call.result.shaped(call.result.size)], _copied)
+    return ProfiledWorkload(document, "a copy without strides", is_same_work=False)
+
+
 def _copied(x: Term) -> Term:
     return terms.apply("y", terms.same, x)
 
@@ -246,6 +250,7 @@ READERS = {
     **each("IndexPut IndexPutImpl", _index_put),
     **each("ReshapeAndCache ReshapeAndCacheSiso ScatterPaKvCache ScatterPaCache", _cache_write),
     **each("Slice StridedSlice", _slice),
+    **each("AsStrided", _strided_copy),
     **each("Split SplitV", _split),
     **each("Concat", _concatenate),
     **each("Pack", _stack),

@@ -30,6 +30,7 @@ from autotile.loading.profiler.calls import (
     library,
     likeliest,
     require_plain,
+    together,
     wide,
 )
 from autotile.loading.profiler.tensors import ProfiledTensor
@@ -93,6 +94,13 @@ def _normalize(op: str, names: Sequence[str], call: ProfiledCall) -> ProfiledWor
 
 
 def _matmul(call: ProfiledCall) -> ProfiledWorkload:
+    if any(x.format == NZ and len(x.shape) < 4 for x in call.take(2)):  # shapes before the cut
+        operands, results = (
+            [replace(x, format="ND") if len(x.shape) < 4 else x for x in side]
+            for side in (call.inputs, call.outputs)
+        )
+        plain = _matmul(replace(call, inputs=operands, outputs=results))
+        return replace(plain, assumed=together(plain.assumed, "ND, not FRACTAL_NZ"))
     a, b = call.take(2)
 
     def matrix(x: ProfiledTensor, is_transposed: bool = False) -> Shape:
@@ -163,7 +171,9 @@ def _silu(x: Syntax) -> Syntax:
 
 
 def _swiglu(x: Term) -> Term:
-    *rows, last = map(range, x.shape or (1,))
+    if not x.shape or x.shape[-1] % 2:
+        raise InputError(f"the last axis of {list(x.shape)} has no two halves")
+    *rows, last = map(range, x.shape)
     half = len(last) // 2
     gate, value = (movement.crop(x, [*rows, last[n * half : (n + 1) * half]]) for n in (0, 1))
     return terms.apply("y", lambda g, v: _silu(g) * v, terms.cast(gate, F32), value, dtype=x.dtype)
@@ -211,6 +221,10 @@ def _masked_fill(call: ProfiledCall) -> ProfiledWorkload:
     return ProfiledWorkload(formula(call, [x, mask, x.shaped()], fill))
 
 
+def _power(call: ProfiledCall) -> ProfiledWorkload:
+    return replace(_pointwise(lambda x: x * x, 1, call), assumed="the exponent 2")
+
+
 def _with_number(op: str, call: ProfiledCall) -> ProfiledWorkload:
     x = call.inputs[0]
     return ProfiledWorkload(library(op, {"x": x, "y": x.shaped()}))
@@ -240,6 +254,7 @@ _OPERATORS: Mapping[str, Reader] = {
     **each("Cumsum", _cumsum),
     **each("Expand", partial(_as_in_graphs, "BroadcastTo")),
     **each("MaskedFill", _masked_fill),
+    **each("Pow Pows", _power),
     **each("TopK Sort", _top_k),
     **each("BiasAddGrad", partial(_reduce, "sum")),
     **each("Cast", _cast),

@@ -70,7 +70,7 @@ def read_operands(shapes: str, dtypes: str, formats: str) -> list[ProfiledTensor
     """Semicolons part the tensors. An optional one that was not passed has no type, or no
     elements."""
     columns = (re.sub(r"\s", "", cell).split(";") for cell in (shapes, dtypes, formats))
-    operands = []
+    operands = list[ProfiledTensor]()
     for shape, dtype, layout in itertools.zip_longest(*columns, fillvalue=""):
         if operands and "0" in shape.split(","):
             continue

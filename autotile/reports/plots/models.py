@@ -32,18 +32,18 @@ def gains(winners: pd.DataFrame) -> Plot:
 
 
 @styled
-def shares(model: pd.DataFrame) -> Plot:
-    """Where a model's time goes, by workload. `model` is from `Results.model`."""
+def shares(model: pd.DataFrame, phase: str = "") -> Plot:
+    """Where a model's time goes, by workload. `model` is from `Results.model` or `.phases`."""
     if model.empty:
         return style.blank("There are no winners.")
     top = model.head(MOST_ROWS)
     times = [f" ({count:,} runs)" if count > 1 else "" for count in top["count"]]
     names = [name + often for name, often in zip(style.titles(top, model), times, strict=True)]
-    return _totals(top, names, model, "Time by workload" + _first(top, model, "heaviest"))
+    return _totals(top, names, model, _titled("workload", phase) + _first(top, model, "heaviest"))
 
 
 @styled
-def operators(model: pd.DataFrame) -> Plot:
+def operators(model: pd.DataFrame, phase: str = "") -> Plot:
     """The same, by operator."""
     if model.empty:
         return style.blank("There are no winners.")
@@ -51,7 +51,7 @@ def operators(model: pd.DataFrame) -> Plot:
     totals = known.groupby("op")[["total_us", "baseline_total_us", "share"]].sum()
     top = totals.nlargest(MOST_ROWS, "total_us")
     return _totals(
-        top, list(top.index), model, "Time by operator" + _first(top, totals, "heaviest")
+        top, list(top.index), model, _titled("operator", phase) + _first(top, totals, "heaviest")
     )
 
 
@@ -106,6 +106,10 @@ def _totals(top: pd.DataFrame, names: list[str], model: pd.DataFrame, title: str
     axes.set_xlabel(f"{timing} time of all runs on {target} (µs), and its share of the tuned total")
     axes.set_title(title)
     return plot
+
+
+def _titled(by: str, phase: str) -> str:
+    return f"Time of {phase} by {by}" if phase else f"Time by {by}"
 
 
 def _first(shown: pd.DataFrame, among: pd.DataFrame, which: str) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from autotile.base.aliases import Dims, Document
 from autotile.language.workloads import Workload
+from autotile.machine.targets import Target
 from autotile.search.spaces import Space, Table
 from autotile.store import Key, Store, Trial, Verified
 
@@ -62,6 +63,10 @@ class Backend(abc.ABC):
     def tile_knobs(self) -> Sequence[str]:
         """The knobs that are sizes."""
         return self.space.knobs
+
+    def times_on(self, targets: Sequence[Target], dims: Dims) -> list[float]:
+        """The same kernel's time under other constants. Empty where that is not cheap to tell."""
+        return []
 
     def notes(self, dims: Dims) -> tuple[str, ...]:
         """What the user should know of this winner, and of the search for it."""

@@ -16,6 +16,8 @@ from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
 from autotile.machine.cce.launcher import compiler_options, print_launcher
 from autotile.machine.isa.cores import core_kind
+from autotile.machine.simulator.timer import time_program
+from autotile.machine.targets import Target
 from autotile.search.backends.backend import BoundedBackend, Timer
 from autotile.search.backends.garbage import collector_paused
 from autotile.search.spaces import Space, StageSpace
@@ -55,6 +57,10 @@ class Native(BoundedBackend):
 
     def notes(self, dims: Dims) -> tuple[str, ...]:
         return tuple(cliff.sentence for cliff in cliffs_of(build(self.workload, dims, comments=0)))
+
+    def times_on(self, targets: Sequence[Target], dims: Dims) -> list[float]:
+        program = build(self.workload, dims).settled
+        return [time_program(program, one, self.workload.cache).time_us for one in targets]
 
     def tile_knobs(self) -> Sequence[str]:
         return tile_knobs(self.workload, self.space.heuristic)

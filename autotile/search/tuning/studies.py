@@ -17,13 +17,14 @@ from autotile.language.workloads import Workload
 from autotile.search.backends import Backend, BoundedBackend, GuidedBackend
 from autotile.search.spaces import Space, Table
 from autotile.search.toolchains import toolchain_named
-from autotile.search.tuning.best_first import BestFirst
+from autotile.search.tuning.best_first import GAP, BestFirst
 from autotile.search.tuning.guided import Guided
 from autotile.search.tuning.results import Progress, TuneResult
 from autotile.search.tuning.samplers import SAMPLERS, LegalSampler
 from autotile.search.tuning.search import search
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
+from autotile.search.tuning.steadiness import TIE, steadiest
 from autotile.store import Store, Trial
 from autotile.store.records import digest
 
@@ -63,6 +64,8 @@ def run_study(backend: Backend, store: Store, settings: Settings, progress: Prog
     ]
     baseline = tried[space.index(space.heuristic)]
     candidates = [one for one in candidates if not _gains_too_little(one, baseline, backend)]
+    if steady := _steady(backend, store, candidates, baseline, searches):
+        candidates = [steady]
     best = fastest_right(backend, store, study, candidates, settings.verify)
     names = dict.fromkeys(name for one in searches for name in one.knobs if name in best.dims)
     dims = {name: best.dims[name] for name in (*names, *best.dims)}
@@ -92,6 +95,30 @@ def _gains_too_little(trial: Trial, baseline: Trial, backend: Backend) -> bool:
     if baseline.rejection or not (trial.time_us and baseline.time_us):
         return False
     return 1 < baseline.time_us / trial.time_us < backend.least_gain
+
+
+def _steady(
+    backend: Backend,
+    store: Store,
+    candidates: Sequence[Trial],
+    baseline: Trial,
+    searches: Sequence[_StageSearch],
+) -> Trial | None:
+    """A trial to prefer to the fastest. It is never slower than the baseline, and never takes the
+    gap past `GAP`. The store keeps the faster of two winners, so it must beat a stored one too."""
+    times = [one.time_us for one in candidates if one.time_us and not one.rejection]
+    if not times or not isinstance(backend, BoundedBackend):
+        return None
+    most_us, gap = baseline.time_us or math.inf, _gap(min(times), searches)
+    if gap is not None and gap <= GAP:
+        most_us = min(most_us, min(times) * (1 + GAP) / (1 + gap))
+    stored = store.winner(backend.key)
+    if stored and (kept := [one for one in candidates if one.dims == stored.dims]):
+        is_tie = stored.time_us <= min(most_us, min(times) * (1 + TIE))
+        if is_tie and not any(one.ran for one in searches):  # the choice has been made
+            return kept[0]
+        candidates = [one for one in candidates if (one.time_us or 0) < stored.time_us] + kept[:1]
+    return steadiest(backend, candidates, most_us)
 
 
 def _verify_runners_up(

@@ -10,7 +10,6 @@ max(bytes / bandwidth, products / peak), with those three fitted to each `group`
 
 import argparse
 import hashlib
-import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -92,10 +91,8 @@ class Row(Case):
 
 
 def fold_of(record: Record) -> int:
-    """By the operator and its shapes, whatever the chip, the types or the tiling."""
-    document = record.workload.to_dict()
-    shapes = [list(tensor.shape) for tensor in record.workload.inputs]
-    key = json.dumps([record.workload.op, document.get("compute"), shapes])
+    """By the first input's shape alone, so that no row has a near twin in another fold."""
+    key = str([*record.workload.inputs[0].shape])
     return hashlib.sha256(key.encode()).digest()[0] % FOLDS
 
 

@@ -29,6 +29,7 @@ from autotile.calibration.constants import fittable
 from autotile.calibration.fitting import Fit, fit
 from autotile.compiler.lowering.cube.knobs import CubeKnobs
 from autotile.compiler.lowering.design import design_for
+from autotile.errors import AutotileError, InputError
 from autotile.loading.records import Record, load_records
 from autotile.machine.targets import resolve_target
 
@@ -39,27 +40,33 @@ FOLDS = 5
 SAME_KERNEL, SAME_TILING, LIGHT = 5, 2, 0.2
 """The weights of a Triton record, of another with dims, and of a group named by `--light`."""
 
-_BANDWIDTHS = "dram_gb_per_s dram_write_gb_per_s l2_gb_per_s "
-_COMMON = _BANDWIDTHS + (
-    "launch_us launch_per_core_us block_start_cycles contention_exponent l2.falloff l2.store_share "
-    "load.start_cycles load.latency_cycles store.latency_cycles store.queue_cycles "
+BANDWIDTHS = "dram_gb_per_s", "dram_write_gb_per_s", "l2_gb_per_s"
+_COMMON = (
+    *BANDWIDTHS,
+    *("launch_per_core_us", "contention_exponent", "l2.falloff", "load.start_cycles"),
+    *("load.latency_cycles", "store.latency_cycles", "store.queue_cycles"),
 )
 FITTED = {
-    "ascend910": _COMMON + "load.request_cycles store.request_cycles store.start_cycles",
-    "ascend910b1": _COMMON
-    + "launch_per_cube_core_us cube_ramp_cycles flag_cycles cross_core_flag_cycles issue_cycles "
-    "l2.warm_share l2.cold_store_share load.l2_rate nd2nz.rate nd2nz.float32_rate "
-    "fixpipe.request_cycles mad.start_cycles l1.start_cycles",
-    "ascend910b4": _BANDWIDTHS,
+    "ascend910": (
+        *_COMMON,
+        *("launch_us", "block_start_cycles", "load.request_cycles", "store.request_cycles"),
+    ),
+    "ascend910b1": (
+        *_COMMON,
+        *("launch_per_cube_core_us", "l2.store_share", "l2.cold_store_share", "load.l2_rate"),
+        *("nd2nz.rate", "nd2nz.float32_rate", "fixpipe.request_cycles"),
+    ),
+    "ascend910b4": BANDWIDTHS,
 }
-"""The other constants are known directly, or no public timing bears on them."""
+"""The other constants are known more directly, or no public timing bears on them."""
 
-QUOTED = {
-    "ascend910": {"dram_gb_per_s": 1200, "dram_write_gb_per_s": 1200, "l2_gb_per_s": 3520},
-    "ascend910b1": {"dram_gb_per_s": 1600, "dram_write_gb_per_s": 1600, "l2_gb_per_s": 5200},
-    "ascend910b4": {"dram_gb_per_s": 800, "dram_write_gb_per_s": 800, "l2_gb_per_s": 5200},
+_PEAKS = {
+    "ascend910": (1200, 1200, 3520),
+    "ascend910b1": (1600, 1600, 5200),
+    "ascend910b4": (800, 800, 4000),
 }
-"""No fit may pass the vendor's peaks, or what the 910's cores can take."""
+QUOTED = {chip: dict(zip(BANDWIDTHS, peaks, strict=True)) for chip, peaks in _PEAKS.items()}
+"""No fit may pass the vendor's peaks, or about what the cores' ports can take."""
 
 VENDOR_DIMS = {
     "matmul": {"m1": 128, "n1": 256, "k1": 256, "m0": 128, "n0": 256, "k0": 64, "split_k": 1},
@@ -77,7 +84,7 @@ class Row(Case):
         self._names = {
             name: f"{chip} {name}"
             for chip in reversed(FITTED)
-            for name in FITTED[chip].split()
+            for name in FITTED[chip]
             if (other := resolve_target(chip)).instructions == own.instructions
             and other.constants[name] == own.constants[name]
         }
@@ -100,7 +107,7 @@ def fitted(rows: Sequence[Row]) -> Fit:
     prior, ranges = {}, {}
     for chip, names in FITTED.items():
         target = resolve_target(chip)
-        for name in names.split():
+        for name in names:
             plausible, prior[f"{chip} {name}"] = fittable(target)[name], target[name]
             ranges[f"{chip} {name}"] = plausible._replace(
                 high=QUOTED[chip].get(name, plausible.high)
@@ -113,7 +120,7 @@ def write_fit(found: Fit, rows: int, folder: Path) -> None:
     sources = {"fitted": source, "guessed": f"{source}, which fix these only together with others"}
     for chip, names in FITTED.items():
         groups: dict[str, dict[str, float]] = {basis: {} for basis in sources}
-        for name in names.split():
+        for name in names:
             basis = "fitted" if found.doubts[key := f"{chip} {name}"] <= UNDETERMINED else "guessed"
             groups[basis][name] = float(f"{found.values[key]:.4g}")
         constants = [
@@ -129,9 +136,9 @@ def rows_of(records: Sequence[Record], light: Sequence[str]) -> Iterator[Row]:
         weight *= record.weight * (LIGHT if record.labels["group"] in light else 1)
         try:
             if reason := record.labels.get("left_out"):
-                raise autotile.InputError(str(reason))
+                raise InputError(str(reason))
             yield Row(replace(record, weight=weight))
-        except autotile.AutotileError as error:
+        except AutotileError as error:
             print(f"left out: {record.workload.name} {record.dims or ''}: {error}".splitlines()[0])
 
 
@@ -227,7 +234,7 @@ def plot(rows: pd.DataFrame, path: Path) -> None:
         axes.plot(ends, ends, color="0.6", linewidth=0.8)
         axes.scatter(group["measured"], group["modelled"], s=8, alpha=0.6, linewidths=0)
         axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
-        axes.set_title(f"{name}{' sweeps' * group['sweep'].notna().all()} ({len(group)})", size=9)
+        axes.set_title(f"{name}{' sweeps' * all(group['sweep'].notna())} ({len(group)})", size=9)
     for axes in panels[len(groups) :]:
         axes.remove()
     figure.supxlabel("measured on the chip, us")

@@ -143,6 +143,7 @@ constants:
       a line through task time minus core time of short kernels in public Atlas A2 profiler traces
       (0.5 us on one core, 2.2 us on 25 to 48)
     values:
+      launch_us: 0.55
       launch_per_core_us: 0.04
 
   - basis: fitted
@@ -150,15 +151,22 @@ constants:
       what the shortest public matmul (3.2 us), and a traced one's task time minus core time, leave
       beside the other costs of launching
     values:
-      launch_cube_us: 1.2
+      launch_cube_us: 1.5
+
+  - basis: fitted
+    source: TileLang's exp on 48 and on 192 blocks, where each further round takes about 0.4 us
+    values:
+      block_start_cycles: 700
+
+  - basis: guessed
+    source: half of what a fit to the vendor's kernels gives, since those have overheads of their own
+    values:
+      cube_ramp_cycles: 5500
 
   - basis: guessed
     source: first estimates from public profiler traces and the vendor's copy examples
     values:
-      launch_us: 0.55
       launch_per_cube_core_us: 0.06
-      cube_ramp_cycles: 5000
-      block_start_cycles: 600
       contention_exponent: 10
       dram_write_gb_per_s: 1100
       l2: {falloff: 2.5, warm_share: 1, store_share: 1, cold_store_share: 0.7}

@@ -1,8 +1,8 @@
 base: ascend910b4
 constants:
 - basis: fitted
-  source: the fit of docs/accuracy.md, on 788 rows
+  source: the fit of docs/accuracy.md, on 1307 rows
   values:
-    dram_gb_per_s: 767.6
-    dram_write_gb_per_s: 513.8
-    l2_gb_per_s: 3401.0
+    dram_gb_per_s: 761.9
+    dram_write_gb_per_s: 520.1
+    l2_gb_per_s: 2736.0

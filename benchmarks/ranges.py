@@ -17,11 +17,10 @@ from pathlib import Path
 from statistics import mean
 
 import autotile
-from autotile.base.ranges import Point, points_of
+from autotile.base.ranges import Point, points_of, spread
 from autotile.compiler.kernels import RangedKernel
 from autotile.compiler.verification import verify_at
 from autotile.language.pieces import tilings_in
-from autotile.search.tuning.dispatch import spread
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "serving.yaml"
 GOAL = 1.10

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import product
@@ -13,6 +13,9 @@ from typing import Any, TypeAlias
 
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Op, Symbolic, Var, evaluate, leaves
+
+JUDGED_OF_EACH = 5
+"""The values of each of two sizes at which a kernel is judged."""
 
 _Term: TypeAlias = "tuple[tuple[Varying, ...], int]"
 """A product of sizes, and of quotients and remainders of them, with its coefficient."""
@@ -116,7 +119,7 @@ class Range(Varying, Bounded):
 
     @property
     def sizes(self) -> list[int]:
-        """Its ends and the powers of two between them: the sizes at which a kernel is judged."""
+        """Its ends and the powers of two between them."""
         powers = (1 << n for n in range(self.least.bit_length(), self.most.bit_length()))
         return sorted({self.least, *powers, self.most})
 
@@ -150,9 +153,22 @@ def holds(ranges: Ranges, point: Point) -> bool:
     return all(size.least <= point[size.name] <= size.most for size in ranges)
 
 
+def spread(sizes: Sequence[int], count: int) -> list[int]:
+    """At most `count` of them, evenly, from the top."""
+    count = min(count, len(sizes))
+    return [sizes[-1 - round(n * (len(sizes) - 1) / max(count - 1, 1))] for n in range(count)]
+
+
+def judged_sizes(ranges: Ranges) -> list[list[int]]:
+    """Along each size, those over which a kernel's time is a mean."""
+    if len(ranges) == 1:
+        return [ranges[0].sizes]
+    return [sorted(spread(size.sizes, JUDGED_OF_EACH)) for size in ranges]
+
+
 def points_of(ranges: Ranges, values: Iterable[Iterable[int]] | None = None) -> list[Point]:
     """Every combination of each size's `values`: by default, those at which a kernel is judged."""
-    names, values = [size.name for size in ranges], values or [size.sizes for size in ranges]
+    names, values = [size.name for size in ranges], values or judged_sizes(ranges)
     return [dict(zip(names, point, strict=True)) for point in product(*values)]
 
 

@@ -106,8 +106,8 @@ class Kernel:
 
 @dataclass(frozen=True, eq=False)
 class RangedKernel(Kernel):
-    """One program for all sizes of its ranges. Its times are geometric means over each range's ends
-    and the powers of two between them; its blocks and memory are the most that any size takes."""
+    """One program for all sizes of its ranges. Its times are geometric means over
+    `judged_sizes`; its blocks and memory are the most that any size takes."""
 
     @cached_property
     def _timing(self) -> Timing:

@@ -41,13 +41,14 @@ class ScatterRun(WholeRun):
         self.is_whole = is_whole
 
     @staticmethod
-    def options(subject: Subject) -> list["ScatterRun"]:
+    def options(subject: Subject, effort: float = 1) -> list["ScatterRun"]:
+        """`effort` is a share of the usual work."""
         launches, work = subject.program.launches, Planner(subject).work
         points = sum(result.stage.size for result in subject.workload.computation.results)
-        if points <= _MOST_POINTS and work <= 3 * runs.MOST_WORK:
+        if points <= effort * _MOST_POINTS and work <= 3 * runs.MOST_WORK:
             return [ScatterRun(subject, is_whole=True)]
         share = 2 / launches[0].blocks if len(launches) == 1 else 1
-        fits = work * share <= 3 * runs.MOST_WORK and points * share <= 4 * _MOST_POINTS
+        fits = work * share <= 3 * runs.MOST_WORK and points * share <= 4 * effort * _MOST_POINTS
         return [ScatterRun(subject, is_whole=False)] if fits and points <= _MOST_LISTED else []
 
     def outcomes(self, inputs: Inputs) -> Iterator[Outcome]:

@@ -27,9 +27,12 @@ def verify(kernel: Kernel) -> Extent:
     if not isinstance(kernel, RangedKernel):
         return _verify(kernel, "", runs.BUDGET)
     pieces = read_pieces(kernel.workload.ranges, kernel.dims)
-    points = [point for piece in pieces for point in _telling_points(piece.sizes)]
-    extents = {verify_at(kernel, point, min(3 / len(points), 1)) for point in points}
-    return extents.pop() if len(extents) == 1 else "sampled"
+    points = [_telling_points(piece.sizes, piece is pieces[0]) for piece in pieces]
+    share = min(2 / sum(map(len, points)), 1)
+    extents = [{verify_at(kernel, point, share) for point in own} for own in points]
+    if {"off"} in extents:
+        return "off"
+    return "full" if all(own == {"full"} for own in extents) else "sampled"
 
 
 def verify_at(kernel: RangedKernel, point: Point, share: float = 1) -> Extent:
@@ -71,7 +74,7 @@ def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
     workload, subject = kernel.workload, subject_of(kernel)
     options: Iterable[Run]
     if any(result.place for result in workload.computation.results):
-        options = ScatterRun.options(subject)
+        options = ScatterRun.options(subject, budget / runs.BUDGET)
     elif (planner := Planner(subject)).fits_whole(2 * budget):
         options = [WholeRun(subject)]
     else:
@@ -80,12 +83,13 @@ def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
     return check(subject, options, failure)
 
 
-def _telling_points(sizes: Ranges) -> list[Point]:
-    """A piece's two ends, and odd sizes inside it: ends tend to leave no tail, or a tail of 1."""
+def _telling_points(sizes: Ranges, is_first: bool) -> list[Point]:
+    """A piece's largest sizes, and odd ones near its least: ends tend to leave no tail, or a tail
+    of 1. The first piece also runs at its least."""
     corners = corners_of(sizes)
-    corners = [corners[0], *corners[1:][-1:]]
-    inside = {size.name: min((size.least + size.most * 2) // 3 | 1, size.most) for size in sizes}
-    return corners if inside in corners else [*corners, inside]
+    odd = {size.name: min(size.least * 7 // 5 + 4 | 1, size.most) for size in sizes}
+    points = [*corners[:is_first], odd, corners[-1]]
+    return [point for n, point in enumerate(points) if point not in points[:n]]
 
 
 def _best_inputs(

@@ -10,7 +10,14 @@ from autotile.base.integers import ceil_div
 from autotile.loading.decoders.config import Decoder
 from autotile.loading.decoders.experts import Mixture
 from autotile.loading.decoders.kernels import LayerKernel, Operand, indices
-from autotile.loading.decoders.steps import DynamicSize, Extent, ServingStep, capped, most
+from autotile.loading.decoders.steps import (
+    LONGEST_TIMED,
+    DynamicSize,
+    Extent,
+    ServingStep,
+    capped,
+    most,
+)
 from autotile.loading.model import PREFILL
 
 PAGE = 128
@@ -136,7 +143,9 @@ class Forward:
                 name, "attention", {"q": q, "k": keys, "v": keys}, {"causal": True, **band}
             )
         seen = capped(step.context, window) if window else step.context
-        lengths = {"min": seen.least, "max": seen.most} if isinstance(seen, DynamicSize) else seen
+        lengths: object = seen
+        if isinstance(seen, DynamicSize):
+            lengths = {"min": seen.least, "max": min(seen.most, LONGEST_TIMED)}
         cache = self._floats(self._pages(), PAGE, model.kv_heads, model.head_size)
         table = step.sequences, ceil_div(most(seen), PAGE)
         inputs = {

@@ -11,7 +11,7 @@ from autotile.language.workloads import Workload
 from autotile.loading.decoders.config import read_decoder
 from autotile.loading.decoders.layers import PAGE, Forward
 from autotile.loading.decoders.precision import is_w8a8, served_dtype
-from autotile.loading.decoders.steps import SYMBOLS, steps
+from autotile.loading.decoders.steps import LONGEST_TIMED, SYMBOLS, steps
 from autotile.loading.model import Coverage, Model, ModelOptions
 from autotile.machine.targets import Target
 
@@ -39,6 +39,8 @@ def decoder_model(
     caveats = (
         *map(str, phases),
         f"--dim sets tokens, context and decode's batch; the cache has pages of {PAGE} keys",
+        "context" not in options.sizes
+        and f"decode is timed on lengths drawn evenly, up to {LONGEST_TIMED:,} at most",
         recast,
         quantised and "W8A8: activations are quantised row by row, and lm_head is not quantised",
         whole.is_tied and "lm_head multiplies by the embedding's own table",

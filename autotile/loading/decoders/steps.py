@@ -10,6 +10,9 @@ from autotile.loading.model import DECODE, PREFILL
 
 SYMBOLS = ("tokens", "context", "batch")
 MOST_TOKENS, MOST_BATCH, MOST_CONTEXT = 8192, 256, 32768
+LONGEST_TIMED = 4096
+"""A decode step of any context is timed on lengths up to this. No card holds a full batch of the
+longest."""
 
 
 class DynamicSize(NamedTuple):

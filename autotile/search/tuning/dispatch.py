@@ -9,7 +9,7 @@ from functools import cache
 from itertools import pairwise, product
 from typing import NamedTuple, TypeAlias
 
-from autotile.base.ranges import Point, Range, Ranges, Varying, at_sizes, points_of
+from autotile.base.ranges import Point, Range, Ranges, Varying, at_sizes, judged_sizes, points_of
 from autotile.compiler.kernels import RangedKernel, build
 from autotile.compiler.lowering.design import design_for
 from autotile.errors import DimsError
@@ -23,9 +23,6 @@ With two sizes, the root of it."""
 
 PRICE_OF_A_PIECE = 0.002
 """The share of the time that a further piece must save."""
-
-MOST_SAMPLES = 5
-"""Along each of two sizes."""
 
 NEAR_ENOUGH = 1.04
 """With two sizes, a finalist is dropped if another tiling comes this close to it at its probe."""
@@ -66,15 +63,9 @@ def samples_of(ranges: Ranges) -> list[list[int]]:
     """Along each size. With only one, those half-way between the powers of two count too: they
     have tails, and uneven rounds."""
     if len(ranges) > 1:
-        return [sorted(spread(size.sizes, MOST_SAMPLES)) for size in ranges]
+        return judged_sizes(ranges)
     sizes = ranges[0].sizes
     return [sorted({*sizes, *((low + high) // 2 for low, high in pairwise(sizes))})]
-
-
-def spread(sizes: Sequence[int], count: int) -> list[int]:
-    """At most `count` of them, evenly, from the top."""
-    count = min(count, len(sizes))
-    return [sizes[-1 - round(n * (len(sizes) - 1) / max(count - 1, 1))] for n in range(count)]
 
 
 def pieces_of(ranges: Ranges, cover: Cover) -> list[RangePiece]:

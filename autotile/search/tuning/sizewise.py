@@ -12,7 +12,7 @@ from statistics import geometric_mean
 
 from autotile.base import fields
 from autotile.base.aliases import Dims
-from autotile.base.ranges import Point, points_of, spelt
+from autotile.base.ranges import Point, points_of, spelt, spread
 from autotile.errors import AutotileError, DimsError, VerificationError
 from autotile.language.pieces import RangePiece, dims_of, piece_at, read_pieces
 from autotile.language.workloads import Workload
@@ -24,7 +24,6 @@ from autotile.search.tuning.dispatch import (
     cheapest_cover,
     pieces_of,
     samples_of,
-    spread,
 )
 from autotile.search.tuning.results import Progress, TuneResult
 from autotile.search.tuning.settings import Settings

@@ -127,10 +127,13 @@ def _timed(
     workload: Workload, finalists: Iterable[Finalist], grid: Sequence[Sequence[int]]
 ) -> Iterator[Option]:
     """Outwards from each probe. The first tiling that fits all sizes is timed at them all, so that
-    a cover exists."""
+    a cover exists. The largest of two sizes take longest to time, and are left to those that were
+    found there."""
     fastest, seen = dict[Sample, float](), list[Mapping[str, int]]()
     points = dict(zip(product(*grid), points_of(workload.ranges, grid), strict=True))
+    top = tuple(along[-1] for along in grid)
     for dims, probe, fixed_time in finalists:
+        spared = top if len(grid) > 1 and top in fastest and top != tuple(probe.values()) else None
         rival = fastest.get(tuple(probe.values()), math.inf) if len(grid) > 1 else math.inf
         if dims in seen or rival <= NEAR_ENOUGH * fixed_time:
             continue
@@ -146,7 +149,7 @@ def _timed(
             pairs = zip(ranges, own, strict=True)
             ahead = [tuple(along[bisect_left(along[:-1], probe[s.name])] for s, along in pairs)]
             while ahead:
-                if (sample := ahead.pop()) not in times:
+                if (sample := ahead.pop()) not in times and sample != spared:
                     time = times[sample] = kernel.timing_at(points[sample]).time_us
                     fastest[sample] = min(time, fastest.get(sample, math.inf))
                     if time <= HOPELESS_SLOWDOWN ** (1 / len(grid)) * fastest[sample]:

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import pytest
 from hypothesis import given, settings
@@ -144,6 +144,21 @@ def test_a_billion_trips_with_edges_and_periods():
     )
     busy = 200 * (trips - 1) + 150 + 4 * 50 + 1000 * 10
     assert pipeline(For(i, 0, trips, body)) - pipeline() == pytest.approx(busy, abs=40)
+
+
+def test_lets_that_build_on_each_other_are_not_written_out():
+    i, names = Var("i"), [Var(f"t{n}") for n in range(13)]
+    lets = [Let(new, minimum(old + 1, old * 2)) for old, new in pairwise(names)]
+    body = Let(names[0], i + 1), *lets, op("vabs", A, A, names[-1])
+    plain = *(Let(name, 0) for name in names), op("vabs", A, A, i + 13)
+    assert pipeline(For(i, 0, 200, body)) == pipeline(For(i, 0, 200, plain))
+
+
+def test_an_operand_under_a_branch_not_taken_tells_no_trips_apart():
+    i, trips = Var("i"), 10**9
+    last = If(less(trips - 3, i), (op("vabs", A, A, (trips - i) * 50),))
+    loop = For(i, 0, trips, (op("vabs", A, A, 100), last))
+    assert pipeline(loop) - pipeline() == pytest.approx(100 * trips + 150, abs=40)
 
 
 def test_latency_is_paid_at_each_drain_only():

@@ -13,7 +13,10 @@ import autotile
 from autotile.cli import app
 from autotile.errors import VerificationError
 from autotile.language.tensors.primitives import PRIMITIVES
+from autotile.search.tuning import ranged
+from autotile.search.tuning.batch import tune_each
 from autotile.search.tuning.dispatch import Option, cheapest_cover
+from autotile.search.tuning.settings import Settings
 
 RANGE = {"ranges": {"tokens": [1, 48]}}
 
@@ -45,6 +48,20 @@ def test_the_winner_is_a_verified_dispatch_that_compile_serves(tuned):
     kernel = autotile.compile(softmax(), db)
     assert (kernel.dims_from, kernel.dims) == ("tuned", result.dims)
     assert kernel.time_us == result.time_us
+
+
+def test_a_range_inside_another_shares_its_probes_and_ends_as_it_would_alone(monkeypatch):
+    searched, search = [], ranged._search
+
+    def noted(backend, *rest):
+        searched.append(backend.workload.inputs[0].shape[0])
+        return search(backend, *rest)
+
+    monkeypatch.setattr(ranged, "_search", noted)
+    wide, narrow = (softmax(ranges={"tokens": [1, most]}) for most in (100, 64))
+    _, (_, second) = tune_each([wide, narrow], ":memory:", Settings(trials=22, verify=False))
+    assert searched == [100, 64, 16, 4]
+    assert second == autotile.tune(narrow, ":memory:", trials=22, verify=False)
 
 
 def test_a_second_run_makes_no_trials(tuned):

@@ -105,8 +105,10 @@ def _probe(
     """The best dims of a few sizes, the trials spent, and any fault of the bounds."""
     workload, budget = backend.workload, max(settings.trials - DISPATCHES, 0)
     probes = _probes(workload.ranges, budget, is_dear=len(backend.space) > LARGE_SPACE)
+    if not probes:
+        return [], 0, None
     # Where the budget allows, a search does not depend on how many others there are.
-    least = min(budget // max(len(probes), 1), LEAST_TRIALS_IN_A_PROBE)
+    least = min(budget // len(probes), LEAST_TRIALS_IN_A_PROBE)
     share = replace(settings, trials=max(budget // max(len(probes), MOST_PROBES), least))
     finalists, ran, fault = list[Finalist](), 0, None
     searches = _SEARCHES.setdefault(store, {})

@@ -11,7 +11,7 @@ from autotile.base.aliases import Document, ReadOnlyDocument
 from autotile.compiler.cliffs import find_cliffs
 from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.confidence import Confidence, confidence_in
-from autotile.errors import CapacityError
+from autotile.errors import AutotileError, CapacityError
 from autotile.explanation.analysis import Analysis, analyse
 from autotile.explanation.neighbours import Neighbour, neighbours
 from autotile.explanation.ranged import RangeTimes, over_range
@@ -108,7 +108,7 @@ def explain(
 def _untuned_us(kernel: Kernel, at: Mapping[str, int] | None) -> float | None:
     """What the model's choice is compared with. A device's choice needs no verdict."""
     if kernel.dims_from in ("tuned", "nearest") and not kernel.measured_time_us:
-        with suppress(CapacityError):
+        with suppress(AutotileError):  # a Triton kernel's own values need not compile
             untuned = lookup.compile(kernel.workload, ":memory:")
             return ExplainedKernel.of(untuned, at).kernel.time_us
     return None

@@ -10,6 +10,7 @@ max(bytes / bandwidth, products / peak), with those three fitted to each `group`
 
 import argparse
 import hashlib
+import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -242,11 +243,30 @@ def plot(rows: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, dpi=80)
 
 
+def write_residuals(
+    records: Sequence[Record], modelled: pd.Series, folds: Sequence[Values], path: Path
+) -> None:
+    """A row that restates another in the vendor's tiling has no source, and is left out."""
+    rows = [
+        {"workload": x.workload.to_dict(), "dims": x.dims, "fold": fold_of(x)}
+        | {"source": x.labels["source"], "sweep": x.labels.get("sweep")}
+        | {"measured_us": x.time_us, "modelled_us": time_us}
+        for x, time_us in zip(records, modelled, strict=True)
+        if "source" in x.labels
+    ]
+    constants = [
+        {chip: {x: fold[f"{chip} {x}"] for x in names} for chip, names in FITTED.items()}
+        for fold in folds
+    ]
+    path.write_text(json.dumps({"rows": rows, "folds": constants}))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--kernels", type=Path, help="where the files that records name lie")
     parser.add_argument("--fit", type=Path, help="cross-validate, and write the fit to this folder")
+    parser.add_argument("--residuals", type=Path, help="with --fit, write confidence.py's input")
     parser.add_argument("--light", action="append", default=[], metavar="GROUP")
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
@@ -261,6 +281,8 @@ def main() -> None:
         write_fit(fitted(rows), sum(not row.record.labels.get("apart") for row in rows), args.fit)
     table = pd.DataFrame(facts_of(x.record, x.time_us(values[fold_of(x.record)])) for x in rows)
     report(table)
+    if args.fit and args.residuals:
+        write_residuals([row.record for row in rows], table["modelled"], values, args.residuals)
     if args.plot:
         plot(table, args.plot)
 

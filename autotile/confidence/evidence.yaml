@@ -7,85 +7,81 @@ chips: ['ascend910(cores=30,clock_mhz=900)', ascend910b1, ascend910b2, ascend910
   ascend910b3(clock_mhz=1650), ascend910b4]
 times:
   '910':
-    long elementwise: {low: 0.854, high: 1.393, rows: 60}
-    matmul: {low: 0.727, high: 4.112, rows: 33}
-    short elementwise: {low: 0.808, high: 1.689, rows: 247}
+    long elementwise: {low: 0.854, high: 1.313, rows: 84}
+    matmul: {low: 0.734, high: 4.104, rows: 33}
+    short elementwise: {low: 0.808, high: 1.658, rows: 321}
   910B:
-    Triton: {low: 0.585, high: 1.189, rows: 23}
-    decode attention: {low: 0.892, high: 2.12, rows: 10}
-    long elementwise: {low: 0.796, high: 1.235, rows: 37}
-    long matmul: {low: 0.903, high: 1.512, rows: 316}
-    prefill attention: {low: 0.823, high: 1.822, rows: 35}
-    quantised matmul: {low: 0.799, high: 1.716, rows: 27}
-    reduction: {low: 1.197, high: 6.213, rows: 76}
-    short elementwise: {low: 0.809, high: 3.237, rows: 132}
-    short matmul: {low: 0.821, high: 1.792, rows: 211}
-    transpose: {low: 1.107, high: 7.372, rows: 11}
+    Triton: {low: 0.605, high: 1.194, rows: 37}
+    decode attention: {low: 0.892, high: 1.533, rows: 32}
+    grouped matmul: {low: 0.918, high: 2.267, rows: 11}
+    long elementwise: {low: 0.773, high: 1.194, rows: 37}
+    long matmul: {low: 0.905, high: 1.628, rows: 328}
+    prefill attention: {low: 0.848, high: 1.845, rows: 45}
+    quantised matmul: {low: 0.823, high: 1.943, rows: 35}
+    reduction: {low: 1.323, high: 6.868, rows: 82}
+    short elementwise: {low: 0.89, high: 3.398, rows: 132}
+    short matmul: {low: 0.851, high: 1.893, rows: 240}
+    transpose: {low: 1.26, high: 7.623, rows: 14}
 gains:
   cube:
-  - {least_gain: 1.005, holds: 0.43, sweeps: 12}
-  - {least_gain: 1.02, holds: 0.43, sweeps: 11}
-  - {least_gain: 1.05, holds: 0.61, sweeps: 12}
-  - {least_gain: 1.1, holds: 0.81, sweeps: 8}
-  - {least_gain: 1.2, holds: 0.93, sweeps: 19}
+  - {least_gain: 1.005, holds: 0.46, sweeps: 12}
+  - {least_gain: 1.02, holds: 0.46, sweeps: 9}
+  - {least_gain: 1.05, holds: 0.62, sweeps: 10}
+  - {least_gain: 1.1, holds: 0.73, sweeps: 9}
+  - {least_gain: 1.2, holds: 0.94, sweeps: 19}
   - {least_gain: 1.5, holds: 0.98, sweeps: 24}
   vector:
-  - {least_gain: 1.005, holds: 0.34, sweeps: 2}
-  - {least_gain: 1.02, holds: 0.34, sweeps: 4}
-  - {least_gain: 1.05, holds: 0.67, sweeps: 5}
-  - {least_gain: 1.1, holds: 0.93, sweeps: 6}
-  - {least_gain: 1.2, holds: 0.94, sweeps: 8}
+  - {least_gain: 1.005, holds: 0.54, sweeps: 4}
+  - {least_gain: 1.02, holds: 0.54, sweeps: 5}
+  - {least_gain: 1.05, holds: 0.54, sweeps: 3}
+  - {least_gain: 1.1, holds: 0.83, sweeps: 8}
+  - {least_gain: 1.2, holds: 0.95, sweeps: 9}
   - {least_gain: 1.5, holds: 0.96, sweeps: 11}
 variations:
   910B:
-  - {dram_gb_per_s: 0.971, dram_write_gb_per_s: 0.982, l2_gb_per_s: 0.882, launch_us: 1.116, launch_per_core_us: 0.934,
-    block_start_cycles: 1.01, contention_exponent: 1.119, l2.falloff: 1.647, l2.store_share: 1.166,
-    load.start_cycles: 1.055, load.latency_cycles: 0.94, store.latency_cycles: 0.969, store.queue_cycles: 1.23,
-    launch_per_cube_core_us: 0.989, cube_ramp_cycles: 1.036, flag_cycles: 0.938, cross_core_flag_cycles: 1.033,
-    issue_cycles: 1.0, l2.warm_share: 0.992, l2.cold_store_share: 0.883, load.l2_rate: 1.011, nd2nz.rate: 1.08,
-    nd2nz.float32_rate: 0.993, fixpipe.request_cycles: 0.876, mad.start_cycles: 0.665, l1.start_cycles: 1.015}
-  - {dram_gb_per_s: 1.039, dram_write_gb_per_s: 0.997, l2_gb_per_s: 1.048, launch_us: 1.063, launch_per_core_us: 0.969,
-    block_start_cycles: 0.791, contention_exponent: 1.2, l2.falloff: 1.355, l2.store_share: 1.261,
-    load.start_cycles: 0.797, load.latency_cycles: 0.884, store.latency_cycles: 0.882, store.queue_cycles: 1.06,
-    launch_per_cube_core_us: 0.983, cube_ramp_cycles: 1.503, flag_cycles: 0.978, cross_core_flag_cycles: 0.994,
-    issue_cycles: 1.0, l2.warm_share: 1.036, l2.cold_store_share: 1.016, load.l2_rate: 1.029, nd2nz.rate: 0.994,
-    nd2nz.float32_rate: 0.997, fixpipe.request_cycles: 0.878, mad.start_cycles: 1.085, l1.start_cycles: 1.077}
-  - {dram_gb_per_s: 1.036, dram_write_gb_per_s: 0.927, l2_gb_per_s: 1.018, launch_us: 1.055, launch_per_core_us: 1.044,
-    block_start_cycles: 0.909, contention_exponent: 0.907, l2.falloff: 0.808, l2.store_share: 0.719,
-    load.start_cycles: 1.086, load.latency_cycles: 1.02, store.latency_cycles: 0.911, store.queue_cycles: 1.018,
-    launch_per_cube_core_us: 1.082, cube_ramp_cycles: 0.939, flag_cycles: 0.947, cross_core_flag_cycles: 1.015,
-    issue_cycles: 1.0, l2.warm_share: 1.032, l2.cold_store_share: 0.993, load.l2_rate: 0.964, nd2nz.rate: 0.992,
-    nd2nz.float32_rate: 1.073, fixpipe.request_cycles: 0.928, mad.start_cycles: 1.095, l1.start_cycles: 0.932}
-  - {dram_gb_per_s: 0.994, dram_write_gb_per_s: 1.017, l2_gb_per_s: 1.048, launch_us: 0.969, launch_per_core_us: 1.035,
-    block_start_cycles: 1.062, contention_exponent: 0.865, l2.falloff: 0.894, l2.store_share: 1.035,
-    load.start_cycles: 1.067, load.latency_cycles: 1.088, store.latency_cycles: 1.08, store.queue_cycles: 0.737,
-    launch_per_cube_core_us: 1.004, cube_ramp_cycles: 0.892, flag_cycles: 0.848, cross_core_flag_cycles: 0.951,
-    issue_cycles: 1.0, l2.warm_share: 0.935, l2.cold_store_share: 1.055, load.l2_rate: 1.004, nd2nz.rate: 0.964,
-    nd2nz.float32_rate: 0.992, fixpipe.request_cycles: 0.903, mad.start_cycles: 1.07, l1.start_cycles: 0.985}
-  - {dram_gb_per_s: 0.963, dram_write_gb_per_s: 1.083, l2_gb_per_s: 1.015, launch_us: 0.825, launch_per_core_us: 1.023,
-    block_start_cycles: 1.296, contention_exponent: 0.949, l2.falloff: 0.621, l2.store_share: 0.914,
-    load.start_cycles: 1.027, load.latency_cycles: 1.084, store.latency_cycles: 1.189, store.queue_cycles: 1.022,
-    launch_per_cube_core_us: 0.947, cube_ramp_cycles: 0.766, flag_cycles: 1.358, cross_core_flag_cycles: 1.009,
-    issue_cycles: 1.0, l2.warm_share: 1.009, l2.cold_store_share: 1.063, load.l2_rate: 0.993, nd2nz.rate: 0.974,
-    nd2nz.float32_rate: 0.95, fixpipe.request_cycles: 1.552, mad.start_cycles: 1.182, l1.start_cycles: 0.997}
+  - {dram_gb_per_s: 0.962, dram_write_gb_per_s: 0.996, l2_gb_per_s: 0.985, launch_per_core_us: 1.016,
+    contention_exponent: 1.019, l2.falloff: 1.977, load.start_cycles: 0.988, load.latency_cycles: 0.969,
+    store.latency_cycles: 1.258, store.queue_cycles: 1.001, launch_per_cube_core_us: 1.09, l2.store_share: 1.005,
+    l2.cold_store_share: 0.894, load.l2_rate: 0.976, nd2nz.rate: 0.988, nd2nz.float32_rate: 0.975,
+    fixpipe.request_cycles: 0.848}
+  - {dram_gb_per_s: 1.007, dram_write_gb_per_s: 1.054, l2_gb_per_s: 1.004, launch_per_core_us: 0.832,
+    contention_exponent: 1.06, l2.falloff: 1.551, load.start_cycles: 1.0, load.latency_cycles: 1.01,
+    store.latency_cycles: 0.917, store.queue_cycles: 1.132, launch_per_cube_core_us: 1.119, l2.store_share: 1.42,
+    l2.cold_store_share: 1.035, load.l2_rate: 0.998, nd2nz.rate: 1.075, nd2nz.float32_rate: 1.014,
+    fixpipe.request_cycles: 0.953}
+  - {dram_gb_per_s: 1.036, dram_write_gb_per_s: 0.909, l2_gb_per_s: 1.004, launch_per_core_us: 1.06,
+    contention_exponent: 0.923, l2.falloff: 0.649, load.start_cycles: 1.069, load.latency_cycles: 0.971,
+    store.latency_cycles: 1.275, store.queue_cycles: 0.972, launch_per_cube_core_us: 0.961, l2.store_share: 0.755,
+    l2.cold_store_share: 0.989, load.l2_rate: 0.971, nd2nz.rate: 1.015, nd2nz.float32_rate: 1.068,
+    fixpipe.request_cycles: 0.93}
+  - {dram_gb_per_s: 1.007, dram_write_gb_per_s: 0.977, l2_gb_per_s: 1.004, launch_per_core_us: 1.089,
+    contention_exponent: 1.012, l2.falloff: 0.756, load.start_cycles: 0.959, load.latency_cycles: 1.058,
+    store.latency_cycles: 0.768, store.queue_cycles: 0.919, launch_per_cube_core_us: 0.938, l2.store_share: 1.001,
+    l2.cold_store_share: 1.057, load.l2_rate: 1.005, nd2nz.rate: 0.958, nd2nz.float32_rate: 0.967,
+    fixpipe.request_cycles: 0.943}
+  - {dram_gb_per_s: 0.989, dram_write_gb_per_s: 1.072, l2_gb_per_s: 1.004, launch_per_core_us: 1.025,
+    contention_exponent: 0.991, l2.falloff: 0.665, load.start_cycles: 0.987, load.latency_cycles: 0.994,
+    store.latency_cycles: 0.886, store.queue_cycles: 0.988, launch_per_cube_core_us: 0.909, l2.store_share: 0.927,
+    l2.cold_store_share: 1.034, load.l2_rate: 1.051, nd2nz.rate: 0.968, nd2nz.float32_rate: 0.979,
+    fixpipe.request_cycles: 1.411}
   '910':
-  - {dram_gb_per_s: 0.94, dram_write_gb_per_s: 1.092, l2_gb_per_s: 1.0, launch_us: 0.885, launch_per_core_us: 0.802,
-    block_start_cycles: 0.913, contention_exponent: 1.019, l2.falloff: 0.99, l2.store_share: 1.0,
-    load.start_cycles: 0.854, load.latency_cycles: 1.081, store.latency_cycles: 1.02, store.queue_cycles: 1.184,
-    load.request_cycles: 1.428, store.request_cycles: 1.139, store.start_cycles: 1.002}
-  - {dram_gb_per_s: 1.005, dram_write_gb_per_s: 1.023, l2_gb_per_s: 1.0, launch_us: 1.408, launch_per_core_us: 1.402,
-    block_start_cycles: 1.299, contention_exponent: 0.885, l2.falloff: 1.096, l2.store_share: 1.0,
-    load.start_cycles: 1.251, load.latency_cycles: 0.558, store.latency_cycles: 1.059, store.queue_cycles: 1.001,
-    load.request_cycles: 0.957, store.request_cycles: 0.847, store.start_cycles: 0.983}
-  - {dram_gb_per_s: 1.059, dram_write_gb_per_s: 0.964, l2_gb_per_s: 1.0, launch_us: 0.837, launch_per_core_us: 0.929,
-    block_start_cycles: 0.851, contention_exponent: 0.963, l2.falloff: 0.936, l2.store_share: 1.0,
-    load.start_cycles: 1.03, load.latency_cycles: 1.273, store.latency_cycles: 0.9, store.queue_cycles: 0.971,
-    load.request_cycles: 0.932, store.request_cycles: 1.023, store.start_cycles: 0.988}
-  - {dram_gb_per_s: 0.834, dram_write_gb_per_s: 1.015, l2_gb_per_s: 1.0, launch_us: 1.135, launch_per_core_us: 0.952,
-    block_start_cycles: 1.083, contention_exponent: 1.126, l2.falloff: 0.682, l2.store_share: 1.0,
-    load.start_cycles: 1.055, load.latency_cycles: 1.097, store.latency_cycles: 1.065, store.queue_cycles: 0.966,
-    load.request_cycles: 0.924, store.request_cycles: 1.02, store.start_cycles: 1.011}
-  - {dram_gb_per_s: 1.197, dram_write_gb_per_s: 0.914, l2_gb_per_s: 1.0, launch_us: 0.845, launch_per_core_us: 1.005,
-    block_start_cycles: 0.915, contention_exponent: 1.021, l2.falloff: 1.443, l2.store_share: 1.0,
-    load.start_cycles: 0.862, load.latency_cycles: 1.187, store.latency_cycles: 0.966, store.queue_cycles: 0.901,
-    load.request_cycles: 0.849, store.request_cycles: 0.994, store.start_cycles: 1.016}
+  - {dram_gb_per_s: 0.943, dram_write_gb_per_s: 1.087, l2_gb_per_s: 1.0, launch_per_core_us: 0.838,
+    contention_exponent: 1.044, l2.falloff: 1.017, load.start_cycles: 0.859, load.latency_cycles: 1.041,
+    store.latency_cycles: 1.032, store.queue_cycles: 1.178, launch_us: 0.9, block_start_cycles: 0.93,
+    load.request_cycles: 1.367, store.request_cycles: 1.108}
+  - {dram_gb_per_s: 1.004, dram_write_gb_per_s: 1.041, l2_gb_per_s: 1.0, launch_per_core_us: 1.384,
+    contention_exponent: 0.863, l2.falloff: 1.133, load.start_cycles: 1.202, load.latency_cycles: 0.579,
+    store.latency_cycles: 1.081, store.queue_cycles: 0.988, launch_us: 1.393, block_start_cycles: 1.299,
+    load.request_cycles: 0.961, store.request_cycles: 0.857}
+  - {dram_gb_per_s: 1.092, dram_write_gb_per_s: 0.93, l2_gb_per_s: 1.0, launch_per_core_us: 0.952,
+    contention_exponent: 0.938, l2.falloff: 1.005, load.start_cycles: 1.02, load.latency_cycles: 1.215,
+    store.latency_cycles: 0.913, store.queue_cycles: 0.987, launch_us: 0.873, block_start_cycles: 0.871,
+    load.request_cycles: 0.932, store.request_cycles: 1.006}
+  - {dram_gb_per_s: 0.82, dram_write_gb_per_s: 1.024, l2_gb_per_s: 1.0, launch_per_core_us: 0.947,
+    contention_exponent: 1.13, l2.falloff: 0.66, load.start_cycles: 1.063, load.latency_cycles: 1.088,
+    store.latency_cycles: 1.054, store.queue_cycles: 0.963, launch_us: 1.134, block_start_cycles: 1.099,
+    load.request_cycles: 0.927, store.request_cycles: 1.012}
+  - {dram_gb_per_s: 1.18, dram_write_gb_per_s: 0.929, l2_gb_per_s: 1.0, launch_per_core_us: 0.957,
+    contention_exponent: 1.048, l2.falloff: 1.308, load.start_cycles: 0.893, load.latency_cycles: 1.255,
+    store.latency_cycles: 0.931, store.queue_cycles: 0.905, launch_us: 0.806, block_start_cycles: 0.864,
+    load.request_cycles: 0.881, store.request_cycles: 1.035}

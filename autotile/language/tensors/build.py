@@ -1,4 +1,4 @@
-"""Tensor expressions written in Python, and the rules that give them their types.
+"""Tensor expressions written in Python.
 
     x = read(tensor, i, j)
     total = stage("total", [i], reduce("sum", [j], exp(x)))
@@ -18,7 +18,7 @@ from typing import TypeAlias
 import numpy as np
 
 from autotile.base.aliases import Numeric
-from autotile.base.dtypes import BOOL, F16, F32, I32, I64, DType
+from autotile.base.dtypes import BOOL, F32, I32, I64, DType
 from autotile.base.ranges import Varying
 from autotile.errors import InputError
 from autotile.language.tensors import arithmetic
@@ -40,6 +40,7 @@ from autotile.language.tensors.nodes import (
     identity,
 )
 from autotile.language.tensors.primitives import PRIMITIVES, Domain, Primitive
+from autotile.language.tensors.promotion import common_type, in_range, is_whole, wider
 from autotile.language.tensors.whole_numbers import chosen_in_int32, whole_comparison
 
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -88,7 +89,7 @@ def remainder(index: Index, divisor: int) -> Index:
                     typed(apply("bit_and", apply("shift_right", Value(wide), start), mask))
                 )
 
-            if divisor & (divisor - 1) == 0 and _holds(I32, divisor):
+            if divisor & (divisor - 1) == 0 and in_range(I32, divisor):
                 return field(0, divisor - 1) % divisor
             fields = ((0, 2**21 - 1), (21, 2**21 - 1), (42, -1))
             index = sum((field(*one) * (2 ** one[0] % divisor) for one in fields), Index.of(0))
@@ -97,7 +98,7 @@ def remainder(index: Index, divisor: int) -> Index:
 
 def size(extent: Numeric) -> Value:
     """An extent that is known only at run time."""
-    if not _holds(I32, extent):
+    if not in_range(I32, extent):
         raise InputError(f"{extent} is used as a value, but can leave the range of int32")
     return Value(Size(extent))
 
@@ -134,7 +135,7 @@ def typed(operand: Operand) -> Value:
 def cast(operand: Operand, dtype: DType) -> Value:
     operand = _simplest(operand)
     if isinstance(operand, int | float):
-        number = np.asarray(operand if _holds(I64, operand) else float(operand))
+        number = np.asarray(operand if in_range(I64, operand) else float(operand))
         return Value(_constant(arithmetic.convert(number, dtype).item(), dtype))
     if isinstance(operand, Index) and dtype is BOOL:
         return typed(truth(operand))
@@ -176,7 +177,7 @@ def _bitwise(primitive: Primitive, operands: Sequence[Operand]) -> Operand:
     numbers, dtypes = _numbers(operands), _dtypes(operands)
     if any(isinstance(n, float) for n in numbers) or any(dtype.is_float for dtype in dtypes):
         raise InputError("bit operations take integers, not floats: cast first, as in int32(...)")
-    if not all(_holds(I64, number) for number in numbers):
+    if not all(in_range(I64, number) for number in numbers):
         raise InputError(f"{max(numbers, key=abs)} is beyond the range of int64")
     if primitive.on_bools and set(dtypes) <= {BOOL} and all(type(n) is bool for n in numbers):
         if primitive.on_bools == "ne":
@@ -185,7 +186,7 @@ def _bitwise(primitive: Primitive, operands: Sequence[Operand]) -> Operand:
         return negate(*operands) if is_not else connect(primitive.on_bools, operands)
     if not dtypes:
         return int(primitive.meaning(*map(np.int64, numbers)))
-    dtype = _arithmetic_type(operands) if all(_holds(I32, n) for n in numbers) else I64
+    dtype = _arithmetic_type(operands) if all(in_range(I32, n) for n in numbers) else I64
     return Value(_node(primitive.name, [_coerce(x, dtype) for x in operands], dtype))
 
 
@@ -215,7 +216,7 @@ def power(base: Operand, exponent: Operand) -> Operand:
             folded = float(np.float64(base) ** exponent)
         if isinstance(base, int) and isinstance(exponent, int) and 1 < abs(folded) < 2**64:
             return int(base**exponent)
-        return int(folded) if isinstance(base, int) and _is_whole(folded) else folded
+        return int(folded) if isinstance(base, int) and is_whole(folded) else folded
     if not math.isfinite(exponent):
         raise InputError("an exponent must be finite")
     if exponent < 0 or exponent % 1:
@@ -240,7 +241,7 @@ def compare(op: str, left: Operand, right: Operand) -> Operand:
     test = PRIMITIVES[op].meaning
     if len(numbers := _numbers(operands)) == 2:
         return bool(test(*numbers))
-    if numbers and not _holds(I32, numbers[0]) and is_integer(left) != is_integer(right):
+    if numbers and not in_range(I32, numbers[0]) and is_integer(left) != is_integer(right):
         # Such a number would take the integer to float32, which rounds it.
         op, whole = (op, left) if is_integer(left) else (_MIRRORED[op], right)
         span = whole.limits if isinstance(whole, Index) else typed(whole).expr.dtype.limits
@@ -313,7 +314,7 @@ def reduce(op: str, over: Iterable[Axis], body: Operand, where: Operand = True) 
 
 def sum_type(term: Operand) -> DType:
     dtype = _arithmetic_type([term])
-    return F32 if dtype.is_float else _wider(dtype, I32)
+    return F32 if dtype.is_float else wider(dtype, I32)
 
 
 def is_integer(operand: Operand) -> bool:
@@ -323,7 +324,7 @@ def is_integer(operand: Operand) -> bool:
 
 def as_index(operand: Operand) -> Index | None:
     if isinstance(operand, int | float):
-        return Index.of(int(operand)) if _is_whole(operand) else None
+        return Index.of(int(operand)) if is_whole(operand) else None
     return operand if isinstance(operand, Index) else None
 
 
@@ -336,10 +337,6 @@ def _simplest(operand: Operand) -> Operand:
 
 def _simplest_index(index: Index) -> Index | int:
     return index if index.terms or isinstance(index.constant, Varying) else index.constant
-
-
-def _is_whole(number: float) -> bool:
-    return abs(number) < 2**53 and number % 1 == 0
 
 
 def _numbers(operands: Iterable[Operand]) -> list[float]:
@@ -360,36 +357,8 @@ def _require_floats(what: str, operands: Sequence[Operand]) -> None:
         raise InputError(f"{what} takes floats, not {dtypes[0]}: cast first, as in float32(...)")
 
 
-def _wider(first: DType, second: DType) -> DType:
-    if first is second or second is BOOL:
-        return first
-    if first is BOOL:
-        return second
-    floats = [dtype for dtype in (first, second) if dtype.is_float]
-    if not floats:
-        return I64 if I64 in (first, second) else I32
-    return floats[0] if len(floats) == 1 and not {I32, I64} & {first, second} else F32
-
-
-def _holds(dtype: DType, number: float) -> bool:
-    least, greatest = dtype.limits
-    if not dtype.is_float:
-        return (isinstance(number, int) or _is_whole(number)) and least <= number <= greatest
-    tiniest = 2**-24 if dtype is F16 else 0  # the other floats reach as low as float32
-    return number == 0 or not math.isfinite(number) or tiniest <= abs(number) <= greatest
-
-
 def _common_type(operands: Sequence[Operand]) -> DType:
-    numbers = _numbers(operands)
-    dtypes = _dtypes(operands) or [
-        BOOL if isinstance(number, bool) else I32 if isinstance(number, int) else F32
-        for number in numbers
-    ]
-    narrowest = functools.reduce(_wider, dtypes)
-    for dtype in (narrowest, _wider(narrowest, I32), F32):
-        if all(_holds(dtype, number) for number in numbers):
-            return dtype
-    raise InputError(f"{max(numbers, key=abs):g} is beyond the range of float32")
+    return common_type(_dtypes(operands), _numbers(operands))
 
 
 def _arithmetic_type(operands: Sequence[Operand]) -> DType:
@@ -403,7 +372,7 @@ def _coerce(operand: Operand, dtype: DType) -> Expr:
     if isinstance(operand, int | float):
         return _constant(operand, dtype)
     if isinstance(operand, Index):
-        if not all(_holds(I32, end) for end in operand.bounds):
+        if not all(in_range(I32, end) for end in operand.bounds):
             raise InputError(f"{operand} is used as a value, but can leave the range of int32")
         operand = Value(Position(operand))
     return cast(operand, dtype).expr

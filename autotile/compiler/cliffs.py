@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, permutations
 from typing import NamedTuple
@@ -30,7 +29,7 @@ from autotile.compiler.lowering.obstacles import (
 from autotile.compiler.lowering.partition import Part
 from autotile.language.pieces import piece_at
 from autotile.language.tensors.graph import nodes, walk
-from autotile.language.tensors.index import Axis
+from autotile.language.tensors.index import volume
 from autotile.language.tensors.nodes import (
     Apply,
     Computation,
@@ -128,10 +127,6 @@ def find_cliffs(kernel: Kernel, compiled_for: Workload, timing: Timing) -> list[
     return sorted(cliffs.values(), key=lambda cliff: -cliff.share)
 
 
-def _volume(axes: Iterable[Axis]) -> int:
-    return math.prod(axis.most for axis in axes)
-
-
 def _reads(root: Expr) -> list[Read]:
     return [node for node in walk([root]) if isinstance(node, Read)]
 
@@ -140,9 +135,9 @@ def _slow_reductions(
     writes: Sequence[Write], design: Design, span: Sequence[int]
 ) -> Iterator[_Finding]:
     for node in (node for node in nodes_of(writes) if type(node) is Reduce and not as_prefix(node)):
-        reads, terms = _reads(node), _volume(node.body.axes)
-        moved = (min(int(read.tensor.size), _volume(read.axes)) for read in reads)
-        if terms < LEAST_REUSE * max(_volume(node.axes), *moved, LEAST_ELEMENTS):
+        reads, terms = _reads(node), volume(node.body.axes)
+        moved = (min(int(read.tensor.size), volume(read.axes)) for read in reads)
+        if terms < LEAST_REUSE * max(volume(node.axes), *moved, LEAST_ELEMENTS):
             continue
         if node.op == "sum" and any(_meet(a, b, node) for a, b in permutations(reads, 2)):
             why = match_product(node, design.target, may_round=design.may_round)
@@ -162,14 +157,14 @@ def _meet(rows: Read, columns: Read, node: Reduce) -> bool:
     ]
     are_summed = all(axes.intersection(node.over) for axes in own)
     sides = (node.axes & (one - other) for one, other in permutations(own))
-    return are_summed and all(_volume(side) > 1 for side in sides)
+    return are_summed and all(volume(side) > 1 for side in sides)
 
 
 def _scalar_loops(stage: TiledStage, span: Sequence[int]) -> Iterator[_Finding]:
     for number, launch in zip(span, stage.tiling.plan.launches, strict=True):
         largest = max(access.volume for access in launch.nest.accesses)
         for one in launch.schedule.by_element:
-            if _volume(one.axes) >= max(LEAST_ELEMENTS, largest // LEAST_REUSE):
+            if volume(one.axes) >= max(LEAST_ELEMENTS, largest // LEAST_REUSE):
                 indices = one.access.indices if isinstance(one, Write) else one.indices
                 why = Obstacle.DIVIDED_INDEX if isinstance(one, Position) else Obstacle.NO_BOX
                 is_indirect = any(index.is_indirect for index in indices)
@@ -196,9 +191,9 @@ def _copies(
     if not isinstance(before, tuple) or contraction.sides["k"].unit > 1:
         return
     for write in (write for write in before if write.access.tensor is operands[-1]):
-        is_stored = any(_volume(x.axes) >= _volume(write.axes) // 2 for x in _reads(write.value))
+        is_stored = any(volume(x.axes) >= volume(write.axes) // 2 for x in _reads(write.value))
         is_of_inputs = not any(read.tensor in made for read in _reads(write.value))
-        if is_stored and is_of_inputs and _volume(write.axes) >= LEAST_REUSE * LEAST_ELEMENTS:
+        if is_stored and is_of_inputs and volume(write.axes) >= LEAST_REUSE * LEAST_ELEMENTS:
             loads_rows = design.target.has("copy_gm_to_cbuf_multi_nd2nz_b16")
             layout = Obstacle.SCATTERED_OPERAND if loads_rows else Obstacle.OPERAND_IN_ROWS
             why = layout if as_access(write.value) else Obstacle.COMPUTED_OPERAND
@@ -222,7 +217,7 @@ def _scores_in_memory(
     ]
     for node in products:
         weights = [x for x in walk([node]) if isinstance(x, Apply) and x.op == "exp"]
-        inner = (x for x in walk(weights) if x in products and _volume(x.axes) >= LEAST_ELEMENTS)
+        inner = (x for x in walk(weights) if x in products and volume(x.axes) >= LEAST_ELEMENTS)
         has_top = any(isinstance(x, Reduce) and x.op == "max" for x in walk(weights))
         why = match_softmax_product(node, target, may_round=may_round)
         if any(inner) and (has_top or why is not Obstacle.NO_SOFTMAX):
@@ -281,4 +276,4 @@ def _kind_of(node: Expr) -> object:
 
 
 def _terms(node: Expr) -> int:
-    return _volume(node.over) if isinstance(node, Reduce) else 1
+    return volume(node.over) if isinstance(node, Reduce) else 1

@@ -1,6 +1,5 @@
 """One tiling at one size: what an explanation or a map is about."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from autotile.compiler.lowering.graph.nodes import nodes_of
 from autotile.compiler.steering import timed_contents
 from autotile.language.pieces import piece_at
 from autotile.language.tensors.groups import as_row_groups
+from autotile.language.tensors.index import volume
 from autotile.language.tensors.nodes import Read, Tensor, lookups_in
 from autotile.language.workloads import Workload
 from autotile.search.toolchains import toolchain_of
@@ -60,7 +60,7 @@ class ExplainedKernel:
         contents = timed_contents(workload)
         for read in nodes_of(inline_stages(workload.computation)):
             if isinstance(read, Read):
-                reach = math.prod(axis.most for axis in read.axes)
+                reach = volume(read.axes)
                 for groups in (as_row_groups(x.value) for x in lookups_in(*read.subscripts[:1])):
                     if groups and groups.ends in contents:
                         ends = np.clip(contents[groups.ends], 0, groups.rows.most)

@@ -7,7 +7,6 @@ sum((v == label) * table[v])           table[label]
 x * (j <= i)                           x if j <= i else 0
 """
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -28,7 +27,7 @@ from autotile.compiler.lowering.graph.nodes import (
 )
 from autotile.compiler.lowering.mixed.softmax import as_softmax_product
 from autotile.language.tensors.graph import walk
-from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.index import Axis, Index, volume
 from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, Tensor
 from autotile.language.tensors.prefixes import as_prefix
 from autotile.language.tensors.varying import varies
@@ -187,15 +186,11 @@ def _sides(factors: Sequence[Factor], over: set[Axis]) -> list[list[Factor]] | N
         return None
     sides: dict[frozenset[Axis], list[Factor]] = {axes: [] for axes in widest}
     for one in factors:
-        if not (takers := sorted((axes for axes in sides if one.value.axes <= axes), key=_volume)):
+        if not (takers := sorted((axes for axes in sides if one.value.axes <= axes), key=volume)):
             return None
         for axes in takers if one.op == "where" else takers[:1]:
             sides[axes].append(one)
     return list(sides.values())
-
-
-def _volume(axes: Collection[Axis]) -> int:
-    return math.prod(axis.most for axis in axes)
 
 
 def _operand_type(
@@ -206,7 +201,7 @@ def _operand_type(
     values = [side if len(side) > 1 else list(map(_unwidened, side)) for side in values]
     are_single = all(len(side) == 1 for side in values)
     dtypes = {value.dtype for side in values for value in side}
-    if dtypes == {I8} and are_single and _volume(node.over) <= MOST_INT8_TERMS:
+    if dtypes == {I8} and are_single and volume(node.over) <= MOST_INT8_TERMS:
         return I8
     floats = {dtype for dtype in dtypes if dtype.size > 1} or {F16}
     is_exact = are_single and all(isinstance(side[0], Read) for side in values)

@@ -98,7 +98,9 @@ class OtherStage(NamedTuple):
 
 
 class Design:
-    """The main stage is an online softmax, or else the one with the most work for the cube, or else
+    """A computation's stages on one target, and their knobs.
+
+    The main stage is an online softmax, or else the one with the most work for the cube, or else
     the only one. Its knobs go by their own names, and decide which other stages there are. A knob
     of another has that stage's place in the list before its name, as in `stage1.blocks`."""
 

@@ -43,6 +43,15 @@ def walk(roots: Iterable[Expr], through_stages: bool = True) -> Iterator[Expr]:
                 yield node
 
 
+def conjuncts(condition: Expr) -> Iterator[Expr]:
+    """The conditions that `and` joins into `condition`."""
+    if isinstance(condition, Apply) and condition.op == "and":
+        for side in condition.args:
+            yield from conjuncts(side)
+    else:
+        yield condition
+
+
 def nodes(computation: Computation) -> Iterator[Expr]:
     results = computation.results
     return walk(

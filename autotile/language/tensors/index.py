@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -188,3 +189,8 @@ def _bounds(atom: Atom) -> tuple[int, int]:
             return 0, atom.divisor - 1
         case Indirect():
             return int(I32.limits[0]), int(I32.limits[1])
+
+
+def volume(axes: Iterable[Axis]) -> int:
+    """How many points `axes` span, at their largest extents."""
+    return math.prod(axis.most for axis in axes)

@@ -5,11 +5,11 @@ sum(0 if k < j else x[i, k] for k in range(n))
 sum(x[i, k] * (k < j) for k in range(n))
 """
 
-from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
 
 from autotile.base.dtypes import BOOL, I32
+from autotile.language.tensors.graph import conjuncts
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import (
     COMBINING,
@@ -77,7 +77,7 @@ def _filtered(body: Expr, neutral: Const) -> tuple[Expr, list[Expr]]:
                     return term, [test, *tests]
         case Apply("select", (test, chosen, Const(neutral.value))):
             term, tests = _filtered(chosen, neutral)
-            return term, [*_conjuncts(test), *tests]
+            return term, [*conjuncts(test), *tests]
         case Apply("select", (test, Const(neutral.value), chosen)):
             term, tests = _filtered(chosen, neutral)
             return term, [Apply("not", (test,), BOOL), *tests]
@@ -92,14 +92,6 @@ def _indicated(weight: Expr) -> Expr | None:
         case Apply("select", (test, Const(1), Const(0))):
             return _indicated(test)
     return weight if _gap(weight) else None
-
-
-def _conjuncts(test: Expr) -> Iterator[Expr]:
-    if isinstance(test, Apply) and test.op == "and":
-        for side in test.args:
-            yield from _conjuncts(side)
-    else:
-        yield test
 
 
 def _gap(test: Expr) -> Index | None:

@@ -20,7 +20,7 @@ from autotile.compiler.lowering.graph.conditions import simplify, within
 from autotile.compiler.lowering.graph.factors import cast, unless, where
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, rewrite, substituted
 from autotile.language.tensors.graph import walk
-from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.index import Axis, Index, volume
 from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, Tensor
 from autotile.machine.isa.program import L1
 from autotile.machine.targets import Target
@@ -108,7 +108,7 @@ def _blocked(
     others = [axis for axis in node.over if axis not in taps]
     channel = max(others, key=lambda axis: axis.most, default=Axis("one channel", 1))
     serial = [axis for axis in others if axis is not channel]
-    least_tile = math.prod(tap.most for tap in taps[-2:]) * FRACTAL * lanes * image.dtype.size
+    least_tile = volume(taps[-2:]) * FRACTAL * lanes * image.dtype.size
     if isinstance(channel.extent, Varying) or 4 * least_tile > target.memories[L1]:
         return None
     plane = Axis(f"{channel} plane {label}", ceil_div(channel.extent, lanes))

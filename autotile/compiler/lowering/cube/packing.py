@@ -14,7 +14,7 @@ from autotile.compiler.lowering.cube.contraction import Side
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
 from autotile.compiler.lowering.graph.conditions import within
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, rewrite
-from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.index import Axis, Index, volume
 from autotile.language.tensors.nodes import Apply, Expr, Read, Tensor, identity
 from autotile.machine.isa.transfers import LINE, Transfer
 from autotile.machine.targets import Target
@@ -41,7 +41,7 @@ def is_worth_packing(matrix: Matrix, sides: Mapping[Letter, Side], target: Targe
     piece = min(length, LINE if target.has("copy_gm_to_cbuf_multi_nd2nz_b16") else BLOCK)
     each = Transfer(FRACTAL, piece, int(matrix.pitch) * dtype.size).requests(LINE) / FRACTAL
     per_line = each * LINE / piece
-    lines = math.prod(axis.most for axis in matrix.base.axes) * rows.most * length / LINE
+    lines = volume(matrix.base.axes) * rows.most * length / LINE
     (other,) = (side for x, side in sides.items() if x not in (matrix.rows, matrix.columns))
     share = math.isqrt(sides["m"].most * sides["n"].most // target.cores)
     passes = ceil_div(other.most, min(max(share, SMALLEST_TILE), LARGEST_TILE))

@@ -68,7 +68,7 @@ class ProductCutter:
             if operand is None:
                 access = self._packed(way, [letter, "k"], factors[n], before)
                 operand = _row_major(access, way, letter, "k", factors[n].dtype.lanes)
-                factors[n] = _read(access)
+                factors[n] = access.read()
             elif (
                 not groups
                 and isinstance(operand, Matrix)
@@ -88,7 +88,7 @@ class ProductCutter:
             result, bias = way.result, ending.bias
             self.rest = tuple(other for other in self.rest if other is not write)
             if bias and not (start := bias_access(bias, way.sides, node.dtype)):
-                bias = _read(self._packed(way, ["n"], bias, before))
+                bias = self._packed(way, ["n"], bias, before).read()
                 start = bias_access(bias, way.sides, node.dtype)
             write = replace(write, value=ending.applied(value, bias, write.access.tensor.dtype))
         else:
@@ -127,7 +127,7 @@ class ProductCutter:
         for node in reductions:
             axes = [axis for axis in part.write.axes if axis in node.axes]
             writes.append(Write(self._workspace("statistic", axes, node.dtype), (*axes,), node))
-        stored = {write.value: _read(write.access) for write in writes}
+        stored = {write.value: write.access.read() for write in writes}
         self.rest = rewrite(self.rest, lambda node: stored.get(node, node))
         return tuple(writes)
 
@@ -194,13 +194,9 @@ def _outer_axes(way: Arrangement, value: Expr) -> list[Axis]:
     return [axis for axis in (*way.batch, *way.serial) if axis in value.axes]
 
 
-def _read(access: GlobalAccess) -> Expr:
-    return Read(access.tensor, (access.address,))
-
-
 def _total(access: GlobalAccess, split: Split | None) -> Expr:
     if not split:
-        return _read(access)
+        return access.read()
     shift = Index.of(split.combine) * (access.tensor.size // split.combine.extent)
     return Reduce("sum", (split.combine,), Read(access.tensor, (access.address + shift,)))
 

@@ -1,11 +1,12 @@
 """Take products and masks apart into their factors and conditions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Literal, NamedTuple, TypeAlias
 
 from autotile.base.dtypes import BOOL, DType
 from autotile.compiler.lowering.graph.conditions import negated
+from autotile.language.tensors.graph import conjuncts
 from autotile.language.tensors.nodes import Apply, Const, Expr
 
 Masked: TypeAlias = tuple[Expr, tuple[Expr, ...]]
@@ -38,11 +39,3 @@ def where(conditions: Sequence[Expr], value: Expr, fill: float = 0) -> Expr:
         return value
     test = reduce(lambda left, right: Apply("and", (left, right), BOOL), conditions)
     return Apply("select", (test, value, Const(fill, value.dtype)), value.dtype)
-
-
-def conjuncts(condition: Expr) -> Iterator[Expr]:
-    if isinstance(condition, Apply) and condition.op == "and":
-        for side in condition.args:
-            yield from conjuncts(side)
-    else:
-        yield condition

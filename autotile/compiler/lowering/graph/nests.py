@@ -274,3 +274,24 @@ def _overwrite_safely(nests: list[Nest], overwritten: Mapping[Tensor, Tensor]) -
         for n, nest in enumerate(nests)
     ]
     return (*placed, *_fuse(tuple(copies)))
+
+
+def axes_by_contiguity(nest: Nest) -> list[Axis]:
+    """Innermost first, as the largest access has them; a tile's first axis here runs along lanes.
+
+    An axis shorter than a block would leave most lanes idle, so a longer one takes its place.
+    """
+
+    def inner_first(address: Index) -> list[Axis]:
+        return sorted(
+            address.axes, key=lambda a: (abs(address.factor(a)) or math.inf, -a.extent, a.name)
+        )
+
+    accesses = sorted(nest.accesses, key=lambda access: access.volume, reverse=True)
+    found = (axis for access in accesses for axis in inner_first(access.address))
+    order = list(dict.fromkeys((*found, *nest.serial)))
+    if all(isinstance(node, Load) for node in nest.nodes):
+        return order  # nothing is computed
+    lanes = min(accesses[0].tensor.dtype.lanes, 16)
+    long_enough = [axis for axis in order if axis.extent >= lanes][:1]
+    return list(dict.fromkeys(long_enough + order))

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from typing import cast
 
 from autotile.language.tensors.graph import walk
-from autotile.language.tensors.index import Axis, Index, Indirect
+from autotile.language.tensors.index import Axis, Index, Indirect, volume
 from autotile.language.tensors.interning import Interned
 from autotile.language.tensors.nodes import (
     Apply,
@@ -89,9 +89,13 @@ class GlobalAccess(metaclass=Interned):
     def indices(self) -> tuple[Index, ...]:
         return (self.address, *(guard.index for guard in self.guards))
 
+    def read(self) -> Expr:
+        """The element at the address, with no guard."""
+        return Read(self.tensor, (self.address,))
+
     @property
     def volume(self) -> int:
-        return math.prod(axis.most for axis in self.address.axes)
+        return volume(self.address.axes)
 
     @property
     def is_empty(self) -> bool:

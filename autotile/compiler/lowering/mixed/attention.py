@@ -65,7 +65,7 @@ L1_KEYS, LOOKAHEAD = Var("l1_keys"), Var("lookahead")
 KNOBS = {**CUBE_KNOBS, "l1_keys": L1_KEYS, "lookahead": LOOKAHEAD}
 
 QUERIES = BufferStream(1, 1)
-"""They are loaded for each step, between the loads of the other product."""
+"""The queries are loaded for each step, between the loads of the other product."""
 
 SCORES_FULL, WEIGHTS_FULL, PRODUCTS_FULL = range(3)
 

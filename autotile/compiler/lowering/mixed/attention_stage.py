@@ -24,14 +24,15 @@ from autotile.compiler.lowering.plan import Plan, TilingBatch
 from autotile.compiler.lowering.stage import Kind, Staging
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.errors import DimsError, suggest
-from autotile.language.tensors.index import Axis
+from autotile.language.tensors.index import Axis, volume
 from autotile.language.workloads import Switches
 from autotile.machine.targets import Target
 
 MOST_LOOKAHEAD = 4
 
 VECTOR_CORES = 2
-"""They share a tile's rows. Stores go by the row, so a tile need not fill its last fractal."""
+"""The cores that share a tile's rows. Stores go by the row, so a tile need not fill its last
+fractal."""
 
 SCORES_IN_A_STEP = 2**17
 """Enough for the flags and the rescaling of a step to cost little beside it."""
@@ -46,7 +47,7 @@ _IN_L0C = {(128, 2): 1, (64, 2): 1.25, (16, 1): 8}
 _IN_UB = {tile: 1 + 1024 / tile for tile in VECTOR_TILES}
 _COSTS: tuple[Mapping[Any, float], ...] = _SHRINKS, _IN_L1, _IN_L0C, _IN_UB
 """Ways to need less room, each with about how many times as long it makes a kernel."""
-_RETREATS = sorted(product(*_COSTS), key=lambda ways: math.prod(map(getitem, _COSTS, ways)))
+_FALLBACKS = sorted(product(*_COSTS), key=lambda ways: math.prod(map(getitem, _COSTS, ways)))
 
 
 class AttentionStage:
@@ -62,7 +63,7 @@ class AttentionStage:
         self.plan = cache(self._plan)
         self._rows = rows = part.first.sides["m"]
         self._depth = part.first.sides["k"].most
-        self._batch = math.prod(axis.most for axis in part.batch)
+        self._batch = volume(part.batch)
 
         def knob(name: str, extent: int, grain: int = FRACTAL) -> TileKnob:
             return TileKnob(Axis(name, round_up(extent, grain)), "contiguous", 1, grain)
@@ -148,8 +149,8 @@ class AttentionStage:
         }
 
     def complete(self, given: Mapping[str, int], *, may_split: bool) -> dict[str, int]:
-        """The first that fits of some customary values. If none does, the smallest."""
-        options = [self.settled({**self.check(dims), **given}) for dims in self._customary(given)]
+        """The heuristic's dims: the first candidate that fits or, if none does, the smallest."""
+        options = [self.settled({**self.check(dims), **given}) for dims in self._candidates(given)]
         dims = first_that_fits(self, options) or options[-1]
         if may_split and "split_k" not in given:
             dims = self._split(dims, given)
@@ -159,7 +160,7 @@ class AttentionStage:
     def _usual(self) -> dict[str, int]:
         return self.complete({}, may_split=False)
 
-    def _customary(self, given: Mapping[str, int]) -> Iterator[dict[str, int]]:
+    def _candidates(self, given: Mapping[str, int]) -> Iterator[dict[str, int]]:
         if given.keys() == set(self.names):
             yield dict(given)
             return
@@ -172,7 +173,7 @@ class AttentionStage:
         step = min(SCORES_IN_A_STEP // max(queries, 1), 1024)
         if self.part.bands:  # the last step of a tile is half hidden
             step = min(step, 1 << max(keys // 4, 256).bit_length() - 1)
-        for shrink, (l1_keys, in_l1), (n0, sums), vector_tile in _RETREATS:
+        for shrink, (l1_keys, in_l1), (n0, sums), vector_tile in _FALLBACKS:
             yield {
                 "queries": ceil_div(queries, shrink),
                 "keys": max(min(step // shrink, vector_tile), FRACTAL),
@@ -189,7 +190,7 @@ class AttentionStage:
             }
 
     def _split(self, dims: dict[str, int], given: Mapping[str, int]) -> dict[str, int]:
-        """Few queries leave cores idle, which then share the keys."""
+        """Split the keys (flash decoding), where few queries would leave cores idle."""
         keys = self.part.keys.most
         parts = min(self.cores // self._count_tiles(dims), keys // LEAST_KEYS_IN_A_PART)
         if parts < 2:

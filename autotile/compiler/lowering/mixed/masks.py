@@ -15,7 +15,7 @@ from autotile.compiler.lowering.graph.factors import Masked, cast, unless, where
 from autotile.compiler.lowering.graph.functions import apply
 from autotile.compiler.lowering.tiles.ops import Length
 from autotile.language.tensors.graph import walk
-from autotile.language.tensors.index import Axis, Index
+from autotile.language.tensors.index import Axis, Index, volume
 from autotile.language.tensors.nodes import Apply, Const, Expr, Position, Read, Reduce, lookups_in
 from autotile.language.tensors.varying import varies
 
@@ -24,7 +24,7 @@ _AS_GOOD_AS_HIDDEN = -(2.0**24)
 
 _EXACT_POSITIONS = 2**22
 _HUGE = 2.0**100
-_KEEP_NUMBERS = frozenset({"add", "sub", "mul", "neg", "cast", "tanh", "max", "min"})
+_NAN_FREE = frozenset({"add", "sub", "mul", "neg", "cast", "tanh", "max", "min"})
 """These make no NaN of finite scores."""
 
 
@@ -46,7 +46,7 @@ def as_band(condition: Expr) -> Index | None:
 
 
 def as_length(condition: Expr, keys: Axis, batch: Collection[Axis]) -> Length | None:
-    """`key < lengths[entry]`, however it is turned."""
+    """The sequence length in a condition `key < lengths[entry]`, however that is spelt."""
     is_negated = isinstance(condition, Apply) and condition.op == "not"
     match condition.operands[0] if is_negated else condition:
         case Apply(op, (Position(index), Read() as read)):
@@ -66,10 +66,10 @@ def as_length(condition: Expr, keys: Axis, batch: Collection[Axis]) -> Length | 
 
 
 def leave_a_key(conditions: Sequence[Expr], keys: Axis) -> bool:
-    """Whether they are known to, in every row."""
+    """Whether `conditions` are known to leave every row a key that is not masked."""
     bands = [band for band in map(as_band, conditions) if band]
     axes = sorted({axis for band in bands for axis in band.axes} - {keys}, key=str)
-    if len(bands) < len(conditions) or math.prod(axis.most for axis in axes) > _EXACT_POSITIONS:
+    if len(bands) < len(conditions) or volume(axes) > _EXACT_POSITIONS:
         return False
     if any(map(varies, bands)) or isinstance(keys.extent, Varying):
         return not bands
@@ -88,10 +88,10 @@ def leave_a_key(conditions: Sequence[Expr], keys: Axis) -> bool:
 def applied(
     scores: Expr, conditions: Sequence[Expr], bands: Mapping[Expr, Index], sums: Expr, keys: Axis
 ) -> tuple[Expr, Expr]:
-    """In a step that no band cuts, and in any other. `bands` has some of the conditions, and `sums`
-    is the product within the scores."""
+    """The masked scores for a step that no band cuts, and for any other. `bands` has some of the
+    conditions, and `sums` is the product within the scores."""
     plain = where([one for one in conditions if one not in bands], scores, -math.inf)
-    if not all(_keeps_numbers(node, sums) for node in walk([scores])):
+    if not all(_is_nan_free(node, sums) for node in walk([scores])):
         return plain, where(conditions, scores, -math.inf)
     ceilings = (_ceiling(band, keys) for band in bands.values())
     return plain, reduce(lambda value, ceiling: apply("min", value, ceiling), ceilings, plain)
@@ -108,7 +108,7 @@ def as_scaling(value: Expr) -> tuple[Expr, float] | None:
 
 
 def unrounded(value: Expr) -> Expr:
-    """The compiler may keep more precision than was asked for."""
+    """`value` without its casts between floats: the compiler may keep more precision."""
     while isinstance(value, Apply) and value.op == "cast" and value.dtype.is_float:
         if not value.args[0].dtype.is_float:
             break
@@ -155,7 +155,7 @@ def _ceiling(band: Index, keys: Axis) -> Expr:
     return apply("mul", apply("add", magnified(along, 0), magnified(band - along, 0.5)), _HUGE)
 
 
-def _keeps_numbers(node: Expr, sums: Expr) -> bool:
+def _is_nan_free(node: Expr, sums: Expr) -> bool:
     if isinstance(node, Apply):
-        return node.op in _KEEP_NUMBERS or (node.op == "div" and isinstance(node.args[1], Const))
+        return node.op in _NAN_FREE or (node.op == "div" and isinstance(node.args[1], Const))
     return node is sums or not isinstance(node, Read) or len(node.axes) < 2

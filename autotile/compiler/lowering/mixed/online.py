@@ -1,9 +1,9 @@
-"""Turn a softmax between two products into one pass over the keys.
+"""Turn a softmax between two products into one pass over the keys, as FlashAttention does.
 
-Each step of keys yields a tuple for every row: its top score, the total of its weights
-`exp(score - top)`, and their products with the values. Such tuples combine in any order, once
-they are scaled to a common top. So the steps are a reduction that carries a tuple, and the parts
-of a split are that same reduction.
+Each step of keys yields a tuple for every row: its maximum score (`top`), the `total` of its
+weights `exp(score - top)`, and their products with the values. Such tuples combine in any order,
+once they are scaled to a common top. So the steps are a reduction that carries a tuple, and the
+parts of a split are that same reduction.
 """
 
 from __future__ import annotations
@@ -39,15 +39,16 @@ from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Const, Expr, Lookup, Read, Reduce, Tensor
 
-MOST_STACKED, FULL_TILE = 16, 128
-"""A second axis of queries that share their keys joins the rows if it is no longer than the one,
-and the first is shorter than the other."""
+FULL_TILE = 128
+"""The queries that fill a tile of the cube."""
+MOST_STACKED = 16
+"""The heads that may share a tile, if they share their keys (GQA) and none would fill it."""
 
 _Sides = Mapping[Letter, tuple[Axis, ...]]
 
 
 class Partials(NamedTuple):
-    """The tuple."""
+    """The state of an online softmax: FlashAttention's m, l and unnormalised O."""
 
     top: Expr
     total: Expr
@@ -73,15 +74,15 @@ def _rescaled(partials: Partials, top: Expr) -> Partials:
 
 @dataclass(frozen=True, eq=False)
 class AttentionPart:
-    """All its writes are legalized. Those tensors of theirs that are named here stay in rings or on
-    chip, and hold one tile."""
+    """The work of one fused attention launch, as legalized writes. Those tensors of theirs that are
+    named here stay in rings or on chip, and hold one tile."""
 
     batch: tuple[Axis, ...]
     rows: tuple[Axis, ...]
     """The queries that share a tile. Tiles cut the first of these axes."""
     keys: Axis
     width: Axis
-    """Of the values."""
+    """The head dimension of the values."""
     first: Contraction
     second: Contraction
     products: Writes
@@ -109,7 +110,9 @@ class AttentionPart:
         return (*self.products, *self.masked_softmax, *self.update, *self.finish)
 
 
-class Cut(NamedTuple):
+class AttentionCut(NamedTuple):
+    """A computation cut in three: what attention needs first, attention, and what is left."""
+
     before: Writes
     part: AttentionPart
     rest: Writes
@@ -117,9 +120,9 @@ class Cut(NamedTuple):
 
 def cut_attention(
     found: SoftmaxProduct, writes: Writes, in_place: Collection[Tensor], parts: int, label: int
-) -> Cut | None:
-    """None if the products are no matrices, or if something else needs all the scores. The names
-    of its workspaces end in `label`."""
+) -> AttentionCut | None:
+    """Cut `found` out of `writes`, into workspaces whose names end in `label`. None if the products
+    are no matrices, or if something else needs all the scores."""
     first, keys = found.first, found.keys
     query, key = sorted(first.factors, key=lambda factor: keys in factor.axes)
     scores = found.weights.top.body.axes
@@ -164,10 +167,10 @@ class _Cutter:
         writes: Writes,
         in_place: Collection[Tensor],
         parts: int,
-    ) -> Cut | None:
+    ) -> AttentionCut | None:
         found, rows, keys = self.found, self.rows, self.keys
         split = Split.of(keys, parts) if parts > 1 else None
-        running = self._tuple("running", ())
+        running = self._partials("running", ())
         finished = self._in_terms_of(_reads(running), writes)
         if found.first.node in nodes_of(finished):
             return None
@@ -177,7 +180,7 @@ class _Cutter:
             rest = tuple(write for write in finished if write not in finish)
         else:
             outer = (split.part, *self.batch) if split else self.batch
-            stored = self._tuple("partial", outer)
+            stored = self._partials("partial", outer)
             finish = self._assigned(stored, _reads(running))
             partials = _reads(stored)
             if split and isinstance(keys.extent, Varying):
@@ -185,20 +188,20 @@ class _Cutter:
                 empty = self._assigned(stored, Partials(_reads(running).top, nothing, nothing))
             if split:
                 partials = reduced(
-                    _reads(self._tuple("partial", (split.combine, *self.batch))), split.combine
+                    _reads(self._partials("partial", (split.combine, *self.batch))), split.combine
                 )
             rest = self._in_terms_of(partials, writes)
 
         scores = self._workspace("scores", (*rows, keys), F32)
         weights = self._workspace("weights", (*rows, keys), found.dtype)
-        step = self._tuple("step", ())
+        step = self._partials("step", ())
         first = self._product({"m": rows, "n": (keys,), "k": (depth,)}, query, key, scores)
         sides: _Sides = {"m": rows, "n": (self.width,), "k": (keys,)}
-        second = self._product(sides, _read(weights), found.values, step[2])
+        second = self._product(sides, weights.read(), found.values, step[2])
         ends = [Index.of(self.length.axis) - 1 - Index.of(keys)] if self.length else []
         bands = (*self.bands.values(), *ends)
         plain, masked = (
-            _legal(self._softmax(value, weights, step)) for value in self._scores(_read(scores))
+            _legal(self._softmax(value, weights, step)) for value in self._scores(scores.read())
         )
         start = _legal(self._assigned(running, _reads(step)))
         update = _legal(self._assigned(running, combined(_reads(running), _reads(step))))
@@ -207,7 +210,7 @@ class _Cutter:
             self.length,
             *(plain, masked, start, update, _legal(finish), split, _legal(empty)),
         )
-        return Cut(tuple(self.before), part, rest)
+        return AttentionCut(tuple(self.before), part, rest)
 
     def _in_terms_of(self, partials: Partials, writes: Writes) -> Writes:
         found, weights = self.found, self.found.weights
@@ -226,7 +229,7 @@ class _Cutter:
         @cache
         def visit(node: Expr) -> Expr:
             if node is weights.top:
-                top = apply("div", partials.top, weights.sharpness)
+                top = apply("div", partials.top, weights.inverse_temperature)
                 return cast(if_seen(top, -math.inf), node.dtype)
             if node is found.node:
                 value, scales = partials.products, found.scales
@@ -279,7 +282,7 @@ class _Cutter:
         return Contraction(sides, self.batch, (), left, right, sums, None)
 
     def _operand(self, value: Expr, letter: Letter, axes: _Sides) -> tuple[Matrix, Expr]:
-        """As it lies, or else as a launch before this one leaves it; and a read of that."""
+        """An operand of the cube, in place or packed by an earlier launch, and a read of it."""
         access, own = as_access(value), axes[letter]
         if access and (matrix := _row_major(access, letter, axes)):
             return matrix, value
@@ -293,9 +296,9 @@ class _Cutter:
         order = (*(axis for axis in self.batch if axis in value.axes), *inner)
         packed = self._workspace(f"packed operand {len(self.before)}", order, value.dtype)
         self.before.append(Write(packed, (*sorted(value.axes - {*order}, key=str), *order), value))
-        return self._operand(_read(packed), letter, axes)
+        return self._operand(packed.read(), letter, axes)
 
-    def _tuple(self, stem: str, outer: tuple[Axis, ...]) -> tuple[GlobalAccess, ...]:
+    def _partials(self, stem: str, outer: tuple[Axis, ...]) -> tuple[GlobalAccess, ...]:
         rows = (*outer, *self.rows)
         shapes = zip(Partials._fields, (rows, rows, (*rows, self.width)), strict=True)
         return tuple(self._workspace(f"{stem} {name}", axes, F32) for name, axes in shapes)
@@ -340,12 +343,8 @@ def _legal(writes: Writes) -> Writes:
     return legalize(simplify(flatten_reads(writes)))
 
 
-def _read(access: GlobalAccess) -> Expr:
-    return Read(access.tensor, (access.address,))
-
-
 def _reads(accesses: Sequence[GlobalAccess]) -> Partials:
-    return Partials(*map(_read, accesses))
+    return Partials(*(access.read() for access in accesses))
 
 
 def _reads_any(write: Write, tensors: Collection[Tensor]) -> bool:

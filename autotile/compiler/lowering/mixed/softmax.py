@@ -31,7 +31,7 @@ class Weights(NamedTuple):
     conditions: tuple[Expr, ...]
     top: Reduce
     """The computation's own node for that maximum, if it has one."""
-    sharpness: float = 1
+    inverse_temperature: float = 1
     """What the scores were multiplied by after `top` was taken."""
 
 
@@ -130,7 +130,11 @@ def _shifted_by_top(exponent: Expr, keys: Axis, held: tuple[Expr, ...]) -> _Scal
                 shift = apply("add", cast(shift, F32), cast(term, F32)) if shift else term
             case _ if not shift and (scaling := as_scaling(unrounded(exponent))):
                 found = _shifted_by_top(scaling[0], keys, held)
-                return (_sharpened(found[0], scaling[1]), ()) if found and not found[1] else None
+                return (
+                    (_with_scaled_scores(found[0], scaling[1]), ())
+                    if found and not found[1]
+                    else None
+                )
             case _:
                 return None
         scores, conditions = masked(exponent, keys)
@@ -143,9 +147,9 @@ def _shifted_by_top(exponent: Expr, keys: Axis, held: tuple[Expr, ...]) -> _Scal
                     return Weights(scores, own_conditions, top), scales
 
 
-def _sharpened(weights: Weights, factor: float) -> Weights:
+def _with_scaled_scores(weights: Weights, factor: float) -> Weights:
     scores = apply("mul", cast(weights.scores, F32), factor)
-    return weights._replace(scores=scores, sharpness=weights.sharpness * factor)
+    return weights._replace(scores=scores, inverse_temperature=weights.inverse_temperature * factor)
 
 
 def _unshifted(weight: Apply, total: Reduce, held: tuple[Expr, ...]) -> _Scaled | None:

@@ -18,7 +18,7 @@ from autotile.machine.isa.transfers import LINE
 
 @dataclass(frozen=True, eq=False)
 class Ring(Tensor):
-    """A workspace in which each block has `slots` slots. A slot holds one row-major tile."""
+    """A ring buffer: a workspace in which each block has `slots` slots, of one row-major tile."""
 
     axes: tuple[Axis, ...]
     tile: tuple[Int, ...]
@@ -36,7 +36,7 @@ class Ring(Tensor):
 
     @cached_property
     def tail(self) -> Var:
-        """The consumer's."""
+        """The register that holds the consumer's slot."""
         return Var(f"{self.name} tail")
 
     @cached_property

@@ -25,6 +25,8 @@ LONGEST_UNSEGMENTED = 512
 
 @dataclass(frozen=True)
 class Scanner:
+    """Emits the prefix scan of `node`, a tile at a time."""
+
     builder: Builder
     node: Scan
     carry: TileValue | Scalar
@@ -44,16 +46,16 @@ class Scanner:
     def _across(
         self, value: TileValue, kept: Sequence[Dim], dim: Dim, *, is_exclusive: bool
     ) -> TileValue:
-        """With lanes along another dim."""
+        """The scan along `dim`, with the lanes along another dim."""
         kept = kept or [UNIT]
-        turned = along(self.builder, value, [dim, *kept])
-        running, total = self._rows(turned, self.carry, kept, dim, is_exclusive=is_exclusive)
+        transposed = along(self.builder, value, [dim, *kept])
+        running, total = self._rows(transposed, self.carry, kept, dim, is_exclusive=is_exclusive)
         if isinstance(self.carry, TileValue):
             self.builder.map("copy", self.carry, [total], kept)
         return running
 
     def _in_segments(self, value: TileValue, kept: Sequence[Dim], dim: Dim) -> TileValue:
-        builder, node, nothing = self.builder, self.node, self._nothing
+        builder, node, neutral = self.builder, self.node, self._identity
         segments = Dim("segment", ceil_div(dim.size, SEGMENT), ceil_div(dim.most, SEGMENT))
         within = Dim("within", SEGMENT, SEGMENT)
 
@@ -62,21 +64,21 @@ class Scanner:
 
         padded = builder.regular("segments", value.dtype, [*kept, segments, within])
         last = padded.view([*kept, within], (segments.size - 1) * SEGMENT)
-        builder.emit(Map("fill", last, (nothing,), sizes([*kept, within])))
+        builder.emit(Map("fill", last, (neutral,), sizes([*kept, within])))
         row = [*kept, dim]
         builder.emit(Map("copy", as_rows(padded).view(row), (value.view(row),), sizes(row), True))
 
         side_by_side = [within, *kept, segments]
-        turned = along(builder, padded, side_by_side)
+        transposed = along(builder, padded, side_by_side)
         if node.is_exclusive:
             running, totals = self._rows(
-                turned, nothing, [*kept, segments], within, is_exclusive=True
+                transposed, neutral, [*kept, segments], within, is_exclusive=True
             )
         else:
-            running = turned
+            running = transposed
             self._accumulate(running, within, kept)
-            end = 0 if node.is_backward else (SEGMENT - 1) * turned.rows[within]
-            totals = replace(turned, rows={d: turned.rows[d] for d in kept}, offset=end)
+            end = 0 if node.is_backward else (SEGMENT - 1) * transposed.rows[within]
+            totals = replace(transposed, rows={d: transposed.rows[d] for d in kept}, offset=end)
         starts = along(builder, self._across(totals, kept, segments, is_exclusive=True), [segments])
         whole = builder.regular(node.op, value.dtype, [*kept, within, segments])
         builder.map(COMBINING[node.op], whole, [running, starts], side_by_side)
@@ -134,5 +136,5 @@ class Scanner:
                 )
 
     @property
-    def _nothing(self) -> Scalar:
+    def _identity(self) -> Scalar:
         return Scalar(identity(self.node.op, self.node.dtype).value)

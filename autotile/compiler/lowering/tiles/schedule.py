@@ -7,40 +7,36 @@ over a tiled axis opens a loop of its own, so a row that exceeds UB is read once
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import cast
 
-from autotile.base.dtypes import F32, I32, DType
+from autotile.base.dtypes import I32, DType
 from autotile.base.integers import Int, Var
-from autotile.compiler.lowering.graph.nests import Nest, Workspace
+from autotile.compiler.lowering.graph.nests import Nest, Workspace, axes_by_contiguity
 from autotile.compiler.lowering.graph.nodes import Load, Partial, Scan, Stacked, Write
 from autotile.compiler.lowering.tiles import relayout, sorting, tables
-from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
+from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.extrema import Locator
 from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue, region_of
 from autotile.compiler.lowering.tiles.loads import Subscripts, contiguous_axes, gather, load_region
 from autotile.compiler.lowering.tiles.ops import (
     Chunks,
-    Count,
     Dim,
     Ops,
-    Ramp,
     Scalar,
-    ScalarStore,
     Tiles,
     whole_dim,
 )
 from autotile.compiler.lowering.tiles.overlaps import Overlaps
 from autotile.compiler.lowering.tiles.patches import load_patches
+from autotile.compiler.lowering.tiles.positions import positions
 from autotile.compiler.lowering.tiles.records import RecordField, extract, find_fields
 from autotile.compiler.lowering.tiles.reductions import reduce_tile
 from autotile.compiler.lowering.tiles.scans import Scanner
 from autotile.compiler.lowering.tiles.stores import Cover, lay_out, store_region
-from autotile.errors import InputError
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import (
@@ -70,7 +66,7 @@ class Schedule:
 
 
 @dataclass(frozen=True, eq=False)
-class Held(Expr):
+class ResidentTile(Expr):
     """A tile that is in UB already, as an operand of further expressions."""
 
     place: object
@@ -90,27 +86,6 @@ def schedule_nest(
     scheduler = VectorScheduler(nest, dims, builder, switches, axes_by_contiguity(nest)[::-1])
     ops = scheduler.run()
     return Schedule(ops, (*scheduler.covers,), (*scheduler.regions,), (*scheduler.by_element,))
-
-
-def axes_by_contiguity(nest: Nest) -> list[Axis]:
-    """Innermost first, as the largest access has them; a tile's first axis here runs along lanes.
-
-    An axis shorter than a block would leave most lanes idle, so a longer one takes its place.
-    """
-
-    def inner_first(address: Index) -> list[Axis]:
-        return sorted(
-            address.axes, key=lambda a: (abs(address.factor(a)) or math.inf, -a.extent, a.name)
-        )
-
-    accesses = sorted(nest.accesses, key=lambda access: access.volume, reverse=True)
-    found = (axis for access in accesses for axis in inner_first(access.address))
-    order = list(dict.fromkeys((*found, *nest.serial)))
-    if all(isinstance(node, Load) for node in nest.nodes):
-        return order  # nothing is computed
-    lanes = min(accesses[0].tensor.dtype.lanes, 16)
-    long_enough = [axis for axis in order if axis.extent >= lanes][:1]
-    return list(dict.fromkeys(long_enough + order))
 
 
 class VectorScheduler:
@@ -204,8 +179,8 @@ class VectorScheduler:
             self.subscripts(access.indices),
         )
 
-        def locate(positions: Mapping[Dim, Var]) -> tuple[Int, Int]:
-            scalar = subscripts(positions)
+        def locate(at: Mapping[Dim, Var]) -> tuple[Int, Int]:
+            scalar = subscripts(at)
             return scalar.hold(access), scalar.value(access.address)
 
         value = lay_out(builder, self.outgoing(self.operand(write.value, lanes)), region)
@@ -223,7 +198,7 @@ class VectorScheduler:
         return self.builder.once(node, node.axes, lambda: self.compute(node))
 
     def as_node(self, value: TileValue, axes: frozenset[Axis]) -> Expr:
-        node = Held((value.buffer, value.offset), value.dtype, axes)
+        node = ResidentTile((value.buffer, value.offset), value.dtype, axes)
         self.builder.once(node, axes, lambda: value)
         return node
 
@@ -251,11 +226,11 @@ class VectorScheduler:
             case Load():
                 return self.load(node)
             case Position():
-                return self.positions(node.index)
+                return positions(self, node.index)
             case Scan():
                 return self.scan(node)
             case Ranked():
-                return self.ranked(node)
+                return sorting.ranked(self, node)
             case Reduce() if node.op in LOCATING:
                 return self.locate(node)
             case Reduce():
@@ -288,8 +263,8 @@ class VectorScheduler:
 
     def load(self, node: Load) -> TileValue:
         is_table = tables.is_table(node, self.nest, self.builder.target)
-        if is_table and tables.can_pick(node, self.builder.target):
-            return tables.pick(self, node)
+        if is_table and tables.can_vgather(node, self.builder.target):
+            return tables.vgather(self, node)
         if node in self.fields:
             return self.field(self.fields[node], self.dims_of(node.axes)[-1])
         if region := region_of(node.access, self.dims):
@@ -303,7 +278,7 @@ class VectorScheduler:
 
     def subscripts(self, indices: Iterable[Index]) -> Callable[[Mapping[Dim, Var]], Subscripts]:
         lookups = {lookup: self.value(lookup.value) for lookup in lookups_in(*indices)}
-        return lambda positions: Subscripts(self.builder, self.dims, positions, lookups)
+        return lambda at: Subscripts(self.builder, self.dims, at, lookups)
 
     def apply(self, node: Apply) -> TileValue:
         dims = self.dims_of(node.axes) or [UNIT]
@@ -391,58 +366,3 @@ class VectorScheduler:
                     "fill", builder.regular("carry", node.dtype, kept), [carry], kept
                 )
         return Scanner(builder, node, carry).tile(self.operand(node.body, dims[-1]), dims, dim)
-
-    def ranked(self, node: Ranked) -> TileValue:
-        (rank,) = self.dims_of(node.rank.axes)
-        key, is_index = (Ranked, node.over, node.body, node.rank), node.op in LOCATING
-        records = self.builder.once(key, node.axes, lambda: self.records(node, rank.most))
-        return sorting.field_of(self.builder, records, rank, is_index=is_index)
-
-    def records(self, node: Ranked, keep: int) -> TileValue:
-        builder, (axis,) = self.builder, node.over
-        dim, rows = self.dims[axis], self.dims_of(node.body.axes - {axis})
-        if not builder.target.has("vbitsort"):
-            raise InputError(f"top_k needs vbitsort and vmrgsort4, which {builder.target} lacks")
-        if isinstance(dim.size, Count):
-            raise InputError("top_k cannot run along an axis whose size is in `ranges`")
-
-        def one_tile() -> TileValue:
-            scores, indices = (self.operand(x, dim) for x in (node.body, Position(Index.of(axis))))
-            return sorting.sort_tile(builder, scores, indices, [*rows, dim], keep)
-
-        if not self.tiled(node.over):
-            return one_tile()
-        best = sorting.no_records(builder, rows, keep)
-        with self.chunks(node.over):
-            sorting.merge_into(builder, best, one_tile(), dim.size, keep)
-        return best
-
-    def positions(self, index: Index) -> TileValue:
-        """The values of one atom: a ramp from the tile's origin if it is an axis."""
-        builder, dims = self.builder, self.dims_of(index.axes)
-        if not index.is_affine:
-            self.by_element.append(Position(index))
-            subscripts = self.subscripts([index])
-            result = builder.regular("position", I32, dims)
-            with builder.each(dims) as at:
-                scalar = Scalar(subscripts(at).value(index))
-                builder.emit(ScalarStore(result.view((), position(result, at)), scalar))
-            return result
-        if not dims:  # each tile holds one position of the axis
-            (axis,) = index.axes
-            return builder.filled("origin", I32, Scalar(self.dims[axis].origin))
-        (dim,) = dims
-        if dim.most > I32.limits[1]:
-            raise InputError(f"index {dim.name} is used as a value, but does not fit int32")
-        ramp = builder.once(("ramp", dim), frozenset(), lambda: self.ramp(dim))
-        if dim.origin == 0:
-            return ramp
-        origin = builder.filled("origin", I32, Scalar(dim.origin))
-        return builder.map("add", builder.regular("position", I32, dims), [ramp, origin], dims)
-
-    def ramp(self, dim: Dim) -> TileValue:
-        full = [Dim(dim.name, dim.tile, dim.most)]
-        floats, integers = (self.builder.regular("ramp", dtype, full) for dtype in (F32, I32))
-        self.builder.emit(Ramp(floats.view(full), sizes(full)))
-        self.builder.map("cast", integers, [floats], full)
-        return TileValue(integers.buffer, {}, {dim: 1})

@@ -1,15 +1,25 @@
 """The greatest elements of a tile's rows, in order, as records of a score and its index."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from autotile.base.dtypes import F32, I32
 from autotile.base.integers import Int, minimum, round_up
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue
-from autotile.compiler.lowering.tiles.ops import Dim, Map, MergeLists, Scalar, Sort
+from autotile.compiler.lowering.tiles.ops import Count, Dim, Map, MergeLists, Scalar, Sort
 from autotile.compiler.lowering.tiles.relayout import rearrange
+from autotile.errors import InputError
+from autotile.language.tensors.index import Index
+from autotile.language.tensors.nodes import LOCATING, Position, Ranked
 from autotile.machine.isa.sorting import GROUP, RECORD_BYTES
+
+if TYPE_CHECKING:
+    from autotile.compiler.lowering.tiles.schedule import VectorScheduler
+
 
 WORDS = RECORD_BYTES // F32.size
 """In a record."""
@@ -18,13 +28,43 @@ _LAST = Scalar(-1)
 """As a float32 these bits are a negative NaN, which sorts after even -inf."""
 
 
-def no_records(builder: Builder, rows: Sequence[Dim], keep: int) -> TileValue:
+def ranked(scheduler: VectorScheduler, node: Ranked) -> TileValue:
+    """The scores or the indices of a `top_k`, which share one sort."""
+    (rank,) = scheduler.dims_of(node.rank.axes)
+    key, is_index = (Ranked, node.over, node.body, node.rank), node.op in LOCATING
+    records = scheduler.builder.once(
+        key, node.axes, lambda: _best_records(scheduler, node, rank.most)
+    )
+    return field_of(scheduler.builder, records, rank, is_index=is_index)
+
+
+def _best_records(scheduler: VectorScheduler, node: Ranked, keep: int) -> TileValue:
+    builder, (axis,) = scheduler.builder, node.over
+    dim, rows = scheduler.dims[axis], scheduler.dims_of(node.body.axes - {axis})
+    if not builder.target.has("vbitsort"):
+        raise InputError(f"top_k needs vbitsort and vmrgsort4, which {builder.target} lacks")
+    if isinstance(dim.size, Count):
+        raise InputError("top_k cannot run along an axis whose size is in `ranges`")
+
+    def one_tile() -> TileValue:
+        scores, indices = (scheduler.operand(x, dim) for x in (node.body, Position(Index.of(axis))))
+        return _sort_tile(builder, scores, indices, [*rows, dim], keep)
+
+    if not scheduler.tiled(node.over):
+        return one_tile()
+    best = _no_records(builder, rows, keep)
+    with scheduler.chunks(node.over):
+        _merge_into(builder, best, one_tile(), dim.size, keep)
+    return best
+
+
+def _no_records(builder: Builder, rows: Sequence[Dim], keep: int) -> TileValue:
     """Lists that lose to any other."""
     records = new_records(builder, "best", rows, keep)
     return builder.map("fill", records, [_LAST], records.dims)
 
 
-def sort_tile(
+def _sort_tile(
     builder: Builder, scores: TileValue, indices: TileValue, dims: Sequence[Dim], keep: int
 ) -> TileValue:
     """Along the last of `dims`. Only the first `keep` records of each row are of use."""
@@ -44,7 +84,7 @@ def sort_tile(
     return dst
 
 
-def merge_into(builder: Builder, best: TileValue, more: TileValue, count: Int, keep: int) -> None:
+def _merge_into(builder: Builder, best: TileValue, more: TileValue, count: Int, keep: int) -> None:
     """`more` was sorted from `count` elements, which lose ties to those of `best`."""
     rows = list(best.rows)
     merged = new_records(builder, "merged", rows, 2 * keep)

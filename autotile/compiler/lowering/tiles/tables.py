@@ -47,7 +47,7 @@ def is_table(load: Load, nest: Nest, target: Target) -> bool:
     length = row.extent if row else 1
     if type(length) is not int or length > LONGEST_ROW:
         return False
-    if can_pick(load, target):
+    if can_vgather(load, target):
         room = tensor.size
     elif pitch := _pitch(access):
         room = tensor.size // pitch * round_up(length, tensor.dtype.lanes) + tensor.size
@@ -57,15 +57,16 @@ def is_table(load: Load, nest: Nest, target: Target) -> bool:
     return room * tensor.dtype.size <= most
 
 
-def can_pick(load: Load, target: Target) -> bool:
-    """Whole blocks are better copied."""
+def can_vgather(load: Load, target: Target) -> bool:
+    """Whether `vgather` suits the load. Rows of whole blocks are better copied."""
     atoms, row = (atom for index in load.indices for atom, _ in index.terms), _row(load.access)
     is_short = not row or row.extent < load.dtype.lanes
     return target.has("vgather") and is_short and all(isinstance(x, Axis | Lookup) for x in atoms)
 
 
-def pick(scheduler: VectorScheduler, load: Load) -> TileValue:
-    """Vector arithmetic makes the addresses. Where a guard fails, that is the fill's."""
+def vgather(scheduler: VectorScheduler, load: Load) -> TileValue:
+    """The elements of `load`, at addresses that vector arithmetic makes. Where a guard fails, the
+    address is that of the fill, after the table."""
     builder, access, dtype = scheduler.builder, load.access, load.dtype
     end = round_up(access.tensor.size, dtype.lanes)
 
@@ -106,7 +107,7 @@ def pick(scheduler: VectorScheduler, load: Load) -> TileValue:
 
 
 def copy_rows(scheduler: VectorScheduler, load: Load) -> TileValue:
-    """From a table in which each row starts a block."""
+    """The rows of `load`, from a copy of the table in which each row starts a block."""
     builder, access, row = scheduler.builder, load.access, _row(load.access)
     pitch, length = _pitch(access), row.extent if row else 1
     first = access.address.constant % pitch
@@ -143,7 +144,7 @@ def _row(access: GlobalAccess) -> Axis | None:
 
 
 def _pitch(access: GlobalAccess) -> int:
-    """From row to row of the table, or 0 if rows overlap."""
+    """The distance from row to row of the table, or 0 if rows overlap."""
     row = _row(access)
     pitch = math.gcd(*(factor for atom, factor in access.address.terms if atom is not row))
     return pitch if access.address.constant % pitch + (row.extent if row else 1) <= pitch else 0

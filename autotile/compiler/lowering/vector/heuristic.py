@@ -6,10 +6,9 @@ from collections.abc import Mapping
 
 from autotile.base.integers import ceil_div, round_up
 from autotile.compiler.lowering.dims import TileKnob
-from autotile.compiler.lowering.graph.nests import Nest
+from autotile.compiler.lowering.graph.nests import Nest, axes_by_contiguity
 from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.compiler.lowering.tiles.relayout import COLUMNS
-from autotile.compiler.lowering.tiles.schedule import axes_by_contiguity
 from autotile.compiler.lowering.tiles.stores import copies_bytes
 from autotile.compiler.lowering.vector.knobs import Knobs
 from autotile.compiler.lowering.vector.widening import with_room

@@ -13,11 +13,10 @@ from autotile.base.dtypes import BLOCK
 from autotile.base.integers import ceil_div, minimum
 from autotile.compiler.lowering.columns import Columns, groups_of
 from autotile.compiler.lowering.dims import Role, TileKnob, checked_dims
-from autotile.compiler.lowering.graph.nests import Nest
+from autotile.compiler.lowering.graph.nests import Nest, axes_by_contiguity
 from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.compiler.lowering.plan import TilingBatch
 from autotile.compiler.lowering.tiles.builder import BUFFERS
-from autotile.compiler.lowering.tiles.schedule import axes_by_contiguity
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.compiler.lowering.vector.lowering import Lowering
 from autotile.errors import DimsError, suggest

@@ -40,7 +40,8 @@ class DType(StrEnum):
             return np.dtype(self.value)
         import ml_dtypes  # it can take a second
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
 
     @property
     def precision(self) -> int:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from random_workloads import random_dims
 
 import autotile
+from autotile.compiler.lowering.dims import main_dims
 from autotile.errors import InputError
 from autotile.language.pieces import read_pieces
 
@@ -36,7 +37,9 @@ def random_pieces(workload, seed):
 
     def pieces(ranges, seed):
         if not ranges:
-            return random_dims(workload, seed)
+            dims = random_dims(workload, seed)
+            # A short piece may have other stages than the whole range.
+            return main_dims(dims) if workload.ranges else dims
         size, cuts = ranges[0], range(draw.choice([0, 0, 1, 2]))
         ends = sorted({size.most, *(draw.randint(size.least, size.most) for _ in cuts)})
         return {"pieces": [{"up_to": end, "dims": pieces(ranges[1:], seed + end)} for end in ends]}

@@ -71,7 +71,7 @@ def other_values(document, seed):
 
 def _stage_dims(knobs, draw):
     dims = {
-        "blocks": draw.choice([1, 2, 3, 7, 32, 33, 100, MOST_BLOCKS]),
+        "blocks": draw.choice([*[1, 2, 3, 3, 7, 7, 32, 33] * 8, 100, 100, MOST_BLOCKS]),
         "buffers": draw.randint(1, 5),
         **{f"{level}_buffers": draw.randint(1, 2) for level in ("l1", "l0", "l0c")},
         "swizzle": draw.randint(1, 5),
@@ -88,6 +88,8 @@ def _stage_dims(knobs, draw):
             dims[knob.name] = round_up(min(dims[knob.name], 160), knob.grain)
         elif knob.extent <= 16 and draw.random() < 0.6:
             dims[knob.name] = knob.extent
+        elif draw.random() < 0.8:  # thousands of tiles are too slow to execute
+            dims[knob.name] = max(dims[knob.name], knob.extent // draw.randint(3, 9))
     return {name: dims[name] for name in knobs.names if draw.random() < 0.85}
 
 

@@ -72,3 +72,9 @@ def test_a_grouped_product_without_rows_is_verified():
     inputs["ends"]["values"] = [0]
     document = {"op": "grouped_matmul", "inputs": inputs, "attrs": {"transpose_b": True}}
     checked(autotile.Workload.from_dict(document, target=GEN2), k1=32, m0=48, split_k=4, blocks=7)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_result_leaves_a_long_reduction_its_tolerance():
+    compute = "y[i] = sum(x[i, k] for k in range(40000000)) + (inf if i < 3 else 0)"
+    checked(own(compute, GEN2, x=[64, 40_000_000, F32]))

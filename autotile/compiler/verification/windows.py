@@ -91,7 +91,8 @@ def with_background(inputs: Inputs, every: Sequence[Points]) -> Inputs | None:
         wider = replace(points, reduced=_widened(points.reduced))
 
         narrow, wide = points.values(data, wide=True), wider.values(data, wide=True)
-        return np.allclose(narrow, wide, _UNCHANGED, _UNCHANGED * np.abs(narrow).mean())
+        typical = np.abs(np.where(np.isfinite(narrow), narrow, 0)).mean()
+        return np.allclose(narrow, wide, _UNCHANGED, _UNCHANGED * typical)
 
     variants = [inputs, *_with_positive_factors(inputs)]
     tried = (replace(data, background=value) for data in variants for value in _BACKGROUNDS)

@@ -1,13 +1,12 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
+from commands import run
 
 import autotile
 from autotile.akg.dims import dim_string, from_entry, to_entry
 from autotile.akg.graphs import fused_graph
 from autotile.akg.repository import graph_key, look_up
-from autotile.cli import app
 from autotile.store import Key, Trial, open_for_writing
 
 
@@ -23,12 +22,6 @@ def crown(workload, dims, backend="akg"):
     with open_for_writing(None) as store:
         study = store.open_study(Key.of(workload, backend), workload)
         store.offer_winner(study, Trial(dims, 1.0), None)
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def export(*arguments, status=0):

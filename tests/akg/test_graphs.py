@@ -2,11 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from commands import run
 
 import autotile
 from autotile.akg.graphs import fused_graph
-from autotile.cli import app
 from autotile.errors import InputError
 from autotile.language.tensors.reference import evaluate
 
@@ -40,8 +39,7 @@ EXPRESSIBLE = [
 @pytest.mark.parametrize("keys", EXPRESSIBLE, ids=lambda keys: keys["op"])
 def test_the_graph_computes_what_the_workload_does(keys, tmp_path):
     (source := tmp_path / "op.json").write_text(json.dumps(keys))
-    arguments = ["akg", "graph", str(source), "-o", str(info := tmp_path / "op.info")]
-    assert CliRunner().invoke(app, arguments).exit_code == 0
+    run("akg", "graph", str(source), "-o", str(info := tmp_path / "op.info"))
     results = []
     for (workload,) in autotile.load(source), autotile.load(info):
         rng = np.random.default_rng(0)

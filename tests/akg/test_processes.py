@@ -7,7 +7,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from typer.testing import CliRunner
+from commands import run
 
 import autotile
 from autotile.akg import installation
@@ -15,7 +15,6 @@ from autotile.akg.compiler import AkgCompiler
 from autotile.akg.graphs import fused_graph
 from autotile.akg.installation import Installation
 from autotile.akg.worker import WorkerError
-from autotile.cli import app
 
 STAND_IN = """
 import json, os, pathlib, time, types
@@ -61,12 +60,6 @@ def akg(nowhere):
 def compile_each(akg, tiles, graph=GRAPH, limit_s=60, cache=None):
     with closing(AkgCompiler(akg, 1, limit_s, cache)) as compiler:
         return [compiler.start(graph, {"loop0": tile}).result() for tile in tiles]
-
-
-def run(*arguments, status):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def test_an_abort_or_an_overflow_is_a_reason_and_akg_stays_loaded(akg):

@@ -5,13 +5,12 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from typer.testing import CliRunner
+from commands import printed
 
 import autotile
 from autotile.akg.backend import Akg
 from autotile.akg.compiler import AkgCompiler
 from autotile.akg.installation import Installation
-from autotile.cli import app
 from autotile.errors import VerificationError
 from autotile.store import Key, open_for_reading
 
@@ -40,12 +39,6 @@ def document(op, *shapes, **keys):
 ADD = document("add", [50_000], [50_000])
 
 
-def run(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
-
-
 def time_with_plain_akg(info, folder, **variables):
     folder.mkdir()
     environment = AKG.environment() | variables
@@ -63,18 +56,18 @@ def compiler():
 
 def test_unmodified_akg_compiles_the_winner_from_our_export(tmp_path):
     (source := tmp_path / "op.json").write_text(json.dumps(ADD))
-    run("akg", "graph", source, "-o", info := tmp_path / "add.info")
+    printed("akg", "graph", source, "-o", info := tmp_path / "add.info")
     tune = "tune", info, "--backend", "akg", "--trials", 8, "--json"
-    (result,) = json.loads(run(*tune, "--jobs", 2))
+    (result,) = json.loads(printed(*tune, "--jobs", 2))
     assert (result["backend"], result["trials"], result["verified"]) == ("akg", 8, "full")
     assert result["time_us"] < result["baseline_time_us"]
 
     table = tmp_path / "repository.json"
-    run("export", "dims", "--format", "akg", "--merge", AKG.repository, "-o", table)
+    printed("export", "dims", "--format", "akg", "--merge", AKG.repository, "-o", table)
     assert time_with_plain_akg(info, tmp_path / "own") == result["baseline_time_us"]
     tuned = time_with_plain_akg(info, tmp_path / "tuned", MS_GRAPH_KERNEL_TILING=str(table))
     assert tuned == result["time_us"]
-    assert json.loads(run(*tune, "--jobs", 1)) == [result | {"trials": 0}]
+    assert json.loads(printed(*tune, "--jobs", 1)) == [result | {"trials": 0}]
 
 
 def test_a_wrong_kernel_of_akgs_gives_way_to_the_next(monkeypatch):

@@ -1,11 +1,10 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
+from commands import run
 
 import autotile
 from autotile.calibration.constants import PLAUSIBLE
-from autotile.cli import app
 from autotile.machine.targets import SHIPPED_TARGETS, resolve_target
 
 CHIP = "ascend910b3"
@@ -33,14 +32,12 @@ def records():
 
 @pytest.fixture
 def calibrate(tmp_path):
-    def run(lines, *options, status=0):
+    def calibrate(lines, *options, status=0):
         (file := tmp_path / "records.jsonl").write_text("\n".join(map(json.dumps, lines)))
         arguments = ["calibrate", file, "--target", CHIP, "-o", tmp_path / "card.yaml", *options]
-        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
+        return run(*arguments, status=status)
 
-    return run
+    return calibrate
 
 
 def test_it_finds_the_constants_and_says_what_the_rows_leave_open(records, calibrate, tmp_path):

@@ -4,10 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from commands import run
 
 import autotile
-from autotile.cli import app
 from autotile.compiler.kernels import PASSES
 from autotile.errors import VerificationError
 
@@ -19,12 +18,6 @@ EXP = RELU.replace("relu", "exp")
 def in_a_folder_with_a_workload(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("op.yaml").write_text(RELU + "name: '[/bold]act'\ncount: 3\n")
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def tune(*arguments, status=0):

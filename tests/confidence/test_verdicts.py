@@ -2,12 +2,11 @@
 import json
 
 import pytest
+from commands import printed
 from kernels import GEN2
 from profiles import table
-from typer.testing import CliRunner
 
 import autotile
-from autotile.cli import app
 from autotile.confidence import confidence_in, nearby_targets
 from autotile.confidence.evidence import evidence
 from autotile.confidence.kinds import KernelKind, kind_of
@@ -85,11 +84,6 @@ def test_the_evidence_is_of_known_kinds_and_constants():
 
 
 def test_tune_explain_and_the_exports_agree(tmp_path, db):
-    def printed(*arguments):
-        result = CliRunner().invoke(app, list(map(str, arguments)))
-        assert result.exit_code == 0, result.stderr
-        return result.stdout
-
     (file := tmp_path / "w.json").write_text(json.dumps(workload("exp", [64, 999]).to_dict()))
     tune = "tune", file, "--trials", 4, "--no-verify"
     outputs = [
@@ -110,7 +104,7 @@ def test_a_profile_is_ranked_by_the_time_that_could_be_won(tmp_path, db):
     rows = [row("tight", 50_000_000, 90), row("slow", 64, 30), *[row("often", 32, 20)] * 3]
     (file := tmp_path / "k.csv").write_text(table(rows))
     options = ["--target", "ascend910b3", "--trials", "1", "--no-verify", "--jobs", "1"]
-    lines = CliRunner().invoke(app, ["tune", str(file), *options]).stdout.split("What could")[1]
+    lines = printed("tune", str(file), *options).split("What could")[1]
     ranked = [line.split() for line in lines.splitlines()[2:5]]
     assert [(cells[0], cells[2], cells[-1]) for cells in ranked] == [
         ("often", "60.0", "error"),

@@ -3,12 +3,11 @@ import re
 from dataclasses import replace
 
 import pytest
+from commands import invoke
 from handovers import run_cpp, run_python, store, text
 from kernels import GEN2, library, own
-from typer.testing import CliRunner
 
 import autotile
-from autotile.cli import app
 from autotile.errors import AutotileWarning, InputError, UnsuitableError
 from autotile.exports import export_dims, parse_renames
 from autotile.search.consumers import CONSUMERS
@@ -198,10 +197,6 @@ def test_equal_workloads_keep_their_own_names():
     assert list(run_python(text("triton", workloads=workloads))) == ["query_configs", "key_configs"]
 
 
-def run(*arguments):
-    return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
-
-
 def test_ascendc_keeps_part_of_ub():
     workload = library("relu", [2**22], target=GEN2)
     store(workload, *({"i": tile, "buffers": 2} for tile in (23_552, 23_040)))
@@ -228,23 +223,23 @@ def test_tiles_leave_room_for_the_users_kernel(tmp_path):
     file.write_text(json.dumps(library("rms_norm", [2560, 4096], [4096], target=GEN2).to_dict()))
 
     def export(*options):
-        return run("export", "dims", file, "--format", "tilelang", *options)
+        return invoke("export", "dims", file, "--format", "tilelang", *options)
 
     def volumes(*options):
         configs = run_python(export(*options).stdout)["rms_norm_configs"]
         return [config["block_M"] // 2 * config["block_N"] for config in configs]
 
-    assert run("tune", file, "--for", "tilelang", "--trials", 3).exit_code == 0
+    assert invoke("tune", file, "--for", "tilelang", "--trials", 3).exit_code == 0
     *fastest, last = volumes()
     assert 20 * last <= 196_352 < 20 * max(fastest)
     assert last <= min(fastest) / 2
 
     stated = "--bytes-per-element", 60
     assert "--for tilelang --bytes-per-element 60`" in export(*stated).stderr
-    assert run("tune", file, "--for", "tilelang", "--trials", 3, *stated).exit_code == 0
+    assert invoke("tune", file, "--for", "tilelang", "--trials", 3, *stated).exit_code == 0
     assert 60 * max(volumes(*stated)) <= 196_352
     for bad in (stated, ("--for", "tilelang", stated[0], 0), ("--for", "triton", stated[0], "nan")):
-        assert run("tune", file, *bad).exit_code == 2
+        assert invoke("tune", file, *bad).exit_code == 2
 
 
 @pytest.mark.parametrize("consumer", ["catlass", "tilelang", "triton"])
@@ -252,8 +247,8 @@ def test_a_tool_gets_a_chip_that_it_serves(tmp_path, consumer):
     document = library("matmul", [32, 64], [64, 32]).to_dict() | {"target": None}
     file = tmp_path / "matmul.json"
     file.write_text(json.dumps(document))
-    assert "taking ascend910b3" in run("tune", file, "--for", consumer, "--trials", 1).stderr
-    assert "on 'ascend910b3'" in run("export", "dims", file, "--format", consumer).stdout
+    assert "taking ascend910b3" in invoke("tune", file, "--for", consumer, "--trials", 1).stderr
+    assert "on 'ascend910b3'" in invoke("export", "dims", file, "--format", consumer).stdout
     with pytest.warns(AutotileWarning, match="taking ascend910b3"):
         assert autotile.Workload.from_dict(document | {"for": consumer}).target == MATMUL.target
     with pytest.warns(AutotileWarning, match="does not serve ascend910;"):
@@ -264,7 +259,7 @@ def test_a_winner_for_the_usual_default_is_exported_with_a_warning(tmp_path):
     document, file = RELU.to_dict() | {"target": None}, tmp_path / "relu.json"
     file.write_text(json.dumps(document))
     store(autotile.Workload.from_dict(document), {"i": 2048})
-    done = run("export", "dims", file, "--format", "triton")
+    done = invoke("export", "dims", file, "--format", "triton")
     assert (done.exit_code, "on 'ascend910'" in done.stdout) == (0, True)
     assert "Triton does not serve ascend910;" in done.stderr
 
@@ -274,12 +269,12 @@ def test_the_commands(tmp_path):
     file.write_text(json.dumps([RELU.to_dict(), MATMUL.to_dict()]))
     out.write_text("old")
     store(MATMUL, SLICED)
-    refused = run("export", "dims", "--format", "catlass", "-o", out)
+    refused = invoke("export", "dims", "--format", "catlass", "-o", out)
     assert (refused.exit_code, out.read_text()) == (1, "old")
-    assert run("tune", file, "--for", "cutlass").exit_code == 2
+    assert invoke("tune", file, "--for", "cutlass").exit_code == 2
 
-    tuned = run("tune", file, "--for", "CATLASS", "--trials", "2", "--json")
+    tuned = invoke("tune", file, "--for", "CATLASS", "--trials", "2", "--json")
     assert [one["name"] for one in json.loads(tuned.stdout)] == ["matmul"]
     assert (tuned.exit_code, "skipped relu" in tuned.stderr) == (0, True)
-    assert run("export", "dims", file, "--format", "catlass", "-o", out).exit_code == 0
+    assert invoke("export", "dims", file, "--format", "catlass", "-o", out).exit_code == 0
     assert "matmul_tiling" in out.read_text()

@@ -5,10 +5,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from commands import run
 
 import autotile
-from autotile.cli import app
 from autotile.errors import InputError
 
 SIZES = {"tokens": 24, "context": 200}
@@ -44,12 +43,6 @@ def saved(tmp_path):
         return tmp_path / "config.json"
 
     return save
-
-
-def run(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)))
-    assert result.exit_code == 0, result.output
-    return result
 
 
 def by_name(workloads, phase):

@@ -3,12 +3,11 @@ import json
 import numpy as np
 import onnx
 import pytest
+from commands import run
 from kernels import CHIPS, GEN2
 from onnx_models import RESNET50, model
-from typer.testing import CliRunner
 
 import autotile
-from autotile.cli import app
 from autotile.loading import load_files
 from autotile.loading.model import Coverage, Skipped
 
@@ -31,9 +30,7 @@ def counts(workloads):
 
 
 def tune(*arguments, status=0):
-    result = CliRunner().invoke(app, ["tune", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
+    return run("tune", *arguments, status=status)
 
 
 def perceptron(middle="Identity", rows="rows"):

@@ -5,10 +5,9 @@ import json
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from commands import run
 
 import autotile
-from autotile.cli import app
 from autotile.triton import installation
 
 pytestmark = [
@@ -45,8 +44,7 @@ def test_a_host_function_is_tuned_and_gives_the_right_result():
 
 def test_both_passes_of_a_training_step_are_tuned(tmp_path):
     (script := tmp_path / "step.py").write_text(TRAINING_STEP)
-    done = CliRunner().invoke(app, ["tune", str(script), "--trials", "3", "--json"])
-    assert done.exit_code == 0, done.stderr
+    done = run("tune", str(script), "--trials", "3", "--json")
     assert [(one["name"], one["verified"]) for one in json.loads(done.stdout)] == [
         ("_swiglu_forward_kernel_flat", "full"),
         ("_swiglu_backward_kernel_flat", "full"),

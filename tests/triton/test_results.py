@@ -8,10 +8,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from commands import printed
 
 import autotile
-from autotile.cli import app
 from autotile.explanation import explain, screen
 from autotile.explanation.explanations import explain_kernel
 from autotile.triton import installation
@@ -31,12 +30,6 @@ def workload_of(kernel, args, grid, **keys):
 def scaling(n, **keys):
     args = {"x": floats(n), "out": floats(n), "n": n, "factor": 3.0, "BLOCK": 64}
     return workload_of("scale", args, "vector_cores", **keys)
-
-
-def run(*arguments):
-    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.stderr
-    return done.stdout
 
 
 def executed(text, monkeypatch):
@@ -82,16 +75,16 @@ def test_an_export_has_only_right_configs_and_every_command_takes_the_winner(tmp
     space = {"BLOCK": [128, 256, 1008, 1024], "multibuffer": 1}
     workload = workload_of("negate_whole_blocks", args, "40960 // BLOCK", space=space, name="neg")
     (file := tmp_path / "w.json").write_text(json.dumps(workload.to_dict()))
-    run("tune", file)
-    text = run("export", "dims", file, "--format", "triton")
+    printed("tune", file)
+    text = printed("export", "dims", file, "--format", "triton")
     assert installation.versions() in text
     configs = executed(text, monkeypatch)["neg_configs"]
     assert configs == [{"BLOCK": n, "multibuffer": True} for n in (1024, 256, 128)]
     monkeypatch.delitem(sys.modules, "triton")
-    assert "BLOCK=1024" in run("show", "neg")
-    run("report", "-o", tmp_path / "report.html")
+    assert "BLOCK=1024" in printed("show", "neg")
+    printed("report", "-o", tmp_path / "report.html")
     assert "BLOCK=1024" in (tmp_path / "report.html").read_text()
-    assert "1024xf32" in run("compile", file)
+    assert "1024xf32" in printed("compile", file)
 
 
 @pytest.mark.slow
@@ -105,7 +98,7 @@ def test_a_card_chooses_among_the_modelled(tmp_path):
     result = autotile.tune(workload, measure=[sys.executable, card])
     assert (result.dims["BLOCK"], result.time_us, result.timing) == (128, 5, "measured")
     assert autotile.compile(workload).measured_time_us == 5
-    times = re.findall(r"# (\S+) us measured", run("export", "dims", "--format", "triton"))
+    times = re.findall(r"# (\S+) us measured", printed("export", "dims", "--format", "triton"))
     assert times == ["5.00", "69.00", "389.00"]
 
 
@@ -121,11 +114,15 @@ def test_a_range_is_shared_among_pieces(tmp_path, monkeypatch):
     assert result.time_us < result.baseline_time_us
     assert (kernel.run(x=x)["out"] == 3 * x).all()
     assert "n = 70000" in screen(explain(workload)).replace("n=", "n = ")
-    assert "scale_set_dim_map" in run("export", "dims")
-    run("report", "-o", tmp_path / "report.html")
-    run("export", "dims", "--format", "json", "-o", tmp_path / "dims.json")
-    assert "1 imported" in run("import", "dims", tmp_path / "dims.json", "--db", tmp_path / "o.db")
-    configs = executed(run("export", "dims", "--format", "triton"), monkeypatch)["scale_configs"]
+    assert "scale_set_dim_map" in printed("export", "dims")
+    printed("report", "-o", tmp_path / "report.html")
+    printed("export", "dims", "--format", "json", "-o", tmp_path / "dims.json")
+    assert "1 imported" in printed(
+        "import", "dims", tmp_path / "dims.json", "--db", tmp_path / "o.db"
+    )
+    configs = executed(printed("export", "dims", "--format", "triton"), monkeypatch)[
+        "scale_configs"
+    ]
     assert configs(70_000) == [{"BLOCK": 2048, "multibuffer": True}]
 
 

@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from commands import invoke
 
 import autotile
-from autotile.cli import app
 from autotile.errors import InputError
 from autotile.exports import export_dims
 from autotile.triton import hosts, installation
@@ -68,7 +67,7 @@ def script(tmp_path):
 
 
 def tune(*arguments):
-    return CliRunner().invoke(app, ["tune", *map(str, arguments)], catch_exceptions=False)
+    return invoke("tune", *arguments)
 
 
 def test_a_benchmark_with_its_own_kernel_arguments_and_checks_is_tuned(script, tmp_path):

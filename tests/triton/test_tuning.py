@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from commands import invoke
 
 import autotile
-from autotile.cli import app
 from autotile.store import Key, open_for_reading
 from autotile.triton import installation
 from autotile.triton.backend import Triton
@@ -32,10 +31,6 @@ def workload_of(name, args, grid, file="user_kernels.py", **keys):
 def scaling(n=20_011, block=64, **keys):
     args = {"x": floats(n), "out": floats(n), "n": n, "factor": 3.0, "BLOCK": block}
     return workload_of("scale", args, "vector_cores", **keys)
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def trials_of(workload):
@@ -158,7 +153,7 @@ def test_a_compiler_that_crashes_or_hangs_is_a_stored_rejection(tmp_path, monkey
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     workload, file = scaling(space={"BLOCK": [128, 256], "multibuffer": 1}), tmp_path / "w.json"
     file.write_text(json.dumps(workload.to_dict()))
-    assert run("tune", file, "--time-limit", 6, "--no-verify").exit_code == 0
+    assert invoke("tune", file, "--time-limit", 6, "--no-verify").exit_code == 0
     assert {trial.dims["BLOCK"]: str(trial.rejection)[:46] for trial in trials_of(workload)} == {
         64: "None",
         128: "bishengir-compile crashed (Segmentation fault)",
@@ -172,18 +167,18 @@ def test_exports_and_imports_run_no_code_and_an_edit_makes_the_winner_stale(tmp_
     kernels.write_text(kernels.read_text() + f"\nprint('loaded')\nopen({str(mark)!r}, 'w')\n")
     workload, file = scaling(file=kernels, space={"BLOCK": 512}), tmp_path / "w.json"
     file.write_text(json.dumps(workload.to_dict()))
-    (tuned,) = json.loads(run("tune", file, "--json").stdout)
+    (tuned,) = json.loads(invoke("tune", file, "--json").stdout)
     mark.unlink()
 
     export, other = tmp_path / "dims.json", tmp_path / "other.db"
-    run("export", "dims", "--format", "json", "-o", export)
-    assert run("import", "dims", export, "--db", other).exit_code == 0
-    assert run("export", "dims", "--format", "json", "--db", other).stdout == export.read_text()
-    assert "scale_set_dim_map" in run("export", "dims", file).stdout
-    assert "scale" in run("list").stdout
+    invoke("export", "dims", "--format", "json", "-o", export)
+    assert invoke("import", "dims", export, "--db", other).exit_code == 0
+    assert invoke("export", "dims", "--format", "json", "--db", other).stdout == export.read_text()
+    assert "scale_set_dim_map" in invoke("export", "dims", file).stdout
+    assert "scale" in invoke("list").stdout
 
     kernels.write_text(kernels.read_text().replace("* factor", "/ factor"))
-    (entry,) = json.loads(run("export", "dims", "--format", "json").stdout)
+    (entry,) = json.loads(invoke("export", "dims", "--format", "json").stdout)
     assert (entry["stale"], entry["verified"], entry["time_us"]) == (True, "off", tuned["time_us"])
     assert not mark.exists()
     kernel = autotile.compile(workload)
@@ -199,6 +194,6 @@ def test_a_target_is_calibrated_on_times_of_the_kernel(tmp_path):
         line = {"workload": scaling().to_dict(), "time_us": time_us + 3}
         lines.append(json.dumps(line | {"dims": dims}))
     (records := tmp_path / "records.jsonl").write_text("\n".join(lines))
-    report = json.loads(run("calibrate", records, "--only", "launch_us", "--json").stdout)
+    report = json.loads(invoke("calibrate", records, "--only", "launch_us", "--json").stdout)
     assert (report["rows"], report["skipped"]) == (4, [])
     assert report["constants"] == {"launch_us": pytest.approx(3, rel=0.02)}

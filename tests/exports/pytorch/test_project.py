@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from commands import run
 from host_compiler import needs_compiler
 from mock_cann import MOCK_CARD, install_cann
-from typer.testing import CliRunner
 
 import autotile
-from autotile.cli import app
 from autotile.exports.pytorch.project import project_files
 from autotile.exports.pytorch.signatures import torch_operators
 
@@ -35,10 +34,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 def export(*documents, options=("-o", "out"), status=0):
     Path("op.yaml").write_text(yaml.safe_dump_all(documents, sort_keys=False))
-    arguments = ["compile", "op.yaml", "--format", "torch", *options]
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
+    return run("compile", "op.yaml", "--format", "torch", *options, status=status)
 
 
 def contents(folder):
@@ -142,6 +138,5 @@ def test_the_project_builds_and_gives_numpys_results(tmp_path):
     records = [json.loads(line) for line in (project / "timings.jsonl").read_text().splitlines()]
     assert {one["workload"]["name"] for one in records} >= programs.keys() - {"ranged", "two sizes"}
     arguments = ["calibrate", str(project / "timings.jsonl"), "--only", "launch_us", "--json"]
-    result = CliRunner().invoke(app, [*arguments, "--target", "9382", "-o", "card.yaml"])
-    assert result.exit_code == 0, result.output
+    result = run(*arguments, "--target", "9382", "-o", "card.yaml")
     assert not json.loads(result.stdout)["skipped"]

@@ -7,12 +7,11 @@ import warnings
 
 import numpy as np
 import pytest
+from commands import run
 from kernels import CHIPS, GEN2, checked, own
-from typer.testing import CliRunner
 
 import autotile
 from autotile.base.dtypes import DType
-from autotile.cli import app
 from autotile.errors import AutotileWarning
 from autotile.language.tensors.reference import evaluate
 
@@ -125,8 +124,7 @@ def test_a_command_prints_the_warning_once(tmp_path):
     inputs = {"x": {"shape": [5002], "dtype": "float16"}}
     document = {"op": "argmax", "inputs": inputs, "compute": (ARGMAX + INDICES[0]).format(n=5002)}
     (file := tmp_path / "argmax.json").write_text(json.dumps(document))
-    done = CliRunner().invoke(app, ["compile", str(file), "--db", ":memory:"])
-    assert done.exit_code == 0
+    done = run("compile", str(file), "--db", ":memory:")
     assert done.stderr.count("autotile: warning: ") == 1
     assert "argmax.json" in done.stderr
     assert "may reach 5,001" in done.stderr

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import invoke
 from hunting import assert_reads_back
 from kernels import CHIPS, GEN1, GEN2, library, own
-from typer.testing import CliRunner
 
 import autotile
 from autotile.akg.verification import verify_foreign, verify_foreign_quickly
-from autotile.cli import app
 from autotile.errors import ExecutionError, InputError, VerificationError
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "scale.cce"
@@ -280,7 +279,7 @@ def test_a_large_foreign_kernel_passes_on_a_sample_and_fails_only_whole(monkeypa
 
 
 def simulate(*arguments):
-    return CliRunner().invoke(app, ["simulate", *map(str, arguments)], catch_exceptions=False)
+    return invoke("simulate", *arguments)
 
 
 def test_simulate_times_a_file_as_windows_saves_it(tmp_path):

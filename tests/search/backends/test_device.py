@@ -5,12 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from commands import run
 from host_compiler import needs_compiler
 from mock_cann import install_cann
-from typer.testing import CliRunner
 
 import autotile
-from autotile.cli import app
 from autotile.errors import VerificationError
 from autotile.machine.targets import resolve_target
 from autotile.search.backends import Native, command, device
@@ -43,12 +42,6 @@ def requests(monkeypatch):
 
     monkeypatch.setattr(device, "measure", measure)
     return asked
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def measured_trials(workload):

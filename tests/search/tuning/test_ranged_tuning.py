@@ -6,11 +6,10 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from commands import printed
 from kernels import GEN2, library
-from typer.testing import CliRunner
 
 import autotile
-from autotile.cli import app
 from autotile.errors import VerificationError
 from autotile.language.tensors.primitives import PRIMITIVES
 from autotile.search.tuning import ranged
@@ -23,12 +22,6 @@ RANGE = {"ranges": {"tokens": [1, 48]}}
 
 def softmax(**keys):
     return library("softmax", ["tokens", 200], target=GEN2, keys=RANGE | keys)
-
-
-def command(*words):
-    result = CliRunner().invoke(app, list(map(str, words)))
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +61,7 @@ def test_a_second_run_makes_no_trials(tuned):
     db, result = tuned
     again = autotile.tune(softmax(), db, trials=12)
     assert (again.trials, again.dims) == (0, result.dims)
-    assert len(json.loads(command("list", "--json", "--db", db))) == 1
+    assert len(json.loads(printed("list", "--json", "--db", db))) == 1
 
 
 def test_more_trials_search_again(tuned, tmp_path):
@@ -87,18 +80,18 @@ def test_a_narrower_range_borrows_the_pieces_and_a_fixed_size_does_not(tuned):
 
 def test_exports_and_imports_carry_the_dispatch(tuned, tmp_path):
     db, result = tuned
-    text = command("export", "dims", "--format", "json", "--db", db)
+    text = printed("export", "dims", "--format", "json", "--db", db)
     (entry,) = json.loads(text)
     assert (entry["dims"], entry["workload"]["ranges"]) == (result.dims, RANGE["ranges"])
     (tmp_path / "dims.json").write_text(text)
-    command("import", "dims", tmp_path / "dims.json", "--db", tmp_path / "b.db")
+    printed("import", "dims", tmp_path / "dims.json", "--db", tmp_path / "b.db")
     assert autotile.compile(softmax(), tmp_path / "b.db").dims == result.dims
 
-    (row,) = csv.DictReader(io.StringIO(command("export", "dims", "--format", "csv", "--db", db)))
+    (row,) = csv.DictReader(io.StringIO(printed("export", "dims", "--format", "csv", "--db", db)))
     assert (json.loads(row["dims"]), row["shapes"]) == (result.dims, '[["tokens", 200]]')
 
     module = {}
-    exec(command("export", "dims", "--db", db), module)
+    exec(printed("export", "dims", "--db", db), module)
     (pieces,) = module["softmax_set_dim_map"].values()
     for size in (1, 33, 48):
         dims = autotile.compile(softmax(), db).at(tokens=size).dims
@@ -108,9 +101,9 @@ def test_exports_and_imports_carry_the_dispatch(tuned, tmp_path):
 def test_the_commands_print_each_piece(tmp_path):
     file, db = tmp_path / "w.json", tmp_path / "a.db"
     file.write_text(json.dumps([softmax().to_dict(), softmax().at(tokens=8).to_dict()]))
-    assert "up to 48: i=" in command("tune", file, "--trials", 3, "--jobs", 2, "--db", db)
+    assert "up to 48: i=" in printed("tune", file, "--trials", 3, "--jobs", 2, "--db", db)
     assert autotile.tune(softmax(), db, trials=3).trials == 0
-    assert "int64_t tokens" in command("compile", file, "--db", db)
+    assert "int64_t tokens" in printed("compile", file, "--db", db)
 
 
 def test_every_piece_obeys_the_space():
@@ -166,12 +159,12 @@ def test_two_sizes_are_tuned_stored_explained_and_exported(tmp_path):
     assert (result.verified, result.time_us <= result.baseline_time_us) == ("full", True)
     kernel = autotile.compile(autotile.load(file)[0], db)
     assert (kernel.dims_from, kernel.dims) == ("tuned", result.dims)
-    assert "up to 4 by 200: " in command("tune", file, "--db", db, "--trials", 22)
-    explained = command("explain", file, "--db", db, "--at", "rows=3,columns=150", "--json")
+    assert "up to 4 by 200: " in printed("tune", file, "--db", db, "--trials", 22)
+    explained = printed("explain", file, "--db", db, "--at", "rows=3,columns=150", "--json")
     assert '"columns": 150' in explained
-    assert "at columns = 200" in command("explain", file, "--db", db)
+    assert "at columns = 200" in printed("explain", file, "--db", db)
     module = {}
-    exec(command("export", "dims", "--db", db), module)
+    exec(printed("export", "dims", "--db", db), module)
     (value,) = module["softmax_other_knobs"].values()
     assert (
         module["at_size"](value, 3, 150)["buffers"]

@@ -93,8 +93,9 @@ def test_tune_explain_and_the_exports_agree(tmp_path, db):
     ]
     first, *others = (json.loads(printed(*one))[0]["confidence"] for one in outputs)
     assert others == [first, first]
-    for arguments in (tune, ("explain", file), ("export", "dims", "--format", "triton")):
+    for arguments in (tune, ("explain", file), ("export", "dims", "--format", "python")):
         assert f"likely {first['likely_us'][0]:.1f} to" in printed(*arguments)
+    assert "On a chip: likely" in printed("export", "dims", "--format", "triton")
 
 
 def test_a_profile_is_ranked_by_the_time_that_could_be_won(tmp_path, db):

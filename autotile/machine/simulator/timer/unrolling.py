@@ -162,7 +162,10 @@ class Unroller:
         @cache
         def trees(block: int) -> dict[CoreId, Chain]:
             cores = (member.in_block(block) for member in members)
-            return {core: self.chain(bodies[core.kind].unroll({**core.indices})) for core in cores}
+            return {
+                core: self.chain(bodies[core.kind].unroll(Values(core.indices.items())))
+                for core in cores
+            }
 
         own = probes_of(BLOCK_IDX, probes)
         few = clustered(BLOCK_IDX, launch.blocks, [probe.value for probe in own])

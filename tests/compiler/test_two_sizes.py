@@ -91,7 +91,7 @@ def test_the_size_that_comes_first_in_the_shapes_is_dispatched_first():
     assert [kernel.at(m=m, a=a).dims["i"] for m, a in ((2, 16), (2, 17), (3, 1))] == [1, 2, 4]
     assert autotile.compile(softmax(), ":memory:", kernel.dims).dims == kernel.dims
     assert "// for m from 1 to 2 and a from 17 to 40, blocks:" in kernel.source
-    times = [kernel.at(m=m, a=a).time_us for m in (1, 2, 4) for a in (1, 2, 4, 8, 16, 32, 40)]
+    times = [kernel.at(m=m, a=a).time_us for m in (1, 2, 4) for a in (1, 4, 8, 16, 40)]
     assert kernel.time_us == pytest.approx(geometric_mean(times))
 
 

@@ -10,7 +10,14 @@ from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from autotile.base.integers import OPERATORS, Int, LoadedValue, Op, Var
-from autotile.machine.simulator.timer.terms import Guarded, Term, Terms, Values, leaves_of, value_of
+from autotile.machine.simulator.timer.terms import (
+    Guarded,
+    SharedOp,
+    Terms,
+    Values,
+    leaves_of,
+    value_of,
+)
 
 _Line: TypeAlias = tuple[int, int, int]
 """A value, its slope in an index, and for how many values from here on it keeps to that line."""
@@ -115,7 +122,7 @@ def _period(value: Int, var: Var, modulus: int | None = None) -> int:
     """A period in `var` of the value, or of its remainder if there is a modulus."""
     if isinstance(value, LoadedValue):
         return APERIODIC if var in value.indices else 1
-    if not isinstance(value, Op) or (isinstance(value, Term) and var not in value.leaves):
+    if not isinstance(value, Op) or (isinstance(value, SharedOp) and var not in value.leaves):
         return (modulus or APERIODIC) if value is var else 1
     modulus = _modulus_of_operands(value, modulus)
     return math.lcm(_period(value.left, var, modulus), _period(value.right, var, modulus))

@@ -15,14 +15,14 @@ Values: TypeAlias = dict[Symbolic, int]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Term(Op):
+class SharedOp(Op):
     leaves: frozenset[Symbolic]
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Guarded(Term):
+class Guarded(SharedOp):
     """What matters only on one side of a branch: `right` where the test `left` is 1, else 0."""
 
 
@@ -30,11 +30,11 @@ class Terms:
     def __init__(self, lets: Mapping[Var, Int]) -> None:
         self._lets = lets
         self._named: dict[Var, tuple[Int, Int]] = {}
-        self._made: dict[tuple[type[Term], str, Int, Int], Term] = {}
+        self._made: dict[tuple[type[SharedOp], str, Int, Int], SharedOp] = {}
 
     def resolved(self, value: Int) -> Int:
         """With every `Let` replaced by what it names."""
-        if isinstance(value, int | Term):
+        if isinstance(value, int | SharedOp):
             return value
         if isinstance(value, Op):
             left, right = self.resolved(value.left), self.resolved(value.right)
@@ -55,18 +55,18 @@ class Terms:
         return self._make(Guarded, "*", self.resolved(test), self.resolved(value))
 
     def _shared(self, value: Int) -> Int:
-        if isinstance(value, Term) or not isinstance(value, Op):
+        if isinstance(value, SharedOp) or not isinstance(value, Op):
             return value
-        return self._make(Term, value.op, self._shared(value.left), self._shared(value.right))
+        return self._make(SharedOp, value.op, self._shared(value.left), self._shared(value.right))
 
-    def _make(self, kind: type[Term], op: str, left: Int, right: Int) -> Term:
+    def _make(self, kind: type[SharedOp], op: str, left: Int, right: Int) -> SharedOp:
         if (key := (kind, op, left, right)) not in self._made:
             self._made[key] = kind(op, left, right, leaves_of(left) | leaves_of(right))
         return self._made[key]
 
 
 def leaves_of(value: Int) -> frozenset[Symbolic]:
-    return value.leaves if isinstance(value, Term) else frozenset(leaves(value))
+    return value.leaves if isinstance(value, SharedOp) else frozenset(leaves(value))
 
 
 def value_of(value: Int, values: Values) -> int:

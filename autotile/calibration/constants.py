@@ -26,7 +26,7 @@ PLAUSIBLE = {
     "dram_gb_per_s": Plausible(300, 1800),
     "dram_write_gb_per_s": Plausible(300, 1800),
     "l2_gb_per_s": Plausible(1000, 5500),
-    "l2.falloff": Plausible(0.5, 6),
+    "l2.falloff": Plausible(1, 6),
     "l2.warm_share": Plausible(0.75, 1),
     "l2.store_share": Plausible(0.3, 1),
     "l2.cold_store_share": Plausible(0.3, 1),

@@ -1,7 +1,7 @@
 base: ascend910b1
 constants:
 - basis: fitted
-  source: the fit of docs/accuracy.md, on 1307 rows
+  source: the fit of docs/accuracy.md, on 1405 rows
   values:
     dram_gb_per_s: 1335.0
     dram_write_gb_per_s: 1228.0
@@ -19,7 +19,7 @@ constants:
     nd2nz.float32_rate: 50.8
     fixpipe.request_cycles: 9.37
 - basis: guessed
-  source: the fit of docs/accuracy.md, on 1307 rows, which fix these only together with others
+  source: the fit of docs/accuracy.md, on 1405 rows, which fix these only together with others
   values:
     store.latency_cycles: 163.7
     l2.cold_store_share: 0.8013

@@ -1,7 +1,7 @@
 base: ascend910b4
 constants:
 - basis: fitted
-  source: the fit of docs/accuracy.md, on 1307 rows
+  source: the fit of docs/accuracy.md, on 1405 rows
   values:
     dram_gb_per_s: 761.9
     dram_write_gb_per_s: 520.1

@@ -35,7 +35,7 @@ class AkgSpace(Table):
         unique: dict[tuple[object, ...], Candidate] = {}
         for candidate in candidates:
             unique.setdefault(self._key(candidate.dims), candidate)
-        self._rows = {key: row for row, key in enumerate(unique)}
+        self._by_key = {key: row for row, key in enumerate(unique)}
         self.candidates = rows = list(unique.values())
         knobs = list(dict.fromkeys(knob for row in rows for knob in row.tiles))
         self.tile_knobs = [knob for knob in knobs if has_tiles({knob: 1})]
@@ -54,6 +54,9 @@ class AkgSpace(Table):
     def nearest(self, dims: Mapping[str, int]) -> dict[str, int]:
         """Tiles mean nothing under another schedule, so strangers go to the baseline."""
         return self[self.index(dims) if dims in self else 0]
+
+    def _row(self, dims: Mapping[str, int]) -> int | None:
+        return self._by_key.get(self._key(dims))
 
     def _key(self, dims: Mapping[str, int]) -> tuple[object, ...]:
         return tuple(sorted(dims.items()))

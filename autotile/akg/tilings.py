@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from autotile.akg.loops import BandLoop
+from autotile.base.integers import divisors
 from autotile.language.workloads import Workload
 
 MOST_TILINGS = 3000
@@ -85,11 +86,11 @@ def _sizes(loop: BandLoop, cores: int, most: int) -> list[int]:
     """Near each power of two: itself, the divisors, and the size that loads all cores alike."""
     if loop.whole > loop.extent:
         return [loop.whole]  # AKG cannot cut a loop whose stages it has shifted apart
-    divisors = [n for n in _divisors(loop.extent) if n % loop.lanes == 0]
+    aligned = [n for n in divisors(loop.extent) if n % loop.lanes == 0]
     sizes = {loop.extent, min(loop.own[0], loop.extent)}
     for power in (loop.lanes << n for n in range(most.bit_length())):
         for size in (power, power * 3 // 2 // loop.lanes * loop.lanes):
-            sizes |= {size, min(divisors, key=lambda n: abs(math.log(n / size)), default=size)}
+            sizes |= {size, min(aligned, key=lambda n: abs(math.log(n / size)), default=size)}
             if loop.parallel:
                 count = cores * math.ceil(loop.extent / size / cores)
                 sizes.add(loop.lanes * math.ceil(loop.extent / count / loop.lanes))
@@ -124,7 +125,7 @@ def _cube_tilings(workload: Workload, loops: Sequence[BandLoop]) -> Iterator[Tim
     def pairs(loop: BandLoop) -> list[tuple[int, int]]:
         if loop.cube_role not in ("mo", "no", "ko"):
             return [loop.own]
-        return [(n, inner) for n in _divisors(loop.extent) if n <= 256 for inner in _divisors(n)]
+        return [(n, inner) for n in divisors(loop.extent) if n <= 256 for inner in divisors(n)]
 
     room = {name: size // FRACTAL_BYTES for name, size in workload.target.memories.items()}
     whole_k = next((loop.extent for loop in loops if loop.cube_role == "ko"), 1)
@@ -176,8 +177,3 @@ def _crowding(tile_bytes: float, workload: Workload) -> float:
 def _traffic(workload: Workload) -> int:
     tensors = (*workload.inputs, *(result.tensor for result in workload.computation.results))
     return sum(tensor.size * tensor.dtype.size for tensor in tensors)
-
-
-def _divisors(n: int) -> list[int]:
-    small = [d for d in range(1, math.isqrt(n) + 1) if n % d == 0]
-    return sorted({*small, *(n // d for d in small)})

@@ -1,7 +1,5 @@
 """Decide whether a kernel from another compiler computes a workload."""
 
-from collections.abc import Sequence
-
 from autotile.akg.info import KernelArgument, kernel_arguments
 from autotile.compiler.verification import runs
 from autotile.compiler.verification.runs import Planner, WholeRun
@@ -18,27 +16,19 @@ _PATIENCE = 20
 """How many times the most work a run may take that settles whether a sample was misleading."""
 
 
-def verify_foreign(
-    workload: Workload, program: Program, arguments: Sequence[KernelArgument] | None = None
-) -> list[str]:
-    """Executes all of it, and returns the warnings. A wrong kernel is a VerificationError.
-
-    `arguments` say what each pointer points at. By default they are those that AKG gives the
-    workload's graph, or without one the inputs and then the results.
-    """
+def verify_foreign(workload: Workload, program: Program) -> list[str]:
+    """Executes all of it, and returns the warnings. A wrong kernel is a VerificationError."""
     leniency = Leniency()
-    subject = _subject(workload, program, arguments, leniency)
+    subject = _subject(workload, program, leniency)
     if check(subject, [WholeRun(subject)], _failure(workload)) == "off":
         raise VerificationError(f"{workload.name} has no result that any data would pin down")
     return leniency.warnings
 
 
-def verify_foreign_quickly(
-    workload: Workload, program: Program, arguments: Sequence[KernelArgument] | None = None
-) -> Extent:
+def verify_foreign_quickly(workload: Workload, program: Program) -> Extent:
     """A large kernel passes on a sample. Its tiles may not be independent, so a sample condemns it
     only if it is too large for a whole run to say otherwise."""
-    subject, failure = _subject(workload, program, arguments, Leniency()), _failure(workload)
+    subject, failure = _subject(workload, program, Leniency()), _failure(workload)
     planner, tensors = Planner(subject), {**subject.inputs, **subject.results}
     if planner.fits_whole(runs.MOST_WORK):
         return check(subject, [WholeRun(subject)], failure)
@@ -52,13 +42,8 @@ def verify_foreign_quickly(
     return check(subject, [WholeRun(subject)] if can_run_whole else [], failure)
 
 
-def _subject(
-    workload: Workload,
-    program: Program,
-    arguments: Sequence[KernelArgument] | None,
-    leniency: Leniency,
-) -> Subject:
-    arguments = arguments or _arguments_of(workload)
+def _subject(workload: Workload, program: Program, leniency: Leniency) -> Subject:
+    arguments = _arguments_of(workload)
     if (taken := len(program.arguments)) != (given := len(arguments)):
         raise VerificationError(f"{_failure(workload)}: it takes {taken} arguments, not {given}")
     tensors = {tensor.name: tensor for tensor in workload.inputs}
@@ -78,6 +63,8 @@ def _adds(program: Program) -> bool:
 
 
 def _arguments_of(workload: Workload) -> list[KernelArgument]:
+    """What each pointer points at: as AKG has it for the workload's graph, or without one the
+    inputs and then the results."""
     if workload.akg_graph:
         return kernel_arguments(workload.akg_graph)
     results = workload.computation.results

@@ -6,6 +6,7 @@ expression when some of its variables stand for expressions. Constants fold as i
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -155,6 +156,11 @@ OPERATORS: Mapping[str, Callable[[Any, Any], Any]] = {
     "||": either,
     **_BITWISE,
 }
+
+
+def divisors(n: int) -> list[int]:
+    small = [d for d in range(1, math.isqrt(n) + 1) if n % d == 0]
+    return sorted({*small, *(n // d for d in small)})
 
 
 def ceil_div(dividend: Numeric, divisor: Numeric) -> Numeric:

@@ -7,9 +7,9 @@ chips: ['ascend910(cores=30,clock_mhz=900)', ascend910b1, ascend910b2, ascend910
   ascend910b3(clock_mhz=1650), ascend910b4]
 times:
   '910':
-    long elementwise: {low: 0.854, high: 1.313, rows: 84}
-    matmul: {low: 0.734, high: 4.104, rows: 33}
-    short elementwise: {low: 0.808, high: 1.658, rows: 321}
+    long elementwise: {low: 0.81, high: 1.326, rows: 84}
+    matmul: {low: 0.717, high: 4.017, rows: 33}
+    short elementwise: {low: 0.787, high: 1.629, rows: 321}
   910B:
     Triton: {low: 0.605, high: 1.194, rows: 37}
     decode attention: {low: 0.892, high: 1.533, rows: 32}
@@ -65,23 +65,23 @@ variations:
     l2.cold_store_share: 1.034, load.l2_rate: 1.051, nd2nz.rate: 0.968, nd2nz.float32_rate: 0.979,
     fixpipe.request_cycles: 1.411}
   '910':
-  - {dram_gb_per_s: 0.943, dram_write_gb_per_s: 1.087, l2_gb_per_s: 1.0, launch_per_core_us: 0.838,
-    contention_exponent: 1.044, l2.falloff: 1.017, load.start_cycles: 0.859, load.latency_cycles: 1.041,
-    store.latency_cycles: 1.032, store.queue_cycles: 1.178, launch_us: 0.9, block_start_cycles: 0.93,
-    load.request_cycles: 1.367, store.request_cycles: 1.108}
-  - {dram_gb_per_s: 1.004, dram_write_gb_per_s: 1.041, l2_gb_per_s: 1.0, launch_per_core_us: 1.384,
-    contention_exponent: 0.863, l2.falloff: 1.133, load.start_cycles: 1.202, load.latency_cycles: 0.579,
-    store.latency_cycles: 1.081, store.queue_cycles: 0.988, launch_us: 1.393, block_start_cycles: 1.299,
-    load.request_cycles: 0.961, store.request_cycles: 0.857}
-  - {dram_gb_per_s: 1.092, dram_write_gb_per_s: 0.93, l2_gb_per_s: 1.0, launch_per_core_us: 0.952,
-    contention_exponent: 0.938, l2.falloff: 1.005, load.start_cycles: 1.02, load.latency_cycles: 1.215,
-    store.latency_cycles: 0.913, store.queue_cycles: 0.987, launch_us: 0.873, block_start_cycles: 0.871,
-    load.request_cycles: 0.932, store.request_cycles: 1.006}
-  - {dram_gb_per_s: 0.82, dram_write_gb_per_s: 1.024, l2_gb_per_s: 1.0, launch_per_core_us: 0.947,
-    contention_exponent: 1.13, l2.falloff: 0.66, load.start_cycles: 1.063, load.latency_cycles: 1.088,
-    store.latency_cycles: 1.054, store.queue_cycles: 0.963, launch_us: 1.134, block_start_cycles: 1.099,
-    load.request_cycles: 0.927, store.request_cycles: 1.012}
-  - {dram_gb_per_s: 1.18, dram_write_gb_per_s: 0.929, l2_gb_per_s: 1.0, launch_per_core_us: 0.957,
-    contention_exponent: 1.048, l2.falloff: 1.308, load.start_cycles: 0.893, load.latency_cycles: 1.255,
-    store.latency_cycles: 0.931, store.queue_cycles: 0.905, launch_us: 0.806, block_start_cycles: 0.864,
-    load.request_cycles: 0.881, store.request_cycles: 1.035}
+  - {dram_gb_per_s: 0.988, dram_write_gb_per_s: 1.03, l2_gb_per_s: 1.0, launch_per_core_us: 0.824,
+    contention_exponent: 1.018, l2.falloff: 1.0, load.start_cycles: 0.765, load.latency_cycles: 1.098,
+    store.latency_cycles: 1.078, store.queue_cycles: 1.182, launch_us: 0.888, block_start_cycles: 0.925,
+    load.request_cycles: 1.449, store.request_cycles: 1.101}
+  - {dram_gb_per_s: 0.944, dram_write_gb_per_s: 1.066, l2_gb_per_s: 1.0, launch_per_core_us: 1.245,
+    contention_exponent: 0.826, l2.falloff: 1.0, load.start_cycles: 1.326, load.latency_cycles: 0.718,
+    store.latency_cycles: 1.0, store.queue_cycles: 1.028, launch_us: 1.246, block_start_cycles: 1.147,
+    load.request_cycles: 0.968, store.request_cycles: 0.908}
+  - {dram_gb_per_s: 1.025, dram_write_gb_per_s: 0.96, l2_gb_per_s: 1.0, launch_per_core_us: 1.018,
+    contention_exponent: 1.026, l2.falloff: 1.0, load.start_cycles: 1.06, load.latency_cycles: 1.095,
+    store.latency_cycles: 0.955, store.queue_cycles: 0.934, launch_us: 0.872, block_start_cycles: 0.924,
+    load.request_cycles: 0.903, store.request_cycles: 0.984}
+  - {dram_gb_per_s: 0.938, dram_write_gb_per_s: 1.075, l2_gb_per_s: 1.0, launch_per_core_us: 1.023,
+    contention_exponent: 1.139, l2.falloff: 1.0, load.start_cycles: 1.133, load.latency_cycles: 0.88,
+    store.latency_cycles: 1.118, store.queue_cycles: 0.933, launch_us: 1.293, block_start_cycles: 1.261,
+    load.request_cycles: 0.885, store.request_cycles: 0.988}
+  - {dram_gb_per_s: 1.115, dram_write_gb_per_s: 0.882, l2_gb_per_s: 1.0, launch_per_core_us: 0.937,
+    contention_exponent: 1.018, l2.falloff: 1.0, load.start_cycles: 0.821, load.latency_cycles: 1.315,
+    store.latency_cycles: 0.869, store.queue_cycles: 0.945, launch_us: 0.802, block_start_cycles: 0.81,
+    load.request_cycles: 0.891, store.request_cycles: 1.028}

@@ -55,4 +55,5 @@ def _clusters(traits: Array) -> list[Array]:
 
 def _deviations(traits: Array, members: Array) -> Array:
     own = traits[:, members]
-    return np.square(own - own.mean(axis=1, keepdims=True))
+    deviations: Array = np.square(own - own.mean(axis=1, keepdims=True))
+    return deviations

@@ -17,7 +17,7 @@ LONGEST = 2**31 - 1
 
 
 class Steps(NamedTuple):
-    """In a split, they count only the steps of the tile's own part."""
+    """The steps that a tile takes. In a split, only those of its own part count."""
 
     first: Any
     count: Any

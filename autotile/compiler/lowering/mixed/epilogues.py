@@ -27,7 +27,8 @@ LONGEST_REDUCED_ROW = 1024
 """An epilogue that reduces along rows needs them whole in a tile."""
 
 MOST_MATRICES_IN_UB = 3
-"""Each takes two buffers beside the sums. With more, a launch of its own makes better use of UB."""
+"""Each matrix that an epilogue loads takes two buffers beside the sums. With more, a launch of its
+own makes better use of UB."""
 
 
 class TileWork(NamedTuple):
@@ -45,7 +46,7 @@ class TileWork(NamedTuple):
 
     @property
     def matrices(self) -> list[GlobalAccess]:
-        """What it loads that differs along all its sides."""
+        """The loads that vary along all of the tile's sides."""
         loads = Nest(self.writes).loads
         return [load.access for load in loads if load.axes.issuperset(self.sides.values())]
 
@@ -95,7 +96,7 @@ class Fusion:
 
 
 def fuse(parts: Sequence[Part], fusion: Fusion) -> list[Part]:
-    """`parts`, of which some have become one."""
+    """`parts`, with prologues and epilogues fused into the products beside them."""
     fused: list[Part] = []
     for n, part in enumerate(parts):
         passed: list[Part] = []

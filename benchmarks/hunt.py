@@ -28,6 +28,8 @@ import autotile
 REPORT_EVERY = 25
 MOST_SECONDS = 20
 """Of CPU time, for one kernel."""
+AGAIN = 1
+"""An interruption is lost if it lands in a finaliser."""
 
 
 class OutOfTime(BaseException):
@@ -42,16 +44,16 @@ def hunt(seed: int, options: argparse.Namespace, counts: Counter[str]) -> None:
     """Up to the workload's first failure."""
     workload, case = None, None
     try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
+        signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS, AGAIN)
         for case in cases_of(seed, options.huge, options.family, options.tilings):
             workload = workload or autotile.Workload.from_dict(case.document)
-            signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
+            signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS, AGAIN)
             counts[outcome_of(case, workload)] += 1
     except (Exception, OutOfTime) as error:
         counts["out of time" if isinstance(error, OutOfTime) else "FAILED"] += 1
         found = [(case, error)]
         if case and isinstance(error, Exception):
-            signal.setitimer(signal.ITIMER_VIRTUAL, options.shrink)
+            signal.setitimer(signal.ITIMER_VIRTUAL, options.shrink, AGAIN)
             with suppress(OutOfTime):
                 found.extend(shrinking(case, error))
         report(seed, *found[-1])

@@ -16,8 +16,9 @@ from autotile.base.aliases import Array, Document, ReadOnlyDocument
 from autotile.base.ranges import Point, points_of, spelt
 from autotile.compiler.emission.program import EMISSION_PASSES, emit
 from autotile.compiler.lowering.design import LOWERING_PASSES, design_for
+from autotile.compiler.lowering.stage import KernelStage
 from autotile.compiler.steering import settled
-from autotile.errors import InputError, suggest
+from autotile.errors import DimsError, InputError, suggest
 from autotile.language.pieces import RangePiece, dims_of, piece_at, read_pieces, tilings_in
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Workload
@@ -193,14 +194,25 @@ def build(
 
 
 def _for_part(dims: Any, whole: Workload, part: Workload) -> Any:
-    """A short range can settle a condition, and so merge away an axis that the whole one has."""
+    """A short range can settle a condition, and so merge away an axis that the whole one has.
+    Its main product may be another too, whose type does not allow the same tiles."""
     if not isinstance(dims, Mapping):
         return dims
     design = design_for(whole, dims)
     if design is not design_for(whole):
         return dims
-    gone = set(design.knobs.names).difference(design_for(part).knobs.names)
+    own = design_for(part).knobs
+    gone = set(design.knobs.names).difference(own.names)
+    gone |= {x for x in dims if not _takes(own, x, dims[x]) and _takes(design.knobs, x, dims[x])}
     return {knob: value for knob, value in dims.items() if knob not in gone}
+
+
+def _takes(stage: KernelStage, knob: str, value: object) -> bool:
+    try:
+        stage.check({knob: value})
+    except DimsError:
+        return False
+    return True
 
 
 def _build_one(

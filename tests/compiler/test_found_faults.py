@@ -78,3 +78,20 @@ def test_a_grouped_product_without_rows_is_verified():
 def test_an_infinite_result_leaves_a_long_reduction_its_tolerance():
     compute = "y[i] = sum(x[i, k] for k in range(40000000)) + (inf if i < 3 else 0)"
     checked(own(compute, GEN2, x=[64, 40_000_000, F32]))
+
+
+def test_an_epilogue_compares_with_one_int64():
+    compute = "y[i, j] = sum(a[i, k] * b[k, j] for k in range(32)) if j < n[0] else 9"
+    checked(own(compute, GEN2, a=[16, 32], b=[32, 48], n=[1, "int64"]))
+
+
+def test_a_piece_whose_main_product_has_another_type_takes_the_ranges_dims():
+    compute = """
+        p[i, j] = tanh(sum(q[i, d] * k[j, d] for d in range(16)))
+        y[i, c] = sum(p[i, j] * v[j, c] for j in range(7))
+    """
+    inputs = {"q": [20, 16], "k": [7, 16], "v": [7, 32, F32]}
+    document = own(compute, GEN2, tensors({"y": [20, 32, F32]}), **inputs).to_dict()
+    document["inputs"]["v"]["shape"][1] = document["outputs"]["y"]["shape"][1] = "n"
+    workload = autotile.Workload.from_dict(document | {"ranges": {"n": [1, 32]}})
+    checked(workload, pieces=[{"up_to": end, "dims": {"k0": 8}} for end in (1, 32)])

@@ -266,7 +266,7 @@ class VectorScheduler:
         if is_table and tables.can_vgather(node, self.builder.target):
             return tables.vgather(self, node)
         if node in self.fields:
-            return self.field(self.fields[node], self.dims_of(node.axes)[-1])
+            return self.field(self.fields[node], (self.dims_of(node.axes) or [UNIT])[-1])
         if region := region_of(node.access, self.dims):
             self.regions.append(region)
             return load_region(self.builder, node, region)

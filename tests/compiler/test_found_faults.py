@@ -81,8 +81,12 @@ def test_an_infinite_result_leaves_a_long_reduction_its_tolerance():
 
 
 def test_an_epilogue_compares_with_one_int64():
-    compute = "y[i, j] = sum(a[i, k] * b[k, j] for k in range(32)) if j < n[0] else 9"
-    checked(own(compute, GEN2, a=[16, 32], b=[32, 48], n=[1, "int64"]))
+    compute = """
+        s[b, i, j] = sum(q[b, i, d] * k[b, j, d] for d in range(32)) if j < n[b] else 9
+        y[b, i, c] = sum(s[b, i, j] * v[b, j, c] for j in range(48))
+    """
+    inputs = {"q": [1, 16, 32, F32], "k": [1, 48, 32, F32], "v": [1, 48, 64, F32]}
+    checked(own(compute, GEN2, **inputs, n=[1, "int64"]))
 
 
 def test_a_piece_whose_main_product_has_another_type_takes_the_ranges_dims():

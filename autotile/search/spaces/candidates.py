@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from autotile.base.integers import ceil_div, round_up
+from autotile.base.integers import ceil_div, divisors, round_up
 from autotile.language.workloads import Narrowing
 
 FEW = 4
@@ -18,18 +18,13 @@ def _powers(extent: int, first: int = 1) -> list[int]:
     return [first << n for n in range(extent.bit_length())]
 
 
-def _divisors(extent: int) -> list[int]:
-    small = [n for n in range(1, math.isqrt(extent) + 1) if extent % n == 0]
-    return small + [extent // n for n in small]
-
-
 FAMILIES: Mapping[str, Callable[[int, int], Iterable[int]]] = {
     "whole": lambda extent, cores: [extent],
     "every": lambda extent, cores: range(1, min(extent, cores) + 1),
     "fractals": lambda extent, cores: range(16, 513, 16),
     "powers_of_two": lambda extent, cores: _powers(extent),
     "halfway": lambda extent, cores: _powers(extent, 3),
-    "divisors": lambda extent, cores: _divisors(extent),
+    "divisors": lambda extent, cores: divisors(extent),
     "equal_parts": lambda extent, cores: (
         ceil_div(extent, parts) for parts in (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24)
     ),

@@ -9,7 +9,8 @@ from autotile.base.integers import Var, ceil_div
 from autotile.compiler.bounds.cases import Cases, Ints, Mask, repeated
 from autotile.compiler.lowering.columns import group_numbers
 from autotile.compiler.lowering.plan import Plan
-from autotile.compiler.lowering.tiles.ops import IS_SPARE, Chunks, Dim, Each, Halves, Slices, Tiles
+from autotile.compiler.lowering.tiles.operands import Dim
+from autotile.compiler.lowering.tiles.ops import IS_SPARE, Chunks, Each, Halves, Slices, Tiles
 from autotile.compiler.lowering.tiling import cut, cut_parts
 from autotile.language.tensors.index import Axis
 from autotile.machine.isa.program import SUB_BLOCK_IDX

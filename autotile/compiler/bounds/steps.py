@@ -17,6 +17,7 @@ from autotile.compiler.bounds.vector import VectorCosts
 from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.memory import Slot, rooms_of
+from autotile.compiler.lowering.tiles.operands import BufferStream, Local, Scalar, View
 from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.nodes import Tensor
@@ -39,7 +40,7 @@ class PipeBarrier(NamedTuple):
 
 
 class BufferedBody(NamedTuple):
-    stream: ops.BufferStream
+    stream: BufferStream
     copies: Any
     body: Sequence[Node]
 
@@ -139,7 +140,7 @@ class LaunchOutline:
             case ops.ScalarLoad(_, source):
                 yield CostedStep(self._scalar(1), present, self._slots(source), ())
             case ops.ScalarStore(dst, source):
-                least = self._scalar(1 + isinstance(source, ops.View))
+                least = self._scalar(1 + isinstance(source, View))
                 yield CostedStep(least, present, self._slots(source), self._slots(dst))
             case ops.Note() | ops.SignalPeer() | ops.AwaitPeer() | ops.SetRegister():
                 pass
@@ -206,9 +207,9 @@ class LaunchOutline:
     def _scalar(self, accesses: int) -> Least:
         return Least(Pipe.S, accesses * self._target["scalar_access_cycles"], 0, 0)
 
-    def _slots(self, *operands: ops.View | ops.Scalar) -> tuple[Slot, ...]:
-        bases = (operand.base for operand in operands if isinstance(operand, ops.View))
-        return tuple({self._homes[base]: None for base in bases if isinstance(base, ops.Local)})
+    def _slots(self, *operands: View | Scalar) -> tuple[Slot, ...]:
+        bases = (operand.base for operand in operands if isinstance(operand, View))
+        return tuple({self._homes[base]: None for base in bases if isinstance(base, Local)})
 
 
 class Dealt(CaseLoop):

@@ -15,6 +15,7 @@ from autotile.compiler.emission.cube import cube_step, feed_instruction, fill_bi
 from autotile.compiler.emission.frames import Frame
 from autotile.compiler.emission.steps import Tile
 from autotile.compiler.lowering.tiles import ops
+from autotile.compiler.lowering.tiles.operands import View
 from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.compiler.lowering.tiles.stores import copies_bytes
 from autotile.language.tensors.nodes import Tensor
@@ -127,7 +128,7 @@ class TransferCosts:
         return Least(operation.pipe, busy * calls, latency, 2 * calls - np.minimum(calls, 2))
 
     def _moving(
-        self, operation: Operation, arguments: Arguments, calls: Any, view: ops.View, flow: Flow
+        self, operation: Operation, arguments: Arguments, calls: Any, view: View, flow: Flow
     ) -> Least:
         assert isinstance(view.base, Tensor)
         stream = Stream(self._tensors[view.base], is_store=operation.pipe is not Pipe.MTE2)
@@ -149,7 +150,7 @@ def _value(operand: Operand, cases: Cases) -> Any:
     return cases.value(operand.as_sum() if isinstance(operand, Packed) else cast(Int, operand))
 
 
-def _tile(view: ops.View) -> Tile:
+def _tile(view: View) -> Tile:
     """On chip its strides are 0, which fit any field and change no cost. A ring's depend on the
     knobs, and are taken to fit."""
     strides = view.strides if view.memory == GM else (0,) * len(view.strides)

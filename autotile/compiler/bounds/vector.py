@@ -14,6 +14,7 @@ from autotile.compiler.emission.elementwise import instruction_for
 from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.memory import Room, Slot
+from autotile.compiler.lowering.tiles.operands import Local, Scalar, View
 from autotile.language.tensors.nodes import LOCATING
 from autotile.machine.isa.banks import GROUPS, STRIPE, BlockWalk, mean_busiest
 from autotile.machine.isa.fractals import ROWS
@@ -39,19 +40,19 @@ class BankDistance(NamedTuple):
 
 class VectorCosts:
     def __init__(
-        self, target: Target, homes: Mapping[ops.Local, Slot], rooms: Mapping[Slot, Room]
+        self, target: Target, homes: Mapping[Local, Slot], rooms: Mapping[Slot, Room]
     ) -> None:
         """`rooms` has an element for each tiling."""
         self._target, self._homes, self._rooms = target, homes, rooms
 
     def map(self, op: ops.Map, sizes: Ints, cases: Cases) -> Least:
-        sources = [source for source in op.sources if isinstance(source, ops.View)]
+        sources = [source for source in op.sources if isinstance(source, View)]
         operands = [
             VectorOperand(view.dtype, cases.table(view.strides)) for view in (op.dst, *sources)
         ]
         if op.op.startswith("select_"):
             return self._select(operands, sizes)
-        has_scalar = isinstance(op.sources[-1], ops.Scalar)
+        has_scalar = isinstance(op.sources[-1], Scalar)
         name = instruction_for(op.op, op.dst.dtype, operands[-1].dtype, has_scalar=has_scalar)
         apart = self._bank_distance(*sources, cases=cases) if len(sources) == 2 else None
         return self._covered(name, operands, sizes, op.exact, apart)
@@ -233,10 +234,8 @@ class VectorCosts:
         busy, latency = operation.cost_of_repeats(repeats / calls, dtype, banks, self._target)
         return Least(Pipe.V, busy * calls, latency, calls)
 
-    def _bank_distance(
-        self, left: ops.View, right: ops.View, *, cases: Cases
-    ) -> BankDistance | None:
-        slots = [self._homes[cast(ops.Local, view.base)] for view in (left, right)]
+    def _bank_distance(self, left: View, right: View, *, cases: Cases) -> BankDistance | None:
+        slots = [self._homes[cast(Local, view.base)] for view in (left, right)]
         if slots[0] is slots[1]:
             return None
         blocks, turns = [], []

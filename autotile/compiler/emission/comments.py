@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.lowering.tiles import ops
+from autotile.compiler.lowering.tiles.operands import Local
 from autotile.compiler.lowering.tiles.printer import mnemonic
 from autotile.machine.isa.program import Body, Call, For, If
 
@@ -32,7 +33,7 @@ def describe(op: ops.Work, sizes: tuple[int, ...], body: Body, level: int) -> st
 def _kind(op: ops.Work) -> str:
     match op:
         case ops.Copy():
-            return "load" if isinstance(op.dst.base, ops.Local) else "store"
+            return "load" if isinstance(op.dst.base, Local) else "store"
         case ops.Map():
             broadcasts = any(0 in view.strides for view in ops.views(op))
             return f"{'broadcast' if broadcasts else 'elementwise'} {op.op}"

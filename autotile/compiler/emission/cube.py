@@ -21,6 +21,7 @@ from autotile.compiler.emission.steps import (
 from autotile.compiler.emission.windows import load_windows
 from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.compiler.lowering.tiles import ops
+from autotile.compiler.lowering.tiles.operands import View
 from autotile.machine.isa.folding import most
 from autotile.machine.isa.instructions import limit, signature
 from autotile.machine.isa.program import GM, L0A, Body, Pipe, Statement
@@ -40,7 +41,7 @@ def cube_step(
     dst: Tile,
     sizes: tuple[int, ...],
     frame: Frame,
-    tile: Callable[[ops.View], Tile],
+    tile: Callable[[View], Tile],
 ) -> Step:
     if isinstance(op, ops.Mad):
         bias = [tile(op.bias)] if op.bias else []

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from autotile.base.aliases import Numeric
 from autotile.base.integers import OPERATORS, Int, Op, Var
 from autotile.base.ranges import Varying
-from autotile.compiler.lowering.tiles.ops import BufferStream, Count, Dim
+from autotile.compiler.lowering.tiles.operands import BufferStream, Count, Dim
 from autotile.compiler.lowering.tiling import Piece
 from autotile.machine.isa.folding import fold, folded
 

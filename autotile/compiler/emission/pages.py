@@ -9,6 +9,7 @@ from autotile.compiler.emission.frames import Frame
 from autotile.compiler.emission.steps import Step, Tile, call, step
 from autotile.compiler.emission.tile_loops import named
 from autotile.compiler.lowering.tiles import ops
+from autotile.compiler.lowering.tiles.operands import View
 from autotile.machine.isa.folding import folded, multiple_of
 from autotile.machine.isa.program import Assign, Body, Element, For, If, Literal, Pipe
 from autotile.machine.isa.staging import FILL
@@ -21,7 +22,7 @@ def load_pages(
     dst: Tile,
     sizes: tuple[int, ...],
     frame: Frame,
-    tile: Callable[[ops.View], Tile],
+    tile: Callable[[View], Tile],
 ) -> Step:
     """A run of rows at a time, which no page's end cuts."""
     (rows, columns), src, table = sizes, tile(op.src), tile(op.table)

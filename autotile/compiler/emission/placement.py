@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from autotile.base.integers import Bindings, evaluate
 from autotile.compiler.lowering.tiles.memory import Slot, rooms_of, size_of
-from autotile.compiler.lowering.tiles.ops import Local
+from autotile.compiler.lowering.tiles.operands import Local
 from autotile.errors import CapacityError
 from autotile.machine.isa.program import Buffer
 from autotile.machine.targets import Target

@@ -13,7 +13,7 @@ from autotile.compiler.emission.steps import Items, barrier, unordered
 from autotile.compiler.emission.synchronisation import synchronise
 from autotile.compiler.lowering.graph.words import WordTensor
 from autotile.compiler.lowering.plan import LaunchPlan
-from autotile.compiler.lowering.tiles.ops import storage
+from autotile.compiler.lowering.tiles.operands import storage
 from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.compiler.lowering.tiling import Tiling
 from autotile.language.tensors.nodes import Tensor

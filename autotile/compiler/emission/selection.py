@@ -51,6 +51,7 @@ from autotile.compiler.emission.tile_loops import (
 from autotile.compiler.emission.transposes import extract, pick, transpose
 from autotile.compiler.emission.windows import patches
 from autotile.compiler.lowering.tiles import ops
+from autotile.compiler.lowering.tiles.operands import Count, Dim, Scalar, View
 from autotile.compiler.lowering.tiling import Piece, Tiling, cut_evenly, tail_limits
 from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis
@@ -113,7 +114,7 @@ class Selector:
         whole = {
             dim: (self.tiling.cuts[axis][0], 0)
             for axis, dim in self.tiling.plan.dims.items()
-            if isinstance(dim.size, ops.Count) and dim.origin == 0
+            if isinstance(dim.size, Count) and dim.origin == 0
         }
         return Frame(self.tiling.sizes, folds=self.folds).at(whole, Trip())
 
@@ -235,7 +236,7 @@ class Selector:
         self.alone = int(self.alone != 0)  # which tiles there are is not known before they run
 
     def _sized(
-        self, pieces: Sequence[Piece], dim: ops.Dim, frame: Frame, names: list[Item]
+        self, pieces: Sequence[Piece], dim: Dim, frame: Frame, names: list[Item]
     ) -> list[Piece]:
         """With a variable for the size of a tail, which is bounded where the tail exists."""
         sized = []
@@ -320,17 +321,15 @@ class Selector:
                 yield cube_step(target, op, dst, sizes, frame, lambda view: self._tile(view, frame))
 
     def _map(self, op: ops.Map, dst: Tile, sizes: tuple[int, ...], frame: Frame) -> Step:
-        sources = [self._tile(view, frame) for view in op.sources if isinstance(view, ops.View)]
+        sources = [self._tile(view, frame) for view in op.sources if isinstance(view, View)]
         if op.op.startswith("select_"):
             return select(self.target, op.op.removeprefix("select_"), dst, sources, sizes)
         last = op.sources[-1]
-        scalar = (
-            literal(frame.value(last.value), dst.dtype) if isinstance(last, ops.Scalar) else None
-        )
+        scalar = literal(frame.value(last.value), dst.dtype) if isinstance(last, Scalar) else None
         return elementwise(self.target, op.op, dst, sources, sizes, scalar, exact=op.exact)
 
-    def _put(self, dst: Tile, source: ops.View | ops.Scalar, frame: Frame) -> Step:
-        if isinstance(source, ops.Scalar):
+    def _put(self, dst: Tile, source: View | Scalar, frame: Frame) -> Step:
+        if isinstance(source, Scalar):
             return step(Pipe.S, [ElementStore(dst.at(0), frame.value(source.value))], dst)
         src = self._tile(source, frame)
         return step(Pipe.S, [ElementStore(dst.at(0), Element(src.at(0)))], dst, src)
@@ -358,7 +357,7 @@ class Selector:
             items = [Block(For(var, 0, count, ()), items)]
         return [Step(unordered(items), tuple(uses_of(items)))] if op.independent else items
 
-    def _tile(self, view: ops.View, frame: Frame) -> Tile:
+    def _tile(self, view: View, frame: Frame) -> Tile:
         offset, strides = frame.value(view.offset), frame.values(view.strides)
         if isinstance(view.base, Tensor):
             return Tile(Pointer(self.tensors[view.base], view.dtype), offset, strides, 0)

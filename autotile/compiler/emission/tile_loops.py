@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from autotile.base.integers import Int, Var, equal, less, minimum
 from autotile.compiler.emission.frames import Origins, Trip
 from autotile.compiler.emission.steps import Block, Item, Items, Step
-from autotile.compiler.lowering.tiles.ops import Dim
+from autotile.compiler.lowering.tiles.operands import Dim
 from autotile.compiler.lowering.tiling import Piece
 from autotile.machine.isa.folding import folded, most
 from autotile.machine.isa.program import BLOCK_IDX, For, If, Let

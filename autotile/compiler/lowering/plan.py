@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from autotile.base.integers import Bindings, Var, evaluate, maximum, minimum
 from autotile.compiler.lowering.graph.nests import Nest, Split
 from autotile.compiler.lowering.tiles.memory import Slot, plan_memory
-from autotile.compiler.lowering.tiles.ops import Dim, OnUnit, variable_dim, views, whole_dim
+from autotile.compiler.lowering.tiles.operands import Dim, variable_dim, whole_dim
+from autotile.compiler.lowering.tiles.ops import OnUnit, views
 from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.compiler.lowering.tiles.schedule import Schedule
 from autotile.compiler.lowering.tiles.stores import Cover

@@ -12,7 +12,7 @@ import numpy as np
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Bindings, Int, both, ceil_div, less, minimum
 from autotile.compiler.lowering.plan import Plan, TilingBatch
-from autotile.compiler.lowering.tiles.ops import Dim
+from autotile.compiler.lowering.tiles.operands import Dim
 from autotile.language.tensors.index import Axis
 from autotile.machine.isa.folding import fold, folded, most, multiple_of
 

@@ -8,20 +8,16 @@ from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter, Mat
 from autotile.compiler.lowering.cube.tiles import CubeTiles
 from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.layout import Leg, Region
+from autotile.compiler.lowering.tiles.operands import Dim, Local, Scalar, View, room_for
 from autotile.compiler.lowering.tiles.ops import (
     IS_CUT,
     LENGTH,
     Copy,
-    Dim,
     Feed,
     LoadPages,
     LoadWindows,
-    Local,
     Map,
     NdToNz,
-    Scalar,
-    View,
-    room_for,
 )
 from autotile.machine.isa.program import L0A, L0B, L1
 

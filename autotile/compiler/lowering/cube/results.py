@@ -10,15 +10,8 @@ from autotile.compiler.lowering.cube.tiles import RESULTS, CubeTiles
 from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue, region_of
-from autotile.compiler.lowering.tiles.ops import (
-    Copy,
-    Dim,
-    Drain,
-    Local,
-    Map,
-    Slices,
-    View,
-)
+from autotile.compiler.lowering.tiles.operands import Dim, Local, View
+from autotile.compiler.lowering.tiles.ops import Copy, Drain, Map, Slices
 from autotile.compiler.lowering.tiles.relayout import along
 from autotile.compiler.lowering.tiles.stores import lay_out, store_region
 from autotile.language.tensors.index import Axis, Index

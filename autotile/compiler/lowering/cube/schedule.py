@@ -28,20 +28,8 @@ from autotile.compiler.lowering.graph.nests import Nest
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.layout import Region
-from autotile.compiler.lowering.tiles.ops import (
-    IS_SPARE,
-    Chunks,
-    Count,
-    Dim,
-    Local,
-    Mad,
-    Op,
-    Ops,
-    Slices,
-    Tiles,
-    View,
-    variable_dim,
-)
+from autotile.compiler.lowering.tiles.operands import Count, Dim, Local, View, variable_dim
+from autotile.compiler.lowering.tiles.ops import IS_SPARE, Chunks, Mad, Op, Ops, Slices, Tiles
 from autotile.compiler.lowering.tiles.rings import Channel
 from autotile.compiler.lowering.tiles.schedule import Schedule
 from autotile.language.tensors.nodes import Tensor

@@ -10,7 +10,7 @@ from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import SIDES, Contraction
 from autotile.compiler.lowering.cube.operands import Letter
 from autotile.compiler.lowering.tiles.builder import BUFFERS, VECTOR_TILE
-from autotile.compiler.lowering.tiles.ops import BufferStream, Count, Dim, size_along
+from autotile.compiler.lowering.tiles.operands import BufferStream, Count, Dim, size_along
 from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Tensor

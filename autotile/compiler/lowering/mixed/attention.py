@@ -37,20 +37,18 @@ from autotile.compiler.lowering.mixed.slices import (
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import VECTOR_TILE, Builder
 from autotile.compiler.lowering.tiles.layout import TileValue
+from autotile.compiler.lowering.tiles.operands import BufferStream, Dim, whole_dim
 from autotile.compiler.lowering.tiles.ops import (
     IS_CUT,
     IS_FIRST,
     IS_LAST,
     Barrier,
-    BufferStream,
-    Dim,
     Lagged,
     OnUnit,
     Ops,
     Slices,
     SoftwarePipeline,
     When,
-    whole_dim,
 )
 from autotile.compiler.lowering.tiles.rings import Channel, Ring
 from autotile.compiler.lowering.tiles.schedule import Schedule

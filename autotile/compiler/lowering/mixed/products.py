@@ -37,7 +37,8 @@ from autotile.compiler.lowering.mixed.epilogues import MixedPart, TileWork
 from autotile.compiler.lowering.mixed.slices import SliceBuilder, SlicedWork, Slicing, TileScheduler
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.builder import Builder
-from autotile.compiler.lowering.tiles.ops import Dim, OnUnit, View, whole_dim
+from autotile.compiler.lowering.tiles.operands import Dim, View, whole_dim
+from autotile.compiler.lowering.tiles.ops import OnUnit
 from autotile.compiler.lowering.tiles.rings import Channel, Ring
 from autotile.compiler.lowering.tiles.schedule import Schedule
 from autotile.language.tensors.index import Axis, Index

@@ -19,15 +19,8 @@ from autotile.compiler.lowering.graph.nodes import Load, Write, Writes, nodes_of
 from autotile.compiler.lowering.tiles.builder import VECTOR_TILE, Builder
 from autotile.compiler.lowering.tiles.layout import Leg, Region, TileValue
 from autotile.compiler.lowering.tiles.loads import gather, load_region
-from autotile.compiler.lowering.tiles.ops import (
-    Count,
-    Dim,
-    Halves,
-    Local,
-    Scalar,
-    Slices,
-    whole_dim,
-)
+from autotile.compiler.lowering.tiles.operands import Count, Dim, Local, Scalar, whole_dim
+from autotile.compiler.lowering.tiles.ops import Halves, Slices
 from autotile.compiler.lowering.tiles.rings import Ring
 from autotile.compiler.lowering.tiles.schedule import VectorScheduler
 from autotile.compiler.lowering.tiles.stores import lay_out, store_region

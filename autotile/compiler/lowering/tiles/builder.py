@@ -10,20 +10,15 @@ from math import prod
 from autotile.base.dtypes import F16, DType
 from autotile.base.integers import Int, Var, largest, round_up
 from autotile.compiler.lowering.tiles.layout import Region, TileValue
-from autotile.compiler.lowering.tiles.ops import (
+from autotile.compiler.lowering.tiles.operands import (
     BufferStream,
     Dim,
-    DoubleBuffered,
-    Each,
     Local,
-    Map,
-    Op,
-    Ops,
     Scalar,
-    When,
     room_for,
     storage,
 )
+from autotile.compiler.lowering.tiles.ops import DoubleBuffered, Each, Map, Op, Ops, When
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Apply, Const
 from autotile.machine.isa.program import UB

@@ -19,7 +19,8 @@ from autotile.compiler.lowering.graph.legalize import legalized
 from autotile.compiler.lowering.graph.nodes import Partial
 from autotile.compiler.lowering.tiles.builder import sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, TileValue
-from autotile.compiler.lowering.tiles.ops import Count, Dim, ReduceLanes, Scalar
+from autotile.compiler.lowering.tiles.operands import Count, Dim, Scalar
+from autotile.compiler.lowering.tiles.ops import ReduceLanes
 from autotile.compiler.lowering.tiles.reductions import reduce_tile, reduces_lanes
 from autotile.compiler.lowering.tiles.sorting import WORDS, field_of, new_records
 from autotile.language.tensors.index import Axis, Index

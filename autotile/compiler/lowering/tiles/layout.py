@@ -11,7 +11,7 @@ from autotile.base.dtypes import BLOCK, DType
 from autotile.base.integers import Int, maximum, minimum
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Guard
-from autotile.compiler.lowering.tiles.ops import Count, Dim, Local, View, storage
+from autotile.compiler.lowering.tiles.operands import Count, Dim, Local, View, storage
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Tensor
 

@@ -9,7 +9,8 @@ from autotile.base.integers import Int, Var, both, ceil_div, less
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load
 from autotile.compiler.lowering.tiles.builder import Builder, position
 from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue
-from autotile.compiler.lowering.tiles.ops import Copy, Dim, Map, Scalar, ScalarLoad, View, When
+from autotile.compiler.lowering.tiles.operands import Dim, Scalar, View
+from autotile.compiler.lowering.tiles.ops import Copy, Map, ScalarLoad, When
 from autotile.compiler.lowering.tiles.relayout import widen
 from autotile.language.tensors.index import Axis, Index, Quotient, Remainder
 from autotile.language.tensors.nodes import Lookup, Tensor

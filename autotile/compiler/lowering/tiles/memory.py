@@ -12,17 +12,15 @@ from typing import NamedTuple
 
 from autotile.base.aliases import Numeric
 from autotile.base.integers import Bindings, Int, evaluate, largest
+from autotile.compiler.lowering.tiles.operands import BufferStream, Local, View
 from autotile.compiler.lowering.tiles.ops import (
-    BufferStream,
     DoubleBuffered,
-    Local,
     Loop,
     Map,
     Mixed,
     Op,
     Ops,
     SingleBlock,
-    View,
     When,
     flattened,
     views,

@@ -17,7 +17,8 @@ from autotile.compiler.lowering.graph.nodes import GlobalAccess, Guard, Load
 from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue
 from autotile.compiler.lowering.tiles.loads import load_region
-from autotile.compiler.lowering.tiles.ops import Dim, Map, Patches, Scalar, Slide
+from autotile.compiler.lowering.tiles.operands import Dim, Scalar
+from autotile.compiler.lowering.tiles.ops import Map, Patches, Slide
 from autotile.compiler.lowering.tiles.relayout import convert
 from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Apply, Reduce

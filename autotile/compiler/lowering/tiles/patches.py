@@ -9,7 +9,8 @@ from autotile.base.integers import Int, round_up
 from autotile.compiler.lowering.graph.nodes import Load
 from autotile.compiler.lowering.tiles.builder import Builder, position
 from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue
-from autotile.compiler.lowering.tiles.ops import Copy, Count, Dim, Patches, Slide, View, room_for
+from autotile.compiler.lowering.tiles.operands import Count, Dim, View, room_for
+from autotile.compiler.lowering.tiles.ops import Copy, Patches, Slide
 from autotile.machine.isa.fractals import ROWS
 from autotile.machine.isa.program import L1
 from autotile.machine.isa.windows import FMATRIX, XT

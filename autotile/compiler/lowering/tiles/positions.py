@@ -7,12 +7,8 @@ from typing import TYPE_CHECKING
 from autotile.base.dtypes import F32, I32
 from autotile.compiler.lowering.tiles.builder import Builder, position, sizes
 from autotile.compiler.lowering.tiles.layout import TileValue
-from autotile.compiler.lowering.tiles.ops import (
-    Dim,
-    Ramp,
-    Scalar,
-    ScalarStore,
-)
+from autotile.compiler.lowering.tiles.operands import Dim, Scalar
+from autotile.compiler.lowering.tiles.ops import Ramp, ScalarStore
 from autotile.errors import InputError
 from autotile.language.tensors.index import Index
 from autotile.language.tensors.nodes import (

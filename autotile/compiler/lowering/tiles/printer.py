@@ -2,23 +2,19 @@
 
 from dataclasses import fields
 
+from autotile.compiler.lowering.tiles.operands import BufferStream, Dim, Local, Scalar, View
 from autotile.compiler.lowering.tiles.ops import (
-    BufferStream,
-    Dim,
     DoubleBuffered,
     Length,
     LoadWindows,
-    Local,
     NdToNz,
     Nested,
     Op,
     Ops,
-    Scalar,
     ScalarLoad,
     ScalarStore,
     SingleBlock,
     Slide,
-    View,
 )
 
 _MNEMONICS: dict[type, str] = {

@@ -12,7 +12,8 @@ from autotile.base.ranges import Varying
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load
 from autotile.compiler.lowering.tiles.builder import Builder, position
 from autotile.compiler.lowering.tiles.layout import Region, TileValue
-from autotile.compiler.lowering.tiles.ops import Dim, Extract
+from autotile.compiler.lowering.tiles.operands import Dim
+from autotile.compiler.lowering.tiles.ops import Extract
 from autotile.language.tensors.index import Axis, Index
 from autotile.machine.isa.shuffles import EXTRACT, RECORD, RECORDS_PER_REPEAT
 from autotile.machine.isa.transfers import LINE

@@ -7,7 +7,8 @@ from autotile.base.dtypes import DType
 from autotile.base.integers import ceil_div, minimum, round_up
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, TileValue
-from autotile.compiler.lowering.tiles.ops import Dim, Fold, ReduceLanes
+from autotile.compiler.lowering.tiles.operands import Dim
+from autotile.compiler.lowering.tiles.ops import Fold, ReduceLanes
 from autotile.compiler.lowering.tiles.relayout import along
 from autotile.language.tensors.nodes import COMBINING
 from autotile.machine.isa.instructions import signature

@@ -14,7 +14,8 @@ from autotile.base.dtypes import F16, DType
 from autotile.base.integers import Int, ceil_div, equal, largest, round_up, unequal
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue
-from autotile.compiler.lowering.tiles.ops import Dim, Map, Transpose, View, room_for
+from autotile.compiler.lowering.tiles.operands import Dim, View, room_for
+from autotile.compiler.lowering.tiles.ops import Map, Transpose
 
 COLUMNS = 16
 """A transposition writes this many rows at a time."""

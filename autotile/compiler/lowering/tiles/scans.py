@@ -13,7 +13,8 @@ from autotile.base.integers import Int, ceil_div, less, maximum
 from autotile.compiler.lowering.graph.nodes import Scan
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, TileValue
-from autotile.compiler.lowering.tiles.ops import Dim, Map, Scalar, View
+from autotile.compiler.lowering.tiles.operands import Dim, Scalar, View
+from autotile.compiler.lowering.tiles.ops import Map
 from autotile.compiler.lowering.tiles.relayout import along
 from autotile.language.tensors.nodes import COMBINING, identity
 from autotile.machine.isa.program import UB

@@ -22,14 +22,8 @@ from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.extrema import Locator
 from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue, region_of
 from autotile.compiler.lowering.tiles.loads import Subscripts, contiguous_axes, gather, load_region
-from autotile.compiler.lowering.tiles.ops import (
-    Chunks,
-    Dim,
-    Ops,
-    Scalar,
-    Tiles,
-    whole_dim,
-)
+from autotile.compiler.lowering.tiles.operands import Dim, Scalar, whole_dim
+from autotile.compiler.lowering.tiles.ops import Chunks, Ops, Tiles
 from autotile.compiler.lowering.tiles.overlaps import Overlaps
 from autotile.compiler.lowering.tiles.patches import load_patches
 from autotile.compiler.lowering.tiles.positions import positions

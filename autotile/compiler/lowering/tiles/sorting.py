@@ -10,7 +10,8 @@ from autotile.base.dtypes import F32, I32
 from autotile.base.integers import Int, minimum, round_up
 from autotile.compiler.lowering.tiles.builder import Builder, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, Region, TileValue
-from autotile.compiler.lowering.tiles.ops import Count, Dim, Map, MergeLists, Scalar, Sort
+from autotile.compiler.lowering.tiles.operands import Count, Dim, Scalar
+from autotile.compiler.lowering.tiles.ops import Map, MergeLists, Sort
 from autotile.compiler.lowering.tiles.relayout import rearrange
 from autotile.errors import InputError
 from autotile.language.tensors.index import Index

@@ -18,17 +18,8 @@ from autotile.base.integers import Int, Var, both, ceil_div, either, equal, less
 from autotile.compiler.lowering.graph.nests import Workspace
 from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.layout import Region, TileValue
-from autotile.compiler.lowering.tiles.ops import (
-    Barrier,
-    Copy,
-    Count,
-    Dim,
-    Note,
-    ScalarStore,
-    SingleBlock,
-    View,
-    room_for,
-)
+from autotile.compiler.lowering.tiles.operands import Count, Dim, View, room_for
+from autotile.compiler.lowering.tiles.ops import Barrier, Copy, Note, ScalarStore, SingleBlock
 from autotile.compiler.lowering.tiles.relayout import convert, rearrange, widen
 from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa.program import Pipe

@@ -20,7 +20,8 @@ from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load
 from autotile.compiler.lowering.tiles.builder import position, sizes
 from autotile.compiler.lowering.tiles.layout import UNIT, Leg, Region, TileValue
 from autotile.compiler.lowering.tiles.loads import contiguous_axes, load_region
-from autotile.compiler.lowering.tiles.ops import Dim, Map, Scalar, VectorGather, View, When
+from autotile.compiler.lowering.tiles.operands import Dim, Scalar, View
+from autotile.compiler.lowering.tiles.ops import Map, VectorGather, When
 from autotile.compiler.lowering.tiles.relayout import rearrange
 from autotile.language.tensors.index import Axis, Index, Indirect
 from autotile.language.tensors.nodes import Apply, Const, Expr, Lookup, Position

@@ -34,7 +34,9 @@ def compile(
     compile_with = partial(toolchain_of(workload).builder(), workload, comments=comments)
     if dims is not None:
         return compile_with(dims, "given", dump=dump)
-    kernel = look_up(db, lambda store: store and _first_usable(workload, store, compile_with))
+    kernel = look_up(
+        db, lambda store: _first_usable(workload, store, compile_with) if store else None
+    )
     if kernel is None:
         return compile_with(None, "heuristic", dump=dump)
     if dump:  # built again, to show none of the candidates that were turned down

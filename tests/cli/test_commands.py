@@ -155,10 +155,10 @@ def test_the_summary_claims_only_the_search_space_and_gives_the_limit_as_explain
 
 def test_the_summary_says_when_stages_were_not_searched():
     Path("op.yaml").write_text(
-        "op: two\ntarget: ascend910b3\ninputs: {a: {shape: [64, 64], dtype: float16}}\ncompute: |\n"
+        "op: two\ntarget: ascend910\ninputs: {a: {shape: [64, 64], dtype: float16}}\ncompute: |\n"
         "  e[i, k] = exp(a[i, k])\n  y[i, j] = sum(e[i, k] * a[k, j] for k in range(64))\n"
     )
-    assert "the search tiles 1 of 2 stages" in tune("op.yaml", "--no-verify").stdout
+    assert "1 of 2 searched; the heuristic tiles the rest" in tune("op.yaml", "--no-verify").stdout
 
 
 def test_a_ranged_time_says_that_it_is_a_mean():

@@ -51,9 +51,12 @@ def stale_among(winners: Sequence[Winner], workload: Workload, key: Key) -> list
 
 
 def outward_form(document: ReadOnlyDocument) -> str:
-    """All of a document that stays when its `compute` is spelt otherwise."""
+    """All of a document that stays when its `compute` is spelt otherwise. The first release
+    read a model's int64 tensors as int32."""
     sides = (document.get(side, {}).values() for side in ("inputs", "outputs"))
-    tensors = [[(spec["shape"], spec["dtype"]) for spec in side] for side in sides]
+    tensors = [
+        [(spec["shape"], spec["dtype"].replace("64", "32")) for spec in side] for side in sides
+    ]
     parts = ("name", "op", "target", "attrs", "ranges", "cache", "emitter", "triton", "args")
     return digest([tensors, *map(document.get, parts)])
 

@@ -337,7 +337,7 @@ def operand(document):
         (edit(operand, tensor_name="ghost"), "'ghost' is neither an input nor an earlier result"),
         (edit(operand, shape=[-1, 8]), "input_0: shape: expected at least 1"),
         (edit(operand, shape=[5, 8]), r"cannot reshape \[4, 8\] to \[5, 8\]"),
-        (edit(operand, data_type="int64"), "unknown dtype 'int64'"),
+        (edit(operand, data_type="float64"), "unknown dtype 'float64'"),
         (edit(lambda d: operation(d)["output_desc"][0], shape=[8, 4]), r"gives the shape \[4, 8\]"),
         (edit(lambda d: d, output_desc=[]), "the graph writes nothing"),
         (edit(lambda d: d, op_desc=None), "'op_desc' is missing"),

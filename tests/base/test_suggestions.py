@@ -17,7 +17,7 @@ OPS = "sum sort elu selu prelu relu6 geglu cat tan conv3d min_pool2d log_softmax
         *({"inputs": {"x": {"shape": [8], "dtype": t}}} for t in ("int16", "uint32", "float64")),
         *({"compute": f"y = {f}(x[0, 0, 0, 0])"} for f in ("amax", "tan", "erfc", "log2", "sinh")),
         *({"op": "max_pool2d", "attrs": POOL | {"layout": a}} for a in ("NHCW", "NDHWC", "NWC")),
-        *({"target": chip} for chip in ("ascend310", "ascend910c", "ascend910b5")),
+        *({"target": chip} for chip in ("ascend310", "ascend950", "ascend910b5")),
     ],
     ids=str,
 )

@@ -128,7 +128,7 @@ def test_init_keeps_an_existing_file_and_space_counts_its_tilings():
         ("init reduce_m", ["reduce_max", "reduce_min", "reduce_mean"]),
         ("tune --for t", ["tilelang", "triton"]),
         ("export dims --format cat", ["catlass"]),
-        ("tune --target ascend910b4", ["ascend910b4"]),
+        ("tune --target ascend910b4", ["ascend910b4", "ascend910b4-1"]),
     ],
 )
 def test_the_shell_is_offered_completions(typed, offered):

@@ -22,7 +22,8 @@ FIRST = RELEASES / "0.1.0"
 
 @pytest.fixture(scope="module")
 def workloads():
-    return {workload.name: workload for workload in workloads_in(FIRST)}
+    """That release gave a model no workloads for its changes of layout."""
+    return {one.name: one for one in workloads_in(FIRST) if "nd" not in one.op.split("_to_")}
 
 
 @pytest.fixture

@@ -28,7 +28,6 @@ from autotile.calibration.calibrate import UNDETERMINED
 from autotile.calibration.cases import Case, Values
 from autotile.calibration.constants import fittable
 from autotile.calibration.fitting import Fit, fit
-from autotile.compiler.lowering.cube.knobs import CubeKnobs
 from autotile.compiler.lowering.design import design_for
 from autotile.errors import AutotileError, InputError
 from autotile.loading.records import Record, load_records
@@ -162,11 +161,9 @@ def facts_of(record: Record, modelled: float) -> dict[str, Any]:
     workload, facts = record.workload, {}
     if not record.dims and not workload.is_triton:
         tensors = (*workload.inputs, *(result.tensor for result in workload.computation.results))
-        knobs = design_for(workload).knobs
-        on_cube = isinstance(knobs, CubeKnobs)
         facts = {
             "bytes": sum(tensor.size * tensor.dtype.size for tensor in tensors),
-            "products": knobs.contraction.work * knobs.contraction.dtype.size**2 if on_cube else 0,
+            "products": design_for(workload).knobs.products * tensors[0].dtype.size ** 2,
         }
     return facts | {
         "group": record.labels["group"],

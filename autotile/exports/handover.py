@@ -86,8 +86,10 @@ def hand_over(
 def _other_launches(pick: Pick) -> Iterator[str]:
     design = design_for(pick.kernel.workload)
     stagings = (design.stages(part.dims) for part in pick.parts)
-    launches = max(sum(len(stage.tiling.plan.launches) for stage in one) for one in stagings)
-    if launches > 1:
+    plans = [[one for stage in stages for one in stage.tiling.plan.launches] for stages in stagings]
+    if design.knobs.kind != "fused attention" and any(one.units for some in plans for one in some):
+        yield "The time includes vector work that shares the matrix product's launch."
+    if (launches := max(map(len, plans))) > 1:
         yield (
             f"These tiles are for only one of the kernel's {launches} launches, that of its "
             "largest matrix product. The time covers them all."

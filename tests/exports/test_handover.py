@@ -212,9 +212,11 @@ def test_what_differs_from_the_timed_kernel_is_said():
     assert "CATLASS reverses every other swizzle band" in text("catlass")
     assert "launches" not in text("catlass")
     compute = "y[i, j] = exp(sum(a[i, k] * b[k, j] for k in range(1024)))"
-    store(own(compute, GEN2, a=[512, 1024], b=[1024, 768]), PINGPONG)
+    store(own(compute, GEN2, a=[256, 1024], b=[1024, 768]), PINGPONG)
+    assert "vector work that shares the matrix product's launch" in text("catlass")
+    store(own(compute, GEN2, a=[512, 1024], b=[1024, 768]), PINGPONG | {"units": 1})
     export = export_dims("catlass")
-    for told in (export.text, *export.notes):
+    for told in (export.text, " ".join(export.notes)):
         assert "only one of the kernel's 2 launches" in told
 
 

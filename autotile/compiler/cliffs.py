@@ -212,9 +212,7 @@ def _scores_in_memory(
         return
     target, may_round = design.target, design.may_round
     products = [x for x in nodes_of(design.writes) if as_product(x, target, may_round=may_round)]
-    between = [
-        n for part, x in zip(parts, spans, strict=True) if isinstance(part, tuple) for n in x
-    ]
+    launches = [n for span in spans for n in span]  # the products move the scores too
     for node in products:
         weights = [x for x in walk([node]) if isinstance(x, Apply) and x.op == "exp"]
         inner = (x for x in walk(weights) if x in products and volume(x.axes) >= LEAST_ELEMENTS)
@@ -225,7 +223,7 @@ def _scores_in_memory(
                 why = Obstacle.NO_MIXED_LAUNCH
             if isinstance(why, Obstacle) or design.is_online:
                 why = why if isinstance(why, Obstacle) else Obstacle.SCORES_NEEDED
-                yield _Finding(why, node, between)
+                yield _Finding(why, node, launches)
 
 
 def _line_of(

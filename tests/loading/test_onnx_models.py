@@ -154,7 +154,17 @@ def test_the_summary_ranks_layers_and_a_second_run_makes_no_trials(saved):
     arguments += "--target", "ascend910b3"
     first = tune(*arguments)
     rows = [line.split() for line in first.stdout.splitlines()]
-    assert rows[1] == ["layer", "op", "count", "before", "share", "after", "share", "gain"]
+    assert rows[1] == [
+        "layer",
+        "op",
+        "count",
+        "before",
+        "share",
+        "after",
+        "share",
+        "gain",
+        "verdict",
+    ]
     assert "[2/2] Relu_b (relu)" in first.stderr
     assert "4 of 5 nodes (80%)" in first.stdout
     assert "skipped  Tan (Tan_d): this operator is not supported" in first.stdout

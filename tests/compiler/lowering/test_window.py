@@ -23,4 +23,4 @@ def test_each_query_sees_only_its_latest_keys():
 
 
 def test_blocks_before_the_window_are_skipped():
-    assert attention(16384, 16384, window=512).time_us < attention(16384, 16384).time_us / 3
+    assert attention(32768, 32768, window=512).time_us < attention(32768, 32768).time_us / 3

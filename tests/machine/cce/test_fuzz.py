@@ -59,11 +59,11 @@ def mutant(seed):
 
 def outcome_of(text):
     try:
-        kernel = autotile.read_cce(text, blocks=2)
+        cycles = (kernel := autotile.read_cce(text, blocks=2)).cycles
     except autotile.AutotileError:
         return "refused"
     arguments = kernel.program.arguments
-    if kernel.cycles > 1e6 or any(one.size > 1e6 for one in arguments):
+    if cycles > 1e6 or any(one.size > 1e6 for one in arguments):
         return "timed"
     try:
         kernel.run(*(np.zeros(one.size // one.dtype.size, one.dtype.numpy) for one in arguments))

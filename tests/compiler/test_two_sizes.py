@@ -61,6 +61,7 @@ def test_an_epilogue_stays_in_the_launch_of_its_product():
     assert is_mixed(right_at(workload, {"m1": 64, "n1": 64}, (1, 1), (70, 131), (100, 64)))
 
 
+@pytest.mark.slow
 def test_causal_attention_takes_any_number_of_queries_and_keys():
     shapes = [1, "tokens", 2, 32], *[[1, "context", 2, 32]] * 2
     keys = over(tokens=[1, 200], context=[1, 400])

@@ -216,7 +216,9 @@ def accepted(damaged, folder, rounds):
     return count
 
 
-@pytest.mark.parametrize("damaged", [*KINDS[:-1], pytest.param(decoder, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "damaged", [*KINDS[:4], *(pytest.param(one, marks=pytest.mark.slow) for one in KINDS[4:])]
+)
 @pytest.mark.filterwarnings("error")
 def test_a_result_or_a_refusal(damaged, tmp_path):
     assert 0 < accepted(damaged, tmp_path, ROUNDS) < ROUNDS

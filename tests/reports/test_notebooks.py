@@ -13,6 +13,8 @@ import autotile
 FOLDER = Path(__file__).parents[2] / "reports"
 NOTEBOOKS = ("overview", "search", "model", "targets")
 
+pytestmark = pytest.mark.slow
+
 
 def read(name):
     return nbformat.read(FOLDER / f"{name}.ipynb", 4)

@@ -113,6 +113,7 @@ def test_a_failure_that_a_worker_mends_is_replaced(workload):
         assert store.trials(key) == [Trial({"i": 1}, 2.0)]
 
 
+@pytest.mark.slow
 def test_a_workers_verdicts_reach_the_store(workload):
     key, (slow, wrong) = Key.of(workload), (Trial({"i": 1}, 2.0), Trial({"i": 2}, 1.0))
     with open_for_writing(":memory:") as store, open_for_writing(":memory:") as copy:

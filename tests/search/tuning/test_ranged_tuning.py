@@ -43,6 +43,7 @@ def test_the_winner_is_a_verified_dispatch_that_compile_serves(tuned):
     assert kernel.time_us == result.time_us
 
 
+@pytest.mark.slow
 def test_a_range_inside_another_shares_its_probes_and_ends_as_it_would_alone(monkeypatch):
     searched, search = [], ranged._search
 
@@ -64,6 +65,7 @@ def test_a_second_run_makes_no_trials(tuned):
     assert len(json.loads(printed("list", "--json", "--db", db))) == 1
 
 
+@pytest.mark.slow
 def test_more_trials_search_again(tuned, tmp_path):
     db, result = tuned
     further = autotile.tune(softmax(), shutil.copy(db, tmp_path / "b.db"), 13, verify=False)

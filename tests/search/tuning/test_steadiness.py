@@ -40,11 +40,11 @@ def test_few_are_timed_again(workload):
 
 def test_the_steadier_winner_is_stored_and_its_gap_counts_the_loss(make_workload, db, monkeypatch):
     workload = make_workload(op="exp", space={"blocks": [1, 2, 3], "buffers": [1], "i": [512]})
-    times = {1: 100.0, 2: 100.1, 3: 150.0}
+    times = {1: 1000.0, 2: 1001.0, 3: 1500.0}  # above the real bounds
     monkeypatch.setattr(Native, "score", lambda _, dims: Trial(dims, times[dims["blocks"]]))
-    monkeypatch.setattr(Native, "times_on", lambda _, __, dims: [200 / dims["blocks"]])
+    monkeypatch.setattr(Native, "times_on", lambda _, __, dims: [2000 / dims["blocks"]])
     for seed in (0, 1):
         result = autotile.tune(workload, db, sampler="grid", seed=seed, verify=False)
         assert (result.dims["blocks"], result.gap) == (2, pytest.approx(0.001))
     with open_for_reading(db) as store:
-        assert store.winner(Key.of(workload)).time_us == 100.1
+        assert store.winner(Key.of(workload)).time_us == 1001

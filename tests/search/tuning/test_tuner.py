@@ -42,7 +42,9 @@ def test_a_run_starts_at_the_heuristic_and_tries_legal_dims_once(workload, sampl
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize(
+    "sampler", [pytest.param(one, marks=[pytest.mark.slow] * (one != "auto")) for one in SAMPLERS]
+)
 def test_an_interrupted_run_ends_as_an_uninterrupted_one(workload, sampler, tmp_path):
     def interrupt(workload, planned, done):
         if done == 12:
@@ -74,6 +76,7 @@ def test_a_finished_run_gives_its_gap_again_without_any_bounds(workload, monkeyp
     assert autotile.tune(workload, trials=1) == replace(first, trials=0)
 
 
+@pytest.mark.slow
 def test_the_seed_chooses_the_run(workload):
     assert quick(workload, sampler="random", seed=1).trials == 14
     assert quick(workload, sampler="random", seed=2).trials > 0

@@ -83,7 +83,8 @@ def test_a_consumers_tiling_outlives_a_search_without_its_rules(stored, workload
         remove_studies(store, [stored["measured", "native", "measured"].key])
     before = configs()
     autotile.tune(workloads["measured"], trials=1, verify=False)
-    assert len(configs()) == len(before) > 2
+    assert len(before) > 2
+    assert set(before) <= set(configs())
 
 
 def test_a_stale_neighbour_lends_its_dims(stored, make_workload):

@@ -1,5 +1,6 @@
 """Kernels that take a size as a scalar argument."""
 
+import sys
 from dataclasses import replace
 from statistics import geometric_mean
 
@@ -210,6 +211,27 @@ def test_verification_finds_a_mask_that_ignores_the_size():
     assert verify(kernel) == "full"
     with pytest.raises(VerificationError, match="wrong at n = 1 "):
         verify(mutated(kernel, full_masks))
+
+
+@pytest.mark.parametrize(
+    ("extent", "work", "sizes", "verdict"),
+    [
+        ("full", 0, [1, 5, 27, 95, 300, 64, 16], "full"),
+        ("full", 1e12, [1, 5, 27, 95, 300], "sampled"),
+        ("off", 1e12, [1, 5, 27, 95, 300, 64, 16], "off"),
+    ],
+)
+def test_dear_sizes_share_one_budget_and_every_piece_runs(
+    monkeypatch, extent, work, sizes, verdict
+):
+    def note(kernel, where, budget):
+        ran.append(kernel.workload.inputs[0].shape[0])
+        return extent, work
+
+    ran, dims = [], pieces((16, {}), (64, {}), (300, {}))
+    monkeypatch.setattr(sys.modules[verify.__module__], "_verify", note)
+    assert verify(autotile.compile(ranged("relu", ["n", 64]), ":memory:", dims)) == verdict
+    assert ran == sizes
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,12 @@ class SampledRun:
     foreground: Mapping[Tensor, ByteRanges] = field(default_factory=dict)
     is_whole = False
 
+    @property
+    def work(self) -> float:
+        """Of executing it, of its reference, and of rating one choice of data."""
+        rating = sum(probe.work(bounding=True) for probe in self.probes)
+        return self.sample.work + sum(points.work() for points in self.points) + rating
+
     @cached_property
     def probes(self) -> list[Points]:
         groups = (group for group in self._by_result() if group)

@@ -1,6 +1,6 @@
 """Decide whether a kernel computes its workload."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Literal, TypeAlias
 
@@ -9,7 +9,7 @@ from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.compiler.verification import runs
 from autotile.compiler.verification.comparison import compare, merit, tolerance_of
 from autotile.compiler.verification.inputs import Inputs, candidates
-from autotile.compiler.verification.runs import Planner, Run, WholeRun
+from autotile.compiler.verification.runs import Planner, Run, SampledRun, WholeRun
 from autotile.compiler.verification.scatters import ScatterRun
 from autotile.compiler.verification.subjects import Subject
 from autotile.compiler.verification.windows import NotNeutral
@@ -21,23 +21,39 @@ Extent: TypeAlias = Literal["full", "sampled", "off"]
 """How much was compared. A wrong kernel is a VerificationError."""
 
 _GOOD_MERIT, _POOR_MERIT = 0.85, 0.3
+_RANGED_BUDGETS = 4
+"""Once a ranged kernel's samples have taken so many budgets, optional sizes are left out."""
 
 
 def verify(kernel: Kernel) -> Extent:
     if not isinstance(kernel, RangedKernel):
-        return _verify(kernel, "", runs.BUDGET)
+        return _verify(kernel, "", runs.BUDGET)[0]
     pieces = read_pieces(kernel.workload.ranges, kernel.dims)
     points = [_telling_points(piece.sizes, piece is pieces[0]) for piece in pieces]
     share = min(2 / sum(map(len, points)), 1)
-    extents = [{verify_at(kernel, point, share) for point in own} for own in points]
-    if {"off"} in extents:
+    extents, spent = [list[Extent]() for _ in pieces], list[float]()
+
+    def run(piece: int, point: Point) -> None:
+        extent, work = _verify(kernel.at(**point), f" at {spelt(point)}", share * runs.BUDGET)
+        extents[piece].append(extent)
+        spent.append(work)
+
+    for piece, own in enumerate(points):
+        for point in own[:-1]:
+            run(piece, point)
+    # Even the least sample may exceed its share, so the ends between pieces get what is left.
+    for piece, own in reversed(list(enumerate(points))):
+        is_needed = own is points[-1] or set(extents[piece]) <= {"off"}
+        if is_needed or sum(spent) < _RANGED_BUDGETS * runs.BUDGET:
+            run(piece, own[-1])
+    if any(set(own) == {"off"} for own in extents):
         return "off"
-    return "full" if all(own == {"full"} for own in extents) else "sampled"
+    return "full" if extents == [["full"] * len(own) for own in points] else "sampled"
 
 
 def verify_at(kernel: RangedKernel, point: Point, share: float = 1) -> Extent:
     """With this share of the usual work."""
-    return _verify(kernel.at(**point), f" at {spelt(point)}", share * runs.BUDGET)
+    return _verify(kernel.at(**point), f" at {spelt(point)}", share * runs.BUDGET)[0]
 
 
 def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:
@@ -70,17 +86,24 @@ def subject_of(kernel: Kernel) -> Subject:
     return Subject(workload, program, inputs, program.outputs, settled=settled)
 
 
-def _verify(kernel: Kernel, where: str, budget: float) -> Extent:
-    workload, subject = kernel.workload, subject_of(kernel)
+def _verify(kernel: Kernel, where: str, budget: float) -> tuple[Extent, float]:
+    """Also the work of the samples that were tried."""
+    workload, subject, spent = kernel.workload, subject_of(kernel), list[float]()
+
+    def counted(samples: Iterable[SampledRun]) -> Iterator[SampledRun]:
+        for run in samples:
+            spent.append(run.work)
+            yield run
+
     options: Iterable[Run]
     if any(result.place for result in workload.computation.results):
         options = ScatterRun.options(subject, budget / runs.BUDGET)
     elif (planner := Planner(subject)).fits_whole(2 * budget):
         options = [WholeRun(subject)]
     else:
-        options = planner.samples(budget)
+        options = counted(planner.samples(budget))
     failure = f"{workload.name} on {workload.target.name} is wrong{where} with dims {kernel.dims}"
-    return check(subject, options, failure)
+    return check(subject, options, failure), sum(spent)
 
 
 def _telling_points(sizes: Ranges, is_first: bool) -> list[Point]:

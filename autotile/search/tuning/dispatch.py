@@ -19,13 +19,13 @@ from autotile.search.spaces import Space
 
 HOPELESS_SLOWDOWN = 1.3
 """A tiling this much slower than the best at one size is not followed further from its probe.
-With two sizes, the root of it."""
+Where timing is dear, the root of it."""
 
 PRICE_OF_A_PIECE = 0.002
 """The share of the time that a further piece must save."""
 
 NEAR_ENOUGH = 1.04
-"""With two sizes, a finalist is dropped if another tiling comes this close to it at its probe."""
+"""Where timing is dear, a finalist is dropped if another tiling comes this close at its probe."""
 
 Sample: TypeAlias = tuple[int, ...]
 """A value of each size, at which tilings are compared."""
@@ -50,13 +50,19 @@ class Option(NamedTuple):
 
 def choose_pieces(workload: Workload, finalists: Sequence[Finalist]) -> list[RangePiece]:
     ranges = workload.ranges
-    grid = samples_of(ranges)
+    grid = judged_sizes(ranges) if is_dear_to_time(workload) else samples_of(ranges)
     cover = cheapest_cover(grid, list(_timed(workload, finalists, grid)))
     pieces = []
     for sizes, dims in pieces_of(ranges, cover) or [RangePiece(ranges, None)]:
         part = workload.over(sizes)
         pieces.append(RangePiece(sizes, dims if _fits(part, dims) else Space(part).heuristic))
     return pieces
+
+
+def is_dear_to_time(workload: Workload) -> bool:
+    """Two sizes have many neighbours. Rows whose lengths are data are timed one by one."""
+    extents = (extent for tensor in workload.definition.timed_values for extent in tensor.shape)
+    return len(workload.ranges) > 1 or any(isinstance(extent, Varying) for extent in extents)
 
 
 def samples_of(ranges: Ranges) -> list[list[int]]:
@@ -127,14 +133,15 @@ def _timed(
     workload: Workload, finalists: Iterable[Finalist], grid: Sequence[Sequence[int]]
 ) -> Iterator[Option]:
     """Outwards from each probe. The first tiling that fits all sizes is timed at them all, so that
-    a cover exists. The largest of two sizes take longest to time, and are left to those that were
-    found there."""
+    a cover exists. Where timing is dear, the largest sizes take longest, and are left to those
+    that were found there."""
     fastest, seen = dict[Sample, float](), list[Mapping[str, int]]()
     points = dict(zip(product(*grid), points_of(workload.ranges, grid), strict=True))
-    top = tuple(along[-1] for along in grid)
+    top, is_dear = tuple(along[-1] for along in grid), is_dear_to_time(workload)
+    hopeless = math.sqrt(HOPELESS_SLOWDOWN) if is_dear else HOPELESS_SLOWDOWN
     for dims, probe, fixed_time in finalists:
-        spared = top if len(grid) > 1 and top in fastest and top != tuple(probe.values()) else None
-        rival = fastest.get(tuple(probe.values()), math.inf) if len(grid) > 1 else math.inf
+        spared = top if is_dear and top in fastest and top != tuple(probe.values()) else None
+        rival = fastest.get(tuple(probe.values()), math.inf) if is_dear else math.inf
         if dims in seen or rival <= NEAR_ENOUGH * fixed_time:
             continue
         seen.append(dims)
@@ -152,7 +159,7 @@ def _timed(
                 if (sample := ahead.pop()) not in times and sample != spared:
                     time = times[sample] = kernel.timing_at(points[sample]).time_us
                     fastest[sample] = min(time, fastest.get(sample, math.inf))
-                    if time <= HOPELESS_SLOWDOWN ** (1 / len(grid)) * fastest[sample]:
+                    if time <= hopeless * fastest[sample]:
                         ahead += _neighbours(sample, own)
             yield Option(dims, times)
 

@@ -14,7 +14,7 @@ from autotile.errors import UnsuitableError
 from autotile.language.pieces import RangePiece, dims_of
 from autotile.language.workloads import Workload
 from autotile.search.backends import BoundedBackend, Native
-from autotile.search.tuning.dispatch import Finalist, choose_pieces, samples_of
+from autotile.search.tuning.dispatch import Finalist, choose_pieces, is_dear_to_time, samples_of
 from autotile.search.tuning.results import Progress, TuneResult
 from autotile.search.tuning.seeds import open_seeded
 from autotile.search.tuning.settings import Settings
@@ -35,8 +35,8 @@ LARGE_SPACE = 20_000
 """Listing and bounding more tilings than this takes seconds, so fewer sizes are probed."""
 
 FINALISTS = 4
-"""From each probe of one size. The fastest there is often not the one that suits its neighbours.
-Two sizes have too many neighbours to time more than the fastest, on all cores."""
+"""From each probe. The fastest there is often not the one that suits its neighbours. Where
+timing is dear, only the fastest is taken, on all cores."""
 
 DISPATCHES = 2
 """Trials of the whole range: the heuristic's pieces, and the chosen ones."""
@@ -111,7 +111,7 @@ def _probe(
     least = min(budget // len(probes), LEAST_TRIALS_IN_A_PROBE)
     share = replace(settings, trials=max(budget // max(len(probes), MOST_PROBES), least))
     finalists, ran, fault = list[Finalist](), 0, None
-    searches = _SEARCHES.setdefault(store, {})
+    searches, is_dear = _SEARCHES.setdefault(store, {}), is_dear_to_time(workload)
 
     def report(_: Workload, planned: int, done: int) -> None:
         progress(workload, settings.trials, ran + done)
@@ -122,8 +122,8 @@ def _probe(
         name = Key.of(fixed), *narrowing, share.trials, share.seed, share.sampler
         if name not in searches:
             searches[name] = _search(_backend_at(fixed), share, report)
-        for trial in searches[name].fastest[: FINALISTS if len(probe) == 1 else 1]:
-            variants = _ranged(backend, trial.dims)[len(probe) - 1 :]
+        for trial in searches[name].fastest[: 1 if is_dear else FINALISTS]:
+            variants = _ranged(backend, trial.dims)[is_dear:]
             finalists += [Finalist(dims, probe, trial.time_us or 0) for dims in variants]
         ran, fault = ran + searches[name].ran, fault or searches[name].fault
     return finalists, ran, fault

@@ -34,6 +34,12 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _options_stay_ours():
+    """Some tests start a pytest of their own, which knows none of the options above."""
+    os.environ.pop("PYTEST_ADDOPTS", None)
+
+
 @pytest.fixture(autouse=True)
 def db(tmp_path, monkeypatch):
     """The default database of every test, so that none reads or writes the developer's."""

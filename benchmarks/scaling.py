@@ -16,7 +16,7 @@ from pathlib import Path
 import onnx
 
 import autotile
-from autotile.exports import import_dims
+from autotile.exports.importing import import_dims
 from autotile.loading.records import load_records
 from autotile.store import Key
 from autotile.triton.hivm.syntax import parse_module

@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 
 import autotile
-from autotile.exports import export_dims
+from autotile.exports.exporting import export_dims
 from autotile.store import Key, Trial, open_for_writing
 
 REPLAY = Path(__file__).parent / "search/consumers" / "replay.h"

@@ -28,10 +28,6 @@ class KernelArgument:
     """What it holds afterwards, if the kernel writes it."""
 
 
-def is_graph(document: object) -> bool:
-    return isinstance(document, Mapping) and "op_desc" in document
-
-
 def graph_document(graph: object) -> Document:
     """What `Workload.from_dict` takes. The graph's outputs come first, then the updated inputs."""
     reader = _InfoReader(graph)

@@ -6,6 +6,7 @@ import gc
 import importlib
 import os
 import signal
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,8 +18,9 @@ app: Typer
 """Put together on first use, so that `main` is ready for Ctrl-C before any slow import."""
 
 
-YOUNG_OBJECTS = 50_000
-"""New objects between two collections. Python's 700 would take a fifth of the time."""
+YOUNG_OBJECTS = 200_000
+"""New objects between two collections. Python's 700 would take a fifth of the time. Imports
+make about 150,000 and next to no garbage, so a short command ends before the first."""
 
 
 def main() -> None:
@@ -28,7 +30,7 @@ def main() -> None:
     handler = signal.getsignal(signal.SIGINT)
     if handler is signal.default_int_handler:
         signal.signal(signal.SIGINT, _stop_starting)
-    application = _with_commands()
+    application = _with_commands(*sys.argv[1:2])
     signal.signal(signal.SIGINT, handler)
     try:
         application(prog_name="autotile")
@@ -42,13 +44,15 @@ def _stop_starting(number: int, frame: object) -> None:
     os._exit(1)
 
 
-def _with_commands() -> Typer:
+def _with_commands(asked: str | None = None) -> Typer:
+    """Typer builds every command that it knows, so one with a module of its name comes alone."""
     import pkgutil
 
     from autotile.cli import application, commands
 
-    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-        importlib.import_module(module.name)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [asked] if asked in names else names:
+        importlib.import_module(f"{commands.__name__}.{name}")
     return application.app
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import typer
 
 from autotile.base import documents
+from autotile.base.files import check_writable, is_same_file, write_atomically
 from autotile.errors import InputError
-from autotile.exports.files import check_writable, is_same_file, write_atomically
 from autotile.store.location import Location
 
 _SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from autotile.compiler.kernels import Kernel
     from autotile.confidence import Confidence
-    from autotile.exports import ImportSummary
+    from autotile.exports.importing import ImportSummary
     from autotile.language.workloads import Workload
     from autotile.search.tuning import Failure, TuneResult
 

@@ -26,7 +26,6 @@ from autotile.language.workloads.ranges import read_point
 from autotile.machine.cce import print_program
 from autotile.machine.isa.program import Program
 from autotile.machine.isa.ranged import bound, joined
-from autotile.machine.simulator import executor
 from autotile.machine.simulator.timer import Timing, time_program
 from autotile.machine.targets import Target
 
@@ -94,6 +93,8 @@ class Kernel:
 
     def run(self, /, **arrays: ArrayLike) -> dict[str, Array]:
         """Execute the instructions on the inputs, which are left as they are."""
+        from autotile.machine.simulator import executor  # compiling and timing do without it
+
         computation = self.workload.computation
         check_names(self.workload, arrays)
         inputs = [

@@ -12,7 +12,6 @@ from autotile.compiler.lowering.visibility import LONGEST
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Workload
 from autotile.machine.isa.program import Assign, Buffer, Element, Launch, Program, walk
-from autotile.machine.simulator.steering import steered, with_tables
 
 
 def timed_contents(workload: Workload) -> dict[Tensor, Array]:
@@ -37,6 +36,9 @@ def settled(program: Program, workload: Workload) -> Program:
     def settle(launch: Launch) -> Launch:
         if not (held or launch.mix):
             return launch
+        # It brings the executor, which no other launch needs for its time.
+        from autotile.machine.simulator.steering import steered, with_tables
+
         alone = replace(program, launches=(launch,))
         assignments = [one for one in walk(launch.body) if isinstance(one, Assign)]
         # To follow a pipeline's pages and rings too would take a table for its every step.

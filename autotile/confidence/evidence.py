@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from autotile.base import fields
-from autotile.base.documents import read_documents
+from autotile.base.documents import read_shipped
 from autotile.machine.targets import SHIPPED_TARGETS, Target, resolve_target
 
 FILE = Path(__file__).with_name("evidence.yaml")
@@ -47,8 +46,7 @@ class Evidence(NamedTuple):
 
 @cache
 def evidence() -> Evidence:
-    (document,) = map(fields.mapping, read_documents(FILE))
-    tables: Mapping[str, Any] = document
+    tables = read_shipped(FILE)
     times = {
         family: {kind: Spread(**row) for kind, row in kinds.items()}
         for family, kinds in tables["times"].items()

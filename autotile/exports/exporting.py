@@ -7,8 +7,8 @@ from pathlib import Path
 from autotile.base.backends import BACKENDS
 from autotile.errors import InputError, unsupported
 from autotile.exports.entries import Entry, SelectedEntries, select_winners
+from autotile.exports.export import Export, is_written_in
 from autotile.exports.formats import FORMATS
-from autotile.exports.handover import Export, hand_over, is_written_in
 from autotile.language.workloads import Workload
 from autotile.search.consumers import CONSUMERS, consumer_named
 from autotile.search.spaces import for_consumer, with_bytes_per_element
@@ -50,6 +50,8 @@ def export_dims(
     if owner and owner.export:
         export = Export(*owner.export([(e.workload, e.dims) for e in selection.entries], merge))
     elif name in CONSUMERS:
+        from autotile.exports.handover import hand_over
+
         entries = [
             replace(entry, workload=with_bytes_per_element(entry.workload, bytes_per_element))
             for entry in _by_name(selection.entries, workloads)

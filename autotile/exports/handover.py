@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from autotile.compiler.lowering.design import design_for
 from autotile.confidence import confidence_in
@@ -10,6 +10,7 @@ from autotile.errors import UnsuitableError
 from autotile.exports import users_kernels
 from autotile.exports.choosing import Pick, Picks, choose
 from autotile.exports.entries import Entry
+from autotile.exports.export import Export, is_written_in
 from autotile.exports.fallback import fall_back
 from autotile.exports.naming import check_renames, identifiers, label, renamed
 from autotile.language.workloads import Workload
@@ -19,23 +20,6 @@ from autotile.search.consumers.geometry import SIZES
 from autotile.search.spaces import Rulebook, rulebooks
 from autotile.search.spaces.rules import some, tune_options
 from autotile.store import Database, Key, open_for_reading
-
-
-@dataclass
-class Export:
-    text: str | None = None
-    """None if all that was asked for is missing."""
-    notes: list[str] = field(default_factory=list)
-    is_complete: bool = True
-
-    def lacks(self, note: str) -> None:
-        self.notes.append(note)
-        self.is_complete = False
-
-
-def is_written_in(consumer: str, workload: Workload) -> bool:
-    """Such a kernel needs none of the consumer's rules: its compiler has had the last word."""
-    return workload.definition.backend == consumer
 
 
 def hand_over(

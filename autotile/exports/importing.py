@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from autotile.base import fields
 from autotile.base.documents import read_json_values
+from autotile.base.files import is_sqlite
 from autotile.compiler.kernels import build
 from autotile.errors import InputError, suggest
-from autotile.exports.files import is_sqlite
 from autotile.language.workloads import Workload
 from autotile.machine.targets import resolve_target
 from autotile.search.serving import backend_of

@@ -1,16 +1,21 @@
 """Users' names, made fit for generated C++ and Python."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError, suggest
 from autotile.language.workloads import Workload
 from autotile.machine.cce.names import CScope
-from autotile.search.consumers.consumer import Fields
+
+if TYPE_CHECKING:
+    from autotile.search.consumers.consumer import Fields
 
 DISTINCTIONS: tuple[Callable[[Workload], str], ...] = (
     lambda workload: "x".join(str(n) for x in workload.inputs[:1] for n in x.shape),

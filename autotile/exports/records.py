@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from autotile.exports.entries import select_winners
-from autotile.exports.handover import Export
+from autotile.exports.export import Export
 from autotile.language.workloads import Workload
 from autotile.store import Database, open_for_reading
 

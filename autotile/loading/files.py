@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from autotile.akg.info import graph_document, is_graph
 from autotile.base import fields, limits
 from autotile.base.documents import read_documents
 from autotile.base.dtypes import parse_dtype
 from autotile.errors import InputError, suggest
 from autotile.language.workloads.workload import TargetSpec, Workload
-from autotile.loading.decoders.config import is_config
 from autotile.loading.decoders.precision import read_quantization
 from autotile.loading.formats import BY_SUFFIX, ModelFormat, check_options, config_format
 from autotile.loading.model import Model, ModelOptions
@@ -105,9 +103,18 @@ def _source(path: Path) -> _OpenedFile:
     documents = read_documents(path)
     if not any(one != [] for one in documents):
         raise InputError(f"{path}: holds no workload")
-    if len(documents) == 1 and is_config(documents[0]):
+    if len(documents) == 1 and _is_config(documents[0]):
         return _OpenedFile(path, config_format(fields.mapping(documents[0])))
     return _OpenedFile(path, None, documents)
+
+
+def _is_config(document: object) -> bool:
+    keys = document.keys() if isinstance(document, Mapping) else set()
+    return bool(keys & {"model_type", "architectures"}) and not keys & {"op", "triton"}
+
+
+def _is_graph(document: object) -> bool:
+    return isinstance(document, Mapping) and "op_desc" in document
 
 
 def _listed(
@@ -120,7 +127,9 @@ def _listed(
     workloads = []
     for number, document in enumerate(documents, start=1):
         origin = f"{path}, document {number}" if len(documents) > 1 else str(path)
-        if path.suffix.lower() == ".info" or is_graph(document):
+        if path.suffix.lower() == ".info" or _is_graph(document):
+            from autotile.akg.info import graph_document
+
             with fields.at(origin):
                 document = graph_document(document)
         if consumer and isinstance(document, Mapping) and "triton" not in document:

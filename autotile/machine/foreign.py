@@ -9,7 +9,6 @@ from autotile.base.aliases import Array, ReadOnlyDocument
 from autotile.base.caches import Cache
 from autotile.errors import AutotileError, InputError
 from autotile.machine.isa.program import Program
-from autotile.machine.simulator import executor
 from autotile.machine.simulator.timer import Timing, time_program
 from autotile.machine.simulator.timer.unrolling import DependsOnData
 from autotile.machine.targets import Target, resolve_target
@@ -45,6 +44,8 @@ class ForeignKernel:
     def run(self, *arrays: Array) -> None:
         """Execute the instructions on one array for each pointer, and write to them in place.
         The workspaces of our own kernels may be left out."""
+        from autotile.machine.simulator import executor  # reading and timing do without it
+
         found = executor.run_in_place(self.program, self.target, arrays, lenient=not self.is_ours)
         self.warnings.extend(warning for warning in found if warning not in self.warnings)
 

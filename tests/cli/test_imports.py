@@ -1,5 +1,6 @@
 """A command's time goes mostly to imports, so what each one leaves unloaded is pinned here."""
 
+import re
 import subprocess
 import sys
 
@@ -12,13 +13,24 @@ RELU = "op: relu\ninputs: {x: {shape: [64, 64], dtype: float16}}\n"
 NEVER = {"ml_dtypes", "alembic", "pandas", "scipy", "loky", "pycparser", "autotile.triton.hivm"}
 SEARCH = {"optuna", "rich", "autotile.compiler.bounds", "autotile.compiler.verification"}
 COMPILER = {"autotile.compiler.lowering", "autotile.machine.isa"}
+OTHER_WORK = {
+    "autotile.akg.info",
+    "autotile.cli.commands.explain",
+    "autotile.compiler.lowering.cube.schedule",
+    "autotile.exports.handover",
+    "autotile.loading.decoders.config",
+    "numpy.random",
+}
+"""For formats, commands and kernels other than those used here."""
+EXECUTOR = "autotile.machine.simulator.executor"
 
 
 def loaded_by(*arguments, status=0):
-    command = [sys.executable, "-X", "importtime", *map(str, arguments)]
+    """`-X importtime` would miss what `importlib` imports."""
+    command = [sys.executable, "-v", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr[-500:]
-    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == status, re.sub(r"(?m)^(#|import ).*\n", "", done.stderr)
+    return set(re.findall(r"^import '(.+?)'", done.stderr, re.MULTILINE))
 
 
 @pytest.fixture
@@ -31,7 +43,7 @@ def test_a_bad_file_is_refused_without_the_compiler_or_the_store(file):
     file.write_text(RELU.replace("16", "17"))
     loaded = loaded_by("-m", "autotile", "tune", file, status=2)
     assert "autotile.language.workloads" in loaded
-    assert not loaded & {*NEVER, *SEARCH, *COMPILER, "sqlalchemy"}
+    assert not loaded & {*NEVER, *SEARCH, *COMPILER, *OTHER_WORK, "sqlalchemy"}
 
 
 @pytest.mark.slow
@@ -47,7 +59,7 @@ def test_a_stored_winner_is_served_without_the_search(file, command):
     autotile.tune(*autotile.load(file))
     loaded = loaded_by("-m", "autotile", *command.split(), file)
     assert "sqlalchemy" in loaded
-    assert not loaded & {*NEVER, *SEARCH}
+    assert not loaded & {*NEVER, *SEARCH, *OTHER_WORK, EXECUTOR}
 
 
 @pytest.mark.slow

@@ -6,9 +6,10 @@ import os
 import pytest
 
 import autotile
+from autotile.base.files import write_atomically
 from autotile.compiler.kernels import tile_knobs
 from autotile.errors import AutotileError, InputError
-from autotile.exports import export_dims, write_atomically
+from autotile.exports.exporting import export_dims
 
 
 def tuned(workload):

@@ -9,7 +9,8 @@ from kernels import GEN2, library, own
 
 import autotile
 from autotile.errors import AutotileWarning, InputError, UnsuitableError
-from autotile.exports import export_dims, parse_renames
+from autotile.exports.exporting import export_dims
+from autotile.exports.naming import parse_renames
 from autotile.search.consumers import CONSUMERS
 from autotile.search.spaces import Rulebook
 from autotile.store import Key, Trial, open_for_writing

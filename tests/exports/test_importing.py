@@ -4,7 +4,9 @@ import pytest
 
 import autotile
 from autotile.errors import InputError
-from autotile.exports import ImportSummary, export_dims, import_dims, select_winners
+from autotile.exports.entries import select_winners
+from autotile.exports.exporting import export_dims
+from autotile.exports.importing import ImportSummary, import_dims
 from autotile.store import Key, Trial, open_for_writing
 
 

@@ -12,7 +12,9 @@ from typer.testing import CliRunner
 import autotile
 from autotile.akg.installation import Installation
 from autotile.cli import app
-from autotile.exports import export_dims, import_dims, select_winners
+from autotile.exports.entries import select_winners
+from autotile.exports.exporting import export_dims
+from autotile.exports.importing import import_dims
 from autotile.machine.targets import resolve_target
 from autotile.store import open_for_reading, open_for_writing, records
 from autotile.store.inventory import remove_studies

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 import autotile
-from autotile.exports import export_dims, select_winners
+from autotile.exports.entries import select_winners
+from autotile.exports.exporting import export_dims
 from autotile.store import Key, Store, Trial, open_for_writing, records, schema
 from autotile.store.records import digest
 

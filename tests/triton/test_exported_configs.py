@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import autotile
-from autotile.exports import export_dims
+from autotile.exports.exporting import export_dims
 from autotile.triton import installation
 
 pytestmark = [

@@ -12,7 +12,7 @@ from commands import invoke
 
 import autotile
 from autotile.errors import InputError
-from autotile.exports import export_dims
+from autotile.exports.exporting import export_dims
 from autotile.triton import hosts, installation
 from autotile.triton.scripts import Script, read_knobs, run_script
 

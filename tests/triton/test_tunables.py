@@ -12,7 +12,7 @@ import pytest
 
 import autotile
 from autotile.errors import AutotileWarning, InputError
-from autotile.exports import export_dims
+from autotile.exports.exporting import export_dims
 from autotile.store import Key, Trial, open_for_writing
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -24,10 +24,8 @@ from autotile.compiler.lowering.graph.conditions import simplify
 from autotile.compiler.lowering.graph.inline import inline_stages
 from autotile.compiler.lowering.graph.nodes import print_writes
 from autotile.compiler.lowering.graph.words import in_words
-from autotile.compiler.lowering.mixed.attention_stage import AttentionStage
 from autotile.compiler.lowering.mixed.epilogues import Fusion, MixedPart, fuse
 from autotile.compiler.lowering.mixed.online import AttentionPart
-from autotile.compiler.lowering.mixed.product_stage import FusedProductStage, MixedProductStage
 from autotile.compiler.lowering.partition import Part, partition
 from autotile.compiler.lowering.plan import TilingBatch
 from autotile.compiler.lowering.stage import KernelStage, Staging
@@ -246,7 +244,7 @@ class Design:
             has_branches = isinstance(self.knobs, VectorStage) and self.knobs.lowering.has_branches
             plain = self.computation, self.target, self.switches, Patterns.NONE
             return Design(*plain) if has_branches else None
-        is_online = isinstance(self.knobs, AttentionStage)
+        is_online = self.knobs.kind == "fused attention"
         try:
             patterns = Patterns.PRODUCTS if is_online else Patterns.BRANCHES
             return Design(self.computation, self.target, self.switches, patterns)
@@ -283,12 +281,20 @@ class Design:
     def _stage(
         self, part_for: Callable[[Staging], Any], has_mixed_launch: Callable[[Staging], bool]
     ) -> KernelStage:
+        """The cube's schedules are imported only for a kernel that has work for it."""
         match part := part_for(Staging()):
             case AttentionPart():
+                from autotile.compiler.lowering.mixed.attention_stage import AttentionStage
+
                 return AttentionStage(part_for, self.target, self.switches)
-            case CubePart() if has_mixed_launch(Staging()):
-                return MixedProductStage(part_for, self.target, self.switches, has_mixed_launch)
             case CubePart():
+                from autotile.compiler.lowering.mixed.product_stage import (
+                    FusedProductStage,
+                    MixedProductStage,
+                )
+
+                if has_mixed_launch(Staging()):
+                    return MixedProductStage(part_for, self.target, self.switches, has_mixed_launch)
                 return FusedProductStage(part_for, self.target, self.switches)
         branches = self._patterns >= Patterns.BRANCHES
         return VectorStage(

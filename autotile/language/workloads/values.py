@@ -3,6 +3,8 @@
 An element is a function of its position and a seed, so any part of a tensor can be had alone.
 """
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -25,7 +27,7 @@ _CHUNK = 2**16
 
 class Values(ABC):
     @staticmethod
-    def from_spec(spec: object, shape: tuple[int, ...], dtype: DType) -> "Values":
+    def from_spec(spec: object, shape: tuple[int, ...], dtype: DType) -> Values:
         spec = fields.literal(spec)
         if isinstance(spec, Mapping):
             return _read_interval(spec, math.prod(shape), dtype)

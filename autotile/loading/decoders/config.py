@@ -116,11 +116,6 @@ ARCHITECTURES = {
 }
 
 
-def is_config(document: object) -> bool:
-    keys = document.keys() if isinstance(document, Mapping) else set()
-    return bool(keys & {"model_type", "architectures"}) and not keys & {"op", "triton"}
-
-
 def read_decoder(config: Mapping[str, object]) -> Decoder:
     architecture = _architecture(config)
     defaults = {**_COMMON, **architecture.defaults}

@@ -5,7 +5,7 @@ from handovers import run_cpp, run_python, store, text
 from kernels import GEN2
 
 import autotile
-from autotile.exports import export_dims
+from autotile.exports.exporting import export_dims
 from autotile.search.consumers import CONSUMERS
 
 PINGPONG = {"k1": 128, "k0": 32, "l1_buffers": 2, "l0_buffers": 2, "l0c_buffers": 1, "blocks": 20}

@@ -1,14 +1,12 @@
-"""`autotile export dims`, `autotile export records` and `autotile import dims`."""
+"""`autotile export dims` and `autotile export records`."""
 
-import json
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from autotile.cli.application import BytesPerElement, Db, Json, Output, Target, app
+from autotile.cli.application import BytesPerElement, Db, Output, Target, app
 from autotile.cli.failures import FAILED, complain, no_tracebacks
 from autotile.cli.model_options import NO_FLAGS, ModelFlags, with_model_flags
 from autotile.errors import InputError
@@ -16,14 +14,12 @@ from autotile.search.consumers import CONSUMERS
 
 if TYPE_CHECKING:
     from autotile.cli.destination import Destination
-    from autotile.exports.handover import Export
+    from autotile.exports.export import Export
 
 FORMAT_NAMES = ["python", "json", "csv", "akg", *CONSUMERS]
 
 export_app = typer.Typer(no_args_is_help=True, help="Hand stored results on.")
-import_app = typer.Typer(no_args_is_help=True, help="Take results in.")
 app.add_typer(export_app, name="export")
-app.add_typer(import_app, name="import")
 
 
 @export_app.command("dims")
@@ -66,7 +62,8 @@ def write_dims(
 ) -> None:
     """Write the winners: all of them, or those of FILE."""
     from autotile.cli.destination import Destination
-    from autotile.exports import export_dims, parse_renames
+    from autotile.exports.exporting import export_dims
+    from autotile.exports.naming import parse_renames
     from autotile.machine.targets.tools import SECOND_GENERATION_TOOLS
 
     if as_json and format_name not in (None, "json"):
@@ -101,7 +98,7 @@ def write_records(
 ) -> None:
     """Write the times that a device gave, as the JSON lines that `calibrate` reads."""
     from autotile.cli.destination import Destination
-    from autotile.exports import export_records
+    from autotile.exports.records import export_records
 
     destination = Destination(output, db, files or ())
     workloads = model_flags.read(files, target).workloads if files else None
@@ -115,19 +112,3 @@ def _deliver(export: "Export", destination: "Destination") -> None:
         destination.write(export.text)
     if not export.is_complete:
         raise typer.Exit(FAILED)
-
-
-@import_app.command("dims")
-@no_tracebacks()
-def merge_dims(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A JSON export or a database.")],
-    db: Db = None,
-    target: Target = None,
-    as_json: Json = False,
-) -> None:
-    """Merge a JSON export or another database, keeping the better entry."""
-    from autotile.cli import display
-    from autotile.exports import import_dims
-
-    summary = import_dims(file, db, target)
-    typer.echo(json.dumps(asdict(summary)) if as_json else display.import_summary(summary))

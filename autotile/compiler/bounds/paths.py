@@ -7,6 +7,7 @@ trips between, and leaves on the last; any such chain is a lower bound, and the 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
+from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -54,7 +55,7 @@ class Paths:
         steps = list(steps_in(body))
         self._uses = _uses(body)
         self._pipes = list({step.least.pipe: None for step in steps})
-        self._writers = {(step.least.pipe, slot) for step in steps for slot in step.writes}
+        self._writers = Counter((step.least.pipe, slot) for step in steps for slot in step.writes)
 
     def through(self, body: Sequence[Node], cases: Cases) -> Matrix:
         """It keeps the clocks of those slots that are also used outside `body`."""
@@ -71,20 +72,30 @@ class Paths:
         return {c: row for c, row in clocks.items() if not c.slot or _outlives(c, shared)}
 
     def _advance(self, body: Sequence[Any], size: int, clocks: Matrix, ordered: bool) -> None:
-        for node in body:
-            match node:
-                case CostedStep():
-                    self._step(node, clocks, ordered)
-                case PipeBarrier(pipe, present):
-                    waited = self._pipes if pipe is Pipe.ALL else [pipe]
-                    done = _latest(*(_row(clocks, Clock("done", one)) for one in waited))
-                    clock = _ISSUE if pipe is Pipe.ALL else Clock("free", pipe)
-                    clocks[clock] = _latest(_row(clocks, clock), _later(done, _only(present)))
-                case BufferedBody():
-                    self._turn(node, size, clocks)
-                case MergedLoop(cases, parents, counts, inner, distinct, is_ordered):
-                    trip = self._through(inner, distinct, is_ordered=ordered and is_ordered)
-                    apply(repeat(trip, Trips(cases, parents, counts, size)), clocks)
+        for is_load, nodes in groupby(body, self._is_sole_load):
+            for node in (run := list(nodes)):
+                self._node(node, size, clocks, ordered)
+            if is_load:
+                _share_flag(run, clocks)
+
+    def _is_sole_load(self, node: Any) -> bool:
+        is_load = isinstance(node, CostedStep) and node.least.pipe is Pipe.MTE2
+        return is_load and all(self._writers[Pipe.MTE2, slot] == 1 for slot in node.writes)
+
+    def _node(self, node: Any, size: int, clocks: Matrix, ordered: bool) -> None:
+        match node:
+            case CostedStep():
+                self._step(node, clocks, ordered)
+            case PipeBarrier(pipe, present):
+                waited = self._pipes if pipe is Pipe.ALL else [pipe]
+                done = _latest(*(_row(clocks, Clock("done", one)) for one in waited))
+                clock = _ISSUE if pipe is Pipe.ALL else Clock("free", pipe)
+                clocks[clock] = _latest(_row(clocks, clock), _later(done, _only(present)))
+            case BufferedBody():
+                self._turn(node, size, clocks)
+            case MergedLoop(cases, parents, counts, inner, distinct, is_ordered):
+                trip = self._through(inner, distinct, is_ordered=ordered and is_ordered)
+                apply(repeat(trip, Trips(cases, parents, counts, size)), clocks)
 
     def _step(self, step: CostedStep, clocks: Matrix, is_ordered: bool) -> None:
         (pipe, busy, latency, statements, _), only = step.least, _only(step.present)
@@ -121,6 +132,15 @@ class Paths:
             matrix[start] = _latest(_later(released, is_single), {start: held})
         kept = (c for c in matrix if c.slot not in slots or c.event == "turn")
         apply({clock: _reachable(matrix[clock]) for clock in kept}, clocks)
+
+
+def _share_flag(loads: Sequence[CostedStep], clocks: Matrix) -> None:
+    """The emitter sets a flag just before its wait, so to wait for one load is to wait for those
+    right behind it."""
+    done = clocks[Clock("done", Pipe.MTE2)]
+    for load in loads[:-1]:
+        for clock in (Clock("write", Pipe.MTE2, slot) for slot in load.writes):
+            clocks[clock] = _latest(clocks[clock], _later(done, _only(load.present)))
 
 
 def apply(matrix: Matrix, clocks: Matrix) -> None:

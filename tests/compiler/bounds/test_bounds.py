@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from kernels import CHIPS, GEN2, bounds_of, library
+from kernels import CHIPS, GEN2, bounds_of, library, own
 from random_workloads import random_dims, random_workload
 
 import autotile
@@ -77,3 +77,11 @@ def test_the_bound_follows_the_emitter_into_a_loop_over_rows():
     workload = library("matmul", [40, 48], [48, 70_000], target=GEN2)
     kernel = autotile.compile(workload, dims={"m0": 16, "n0": 32})
     assert 0.8 < bounds_of(workload, [kernel.dims])[0] / kernel.time_us <= 1
+
+
+def test_the_bound_waits_for_loads_that_share_a_flag():
+    """Work on the first input cannot start until the last has arrived."""
+    compute = "y[i] = exp(exp(exp(a[i]))) + b[i]"
+    workload = own(compute, GEN2, a=[8192, "float32"], b=[8192, "float32"])
+    kernel = autotile.compile(workload, dims={"i": 8192, "blocks": 1})
+    assert 0.97 < bounds_of(workload, [kernel.dims])[0] / kernel.time_us <= 1

@@ -246,3 +246,18 @@ def test_sizes_too_large_to_run_whole_are_sampled(op, shapes, attrs):
 def test_random_ranged_kernels_give_the_reference_result():
     cases = [case_of(seed, ranged=1) for seed in range(20, 30)]
     assert [outcome_of(case) for case in cases if "ranges" in case.document].count("right") >= 3
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        (["n", 1024], [1024, 1024]),
+        ([1024, "n", "half"], ["n", 1024]),
+        ([1024, 1024], [1024, "n", "half"]),
+    ],
+)
+def test_an_operand_that_varies_is_packed_as_a_fixed_one_is(shapes):
+    workload = library("matmul", *shapes, target=GEN1, keys=over(1024, 2048))
+    fixed = autotile.compile(workload.at(n=2048))
+    kernel = autotile.compile(workload, dims=fixed.dims)
+    assert kernel.at(n=2048).time_us < 1.1 * fixed.time_us

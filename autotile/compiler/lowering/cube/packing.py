@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 
 from autotile.base.dtypes import BLOCK
 from autotile.base.integers import ceil_div, round_up
-from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import Side
 from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
 from autotile.compiler.lowering.graph.conditions import within
@@ -35,8 +34,6 @@ def is_worth_packing(matrix: Matrix, sides: Mapping[Letter, Side], target: Targe
     dtype, is_plain = matrix.tensor.dtype, all(len(s.axes) == s.unit == 1 for s in (rows, columns))
     if not (is_plain and matrix.strip == dtype.lanes != matrix.pitch):
         return False
-    if any(isinstance(side.extent, Varying) for side in (rows, columns)):
-        return False  # a workspace's strides are polynomials, which rounding up would not be
     length = columns.most * dtype.size
     piece = min(length, LINE if target.has("copy_gm_to_cbuf_multi_nd2nz_b16") else BLOCK)
     each = Transfer(FRACTAL, piece, int(matrix.pitch) * dtype.size).requests(LINE) / FRACTAL
@@ -59,8 +56,8 @@ def pack(
         value.dtype.lanes,
     )
     strip = Axis(f"{column.name} strip", ceil_div(column.extent, lanes))
-    lane, stride = Axis(f"{column.name} lane", lanes), round_up(row.extent, FRACTAL) * lanes
-    shape = (*(axis.extent for axis in outer), strip.extent * stride)
+    lane, stride = Axis(f"{column.name} lane", lanes), round_up(row.most, FRACTAL) * lanes
+    shape = (*(axis.extent for axis in outer), strip.most * stride)
     packed = Tensor(name, (math.prod(shape),), value.dtype)
     base = Index.sum(zip(outer, Tensor(name, shape, value.dtype).strides, strict=False))
 

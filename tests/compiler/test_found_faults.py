@@ -1,7 +1,7 @@
 """What the hunt for miscompiles has found, shrunk. Each stands for its kind."""
 
 import pytest
-from kernels import CHIPS, GEN2, checked, library, own, tensors
+from kernels import CHIPS, GEN1, GEN2, checked, library, own, tensors
 
 import autotile
 
@@ -99,3 +99,22 @@ def test_a_piece_whose_main_product_has_another_type_takes_the_ranges_dims():
     document["inputs"]["v"]["shape"][1] = document["outputs"]["y"]["shape"][1] = "n"
     workload = autotile.Workload.from_dict(document | {"ranges": {"n": [1, 32]}})
     checked(workload, pieces=[{"up_to": end, "dims": {"k0": 8}} for end in (1, 32)])
+
+
+def test_a_part_without_tiles_still_waits_for_what_was_loaded_for_it():
+    compute = "y[j] = sum(x[k, j] * x[k, j] + bias[j] for k in range(n))"
+    keys = {"ranges": {"n": [2, 7]}}
+    workload = own(compute, GEN1, keys=keys, x=["n", 96, F32], bias=[96, F32])
+    checked(workload, j=16, k=2, blocks=1, buffers=2, split_k=4)
+
+
+@pytest.mark.parametrize("image", [["n", 11], [11, "n"]])
+def test_an_image_may_vary_along_an_axis_that_no_window_slides_over(image):
+    kernel = [1 if side == "n" else 2 for side in image]
+    keys = {"ranges": {"n": [4, 50]}}
+    shapes = [3, 1, *image, 16], [2, 1, 16, 16]
+    checked(
+        library(
+            "conv2d", *shapes, target=GEN2, keys=keys, kernel=kernel, stride=[1, 1], padding=[0] * 4
+        )
+    )

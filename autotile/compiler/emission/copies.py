@@ -144,10 +144,12 @@ class _DynamicBursts(_Bursts):
         return folded(1 + sum(unequal(pitch * power % unit, 0) * power for power in powers))
 
     def can_step(self, span: Span) -> bool:
-        """A pitch that varies holds a whole row, so its gap is never negative."""
+        """A pitch that varies holds a whole row, but beside it the rows in UB may overlap."""
         widest = limit(self.name, "src_gap", self.target)
         fits = all(most(folded(gap)) <= widest for gap in self.gaps(span))
-        return span is ALONE or (fits and min(map(least, span.strides)) > 0)
+        pitch, local = span.strides[::-1] if self.is_load else span.strides
+        overlaps = not isinstance(pitch, int) and most(local) < most(self.length)
+        return span is ALONE or (fits and not overlaps and min(map(least, span.strides)) > 0)
 
     def calls(self, span: Span) -> int:
         phases, times = most(self.phases(span)), most(span.times)

@@ -199,7 +199,11 @@ class Selector:
             case ops.Chunks(axis, part):
                 share = Share(part.extent, *frame.origins[dims[part]]) if part else ALL
                 order = Order(op.carries, op.is_backward)
-                items = step_through(dims[axis], along(axis), share, frame.trip, work, order)
+                pieces = along(axis)
+                items = step_through(dims[axis], pieces, share, frame.trip, work, order)
+                if part and least(folded(sum(piece.count for piece in pieces))) < most(share.parts):
+                    chunks = list(items)  # at the least sizes, some parts have none
+                    items = iter([_awaiting_sources(chunks), *chunks])
             case ops.Slices(dim, extent):
                 pieces = cut_evenly(frame.value(extent), frame.value(dim.tile))
                 items = step_through(

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from autotile.base.ranges import Varying
 from autotile.compiler.lowering.graph.conditions import flatten_reads, inline_padding
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load, Write
 from autotile.compiler.lowering.tiles.ops import Slide
@@ -132,6 +133,8 @@ def as_image(value: Expr, reduced: Collection[Axis], target: Target) -> Image | 
     (read,) = reads
     *outer, plane, row, column, lane = read.subscripts
     *_, height, width, lanes = read.tensor.shape
+    if isinstance(height, Varying) or isinstance(width, Varying):
+        return None
     plane_axis, lane_axis = _lone_axis(plane), _lone_axis(lane)
     if not plane_axis:  # a group's planes start after those of the groups before it
         plane_axis = _lone_axis(without(plane, plane.axes.difference(reduced)))

@@ -1,6 +1,6 @@
 """Hunt for miscompiles: execute random kernels, and hold them against the reference.
 
-    python benchmarks/hunt.py FIRST STOP [--tilings N] [--huge] [--family NAME]
+    python benchmarks/hunt.py FIRST STOP [--tilings N] [--ranged SHARE] [--huge] [--family NAME]
 
 Each seed from FIRST up to STOP gives one workload and several sets of dims, so a run can be resumed
 or shared out by ranges, and `FIRST FIRST+1` repeats one workload. A failure is printed once it has
@@ -45,7 +45,7 @@ def hunt(seed: int, options: argparse.Namespace, counts: Counter[str]) -> None:
     workload, case = None, None
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS, AGAIN)
-        for case in cases_of(seed, options.huge, options.family, options.tilings):
+        for case in cases_of(seed, options.huge, options.family, options.tilings, options.ranged):
             workload = workload or autotile.Workload.from_dict(case.document)
             signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS, AGAIN)
             counts[outcome_of(case, workload)] += 1
@@ -73,6 +73,7 @@ def main() -> int:
     parser.add_argument("first", type=int)
     parser.add_argument("stop", type=int)
     parser.add_argument("--tilings", type=int, default=4, help="sets of dims for each workload")
+    parser.add_argument("--ranged", type=float, default=0.15, help="the share with run-time sizes")
     parser.add_argument(
         "--huge", action="store_true", help="tensors of up to 2**34 elements, checked on a sample"
     )

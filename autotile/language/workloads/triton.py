@@ -57,6 +57,8 @@ class TritonCall(Definition):
     values: Mapping[str, Values] = field(compare=False, repr=False)
     argv: tuple[str, ...] = ()
     """The command line of a file that reads one when it is imported."""
+    scalar_spelling: str = field(default="", repr=False)
+    """Python takes 1, 1.0 and True for equal, but Triton compiles a kernel for each."""
 
     @classmethod
     def from_keys(cls, keys: Mapping[str, object], sizes: Ranges, base: Path | None) -> Self:
@@ -71,7 +73,8 @@ class TritonCall(Definition):
             k: x.values for k, x in args.items() if isinstance(x, TensorArgument) and x.values
         }
         argv = fields.optional(keys, "argv", partial(fields.sequence, item=str), ())
-        call = cls(op, function, args, grid, sizes, attrs, values, argv)
+        spelling = repr(sorted(attrs.items()))
+        call = cls(op, function, args, grid, sizes, attrs, values, argv, spelling)
         for size in (s for s in sizes if not any(s.is_in(t.shape) for t in call.inputs)):
             raise InputError(f"ranges: no tensor's shape has {size}, as in `[{size}, 4096]`")
         return call

@@ -54,6 +54,10 @@ def test_a_document_comes_back(load, tmp_path):
     assert autotile.Workload.from_dict(document) == workload == pickle.loads(pickle.dumps(workload))
 
 
+def test_scalars_of_other_types_make_other_workloads(load):
+    assert len({load({"alpha": alpha}) for alpha in (1, 1.0, True, 1)}) == 3
+
+
 def test_a_module_is_found_beside_the_workload(load):
     assert load(triton="kernels:gather") == load()
 

@@ -11,7 +11,7 @@ from autotile.base.dtypes import parse_dtype
 from autotile.errors import InputError, suggest
 from autotile.language.workloads.workload import TargetSpec, Workload
 from autotile.loading.decoders.precision import read_quantization
-from autotile.loading.formats import BY_SUFFIX, ModelFormat, check_options, config_format
+from autotile.loading.formats import BY_SUFFIX, UNREAD, ModelFormat, check_options, config_format
 from autotile.loading.model import Model, ModelOptions
 from autotile.machine.targets import Target, resolve_target
 from autotile.machine.targets.tools import default_target
@@ -96,10 +96,10 @@ def _source(path: Path) -> _OpenedFile:
         path = config
     if model_format := BY_SUFFIX.get(path.suffix.lower()):
         return _OpenedFile(path, model_format)
-    if path.suffix.lower() == ".py":
-        raise InputError(
-            f"{path}: only `autotile tune` runs a script; its --save writes a workload file"
-        )
+    if path.is_dir():
+        raise InputError(f"{path}: a folder without a config.json; name the files in it")
+    if advice := UNREAD.get(path.suffix.lower()):
+        raise InputError(f"{path}: {advice}")
     documents = read_documents(path)
     if not any(one != [] for one in documents):
         raise InputError(f"{path}: holds no workload")

@@ -51,6 +51,16 @@ BY_SUFFIX = {
     ".pt2": ModelFormat(_read_program, ("sizes", "dtype")),
     ".csv": ModelFormat(_read_profile, ("sizes",)),
 }
+UNREAD = {
+    ".py": "only `autotile tune` runs a script; its --save writes a workload file",
+    ".ipynb": "a notebook is not read; save it as a script, a .py file",
+    **dict.fromkeys((".xls", ".xlsx", ".ods"), 'a spreadsheet is not read; save it as "CSV UTF-8"'),
+    **dict.fromkeys(
+        (".safetensors", ".gguf", ".bin", ".ckpt", ".pt", ".pth"),
+        "a checkpoint is not read; give the model's config.json, or an export as .pt2 or .onnx",
+    ),
+}
+"""Files that are easily taken for a model's, each with what to give instead."""
 _TAKERS = {
     "sizes": "only a model takes --dim",
     "dtype": "only a model takes --dtype",

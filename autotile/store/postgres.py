@@ -25,7 +25,7 @@ def connect(location: Location, *, writing: bool) -> sa.Connection:
     except ImportError as error:
         raise StoreError(
             f"{location}: its driver, {error.name}, is not installed; "
-            "the `postgres` extra has psycopg"
+            "pip install 'autotile[postgres]' brings psycopg"
         ) from error
 
 

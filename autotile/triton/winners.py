@@ -105,10 +105,13 @@ def _stored(db: Database) -> Iterator[_Stored]:
     """The winners of Triton workloads, the oldest first."""
     path = Location.of(db).path
     if path and path.is_file() and not _is_database(path):
+        stranger = InputError(f"{path} is not what `export dims --format json` writes")
+        if path.suffix.lower() in (".py", ".csv"):
+            raise stranger
         for _, entries in read_json_values(path):
             for entry in entries if isinstance(entries, list) else [entries]:
                 if not (isinstance(entry, dict) and {"workload", "dims"} <= entry.keys()):
-                    raise InputError(f"{path} is not what `export dims --format json` writes")
+                    raise stranger
                 if "triton" in entry["workload"] and "key" in entry:
                     yield _Stored(entry["workload"], entry["dims"], Key(**entry["key"]))
         return

@@ -86,6 +86,15 @@ def test_an_exported_file_serves_too(store, imported, tmp_path, monkeypatch):
     assert imported()(X) == TUNED
 
 
+@pytest.mark.parametrize(("form", "name"), [("python", "dims.py"), ("csv", "dims.csv")])
+def test_an_export_in_another_format_is_named(store, imported, tmp_path, monkeypatch, form, name):
+    store(dims_of(24))
+    (tmp_path / name).write_text(export_dims(form).text)
+    monkeypatch.setenv("AUTOTILE_DB", str(tmp_path / name))
+    norm = imported()
+    assert once_warned("not what `export dims --format json` writes", lambda: norm(X)) == DEFAULTS
+
+
 def test_other_shapes_strides_dtypes_and_scalars_get_the_defaults(store, imported):
     store(dims_of(24))
     norm, wide = imported(), np.zeros((100, 96), np.float16)

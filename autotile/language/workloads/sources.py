@@ -256,12 +256,16 @@ def _chain(node: ast.AST) -> tuple[str, ...]:
 
 def _module(file: Path) -> _Module:
     source = read_bytes(file, limits.SOURCE_BYTES)
+    if b"\0" in source:
+        raise InputError(f"{file}: holds NUL bytes, as UTF-16 does; save it as UTF-8")
     try:
         return _parsed(source)
     except (RecursionError, MemoryError):
         raise InputError(f"{file}: an expression is nested too deeply") from None
     except SyntaxError as error:
-        raise InputError(f"{file}, line {error.lineno}: {error.msg}") from None
+        place = f"{file}, line {error.lineno}" if error.lineno else file
+        advice = "; save it as UTF-8" * ("can't decode byte" in error.msg)
+        raise InputError(f"{place}: {error.msg}{advice}") from None
     except ValueError as error:
         raise InputError(f"{file}: {error}") from None
 

@@ -13,5 +13,5 @@ def cluster_at(address: str) -> AbstractContextManager[Workers]:
     try:
         from autotile.search.workers.cluster import connect
     except ImportError as error:
-        raise AutotileError("a scheduler needs Dask: install the `cluster` extra") from error
+        raise AutotileError("a scheduler needs Dask: pip install 'autotile[cluster]'") from error
     return connect(address)

@@ -93,9 +93,10 @@ def _tuning_rows(workload: Workload, result: TuneResult) -> Iterator[tuple[str, 
         yield "limit", context + share_of_limit(winner.analysis.limit)
         assert winner.dims
         stages = len(design_for(workload).stages(winner.dims))
-    if (used := result.memory.get("UB")) is not None:
-        size = workload.target.memories["UB"]
-        yield "UB", f"{used:,} of {size:,} bytes ({used / size:.0%})"
+    memory = "L1" if result.memory.get("L1") and not result.memory.get("UB") else "UB"
+    if (used := result.memory.get(memory)) is not None:
+        size = workload.target.memories[memory]
+        yield memory, f"{used:,} of {size:,} bytes ({used / size:.0%})"
     space = toolchain.candidates + (f" for {workload.consumer}" if workload.consumer else "")
     trials = f"{result.trials:,} run now, of {result.space_size:,} {space}"
     yield "trials", trials + _proof(result.gap)

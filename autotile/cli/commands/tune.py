@@ -39,7 +39,9 @@ def tune(
     bytes_per_element: BytesPerElement = None,
     jobs: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Local processes.  [default: 1; for a model, every core]"),
+        typer.Option(
+            metavar="N", help="Local processes.  [default: 1; for a model or Triton, all cores]"
+        ),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Tune on this Dask scheduler's workers.")

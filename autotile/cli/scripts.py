@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from autotile.base import limits
 from autotile.cli.failures import complain
 from autotile.errors import InputError
 
 if TYPE_CHECKING:
+    from autotile.cli.destination import Destination
     from autotile.language.workloads import Workload
 
 Knob = Annotated[
@@ -46,8 +49,6 @@ def run_scripts(
             raise InputError(f"{'--knob' if knobs else '--save'} is for a script, a .py file")
         return [], []
 
-    import yaml
-
     from autotile.cli.destination import Destination
     from autotile.cli.display import printable
     from autotile.triton.scripts import Findings, Script, read_knobs, run_script
@@ -61,7 +62,23 @@ def run_scripts(
         found.workloads += own.workloads
         found.failures += own.failures
     if destination and found.workloads:
-        documents = [workload.to_dict() for workload in found.workloads]
-        text = yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=100)
-        destination.write(json.dumps(documents) + "\n" if destination.is_json else text)
+        _save(found.workloads, destination)
     return found.workloads, found.failures
+
+
+def _save(workloads: Sequence[Workload], destination: Destination) -> None:
+    import yaml
+
+    assert destination.path
+    documents, folder = [one.to_dict() for one in workloads], destination.path.parent.resolve()
+    for document in documents:  # so that the file can move with the kernels beside it
+        document["triton"] = document["triton"].removeprefix(f"{folder}{os.sep}")
+    if destination.is_json:
+        destination.write(json.dumps(documents, ensure_ascii=False) + "\n")
+        return
+    text = yaml.safe_dump_all(
+        documents, sort_keys=False, default_flow_style=None, width=100, allow_unicode=True
+    )
+    destination.write(text)
+    if text.count(",") + 2 * text.count(":") > limits.YAML_VALUES:
+        complain(f"{destination.path} has too many values to be read as YAML; save it as .json")

@@ -175,4 +175,6 @@ def _refuse(kernel: Specialisation, error: BaseException) -> NoReturn:
     while not getattr(cause, "error_message", None) and cause.__cause__:
         cause = cause.__cause__
     reason = getattr(cause, "error_message", None) or f"{type(cause).__name__}: {cause}"
+    if not (place or kernel.name.isascii()):
+        reason = "it takes only names in ASCII"
     raise CompileError(f"Triton refuses {kernel.name}{place}: {reason[:500]}") from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing.util
 import os
+import re
 import shutil
 import signal
 import sys
@@ -182,7 +183,15 @@ class HostProcess:
     @property
     def output(self) -> str:
         """The end of what the last task printed."""
-        return self._output.read_bytes()[-SHOWN_BYTES:].decode(errors="replace")
+        with self._output.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - SHOWN_BYTES, 0))
+            return file.read(SHOWN_BYTES).decode(errors="replace")
+
+    @property
+    def last_words(self) -> str:
+        """To end a message with. Empty if it printed nothing."""
+        last = self.output.strip().rpartition("\n")[2]
+        return f"; it last printed: {last[:300]}" if last else ""
 
     def run(self, task: Callable[[], T], name: str, limit_s: float | None) -> T:
         """`name` is that of the user's code which it runs."""
@@ -198,11 +207,11 @@ class HostProcess:
             return cast(T, answer.result(limit_s))
         except TimeoutError:
             raise UserCodeError(f"{name} did not return within {limit_s:g} s") from None
-        except BrokenProcessPool:
+        except BrokenProcessPool as error:
             self.kill()
-            last = self.output.strip().rpartition("\n")[2]
-            said = f"; it last printed: {last[:300]}" if last else ""
-            raise UserCodeError(f"the process that ran {name} died{said}") from None
+            cause = f" of {found[1]}" if (found := re.search(r"\{(SIG\w+)", str(error))) else ""
+            message = f"the process that ran {name} died{cause}{self.last_words}"
+            raise UserCodeError(message) from None
         finally:
             if not (answer and answer.done()):
                 self.kill()

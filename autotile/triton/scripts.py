@@ -102,10 +102,11 @@ def _findings(script: Script, chip: Target, limit_s: float | None) -> list[Docum
         finally:
             process.kill()
         findings = [json.loads(line) for line in log.read_text().split("\n")[:-1]]
-        said = process.output.strip().rpartition("\n")[2][:300]
         for finding in findings:
-            if said and "called exit(" in finding.get("failure", ""):
-                finding["failure"] += f"; it last printed: {said}"
+            if "called exit(" in finding.get("failure", ""):
+                finding["failure"] += process.last_words
+        if not (findings or ending) and process.last_words:  # it may have said why it gave up
+            ending = [{"note": process.last_words.removeprefix("; ")}]
         return findings + ending
 
 

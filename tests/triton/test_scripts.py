@@ -186,6 +186,61 @@ def test_broken():
     assert [one.attrs["n"] for one in found.workloads] == [100, 101, 300, 301]
     (failure,) = found.failures
     assert "test_broken failed at test_scale.py, line 22" in failure
+    assert "torch_npu.npu_rms_norm needs a card" in failure
+
+
+@pytest.mark.parametrize("main", ["unittest.main()", "sys.exit(pytest.main([__file__]))"])
+def test_a_script_may_run_its_own_tests(script, main):
+    text = f"""
+import pytest, unittest
+
+class Scaling(unittest.TestCase):
+    def test_scale(self):
+        self.assertTrue(torch.equal(scaled(ones(100)), 3 * ones(100)))
+
+    def test_broken(self):
+        raise KeyError("lost")
+
+if __name__ == "__main__":
+    {main}
+"""
+    found = run_script(Script(script(text)), None, None)
+    assert [one.attrs["n"] for one in found.workloads] == [100]
+    assert [one.partition(" (")[0] for one in found.failures] == [
+        "test_broken failed at bench.py, line 21"
+    ]
+
+
+def test_a_card_is_reached_in_all_the_usual_ways(script, tmp_path):
+    text = """
+torch.npu.config.allow_internal_format = False
+generator = torch.Generator(device="npu").manual_seed(0)
+x = torch.randn(100, generator=generator, device=torch.npu.current_device()).pin_memory().to(0)
+torch.save(x, "x.pt")
+with torch.device("npu"), torch.autocast("npu"), torch.npu.amp.autocast():
+    scaled(torch.load("x.pt", map_location="npu:0"))
+
+from torch_npu.contrib import transfer_to_npu
+import torch._dynamo
+y = torch.ones(200, device="cuda").cuda()
+torch.cuda.synchronize()
+if y.is_cuda and torch.cuda.is_available():
+    scaled(y)
+"""
+    found = run_script(Script(script(text)), None, None)
+    assert (found.failures, [one.attrs["n"] for one in found.workloads]) == ([], [100, 200])
+
+
+def test_saved_workloads_move_with_their_kernels(tmp_path):
+    folder = tmp_path / "我的 算子"
+    shutil.copytree(Path(__file__).parent, folder / "内核", ignore=shutil.ignore_patterns("test_*"))
+    (folder / "内核/__init__.py").touch()
+    text = START.replace("from user_kernels", "from .user_kernels") + "scaled(ones(640))"
+    (file := folder / "内核/基准 1.py").write_text(text)
+    assert tune(file, "--save", folder / "found.yaml", "--trials", 1, "--jobs", 1).exit_code == 0
+    saved = folder.rename(tmp_path / "moved") / "found.yaml"
+    assert "triton: 内核/user_kernels.py:scale\n" in saved.read_text()
+    assert autotile.compile(*autotile.load(saved)).dims_from == "tuned"
 
 
 @pytest.mark.parametrize(
@@ -194,6 +249,7 @@ def test_broken():
         ("raise KeyError('lost')", "bench.py failed at bench.py, line 14"),
         ("print('no luck'); sys.exit(3)", "; it last printed: no luck"),
         ("import os; os._exit(0)", "the process that ran bench.py died"),
+        ("import pytest; pytest.importorskip('absent')", "Skipped: could not import 'absent'"),
     ],
 )
 def test_a_script_that_fails_loses_no_winner(script, ending, message):
@@ -210,10 +266,16 @@ def test_a_script_that_hangs_is_ended(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("print(1)", "launches no Triton kernel"), ("def (", "line 1")]
+    ("text", "message"),
+    [
+        (b"print('no card')", "launches no Triton kernel to tune; it last printed: no card"),
+        (b"def (", "line 1"),
+        ("x = 1".encode("utf-16"), "save it as UTF-8"),
+        ("x = '算子'".encode("gbk"), "save it as UTF-8"),
+    ],
 )
 def test_a_script_without_a_launch_is_bad_input(tmp_path, db, text, message):
-    (file := tmp_path / "other.py").write_text(text)
+    (file := tmp_path / "other.py").write_bytes(text)
     done = tune(file)
     assert (done.exit_code, message in done.stderr, db.exists()) == (2, True, False)
     assert not hasattr(sys.modules["builtins"], "__autotile_checks__")

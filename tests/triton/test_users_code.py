@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import autotile
+from autotile.errors import InputError
 from autotile.triton import hosts, installation
 from autotile.triton.failures import UserCodeError
 
@@ -41,11 +42,39 @@ def workload_of(file, text):
         ("raise ValueError('no card')", r"k.py, line 8 \(`raise .*ValueError: no card"),
         ("raise SystemExit(3)", r"called exit\(3\) at k.py, line 8"),
         ("import os; os.write(2, b'giving up'); os._exit(1)", "died; it last printed: giving up"),
+        ("import ctypes; ctypes.string_at(0)", "died of SIGSEGV$"),
     ],
 )
 def test_a_file_that_fails_gives_a_message(tmp_path, line, message):
     with pytest.raises(UserCodeError, match=message):
         autotile.space(workload_of(tmp_path / "k.py", KERNEL + line))
+
+
+@pytest.mark.parametrize("value", ["4 * 16", [64]])
+def test_an_argument_that_no_kernel_takes_is_named(tmp_path, value):
+    document = workload_of(tmp_path / "k.py", KERNEL).to_dict()
+    document["args"]["x"] = value
+    with pytest.raises(InputError, match="args: x: expected a number, or a tensor"):
+        autotile.space(autotile.Workload.from_dict(document))
+
+
+def test_a_name_that_triton_cannot_take_is_the_stated_cause(tmp_path):
+    document = workload_of(tmp_path / "k.py", KERNEL.replace("fill", "填充")).to_dict()
+    document["triton"] = f"{tmp_path}/k.py:填充"
+    with pytest.raises(autotile.AutotileError, match="only names in ASCII"):
+        autotile.compile(autotile.Workload.from_dict(document))
+
+
+def test_endless_output_is_not_kept(tmp_path):
+    text = """
+import os, time
+os.write(1, bytes(2**25))
+while os.fstat(1).st_size:
+    time.sleep(0.05)
+raise ValueError("it was dropped")
+"""
+    with pytest.raises(UserCodeError, match="it was dropped"):
+        autotile.space(workload_of(tmp_path / "k.py", KERNEL + text))
 
 
 def test_code_that_hangs_is_ended(tmp_path, monkeypatch):

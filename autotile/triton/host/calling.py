@@ -22,7 +22,7 @@ from autotile.triton.host.launching import CaughtLaunch, Interception, intercept
 from autotile.triton.host.tensors import as_tensor
 from autotile.triton.tunables import tunable_of
 
-_LIBRARIES = ("autotile", "triton", "torch", "importlib", "_pytest", "pluggy")
+_LIBRARIES = ("autotile", "triton", "torch", "importlib", "unittest", "_pytest", "pluggy")
 
 
 class _EscapeError(BaseException):
@@ -115,6 +115,10 @@ class Callee:
                 raise InputError(
                     f"args: {name} takes no {key!r}; {suggest(key, signature.parameters)}"
                 )
+        for one in self._jit.params if self._jit else ():
+            if not one.is_constexpr and _is_no_operand(value := given.get(one.name)):
+                with fields.at(f"args: {one.name}"):
+                    raise fields.expected("a number, or a tensor's {shape, dtype}", value)
         if self._function is self._jit or not self._jit:  # a wrapper may supply the rest
             missing = [
                 one.name
@@ -135,7 +139,9 @@ def users_code(doing: str) -> Iterator[None]:
         raise escape.args[0] from None
     except AutotileError:
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # pytest's skip is no `Exception`, and Ctrl-C never comes here
+        if not isinstance(error, Exception) and type(error).__module__.startswith("autotile."):
+            raise  # a signal of ours
         frames = [
             one for one in traceback.extract_tb(error.__traceback__) if _is_users(one.filename)
         ]
@@ -153,6 +159,13 @@ def _is_users(file: str) -> bool:
         map(Path(file).is_relative_to, homes)
     )
     return not (is_library or file.startswith("<"))
+
+
+def _is_no_operand(value: object) -> bool:
+    """Whether only a `constexpr` can take it. Later releases of Triton pass tuples too."""
+    if isinstance(value, tuple):
+        return not hasattr(sys.modules["triton.language"], "tuple")
+    return isinstance(value, str) and isinstance(_python(value), str)
 
 
 def _python(value: Scalar) -> object:

@@ -12,7 +12,7 @@ from typing import Any
 from autotile.base.integers import ceil_div, round_up
 from autotile.machine.targets import Target
 from autotile.triton import installation
-from autotile.triton.host.importing import after_import, stand_in
+from autotile.triton.host.importing import after_import, provide, stand_in
 
 AFTER_PYTORCH: list[Callable[[], None]] = []
 """Called once the user's code has imported it."""
@@ -41,7 +41,8 @@ def install(target: Target) -> None:
         for prepare in AFTER_PYTORCH:
             prepare()
 
-    after_import("torch", adapt_pytorch, provides="torch_npu")
+    after_import("torch", adapt_pytorch)
+    provide("torch_npu", lambda: importlib.import_module("torch"))
     import triton
 
     triton.runtime.driver.set_active(_Driver(target))

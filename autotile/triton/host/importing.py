@@ -91,9 +91,14 @@ def stand_in(name: str, /, **attributes: object) -> ModuleType:
     return module
 
 
-def after_import(name: str, adapt: Callable[[], None], provides: str) -> None:
-    """Call `adapt` once that library is imported. It puts `provides` in `sys.modules`."""
-    sys.meta_path.insert(0, _LibraryFinder(name, adapt, provides))
+def after_import(name: str, adapt: Callable[[], None]) -> None:
+    """Call `adapt` once that library is imported."""
+    sys.meta_path.insert(0, _LibraryFinder(name, adapt))
+
+
+def provide(name: str, execute: Callable[[], object]) -> None:
+    """Make up a module, whose import calls `execute`. That may put another in its place."""
+    sys.meta_path.insert(0, _ProvidedModule(name, execute))
 
 
 def _defined_inside(function: Any, name: str) -> ModuleType:
@@ -238,14 +243,12 @@ def _single(statements: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 class _LibraryFinder:
-    def __init__(self, name: str, adapt: Callable[[], None], provides: str) -> None:
-        self._name, self._adapt, self._provides = name, adapt, provides
+    def __init__(self, name: str, adapt: Callable[[], None]) -> None:
+        self._name, self._adapt = name, adapt
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None
     ) -> ModuleSpec | None:
-        if name == self._provides:
-            return ModuleSpec(name, self)  # type: ignore[arg-type]
         spec = PathFinder.find_spec(name, path) if name == self._name else None
         if spec and spec.loader:
             execute = spec.loader.exec_module
@@ -257,8 +260,18 @@ class _LibraryFinder:
             spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
         return spec
 
+
+class _ProvidedModule:
+    def __init__(self, name: str, execute: Callable[[], object]) -> None:
+        self._name, self._execute = name, execute
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name == self._name else None  # type: ignore[arg-type]
+
     def create_module(self, spec: ModuleSpec) -> None:
         """The usual one."""
 
     def exec_module(self, module: ModuleType) -> None:
-        importlib.import_module(self._name)
+        self._execute()

@@ -2,39 +2,60 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from functools import partial
 from traceback import walk_stack
-from types import SimpleNamespace
-from typing import Any
-from unittest.mock import MagicMock
+from typing import Any, Self
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 from autotile.machine.isa.patterns import POISON
 from autotile.machine.targets import Target
-from autotile.triton import installation
-from autotile.triton.host.importing import stand_in
-
-MEMORY_BYTES = 64 * 2**30
+from autotile.triton.host import npu
+from autotile.triton.host.importing import provide
 
 _EMPTY = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
 _CPU = torch.device("cpu")
+_CARD_TYPES = {"npu"}
 _GET_DEVICE = torch.Tensor.device.__get__
 
 
 def install(target: Target) -> None:
     torch.set_num_threads(1)  # there is a process for each core
-    npu = _device_module(target)
-    torch.npu = sys.modules["torch_npu.npu"] = npu
-    profiler = sys.modules["torch_npu.profiler"] = MagicMock(__spec__=None)
-    stand_in("torch_npu", npu=npu, profiler=profiler, __version__=torch.__version__)
-    stand_in("torch_npu.contrib", transfer_to_npu=stand_in("torch_npu.contrib.transfer_to_npu"))
-    for movable in torch.Tensor, torch.nn.Module:
-        movable.npu = lambda self, *_, **__: self
+    npu.install(target)
+    provide("torch_npu.contrib.transfer_to_npu", partial(_transfer_to_npu, target))
+    torch.Tensor.npu = torch.nn.Module.npu = torch.Tensor.pin_memory = lambda self, *_, **__: self
     torch.Tensor.is_npu = True
     torch.set_default_device = lambda device: None  # every tensor is on both already
+    _adapt_what_modes_miss()
     _OnCpu().__enter__()
+
+
+def _adapt_what_modes_miss() -> None:
+    start = torch.autocast.__init__
+
+    def start_on_cpu(self: object, device_type: str, *args: object, **kwargs: object) -> None:
+        start(self, str(_on_cpu(device_type)), *args, **kwargs)
+
+    torch.autocast.__init__, torch.Generator = start_on_cpu, _Generator
+    torch.serialization.register_package(
+        0, lambda storage: None, lambda storage, place: storage if _is_npu(place) else None
+    )
+    if accelerator := getattr(torch, "accelerator", None):
+        accelerator.synchronize = torch.npu.synchronize
+
+
+def _transfer_to_npu(target: Target) -> None:
+    """Importing that module makes a script for CUDA run on the card."""
+    _CARD_TYPES.add("cuda")
+    torch.Tensor.cuda = torch.nn.Module.cuda = torch.Tensor.npu
+    torch.Tensor.is_cuda = True
+    vars(torch.cuda).update(npu.device_functions(target))
+
+
+class _Generator(torch.Generator):
+    def __new__(cls, device: object = "cpu") -> Any:
+        return super().__new__(cls)
 
 
 class _Device(str):
@@ -42,6 +63,12 @@ class _Device(str):
 
     type = "npu"
     index = 0  # type: ignore[assignment]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
 
 
 _NPU = _Device("npu:0")
@@ -63,9 +90,10 @@ class _OnCpu(TorchFunctionMode):
             return func(*args) if caller.partition(".")[0] == "torch" else _NPU
         if func is torch.device and any(map(_is_npu, [*args, *(kwargs or {}).values()])):
             return _NPU
-        named = {key: _CPU if _is_npu(x) else x for key, x in (kwargs or {}).items()}
+        named = {key: _on_cpu(x, key == "device") for key, x in (kwargs or {}).items()}
         named.pop("pin_memory", None)
-        return func(*(_CPU if _is_npu(x) else x for x in args), **named)
+        moves = func is torch.Tensor.to
+        return func(*(_on_cpu(x, moves and n == 1) for n, x in enumerate(args)), **named)
 
 
 class Poisoning(TorchFunctionMode):
@@ -85,49 +113,9 @@ class Poisoning(TorchFunctionMode):
 
 
 def _is_npu(value: object) -> bool:
-    return isinstance(value, str) and value.partition(":")[0] == "npu"
+    return isinstance(value, str) and value.partition(":")[0] in _CARD_TYPES
 
 
-class _Stream(nullcontext[None]):
-    """Also an event. Everything runs in order, so there is nothing to wait for."""
-
-    npu_stream = 0
-
-    def __init__(self, *_: object, **__: object) -> None:
-        super().__init__()
-
-    def synchronize(self, *_: object, **__: object) -> None:
-        pass
-
-    def elapsed_time(self, end: object) -> float:
-        return 1.0
-
-    record = wait = wait_stream = wait_event = synchronize
-
-
-def _device_module(target: Target) -> Any:
-    name = installation.architecture(target)
-    properties = SimpleNamespace(
-        name=name,
-        total_memory=MEMORY_BYTES,
-        cube_core_num=target.cores,
-        vector_core_num=target.vector_cores,
-        multi_processor_count=target.vector_cores,
-    )
-    answers: dict[str, object] = {
-        **dict.fromkeys(["is_available", "is_initialized", "is_bf16_supported"], True),
-        **dict.fromkeys(["set_device", "synchronize", "empty_cache", "init"], None),
-        **dict.fromkeys(["manual_seed", "manual_seed_all", "set_compile_mode"], None),
-        **dict.fromkeys(["_is_in_bad_fork", "is_current_stream_capturing"], False),
-        **dict.fromkeys(["reset_peak_memory_stats", "reset_max_memory_allocated"], None),
-        **dict.fromkeys(["memory_allocated", "max_memory_allocated", "memory_reserved"], 0),
-        "current_device": 0,
-        "device_count": 1,
-        "get_device_name": name,
-        "get_device_properties": properties,
-        "get_device_limit": vars(properties),
-        "mem_get_info": (MEMORY_BYTES, MEMORY_BYTES),
-    }
-    functions = {key: lambda *_, _answer=answer, **__: _answer for key, answer in answers.items()}
-    streams = ["Stream", "Event", "current_stream", "default_stream", "stream", "device"]
-    return stand_in("torch.npu", **functions, **dict.fromkeys(streams, _Stream))
+def _on_cpu(value: object, is_device: bool = False) -> object:
+    """Where a device is expected, a number is that of a card."""
+    return _CPU if _is_npu(value) or (is_device and type(value) is int) else value

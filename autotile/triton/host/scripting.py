@@ -1,7 +1,6 @@
 """Runs a user's benchmark or test, and writes down what it launches as it goes."""
 
 import ast
-import importlib.util
 import json
 import os
 import random
@@ -27,6 +26,7 @@ from autotile.triton.host.checks import CheckGuarding, Checks
 from autotile.triton.host.describing import Description, LaunchDescription, TunableDescription
 from autotile.triton.host.launching import CaughtLaunch, Interception, intercepted
 from autotile.triton.host.memory import Memory
+from autotile.triton.host.testing import Tests
 from autotile.triton.scripts import Script
 from autotile.triton.tunables import Tunable
 
@@ -44,6 +44,7 @@ def run(script: Script, target: Target, compiler: Compiler, log: Path) -> None:
     watcher = _Watcher(script, target, compiler, log)
     Tunable.calling = watcher.on_call
     Checks.install(watcher.excuses)
+    (tests := Tests(watcher)).install()
     sys.argv = [str(script.file), *script.arguments]
     file = script.file.resolve()
     sys.path[:0] = [str(file.parent), str(import_root(file))]
@@ -55,10 +56,11 @@ def run(script: Script, target: Target, compiler: Compiler, log: Path) -> None:
         card.AFTER_PYTORCH.append(lambda: _prepare_pytorch(watcher))
         main = sys.modules["__main__"] = ModuleType("__main__")
         main.__file__ = str(file)
+        main.__package__ = ".".join(file.parent.relative_to(import_root(file)).parts)
         with watcher.reporting(script.file.name):
             _ScriptLoader("__main__", file, lambda: False, is_above=False).exec_module(main)
         if not (watcher.has_launched or watcher.has_failed):
-            _run_tests(script, main, watcher)
+            tests.run(main)
 
 
 class _Watcher:
@@ -103,13 +105,6 @@ class _Watcher:
         except AutotileError as error:
             self.has_failed = True
             self._write(failure=str(error))
-
-    def pytest_exception_interact(self, node: Any, call: Any) -> None:
-        error = call.excinfo.value
-        is_check = isinstance(error, AssertionError) or not isinstance(error, Exception)
-        if not (is_check and self.excuses()):
-            with self.reporting(node.name.partition("[")[0]):
-                raise error if isinstance(error, Exception) else RuntimeError(error)
 
     def _describe(self, name: str, describe: Callable[[], Description]) -> bool:
         try:
@@ -160,22 +155,6 @@ def _prepare_pytorch(watcher: _Watcher) -> None:
     Poisoning().__enter__()
     allclose = torch.allclose
     torch.allclose = lambda *args, **kwargs: allclose(*args, **kwargs) or watcher.excuses()
-
-
-def _run_tests(script: Script, main: ModuleType, watcher: _Watcher) -> None:
-    tests = {name: x for name, x in vars(main).items() if name.lower().startswith("test")}
-    if not any(map(callable, tests.values())):
-        return
-    if importlib.util.find_spec("pytest"):
-        options = ["--assert=plain", "-p", "no:cacheprovider", "-o", "addopts=", "--tb=no", "-q"]
-        status = importlib.import_module("pytest").main([*sys.argv, *options], [watcher])
-        if not (watcher.has_launched or watcher.has_failed):
-            with watcher.reporting("pytest"):
-                sys.exit(int(status))
-        return
-    for name, test in tests.items():
-        with watcher.reporting(name):
-            test()
 
 
 class _GuardedLoader(importing.StatementLoader):

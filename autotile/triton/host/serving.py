@@ -1,5 +1,6 @@
 """The life of the user's process. Its tasks are functions of a `Session`."""
 
+import faulthandler
 import multiprocessing.util
 import os
 import signal
@@ -23,6 +24,9 @@ from autotile.triton.tunables import Tunable
 
 T = TypeVar("T")
 
+MOST_OUTPUT_BYTES = 2**24
+"""Only the end of it is read, and a loop that prints would fill the disk."""
+
 
 def start(output: Path) -> int:
     """Returns the id of its process group, which holds whatever it starts."""
@@ -37,8 +41,9 @@ def start(output: Path) -> int:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(sink, 1)
     os.dup2(sink, 2)
+    faulthandler.disable()  # its dump would bury the last words of the user's code
     cast(TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=_watch, args=[os.getppid(), sink], daemon=True).start()
     return os.getpid()
 
 
@@ -67,7 +72,10 @@ def _session(workload: Workload, compiler: Compiler) -> Session:
     return Session(workload, compiler)
 
 
-def _end_with(parent: int) -> None:
+def _watch(parent: int, sink: int) -> None:
+    """Keep the output short, and end with the parent."""
     while os.getppid() == parent:
+        if os.fstat(sink).st_size > MOST_OUTPUT_BYTES:
+            os.ftruncate(sink, 0)
         time.sleep(1)
     os.killpg(0, signal.SIGKILL)

@@ -11,6 +11,9 @@ from autotile.errors import InputError, unsupported
 BLOCK = 32
 """Bytes in a block, the unit in which on-chip memory is addressed."""
 
+FRACTAL = 16
+"""Rows in a fractal, the cube's unit of a matrix, and columns in one of results."""
+
 
 class DType(StrEnum):
     size: int

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import accumulate, permutations
 from typing import NamedTuple
 
-from autotile.base.dtypes import F32
+from autotile.base.dtypes import F32, FRACTAL
 from autotile.compiler.kernels import Kernel
 from autotile.compiler.lowering.cube.contraction import as_product, match_product
-from autotile.compiler.lowering.cube.operands import FRACTAL, as_access, uncast
+from autotile.compiler.lowering.cube.operands import as_access, uncast
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.design import Design, TiledStage, design_for
 from autotile.compiler.lowering.graph.nodes import Load, Write, nodes_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from autotile.base.dtypes import BF16, BLOCK, F16, F32
+from autotile.base.dtypes import BF16, BLOCK, F16, F32, FRACTAL
 from autotile.base.integers import Int, ceil_div, maximum, round_up
 from autotile.compiler.emission.elementwise import literal
 from autotile.compiler.emission.frames import Frame
@@ -19,7 +19,6 @@ from autotile.compiler.emission.steps import (
     step,
 )
 from autotile.compiler.emission.windows import load_windows
-from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.operands import View
 from autotile.machine.isa.folding import most

@@ -11,10 +11,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from autotile.base.dtypes import BOOL, F16, F32, I8, I32, DType
+from autotile.base.dtypes import BOOL, F16, F32, FRACTAL, I8, I32, DType
 from autotile.compiler.lowering.cube.contraction import as_product, may_round_factors
 from autotile.compiler.lowering.cube.groups import as_grouped_product
-from autotile.compiler.lowering.cube.operands import FRACTAL, as_access, uncast
+from autotile.compiler.lowering.cube.operands import as_access, uncast
 from autotile.compiler.lowering.graph.conditions import negated, simplify, within, without_idle_axes
 from autotile.compiler.lowering.graph.factors import Factor, cast, unless, where
 from autotile.compiler.lowering.graph.nodes import (

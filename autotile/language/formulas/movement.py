@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
+from autotile.base.dtypes import FRACTAL
 from autotile.errors import InputError
 from autotile.language.formulas.syntax import Syntax, all_of, binary, select, within
 from autotile.language.formulas.terms import (
@@ -20,8 +21,6 @@ from autotile.language.formulas.terms import (
     stretched,
 )
 from autotile.language.tensors.index import Index
-
-FRACTAL = 16
 
 
 def view(x: Term, shape: Sequence[int], subscripts: Sequence[Index]) -> Term:

@@ -3,10 +3,8 @@
 from autotile.base.integers import ceil_div
 from autotile.language.operators.operator import Attribute, Example, Operator, output
 from autotile.language.operators.windows import (
-    KERNEL,
-    PADDING_ATTRIBUTE,
-    STRIDE,
     THREE_BY_THREE,
+    WINDOW,
     Sizes,
     WindowAxis,
     padded,
@@ -48,7 +46,6 @@ def _overlaps(pixel: Axis, slide: WindowAxis) -> tuple[Axis, Index, Index]:
     return back, position % slide.stride + steps * slide.stride, position // slide.stride - steps
 
 
-_WINDOW = (KERNEL, STRIDE, PADDING_ATTRIBUTE)
 _OUTPUT_SIZE = Attribute("output_size", read_pair, is_size=True)
 
 OPERATORS = (
@@ -57,7 +54,7 @@ OPERATORS = (
         ("x",),
         _im2col,
         "patches",
-        _WINDOW,
+        WINDOW,
         example=Example([(2, 4, 14, 14, 16)], THREE_BY_THREE),
     ),
     Operator(
@@ -65,7 +62,7 @@ OPERATORS = (
         ("x",),
         _col2im,
         "patches",
-        (*_WINDOW, _OUTPUT_SIZE),
+        (*WINDOW, _OUTPUT_SIZE),
         example=Example([(2, 4, 3, 3, 14, 14, 16)], {**THREE_BY_THREE, "output_size": [14, 14]}),
     ),
 )

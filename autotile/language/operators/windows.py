@@ -100,6 +100,7 @@ def _read_padding(value: object, _: Tensor) -> Sizes:
 KERNEL = Attribute("kernel", read_pair)
 STRIDE = Attribute("stride", read_pair)
 PADDING_ATTRIBUTE = Attribute("padding", _read_padding, 0, is_size=True)
+WINDOW = (KERNEL, STRIDE, PADDING_ATTRIBUTE)
 
 THREE_BY_THREE = {"kernel": [3, 3], "stride": [1, 1], "padding": [1, 1, 1, 1]}
 """The attributes of examples."""

@@ -3,11 +3,11 @@
 import numpy as np
 
 from autotile.base.aliases import Array
-from autotile.base.dtypes import BLOCK, DType
+from autotile.base.dtypes import BLOCK, FRACTAL, DType
 from autotile.base.integers import ceil_div, round_up
 from autotile.machine.isa.patterns import POISON, Blocks, grid
 
-ROWS = 16
+ROWS = FRACTAL
 """In a fractal. A row of an operand is one block; a row of a result is 16 elements."""
 
 FRACTAL_BYTES = ROWS * BLOCK

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from autotile.base.dtypes import FRACTAL
 from autotile.base.integers import round_up
-from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.search.consumers.consumer import NO_SPLIT, Fields, Form
 from autotile.search.consumers.geometry import Geometry, Quantities
 

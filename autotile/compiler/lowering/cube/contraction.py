@@ -9,10 +9,9 @@ from functools import cached_property
 from itertools import product
 
 from autotile.base.aliases import Numeric
-from autotile.base.dtypes import BF16, F16, F32, I32, DType
+from autotile.base.dtypes import BF16, F16, F32, FRACTAL, I32, DType
 from autotile.base.integers import ceil_div, round_up
 from autotile.compiler.lowering.cube.operands import (
-    FRACTAL,
     Image,
     Letter,
     Matrix,

@@ -12,10 +12,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from autotile.base.dtypes import FRACTAL
 from autotile.base.integers import ceil_div
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import Product
-from autotile.compiler.lowering.cube.operands import FRACTAL, as_image
+from autotile.compiler.lowering.cube.operands import as_image
 from autotile.compiler.lowering.graph.conditions import simplify, within
 from autotile.compiler.lowering.graph.factors import cast, unless, where
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, Writes, rewrite, substituted

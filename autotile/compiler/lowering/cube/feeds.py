@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from autotile.base.dtypes import F16
+from autotile.base.dtypes import F16, FRACTAL
 from autotile.base.integers import Int, ceil_div, round_up
-from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter, Matrix, PageTable
+from autotile.compiler.lowering.cube.operands import Image, Letter, Matrix, PageTable
 from autotile.compiler.lowering.cube.tiles import CubeTiles
 from autotile.compiler.lowering.tiles.builder import Builder
 from autotile.compiler.lowering.tiles.layout import Leg, Region

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from autotile.base.dtypes import FRACTAL
 from autotile.base.integers import ceil_div, minimum, round_up
 from autotile.base.ranges import limits_of
 from autotile.compiler.lowering.columns import Columns, groups_of
 from autotile.compiler.lowering.cube.contraction import SIDES
-from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
+from autotile.compiler.lowering.cube.operands import Letter, Matrix
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.cube.schedule import FREE, plan_cube
 from autotile.compiler.lowering.cube.tiles import KNOBS

@@ -19,9 +19,6 @@ from autotile.machine.targets import Target
 
 Letter = Literal["m", "n", "k"]
 
-FRACTAL = 16
-"""Rows in a fractal, and columns in one of results."""
-
 
 @dataclass(frozen=True)
 class PageTable:

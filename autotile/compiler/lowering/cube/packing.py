@@ -7,10 +7,10 @@ as it loads, one for each block.
 import math
 from collections.abc import Mapping, Sequence
 
-from autotile.base.dtypes import BLOCK
+from autotile.base.dtypes import BLOCK, FRACTAL
 from autotile.base.integers import ceil_div, round_up
 from autotile.compiler.lowering.cube.contraction import Side
-from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
+from autotile.compiler.lowering.cube.operands import Letter, Matrix
 from autotile.compiler.lowering.graph.conditions import within
 from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, rewrite
 from autotile.language.tensors.index import Axis, Index, volume

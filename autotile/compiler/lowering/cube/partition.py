@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from autotile.base.dtypes import DType
+from autotile.base.dtypes import FRACTAL, DType
 from autotile.compiler.lowering.cube.contraction import (
     Arrangement,
     Contraction,
@@ -17,7 +17,7 @@ from autotile.compiler.lowering.cube.contraction import (
 )
 from autotile.compiler.lowering.cube.endings import Ending, as_ending
 from autotile.compiler.lowering.cube.groups import by_group, is_zero_if_spare
-from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix, without
+from autotile.compiler.lowering.cube.operands import Letter, Matrix, without
 from autotile.compiler.lowering.cube.packing import is_worth_packing, pack
 from autotile.compiler.lowering.graph.conditions import flatten_reads
 from autotile.compiler.lowering.graph.nests import Split

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from autotile.base.dtypes import BLOCK, F16, DType
+from autotile.base.dtypes import BLOCK, F16, FRACTAL, DType
 from autotile.base.integers import Int, Var, ceil_div, maximum, minimum, round_up
-from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.compiler.lowering.cube.tiles import RESULTS, CubeTiles
 from autotile.compiler.lowering.graph.nodes import GlobalAccess
 from autotile.compiler.lowering.tiles.builder import Builder, sizes

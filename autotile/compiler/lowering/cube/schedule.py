@@ -17,10 +17,11 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple, TypeAlias
 
+from autotile.base.dtypes import FRACTAL
 from autotile.base.integers import Int, both, equal, less, round_up
 from autotile.compiler.lowering.cube.contraction import Contraction
 from autotile.compiler.lowering.cube.feeds import StagedImage, StagedMatrix, StagedZeros
-from autotile.compiler.lowering.cube.operands import FRACTAL, Image, Letter
+from autotile.compiler.lowering.cube.operands import Image, Letter
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.cube.results import Outlet, OutletThroughUB
 from autotile.compiler.lowering.cube.tiles import BIASES, FRACTALS, KNOBS, SUMS, TILES, CubeTiles

@@ -17,10 +17,10 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
-from autotile.base.dtypes import F32
+from autotile.base.dtypes import F32, FRACTAL
 from autotile.base.integers import Int, Var, both, equal, less, minimum, round_up
 from autotile.compiler.lowering.cube.contraction import Contraction
-from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
+from autotile.compiler.lowering.cube.operands import Letter, Matrix
 from autotile.compiler.lowering.cube.schedule import Chunking, ProductScheduler
 from autotile.compiler.lowering.cube.tiles import KNOBS as CUBE_KNOBS
 from autotile.compiler.lowering.cube.tiles import CubeTiles, PipelineSteps

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from autotile.base.dtypes import FRACTAL
 from autotile.base.integers import Var, ceil_div, minimum, round_up
 from autotile.compiler.lowering.columns import Columns, groups_of
 from autotile.compiler.lowering.cube.knobs import LONGEST_MAD
-from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.compiler.lowering.dims import TileKnob, checked_dims
 from autotile.compiler.lowering.graph.nodes import Writes
 from autotile.compiler.lowering.mixed.attention import KNOBS, plan_attention

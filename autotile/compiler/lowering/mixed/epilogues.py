@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from autotile.base.dtypes import FRACTAL
 from autotile.compiler.lowering.cube.contraction import SIDES, Contraction
-from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix, as_matrix
+from autotile.compiler.lowering.cube.operands import Letter, Matrix, as_matrix
 from autotile.compiler.lowering.cube.partition import CubePart
 from autotile.compiler.lowering.graph.conditions import flatten_reads, simplify
 from autotile.compiler.lowering.graph.legalize import legalize

@@ -14,17 +14,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
-from autotile.base.dtypes import BOOL, F32, DType
+from autotile.base.dtypes import BOOL, F32, FRACTAL, DType
 from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import Contraction, Side
-from autotile.compiler.lowering.cube.operands import (
-    FRACTAL,
-    Letter,
-    Matrix,
-    as_access,
-    as_matrix,
-    without,
-)
+from autotile.compiler.lowering.cube.operands import Letter, Matrix, as_access, as_matrix, without
 from autotile.compiler.lowering.graph.conditions import flatten_reads, simplify
 from autotile.compiler.lowering.graph.factors import Factor, cast
 from autotile.compiler.lowering.graph.functions import apply

@@ -18,9 +18,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from autotile.base.dtypes import FRACTAL
 from autotile.base.integers import Int
 from autotile.compiler.lowering.cube.contraction import Contraction
-from autotile.compiler.lowering.cube.operands import FRACTAL, Letter, Matrix
+from autotile.compiler.lowering.cube.operands import Letter, Matrix
 from autotile.compiler.lowering.cube.results import SCRATCH, OutletThroughUB
 from autotile.compiler.lowering.cube.schedule import (
     ProductScheduler,

@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from autotile.base.aliases import Numeric
-from autotile.base.dtypes import BLOCK
+from autotile.base.dtypes import BLOCK, FRACTAL
 from autotile.base.integers import Int, ceil_div, minimum, round_up
-from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.machine.targets import Target
 from autotile.search.consumers import sources
 from autotile.search.consumers.consumer import ALIGNED, NO_SPLIT, Consumer, Fields, Form, Section

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from autotile.base.aliases import Numeric
-from autotile.base.dtypes import BLOCK
+from autotile.base.dtypes import BLOCK, FRACTAL
 from autotile.base.integers import ceil_div, maximum, minimum
 from autotile.base.ranges import Varying
-from autotile.compiler.lowering.cube.operands import FRACTAL
 from autotile.search.consumers import sources
 from autotile.search.consumers.attention import attention_form
 from autotile.search.consumers.consumer import ALIGNED, ALL_CORES, NO_SPLIT, Consumer, Fields, Form

@@ -7,7 +7,8 @@ from autotile.base.dtypes import U32
 from autotile.base.integers import evaluate, less
 from autotile.base.ranges import Ranges
 from autotile.compiler.emission.masks import drop_repeated_masks
-from autotile.compiler.emission.placement import place
+from autotile.compiler.emission.operations import OperationSelector
+from autotile.compiler.emission.placement import Placement, place
 from autotile.compiler.emission.selection import Selector
 from autotile.compiler.emission.steps import Items, barrier, unordered
 from autotile.compiler.emission.synchronisation import synchronise
@@ -55,9 +56,8 @@ def emit(
     placements = [place(plan.slots, tiling.sizes, target) for tiling, plan in plans]
     launches: list[Launch] = []
     for (tiling, plan), placement in zip(plans, placements, strict=True):
-        selector = Selector(
-            target, tiling, placement, tensors, comments, tiling.blocks, bool(sizes)
-        )
+        operations = OperationSelector(target, placement, tensors, comments)
+        selector = Selector(operations, tiling, tiling.blocks, bool(sizes))
         launches.append(_launch(f"{name}_kernel{len(launches)}", plan, selector, last_pass, sizes))
     workspaces = [tensor for tensor in tensors if tensor not in (*inputs, *results)]
     read, kept, passed = (tuple(map(tensors.__getitem__, g)) for g in (inputs, results, workspaces))
@@ -91,9 +91,10 @@ def _ring_buffers(plans: Sequence[tuple[Tiling, LaunchPlan]]) -> dict[Tensor, Bu
 def _launch(
     name: str, plan: LaunchPlan, selector: Selector, last_pass: str, sizes: Ranges
 ) -> Launch:
-    tiling, target, placement = selector.tiling, selector.target, selector.placement
+    tiling, operations = selector.tiling, selector.operations
+    target, placement = operations.target, operations.placement
     units = [unit.body for unit in plan.units] or [plan.schedule.ops]
-    bodies = [_ordered(selector.select(ops), selector, last_pass) for ops in units]
+    bodies = [_ordered(selector.select(ops), placement, target, last_pass) for ops in units]
     busy = selector.busy
     blocks = tiling.blocks if plan is tiling.plan.main else most(busy)
 
@@ -110,10 +111,10 @@ def _launch(
     return RangedLaunch(name, int(blocks), buffers, body, sizes, busy, mix=mix)
 
 
-def _ordered(items: Items, selector: Selector, last_pass: str) -> Body:
+def _ordered(items: Items, placement: Placement, target: Target, last_pass: str) -> Body:
     if last_pass == "select":
         return unordered(items)
-    body = synchronise(items, selector.placement.streamed, selector.target)
+    body = synchronise(items, placement.streamed, target)
     return body if last_pass == "synchronise" else drop_repeated_masks(body)
 
 

@@ -1,4 +1,4 @@
-"""Choose the instructions for each tile operation, for each class of tile.
+"""Turn a tile program's loops and branches into a launch's, with a body for each class of tile.
 
 Where a size is known only at run time, buffers are still laid out for a full tile, so on chip only
 counts vary: repeats, masks, bursts and trips. The tail gets one body for all its sizes.
@@ -7,35 +7,27 @@ counts vary: repeats, masks, bursts and trips. The tail gets one body for all it
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 
 from autotile.base.aliases import Numeric
-from autotile.base.integers import Int, Var, both, either, equal, evaluate, leaves, less
+from autotile.base.integers import Int, Var, either, equal, evaluate, leaves, less
 from autotile.base.ranges import Bounded
-from autotile.compiler.emission import comments
-from autotile.compiler.emission.copies import copy
-from autotile.compiler.emission.cube import clear_l1, cube_step, fill_bias_table
-from autotile.compiler.emission.elementwise import elementwise, literal, select
 from autotile.compiler.emission.frames import Frame, Origins, Trip
 from autotile.compiler.emission.groups import each_group, most_tiles
+from autotile.compiler.emission.operations import OperationSelector
 from autotile.compiler.emission.pipelines import PipelineLoops
-from autotile.compiler.emission.placement import Placement
-from autotile.compiler.emission.reductions import DynamicFolder, Folder, ramp, reduce_lanes
-from autotile.compiler.emission.sorting import merge, sort
 from autotile.compiler.emission.steps import (
     Block,
     Item,
     Items,
     Iteration,
     Step,
-    Tile,
     Use,
     barrier,
-    step,
     unordered,
     uses_of,
 )
@@ -43,46 +35,32 @@ from autotile.compiler.emission.tile_loops import (
     ALL,
     Order,
     Share,
+    all_of,
     distribute_tiles,
     named,
     only_if,
     step_through,
 )
-from autotile.compiler.emission.transposes import extract, pick, transpose
-from autotile.compiler.emission.windows import patches
 from autotile.compiler.lowering.tiles import ops
-from autotile.compiler.lowering.tiles.operands import Count, Dim, Scalar, View
+from autotile.compiler.lowering.tiles.operands import Count, Dim
 from autotile.compiler.lowering.tiling import Piece, Tiling, cut_evenly, tail_limits
 from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis
-from autotile.language.tensors.nodes import Tensor
 from autotile.machine.isa import cross_core
 from autotile.machine.isa.folding import fold, folded, least, most
 from autotile.machine.isa.program import (
-    BT,
-    L1,
     SUB_BLOCK_IDX,
     Assign,
-    Buffer,
-    Comment,
-    Element,
-    ElementStore,
     For,
     If,
     Let,
-    Pipe,
-    Pointer,
 )
-from autotile.machine.targets import Target
 
 
 @dataclass
 class Selector:
-    target: Target
+    operations: OperationSelector
     tiling: Tiling
-    placement: Placement
-    tensors: Mapping[Tensor, Buffer]
-    comments: int
     blocks: Numeric
     folds: bool = False
     """See `Frame`."""
@@ -141,7 +119,7 @@ class Selector:
             case ops.Each():
                 yield from self._each(op, frame)
             case ops.SingleBlock(body):
-                self.alone = folded(either(self.alone, evaluate(_all(self._path), self._names)))
+                self.alone = folded(either(self.alone, evaluate(all_of(self._path), self._names)))
                 yield from self.items(body, frame)
             case ops.Barrier(pipe):
                 yield Step([barrier(pipe)])
@@ -154,7 +132,9 @@ class Selector:
                     for axis in (*op.axes, op.axis)
                 }
                 tiling = replace(self.tiling, cuts=cuts)
-                loops = PipelineLoops(op, tiling, self.blocks, frame, self.items, self.tensors)
+                loops = PipelineLoops(
+                    op, tiling, self.blocks, frame, self.items, self.operations.tensors
+                )
                 self.tiles = loops.tiles
                 yield from tails
                 yield from loops.items()
@@ -166,25 +146,14 @@ class Selector:
                 yield Step([Assign(register, frame.value(value))])
             case ops.OnUnit() | ops.Lagged():
                 raise AssertionError("it is part of a launch, or of a pipeline")
-            case ops.Note(text):
-                yield from self._comment(1, text)
-            case ops.ScalarLoad(register, source):
-                tile = self._tile(source, frame)
-                yield Step([Assign(register, Element(tile.at(0)))], (Use(Pipe.S, tile.slot, 0),))
-            case ops.ScalarStore(view, source):
-                yield self._put(self._tile(view, frame), source, frame)
             case _:
-                yield from self._operation(op, frame.values(op.sizes), frame)
-
-    def _operation(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Items:
-        has_work = _all([less(0, size) for size in sizes if least(size) < 1])
-        return only_if(has_work, self._commented(op, sizes, frame)) if has_work != 0 else []
+                yield from self.operations.items(op, frame)
 
     def _loop(self, op: ops.Loop, frame: Frame) -> Iterator[Item]:
         dims, names = self.tiling.plan.dims, list[Item]()
 
         def work(origins: Origins, trip: Trip) -> Items:
-            with self._under(_all([less(0, piece.count) for piece, _ in origins.values()])):
+            with self._under(all_of([less(0, piece.count) for piece, _ in origins.values()])):
                 return self.items(op.body, frame.at(origins, trip))
 
         def along(axis: Axis) -> list[Piece]:
@@ -236,7 +205,7 @@ class Selector:
 
         self.tiles = most_tiles(groups, tile, beside)
         yield from names
-        yield from each_group(groups, self.tensors[groups.ends], tile, beside, deal)
+        yield from each_group(groups, self.operations.tensors[groups.ends], tile, beside, deal)
         self.alone = int(self.alone != 0)  # which tiles there are is not known before they run
 
     def _sized(
@@ -282,62 +251,6 @@ class Selector:
                 is_own = 1 if is_shared else equal(SUB_BLOCK_IDX, core)
                 yield from only_if(is_own, only_if(exists, [names, *items]))
 
-    def _work(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Iterator[Item]:
-        target, dst = self.target, self._tile(op.dst, frame)
-        match op:
-            case ops.Copy() if dst.pointer.buffer.memory == BT:
-                yield fill_bias_table(target, dst, self._tile(op.src, frame), sizes[0])
-            case ops.Copy():
-                yield copy(target, dst, self._tile(op.src, frame), sizes)
-            case ops.Map() if op.dst.memory == L1:
-                yield clear_l1(target, dst, sizes[0])
-            case ops.Map():
-                yield self._map(op, dst, sizes, frame)
-            case ops.Transpose():
-                yield from transpose(
-                    target, dst, self._tile(op.src, frame), frame.value(op.spare), sizes
-                )
-            case ops.Fold():
-                kind = Folder if isinstance(sizes[op.along], int) else DynamicFolder
-                folder = kind(target, op.op, dst, sizes, op.along, op.width)
-                if op.bisect and most(sizes[op.along]) > op.width:
-                    yield from self._comment(1, "bisection")
-                yield from (folder.bisect if op.bisect else folder.chain)(self._tile(op.src, frame))
-            case ops.ReduceLanes():
-                yield reduce_lanes(target, op, dst, self._tile(op.src, frame), sizes)
-            case ops.Sort():
-                yield from sort(
-                    target, [self._tile(v, frame) for v in ops.views(op)], sizes, op.keep
-                )
-            case ops.MergeLists():
-                lists = self._tile(op.first, frame), self._tile(op.second, frame)
-                yield merge(dst, *lists, sizes, op.keep)
-            case ops.VectorGather():
-                table, addresses = self._tile(op.table, frame), self._tile(op.addresses, frame)
-                yield pick(target, dst, table, addresses, sizes)
-            case ops.Ramp():
-                yield from ramp(target, dst, sizes[0])
-            case ops.Extract():
-                yield extract(target, dst, self._tile(op.src, frame), sizes[0], op.field)
-            case ops.Patches():
-                yield patches(target, op, dst, self._tile(op.src, frame), sizes[0], frame)
-            case _:
-                yield cube_step(target, op, dst, sizes, frame, lambda view: self._tile(view, frame))
-
-    def _map(self, op: ops.Map, dst: Tile, sizes: tuple[int, ...], frame: Frame) -> Step:
-        sources = [self._tile(view, frame) for view in op.sources if isinstance(view, View)]
-        if op.op.startswith("select_"):
-            return select(self.target, op.op.removeprefix("select_"), dst, sources, sizes)
-        last = op.sources[-1]
-        scalar = literal(frame.value(last.value), dst.dtype) if isinstance(last, Scalar) else None
-        return elementwise(self.target, op.op, dst, sources, sizes, scalar, exact=op.exact)
-
-    def _put(self, dst: Tile, source: View | Scalar, frame: Frame) -> Step:
-        if isinstance(source, Scalar):
-            return step(Pipe.S, [ElementStore(dst.at(0), frame.value(source.value))], dst)
-        src = self._tile(source, frame)
-        return step(Pipe.S, [ElementStore(dst.at(0), Element(src.at(0)))], dst, src)
-
     def _when(self, condition: Int, body: ops.Ops, frame: Frame) -> Items:
         if isinstance(condition, int):
             return self.items(body, frame) if condition else []
@@ -361,27 +274,6 @@ class Selector:
             items = [Block(For(var, 0, count, ()), items)]
         return [Step(unordered(items), tuple(uses_of(items)))] if op.independent else items
 
-    def _tile(self, view: View, frame: Frame) -> Tile:
-        offset, strides = frame.value(view.offset), frame.values(view.strides)
-        if isinstance(view.base, Tensor):
-            return Tile(Pointer(self.tensors[view.base], view.dtype), offset, strides, 0)
-        place, resized = self.placement.places[view.base], view.dtype is not view.base.dtype
-        start: Int = place.first
-        if view.base.stream:
-            start += frame.current_copies[view.base.stream] * place.pitch
-        start = start * view.base.dtype.size // view.dtype.size if resized else start
-        return Tile(Pointer(place.buffer, view.dtype, start), offset, strides, place.slot)
-
-    def _comment(self, level: int, text: str) -> Items:
-        return [Step([Comment(text)])] if self.comments >= level else []
-
-    def _commented(self, op: ops.Work, sizes: tuple[int, ...], frame: Frame) -> Items:
-        items = list(self._work(op, sizes, frame))
-        if self.comments < 2:
-            return items
-        text = comments.describe(op, sizes, unordered(items), self.comments)
-        return [*self._comment(2, text), *items]
-
 
 def _awaiting_sources(items: Items) -> Step:
     """For work that a core may skip. Its pipes still release the buffers that were loaded for it,
@@ -389,7 +281,3 @@ def _awaiting_sources(items: Items) -> Step:
     uses = list(uses_of(items))
     written = reduce(or_, (use.writes for use in uses), 0)
     return Step([], tuple(Use(u.pipe, u.reads & ~written, 0) for u in uses if u.reads & ~written))
-
-
-def _all(tests: Sequence[Int]) -> Numeric:
-    return folded(reduce(both, tests, 1))

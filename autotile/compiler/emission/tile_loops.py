@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
-from autotile.base.integers import Int, Var, equal, less, minimum
+from autotile.base.aliases import Numeric
+from autotile.base.integers import Int, Var, both, equal, less, minimum
 from autotile.compiler.emission.frames import Origins, Trip
 from autotile.compiler.emission.steps import Block, Item, Items, Step
 from autotile.compiler.lowering.tiles.operands import Dim
@@ -152,3 +154,7 @@ def _swizzled(tile: Int, rows: int, columns: int, band: int) -> tuple[list[Let],
     height = minimum(rows - top, band) if rows % band else band
     place = tile % (band * columns)
     return names, [top + place % height, place // height]
+
+
+def all_of(tests: Sequence[Int]) -> Numeric:
+    return folded(reduce(both, tests, 1))

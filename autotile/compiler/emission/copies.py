@@ -83,6 +83,10 @@ class _Bursts:
     units: tuple[int, int]
     """Elements in one unit of each gap; 0 where it counts bytes."""
 
+    @property
+    def most_bursts(self) -> int:
+        return limit(self.name, "bursts", self.target)
+
     def phases(self, span: Span) -> int:
         """Rows at a ragged pitch are this many interleaved sets, at a pitch of whole units."""
         pairs = zip(span.strides, self.units, strict=True)
@@ -105,33 +109,36 @@ class _Bursts:
         return self.phases(span) == span.times or all(0 <= gap <= widest for gap in self.gaps(span))
 
     def calls(self, span: Span) -> int:
-        phases = self.phases(span)
-        most = limit(self.name, "bursts", self.target)
-        return int(phases * ceil_div(ceil_div(span.times, phases), most))
+        phases, times = most(self.phases(span)), most(span.times)
+        return int(min(phases * ceil_div(ceil_div(times, phases), self.most_bursts), times))
 
     def statements(
         self, dst: Tile, src: Tile, start: int, along: Span, loops: Sequence[Span]
     ) -> Iterator[Statement]:
         phases, gaps = self.phases(along), self.gaps(along)
-        length = self.length * self.dtype.size // (BLOCK if all(self.units) else 1)
         rows, longer = divmod(most(along.times), phases)
         for first, count, bursts in (0, longer, rows + 1), (longer, phases - longer, rows):
             every = along.scaled(bursts if count else 0, phases)
-            for offsets, loop, now in batches(every, limit(self.name, "bursts", self.target)):
-                dst_gap, src_gap = gaps if now > 1 else (0, 0)
-                fields = {"bursts": now, "length": length, "src_gap": src_gap, "dst_gap": dst_gap}
-
-                def make(at: Sequence[Int], fields: dict[str, int] = fields) -> Body:
-                    pointers = {"dst": dst.at(at[0]), "src": src.at(at[1])}
-                    return (call(self.name, self.target, **pointers, **fields),)
-
+            for offsets, loop, now in batches(every, self.most_bursts):
+                make = partial(self.move, dst, src, now, gaps if now > 1 else (0, 0))
                 pairs = zip(offsets, along.strides, strict=True)
                 at = [start + offset + first * stride for offset, stride in pairs]
                 yield from looped([loop, along.scaled(count, 1), *loops], at, make)
 
+    def move(
+        self, dst: Tile, src: Tile, bursts: Int, gaps: Sequence[Int], at: Sequence[Int]
+    ) -> Body:
+        length = self.length * self.dtype.size // (BLOCK if all(self.units) else 1)
+        fields = {"bursts": bursts, "length": length, "dst_gap": gaps[0], "src_gap": gaps[1]}
+        return (call(self.name, self.target, dst=dst.at(at[0]), src=src.at(at[1]), **fields),)
+
 
 class _DynamicBursts(_Bursts):
-    """Rows whose number, length or pitch in global memory is known only at run time."""
+    """Rows whose number, length or pitch in global memory is known only at run time.
+
+    Which phases have a row more than the others is not known, so one loop takes them all, and works
+    out the bursts of each. Fixed rows spare the scalar unit that, with a loop for either kind.
+    """
 
     def phases(self, span: Span) -> Numeric:
         side = int(self.is_load)
@@ -151,26 +158,15 @@ class _DynamicBursts(_Bursts):
         overlaps = not isinstance(pitch, int) and most(local) < most(self.length)
         return span is ALONE or (fits and not overlaps and min(map(least, span.strides)) > 0)
 
-    def calls(self, span: Span) -> int:
-        phases, times = most(self.phases(span)), most(span.times)
-        longest = limit(self.name, "bursts", self.target)
-        return int(min(phases * ceil_div(ceil_div(times, phases), longest), times))
-
     def statements(
         self, dst: Tile, src: Tile, start: int, along: Span, loops: Sequence[Span]
     ) -> Iterator[Statement]:
         phases, gaps = (1, (0, 0)) if along is ALONE else (self.phases(along), self.gaps(along))
         phase = Bounded("phase", 0, most(phases) - 1) if phases != 1 else 0
-        length = self.length * self.dtype.size // (BLOCK if all(self.units) else 1)
-        fields = {"length": length, "dst_gap": gaps[0], "src_gap": gaps[1]}
         every = along.scaled(folded((along.times - 1 - phase) // phases + 1), phases)
         body: list[Statement] = []
-        for offsets, loop, now in batches(every, limit(self.name, "bursts", self.target)):
-
-            def make(at: Sequence[Int], now: Int = now) -> Body:
-                pointers = {"dst": dst.at(at[0]), "src": src.at(at[1])}
-                return (call(self.name, self.target, bursts=now, **pointers, **fields),)
-
+        for offsets, loop, now in batches(every, self.most_bursts):
+            make = partial(self.move, dst, src, now, gaps)
             pairs = zip(offsets, along.strides, strict=True)
             at = [start + offset + phase * stride for offset, stride in pairs]
             body += looped([loop, *loops], at, make)

@@ -14,6 +14,7 @@ from autotile.akg.installation import AKG_RELEASE, Installation
 from autotile.akg.repository import Graph, repository
 from autotile.akg.worker import Worker
 from autotile.base.aliases import Dims, Document
+from autotile.base.files import replacing
 from autotile.store.records import digest
 
 
@@ -70,9 +71,8 @@ class AkgCompiler:
         compiled = self._run(job)
         if kept and not compiled.timed_out:
             kept.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=kept.parent, delete=False) as draft:
-                json.dump(asdict(compiled), draft)
-            Path(draft.name).replace(kept)
+            with replacing(kept) as draft:
+                draft.write(json.dumps(asdict(compiled)).encode())
         return compiled
 
     def _run(self, job: Document) -> Compiled:

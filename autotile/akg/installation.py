@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from autotile.base.files import user_cache
 from autotile.errors import AutotileError, InputError
 
 AKG_RELEASE = "1.10.0"
@@ -46,8 +47,7 @@ class Installation:
     def of_user(cls) -> Self:
         if named := os.environ.get("AUTOTILE_AKG"):
             return cls(Path(named).expanduser().absolute())
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return cls(cache.absolute() / "autotile" / f"akg-{AKG_RELEASE}")
+        return cls(user_cache() / f"akg-{AKG_RELEASE}")
 
     @property
     def python(self) -> Path:

@@ -1,9 +1,12 @@
-"""Writing a file so that a reader sees the old one or the new one, never a part."""
+"""Where files may go, and writing one so that a reader sees the old or the new, never a part."""
 
 import os
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from autotile.errors import AutotileError, InputError
 
@@ -42,14 +45,25 @@ def is_sqlite(path: Path) -> bool:
 
 
 def _replace(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write(content)
+        draft.flush()
+        os.fsync(draft.fileno())
+        if path.exists():
+            shutil.copymode(path, draft.name)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A draft that takes the place of `path` once it is whole, or not at all."""
     draft = path.with_name(f".autotile-{uuid.uuid4().hex}")
     try:
         with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
+            yield file
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "autotile"

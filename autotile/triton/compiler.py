@@ -4,7 +4,6 @@ It runs in the user's process, where Triton is imported.
 """
 
 import hashlib
-import os
 import pickle
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+from autotile.base.files import replacing
 from autotile.errors import CapacityError, DimsError
 from autotile.triton import diagnostics, installation
 from autotile.triton.failures import CompileError, CompilerCrashError
@@ -66,9 +66,8 @@ class Compiler:
         lacks_buffers = isinstance(answer, CapacityError) and not answer.buffers
         if answer is None or (lacks_buffers and self.lists_buffers):
             answer = self._answer(kernel)
-            draft = file.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(pickle.dumps(answer))
-            draft.replace(file)
+            with replacing(file) as draft:
+                pickle.dump(answer, draft)
         if isinstance(answer, DimsError):
             raise answer
         return answer

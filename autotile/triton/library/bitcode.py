@@ -8,9 +8,7 @@ import fcntl
 import hashlib
 import io
 import marshal
-import os
 import sys
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +18,7 @@ from pathlib import Path
 from types import CodeType
 from typing import IO, Any
 
+from autotile.base.files import replacing, user_cache
 from autotile.errors import InputError
 from autotile.machine.targets import Target
 from autotile.triton.installation import compiler_path
@@ -49,9 +48,8 @@ class Bitcode:
         if not path.is_file():
             raise InputError(f"Huawei's operator library lacks {path}")
         self.path, status = path, path.stat()
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
         key = _digest(f"{path.resolve()} {status.st_size} {status.st_mtime_ns}".encode())
-        self._folder = home / "autotile" / f"{path.stem}-{key}"
+        self._folder = user_cache() / f"{path.stem}-{key}"
 
     def code(self, name: str) -> CodeType | None:
         """None if it does not define this function."""
@@ -62,7 +60,7 @@ class Bitcode:
             if name not in self._archive.NameToInfo:
                 return None
             code = compile(translate(self._archive.read(name).decode(), self._types), name, "exec")
-            with _replacing(kept) as file:
+            with _caching(kept) as file:
                 marshal.dump(code, file)
         return code
 
@@ -79,7 +77,7 @@ class Bitcode:
                 module = _disassemble(lock.read())
                 members = {_STRUCTURES: llvm.structures_of(module), **llvm.functions_of(module)}
                 with (
-                    _replacing(path) as file,
+                    _caching(path) as file,
                     zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
                 ):
                     for name, text in members.items():
@@ -127,14 +125,11 @@ def _disassemble(bitcode: bytes) -> str:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that appears whole, or not at all."""
+def _caching(path: Path) -> Iterator[IO[bytes]]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            with (draft := Path(scratch, path.name)).open("wb") as file:
-                yield file
-            draft.replace(path)
+        with replacing(path) as file:
+            yield file
     except OSError as error:
         raise InputError(
             f"cannot write the cache {path.parent}: {error.strerror}; set XDG_CACHE_HOME"

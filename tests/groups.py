@@ -5,7 +5,7 @@ from programs import GEN2, MTE2, MTE3, V, barrier, gm, load, mask, op, store, sy
 
 from autotile.base.dtypes import F16, F32
 from autotile.base.integers import Var, less
-from autotile.machine.isa.cross_core import chip_barrier, set_base, signal, wait
+from autotile.machine.isa.cross_core import Mode, set_base, signal, wait
 from autotile.machine.isa.program import (
     BLOCK_IDX,
     L0A,
@@ -29,6 +29,14 @@ from autotile.machine.isa.program import (
 M, MTE1, FIX = Pipe.M, Pipe.MTE1, Pipe.FIX
 TILE, HALF = 256, 128
 FULL, FREE = 1, 2
+
+
+def chip_barrier():
+    """For the cube, and for its vector cores. The ids are those of the vendor's `SyncAll`."""
+    drain = Call("pipe_barrier", (Pipe.ALL,))
+    meeting = signal(Pipe.FIX, 11, Mode.CHIP), wait(11)
+    cube = drain, wait(12), *meeting, signal(Pipe.MTE3, 13)
+    return cube, (drain, signal(Pipe.MTE3, 12), wait(13))
 
 
 def on_chip(memory, dtype):

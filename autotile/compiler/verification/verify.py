@@ -51,9 +51,8 @@ def verify(kernel: Kernel) -> Extent:
     return "full" if extents == [["full"] * len(own) for own in points] else "sampled"
 
 
-def verify_at(kernel: RangedKernel, point: Point, share: float = 1) -> Extent:
-    """With this share of the usual work."""
-    return _verify(kernel.at(**point), f" at {spelt(point)}", share * runs.BUDGET)[0]
+def verify_at(kernel: RangedKernel, point: Point) -> Extent:
+    return _verify(kernel.at(**point), f" at {spelt(point)}", runs.BUDGET)[0]
 
 
 def check(subject: Subject, options: Iterable[Run], failure: str) -> Extent:

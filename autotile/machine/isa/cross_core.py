@@ -43,14 +43,6 @@ def wait(flag: Int) -> Call:
     return Call(WAIT, (flag,))
 
 
-def chip_barrier() -> tuple[Body, Body]:
-    """For the cube, and for its vector cores. The ids are those of the vendor's `SyncAll`."""
-    drain = Call("pipe_barrier", (Pipe.ALL,))
-    meeting = signal(Pipe.FIX, 11, Mode.CHIP), wait(11)
-    cube = drain, wait(12), *meeting, signal(Pipe.MTE3, 13)
-    return cube, (drain, signal(Pipe.MTE3, 12), wait(13))
-
-
 def decode_signal(pipe: Pipe, config: int, is_strict: bool = False) -> tuple[Mode, int]:
     """The manual allows no signal on the scalar pipe, but the vendor's own compiler emits them."""
     if pipe is Pipe.ALL or (pipe is Pipe.S and is_strict):

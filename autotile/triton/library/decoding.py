@@ -167,10 +167,9 @@ def fields(layout: Word, word: int) -> Mapping[str, int]:
     return values
 
 
-def require(instruction: str, target: Target, dtype: DType | None = None) -> None:
-    if not target.has(instruction, dtype):
-        what = f"{instruction} for {dtype}" if dtype else instruction
-        raise InputError(f"the library issues {what}, which is not modelled on {target}")
+def require(instruction: str, target: Target) -> None:
+    if not target.has(instruction):
+        raise InputError(f"the library issues {instruction}, which is not modelled on {target}")
 
 
 def operation(intrinsic: str, target: Target) -> Callable[..., None] | None:

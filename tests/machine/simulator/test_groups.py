@@ -12,6 +12,7 @@ from groups import (
     SUMS,
     TILE,
     M,
+    chip_barrier,
     data,
     exchange,
     fixpipe,
@@ -28,7 +29,7 @@ from programs import GEN1, GEN2, MTE2, MTE3, S, barrier, gm, load, mask, op, pro
 from autotile.base.dtypes import F16, F32, I8, I64, U8
 from autotile.base.integers import Var, equal, less
 from autotile.errors import ExecutionError, InputError
-from autotile.machine.isa.cross_core import Mode, chip_barrier, signal, wait
+from autotile.machine.isa.cross_core import Mode, signal, wait
 from autotile.machine.isa.program import (
     FB,
     SUB_BLOCK_IDX,

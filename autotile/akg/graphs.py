@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from autotile.akg.operators import NZ
 from autotile.akg.repository import Graph
 from autotile.base.aliases import Document
 from autotile.base.dtypes import F16, DType
@@ -26,7 +27,6 @@ from autotile.machine.targets import resolve_target
 Shape = tuple[int, ...]
 Frame = tuple[Axis, ...]
 
-_NZ = "FRACTAL_NZ"
 _IGNORED = Axis("", 1)
 _OPERATORS = {
     **{op: op.title() for op in ("add", "sub", "mul", "neg", "abs", "exp", "log", "sqrt", "rsqrt")},
@@ -82,7 +82,7 @@ class _GraphWriter:
     def __init__(self, workload: Workload) -> None:
         self._operations: list[Document] = []
         self._known: dict[tuple[Expr, Frame], _Value] = {}
-        layout = _NZ if workload.attrs.get("layout") == _NZ else "DefaultFormat"
+        layout = NZ if workload.attrs.get("layout") == NZ else "DefaultFormat"
         self._inputs = {
             tensor: _Value(f"input_{n}", tensor.shape, tensor.dtype, layout=layout)
             for n, tensor in enumerate(workload.inputs)
@@ -102,7 +102,7 @@ class _GraphWriter:
     def _matmul(self, workload: Workload) -> _Value:
         a, b, *bias = self._inputs.values()
         if (
-            a.layout != _NZ
+            a.layout != NZ
             or a.dtype is not F16
             or bias
             or len(a.shape) != len(b.shape)
@@ -119,8 +119,8 @@ class _GraphWriter:
             result.dtype,
             transpose_a=workload.attrs["transpose_a"],
             transpose_b=workload.attrs["transpose_b"],
-            left_format=_NZ,
-            right_format=_NZ,
+            left_format=NZ,
+            right_format=NZ,
             dst_type=result.dtype.value,
         )
 

@@ -14,7 +14,8 @@ from autotile.explanation.explanations import Explanation
 from autotile.explanation.memories import MemorySpan
 from autotile.explanation.neighbours import Neighbour
 from autotile.explanation.pipes import TRACKS
-from autotile.explanation.wording import RESOURCES, assigned, inputs_of
+from autotile.explanation.wording import RESOURCES, inputs_of
+from autotile.language.pieces import assigned
 
 _MARGIN, _GUTTER = 14, 3
 _KEPT_TOGETHER = "\N{NO-BREAK SPACE}"

@@ -1,7 +1,7 @@
 """Phrases that the screen and the reports share."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from autotile.base.aliases import ReadOnlyDocument
 from autotile.explanation.limits import Limit
@@ -27,10 +27,6 @@ def inputs_of(document: ReadOnlyDocument) -> str:
 def share_of_limit(limit: Limit) -> str:
     least = f"{limit.time_us:,.2f} us {RESOURCES[limit.resource]}"
     return f"the run reaches {limit.reached:.0%} of the hardware's limit, {least}"
-
-
-def assigned(values: Mapping[str, int]) -> str:
-    return " ".join(f"{name}={value}" for name, value in values.items())
 
 
 def _listed(shape: Iterable[object]) -> str:

@@ -13,6 +13,7 @@ from autotile.exports.entries import Entry
 from autotile.exports.export import Export, is_written_in
 from autotile.exports.fallback import fall_back
 from autotile.exports.naming import check_renames, identifiers, label, renamed
+from autotile.language.pieces import assigned
 from autotile.language.workloads import Workload
 from autotile.search.consumers import consumer_named
 from autotile.search.consumers.consumer import ExportedConfig, Section
@@ -88,7 +89,7 @@ def _remarks(entry: Entry, book: Rulebook, chosen: Picks) -> list[str]:
         names = (f"`{var}` is {size.name!r}" for var, size in zip(SIZES, ranges, strict=False))
         time = f"{', and '.join(names)}. {best.time}, as a geometric mean over its range."
     else:
-        time = f"{best.time}, with {_dims(kernel.dims)}."
+        time = f"{best.time}, with dims {assigned(kernel.dims)}."
     remarks = [label(kernel.workload), time, f"Bytes used: {'; '.join(memory)}."]
     baseline_us = entry.winner.baseline_time_us if best.timing == entry.winner.key.timing else None
     remarks += confidence_in(workload, best.time_us, baseline_us, best.timing).remarks
@@ -105,13 +106,9 @@ def _choices(
     """A list, or one for each piece. Where the tool tries several, it ends with a fall-back."""
     for parts in zip(*(pick.parts for pick in picks), strict=True):
         for (own, dims, sizes), pick in zip(parts, picks, strict=True):
-            remark = _dims(dims) if sizes else pick.time
+            remark = f"dims {assigned(dims)}" if sizes else pick.time
             yield ExportedConfig(own.fields(dims), remark, sizes, own.divisibility(dims))
         if book.consumer.choices > 1:
             piece = workload.over(sizes)
             if smaller := fall_back(piece, own, [part.dims for part in parts], wrong):
                 yield replace(smaller, sizes=sizes)
-
-
-def _dims(dims: Mapping[str, int]) -> str:
-    return f"dims {' '.join(f'{knob}={value}' for knob, value in dims.items())}"

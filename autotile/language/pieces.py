@@ -76,6 +76,11 @@ def labelled_tilings(dims: ReadOnlyDocument) -> Iterator[tuple[str, ReadOnlyDocu
         yield f"up to {' by '.join(map(str, ends))}: " if ends else "", own
 
 
+def assigned(values: Mapping[str, int]) -> str:
+    """As in "i=48 blocks=40"."""
+    return " ".join(f"{name}={value}" for name, value in values.items())
+
+
 def timing_label(timing: str, dims: ReadOnlyDocument) -> str:
     """What follows the time of these dims: "modelled" or "measured", and whether it is a mean."""
     is_mean = isinstance(dims.get("pieces"), list)

@@ -11,8 +11,7 @@ import jinja2
 import pandas as pd
 
 from autotile.base.aliases import ReadOnlyDocument
-from autotile.explanation.wording import assigned
-from autotile.language.pieces import labelled_tilings
+from autotile.language.pieces import assigned, labelled_tilings
 from autotile.reports import plots
 from autotile.reports.landscape import landscape
 from autotile.reports.plots import style

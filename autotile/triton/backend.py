@@ -11,7 +11,7 @@ from operator import attrgetter, methodcaller
 
 from autotile.base.aliases import Dims, Document, Floats
 from autotile.errors import AutotileError, CapacityError, VerificationError
-from autotile.language.pieces import dims_of, read_pieces
+from autotile.language.pieces import assigned, dims_of, read_pieces
 from autotile.language.workloads import Workload
 from autotile.search.backends.backend import GuidedBackend
 from autotile.store import Key, Store, Trial, Verified
@@ -183,7 +183,7 @@ class Triton(GuidedBackend):
         if today and today.time_us is None:
             yield f"today's values fail: {self._in_full(space.baseline) or today.rejection}"
             if self._verifies:
-                yield f"the result was held against that of {_spelt(self._reference)}"
+                yield f"the result was held against that of {assigned(self._reference)}"
         elif self._verifies:
             yield from self._hosts.run(partial(tasks.unwritten, dict(space.baseline)))
         configs = [self._trials.get(space.index(dims)) for dims in space.configs]
@@ -195,7 +195,7 @@ class Triton(GuidedBackend):
         known = {canonical_json(one.dims): one for one in self._trials.values()} | self._verdicts
         wrong = [one for one in known.values() if one.verified == "failed"]
         for trial in sorted(wrong, key=lambda one: one.time_us or math.inf)[:3]:
-            yield f"{_spelt(trial.dims)} is rejected: {trial.rejection}"
+            yield f"{assigned(trial.dims)} is rejected: {trial.rejection}"
 
     def _in_full(self, dims: Dims) -> str | None:
         """An overflow, with its largest buffers."""
@@ -212,7 +212,3 @@ def _halvings(dims: Dims) -> Iterator[Dims]:
         largest = max(dims, key=dims.__getitem__)
         if dims[largest] > 1:
             yield (dims := {**dims, largest: dims[largest] // 2})
-
-
-def _spelt(dims: Dims) -> str:
-    return " ".join(f"{knob}={value}" for knob, value in dims.items())

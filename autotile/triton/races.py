@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 
 from autotile.base.integers import Bindings
 from autotile.machine.isa.program import (
-    GM,
     Buffer,
     ElementStore,
     For,
@@ -19,7 +18,7 @@ from autotile.machine.isa.program import (
     walk,
 )
 from autotile.machine.simulator.executor import Selection
-from autotile.machine.simulator.slicing import Name, names_in, reads
+from autotile.machine.simulator.slicing import Name, names_in, reads, tensors_named
 from autotile.triton import hivm
 
 
@@ -41,8 +40,7 @@ def may_race(program: Program) -> bool:
 
 
 def loaded(launch: Launch) -> set[Buffer]:
-    names = (name for statement in walk(launch.body) for name in _loaded_by(statement))
-    return {name for name in names if isinstance(name, Buffer) and name.memory == GM}
+    return tensors_named(_loaded_by, walk(launch.body))
 
 
 def _loaded_by(statement: Statement) -> Iterator[Name]:

@@ -15,6 +15,7 @@ from autotile.compiler.verification.runs import BUDGET, MOST_ELEMENTS, MOST_WORK
 from autotile.compiler.verification.sampling import Sampler
 from autotile.compiler.verification.verify import Extent
 from autotile.errors import ExecutionError, VerificationError
+from autotile.language.pieces import assigned
 from autotile.machine.isa.program import Buffer
 from autotile.triton.failures import KernelBugError
 from autotile.triton.host.session import Session
@@ -209,7 +210,7 @@ def _blaming_the_kernel(todays: _Dims, session: Session) -> Iterator[None]:
     try:
         yield
     except ExecutionError as error:
-        values = " ".join(f"{knob}={value}" for knob, value in todays)
+        values = assigned(dict(todays))
         unsaid = [
             name
             for name in sorted(session.call.steering - session.call.values.keys())

@@ -1,7 +1,7 @@
 """Describe each anchor's box by its shift and its stretch, as detectors are trained to predict."""
 
 from autotile.base import fields
-from autotile.base.dtypes import F32, I32
+from autotile.base.dtypes import I32
 from autotile.errors import InputError
 from autotile.language.operators.normalization import EPSILON
 from autotile.language.operators.operator import (
@@ -9,6 +9,7 @@ from autotile.language.operators.operator import (
     Example,
     Operator,
     output,
+    read_float32,
     require_floats,
 )
 from autotile.language.operators.windows import require_rank, require_shape
@@ -34,7 +35,7 @@ def _encode(
 
     def extent(field: int, x: Tensor, *record: Index | Axis) -> tuple[Value, Value]:
         """Twice the centre, and the size."""
-        low, high = (build.cast(build.read(x, *record, n), F32) for n in (field, field + 2))
+        low, high = (read_float32(x, *record, n) for n in (field, field + 2))
         return low + high, high - low + epsilon
 
     shifts, stretches = [], []

@@ -9,6 +9,7 @@ from autotile.language.operators.operator import (
     Operator,
     axes_of,
     output,
+    read_float32,
     require_floats,
 )
 from autotile.language.operators.windows import require_rank, require_shape
@@ -18,16 +19,12 @@ from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Result, Tensor
 
 
-def _float32(tensor: Tensor, *subscripts: Axis | Index) -> Value:
-    return cast(read(tensor, *subscripts), F32)
-
-
 def _swiglu(x: Tensor) -> Result:
     require_floats(x)
     if not x.shape or x.shape[-1] % 2:
         raise InputError(f"{x.name!r} needs a last axis of two halves, not {list(x.shape)}")
     *rows, last = axes = axes_of((*x.shape[:-1], x.shape[-1] // 2))
-    gate, up = (_float32(x, *rows, Index.of(last) + start) for start in (0, last.extent))
+    gate, up = (read_float32(x, *rows, Index.of(last) + start) for start in (0, last.extent))
     return output(axes, gate / (build.exp(gate * -1) + 1) * up, x.dtype)
 
 
@@ -42,11 +39,11 @@ def _rope(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool) -> Result:
         raise InputError(f"{half} angles rotate {2 * half} elements, but a head has {x.shape[2]}")
     token, head, _ = axes = tuple(map(Axis, "thd", x.shape))
     d = Index.of(axes[2])
-    own = _float32(x, token, head, d)
+    own = read_float32(x, token, head, d)
 
     def turned(angle: Index, partner: Index) -> tuple[Value, Value]:
-        along = own * _float32(cos, token, angle)
-        return along, _float32(x, token, head, partner) * _float32(sin, token, angle)
+        along = own * read_float32(cos, token, angle)
+        return along, read_float32(x, token, head, partner) * read_float32(sin, token, angle)
 
     if interleaved:
         is_first = compare("lt", d % 2, 1)
@@ -67,7 +64,7 @@ def _dynamic_quant(x: Tensor) -> dict[str, Result]:
     top = define("top", rows, cast(build.reduce("max", [last], magnitude), F32))
     # A row of zeros must not be divided by its own scale.
     factor = define("factor", rows, 127 / build.typed(build.apply("max", top, 2.0**-120)))
-    quantised = build.apply("round", _float32(x, *axes) * factor)
+    quantised = build.apply("round", read_float32(x, *axes) * factor)
     return {"y": output(axes, quantised, I8), "scale": output(rows, top / 127, F32)}
 
 

@@ -1,7 +1,6 @@
 """Operators that scale each row by a statistic of it. They work in float32."""
 
 from autotile.base import fields
-from autotile.base.dtypes import F32
 from autotile.errors import InputError
 from autotile.language.operators.operator import (
     Attribute,
@@ -10,12 +9,13 @@ from autotile.language.operators.operator import (
     axes_of,
     output,
     read_axis,
+    read_float32,
     require_floats,
 )
 from autotile.language.operators.reductions import mean
 from autotile.language.operators.windows import require_shape
 from autotile.language.tensors import build
-from autotile.language.tensors.build import Value, define
+from autotile.language.tensors.build import define
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Result, Tensor
 
@@ -24,7 +24,7 @@ def _softmax(x: Tensor, axis: int) -> Result:
     require_floats(x)
     axes = axes_of(x.shape)
     rows, along = axes[:axis] + axes[axis + 1 :], [axes[axis]]
-    element = _float32(x, *axes)
+    element = read_float32(x, *axes)
     top = define("top", rows, build.reduce("max", along, element))
     weight = define("weight", axes, build.exp(element - top))
     scale = define("scale", rows, 1 / build.reduce("sum", along, weight))
@@ -33,31 +33,29 @@ def _softmax(x: Tensor, axis: int) -> Result:
 
 def _layer_norm(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> Result:
     *rows, last = axes = _row_axes(x, gamma, beta)
-    element = _float32(x, *axes)
+    element = read_float32(x, *axes)
     centred = define("centred", axes, element - define("mean", rows, mean([last], element)))
     scale = define("scale", rows, build.rsqrt(mean([last], centred * centred) + epsilon))
-    return output(axes, centred * scale * _float32(gamma, last) + _float32(beta, last), x.dtype)
+    return output(
+        axes, centred * scale * read_float32(gamma, last) + read_float32(beta, last), x.dtype
+    )
 
 
 def _rms_norm(x: Tensor, gamma: Tensor, epsilon: float) -> Result:
     *rows, last = axes = _row_axes(x, gamma)
-    element = _float32(x, *axes)
+    element = read_float32(x, *axes)
     scale = define("scale", rows, build.rsqrt(mean([last], element * element) + epsilon))
-    return output(axes, element * scale * _float32(gamma, last), x.dtype)
+    return output(axes, element * scale * read_float32(gamma, last), x.dtype)
 
 
 def _add_rms_norm(x: Tensor, residual: Tensor, gamma: Tensor, epsilon: float) -> dict[str, Result]:
     *rows, last = axes = _row_axes(x, gamma)
     require_floats(residual)
     require_shape(residual, x.shape, f"that of {x.name!r}")
-    total = define("total", axes, _float32(x, *axes) + _float32(residual, *axes))
+    total = define("total", axes, read_float32(x, *axes) + read_float32(residual, *axes))
     scale = define("scale", rows, build.rsqrt(mean([last], total * total) + epsilon))
-    norm = output(axes, total * scale * _float32(gamma, last), x.dtype)
+    norm = output(axes, total * scale * read_float32(gamma, last), x.dtype)
     return {"y": norm, "total": output(axes, total, x.dtype)}
-
-
-def _float32(tensor: Tensor, *axes: Axis) -> Value:
-    return build.cast(build.read(tensor, *axes), F32)
 
 
 def _row_axes(x: Tensor, *weights: Tensor) -> tuple[Axis, ...]:

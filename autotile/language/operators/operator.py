@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from autotile.base import fields
-from autotile.base.dtypes import DType
+from autotile.base.dtypes import F32, DType
 from autotile.errors import InputError
 from autotile.language.tensors import build
 from autotile.language.tensors.build import Operand
-from autotile.language.tensors.index import Axis
+from autotile.language.tensors.index import Axis, Index
 from autotile.language.tensors.nodes import Computation, Result, Tensor
 
 REQUIRED = object()
@@ -108,6 +108,10 @@ class Operator:
 
 def axes_of(shape: Sequence[int]) -> tuple[Axis, ...]:
     return tuple(map(Axis, "ijklmnop", shape))
+
+
+def read_float32(tensor: Tensor, *subscripts: Index | Axis | int) -> build.Value:
+    return build.cast(build.read(tensor, *subscripts), F32)
 
 
 def output(

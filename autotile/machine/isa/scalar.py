@@ -57,13 +57,13 @@ _ON_FLOATS: Mapping[str, Callable[..., SupportsFloat]] = {
 }
 
 
-def _truncated(dividend: int, divisor: int) -> int:
+def truncated_quotient(dividend: int, divisor: int) -> int:
     return dividend // divisor if (dividend < 0) == (divisor < 0) else -(-dividend // divisor)
 
 
 _DIVISIONS: Mapping[str, Callable[[int, int], int]] = {
     "floor_div": operator.floordiv,
-    "trunc_div": _truncated,
+    "trunc_div": truncated_quotient,
 }
 
 
@@ -82,10 +82,12 @@ def scalar_operation(name: str, dtype: DType) -> Callable[..., Number]:
 
 
 def _converted(value: Number, dtype: DType) -> Number:
-    """To an integer: toward zero and saturating, with NaN as 0."""
     number = float(cast(SupportsFloat, value))
-    if dtype.is_float:
-        return cast(Number, dtype.numpy.type(number))
+    return cast(Number, dtype.numpy.type(number)) if dtype.is_float else saturated(number, dtype)
+
+
+def saturated(number: float, dtype: DType) -> int:
+    """Rounded toward zero, with NaN as 0, as in the vector unit."""
     least, most = dtype.limits
     return 0 if math.isnan(number) else int(min(max(number, least), most))
 

@@ -1,6 +1,6 @@
 """The part of a program that some of its variables depend on."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from autotile.base.integers import Op, Var
@@ -83,6 +83,14 @@ def written_pointers(statement: Statement) -> Iterator[Pointer]:
         for position, arg in enumerate(statement.args):
             if isinstance(arg, Memref) and statement.routine.may_write(position):
                 yield arg.pointer
+
+
+def tensors_named(
+    by: Callable[[Statement], Iterable[Name]], statements: Iterable[Statement]
+) -> set[Buffer]:
+    """The buffers in global memory among the statements' `reads`, say, or their `writes`."""
+    names = (name for statement in statements for name in by(statement))
+    return {name for name in names if isinstance(name, Buffer) and name.memory == GM}
 
 
 class Dependences:

@@ -45,6 +45,7 @@ from autotile.machine.simulator.slicing import (
     names_in,
     reads,
     sliced,
+    tensors_named,
     written_pointers,
 )
 from autotile.machine.simulator.timer.addresses import AddressAnalysis
@@ -66,14 +67,14 @@ def steered(
     followed: set[Statement] = set()
     for sources, is_optional in _steering(dependences, with_addresses):
         needed = dependences.needed_by(sources)
-        tensors = _tensors_of(needed)
+        tensors = tensors_named(reads, needed)
         for tensor in tensors.intersection(program.inputs).difference(arrays):
             arrays[tensor] = contents(tensor)
         if not (unknown := [one.name for one in tensors if arrays.get(one, ()) is None]):
             followed.update(sources)
         elif not is_optional:
             raise InputError(f"a loop bound or a length depends on {min(unknown)}: give its values")
-    tensors = _tensors_of(dependences.needed_by(followed))
+    tensors = tensors_named(reads, dependences.needed_by(followed))
     return with_tables(program, target, followed, arrays.get), frozenset(
         tensors.intersection(arrays)
     )
@@ -96,7 +97,7 @@ def with_tables(
         execute(
             _with_bodies(program, lambda body: sliced(body, needed, probes)),
             target,
-            {tensor: _holding(tensor, contents(tensor)) for tensor in _tensors_of(needed)},
+            {tensor: _holding(tensor, contents(tensor)) for tensor in tensors_named(reads, needed)},
             Liberties(),
         )
     return _with_bodies(program, lambda body: _settled(body, records))
@@ -141,11 +142,6 @@ class AsWritten(Selection):
 
     def trips(self, loop: For, every: range, variables: Bindings) -> Iterable[int]:
         return self._selection.trips(self._loops[loop.var], every, variables)
-
-
-def _tensors_of(statements: Iterable[Statement]) -> set[Buffer]:
-    names = (name for statement in statements for name in reads(statement))
-    return {name for name in names if isinstance(name, Buffer) and name.memory == GM}
 
 
 def _holding(tensor: Buffer, array: Array | None) -> DenseTensor:

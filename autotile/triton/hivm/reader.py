@@ -32,7 +32,7 @@ from autotile.machine.isa.program import (
     on_units,
     walk,
 )
-from autotile.machine.simulator.slicing import writes
+from autotile.machine.simulator.slicing import tensors_named, writes
 from autotile.machine.targets import Target
 from autotile.triton.hivm import control
 from autotile.triton.hivm.arithmetic import extended_product, scalar_result
@@ -118,8 +118,7 @@ def _mix(functions: Sequence[MlirOp], entries: Sequence[MlirOp], unit: str) -> M
 
 def written(launch: Launch) -> set[Buffer]:
     """The tensors that it may write, with its workspace if it has one."""
-    names = (name for statement in walk(launch.body) for name in writes(statement))
-    return {name for name in names if isinstance(name, Buffer) and name.memory == GM}
+    return tensors_named(writes, walk(launch.body))
 
 
 class _LineError(InputError):

@@ -8,6 +8,7 @@ import numpy as np
 from autotile.base.dtypes import BF16, F16, F32, I8, I16, I32, I64, DType
 from autotile.machine.isa.arithmetic import as_scalar
 from autotile.machine.isa.routines import Number
+from autotile.machine.isa.scalar import saturated, truncated_quotient
 
 DTYPES: Mapping[str, DType] = {
     "i8": I8,
@@ -27,10 +28,7 @@ def signed(value: int, bits: int = 64) -> int:
 
 def quotient(dividend: int, divisor: int) -> int:
     """Rounded towards zero. The timer's loads all give 0, so dividing by that must go through."""
-    if not divisor:
-        return -1
-    magnitude = abs(dividend) // abs(divisor)
-    return magnitude if (dividend < 0) == (divisor < 0) else -magnitude
+    return truncated_quotient(dividend, divisor) if divisor else -1
 
 
 def remainder(dividend: int, divisor: int) -> int:
@@ -46,9 +44,7 @@ def convert(value: Any, kind: str) -> Number:
 
 
 def truncate(value: np.floating, kind: str) -> int:
-    """It saturates, and NaN becomes 0, as in the vector unit."""
-    least, most = DTYPES[kind].limits
-    return 0 if np.isnan(value) else int(min(max(float(value), least), most))
+    return saturated(float(value), DTYPES[kind])
 
 
 def reinterpret(value: Number, source: str, kind: str) -> Number:

@@ -11,6 +11,7 @@ from autotile.language.operators.operator import (
     Example,
     Operator,
     output,
+    read_float32,
     require_floats,
 )
 from autotile.language.operators.products.sums import (
@@ -98,7 +99,7 @@ def _quant_matmul(
     def along(vector: Tensor, axis: Axis) -> Value:
         require_floats(vector)
         require_shape(vector, (axis.extent,), "[M]" if axis is i else "[N]")
-        return build.cast(build.read(vector, axis), F32)
+        return read_float32(vector, axis)
 
     scaled = build.cast(Value(sums.body), F32) * along(row_scale, i) * along(column_scale, j)
     return output([i, j], scaled + along(bias, j) if bias else scaled, DType(out_dtype))

@@ -20,8 +20,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from hunting import Case, cases_of, outcome_of, shrinking
-from random_workloads import FAMILIES, MIXED
+from hunting.cases import Case, cases_of, outcome_of, shrinking
+from hunting.workloads import FAMILIES, MIXED
 
 import autotile
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
-from random_triton import ROOTS, RandomKernel, write_kernels
+from hunting.triton_kernels import ROOTS, RandomKernel, write_kernels
 
 from autotile.errors import DimsError
 

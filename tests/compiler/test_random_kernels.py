@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from hunting import Case, case_of, outcome_of, shrinking
+from hunting.cases import Case, case_of, outcome_of, shrinking
 
 from autotile.errors import VerificationError
 from autotile.language.tensors.primitives import PRIMITIVES

@@ -7,7 +7,7 @@ from statistics import geometric_mean
 import numpy as np
 import pytest
 from host_compiler import compiler_errors, needs_compiler
-from hunting import assert_reads_back, case_of, outcome_of
+from hunting.cases import assert_reads_back, case_of, outcome_of
 from kernels import CHIPS, GEN1, GEN2, calls, library, mutated, own
 
 import autotile

@@ -4,7 +4,7 @@ from statistics import geometric_mean
 
 import numpy as np
 import pytest
-from hunting import assert_reads_back
+from hunting.cases import assert_reads_back
 from kernels import CHIPS, GEN2, library, own
 
 import autotile

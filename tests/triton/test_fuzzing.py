@@ -23,7 +23,7 @@ SEEDS, ROUNDS = (0, 2, 3, 30), 300
 
 
 def kernels_in(folder):
-    from random_triton import RandomKernel, write_kernels
+    from hunting.triton_kernels import RandomKernel, write_kernels
 
     kernels = [RandomKernel(seed) for seed in SEEDS]
     write_kernels(kernels, file := folder / "random_kernels.py")

@@ -1,8 +1,8 @@
 import random
 
 import pytest
+from hunting.workloads import random_dims, random_workload
 from kernels import CHIPS, GEN2, bounds_of, library, own
-from random_workloads import random_dims, random_workload
 
 import autotile
 from autotile.calibration.constants import fittable

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from hunting import assert_reads_back, case_of, outcome_of
+from hunting.attention import HIDINGS, MASKS, SCORES, SOFTMAXES, spelt
+from hunting.cases import assert_reads_back, case_of, outcome_of
 from kernels import GEN1, GEN2, bounds_of, checked, library, swapped
-from random_attention import HIDINGS, MASKS, SCORES, SOFTMAXES, spelt
 
 import autotile
 from autotile.compiler.verification import verify

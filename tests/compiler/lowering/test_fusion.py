@@ -2,7 +2,7 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
-from hunting import assert_reads_back
+from hunting.cases import assert_reads_back
 from kernels import CHIPS, GEN1, GEN2, bounds_of, calls, checked, library, own, tensors
 
 import autotile

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from hunting.attention import spelt
 from kernels import GEN1, GEN2, bounds_of, checked, tensors
-from random_attention import spelt
 
 import autotile
 from autotile.errors import InputError

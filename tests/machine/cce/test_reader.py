@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import invoke
-from hunting import assert_reads_back
+from hunting.cases import assert_reads_back
 from kernels import CHIPS, GEN1, GEN2, library, own
 
 import autotile

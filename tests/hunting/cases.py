@@ -10,8 +10,6 @@ import numpy as np
 import pytest
 from host_compiler import HAS_COMPILER, compiler_errors
 from kernels import bounds_of
-from random_ranges import random_pieces, random_points, with_ranges
-from random_workloads import other_values, random_workload
 
 import autotile
 from autotile.compiler.verification import verify
@@ -19,6 +17,8 @@ from autotile.compiler.verification.inputs import candidates
 from autotile.compiler.verification.runs import Planner
 from autotile.compiler.verification.verify import subject_of
 from autotile.errors import InputError
+from hunting.ranges import random_pieces, random_points, with_ranges
+from hunting.workloads import other_values, random_workload
 
 MOST_WORK = 8e7
 """Of executing one kernel, as verification counts it: under half a second."""

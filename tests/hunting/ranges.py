@@ -4,12 +4,11 @@ import random
 import re
 from contextlib import suppress
 
-from random_workloads import random_dims
-
 import autotile
 from autotile.compiler.lowering.dims import main_dims
 from autotile.errors import InputError
 from autotile.language.pieces import read_pieces
+from hunting.workloads import random_dims
 
 
 def with_ranges(document, seed):

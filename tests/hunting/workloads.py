@@ -3,14 +3,13 @@
 import math
 import random
 
-from random_attention import RandomAttention
-from random_products import RandomProducts
-from random_programs import EXTENTS, INTEGERS, Program
-from random_spellings import random_spelling
-
 from autotile.base.integers import round_up
 from autotile.compiler.lowering.design import design_for
 from autotile.compiler.lowering.dims import MOST_BLOCKS, stage_knob
+from hunting.attention import RandomAttention
+from hunting.products import RandomProducts
+from hunting.programs import EXTENTS, INTEGERS, Program
+from hunting.spellings import random_spelling
 
 LONG_EXTENTS = (4099, 20_000, 70_001, 140_000)
 HUGE_EXTENTS = (65_537, 1_048_576, 3_000_017, 40_000_000)

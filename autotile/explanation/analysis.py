@@ -124,7 +124,7 @@ def _pipes(activities: Sequence[Activity], cycles: float) -> dict[str, PipeUse]:
 
 def _use(launch: Launch, activity: Activity) -> LaunchUse:
     target, timing = activity.target, activity.timing
-    cores, unit = cores_of(launch, target).number, core_kind(launch, target)
+    cores, unit = cores_of(launch, target), core_kind(launch, target)
     working = {
         kind
         for kind in timing.unrolled.kinds

@@ -38,13 +38,6 @@ MIXES = (Mix(1, 2), Mix(1, 1), Mix(1, 0), Mix(0, 1))
 CoreKind: TypeAlias = Literal["joint", "vector", "cube"]
 
 
-class Cores(NamedTuple):
-    number: int
-    """How many blocks can run at once."""
-    memories: tuple[str, ...]
-    """Those that a block can reach."""
-
-
 class CoreId(NamedTuple):
     """A core, for as long as it runs one block."""
 
@@ -112,9 +105,10 @@ def bodies_of_units(launch: Launch) -> tuple[Body, Body]:
     raise ValueError(f"the body of the mixed launch {launch.name} is not made by on_units")
 
 
-def cores_of(launch: Launch, target: Target) -> Cores:
-    memories = dict.fromkeys(name for one in members_of(launch, target) for name in one.memories)
-    return Cores(target.cores if L1 in memories else target.vector_cores, tuple(memories))
+def cores_of(launch: Launch, target: Target) -> int:
+    """How many of its blocks can run at once."""
+    has_cube = any(L1 in member.memories for member in members_of(launch, target))
+    return target.cores if has_cube else target.vector_cores
 
 
 def core_kind(launch: Launch, target: Target) -> CoreKind | Literal["mixed"]:

@@ -98,7 +98,7 @@ class _Launcher:
         selection: Selection,
     ) -> None:
         self._launch, self._selection, self._leniency = launch, selection, leniency
-        self._members, self._at_once = members_of(launch, target), cores_of(launch, target).number
+        self._members, self._at_once = members_of(launch, target), cores_of(launch, target)
         self._new_core = partial(Core, target, global_memory=global_memory, leniency=leniency)
 
     def run(self) -> None:

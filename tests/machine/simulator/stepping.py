@@ -32,7 +32,7 @@ def stepped(program, target, cache, resident=()):
     for core, end in all_ticks(traces, target, rates.cycles_per_byte).items():
         blocks[core.block] = max(blocks[core.block], end / TICKS_PER_CYCLE)
     for block, cycles in sorted(blocks.items()):
-        cores[block % cores_of(launch, target).number] += target["block_start_cycles"] + cycles
+        cores[block % cores_of(launch, target)] += target["block_start_cycles"] + cycles
     return max(cores.values()), rates.chip_cycles
 
 

@@ -109,7 +109,7 @@ class Unrolled(NamedTuple):
 
 
 def unroll(launch: Launch, target: Target) -> Unrolled:
-    unroller, cores = Unroller(target), cores_of(launch, target).number
+    unroller, cores = Unroller(target), cores_of(launch, target)
     blocks, trees = unroller.blocks(launch)
     weaver, l2_bytes = Weaver(unroller.chain), target["l2_bytes"]
 

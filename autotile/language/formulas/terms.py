@@ -18,6 +18,7 @@ from typing import TypeAlias
 from autotile.base.dtypes import BOOL, F32, I32, DType
 from autotile.errors import InputError
 from autotile.language.formulas.syntax import Formula, Syntax, unary
+from autotile.language.tensors.broadcasting import broadcast_shape
 from autotile.language.tensors.index import Axis, Index
 
 Shape: TypeAlias = tuple[int, ...]
@@ -97,12 +98,10 @@ def constant(value: float, dtype: DType, shape: Shape = ()) -> Term:
 
 
 def common_shape(*shapes: Shape) -> Shape:
-    """By NumPy's rule of broadcasting."""
-    columns = list(itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1))[::-1]
-    if any(len(set(column) - {1}) > 1 for column in columns):
+    if (common := broadcast_shape(*shapes)) is None:
         listed = " and ".join(str(list(shape)) for shape in shapes)
         raise InputError(f"the shapes {listed} do not broadcast")
-    return tuple(map(max, columns))
+    return common
 
 
 def stretched(shape: Shape, place: Sequence[Index]) -> list[Index]:

@@ -1,6 +1,5 @@
 """Operators that work on each element alone, with NumPy's broadcasting."""
 
-import itertools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +16,7 @@ from autotile.language.operators.operator import (
     require_floats,
 )
 from autotile.language.tensors import build
+from autotile.language.tensors.broadcasting import broadcast_shape, broadcast_subscripts
 from autotile.language.tensors.build import Operand, Value
 from autotile.language.tensors.index import Axis
 from autotile.language.tensors.nodes import Result, Tensor
@@ -25,17 +25,11 @@ from autotile.language.tensors.primitives import PRIMITIVES, Domain
 
 def _broadcast(*tensors: Tensor) -> tuple[tuple[Axis, ...], list[Value]]:
     """The result's axes, and each tensor's element there."""
-    columns = list(itertools.zip_longest(*(t.shape[::-1] for t in tensors), fillvalue=1))[::-1]
-    if any(len(set(column) - {1}) > 1 for column in columns):
+    if (shape := broadcast_shape(*(tensor.shape for tensor in tensors))) is None:
         shapes = " and ".join(f"{tensor.name!r} {list(tensor.shape)}" for tensor in tensors)
         raise InputError(f"the shapes of {shapes} do not broadcast")
-    axes = axes_of([max(column) for column in columns])
-
-    def element(tensor: Tensor) -> Value:
-        aligned = zip(axes[len(axes) - len(tensor.shape) :], tensor.shape, strict=True)
-        return build.read(tensor, *(axis if axis.extent == n else 0 for axis, n in aligned))
-
-    return axes, [element(tensor) for tensor in tensors]
+    axes = axes_of(shape)
+    return axes, [build.read(x, *broadcast_subscripts(x.shape, axes)) for x in tensors]
 
 
 def _elementwise(

@@ -1,6 +1,5 @@
 """Matrix products: plain, quantised and grouped."""
 
-import itertools
 from collections.abc import Sequence
 
 from autotile.base import fields
@@ -23,6 +22,7 @@ from autotile.language.operators.products.sums import (
 )
 from autotile.language.operators.windows import Sizes, require_rank, require_shape
 from autotile.language.tensors import build
+from autotile.language.tensors.broadcasting import broadcast_shape, broadcast_subscripts
 from autotile.language.tensors.build import Value
 from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis, Index
@@ -65,9 +65,7 @@ def _matmul(
         if is_fractal:
             strip, lane = _divided(column, x.dtype.lanes)
             place = [strip, *_divided(row, FRACTAL), lane]
-        leading = x.shape[: -len(place)]
-        aligned = zip(batch[len(batch) - len(leading) :], leading, strict=True)
-        return build.read(x, *(axis if axis.extent == n else 0 for axis, n in aligned), *place)
+        return build.read(x, *broadcast_subscripts(x.shape[: -len(place)], batch), *place)
 
     left = element(a, [k], i) if transpose_a else element(a, i, [k])
     right = element(b, j, [k]) if transpose_b else element(b, [k], j)
@@ -147,10 +145,9 @@ def _matrix_shape(x: Tensor, is_fractal: bool) -> Sizes:
 
 def _batch_axes(a: Tensor, b: Tensor, matrix_rank: int) -> list[Axis]:
     first, second = (x.shape[:-matrix_rank] for x in (a, b))
-    pairs = list(itertools.zip_longest(first[::-1], second[::-1], fillvalue=1))[::-1]
-    if any(len(set(pair) - {1}) > 1 for pair in pairs):
+    if (shape := broadcast_shape(first, second)) is None:
         raise InputError(f"the batch axes {list(first)} and {list(second)} do not broadcast")
-    return [Axis(f"batch{n + 1}" if n else "batch", max(pair)) for n, pair in enumerate(pairs)]
+    return [Axis(f"batch{n + 1}" if n else "batch", extent) for n, extent in enumerate(shape)]
 
 
 def _divided(axes: Sequence[Axis], width: int) -> tuple[Index, Index]:

@@ -9,6 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 import autotile
 from autotile.base.dtypes import parse_dtype
+from autotile.language.tensors.reference import evaluate
 from autotile.loading.graphs.layers import Layers
 from autotile.loading.graphs.rewrites import rewrite
 from autotile.loading.onnx.inference import infer_graph
@@ -140,3 +141,8 @@ def assert_close(got, want, tolerance, name):
     finite = want[np.isfinite(want)]
     spread = np.sqrt(np.mean(finite**2)) if finite.size else 0
     np.testing.assert_allclose(got.astype(float), want, tolerance, tolerance * spread, err_msg=name)
+
+
+def by_reference(workload, arrays):
+    """For the many small cases, where the mapping is on trial and not the compiler."""
+    return evaluate(workload.computation, arrays).values()

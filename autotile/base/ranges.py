@@ -177,6 +177,10 @@ def corners_of(ranges: Ranges) -> list[Point]:
     return points_of(ranges, [sorted({size.least, size.most}) for size in ranges])
 
 
+def largest_point(ranges: Iterable[Range]) -> dict[str, int]:
+    return {size.name: size.most for size in ranges}
+
+
 def spelt(point: Point) -> str:
     return " and ".join(f"{name} = {value}" for name, value in point.items())
 

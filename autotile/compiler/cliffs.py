@@ -8,6 +8,7 @@ from itertools import accumulate, permutations
 from typing import NamedTuple
 
 from autotile.base.dtypes import F32, FRACTAL
+from autotile.base.ranges import largest_point
 from autotile.compiler.kernels import Kernel
 from autotile.compiler.lowering.cube.contraction import as_product, match_product
 from autotile.compiler.lowering.cube.operands import as_access, uncast
@@ -92,7 +93,7 @@ class _Finding(NamedTuple):
 def cliffs_of(kernel: Kernel) -> list[Cliff]:
     """A ranged kernel is taken at its largest sizes."""
     workload = kernel.workload
-    if point := {size.name: size.most for size in workload.ranges}:
+    if point := largest_point(workload.ranges):
         workload = workload.over(piece_at(workload.ranges, kernel.dims, point).sizes)
         kernel = kernel.at(**point)
     timing = time_program(kernel.settled, workload.target, workload.cache)

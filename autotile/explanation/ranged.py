@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from autotile.base.ranges import Range
+from autotile.base.ranges import Range, largest_point
 from autotile.compiler.kernels import RangedKernel
 from autotile.language.pieces import read_pieces
 
@@ -29,7 +29,7 @@ class RangeTimes:
 def over_range(kernel: RangedKernel) -> RangeTimes:
     ranges, pieces = kernel.workload.ranges, []
     for (first, *others), dims in read_pieces(ranges, kernel.dims):
-        rest = {size.name: size.most for size in others}
+        rest = largest_point(others)
         times = {n: kernel.timing_at({first.name: n, **rest}).time_us for n in first.sizes}
         pieces.append(PieceTimes(first.least, first.most, dict(dims or {}), times, *others))
     return RangeTimes(" and ".join(size.name for size in ranges), kernel.time_us, pieces)

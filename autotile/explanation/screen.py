@@ -8,6 +8,7 @@ from itertools import zip_longest
 from string import ascii_lowercase
 
 from autotile.base.caches import warm_inputs
+from autotile.base.integers import ceil_div
 from autotile.confidence.evidence import LIKELY_SHARE
 from autotile.explanation.analysis import Analysis, Traffic
 from autotile.explanation.explanations import Explanation
@@ -297,7 +298,7 @@ def _neighbours(explanation: Explanation, width: int) -> Lines:
         for knob, texts in by_knob.items()
     ]
     cell = indent + 2 * each + 2
-    rows = -(-len(cells) // max((width + 4) // cell, 1))
+    rows = ceil_div(len(cells), max((width + 4) // cell, 1))
     return [
         "".join(text.ljust(cell) for text in cells[first::rows]).rstrip() for first in range(rows)
     ]

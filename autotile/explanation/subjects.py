@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from autotile.base.ranges import at_sizes
+from autotile.base.ranges import at_sizes, largest_point
 from autotile.compiler.kernels import Kernel, RangedKernel
 from autotile.compiler.lowering.design import Design, design_for
 from autotile.compiler.lowering.dims import main_dims
@@ -37,7 +37,7 @@ class ExplainedKernel:
         if not isinstance(kernel, RangedKernel):
             return cls(kernel, kernel.workload, {})
         ranges = kernel.workload.ranges
-        point = {size.name: size.most for size in ranges} | dict(at or {})
+        point = largest_point(ranges) | dict(at or {})
         sized = kernel.at(**point)
         return cls(sized, kernel.workload.over(piece_at(ranges, kernel.dims, point).sizes), point)
 

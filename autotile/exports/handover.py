@@ -17,7 +17,7 @@ from autotile.language.pieces import assigned
 from autotile.language.workloads import Workload
 from autotile.search.consumers import consumer_named
 from autotile.search.consumers.consumer import ExportedConfig, Section
-from autotile.search.consumers.geometry import SIZES
+from autotile.search.consumers.geometry import sizes_legend
 from autotile.search.spaces import Rulebook, rulebooks
 from autotile.search.spaces.rules import some, tune_options
 from autotile.store import Database, Key, open_for_reading
@@ -86,8 +86,7 @@ def _remarks(entry: Entry, book: Rulebook, chosen: Picks) -> list[str]:
     kernel, sizes = best.kernel, best.kernel.workload.target.memories
     memory = (f"{name} {used:,} of {sizes[name]:,}" for name, used in kernel.memory.items() if used)
     if ranges := kernel.workload.ranges:
-        names = (f"`{var}` is {size.name!r}" for var, size in zip(SIZES, ranges, strict=False))
-        time = f"{', and '.join(names)}. {best.time}, as a geometric mean over its range."
+        time = f"{sizes_legend(ranges)}. {best.time}, as a geometric mean over its range."
     else:
         time = f"{best.time}, with dims {assigned(kernel.dims)}."
     remarks = [label(kernel.workload), time, f"Bytes used: {'; '.join(memory)}."]

@@ -7,7 +7,7 @@ from autotile.exports.naming import label, renamed
 from autotile.language.pieces import read_pieces, tilings_in, timing_label
 from autotile.search.consumers import sources
 from autotile.search.consumers.consumer import ExportedConfig, Section
-from autotile.search.consumers.geometry import SIZES
+from autotile.search.consumers.geometry import sizes_legend
 from autotile.search.serving import backend_of
 from autotile.store import Store
 from autotile.triton.knobs import MULTIBUFFER
@@ -25,8 +25,7 @@ def section_of(entry: Entry, identifier: str, store: Store, renames: Mapping[str
         remarks.append("Not verified: some of these may give wrong results.")
     if ranges := workload.ranges:
         timing = timing_label(winner.timing, entry.dims)
-        names = (f"`{var}` is {size.name!r}" for var, size in zip(SIZES, ranges, strict=False))
-        remarks.append(f"{', and '.join(names)}. {winner.time_us:.2f} us {timing}.")
+        remarks.append(f"{sizes_legend(ranges)}. {winner.time_us:.2f} us {timing}.")
         configs = [
             ExportedConfig(renamed(_fields(entry, dims or {}), renames), "one piece", sizes)
             for sizes, dims in read_pieces(ranges, entry.dims)

@@ -7,6 +7,7 @@ import signal
 from collections.abc import Iterator
 from pathlib import Path
 
+from autotile.base.integers import ceil_div
 from autotile.errors import CapacityError, DimsError
 from autotile.triton.failures import CompileError, CompilerCrashError
 
@@ -55,4 +56,4 @@ def _buffers(said: str, space: str) -> Iterator[tuple[str, int]]:
         if memory == space:
             found = _LOCATION.search(location)
             name = f"{Path(found[1]).name}:{found[2]}:{found[3]}" if found else "scratch"
-            yield name, -(-math.prod(map(int, extents.split("x")[:-1])) * int(bits) // 8)
+            yield name, ceil_div(math.prod(map(int, extents.split("x")[:-1])) * int(bits), 8)

@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from autotile.base import fields
-from autotile.base.ranges import Point, Ranges
+from autotile.base.ranges import Point, largest_point
 from autotile.compiler.kernels import Kernel, RangedKernel, check_names, checked_array
 from autotile.errors import InputError
 from autotile.language.pieces import dims_of, piece_at, read_pieces
@@ -101,7 +101,7 @@ class RangedTritonKernel(RangedKernel):
     @property
     def _ends(self) -> list[TritonKernel]:
         return [
-            self.sized(**_largest(one.sizes))
+            self.sized(**largest_point(one.sizes))
             for one in read_pieces(self.workload.ranges, self.dims)
         ]
 
@@ -132,13 +132,11 @@ def build(
     def sized(**point: int) -> TritonKernel:
         return _build_fixed(workload.at(**point), piece_at(ranges, given, point).dims, dims_from)
 
-    pieces = (x._replace(dims=sized(**_largest(x.sizes)).dims) for x in read_pieces(ranges, given))
-    program = sized(**_largest(ranges)).program
+    pieces = (
+        x._replace(dims=sized(**largest_point(x.sizes)).dims) for x in read_pieces(ranges, given)
+    )
+    program = sized(**largest_point(ranges)).program
     return RangedTritonKernel(workload, dims_of(pieces), dims_from, program, sized)
-
-
-def _largest(ranges: Ranges) -> Point:
-    return {size.name: size.most for size in ranges}
 
 
 def _build_fixed(workload: Workload, dims: object, dims_from: str) -> TritonKernel:

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from autotile.base import fields
+from autotile.base.integers import ceil_div, round_up
 from autotile.errors import InputError
 from autotile.language.workloads import Narrowing, Workload
 from autotile.search.spaces import Table
@@ -73,7 +74,7 @@ class TritonSpace(Table):
             least = min(least, max(most // BELOW, 1))
         if rule.maximum is None:
             most = max(most, 2 * least, today)
-        every = range(-(-least // step) * step, most + 1, step)
+        every = range(round_up(least, step), most + 1, step)
         likely = [
             today,
             *_likely_sizes(self.extents, self.cores, step, most),
@@ -96,7 +97,7 @@ def _likely_sizes(
 
     def aligned(size: int) -> int:
         grain = math.lcm(step, ALIGNED if size > 4 * ALIGNED else 1)
-        return -(-size // grain) * grain
+        return int(round_up(size, grain))
 
     powers = [1 << n for n in range(most.bit_length())]
     yield from powers
@@ -104,7 +105,7 @@ def _likely_sizes(
     yield from (aligned(3 * power) for power in powers)
     for parts in range(1, 65):
         for extent, count in product(extents, (*cores, 1)):
-            size = -(-extent // (count * parts))
+            size = ceil_div(extent, count * parts)
             if parts <= 8 or size * count * parts == extent == aligned(size) * count * parts:
                 yield aligned(size)
         if parts == 4:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from typing import TYPE_CHECKING, Any
 
+from autotile.base.ranges import largest_point
 from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError
 from autotile.language.pieces import tilings_in
@@ -61,7 +62,7 @@ class TritonToolchain(Toolchain):
         from autotile.triton.space import TritonSpace
 
         if workload.ranges:
-            workload = workload.at(**{size.name: size.most for size in workload.ranges})
+            workload = workload.at(**largest_point(workload.ranges))
         return TritonSpace(workload, survey_of(workload, Hosts(workload, limit_s or LIMIT_S)))
 
     def tile_knobs(self, workload: Workload, dims: Mapping[str, Any]) -> tuple[str, ...]:

@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 from kernels import CHIPS, GEN2
-from onnx_models import compare, layers_of, model
-
-from autotile.language.tensors.reference import evaluate
+from onnx_models import by_reference, compare, layers_of, model
 
 ENCODER = """
     mask_1 = Unsqueeze(mask, middle)
@@ -46,11 +44,6 @@ ENCODER = """
     y = Mul(g_3, half)
 """
 NUMBERS = {"one": 1, "half": 0.5, "root": 2**0.5, "exponent": 2, "epsilon": 1e-12}
-
-
-def by_reference(workload, arrays):
-    """For the many small cases, where the mapping is on trial and not the compiler."""
-    return evaluate(workload.computation, arrays).values()
 
 
 @pytest.mark.parametrize("target", CHIPS)

@@ -2,18 +2,13 @@
 
 import numpy as np
 import pytest
-from onnx_models import compare, execute, layers_of, model
+from onnx_models import by_reference, compare, execute, layers_of, model
 
 import autotile
-from autotile.language.tensors.reference import evaluate
 
 COORDINATES = "asymmetric align_corners half_pixel pytorch_half_pixel half_pixel_symmetric"
 ROUNDINGS = "floor ceil round_prefer_floor round_prefer_ceil"
 IMAGE = "(float[1, 2, 4, 11] x) => (float y)"
-
-
-def by_reference(workload, arrays):
-    return evaluate(workload.computation, arrays).values()
 
 
 def floats(*values):

@@ -132,3 +132,9 @@ def _loops(knobs: Knobs) -> tuple[KernelAxis, ...]:
     return tuple(loops) or (
         KernelAxis("i", 1, 1, is_reduced=False, is_contiguous=True, grain=lanes),
     )
+
+
+def sizes_legend(ranges: Ranges) -> str:
+    """Which of `SIZES` stands for which run-time size."""
+    pairs = zip(SIZES, ranges, strict=False)
+    return ", and ".join(f"`{var}` is {size.name!r}" for var, size in pairs)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import cast
 
 from autotile.base.dtypes import BOOL, U8
-from autotile.base.integers import Int
+from autotile.base.integers import Int, ceil_div
 from autotile.errors import InputError
 from autotile.machine.isa import cross_core
 from autotile.machine.isa.cross_core import Mode
@@ -299,7 +299,7 @@ class _HivmReader:
         if first not in self._spans:
             self._spans[first] = Buffer(name, kind.memory, U8, self._target.memories[kind.memory])
         elements = (sizes[0] * strides[0]).bounds.most if sizes else 1
-        size = -(-elements // 8) if kind.dtype is BOOL else elements * kind.dtype.size
+        size = ceil_div(elements, 8) if kind.dtype is BOOL else elements * kind.dtype.size
         self._allocations[op] = Buffer(name, kind.memory, kind.dtype, size, address.bounds.least)
         return MemrefValue(self._spans[first], kind.dtype, address, ZERO, sizes, strides, size)
 

@@ -27,8 +27,6 @@ class Record:
     time_us: float
     measured_on: object = field(default=None, hash=False)
     """The target as the record spells it, if it does."""
-    assumed: str | None = None
-    """The attributes that a profiler's row leaves open, and how they were filled in."""
     labels: ReadOnlyDocument = field(default_factory=dict, hash=False)
     """The line's other keys."""
     weight: float = 1
@@ -59,7 +57,7 @@ def _from_profile(path: Path, target: Target | None) -> tuple[list[Record], list
             reason = f"its time is not that of our workload, which assumes {kernel.assumed}"
             skipped.append(Skipped(workload.name, workload.op, reason, workload.count))
         elif times := [time for time in kernel.times_us if time]:
-            records.append(Record(workload, None, statistics.median(times), None, kernel.assumed))
+            records.append(Record(workload, None, statistics.median(times)))
         else:
             skipped.append(Skipped(workload.name, workload.op, "has no duration", workload.count))
     return records, skipped

@@ -6,6 +6,7 @@ from profiles import KERNEL_DETAILS, table
 
 import autotile
 from autotile.loading import load_files
+from autotile.loading.profiler.profile import read_profile
 from autotile.loading.records import load_records
 
 
@@ -126,10 +127,12 @@ def test_a_profile_is_a_model(saved):
     ],
 )
 def test_attributes_follow_from_the_shapes(saved, cells, op, attrs, is_assumed):
-    (record,), _ = load_records(saved(table([cells])), GEN2)
+    path = saved(table([cells]))
+    (record,), _ = load_records(path, GEN2)
     assert record.workload.op == op
     assert {name: record.workload.attrs[name] for name in attrs} == attrs
-    assert bool(record.assumed) == is_assumed
+    (kernel,) = read_profile(path, record.workload.target, "warm").kernels
+    assert bool(kernel.assumed) == is_assumed
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 import autotile
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, before NumPy loads
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile the package again
 
 
 def pytest_addoption(parser):

@@ -46,8 +46,11 @@ def compile(
 
 def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., Kernel]) -> Kernel:
     key = Key.of(workload)
-    refuted = cache(lambda: store.refuted(key))
-    for winner, dims_from in _winners(workload, key, store):
+    here = store.winners_at(workload, key)
+    # One light query spares a new shape those for its own winner and its refuted trials.
+    is_known = bool(here) or store.knows_workload(key)
+    refuted = cache(lambda: store.refuted(key) if is_known else [])
+    for winner, dims_from in _winners(workload, key, store, here, is_known):
         try:
             # Another shape may have other stages.
             dims = main_dims(winner.dims) if dims_from == "nearest" else winner.dims
@@ -72,9 +75,10 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
     return kernel
 
 
-def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winner, str]]:
+def _winners(
+    workload: Workload, key: Key, store: Store, here: list[Winner], is_known: bool
+) -> Iterator[tuple[Winner, str]]:
     """The backends are imported only if something is stale."""
-    here = store.winners_at(workload, key)
     stale, borrows = stale_among(here, workload, key), toolchain_of(workload).borrows_dims
     if not borrows:
         stale = [one for one in stale if one.key.workload_digest == key.workload_digest]
@@ -83,7 +87,7 @@ def _winners(workload: Workload, key: Key, store: Store) -> Iterator[tuple[Winne
 
         with Retimer() as retimer:
             yield from ((one, "tuned") for one in retimer.ranked(store, workload, key, stale))
-    elif winner := ruling_among(here, key) or store.ruling_winner(key):
+    elif is_known and (winner := ruling_among(here, key) or store.ruling_winner(key)):
         yield winner, "tuned"
     if not borrows:
         return

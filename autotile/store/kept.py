@@ -7,6 +7,7 @@ is still the same afterwards.
 """
 
 import os
+import stat
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -65,9 +66,9 @@ def _keep(state: _State, store: Store) -> None:
 def _at_rest(location: Location) -> _State | None:
     """None if there is no file, a writer may be at work, or a further write might not show."""
     path = os.fspath(location.path or "")
-    path = os.path.realpath(path) if os.path.islink(path) else path
     try:
-        file = os.stat(path)
+        if stat.S_ISLNK((file := os.lstat(path)).st_mode):
+            file = os.stat(path := os.path.realpath(path))
     except OSError:
         return None
     tick_s = TICK_S if file.st_ctime_ns % 10**9 else COARSE_TICK_S

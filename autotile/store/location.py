@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -30,7 +30,12 @@ class Location:
     def of(cls, db: Database) -> Self:
         if db is None:
             db = os.environ.get("AUTOTILE_DB") or "autotile.db"
-        url = db if isinstance(db, sa.URL) else _parse(os.fspath(db))
+        return cls._named(db if isinstance(db, sa.URL) else os.fspath(db))
+
+    @classmethod
+    @lru_cache(maxsize=16)  # every look-up asks
+    def _named(cls, db: str | sa.URL) -> Self:
+        url = db if isinstance(db, sa.URL) else _parse(db)
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
         if url.get_backend_name() not in ("sqlite", "postgresql"):
@@ -50,12 +55,14 @@ class Location:
     def in_memory(self) -> bool:
         return not self.on_server and self.url.database in (None, "", ":memory:")
 
-    @cached_property
+    @property
     def path(self) -> Path | None:
         """The file, for a database that is one."""
-        if self.on_server or self.in_memory:
-            return None
-        return Path(str(self.url.database)).expanduser()
+        return self._written_path and self._written_path.expanduser()
+
+    @cached_property
+    def _written_path(self) -> Path | None:
+        return None if self.on_server or self.in_memory else Path(str(self.url.database))
 
 
 def _parse(text: str) -> sa.URL:

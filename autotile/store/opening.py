@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from autotile.errors import StoreError
 from autotile.store import postgres, sqlite
 from autotile.store.location import Database, Location, NotAStoreError
-from autotile.store.queries import Store
+from autotile.store.queries import Store, UnchangingStore
 from autotile.store.schema import REVISIONS, VERSION_TABLE, metadata
 
 _ALEMBIC_LOCK = threading.Lock()  # Alembic keeps the running migration in a global
@@ -71,7 +71,7 @@ def open_unlocked(path: Path) -> Store | None:
         if _known_revision(connection) != REVISIONS[-1]:
             return None
         refusal.pop_all()
-    return Store(connection)
+    return UnchangingStore(connection)
 
 
 @contextmanager

@@ -4,7 +4,9 @@ A shape's coordinates are the logarithms of its extents. Its place is their bits
 the highest down: shapes with a long common prefix lie in one small cube.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +16,21 @@ _WEIGHTS = 1 << np.arange(16)[::-1]
 
 
 def place_of(extents: Sequence[int]) -> bytes:
-    coordinates = np.rint(np.log2(np.array(extents, float)) * STEPS_PER_OCTAVE).astype(int)
-    return np.packbits(_WEIGHTS[:, None] & coordinates).tobytes()
+    """Without NumPy, which takes several times as long on so few numbers."""
+    coordinates = [f"{round(math.log2(int(n)) * STEPS_PER_OCTAVE):016b}" for n in extents]
+    bits = "".join(map("".join, zip(*coordinates, strict=True)))
+    return int(bits or "0", 2).to_bytes(len(bits) // 8)
 
 
-def nearest_first(places: Sequence[bytes], here: bytes) -> list[int]:
-    """The indices of `places`, by their distance from `here`."""
+def nearest_first(ids: Sequence[int], places: Sequence[bytes], here: bytes) -> Iterator[list[int]]:
+    """The ids at each place, by its distance from `here`. Among equals the highest id leads."""
     points = _coordinates([here, *places])
     distances = np.square(points[1:] - points[0]).sum(axis=1)
-    return list(np.argsort(distances, kind="stable").tolist())
+    for _, equally_far in groupby(np.argsort(distances), distances.__getitem__):
+        at: dict[bytes, list[int]] = {}
+        for index in sorted(equally_far, key=ids.__getitem__, reverse=True):
+            at.setdefault(places[index], []).append(ids[index])
+        yield from at.values()
 
 
 def _coordinates(places: Sequence[bytes]) -> NDArray[np.int64]:

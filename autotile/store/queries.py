@@ -3,10 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
-from itertools import islice
-from operator import itemgetter
-from typing import Any
+from functools import cache, cached_property
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -44,6 +43,7 @@ _WINNERS = (
 _WINNER_BY_KEY = _WINNERS.where(_matching(*KEY_COLUMNS))
 _WINNERS_OF_WORKLOAD = _WINNERS.where(_matching("workload_digest", "backend"))
 _STUDY_BY_KEY = sa.select(studies.c.id).where(_matching(*KEY_COLUMNS))
+_ANY_STUDY_OF_WORKLOAD = sa.select(studies.c.id).where(_matching("workload_digest"))
 _WINNER_BY_STUDY = _WINNERS.where(_matching("id"))
 _PLACE = winners.c.place
 _FAMILY = sa.select(winners.c.study_id, _PLACE).where(
@@ -102,6 +102,13 @@ _WINNERS_AT_PLACE = {few: _winners_at_place(by_family=few) for few in (False, Tr
 _ONE_OF_EACH_FAMILY = {few: _one_of_each_family(by_family=few) for few in (False, True)}
 
 
+class Family(NamedTuple):
+    digest: str
+    key: Key
+    document: str
+    """The key is one member's, and this is that one's workload, in JSON."""
+
+
 class Store:
     """An open database. Each method is one transaction, unless `transaction` joins several."""
 
@@ -132,12 +139,9 @@ class Store:
         rows = self._rows(_WINNERS_AT_PLACE[self._has_few_families], wanted)
         return [_winner(row) for row in reversed(rows)]
 
-    def families(self, workload: Workload, key: Key) -> list[tuple[str, Key, str]]:
-        """The backend's, with this operator and as many extents. Of each: its digest, and the key
-        and the workload, in JSON, of one member."""
-        wanted = {"op": workload.op, "backend": key.backend, "length": len(_place(workload))}
-        rows = self._rows(_ONE_OF_EACH_FAMILY[self._has_few_families], wanted)
-        return [(row.family_digest, Key(*row[: len(KEY_COLUMNS)]), row.document) for row in rows]
+    def families(self, workload: Workload, key: Key) -> Sequence[Family]:
+        """The backend's, with this operator and as many extents."""
+        return self._families(workload.op, key.backend, len(_place(workload)))
 
     def nearest_winners(
         self,
@@ -149,22 +153,12 @@ class Store:
         """The winners of the same computation on other shapes, by distance in log shape, in the
         key's own family or in `families`. Of one shape's, the measured and then the newest lead."""
         key = key or Key.of(workload)
-        here = _position(key, workload)
+        here, around = _place(workload), list[Any]()
         with self.transaction():
-            around = [
-                row
-                for family in ([here["family_digest"]] if families is None else families)
-                for row in self._rows(_AROUND, here | {"family_digest": family})
-            ]
-        at: dict[bytes, list[int]] = {}
-        for study, place in sorted(around, key=itemgetter(0), reverse=True):
-            at.setdefault(place, []).append(study)
-        places = list(at)
-        found = (
-            winner
-            for index in nearest_first(places, here["place"])
-            for winner in self._by_rank(at[places[index]])
-        )
+            for family in [_family_digest(key, workload)] if families is None else families:
+                around += self._rows(_AROUND, {"family_digest": family, "place": here})
+        ids, places = [row[0] for row in around], [row[1] for row in around]
+        found = chain.from_iterable(map(self._by_rank, nearest_first(ids, places, here)))
         return islice((winner for winner in found if winner.key not in (key, key.measured)), limit)
 
     def has_tried(self, key: Key, dims: Mapping[str, int]) -> bool:
@@ -186,6 +180,10 @@ class Store:
     def has_study(self, key: Key) -> bool:
         return self.study(key) is not None
 
+    def knows_workload(self, key: Key) -> bool:
+        """Whether its workload has a study under any key."""
+        return bool(self._rows(_ANY_STUDY_OF_WORKLOAD, {"workload_digest": key.workload_digest}))
+
     def open_study(
         self, key: Key, workload: Workload, seeds: Iterable[Mapping[str, int]] = ()
     ) -> int:
@@ -200,7 +198,8 @@ class Store:
         insert = self._insert(studies).values(
             **key._asdict(),
             **labels,
-            **_position(key, workload),
+            family_digest=_family_digest(key, workload),
+            place=_place(workload),
             op=workload.op,
             seeds=[dict(dims) for dims in seeds],
         )
@@ -278,6 +277,11 @@ class Store:
         """It only chooses between two queries with one answer, so it may go out of date."""
         return not self._rows(_FAMILY_TOO_MANY)
 
+    def _families(self, op: str, backend: str, length: int) -> Sequence[Family]:
+        wanted = {"op": op, "backend": backend, "length": length}
+        rows = self._rows(_ONE_OF_EACH_FAMILY[self._has_few_families], wanted)
+        return [Family(x.family_digest, Key(*x[: len(KEY_COLUMNS)]), x.document) for x in rows]
+
     def _by_rank(self, ids: Iterable[int]) -> list[Winner]:
         found = (_winner(row) for one in ids for row in self._rows(_WINNER_BY_STUDY, {"id": one}))
         return sorted(found, key=lambda winner: winner.key.timing != "measured")
@@ -318,6 +322,17 @@ class Store:
             return self.connection.execute(statement, parameters).all()
 
 
+class UnchangingStore(Store):
+    """One that nobody writes while it is open, so that it lists its families once."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        super().__init__(connection)
+        self._listed = cache(super()._families)
+
+    def _families(self, op: str, backend: str, length: int) -> Sequence[Family]:
+        return self._listed(op, backend, length)
+
+
 def ruling_among(found: Iterable[Winner], key: Key) -> Winner | None:
     """A measured winner outranks a modelled one, whatever their times."""
     by_key = {winner.key: winner for winner in found}
@@ -350,5 +365,5 @@ def _place(workload: Workload) -> bytes:
     return place_of([extent for tensor in workload.inputs for extent in tensor.shape])
 
 
-def _position(key: Key, workload: Workload) -> Document:
-    return {"family_digest": digest([workload.family(), *key[1:]]), "place": _place(workload)}
+def _family_digest(key: Key, workload: Workload) -> str:
+    return digest([workload.family(), *key[1:]])

@@ -88,3 +88,16 @@ def test_a_forked_child_has_a_connection_of_its_own(db, winner):
         os._exit(int(look_up(db, lambda store: store is parents or winner(store) != 1)))
     assert os.waitpid(child, 0)[1] == 0
     assert look_up(db, winner) == 1
+
+
+def test_a_family_that_is_new_since_the_last_look_up_is_seen(db, make_workload, monkeypatch):
+    workload, other = make_workload(), make_workload(target="ascend910b1")
+    monkeypatch.setattr(kept, "TICK_S", 0)
+
+    def families(store):
+        return len(store.families(workload, Key.of(workload)))
+
+    assert look_up(db, families) == 1
+    with open_for_writing(db) as store:
+        store.offer_winner(store.open_study(Key.of(other), other), Trial({"i": 1}, 1.0), 2.0)
+    assert look_up(db, families) == 2

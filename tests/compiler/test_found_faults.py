@@ -118,3 +118,21 @@ def test_an_image_may_vary_along_an_axis_that_no_window_slides_over(image):
             "conv2d", *shapes, target=GEN2, keys=keys, kernel=kernel, stride=[1, 1], padding=[0] * 4
         )
     )
+
+
+@pytest.mark.slow
+def test_a_window_and_its_tap_at_one_stride_give_the_same_kernel_every_time():
+    """Sets of axes are ordered by address, which other names vary as another process would."""
+
+    def time_us(j, s):
+        compute = (
+            f"y[n < 1, i < 21, {j} < 5, o < 19] = sum(("
+            f"x[n, i + 2 * r - 3, {j} + {s} - 1, c] "
+            f"if 0 <= i + 2 * r - 3 < 19 and 0 <= {j} + {s} - 1 < 4 else 0) * w[c, {s}, o, r] "
+            f"for c in range(depth) for r in range(5) for {s} in range(3))"
+        )
+        inputs = {"x": [1, 19, 4, "depth", F32], "w": ["depth", 3, 19, 5, F32]}
+        workload = own(compute, GEN2, keys={"ranges": {"depth": [9, 9]}}, **inputs)
+        return autotile.compile(workload).time_us
+
+    assert len({time_us(f"j{n}", f"s{n}") for n in range(8)}) == 1

@@ -212,7 +212,9 @@ def _line_fillers(nest: Nest) -> dict[Axis, int]:
     largest = max(access.volume for access in nest.accesses)
     tiles: dict[Axis, int] = {}
     for access in (access for access in nest.accesses if access.volume * 8 > largest):
-        by_stride = {abs(access.address.factor(a)): a for a in access.address.axes if a.most > 1}
+        # A window and its tap may share a stride. The longer counts, whatever the set's order.
+        axes = sorted(access.address.axes, key=lambda axis: (axis.most, axis.name))
+        by_stride = {abs(access.address.factor(axis)): axis for axis in axes if axis.most > 1}
         run, wanted = 1, LINE // access.tensor.dtype.size
         while run < wanted and (axis := by_stride.get(run)):
             tiles[axis] = max(tiles.get(axis, 1), min(ceil_div(wanted, int(run)), axis.most))

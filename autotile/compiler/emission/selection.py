@@ -174,10 +174,9 @@ class Selector:
                     chunks = list(items)  # at the least sizes, some parts have none
                     items = iter([_awaiting_sources(chunks), *chunks])
             case ops.Slices(dim, extent):
-                pieces = cut_evenly(frame.value(extent), frame.value(dim.tile))
-                items = step_through(
-                    dim, self._sized(pieces, dim, frame, names), ALL, frame.trip, work
-                )
+                slices = cut_evenly(frame.value(extent), frame.value(dim.tile))
+                pieces = self._sized(slices, dim, frame, names)
+                items = step_through(dim, pieces, ALL, frame.trip, work)
         yield from names
         yield from items
 

@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -42,6 +42,7 @@ SHOWN_BYTES = 4000
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONSAFEPATH": "1",  # or a kernel's `copy.py` in the working folder would hide Python's
 }
 _VARIABLES = ("PATH", "PYTHON", "TRITON", "ASCEND")
 """A process is not used again once one that starts like these has changed."""
@@ -178,6 +179,7 @@ class HostProcess:
         descriptor, name = tempfile.mkstemp(dir=folder)
         os.close(descriptor)
         self._output, self._group, self.is_alive = Path(name), 0, True
+        _start_trackers()
         self._executor = ProcessPoolExecutor(1, env=_ENVIRONMENT)
 
     @property
@@ -223,6 +225,23 @@ class HostProcess:
                 with suppress(ProcessLookupError):
                     os.killpg(self._group, signal.SIGKILL)
             self._executor.shutdown(wait=False)
+
+
+@cache
+def _start_trackers() -> None:
+    """The two helper processes of loky, which would start them without `_ENVIRONMENT`."""
+    from multiprocessing import resource_tracker
+
+    from loky.backend import resource_tracker as lokys_tracker
+
+    added = _ENVIRONMENT.keys() - os.environ.keys()
+    os.environ.update({key: _ENVIRONMENT[key] for key in added})
+    try:
+        resource_tracker.ensure_running()
+        lokys_tracker.ensure_running()
+    finally:
+        for key in added:
+            del os.environ[key]
 
 
 def _start(output: Path) -> int:

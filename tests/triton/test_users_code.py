@@ -127,6 +127,17 @@ def test_a_script_needs_no_main_guard_and_a_kernel_no_pytorch(tmp_path):
     assert (done.stdout, done.stderr) == ("('BLOCK', 'multibuffer')\n", "")
 
 
+def test_kernels_named_like_pythons_modules_may_lie_in_the_working_folder(tmp_path):
+    for name in "select", "random", "copy":
+        workload = workload_of(tmp_path / f"{name}.py", KERNEL)
+    code = (
+        f"import autotile as a; print(a.compile(a.Workload.from_dict({workload.to_dict()})).blocks)"
+    )
+    command = [sys.executable, "-P", "-c", code]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stderr, done.stdout) == ("", "1\n")
+
+
 @pytest.mark.parametrize(
     ("installed", "message"),
     [

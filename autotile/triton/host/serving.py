@@ -33,6 +33,7 @@ def start(output: Path) -> int:
     # Or loky would take large tensors for a leak, and put a bare process in this one's place.
     vars(sys.modules["loky.process_executor"])["_MAX_MEMORY_LEAK_SIZE"] = sys.maxsize
     os.setsid()  # Ctrl-C is for the parent alone
+    os.environ.pop("PYTHONSAFEPATH", None)  # it was for our start, not for what the user starts
     sys.dont_write_bytecode = True  # an edit within a second of the last would go unseen
     multiprocessing.set_start_method("fork", force=True)  # its locks leave no names behind
     # At the end, no thread of the user's is waited for.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -95,7 +96,8 @@ def result(found: StoredResult, trials: Sequence[Trial], most: int) -> str:
         facts["time"] = f"{study.time_us:,.2f} us {timing}{gain or ''}"
         facts["result"] = VERIFIED[study.verified].format(toolchain.reference)
     timed = [trial for trial in trials if trial.rejection is None]
-    rejections = Counter(t.rejection.partition(":")[0] for t in trials if t.rejection is not None)
+    causes = (trial.rejection for trial in trials if trial.rejection is not None)
+    rejections = Counter(re.split(r":|;| \(`", cause, maxsplit=1)[0] for cause in causes)
     reasons = "; ".join(f"{count:,} {reason}" for reason, count in rejections.most_common(3))
     facts["trials"] = (
         f"{len(timed):,} timed" + f", {rejections.total():,} rejected ({reasons})" * bool(reasons)

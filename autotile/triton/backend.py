@@ -194,8 +194,15 @@ class Triton(GuidedBackend):
             )
         known = {canonical_json(one.dims): one for one in self._trials.values()} | self._verdicts
         wrong = [one for one in known.values() if one.verified == "failed"]
-        for trial in sorted(wrong, key=lambda one: one.time_us or math.inf)[:3]:
+        wrong.sort(key=lambda one: one.time_us or math.inf)
+        broken = [one for one in self._trials.values() if self._broke_users_code(one.dims)]
+        for trial in (*wrong[:3], *broken[:3]):
             yield f"{assigned(trial.dims)} is rejected: {trial.rejection}"
+
+    def _broke_users_code(self, dims: Dims) -> bool:
+        """In this run. Unlike an overflow, that may be a fault which the user wants to mend."""
+        answer = self._answers.get(canonical_json(dims))
+        return bool(answer and answer.done() and isinstance(answer.exception(), UserCodeError))
 
     def _in_full(self, dims: Dims) -> str | None:
         """An overflow, with its largest buffers."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from autotile.base import fields
+from autotile.base import fields, limits
 from autotile.base.aliases import Document
 from autotile.errors import AutotileError, InputError
 from autotile.language.workloads import Narrowing, Workload
@@ -68,6 +68,8 @@ def run_script(script: Script, target: str | None, limit_s: float | None) -> Fin
             documents.append(finding["document"])
         else:
             (findings.notes if "note" in finding else findings.failures).extend(finding.values())
+    with fields.at(str(script.file)):
+        limits.check("different launches", len(documents), limits.WORKLOADS)
     known = {knob for document in documents for knob in document["space"]} | {MULTIBUFFER}
     if documents and (unknown := [knob for knob in script.knobs if knob not in known]):
         raise InputError(f"--knob: nothing that {script.file} launches takes a whole {unknown[0]}")

@@ -35,6 +35,12 @@ def test_launches_run_in_order_with_pytorch_and_all_are_timed(capfd):
     assert capfd.readouterr() == ("", "scaled\n")
 
 
+def test_a_value_for_which_the_function_fails_is_noted():
+    result = autotile.tune(workload_of("choosy", 640, {"BLOCK": [64, 128], "multibuffer": 1}))
+    (note,) = result.notes
+    assert note.startswith("BLOCK=128 multibuffer=1 is rejected: choosy failed at user_functions")
+
+
 def test_a_trial_touches_no_large_tensor():
     resource = pytest.importorskip("resource")
     kernel = autotile.compile(workload_of("twice_scaled", 2**28, factor=2.0, BLOCK=4096))

@@ -18,6 +18,12 @@ def twice_scaled(x, factor, BLOCK=64):
     return second
 
 
+def choosy(x, BLOCK=64):
+    if BLOCK == 128:
+        raise ValueError("not this one")
+    return twice_scaled(x, 2.0, BLOCK)
+
+
 def increment_tail(x):
     tail = x[128:]
     increment[lambda meta: (triton.cdiv(len(tail), meta["WIDTH"]),)](tail, len(tail))

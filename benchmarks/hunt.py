@@ -1,6 +1,6 @@
 """Hunt for miscompiles: execute random kernels, and hold them against the reference.
 
-    python benchmarks/hunt.py FIRST STOP [--tilings N] [--ranged SHARE] [--huge] [--family NAME]
+    python benchmarks/hunt.py FIRST STOP [OPTIONS]
 
 Each seed from FIRST up to STOP gives one workload and several sets of dims, so a run can be resumed
 or shared out by ranges, and `FIRST FIRST+1` repeats one workload. A failure is printed once it has
@@ -10,6 +10,7 @@ been shrunk, as a workload file and its dims. Kernels are counted; one with rang
 import argparse
 import gc
 import json
+import math
 import signal
 import sys
 import time
@@ -42,13 +43,15 @@ def interrupt(*_: object) -> None:
 
 def hunt(seed: int, options: argparse.Namespace, counts: Counter[str]) -> None:
     """Up to the workload's first failure."""
-    workload, case = None, None
+    workload, case, end = None, None, time.process_time() + options.seconds
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS, AGAIN)
         for case in cases_of(seed, options.huge, options.family, options.tilings, options.ranged):
             workload = workload or autotile.Workload.from_dict(case.document)
             signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS, AGAIN)
             counts[outcome_of(case, workload)] += 1
+            if time.process_time() > end:
+                break
     except (Exception, OutOfTime) as error:
         counts["out of time" if isinstance(error, OutOfTime) else "FAILED"] += 1
         found = [(case, error)]
@@ -73,6 +76,9 @@ def main() -> int:
     parser.add_argument("first", type=int)
     parser.add_argument("stop", type=int)
     parser.add_argument("--tilings", type=int, default=4, help="sets of dims for each workload")
+    parser.add_argument(
+        "--seconds", type=float, default=math.inf, help="after these, a workload gets no more dims"
+    )
     parser.add_argument("--ranged", type=float, default=0.15, help="the share with run-time sizes")
     parser.add_argument(
         "--huge", action="store_true", help="tensors of up to 2**34 elements, checked on a sample"

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from autotile.base.integers import round_up
-from autotile.compiler.lowering.dims import MOST_BLOCKS, main_dims
+from autotile.base.limits import MOST_BLOCKS
+from autotile.compiler.lowering.dims import main_dims
 from autotile.errors import CapacityError, DimsError
 from autotile.explanation.subjects import ExplainedKernel
 from autotile.triton.failures import UserCodeError

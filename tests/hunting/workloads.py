@@ -4,8 +4,9 @@ import math
 import random
 
 from autotile.base.integers import round_up
+from autotile.base.limits import MOST_BLOCKS
 from autotile.compiler.lowering.design import design_for
-from autotile.compiler.lowering.dims import MOST_BLOCKS, stage_knob
+from autotile.compiler.lowering.dims import stage_knob
 from hunting.attention import RandomAttention
 from hunting.products import RandomProducts
 from hunting.programs import EXTENTS, INTEGERS, Program

@@ -11,7 +11,6 @@ from autotile.compiler.bounds.boxes import Spans, joined_spans
 from autotile.compiler.bounds.cases import Cases, Ints, Mask
 from autotile.compiler.bounds.least import Least
 from autotile.compiler.emission.elementwise import instruction_for
-from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.memory import Room, Slot
 from autotile.compiler.lowering.tiles.operands import Local, Scalar, View
@@ -19,6 +18,7 @@ from autotile.language.tensors.nodes import LOCATING
 from autotile.machine.isa.banks import GROUPS, STRIPE, BlockWalk, mean_busiest
 from autotile.machine.isa.fractals import ROWS
 from autotile.machine.isa.instructions import INSTRUCTIONS, limit
+from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT
 from autotile.machine.isa.program import Pipe
 from autotile.machine.isa.shuffles import RECORDS_PER_REPEAT
 from autotile.machine.isa.sorting import GROUP, WAYS

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.lowering.tiles import ops
 from autotile.compiler.lowering.tiles.operands import Local
 from autotile.compiler.lowering.tiles.printer import mnemonic
+from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT
 from autotile.machine.isa.program import Body, Call, For, If
 
 _CONTROL = ("set_vector_mask", "set_va_reg_sb", "pipe_barrier")

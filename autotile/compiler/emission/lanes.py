@@ -10,9 +10,7 @@ from autotile.base.dtypes import BLOCK
 from autotile.base.integers import Int, round_up
 from autotile.compiler.emission.steps import Span, batches, longest, spans_of
 from autotile.machine.isa.folding import folded, most
-
-BLOCKS_PER_REPEAT = 8
-"""In one repeat."""
+from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT
 
 REPEATS_PER_ISSUE = 4
 """What one more instruction costs, when two ways to cover a box are compared."""

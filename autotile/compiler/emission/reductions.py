@@ -7,7 +7,6 @@ from autotile.base.dtypes import BLOCK, F32
 from autotile.base.integers import Int, Var, ceil_div, less, maximum, round_up
 from autotile.base.ranges import Bounded
 from autotile.compiler.emission.elementwise import ALL_LANES, elementwise, set_leading
-from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.emission.steps import (
     Block,
     Item,
@@ -26,6 +25,7 @@ from autotile.compiler.lowering.tiles.ops import ReduceLanes
 from autotile.language.tensors.nodes import LOCATING
 from autotile.machine.isa.folding import folded, least, most
 from autotile.machine.isa.instructions import limit
+from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT
 from autotile.machine.isa.program import Body, For, If, Let, Literal, Pipe, Statement
 from autotile.machine.isa.reductions import ONLY_INDEX, ONLY_VALUE, VALUE_INDEX
 from autotile.machine.targets import Target

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from autotile.base.dtypes import U16, U32
 from autotile.base.integers import Int, ceil_div, less, round_up
 from autotile.compiler.emission.elementwise import elementwise, set_leading
-from autotile.compiler.emission.lanes import BLOCKS_PER_REPEAT
 from autotile.compiler.emission.steps import (
     Span,
     Step,
@@ -18,6 +17,7 @@ from autotile.compiler.emission.steps import (
     step,
 )
 from autotile.machine.isa.instructions import limit
+from autotile.machine.isa.patterns import BLOCKS_PER_REPEAT
 from autotile.machine.isa.program import Addresses, Body, Call, Pipe, Pointer, Statement
 from autotile.machine.isa.shuffles import EXTRACT, RECORD, RECORDS_PER_REPEAT
 from autotile.machine.isa.vector import lanes_per_repeat

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal, TypeVar
 
+from autotile.base.limits import MOST_BLOCKS
 from autotile.errors import DimsError
 from autotile.language.tensors.index import Axis
-
-MOST_BLOCKS = 65_535
 
 Role = Literal["contiguous", "outer", "window"]
 

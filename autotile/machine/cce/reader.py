@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import NamedTuple
 
 from autotile.base.integers import round_up
+from autotile.base.limits import MOST_BLOCKS
 from autotile.base.ranges import Point, Range, holds
 from autotile.errors import InputError, suggest
 from autotile.machine.cce.evaluation import CEvaluator, Variable
@@ -36,8 +37,6 @@ from autotile.machine.isa.program import (
 )
 from autotile.machine.isa.ranged import without_idle_workspaces
 from autotile.machine.targets import DEFAULT_TARGET, SHIPPED_TARGETS, Target, resolve_target
-
-MOST_BLOCKS = 65535
 
 _MARKS_OF_910B = re.compile(r"\b(?:__vector__|__cube__|__mix__|set_mask_count|set_mask_norm)\b")
 _DEFAULT_910B = "ascend910b1"

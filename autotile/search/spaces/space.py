@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotile.base import fields
+from autotile.base.limits import MOST_BLOCKS
 from autotile.compiler.kernels import build
 from autotile.compiler.lowering.design import OtherStage, design_for
-from autotile.compiler.lowering.dims import MOST_BLOCKS
 from autotile.compiler.lowering.stage import KernelStage
 from autotile.errors import InputError
 from autotile.language.workloads import Narrowing, Workload

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import takewhile
 
 _MEANT_AS_TYPED = re.compile(
@@ -74,6 +74,10 @@ def suggest(name: object, known: Iterable[str]) -> str:
 def unsupported(name: object, known: Collection[str]) -> str:
     """As `suggest`, where the name may be that of something real, such as a dtype or a function."""
     return ("" if misspelt(name, known) else "it is not supported; ") + suggest(name, known)
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def misspelt(name: object, known: Iterable[str]) -> str | None:

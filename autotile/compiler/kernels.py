@@ -246,13 +246,6 @@ def _build_one(
     return Kernel(workload, chosen, dims_from, emitted())
 
 
-def tile_knobs(workload: Workload, dims: ReadOnlyDocument | None = None) -> tuple[str, ...]:
-    """Those of the design that `dims` are for; with `ranges`, their last piece."""
-    if dims and workload.ranges:
-        dims = read_pieces(workload.ranges, dims)[-1].dims
-    return tuple(knob.name for knob in design_for(workload, dims).knobs.tiles)
-
-
 def peak_memory(program: Program, target: Target) -> dict[str, int]:
     peaks = dict.fromkeys(target.memories, 0)
     for buffer in (buffer for launch in program.launches for buffer in launch.buffers):

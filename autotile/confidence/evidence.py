@@ -1,6 +1,6 @@
 """What timings from chips say about the model's errors. See `benchmarks/confidence.py`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -64,9 +64,11 @@ def length_of(time_us: float) -> str:
     return "long" if time_us >= LONG_US else "short"
 
 
-def shipped_as(target: Target) -> list[str]:
-    """The shipped targets that differ from it in nothing but their names."""
-    return [one for one in SHIPPED_TARGETS if resolve_target(one).fingerprint == target.fingerprint]
+def is_shipped_as(target: Target, names: Collection[str] = SHIPPED_TARGETS) -> bool:
+    """Whether one of these is a shipped target that differs from it in nothing but its name.
+    Its namesake comes first, which spares reading the others."""
+    shipped = sorted({*names} & {*SHIPPED_TARGETS}, key=lambda name: name != target.name)
+    return any(resolve_target(name).fingerprint == target.fingerprint for name in shipped)
 
 
 def nearby_targets(target: Target) -> list[Target]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from autotile.confidence.evidence import LIKELY_SHARE, evidence, family_of, length_of, shipped_as
+from autotile.confidence.evidence import LIKELY_SHARE, evidence, family_of, is_shipped_as, length_of
 from autotile.confidence.kinds import kind_of
 from autotile.language.workloads import Workload
 
@@ -69,17 +69,17 @@ def confidence_in(
     if timing == "measured":
         verdict: Verdict | None = "tie" if gain and gain < SAME_TIME else "measured"
         return Confidence(kind.value, None, _MEASURED, verdict if gain else None)
-    family, names = family_of(target), shipped_as(target)
+    family = family_of(target)
     spreads, likely_us = evidence().times.get(family, {}), None
     alike = kind if kind in spreads else f"{length_of(time_us)} {kind}"
     spread = spreads.get(alike)
-    if not names:
+    if not is_shipped_as(target):
         basis = "our measurements do not check a target of your own"
     elif not spread:
         basis = f"too few {kind} kernels were measured on a {family}"
     else:
         likely_us = round(time_us * spread.low, 3), round(time_us * spread.high, 3)
-        chips = f"{'other ' * set(names).isdisjoint(evidence().chips)}{family} chips"
+        chips = f"{'other ' * (not is_shipped_as(target, evidence().chips))}{family} chips"
         basis = f"{LIKELY_SHARE:.0%} of {spread.rows} {alike} timings on {chips}"
     if gain is None or gain < SAME_TIME:
         return Confidence(kind.value, likely_us, basis, "tie" if gain else None)

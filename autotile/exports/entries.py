@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from autotile.base.aliases import Document
+from autotile.compiler.lowering.design import design_for
 from autotile.confidence import Confidence, confidence_in
 from autotile.errors import InputError
 from autotile.language.workloads import Workload
@@ -113,9 +114,19 @@ def _first_legal(wanted: _Wanted, ranked: Iterable[Winner], store: Store) -> Ent
     refuted = [trial.dims for trial in store.refuted(key)] if stale else []
     for winner in ranked:
         try:
-            dims = dict(backend_of(winner.key).completed(workload, winner.dims))
+            dims = _completed(workload, winner)
         except InputError:
             continue
         if dims not in refuted:
             return Entry(workload, dims, winner)
     return None
+
+
+def _completed(workload: Workload, winner: Winner) -> Document:
+    """Our compiler has built its winner already, so dims that fit are not emitted again."""
+    if winner.key.backend == "native" and not workload.ranges:
+        design = design_for(workload, winner.dims)
+        dims = design.complete(winner.dims, may_split=False)
+        if all(design.fits(stage.tiling) for stage in design.stages(dims)):
+            return dims
+    return dict(backend_of(winner.key).completed(workload, winner.dims))

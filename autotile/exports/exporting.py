@@ -5,14 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from autotile.base.backends import BACKENDS
-from autotile.errors import InputError, unsupported
+from autotile.errors import InputError, some, unsupported
 from autotile.exports.entries import Entry, SelectedEntries, select_winners
 from autotile.exports.export import Export, is_written_in
 from autotile.exports.formats import FORMATS
 from autotile.language.workloads import Workload
 from autotile.search.consumers import CONSUMERS, consumer_named
-from autotile.search.spaces import for_consumer, with_bytes_per_element
-from autotile.search.spaces.rules import some
 from autotile.search.toolchains import toolchain_named
 from autotile.store import Database, Key
 from autotile.store.records import RENEWALS
@@ -42,6 +40,8 @@ def export_dims(
 
     skipped: list[str] = []
     if workloads and name in CONSUMERS:  # before they can be missed
+        from autotile.search.spaces import for_consumer
+
         others = [one for one in workloads if not is_written_in(name, one)]
         own = [one for one in workloads if is_written_in(name, one)]
         workloads = [*for_consumer(others, name, skip=skipped.append), *own]
@@ -51,6 +51,7 @@ def export_dims(
         export = Export(*owner.export([(e.workload, e.dims) for e in selection.entries], merge))
     elif name in CONSUMERS:
         from autotile.exports.handover import hand_over
+        from autotile.search.spaces import with_bytes_per_element
 
         entries = [
             replace(entry, workload=with_bytes_per_element(entry.workload, bytes_per_element))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from autotile.compiler.lowering.design import design_for
 from autotile.confidence import confidence_in
-from autotile.errors import UnsuitableError
+from autotile.errors import UnsuitableError, some
 from autotile.exports import users_kernels
 from autotile.exports.choosing import Pick, Picks, choose
 from autotile.exports.entries import Entry
@@ -19,7 +19,7 @@ from autotile.search.consumers import consumer_named
 from autotile.search.consumers.consumer import ExportedConfig, Section
 from autotile.search.consumers.geometry import sizes_legend
 from autotile.search.spaces import Rulebook, rulebooks
-from autotile.search.spaces.rules import some, tune_options
+from autotile.search.spaces.rules import tune_options
 from autotile.store import Database, Key, open_for_reading
 
 

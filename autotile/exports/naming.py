@@ -9,12 +9,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError, suggest
 from autotile.language.workloads import Workload
 from autotile.machine.cce.names import CScope
 
 if TYPE_CHECKING:
+    from autotile.compiler.kernels import Kernel
     from autotile.search.consumers.consumer import Fields
 
 DISTINCTIONS: tuple[Callable[[Workload], str], ...] = (

@@ -8,6 +8,7 @@ from autotile.compiler.kernels import Kernel
 from autotile.compiler.lowering.dims import main_dims
 from autotile.errors import DimsError, VerificationError
 from autotile.language.workloads import Workload
+from autotile.search.serving import Retimer
 from autotile.search.toolchains import toolchain_of
 from autotile.store import Database, Key, Store, Winner, look_up
 from autotile.store.queries import ruling_among
@@ -78,13 +79,10 @@ def _first_usable(workload: Workload, store: Store, compile_with: Callable[..., 
 def _winners(
     workload: Workload, key: Key, store: Store, here: list[Winner], is_known: bool
 ) -> Iterator[tuple[Winner, str]]:
-    """The backends are imported only if something is stale."""
     stale, borrows = stale_among(here, workload, key), toolchain_of(workload).borrows_dims
     if not borrows:
         stale = [one for one in stale if one.key.workload_digest == key.workload_digest]
     if stale:
-        from autotile.search.serving import Retimer
-
         with Retimer() as retimer:
             yield from ((one, "tuned") for one in retimer.ranked(store, workload, key, stale))
     elif is_known and (winner := ruling_among(here, key) or store.ruling_winner(key)):
@@ -96,8 +94,6 @@ def _winners(
         if winner.key[1:] in (key[1:], key.measured[1:]):  # of today's target and versions
             yield winner, "nearest"
             continue
-        from autotile.search.serving import Retimer
-
         with Retimer() as retimer:  # no device has timed them on this shape
             if renewed := retimer.renewed(winner.unmeasured, workload):
                 yield renewed, "nearest"

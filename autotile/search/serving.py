@@ -1,19 +1,26 @@
 """Which of a workload's winners is served, when some of them are stale."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from autotile.base.backends import BACKENDS
 from autotile.errors import DimsError
 from autotile.language.workloads import Workload
-from autotile.search.backends.backend import Backend, Timer
 from autotile.search.toolchains import toolchain_named
 from autotile.store import Key, Store, Winner
+
+if TYPE_CHECKING:
+    from autotile.search.backends.backend import Backend, Timer
 
 
 def backend_of(key: Key) -> type[Backend]:
     """One that this release does not know can neither check nor time its dims."""
+    from autotile.search.backends.backend import Backend  # today's winners need no backend
+
     known = toolchain_named(key.backend).backends() if key.backend in BACKENDS else {}
     return known.get(key.timing, Backend)
 

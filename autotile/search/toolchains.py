@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 from autotile.base.aliases import ReadOnlyDocument
 from autotile.base.backends import load_toolchain
-from autotile.compiler import kernels
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
 from autotile.store.records import Keying, backend_for
 
 if TYPE_CHECKING:
+    from autotile.compiler.kernels import Kernel
     from autotile.search.backends import Backend
     from autotile.search.spaces import Table
     from autotile.search.spaces.ranged import RangedSpace
@@ -60,8 +60,10 @@ class Toolchain(Keying):
 
     # These are asked only of the toolchain that a workload is written for.
 
-    def builder(self) -> Callable[..., kernels.Kernel]:
-        return kernels.build
+    def builder(self) -> Callable[..., Kernel]:
+        from autotile.compiler.kernels import build
+
+        return build
 
     def space(self, workload: Workload, limit_s: float | None = None) -> Table:
         """With `ranges`, the tilings that fit at every size."""
@@ -73,13 +75,15 @@ class Toolchain(Keying):
         """Refuse what `space` would. Unless it is narrowed, ours holds the heuristic's dims."""
         if self.is_ours and not (workload.space or workload.consumer):
             with suppress(AutotileError):
-                kernels.build(workload, comments=0)
+                self.builder()(workload, comments=0)
                 return
         self.space(workload, limit_s)
 
     def tile_knobs(self, workload: Workload, dims: ReadOnlyDocument) -> tuple[str, ...]:
         """Those of `dims` that are sizes. No code of the user's runs for this."""
-        return kernels.tile_knobs(workload, dims)
+        from autotile.compiler.lowering.design import tile_knobs
+
+        return tile_knobs(workload, dims)
 
 
 TOOLCHAIN = Toolchain()

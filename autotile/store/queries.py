@@ -73,6 +73,7 @@ _FAMILIES, _MEMBER = _each_family(), winners.alias("member")
 _FAMILY_TOO_MANY = sa.select(_FAMILIES.c.digest).offset(FEW_FAMILIES).limit(1)
 
 
+@cache
 def _winners_at_place(*, by_family: bool) -> sa.Select[Any]:
     here = sa.select(_MEMBER.c.study_id).where(_MEMBER.c.place == sa.bindparam("place"))
     if by_family:
@@ -80,6 +81,7 @@ def _winners_at_place(*, by_family: bool) -> sa.Select[Any]:
     return _WINNERS.where(studies.c.id.in_(here), _matching("backend"))
 
 
+@cache
 def _one_of_each_family(*, by_family: bool) -> sa.Select[Any]:
     if by_family:
         members = sa.select(_MEMBER.c.study_id).where(_MEMBER.c.family_digest == _FAMILIES.c.digest)
@@ -96,10 +98,6 @@ def _one_of_each_family(*, by_family: bool) -> sa.Select[Any]:
         _matching("op", "backend"),
         sa.func.length(studies.c.place) == sa.bindparam("length"),
     )
-
-
-_WINNERS_AT_PLACE = {few: _winners_at_place(by_family=few) for few in (False, True)}
-_ONE_OF_EACH_FAMILY = {few: _one_of_each_family(by_family=few) for few in (False, True)}
 
 
 class Family(NamedTuple):
@@ -136,7 +134,7 @@ class Store:
     def winners_at(self, workload: Workload, key: Key) -> list[Winner]:
         """The backend's, for any computation on inputs of about these extents. Newest first."""
         wanted = {"place": _place(workload), "backend": key.backend}
-        rows = self._rows(_WINNERS_AT_PLACE[self._has_few_families], wanted)
+        rows = self._rows(_winners_at_place(by_family=self._has_few_families), wanted)
         return [_winner(row) for row in reversed(rows)]
 
     def families(self, workload: Workload, key: Key) -> Sequence[Family]:
@@ -279,7 +277,7 @@ class Store:
 
     def _families(self, op: str, backend: str, length: int) -> Sequence[Family]:
         wanted = {"op": op, "backend": backend, "length": length}
-        rows = self._rows(_ONE_OF_EACH_FAMILY[self._has_few_families], wanted)
+        rows = self._rows(_one_of_each_family(by_family=self._has_few_families), wanted)
         return [Family(x.family_digest, Key(*x[: len(KEY_COLUMNS)]), x.document) for x in rows]
 
     def _by_rank(self, ids: Iterable[int]) -> list[Winner]:

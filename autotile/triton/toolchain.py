@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, closing
 from typing import TYPE_CHECKING, Any
 
 from autotile.base.ranges import largest_point
-from autotile.compiler.kernels import Kernel
 from autotile.errors import InputError
 from autotile.language.pieces import tilings_in
 from autotile.language.workloads import Workload
@@ -17,6 +16,7 @@ from autotile.triton import installation
 from autotile.triton.knobs import MULTIBUFFER
 
 if TYPE_CHECKING:
+    from autotile.compiler.kernels import Kernel
     from autotile.search.backends import Backend
     from autotile.search.spaces import Table
 

@@ -18,10 +18,16 @@ OTHER_WORK = {
     "autotile.cli.commands.explain",
     "autotile.compiler.lowering.cube.schedule",
     "autotile.exports.handover",
+    "autotile.language.workloads.triton",
     "autotile.loading.decoders.config",
     "numpy.random",
 }
 """For formats, commands and kernels other than those used here."""
+UNUSED_BY = {
+    "tune": set(),
+    "compile": {"autotile.search.spaces", "autotile.confidence"},
+    "export dims": {"autotile.search.spaces", "autotile.compiler.emission"},
+}
 EXECUTOR = "autotile.machine.simulator.executor"
 
 
@@ -59,7 +65,7 @@ def test_a_stored_winner_is_served_without_the_search(file, command):
     autotile.tune(*autotile.load(file))
     loaded = loaded_by("-m", "autotile", *command.split(), file)
     assert "sqlalchemy" in loaded
-    assert not loaded & {*NEVER, *SEARCH, *OTHER_WORK, EXECUTOR}
+    assert not loaded & {*NEVER, *SEARCH, *OTHER_WORK, *UNUSED_BY[command], EXECUTOR}
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 
 import autotile
 from autotile.base.files import write_atomically
-from autotile.compiler.kernels import tile_knobs
+from autotile.compiler.lowering.design import tile_knobs
 from autotile.errors import AutotileError, InputError
 from autotile.exports.exporting import export_dims
 

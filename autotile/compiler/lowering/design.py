@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from autotile.base import fields
+from autotile.base.aliases import ReadOnlyDocument
 from autotile.compiler.lowering.algebra import with_gathers, with_products
 from autotile.compiler.lowering.columns import Columns
 from autotile.compiler.lowering.cube.contraction import may_round_factors
@@ -34,6 +35,7 @@ from autotile.compiler.lowering.tiling import Tiling
 from autotile.compiler.lowering.vector.lowering import GRAPH_PASSES, Lowering
 from autotile.compiler.lowering.vector.stage import VectorStage
 from autotile.errors import DimsError, InputError, suggest
+from autotile.language.pieces import read_pieces
 from autotile.language.tensors.groups import row_groups_in
 from autotile.language.tensors.nodes import Computation
 from autotile.language.workloads import Switches, Workload
@@ -153,7 +155,7 @@ class Design:
             return True
         own = self.knobs.check(main_dims(dims))
         tiling = self.knobs.tiling(self.knobs.settled(own))
-        return own == main_dims(dims) or bool(tiling.plan.fullness(tiling.sizes, self.target) <= 1)
+        return own == main_dims(dims) or self.fits(tiling)
 
     @cached_property
     def _copies_an_image(self) -> bool:
@@ -207,7 +209,10 @@ class Design:
         tilings = (
             self._tiled(*pair, ()).tiling for pair in enumerate(every) if pair[1] is not main
         )
-        return all(one.plan.fullness(one.sizes, self.target) <= 1 for one in tilings)
+        return all(map(self.fits, tilings))
+
+    def fits(self, tiling: Tiling) -> bool:
+        return bool(tiling.plan.fullness(tiling.sizes, self.target) <= 1)
 
     def batches(self, dims: Columns, most: int) -> Iterator[tuple[Any, list[TilingBatch]]]:
         """Up to `most` rows of dims that share their plans, and a batch for each stage."""
@@ -320,6 +325,13 @@ def design_for(workload: Workload, dims: object = None) -> Design:
     design = usual.for_dims(dims)
     is_complete = isinstance(dims, Mapping) and all(name in dims for name in design.knobs.names)
     return design if workload.compute or is_complete else usual
+
+
+def tile_knobs(workload: Workload, dims: ReadOnlyDocument | None = None) -> tuple[str, ...]:
+    """Those of the design that `dims` are for; with `ranges`, their last piece."""
+    if dims and workload.ranges:
+        dims = read_pieces(workload.ranges, dims)[-1].dims
+    return tuple(knob.name for knob in design_for(workload, dims).knobs.tiles)
 
 
 def _holds(part: Part, inner: Part) -> bool:

@@ -22,8 +22,6 @@ from autotile.language.workloads.values import Values
 from autotile.machine.targets import Target
 from autotile.machine.targets.tools import SECOND_GENERATION_DEFAULT, serves
 
-KEYS = ("triton", "args", "grid", "argv")
-
 Scalar: TypeAlias = "bool | int | float | str | tuple[Scalar, ...] | None"
 """Text such as `tl.bfloat16` or `torch.float32` stands for that dtype, and `inf` for infinity."""
 

@@ -15,7 +15,6 @@ from autotile.base.ranges import Range, Ranges, corners_of, spelt
 from autotile.errors import AutotileWarning, InputError
 from autotile.language.operators import OPERATORS
 from autotile.language.tensors.nodes import Computation, Tensor
-from autotile.language.workloads import triton
 from autotile.language.workloads.definition import Definition
 from autotile.language.workloads.expressions import Expressions
 from autotile.language.workloads.options import (
@@ -30,8 +29,9 @@ from autotile.machine.targets import Target, resolve_target
 
 TargetSpec: TypeAlias = str | Path | Mapping[str, Any] | Target
 
+_TRITON_KEYS = ("triton", "args", "grid", "argv")
 _KEYS = (
-    *("name", "op", "target", *triton.KEYS, "inputs", "ranges", "attrs", "compute", "outputs"),
+    *("name", "op", "target", *_TRITON_KEYS, "inputs", "ranges", "attrs", "compute", "outputs"),
     *("cache", "count", "space", "for", "bytes_per_element", "emitter", "akg_graph"),
 )
 """In the order in which a document is written."""
@@ -81,7 +81,7 @@ class Workload:
     @property
     def is_triton(self) -> bool:
         """Whether it is the user's own Python, which only `tune` and `compile` may run."""
-        return isinstance(self.definition, triton.TritonCall)
+        return self.definition.backend == "triton"
 
     @property
     def expressions(self) -> Expressions:
@@ -126,11 +126,7 @@ class Workload:
         with fields.at(origin):
             keys = _checked_keys(document)
             sizes = fields.entry(keys, "ranges", read_ranges)
-            definition = (
-                triton.TritonCall.from_keys(keys, sizes, base)
-                if "triton" in keys
-                else Expressions.from_keys(keys, sizes)
-            )
+            definition = _read_definition(keys, sizes, base)
             consumer = fields.optional(keys, "for", fields.text, None)
             with fields.at("target"):
                 spec: Any = keys.get("target") if target is None else target
@@ -212,6 +208,14 @@ class Workload:
         return partial(Workload.from_dict, origin=self.origin), (self.to_dict(),)
 
 
+def _read_definition(keys: Mapping[str, object], sizes: Ranges, base: Path | None) -> Definition:
+    if "triton" not in keys:
+        return Expressions.from_keys(keys, sizes)
+    from autotile.language.workloads.triton import TritonCall  # only its users wait for it
+
+    return TritonCall.from_keys(keys, sizes, base)
+
+
 def _ranges_key(ranges: Ranges) -> dict[str, Any]:
     return {"ranges": {size.name: [size.least, size.most] for size in ranges}} if ranges else {}
 
@@ -220,9 +224,9 @@ def _checked_keys(document: object) -> dict[str, object]:
     is_triton = isinstance(document, Mapping) and "triton" in document
     if is_triton:
         keys = fields.mapping(document, _KEYS, required=["triton"])
-        if strangers := [key for key in keys if key not in (*_COMMON_KEYS, *triton.KEYS)]:
+        if strangers := [key for key in keys if key not in (*_COMMON_KEYS, *_TRITON_KEYS)]:
             raise InputError(f"{strangers[0]}: does not go with `triton`, which takes `args`")
         return keys
-    if isinstance(document, Mapping) and (strangers := [k for k in triton.KEYS if k in document]):
+    if isinstance(document, Mapping) and (strangers := [k for k in _TRITON_KEYS if k in document]):
         raise InputError(f"{strangers[0]}: only goes with `triton`, which names a kernel")
     return fields.mapping(document, _KEYS, required=("op", "inputs"))

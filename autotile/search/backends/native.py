@@ -1,4 +1,4 @@
-"""Our own compiler, timed by the model. Exports load it too, so bounds and verification wait."""
+"""Our own compiler, timed by the model. Bounds and verification wait until a search needs them."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from autotile.base.aliases import Dims, Document
 from autotile.compiler.cliffs import cliffs_of
-from autotile.compiler.kernels import build, tile_knobs
-from autotile.compiler.lowering.design import OtherStage, design_for
+from autotile.compiler.kernels import build
+from autotile.compiler.lowering.design import OtherStage, design_for, tile_knobs
 from autotile.errors import AutotileError
 from autotile.language.workloads import Workload
 from autotile.machine.cce.launcher import compiler_options, print_launcher

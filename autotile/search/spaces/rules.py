@@ -18,7 +18,7 @@ from autotile.base.integers import Int
 from autotile.compiler.lowering.columns import Columns
 from autotile.compiler.lowering.design import design_for
 from autotile.compiler.lowering.vector.knobs import Knobs
-from autotile.errors import AutotileWarning, InputError, UnsuitableError
+from autotile.errors import AutotileWarning, InputError, UnsuitableError, some
 from autotile.language.workloads import Workload
 from autotile.language.workloads.options import read_bytes_per_element
 from autotile.machine.isa.program import UB
@@ -167,10 +167,6 @@ def tune_options(workload: Workload, consumer: str) -> str:
     """Those that make `tune` search within the rules that an export applies."""
     stated = workload.bytes_per_element
     return f"--for {consumer}" + (f" --bytes-per-element {stated:g}" if stated else "")
-
-
-def some(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 class _Lazy(dict[str, Numeric]):

@@ -23,6 +23,7 @@ from autotile.triton.knobs import MULTIBUFFER
 from autotile.triton.toolchain import TOOLCHAIN
 
 SCRIPT_LIMIT_S = 120.0
+_LAUNCH_ADVICE = "call one in it, or give its arguments in a workload file, as in docs/triton.md"
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,8 @@ def run_script(script: Script, target: str | None, limit_s: float | None) -> Fin
             findings.failures.append(f"{document['triton'].rpartition(':')[2]} is skipped: {error}")
     findings.workloads = _named(findings.workloads)
     if not (documents or findings.failures):
-        raise InputError(
-            "; ".join([f"{script.file} launches no Triton kernel to tune", *findings.notes])
-        )
+        causes = "; ".join(findings.notes or [_LAUNCH_ADVICE])
+        raise InputError(f"{script.file} launches no Triton kernel to tune; {causes}")
     return findings
 
 

@@ -11,6 +11,7 @@ import pytest
 from commands import invoke
 
 import autotile
+from autotile.base import limits
 from autotile.errors import InputError
 from autotile.exports.exporting import export_dims
 from autotile.triton import hosts, installation
@@ -231,13 +232,16 @@ if y.is_cuda and torch.cuda.is_available():
     assert (found.failures, [one.attrs["n"] for one in found.workloads]) == ([], [100, 200])
 
 
-def test_saved_workloads_move_with_their_kernels(tmp_path):
+def test_saved_workloads_move_with_their_kernels(tmp_path, monkeypatch):
     folder = tmp_path / "我的 算子"
     shutil.copytree(Path(__file__).parent, folder / "内核", ignore=shutil.ignore_patterns("test_*"))
     (folder / "内核/__init__.py").touch()
     text = START.replace("from user_kernels", "from .user_kernels") + "scaled(ones(640))"
     (file := folder / "内核/基准 1.py").write_text(text)
-    assert tune(file, "--save", folder / "found.yaml", "--trials", 1, "--jobs", 1).exit_code == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "YAML_VALUES", 10)
+        done = tune(file, "--save", folder / "found.yaml", "--trials", 1, "--jobs", 1)
+    assert (done.exit_code, "too many values to be read as YAML" in done.stderr) == (0, True)
     saved = folder.rename(tmp_path / "moved") / "found.yaml"
     assert "triton: 内核/user_kernels.py:scale\n" in saved.read_text()
     assert autotile.compile(*autotile.load(saved)).dims_from == "tuned"
@@ -269,6 +273,7 @@ def test_a_script_that_hangs_is_ended(tmp_path, monkeypatch):
     ("text", "message"),
     [
         (b"print('no card')", "launches no Triton kernel to tune; it last printed: no card"),
+        (b"x = 1", "or give its arguments in a workload file"),
         (b"def (", "line 1"),
         ("x = 1".encode("utf-16"), "save it as UTF-8"),
         ("x = '算子'".encode("gbk"), "save it as UTF-8"),

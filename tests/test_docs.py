@@ -1,10 +1,12 @@
 """The manual's links, and the project's mentions of its pages, lead somewhere."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
+import autotile
 from autotile._published import HOMES
 
 ROOT = Path(__file__).parents[1]
@@ -37,6 +39,18 @@ def test_links_and_anchors_resolve(page):
 def test_the_files_that_a_page_names_exist(page):
     paths = re.findall(r"\b(?:autotile|benchmarks|examples|tests)/[\w/.]*[\w/]", prose(page))
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.slow
+def test_the_python_examples_run_in_their_order(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AUTOTILE_DB", "autotile.db")
+    autotile.tune(*autotile.load("examples/softmax.yaml"))
+    page = (ROOT / "docs/python.md").read_text()
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, {})
+    assert (tmp_path / "time-map.svg").exists()
 
 
 def test_the_pages_that_the_code_names_exist():

@@ -26,10 +26,12 @@ from autotile.machine.isa.program import (
 )
 from autotile.machine.targets import Target
 
+_INTO_CUBE = frozenset(map(PointerInto, CUBE_MEMORIES))
 _CUBE_INSTRUCTIONS = frozenset(
     name
     for name, instruction in INSTRUCTIONS.items()
-    if any(PointerInto(memory) in instruction.operands.values() for memory in CUBE_MEMORIES)
+    for kind in instruction.operands.values()
+    if isinstance(kind, PointerInto) and kind in _INTO_CUBE
 )
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from autotile.base.aliases import Array, Numeric
 from autotile.base.dtypes import BLOCK
@@ -55,11 +56,16 @@ def _mean_requests() -> Array:
             blocks = min(fitting, aligned)
             weight = 0.75 if per_line // blocks in (2, 4) else 1
             pieces[first, end] = weight + pieces[first + blocks, end]
-    start: Array = np.arange(LINE, dtype=np.int16)[:, None]
-    stop: Array = start + np.arange(2 * LINE, dtype=np.int16)
+    # Starts within one block cost the same up to any stop, so its first two stand for the rest.
+    start: Array = (np.arange(0, LINE, BLOCK)[:, None] + [0, 1]).reshape(-1, 1)
+    stop: Array = np.arange(3 * LINE)
     ragged_ends = (start % BLOCK > 0).astype(np.int8) + (stop % BLOCK > 0)
     whole = -(-start // BLOCK), stop // BLOCK
-    counts = np.where(whole[0] > whole[1], 1, pieces[whole] + ragged_ends) * (stop > start)
+    by_stop = np.where(whole[0] > whole[1], 1, pieces[whole] + ragged_ends)
+    every = np.arange(LINE)
+    stand_ins = every // BLOCK * 2 + (every % BLOCK > 0)
+    counts = sliding_window_view(by_stop, 2 * LINE, axis=1)[stand_ins, every]
+    counts[:, 0] = 0
     means = np.array([counts[:: 1 << log].mean(0, float) for log in range(LINE.bit_length())])
     # Knowing less of an address never makes a copy cheaper.
     return np.maximum.accumulate(means[::-1])[::-1]

@@ -24,7 +24,7 @@ from autotile.compiler.emission.program import buffers_of
 from autotile.compiler.lowering.columns import Columns, group_numbers
 from autotile.compiler.lowering.design import design_for
 from autotile.compiler.lowering.plan import LaunchPlan, TilingBatch
-from autotile.compiler.lowering.tiles.ops import Ops
+from autotile.compiler.lowering.tiles.ops import Ops, Work, flattened
 from autotile.compiler.steering import timed_contents
 from autotile.language.tensors.nodes import Tensor
 from autotile.language.workloads import Workload
@@ -71,7 +71,14 @@ def _least_time_us(
             time_us = time_us + _launch_us(
                 members, shapes, stage.blocks, is_main, cores, memory, target
             )
+            # The outlines leave some stores out, such as those of a grouped product's spare rows.
+            memory.touch(tensors[one] for one in _stored(launch))
     return time_us
+
+
+def _stored(launch: LaunchPlan) -> set[Tensor]:
+    work = (op for op in flattened(launch.schedule.ops) if isinstance(op, Work))
+    return {op.dst.base for op in work if isinstance(op.dst.base, Tensor)}
 
 
 def _members(launch: LaunchPlan) -> list[tuple[Ops, int]]:

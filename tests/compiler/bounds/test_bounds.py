@@ -85,3 +85,17 @@ def test_the_bound_waits_for_loads_that_share_a_flag():
     workload = own(compute, GEN2, a=[8192, "float32"], b=[8192, "float32"])
     kernel = autotile.compile(workload, dims={"i": 8192, "blocks": 1})
     assert 0.97 < bounds_of(workload, [kernel.dims])[0] / kernel.time_us <= 1
+
+
+def test_the_bound_finds_the_spare_rows_of_a_grouped_product_in_l2():
+    compute = """
+        g[i < 100] = min((e if i < ends[e] else 2) for e in range(2))
+        s[i < 100, j < 16] = sum(x[i, k] * float16(w[g[i], k, j]) for k in range(17))
+        y[j, i] = tanh(tanh(float32(s[i, j]))) + z[i, j]
+    """
+    inputs = {"x": [100, 17], "w": [2, 17, 16, "int8"], "z": [100, 16], "ends": [2, "int32"]}
+    document = own(compute, "ascend910b1", **inputs).to_dict()
+    document["inputs"]["ends"]["values"] = [0, 0]
+    workload = autotile.Workload.from_dict(document)
+    kernel = autotile.compile(workload, dims={"k1": 16, "split_k": 2, "blocks": 32})
+    assert bounds_of(workload, [kernel.dims])[0] <= kernel.time_us

@@ -4,7 +4,7 @@ Sizes may be arrays: the lower bound asks the same questions of a whole search s
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from autotile.base.caches import CACHE_STATES, Cache, warm_inputs
@@ -61,9 +61,13 @@ class MemorySystem:
             port[way] = port[way] + requests * target[f"{way}.request_cycles"]
             if stream.is_store and stream.tensor.size:
                 per_line = maximum(per_line, requests / ceil_div(stream.tensor.size, LINE))
-        self._touched.update(stream.tensor for stream in traffic)
+        self.touch(stream.tensor for stream in traffic)
         busier_way = maximum(port["load"], port["store"])
         return Rates(cycles_per_byte, nanoseconds * target.clock_mhz / 1000, busier_way, per_line)
+
+    def touch(self, tensors: Iterable[Buffer]) -> None:
+        """Later launches find them in L2, as far as it holds them."""
+        self._touched.update(tensors)
 
     def _room_for(self, tensors: Collection[Buffer]) -> float:
         footprint = sum(min(one.size, one.scattered or one.size) for one in tensors)

@@ -136,3 +136,24 @@ def test_a_window_and_its_tap_at_one_stride_give_the_same_kernel_every_time():
         return autotile.compile(workload).time_us
 
     assert len({time_us(f"j{n}", f"s{n}") for n in range(8)}) == 1
+
+
+@pytest.mark.parametrize("index", ["ids[j] % 3", "2 - ids[j] % 3"])
+def test_a_gather_from_a_table_that_varies_is_guarded_at_its_least_size(index):
+    keys = {"ranges": {"n": [1, 156]}}
+    checked(own(f"y[j] = table[{index}]", keys=keys, table=["n", F32], ids=[90, "int32"]))
+
+
+def test_the_spare_rows_of_a_grouped_product_fill_their_own_constants():
+    compute = """
+        g[i < 33] = min((e if i < ends[e] else 1) for e in range(1))
+        y[i < 33, j < 32] = max(sum(x[i, k] * w[g[i], k, j] for k in range(64)) - 1, 0.5)
+    """
+    document = own(compute, x=[33, 64], w=[1, 64, 32], ends=[1, "int32"]).to_dict()
+    document["inputs"]["ends"]["values"] = [16]
+    checked(autotile.Workload.from_dict(document), m1=16, blocks=3)
+
+
+def test_two_gathers_share_one_small_table():
+    inputs = {"table": [20, 8], "a": [300, "int32"], "b": [300, "int32"]}
+    checked(own("y[i, j < 4] = table[a[i], j] - table[b[i], j]", **inputs))

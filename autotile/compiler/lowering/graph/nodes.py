@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import cast
 
+from autotile.base.ranges import limits_of
 from autotile.language.tensors.graph import walk
 from autotile.language.tensors.index import Axis, Index, Indirect, volume
 from autotile.language.tensors.interning import Interned
@@ -45,15 +46,17 @@ class Guard:
         scale = math.gcd(*(factor for _, factor in self.index.terms))
         index = (self.index - shift) // scale
         low, high = -((shift - self.low) // scale), (self.high - shift) // scale
-        return Guard(index, max(low, index.bounds[0]), min(high, index.bounds[1]))
+        wide, (first, last) = Guard(index, low, high), index.bounds
+        return Guard(index, low if wide.cuts_start else first, high if wide.cuts_end else last)
 
     @property
     def cuts_start(self) -> bool:
-        return self.low > self.index.bounds[0]
+        """At any run-time size."""
+        return limits_of(self.low - self.index.bounds[0])[1] > 0
 
     @property
     def cuts_end(self) -> bool:
-        return self.high < self.index.bounds[1]
+        return limits_of(self.index.bounds[1] - self.high)[1] > 0
 
     def __str__(self) -> str:
         return f"{self.low} <= {self.index} <= {self.high}"

@@ -166,10 +166,13 @@ class Builder:
 
     @contextmanager
     def inside(self, wrap: Callable[[Ops], Op]) -> Iterator[None]:
+        """It may be skipped, so what is made `once` in there serves nothing after it."""
         scope = self.scopes[-1]
-        outer, scope.body = scope.body, []
+        outer, scope.body, made = scope.body, [], len(scope.values)
         yield
         inner, scope.body = scope.body, outer
+        while len(scope.values) > made:
+            scope.values.popitem()
         self.emit(wrap(tuple(inner)))
 
     @contextmanager

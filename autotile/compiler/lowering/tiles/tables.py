@@ -113,13 +113,14 @@ def copy_rows(scheduler: VectorScheduler, load: Load) -> TileValue:
     pitch, length = _pitch(access), row.extent if row else 1
     first = access.address.constant % pitch
     count = (access.tensor.size - first - length) // pitch + 1
-    rows, lanes = Dim("row", count, count), Dim("lane", length, length)
 
     def spread() -> TileValue:
+        rows, lanes = Dim("row", count, count), Dim("lane", length, length)
         dense = replace(_whole(scheduler, load), run={rows: pitch, lanes: 1}, offset=first)
         return rearrange(builder, replace(dense, aligned=not first), Region.over([rows, lanes]))
 
     table = builder.once((access.tensor, pitch, first, length), frozenset(), spread)
+    rows, lanes = table.dims
     along = scheduler.dims[row] if row else UNIT
     others = [dim for dim in scheduler.dims_of(load.axes) if dim is not along]
     subscripts = scheduler.subscripts(load.indices)

@@ -157,3 +157,12 @@ def test_the_spare_rows_of_a_grouped_product_fill_their_own_constants():
 def test_two_gathers_share_one_small_table():
     inputs = {"table": [20, 8], "a": [300, "int32"], "b": [300, "int32"]}
     checked(own("y[i, j < 4] = table[a[i], j] - table[b[i], j]", **inputs))
+
+
+def test_a_fixed_place_on_an_axis_that_varies_is_read_only_where_it_exists():
+    """With at most two pages, a key's page is a choice between `pages[b, 0]` and `pages[b, 1]`."""
+    caches = [3, 128, 1, 8], [3, 128, 1, "width", "float16"]
+    tables, keys = ([2, "n", "int32"], [2, "int32"]), {"ranges": {"n": [1, 2], "width": [9, 16]}}
+    checked(
+        library("paged_attention", [2, 1, 8], *caches, *tables, target=GEN2, keys=keys), blocks=2
+    )

@@ -200,6 +200,8 @@ def _axes(index: Index) -> list[Axis]:
 
 
 def _guarded_leg(guard: Guard, dims: Mapping[Axis, Dim], factors: Mapping[Dim, int]) -> Leg | None:
+    if not guard.index.terms:
+        return None  # only a run-time size decides it
     first = _axes(guard.index)[0]
     if factors.get(dims[first], 0) < 0:
         guard = -guard

@@ -166,3 +166,8 @@ def test_a_fixed_place_on_an_axis_that_varies_is_read_only_where_it_exists():
     checked(
         library("paged_attention", [2, 1, 8], *caches, *tables, target=GEN2, keys=keys), blocks=2
     )
+
+
+@pytest.mark.parametrize("n0", [16, 48])
+def test_the_last_slice_of_a_bias_may_start_on_an_odd_block(n0):
+    checked(library("matmul", [16, 32], [32, 64], [64], target=GEN2), n1=64, n0=n0, l1_buffers=1)

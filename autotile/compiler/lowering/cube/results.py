@@ -33,11 +33,15 @@ class Outlet:
 
     def load_bias(self, bias: GlobalAccess) -> None:
         """The L1 tile's share of it."""
-        self.bias = self._load(bias, L1, self.tiles.corner(bias.tensor, "n"), self.tiles.size("n"))
+        # The table is filled two blocks at a time, and the last slice may start on an odd one.
+        tiles, overrun = self.tiles, self.tiles.l0["n"].tile % (2 * bias.tensor.dtype.lanes)
+        self.bias = self._load(bias, L1, tiles.corner(bias.tensor, "n"), tiles.size("n"), overrun)
 
-    def _load(self, bias: GlobalAccess, memory: str, origin: Int, size: Int) -> View:
-        dtype = bias.tensor.dtype
-        buffer = self.builder.buffer(bias.tensor.name, dtype, round_up(size, 2 * BLOCK), memory)
+    def _load(
+        self, bias: GlobalAccess, memory: str, origin: Int, size: Int, overrun: Int = 0
+    ) -> View:
+        dtype, room = bias.tensor.dtype, round_up(size + overrun, 2 * BLOCK)
+        buffer = self.builder.buffer(bias.tensor.name, dtype, room, memory)
         buffer.role = "bias"
         dst = View(buffer, dtype, 0, (1,))
         src = View(bias.tensor, dtype, self.tiles.start(bias.tensor, bias.address) + origin, (1,))

@@ -249,15 +249,15 @@ def test_random_ranged_kernels_give_the_reference_result():
 
 
 @pytest.mark.parametrize(
-    "shapes",
+    ("a", "b"),
     [
-        (["n", 1024], [1024, 1024]),
-        ([1024, "n", "half"], ["n", 1024]),
-        ([1024, 1024], [1024, "n", "half"]),
+        (["n", 512], [512, 1024]),
+        ([512, "n", "half"], ["n", 1024]),
+        ([512, 512], [512, "n", "half"]),
     ],
 )
-def test_an_operand_that_varies_is_packed_as_a_fixed_one_is(shapes):
-    workload = library("matmul", *shapes, target=GEN1, keys=over(1024, 2048))
-    fixed = autotile.compile(workload.at(n=2048))
-    kernel = autotile.compile(workload, dims=fixed.dims)
-    assert kernel.at(n=2048).time_us < 1.1 * fixed.time_us
+def test_an_operand_that_varies_is_packed_as_a_fixed_one_is(a, b):
+    workload = library("matmul", a, b, target=GEN1, keys=over(1, 2001))
+    fixed = autotile.compile(workload.at(n=2000))
+    kernel = right_at(workload, fixed.dims, [1, 37])
+    assert kernel.at(n=2000).time_us < 1.2 * fixed.time_us

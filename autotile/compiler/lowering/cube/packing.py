@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 
 from autotile.base.dtypes import BLOCK, FRACTAL
 from autotile.base.integers import ceil_div, round_up
+from autotile.base.ranges import Varying
 from autotile.compiler.lowering.cube.contraction import Side
 from autotile.compiler.lowering.cube.operands import Letter, Matrix
 from autotile.compiler.lowering.graph.conditions import within
-from autotile.compiler.lowering.graph.nodes import GlobalAccess, Write, rewrite
+from autotile.compiler.lowering.graph.nodes import GlobalAccess, Load, Write, rewrite
 from autotile.language.tensors.index import Axis, Index, volume
 from autotile.language.tensors.nodes import Apply, Expr, Read, Tensor, identity
 from autotile.machine.isa.transfers import LINE, Transfer
@@ -70,7 +71,11 @@ def pack(
     position = Index.of(strip) * lanes + Index.of(lane)
     write = Write(access, (*units, *outer, strip, row, lane), value)
     (write,) = rewrite((write,), lambda node: node, {column: position})
-    if column.extent % lanes:
+    if isinstance(column.extent, Varying):
+        # A guard would cost a copy for each element. The cube ignores what lies beyond a row.
+        source = matrix.base + Index.of(row) * matrix.pitch + position
+        write = Write(access, write.axes, Load(GlobalAccess.of(matrix.tensor, source), 0))
+    elif column.extent % lanes:
         choices = within(position, column.extent), write.value, identity("sum", value.dtype)
         write = Write(access, write.axes, Apply("select", choices, value.dtype))
     read = Read(packed, (address(Index.of(column) // lanes, Index.of(column) % lanes),))

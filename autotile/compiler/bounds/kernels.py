@@ -101,6 +101,7 @@ def _launch_us(
     first = members[0]
     size, dealt, counts = len(first.cases), first.dealt, first.counts
     tiles = np.bincount(dealt.classes.cases.rows, dealt.classes.counts) if dealt else np.ones(size)
+    tiles = tiles if first.most_tiles is None else first.most_tiles
     blocks = np.where(first.is_alone[shapes], 1, launched)
     busy = np.minimum(blocks, (counts.tiles if counts else tiles)[shapes]).astype(np.int64)
 

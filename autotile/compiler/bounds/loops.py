@@ -7,11 +7,13 @@ import numpy as np
 
 from autotile.base.integers import Var, ceil_div
 from autotile.compiler.bounds.cases import Cases, Ints, Mask, repeated
+from autotile.compiler.emission.groups import most_tiles
 from autotile.compiler.lowering.columns import group_numbers
 from autotile.compiler.lowering.plan import Plan
 from autotile.compiler.lowering.tiles.operands import Dim
 from autotile.compiler.lowering.tiles.ops import IS_SPARE, Chunks, Each, Halves, Slices, Tiles
 from autotile.compiler.lowering.tiling import cut, cut_parts
+from autotile.language.tensors.groups import RowGroups
 from autotile.language.tensors.index import Axis
 from autotile.machine.isa.program import SUB_BLOCK_IDX
 
@@ -82,6 +84,14 @@ class Loops:
             steps += _stepped(dim, pieces.size * (pieces.tiles > 1)) if axis is not rows else []
         totals = np.bincount(order, counts).astype(np.int64)
         return Classes(outer.inside(parents[firsts], bindings, steps), totals), order, counts
+
+    def most_grouped(self, op: Tiles, groups: RowGroups) -> Ints:
+        """In each tiling, the tiles that the emitter reckons with, whatever the groups' sizes."""
+        *leading, rows, columns = op.axes[1:]
+        every = np.arange(len(self._tiles[rows]))
+        cuts = (self._pieces(axis, every) for axis in (*leading, columns))
+        beside = np.prod([np.bincount(cut.parents, cut.tiles) for cut in cuts], axis=0)
+        return np.asarray(most_tiles(groups, self._tiles[rows], beside), np.int64)
 
     def chunks(self, op: Chunks, outer: Cases, present: Mask) -> Classes:
         (among,) = np.nonzero(present)

@@ -74,6 +74,8 @@ class LaunchOutline:
         self.order: tuple[Ints, Ints] | None = None
         """The classes of tile as they are dealt, and how many of each, if not one after another."""
         self.counts: StepCounts | None = None
+        self.most_tiles: Ints | None = None
+        """If that depends on data. As many blocks start, and each loads what stays on chip."""
         self._target, self._loops = target, Loops(plan, plan.tiles(batch.tiles))
         self._homes = {local: slot for slot in launch.slots for local in slot.members}
         self._vector = VectorCosts(target, self._homes, rooms_of(launch.slots, sizes, target))
@@ -95,6 +97,7 @@ class LaunchOutline:
     def _node(self, op: ops.Op, cases: Cases, present: Mask) -> Iterator[Node]:
         match op:
             case ops.Tiles(_, body, _, RowGroups() as groups):
+                self.most_tiles = self._loops.most_grouped(op, groups)
                 if (sizes := groups.sizes(self._contents[groups.ends])).any():
                     among = np.flatnonzero(present)
                     classes, order, counts = self._loops.grouped(op, sizes[sizes > 0], cases, among)

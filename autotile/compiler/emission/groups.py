@@ -12,6 +12,7 @@ scalar load.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from autotile.base.aliases import Numeric
 from autotile.base.integers import Int, Var, ceil_div, less, maximum, minimum
 from autotile.base.ranges import Bounded
 from autotile.compiler.emission.steps import Block, Item, Items, Step
@@ -24,11 +25,10 @@ Deal = Callable[[Int | None, Sequence[Piece], Int], Items]
 """Deals the tiles of one group, or with None of the spare rows, from a tile's number on."""
 
 
-def most_tiles(groups: RowGroups, tile: int, beside: Int) -> Int:
+def most_tiles(groups: RowGroups, tile: Numeric, beside: Numeric) -> Numeric:
     """`beside` is how many tiles share their rows. Every end can make one more row of tiles."""
     rows = groups.rows.extent
-    tiles: Int = folded(minimum(ceil_div(rows, tile) + groups.ends.size, rows) * beside)
-    return tiles
+    return minimum(ceil_div(rows, tile) + groups.ends.size, rows) * beside
 
 
 def each_group(
@@ -40,7 +40,7 @@ def each_group(
 
     def one_group(number: Int | None, end: Int) -> Items:
         start, rows = Bounded("start", 0, longest), Bounded("rows", 0, longest)
-        first = Bounded("first", 0, most(most_tiles(groups, tile, beside)))
+        first = Bounded("first", 0, most(folded(most_tiles(groups, tile, beside))))
         pieces = cut_evenly(rows, tile)
         if longest <= tile:  # as one piece, which an empty group lacks
             pieces = (replace(pieces[0], count=less(0, rows)),)

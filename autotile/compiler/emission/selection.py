@@ -202,7 +202,7 @@ class Selector:
             band = frame.value(op.band)
             return [*tails, *distribute_tiles(cuts, self.blocks, band, work, first)]
 
-        self.tiles = most_tiles(groups, tile, beside)
+        self.tiles = folded(most_tiles(groups, tile, beside))
         yield from names
         yield from each_group(groups, self.operations.tensors[groups.ends], tile, beside, deal)
         self.alone = int(self.alone != 0)  # which tiles there are is not known before they run

@@ -99,3 +99,12 @@ def test_the_bound_finds_the_spare_rows_of_a_grouped_product_in_l2():
     workload = autotile.Workload.from_dict(document)
     kernel = autotile.compile(workload, dims={"k1": 16, "split_k": 2, "blocks": 32})
     assert bounds_of(workload, [kernel.dims])[0] <= kernel.time_us
+
+
+def test_the_bound_counts_the_blocks_that_start_in_case_a_group_needs_them():
+    shapes = [3, 100], [1, 31, 100], [1, "int32"]
+    document = library("grouped_matmul", *shapes, target=GEN2, transpose_b=True).to_dict()
+    [*document["inputs"].values()][-1]["values"] = [3]
+    workload = autotile.Workload.from_dict(document)
+    kernel = autotile.compile(workload, dims={"blocks": 7})
+    assert bounds_of(workload, [kernel.dims])[0] <= kernel.time_us

@@ -171,3 +171,24 @@ def test_a_fixed_place_on_an_axis_that_varies_is_read_only_where_it_exists():
 @pytest.mark.parametrize("n0", [16, 48])
 def test_the_last_slice_of_a_bias_may_start_on_an_odd_block(n0):
     checked(library("matmul", [16, 32], [32, 64], [64], target=GEN2), n1=64, n0=n0, l1_buffers=1)
+
+
+def test_a_sum_inside_a_factor_is_no_tap_of_a_convolution():
+    compute = """
+        s[h < n, i, j] = sum(q[i, h, d] * k[j, h // 3, d] for d in range(64))
+        total[h, i] = sum(s[h, i, j] for j in range(2))
+        y[i, h, c] = sum(s[h, i, j] / total[h, i] * v[j, h // 3, c] for j in range(2))
+    """
+    inputs = {"q": [33, "n", 64, F32], "k": [2, 2, 64, F32], "v": [2, 2, "width", F32]}
+    keys = {"ranges": {"n": [3, 6], "width": [18, 24]}}
+    checked(own(compute, GEN2, keys=keys, **inputs), blocks=4)
+
+
+def test_a_lone_tile_may_start_where_a_size_says():
+    keys = {"ranges": {"n": [39, 48]}}
+    checked(
+        own("y[i, j] = x[i, j] * w[j]", keys=keys, x=[4, "n", "half"], w=["n", "half"]),
+        i=4,
+        j=38,
+        blocks=3,
+    )

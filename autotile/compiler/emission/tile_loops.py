@@ -68,7 +68,7 @@ def distribute_tiles(
             rounds = Block(For(trip, start, stop, ()), [Step([number, *names]), *items])
             yield from only_if(folded(less(0, count)), [rounds])
         elif count == 1:
-            yield from only_if(equal(block, first % blocks), items)
+            yield from only_if(equal(block, first % blocks), [Step(names), *items])
         else:
             number = Let(tile, (block + -first % blocks) % blocks if first % blocks else block)
             has_one = less(number.value, count) if count < blocks else 1

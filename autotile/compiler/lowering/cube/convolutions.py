@@ -73,7 +73,8 @@ def as_convolution(found: Product, target: Target, label: int) -> Convolution | 
 def _directions(image: Expr, filters: Expr, over: Sequence[Axis]) -> Iterator[_Direction]:
     """Outermost first."""
     indices = list(dict.fromkeys(index for node in walk([image]) for index in node.indices))
-    taken: set[Axis] = set()
+    # An axis that a reduction inside binds again cannot give way to a pixel's.
+    taken = {axis for node in walk([image]) if isinstance(node, Reduce) for axis in node.over}
     for index in indices:
         windows, taps = index.axes - filters.axes - taken, index.axes.intersection(over) - taken
         if len(windows) != 1 or len(taps) != 1:

@@ -21,8 +21,8 @@ from autotile.language.tensors.reference import destinations
 from autotile.machine.isa.program import Buffer
 from autotile.machine.simulator.executor import Selection, SparseTensor
 
-_MOST_POINTS = 2**22
-"""Of all results together, for every block to run."""
+_MOST_POINTS = 2**21
+"""Of all results together, for every block to run. Each takes about 100 bytes."""
 _MOST_LISTED = 2**28
 """For even a few to."""
 
@@ -48,7 +48,7 @@ class ScatterRun(WholeRun):
         if points <= effort * _MOST_POINTS and work <= 3 * runs.MOST_WORK:
             return [ScatterRun(subject, is_whole=True)]
         share = 2 / launches[0].blocks if len(launches) == 1 else 1
-        fits = work * share <= 3 * runs.MOST_WORK and points * share <= 4 * effort * _MOST_POINTS
+        fits = work * share <= 3 * runs.MOST_WORK and points * share <= 8 * effort * _MOST_POINTS
         return [ScatterRun(subject, is_whole=False)] if fits and points <= _MOST_LISTED else []
 
     def outcomes(self, inputs: Inputs) -> Iterator[Outcome]:

@@ -192,3 +192,9 @@ def test_a_lone_tile_may_start_where_a_size_says():
         j=38,
         blocks=3,
     )
+
+
+def test_a_result_that_shrinks_as_a_size_grows_is_refused():
+    attrs = {"stride": [3, 1], "padding": [0] * 4, "layout": "NCHW"}
+    with pytest.raises(autotile.AutotileError, match="shrinks as a size grows"):
+        library("conv2d", [2, 20, 4, 5], [8, 20, "n", 2], keys={"ranges": {"n": [1, 3]}}, **attrs)

@@ -1,6 +1,6 @@
 """Dynamic shapes: the uses of a run-time size that can be compiled."""
 
-from autotile.base.ranges import Varying, limits_of
+from autotile.base.ranges import Varying, at_sizes, corners_of, limits_of
 from autotile.errors import InputError
 from autotile.language.tensors.graph import nodes
 from autotile.language.tensors.index import Axis, Index, Quotient
@@ -15,10 +15,22 @@ def varies(index: Index) -> bool:
 
 def check_uses(computation: Computation) -> None:
     """The classes of tiles are settled at compile time, so no edge but the end may move."""
+    for result in computation.results:
+        for extent in result.tensor.shape:
+            if isinstance(extent, Varying) and _shrinks(extent):
+                raise InputError(
+                    f"{result.tensor.name!r} would have an extent of {extent}, which shrinks as a "
+                    "size grows; a window's size cannot be in `ranges`"
+                )
     for node in nodes(computation):
         if isinstance(node, Read):
             for subscript, extent in zip(node.subscripts, node.tensor.shape, strict=True):
                 _check_subscript(node, subscript, extent)
+
+
+def _shrinks(extent: Varying) -> bool:
+    """Room is reserved for the value at the largest sizes."""
+    return any(at_sizes(extent, corner) > int(extent) for corner in corners_of(extent.ranges))
 
 
 def _is_whole(subscript: Index, extent: Varying) -> bool:
